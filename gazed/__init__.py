@@ -1,0 +1,40 @@
+"""gazed turns an eye tracker's raw signal into calibrated gaze.
+
+Names are imported on first use, so that an experiment which needs only `Client` loads neither
+NumPy nor OpenCV.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gazed.calibration.fit import Calibration as Calibration
+    from gazed.calibration.fit import calibrate as calibrate
+    from gazed.client import AsyncClient as AsyncClient
+    from gazed.client import Client as Client
+    from gazed.errors import GazedError as GazedError
+    from gazed.screen import Screen as Screen
+    from gazed.signal.events import label_samples as label_samples
+    from gazed.sources.participant import SimulatedParticipant as SimulatedParticipant
+    from gazed.vision.pupil import PupilDetector as PupilDetector
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "AsyncClient": "gazed.client",
+    "Calibration": "gazed.calibration.fit",
+    "Client": "gazed.client",
+    "GazedError": "gazed.errors",
+    "PupilDetector": "gazed.vision.pupil",
+    "Screen": "gazed.screen",
+    "SimulatedParticipant": "gazed.sources.participant",
+    "calibrate": "gazed.calibration.fit",
+    "label_samples": "gazed.signal.events",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gazed' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

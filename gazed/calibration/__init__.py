@@ -1,0 +1,1 @@
+"""From targets and samples to a checked mapper. Pure: no sockets, clocks or files."""

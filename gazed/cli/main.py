@@ -1,0 +1,59 @@
+"""Dispatch to a subcommand, and turn a user's mistake into one message.
+
+A subcommand is a module with `configure(parser)` and `run(arguments) -> int`. Only the chosen one
+is imported, which keeps `gazed --help` and `gazed status` quick.
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from gazed import __version__
+from gazed.errors import GazedError
+
+COMMANDS = {
+    "demo": "run and calibrate a simulated participant",
+    "init": "write a commented configuration for a device",
+    "doctor": "check a configuration, its device and this machine",
+    "run": "run the daemon",
+    "status": "show a running daemon's health",
+    "watch": "print a running daemon's messages",
+    "calibrate": "show targets in the browser and print the result",
+    "fit": "fit a mapper to a calibration file or a recording",
+    "study": "compare mappers and layouts on a folder of calibration files",
+    "export": "turn a recording into CSV, BIDS or an HTML report",
+    "detect": "find the pupil in a video or a folder of images",
+    "marker": "write a printable calibration marker",
+    "units": "write systemd units for this installation",
+    "keys": "make CURVE keys for access from another machine",
+}
+
+
+def main() -> int:
+    # BLAS reads these when NumPy is imported. Its threads would compete with the daemon's loop.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    parser = argparse.ArgumentParser(
+        prog="gazed", description="Turn an eye tracker's raw signal into calibrated gaze."
+    )
+    parser.add_argument("--version", action="version", version=f"gazed {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if sys.argv[1:2] == [name]:
+            module = import_module(f"gazed.cli.{name}")
+            module.configure(subparser)
+            subparser.set_defaults(run=module.run)
+    arguments = parser.parse_args()
+    try:
+        return int(arguments.run(arguments))
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough; keep the interpreter's last flush quiet.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (GazedError, OSError) as error:
+        print(f"gazed: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""The asyncio shell that joins a source, the core and the outputs."""

@@ -1,0 +1,1 @@
+"""Where samples, gaze and messages go: ZeroMQ, LSL and the recorder."""

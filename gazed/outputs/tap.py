@@ -1,0 +1,20 @@
+"""What LSL outlets and the recorder have in common."""
+
+from typing import Any, Protocol
+
+from gazed.samples import Gaze, Sample
+
+
+class Tap(Protocol):
+    """Takes everything that the daemon publishes, after ZeroMQ has had it. Must never block."""
+
+    def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
+        """What one read of the device gave. Any of the lists may be empty."""
+
+    def message(self, topic: str, body: dict[str, Any]) -> None:
+        """An event, calibration message, command or marker. `body` is JSON and has a `t`."""
+
+    def tick(self, now: float) -> None:
+        """Called about ten times a second, whether or not samples flow."""
+
+    def close(self) -> None: ...

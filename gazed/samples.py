@@ -1,0 +1,42 @@
+"""The two records that flow through the daemon."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+State: TypeAlias = Literal["ok", "doubtful", "lost", "blink", "uncalibrated"]
+
+
+class Sample(Struct, gc=False):
+    """One reading of the tracker, in its own units."""
+
+    t: float
+    """When the eye was sampled, in seconds on the LSL clock."""
+    eye: tuple[float, ...]
+    """x and y for each eye of the profile; NaN where that eye is lost."""
+    confidence: float = 1.0
+    pupil: tuple[float, ...] = ()
+    """A size for each eye, or nothing where the tracker has none; NaN where lost."""
+    only: int = -1
+    """The eye that this reading is of, where eyes are read apart. The other is its last value."""
+    epoch: int = 0
+    """Goes up whenever the signal may have shifted, which puts a calibration in doubt."""
+    seq: int = 0
+    """Set by the pipeline: counts every sample."""
+
+
+class Gaze(Struct, gc=False, omit_defaults=True):
+    """One message of `gaze.fast` or `gaze.smooth`, field for field as it is published."""
+
+    t: float
+    seq: int
+    x: float | None
+    y: float | None
+    state: State
+    confidence: float
+    mapper: str | None
+    outside: bool = False
+    """Far outside the calibrated area, where the mapper extrapolates."""
+    eyes: tuple[tuple[float, float] | None, ...] = ()
+    """Each eye's own position, for a tracker with two."""
+    pupil: tuple[float | None, ...] = ()

@@ -1,0 +1,55 @@
+"""The geometry that turns screen fractions into pixels and degrees."""
+
+import math
+from dataclasses import dataclass
+
+from gazed.errors import GazedError
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A flat screen, or a scene camera's image plane.
+
+    Positions on it are fractions: origin top left, y down. The eye is `distance_mm` in front of
+    the point `centre`.
+    """
+
+    size_mm: tuple[float, float]
+    size_px: tuple[int, int]
+    distance_mm: float
+    centre: tuple[float, float] = (0.5, 0.5)
+
+    def __post_init__(self) -> None:
+        for name in ("size_mm", "size_px", "centre"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        for name in ("size_mm", "size_px"):
+            size = getattr(self, name)
+            if len(size) != 2 or not all(0 < side < math.inf for side in size):
+                raise GazedError(f"{name} must be a positive width and height, not {list(size)}.")
+        if not 0 < self.distance_mm < math.inf:
+            raise GazedError(f"distance_mm must be positive, not {self.distance_mm}.")
+
+    @classmethod
+    def of_camera(
+        cls,
+        size_px: tuple[int, int],
+        focal_px: tuple[float, float],
+        principal_px: tuple[float, float] | None = None,
+    ) -> "Screen":
+        """The image plane of a pinhole camera, placed one metre from the eye."""
+        (width, height), (fx, fy) = size_px, focal_px
+        cx, cy = principal_px or (width / 2, height / 2)
+        return cls(
+            (1000 * width / fx, 1000 * height / fy), size_px, 1000, (cx / width, cy / height)
+        )
+
+    def to_px(self, x: float, y: float) -> tuple[float, float]:
+        """Pixels from the top left corner, y down."""
+        return x * self.size_px[0], y * self.size_px[1]
+
+    def to_deg(self, x: float, y: float) -> tuple[float, float]:
+        """Degrees right of and below `centre`, each axis on its own."""
+        return (
+            math.degrees(math.atan2((x - self.centre[0]) * self.size_mm[0], self.distance_mm)),
+            math.degrees(math.atan2((y - self.centre[1]) * self.size_mm[1], self.distance_mm)),
+        )

@@ -1,0 +1,1 @@
+"""Clocks, filters and eye events. Pure: samples and times in, results out."""

@@ -1,0 +1,1 @@
+"""Trackers: one driver per module, each turning a transport into timestamped samples."""

@@ -1,0 +1,101 @@
+"""What a tracker's driver provides, and what it is given.
+
+A profile's `driver = "name"` selects the class `Driver` of the module `gazed.sources.name`.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+from msgspec import Meta, Struct
+
+from gazed.samples import Sample
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """A profile with `[source]` laid over it. Drivers subclass this to add their own keys.
+
+    A key of type `Path` is taken relative to the configuration file.
+    """
+
+    device: str
+    driver: str
+    manufacturer: str = ""
+    model: str = ""
+    rate_hz: Annotated[float, Meta(ge=1, le=20_000)]
+    """Nominal samples a second, for one eye."""
+    eyes: tuple[Literal["left", "right", "both"], ...] = ("both",)
+    """Which eye each x, y pair belongs to: one entry or two."""
+    unit: str = "counts"
+    pupil_unit: str = ""
+    """Empty where the tracker gives no pupil size."""
+    delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0
+    median_samples: Annotated[int, Meta(ge=1, le=1000)] = 1
+    min_cutoff_hz: Positive = 1.0
+    beta_per_deg: Annotated[float, Meta(ge=0, le=1e9)] = 0.3
+    derivative_cutoff_hz: Positive = 1.0
+    blinks_in_signal: bool = False
+    """The tracker has no validity flag, so that a blink is an excursion of the signal."""
+    error_limit_deg: Positive = 5.0
+    prior: dict[str, float] = {}
+    layouts: str = "corners"
+
+
+class Feed(Protocol):
+    """The daemon, as a driver sees it. Call it on the loop's thread only."""
+
+    def samples(self, samples: list[Sample]) -> None:
+        """Publish what one read gave. `delay_ms` is taken off by the daemon."""
+
+    def command(self, command: dict[str, Any], t: float) -> None:
+        """Act as if this command had come as a marker at time `t`."""
+
+    def wants(self, topic: str) -> bool:
+        """Whether anyone subscribes to a topic."""
+
+    def publish(self, topic: str, body: dict[str, Any]) -> None:
+        """Send a message that is neither recorded nor put on LSL, such as a preview."""
+
+    def restore(self, announcement: dict[str, Any], seq: int) -> None:
+        """For replay: apply a recorded `calibration.mapper`, and number the next sample `seq`."""
+
+
+S = TypeVar("S", bound=SourceSettings)
+
+
+class BaseDriver(ABC, Generic[S]):
+    """One tracker, for the daemon's whole life."""
+
+    Settings: ClassVar[type[SourceSettings]]
+    patience_s: ClassVar[float] = 3.0
+    """How long `run` may deliver nothing before it is cancelled and called again."""
+
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
+        self.losses: Counter[str] = Counter()
+        """What went missing, by cause; shown in `status`."""
+
+    @classmethod
+    def complete(cls, settings: S) -> S:
+        """Settings as the daemon should see them; a replay takes its rate and eyes from a file."""
+        return settings
+
+    @abstractmethod
+    async def run(self, feed: Feed) -> None:
+        """Connect and deliver samples.
+
+        Raise `GazedError` when the link fails, and `run` is called again shortly. Return when a
+        file has ended. Release the device when cancelled.
+        """
+
+    def show(self, x: float, y: float, t: float, moving: bool) -> None:  # noqa: B027
+        """A target appeared. Only a simulated eye needs to be told."""
+
+    def state(self) -> dict[str, Any]:
+        """What must be stored with a calibration for it to fit the signal after a restart."""
+        return {}
+
+    def restore(self, state: dict[str, Any]) -> None:  # noqa: B027
+        """Take back a `state` from an earlier run."""

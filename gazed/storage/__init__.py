@@ -1,0 +1,1 @@
+"""Files: calibrations, sample tables, recordings and their exports."""

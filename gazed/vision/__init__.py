@@ -1,0 +1,1 @@
+"""Finding pupils and calibration markers in images. Pure: images in, positions out."""
