@@ -1,0 +1,54 @@
+"""The scene camera of a head-worn tracker, as a source of moving calibration targets."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from gazed.screen import Screen
+from gazed.sources.driver import Positive
+
+Pixels = Annotated[int, Meta(ge=16, le=8192)]
+
+
+class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """The `[scene]` table."""
+
+    camera: int | str | None = None
+    """An OpenCV camera's number or device path."""
+    file: Path | None = None
+    """A video, played from its start at each calibration."""
+    pupil: str | None = None
+    """The address of Pupil Remote, for Pupil Capture's world frames."""
+    size_px: tuple[Pixels, Pixels]
+    fov_deg: Annotated[float, Meta(ge=1, le=170)] | None = None
+    """From the image's left edge to its right."""
+    focal_px: tuple[Positive, Positive] | None = None
+    principal_px: tuple[Positive, Positive] | None = None
+    distortion: tuple[float, ...] = ()
+    """OpenCV's coefficients. With them, positions are in the undistorted image."""
+    delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0
+
+    def __post_init__(self) -> None:
+        if [self.camera, self.file, self.pupil].count(None) != 2:
+            raise ValueError("Give exactly one of camera, file and pupil")
+        if (self.fov_deg is None) == (self.focal_px is None):
+            raise ValueError("Give either fov_deg or focal_px")
+        if self.focal_px is None and (self.principal_px or self.distortion):
+            raise ValueError("principal_px and distortion go with focal_px, not with fov_deg")
+        if len(self.distortion) not in (0, 4, 5, 8) or not math.isfinite(sum(self.distortion)):
+            raise ValueError("distortion must be OpenCV's 4, 5 or 8 coefficients")
+
+    def screen(self) -> Screen:
+        """The image plane, on which gaze is given and errors are measured."""
+        if self.focal_px is None:
+            assert self.fov_deg is not None
+            focal_px = self.size_px[0] / 2 / math.tan(math.radians(self.fov_deg / 2))
+            return Screen.of_camera(self.size_px, (focal_px, focal_px))
+        # OpenCV counts from the middle of the first pixel, and fractions from its corner.
+        principal_px = self.principal_px and (
+            self.principal_px[0] + 0.5,
+            self.principal_px[1] + 0.5,
+        )
+        return Screen.of_camera(self.size_px, self.focal_px, principal_px)
