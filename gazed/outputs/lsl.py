@@ -1,0 +1,85 @@
+"""The LSL outlets. They exist for the daemon's whole life, whatever happens to the device."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from gazed import lsl
+from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role
+from gazed.samples import Gaze, Sample
+from gazed.storage.xdf import children
+
+if TYPE_CHECKING:
+    from gazed.config import Config
+
+REPEAT_STATE_S = 10.0
+"""LSL keeps no history, and tells of an outlet's first consumer only. Any other waits this long."""
+
+
+class Outlets:
+    """A `Tap` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
+
+    def __init__(self, config: "Config") -> None:
+        pylsl = lsl.load(config.lsl.scope)
+        self._outlets = {role: _open(pylsl, stream) for role, stream in describe(config).items()}
+        self._rows = Rows(config.source)
+        self._consumed: set[str] = set()
+        self._state: dict[str, bytes] = {}
+        self._state_due = -math.inf
+
+    def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
+        if not self._consumed:
+            return
+        if fast and "fast" in self._consumed:
+            self._push("fast", self._rows.gaze(fast))
+        if smooth and "smooth" in self._consumed:
+            self._push("smooth", self._rows.gaze(smooth))
+        if raw and "raw" in self._consumed:
+            self._push("raw", self._rows.raw([raw]))
+
+    def _push(self, role: str, rows: list[Row]) -> None:
+        push, last = self._outlets[role].push_sample, rows[-1]
+        for row in rows:
+            push(row[1:], row[0], row is last)
+
+    def message(self, topic: str, body: dict[str, Any]) -> None:
+        text = message_json(topic, body)
+        self._outlets[message_role(topic)].push_sample([text.decode()], body["t"])
+        if topic == "command" and body.get("cmd") == "participant":
+            self._state.pop("calibration.result", None)
+            self._state.pop("calibration.validation", None)
+            self._state[topic] = text
+        elif topic in ("calibration.mapper", "calibration.validation") or (
+            topic == "calibration.result" and body["accepted"]
+        ):
+            self._state[topic] = text
+
+    def tick(self, now: float) -> None:
+        self._consumed = {role for role, outlet in self._outlets.items() if outlet.have_consumers()}
+        if "state" not in self._consumed:
+            self._state_due = -math.inf
+        elif now >= self._state_due:
+            self._state_due = now + REPEAT_STATE_S
+            for text in self._state.values():
+                self._outlets["state"].push_sample([text.decode()], now)
+
+    def close(self) -> None:
+        # An outlet has no close(): it ends with its last reference.
+        self._consumed.clear()
+        self._outlets.clear()
+
+
+def _open(pylsl: Any, stream: Stream) -> Any:
+    fields = vars(stream).copy()
+    desc = fields.pop("desc")
+    info = pylsl.StreamInfo(**fields)
+    _fill(info.desc(), desc)
+    return pylsl.StreamOutlet(info)
+
+
+def _fill(element: Any, tree: Mapping[str, Any]) -> None:
+    for tag, value in children(tree):
+        if isinstance(value, Mapping):
+            _fill(element.append_child(tag), value)
+        else:
+            element.append_child_value(tag, str(value))

@@ -1,0 +1,177 @@
+"""The streams that gazed puts on LSL and into its recordings, described once for both."""
+
+import json
+import platform
+from dataclasses import dataclass
+from math import nan
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import msgspec
+
+from gazed import __version__
+from gazed.samples import Gaze, Sample
+from gazed.sources.driver import SourceSettings
+from gazed.storage.schema import FORMAT_VERSION, STATES, Setup, mapper_code
+
+if TYPE_CHECKING:
+    from gazed.config import Config
+
+Row: TypeAlias = tuple[float, ...]
+"""The time, then a value for each channel."""
+Channel: TypeAlias = dict[str, str]
+
+_STATE_CODES = {state: code for code, state in enumerate(STATES)}
+_NOWHERE = (nan, nan)
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    type: str
+    channel_count: int
+    nominal_srate: float
+    channel_format: str
+    source_id: str
+    """The same after a restart, so that LabRecorder carries on in the same stream."""
+    desc: dict[str, Any]
+
+
+def describe(config: "Config") -> dict[str, Stream]:
+    """Every stream, by its role. Names and types follow XDF's gaze metadata."""
+    source, screen = config.source, config.screen
+    general = {key: getattr(source, key) for key in SourceSettings.__struct_fields__}
+    setup = Setup(general, screen, config.screen_delay_ms, config.calibration.window_ms)
+    shared = {
+        "acquisition": {"manufacturer": source.manufacturer, "model": source.model},
+        # Without this, pyxdf spreads samples evenly over a gap: xdf-modules/pyxdf#34.
+        "synchronization": {"can_drop_samples": "true"},
+        "screen": {
+            "width_mm": screen.size_mm[0],
+            "height_mm": screen.size_mm[1],
+            "width_px": screen.size_px[0],
+            "height_px": screen.size_px[1],
+            "distance_mm": screen.distance_mm,
+            "origin": "top left",
+        },
+    }
+    about = {
+        "version": __version__,
+        "format": FORMAT_VERSION,
+        "setup": json.dumps(msgspec.to_builtins(setup)),
+    }
+
+    def stream(role: str, kind: str, channels: list[Channel], rate_hz: float, **own: Any) -> Stream:
+        name = f"{config.lsl.name}.{role}"
+        desc = {"channels": {"channel": channels}, **shared, **own, "gazed": {"role": role} | about}
+        encoding = "double64" if rate_hz else "string"
+        source_id = f"{name}@{platform.node()}"
+        return Stream(name, kind, len(channels), rate_hz, encoding, source_id, desc)
+
+    gaze, text = _gaze_channels(source), [{"label": "message", "type": "JSON"}]
+    smoothing = ("median_samples", "min_cutoff_hz", "beta_per_deg", "derivative_cutoff_hz")
+    one_euro = {"kind": "median, then 1 euro"} | {key: general[key] for key in smoothing}
+    smooth_hz = source.rate_hz / source.median_samples
+    return {
+        "fast": stream("fast", "Gaze", gaze, source.rate_hz, filter={"kind": "none"}),
+        "smooth": stream("smooth", "Gaze", gaze, smooth_hz, filter=one_euro),
+        "raw": stream("raw", "EyeRaw", _raw_channels(source), source.rate_hz),
+        "events": stream("events", "Markers", text, 0),
+        "results": stream("results", "Markers", text, 0),
+        "state": stream("state", "State", text, 0),
+    }
+
+
+def _channel(label: str, kind: str, unit: str = "none", eye: str = "both") -> Channel:
+    return {"label": label, "eye": eye, "type": kind, "unit": unit}
+
+
+def _pair(prefix: str, kind: str, unit: str, eye: str) -> list[Channel]:
+    return [_channel(prefix + axis, kind + axis.upper(), unit, eye) for axis in "xy"]
+
+
+def _pupil_channels(source: SourceSettings) -> list[Channel]:
+    eyes = zip(("pupil", "pupil2"), source.eyes if source.pupil_unit else (), strict=False)
+    return [_channel(label, "Diameter", source.pupil_unit, eye) for label, eye in eyes]
+
+
+def _gaze_channels(source: SourceSettings) -> list[Channel]:
+    binocular = len(source.eyes) == 2
+    channels = [
+        *_pair("", "Screen", "normalized", "both" if binocular else source.eyes[0]),
+        _channel("confidence", "Confidence", "normalized"),
+        _channel("state", "State") | {"values": " ".join(STATES)},
+        _channel("outside", "Outside"),
+        _channel("mapper", "Mapper"),
+        _channel("seq", "FrameNumber"),
+    ]
+    if binocular:
+        for prefix, eye in zip(("gaze1_", "gaze2_"), source.eyes, strict=True):
+            channels += _pair(prefix, "Screen", "normalized", eye)
+    return channels + _pupil_channels(source)
+
+
+def _raw_channels(source: SourceSettings) -> list[Channel]:
+    eyes = zip(("eye_", "eye2_"), source.eyes, strict=False)
+    return [
+        *(channel for prefix, eye in eyes for channel in _pair(prefix, "Pupil", source.unit, eye)),
+        _channel("confidence", "Confidence", "normalized"),
+        _channel("seq", "FrameNumber"),
+        _channel("epoch", "Epoch"),
+        _channel("only", "EyeIndex"),
+        _channel("first", "FirstOfRead"),
+        *_pupil_channels(source),
+    ]
+
+
+class Rows:
+    """Turns records into rows, in the order of their stream's channels."""
+
+    def __init__(self, source: SourceSettings) -> None:
+        self._no_eyes = (None, None) if len(source.eyes) == 2 else ()
+        self._no_pupil = (nan,) * len(_pupil_channels(source))
+
+    def raw(self, reads: list[list[Sample]]) -> list[Row]:
+        """Where each read began is kept, since a replay must deliver the same batches."""
+        no_pupil = self._no_pupil
+        return [
+            (s.t, *s.eye, s.confidence, s.seq, s.epoch, s.only, s is read[0])
+            + (no_pupil and (s.pupil or no_pupil))
+            for read in reads
+            for s in read
+        ]
+
+    def gaze(self, gazes: list[Gaze]) -> list[Row]:
+        rows: list[Row] = [
+            (
+                g.t,
+                nan if g.x is None else g.x,
+                nan if g.y is None else g.y,
+                g.confidence,
+                _STATE_CODES[g.state],
+                g.outside,
+                mapper_code(g.mapper),
+                g.seq,
+            )
+            for g in gazes
+        ]
+        if self._no_eyes or self._no_pupil:
+            return [row + self._per_eye(g) for row, g in zip(rows, gazes, strict=True)]
+        return rows
+
+    def _per_eye(self, gaze: Gaze) -> Row:
+        eyes = self._no_eyes and (gaze.eyes or self._no_eyes)
+        sizes = self._no_pupil and (gaze.pupil or self._no_pupil)
+        return (
+            *(value for eye in eyes for value in eye or _NOWHERE),
+            *(nan if size is None else size for size in sizes),
+        )
+
+
+def message_role(topic: str) -> str:
+    return "events" if topic.startswith("event.") else "results"
+
+
+def message_json(topic: str, body: dict[str, Any]) -> bytes:
+    """A message as one string sample: its keys and its `topic`."""
+    extra = {"code": mapper_code(body["mapper"])} if topic == "calibration.mapper" else {}
+    return msgspec.json.encode(body | extra | {"topic": topic})

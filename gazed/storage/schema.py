@@ -1,0 +1,30 @@
+"""What the writers and the readers of gazed's streams agree on."""
+
+import zlib
+from functools import lru_cache
+
+from msgspec import Struct
+
+from gazed.screen import Screen
+
+FORMAT_VERSION = 1
+
+STATES = ("ok", "doubtful", "lost", "blink", "uncalibrated")
+"""A gaze stream's `state` channel is an index into this. The order is part of the format."""
+OK, DOUBTFUL, LOST, BLINK, UNCALIBRATED = range(len(STATES))
+
+
+class Setup(Struct, frozen=True):
+    """What it takes to interpret the samples. Every stream's header has it as JSON."""
+
+    source: dict[str, object]
+    """The keys of `SourceSettings`, without a driver's own, such as the port."""
+    screen: Screen
+    screen_delay_ms: float
+    window_ms: tuple[float, float]
+
+
+@lru_cache(maxsize=16)
+def mapper_code(mapper: str | None) -> int:
+    """A mapper's id as a number, which a numeric stream can carry. Zero is no mapper."""
+    return zlib.crc32(mapper.encode()) if mapper else 0
