@@ -1,0 +1,46 @@
+"""Named sets of calibration targets, in the order in which they are shown."""
+
+from gazed.errors import GazedError, suggest
+
+# The points of Kasprowski, Harężlak and Stasch (2014), as their recordings show them: 13 to train
+# on, then 16 to test on, which end at the centre again.
+# fmt: off
+PAPER_POINTS = (
+    (0.05, 0.05), (0.95, 0.5), (0.5, 0.95), (0.05, 0.5), (0.95, 0.05), (0.5, 0.05), (0.95, 0.95),
+    (0.05, 0.95), (0.5, 0.5), (0.725, 0.275), (0.275, 0.725), (0.725, 0.725), (0.275, 0.275),
+    (0.8375, 0.3875), (0.6125, 0.8375), (0.1625, 0.6125), (0.3875, 0.1625),
+    (0.8375, 0.6125), (0.3875, 0.8375), (0.1625, 0.3875), (0.6125, 0.1625),
+    (0.8375, 0.8375), (0.6125, 0.3875), (0.1625, 0.1625), (0.3875, 0.6125),
+    (0.8375, 0.1625), (0.6125, 0.6125), (0.1625, 0.8375), (0.5, 0.5),
+)
+# fmt: on
+SIZES = (5, 7, 9, 11, 13, 29)
+
+# The paper's point numbers, which count from 1.
+_SUBSETS = {
+    "corners": {
+        5: (1, 5, 7, 8, 9),
+        7: (1, 3, 5, 6, 7, 8, 9),
+        9: (1, 2, 3, 4, 5, 6, 7, 8, 9),
+        11: (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13),
+    },
+    "edges": {
+        5: (2, 3, 4, 6, 9),
+        7: (2, 3, 4, 6, 9, 12, 13),
+        9: (2, 3, 4, 6, 9, 10, 11, 12, 13),
+        11: (1, 2, 3, 4, 6, 7, 9, 10, 11, 12, 13),
+    },
+}
+FAMILIES = tuple(_SUBSETS)
+
+
+def layout(points: int, family: str = "corners") -> list[tuple[float, float]]:
+    """The targets of a named layout, as screen fractions. `family` is a profile's `layouts`."""
+    if family not in FAMILIES:
+        raise GazedError(f"There is no layout family {family!r}. {suggest(family, FAMILIES)}")
+    if points not in SIZES:
+        raise GazedError(
+            f"There is no layout of {points!r} points. Choose from: {', '.join(map(str, SIZES))}."
+        )
+    numbers = _SUBSETS[family].get(points, range(1, points + 1))
+    return [PAPER_POINTS[number - 1] for number in numbers]
