@@ -1,0 +1,152 @@
+"""A mapper: immutable data that turns the signal of one or two eyes into a screen position."""
+
+import math
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gazed.angles import Floats
+from gazed.errors import GazedError
+from gazed.mapping.kinds import find_kind
+from gazed.mapping.model import M, Values
+
+Pair: TypeAlias = tuple[float, float]
+Affine: TypeAlias = tuple[float, float, float, float, float, float]
+T = TypeVar("T")
+
+# Normalised input is held within this reach, and stored numbers within the other, so that no
+# polynomial overflows. The calibration itself spans about ±2.
+REACH = 1000.0
+LARGEST = 1e100
+
+
+class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True):
+    """One eye's function: model(u, v) + drift, with (u, v) = (eye − centre) / scale.
+
+    `drift` holds the coefficients of 1, u and v, for x and then for y.
+    """
+
+    model: M
+    centre: Pair
+    scale: Pair
+    drift: Affine = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        if min(self.scale) <= 0:
+            raise ValueError("an eye's scale must be positive")
+
+    def point(self, x: float, y: float) -> Pair:
+        u = (x - self.centre[0]) / self.scale[0]
+        v = (y - self.centre[1]) / self.scale[1]
+        if not (-REACH < u < REACH and -REACH < v < REACH):
+            if math.isnan(u) or math.isnan(v):
+                return math.nan, math.nan
+            u, v = max(-REACH, min(u, REACH)), max(-REACH, min(v, REACH))
+        gaze_x, gaze_y = self._evaluate(u, v)
+        return float(gaze_x), float(gaze_y)
+
+    def predict(self, eye: Floats) -> Floats:
+        """`point` from shape (n, 2) to shape (n, 2); NaN where the eye was lost."""
+        seen, gaze = np.isfinite(eye).all(axis=1), np.full(eye.shape, np.nan)
+        if seen.any():
+            gaze[seen, 0], gaze[seen, 1] = self._evaluate(*self.normalise(eye[seen]).T)
+        return gaze
+
+    def normalise(self, eye: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.clip((eye - self.centre) / self.scale, -REACH, REACH))
+
+    def _evaluate(self, u: Values, v: Values) -> tuple[Values, Values]:
+        x, y = self.model.evaluate(u, v)
+        a, au, av, b, bu, bv = self.drift
+        return x + a + au * u + av * v, y + b + bu * u + bv * v
+
+
+class Mapper(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True):
+    """`eyes` holds None for an eye that gave no usable data, and `weights` each eye's share in x
+    and y. Gaze beyond `area` (x0, y0, x1, y1) is far from anything that was calibrated.
+    """
+
+    kind: str
+    eyes: tuple[EyeMap[M] | None, ...]
+    weights: tuple[Pair, ...]
+    area: tuple[float, float, float, float]
+
+    def __post_init__(self) -> None:
+        if len(self.eyes) > 2 or len(self.weights) != len(self.eyes) or not any(self.eyes):
+            raise ValueError("a mapper has one or two eyes, and weights for each")
+        for eye, shares in zip(self.eyes, self.weights, strict=True):
+            if not all(share > 0 if eye else share == 0 for share in shares):
+                raise ValueError("weights are positive for a mapped eye, and zero for another")
+        if not np.allclose(np.sum(self.weights, axis=0), 1):
+            raise ValueError("the eyes' weights must sum to 1")
+
+    @property
+    def formula(self) -> str | None:
+        """Each eye's function of its normalised signal, without the drift."""
+        formulas = [eye.model.formula() for eye in self.eyes if eye]
+        return " | ".join(filter(None, formulas)) or None
+
+    def predict(self, eye: ArrayLike) -> Floats:
+        """From shape (n, 2 or 4) to shape (n, 2); NaN where no calibrated eye was seen."""
+        pairs = split_eyes(eye, len(self.eyes))
+        each = [
+            mapped.predict(pair) if mapped else np.full(pair.shape, np.nan)
+            for mapped, pair in zip(self.eyes, pairs, strict=True)
+        ]
+        return combine(np.array(each), self.weights)
+
+    def to_dict(self) -> dict[str, Any]:
+        return encode(self)
+
+    @staticmethod
+    def from_dict(stored: object) -> "Mapper[Any]":
+        model = find_kind(decode(stored, _Named, "mapper").kind).model
+        mapper: Mapper[Any] = decode(stored, Mapper[model], "mapper")  # type: ignore[valid-type]
+        return mapper
+
+
+class _Named(msgspec.Struct):
+    kind: str
+
+
+def split_eyes(eye: ArrayLike, count: int) -> Floats:
+    """From shape (n, 2 × count) to shape (count, n, 2)."""
+    rows = np.asarray(eye, dtype=float)
+    if rows.ndim != 2 or rows.shape[1] != 2 * count:
+        raise GazedError(
+            f"This calibration needs eye samples of shape (n, {2 * count}), not {rows.shape}."
+        )
+    return rows.reshape(len(rows), count, 2).swapaxes(0, 1)
+
+
+def combine(gaze: Floats, weights: ArrayLike) -> Floats:
+    """The weighted mean, over the eyes that were seen, of gaze with shape (eyes, n, 2)."""
+    seen = np.isfinite(gaze)
+    shares = seen * np.asarray(weights)[:, None]
+    with np.errstate(invalid="ignore"):
+        return np.asarray((np.where(seen, gaze, 0) * shares).sum(axis=0) / shares.sum(axis=0))
+
+
+def encode(record: object) -> dict[str, Any]:
+    """A record as what JSON would give back: dicts, lists and plain numbers."""
+    return msgspec.json.decode(msgspec.json.encode(record), type=dict[str, Any])
+
+
+def decode(stored: object, record: type[T], what: str) -> T:
+    """The inverse of `encode`, for data that may be damaged."""
+    try:
+        _check_numbers(stored)
+        return msgspec.convert(stored, record)
+    except (msgspec.ValidationError, ValueError, RecursionError) as error:
+        raise GazedError(f"The stored {what} is damaged: {error}. Calibrate again.") from error
+
+
+def _check_numbers(value: object) -> None:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_numbers(item)
+    elif isinstance(value, float | int) and not abs(value) <= LARGEST:
+        raise ValueError("it holds a number that is not finite")
