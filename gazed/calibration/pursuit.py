@@ -1,0 +1,218 @@
+"""Turn samples taken while a target moved into clean pairs of eye and target positions.
+
+Hassoumi et al. (2019) drop the first and last 5%, duplicates and outliers. This also takes out the
+eye's lag, and drops blinks, catch-up saccades and stretches where the eye did not follow. The same
+steps serve VOR calibration, where the target moves in the scene image because the head turns.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazed.angles import Floats, to_deg
+from gazed.calibration.coverage import coverage, determined_degree
+from gazed.calibration.following import (
+    LAG_RANGE_S,
+    STEP_S,
+    Following,
+    Mask,
+    delayed,
+    follow,
+    robust_sd,
+    widen,
+    windows,
+)
+from gazed.screen import Screen
+
+MAX_POINTS = 300
+MAX_DURATION_S = 3600
+MIN_DURATION_S = 3.0
+
+_TRIMMED_SHARE = 0.05
+_PAUSE_S = 1.0  # a longer silence separates two passes, each trimmed on its own
+_BRIDGED_S = 0.1  # shorter gaps are dropped frames; longer ones in the eye are blinks
+_BLINK_MARGIN_CELLS = 4
+_POINT_CELLS = 5
+_STRETCH_S = 1.0
+_MAX_STRETCHES = 30
+_MIN_KEPT_SHARE = 0.25
+_MIN_WIDTH_SD_DEG = 0.75
+_LOW_COVERAGE = 0.25
+
+
+@dataclass(frozen=True)
+class Pursuit:
+    """Points to fit, each a mean over 0.1 s, and what was learned in making them.
+
+    `eye` is NaN where one of two eyes is unusable. `target` is where the target had been `lag_ms`
+    earlier. Errors within one `stretch` are correlated, so hold out whole stretches. `degree` is
+    that of the highest polynomial which the path determines, or 0 if there are `reasons` to refuse.
+    """
+
+    t: Floats
+    eye: Floats
+    target: Floats
+    stretch: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    lag_ms: float = 0.0
+    kept_share: float = 0.0
+    coverage: float = 0.0
+    degree: int = 0
+    notes: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()
+
+
+def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
+    """Clean t (n,), eye (n, 2 or 4) and target (n, 2), with NaN where either was not seen."""
+
+    def refused(reason: str, kept_share: float = 0.0) -> Pursuit:
+        return Pursuit(t[:0], eye[:0], target[:0], kept_share=kept_share, reasons=(reason,))
+
+    rows = np.flatnonzero(np.isfinite(t) & np.isfinite(target).all(axis=1))
+    rows = rows[np.argsort(t[rows], kind="stable")]
+    t, eye, target = t[rows], eye[rows], target[rows]
+    steps = np.diff(t, prepend=t[:1])
+    clock = np.cumsum(np.minimum(steps, 2 * _PAUSE_S))
+    duration_s = steps[steps <= _PAUSE_S].sum()
+    if duration_s < MIN_DURATION_S or clock[-1] > MAX_DURATION_S:
+        return refused(
+            f"The moving target was seen for {duration_s:.1f} s, but {MIN_DURATION_S:g} to "
+            f"{MAX_DURATION_S} s are needed. Check that it was in view and that t is in seconds."
+        )
+
+    grid = np.arange(0, clock[-1], STEP_S)
+    path = _without_strays(_resample(clock, target, grid))
+    if _is_narrow(to_deg(screen, path)):
+        return refused("The target barely moved, or moved along one line. Use a wider path.")
+
+    inner = _inner(clock, steps > _PAUSE_S, grid)
+    eyes = [_resample(clock, one, grid) for one in np.hsplit(eye, eye.shape[1] // 2)]
+    usable = [_normalised(one, inner & ~_near_blink(one)) for one in eyes]
+    following = follow(usable, to_deg(screen, path))
+    shown = delayed(path, following.lag_s)
+    offered = inner & np.isfinite(shown[:, 0])
+    kept_share = float(following.followed.any(axis=0).sum() / max(offered.sum(), 1))
+    times, eye_points, target_points = _points(grid, eyes, shown, following.followed)
+    if kept_share < _MIN_KEPT_SHARE or _is_narrow(to_deg(screen, target_points)):
+        return refused(
+            f"The eye followed the target along only {kept_share:.0%} of its path. "
+            "Check that the eye is tracked, and repeat with a slower target.",
+            kept_share,
+        )
+
+    stretch = _stretches(len(times))
+    degree, covered = determined_degree(target_points), coverage(target_points)
+    return Pursuit(
+        t=np.interp(times, clock, t),
+        eye=eye_points,
+        target=target_points,
+        stretch=stretch,
+        lag_ms=1000 * following.lag_s,
+        kept_share=kept_share,
+        coverage=covered,
+        degree=degree,
+        notes=_notes(following, degree, covered),
+    )
+
+
+def _resample(clock: Floats, signal: Floats, grid: Floats) -> Floats:
+    """The median of each cell's samples, interpolated to the grid; NaN across gaps."""
+    seen = np.isfinite(signal).all(axis=1)
+    clock, signal = clock[seen], signal[seen]
+    fresh = np.diff(signal, axis=0, prepend=np.nan).any(axis=1)
+    clock, signal = clock[fresh], signal[fresh]
+    if len(clock) < 2:
+        return np.full((len(grid), 2), np.nan)
+    cell = (clock / STEP_S).astype(int)
+    _, first, count = np.unique(cell, return_index=True, return_counts=True)
+
+    def medians(values: Floats) -> Floats:
+        ordered = values[np.lexsort((values, cell))]
+        return np.asarray((ordered[first + (count - 1) // 2] + ordered[first + count // 2]) / 2)
+
+    times = medians(clock)
+    gaps = np.diff(times, prepend=-np.inf, append=np.inf)
+    bridged = gaps[np.searchsorted(times, grid)] <= max(_BRIDGED_S, 2.5 * np.median(gaps))
+    bridged &= gaps[np.searchsorted(times, grid)] < _PAUSE_S
+    values = np.column_stack([np.interp(grid, times, medians(axis)) for axis in signal.T])
+    return np.where(bridged[:, None], values, np.nan)
+
+
+def _without_strays(path: Floats) -> Floats:
+    """The path without false detections, which jump away from their neighbours."""
+    stray = path - np.median(windows(path, 11), axis=2)
+    limit = np.maximum(8 * robust_sd(stray), 0.03)
+    return np.where(widen((np.abs(stray) > limit).any(axis=1), 1)[:, None], np.nan, path)
+
+
+def _is_narrow(points_deg: Floats) -> bool:
+    seen = points_deg[np.isfinite(points_deg[:, 0])]
+    return len(seen) < 20 or bool(np.linalg.eigvalsh(np.cov(seen.T))[0] < _MIN_WIDTH_SD_DEG**2)
+
+
+def _inner(clock: Floats, resumed: Mask, grid: Floats) -> Mask:
+    """The cells that are not in the first or last 5% of their pass."""
+    first = np.r_[0, np.flatnonzero(resumed)]
+    start, end = clock[first], clock[np.r_[first[1:] - 1, -1]]
+    trim = _TRIMMED_SHARE * (end - start)
+    which = np.searchsorted(start, grid, side="right") - 1
+    return np.asarray((grid >= (start + trim)[which]) & (grid <= (end - trim)[which]))
+
+
+def _near_blink(eye: Floats) -> Mask:
+    """The lid drags the detected pupil before it hides it, and again as it opens."""
+    return widen(np.isnan(eye[:, 0]), _BLINK_MARGIN_CELLS)
+
+
+def _normalised(eye: Floats, keep: Mask) -> Floats:
+    if not keep.any():
+        return np.full_like(eye, np.nan)
+    centred = eye - np.median(eye[keep], axis=0)
+    spread = robust_sd(centred[keep])
+    unit = np.clip(centred / np.where(spread > 0, spread, np.inf), -20, 20)
+    return np.where(keep[:, None], unit, np.nan)
+
+
+def _points(
+    grid: Floats, eyes: list[Floats], shown: Floats, followed: Mask
+) -> tuple[Floats, Floats, Floats]:
+    """Means over blocks of cells. Both eyes and the target are averaged over the same cells."""
+    blocks = np.arange(len(grid) // _POINT_CELLS * _POINT_CELLS).reshape(-1, _POINT_CELLS)
+    good = followed[:, blocks]
+    used = good.mean(axis=2) > 0.5
+    cells = (good | ~used[:, :, None]).all(axis=0)
+    chosen = np.flatnonzero(used.any(axis=0))
+    if len(chosen) > MAX_POINTS:
+        chosen = chosen[np.linspace(0, len(chosen) - 1, MAX_POINTS).astype(int)]
+    table = np.column_stack([grid, *eyes, shown])[blocks[chosen]]
+    means = table.mean(axis=1, where=cells[chosen, :, None])
+    eye = np.where(np.repeat(used.T[chosen], 2, axis=1), means[:, 1:-2], np.nan)
+    return means[:, 0], eye, means[:, -2:]
+
+
+def _stretches(points: int) -> NDArray[np.intp]:
+    count = round(points * _POINT_CELLS * STEP_S / _STRETCH_S)
+    return np.arange(points) * min(max(count, 5), _MAX_STRETCHES) // points
+
+
+def _notes(following: Following, degree: int, covered: float) -> tuple[str, ...]:
+    lag_ms = 1000 * following.lag_s
+    notes = []
+    if not following.lag_measured:
+        notes.append(
+            f"On this path a lag cannot be told from a tilted camera, so {lag_ms:.0f} ms is "
+            "assumed. A path that turns both ways, such as a Lissajous figure, measures it."
+        )
+    elif not LAG_RANGE_S[0] + STEP_S < following.lag_s < LAG_RANGE_S[1] - STEP_S:
+        notes.append(
+            f"The lag of {lag_ms:.0f} ms is at the limit of the search and may be larger. "
+            "Check the delay_ms of the source and of the screen."
+        )
+    if degree == 1:
+        notes.append(
+            "This path alone does not determine a quadratic inside it, only a linear mapper. "
+            "Add a fixation in the middle, or use a path that crosses the middle."
+        )
+    if covered < _LOW_COVERAGE:
+        notes.append(f"The path covers {covered:.0%} of the screen; the rest is extrapolated.")
+    return tuple(notes)
