@@ -1,0 +1,182 @@
+"""The command vocabulary, and its checking. The same JSON comes over LSL, ZeroMQ and WebSocket."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from gazed.errors import GazedError, suggest
+from gazed.records import parse
+
+MAX_COMMAND_BYTES = 16_384
+MAX_NESTING = 8
+MAX_OWN_KEYS = 32
+MAX_INTERVAL_S = 60.0
+POSITION_RANGE = (-0.5, 1.5)
+
+Time = Annotated[float, Meta(ge=-1e12, le=1e12)]
+Name = Annotated[str, Meta(max_length=200)]
+
+
+class Command(
+    Struct, kw_only=True, frozen=True, omit_defaults=True, tag_field="cmd", tag=str.lower
+):
+    t: Time | None = None
+    """When it applies; by default the marker's timestamp, or the moment of receipt."""
+
+
+class Point(Command, kw_only=True, frozen=True):
+    x: float
+    y: float
+
+    def __post_init__(self) -> None:
+        low, high = POSITION_RANGE
+        if not (low <= self.x <= high and low <= self.y <= high):
+            raise GazedError(
+                f"({self.x:g}, {self.y:g}) is far off the screen. Give fractions from 0 to 1 with "
+                "the origin at the top left, not pixels."
+            )
+
+
+def _check_interval(start: float | None, end: float | None) -> None:
+    if start is None or end is None or not 0 < end - start <= MAX_INTERVAL_S:
+        raise GazedError(
+            f"`end` must follow `start` by at most {MAX_INTERVAL_S:g} s. Give both, in seconds."
+        )
+
+
+class Status(Command, frozen=True): ...
+
+
+class Mappers(Command, frozen=True): ...
+
+
+class Report(Command, frozen=True): ...
+
+
+class Participant(Command, frozen=True):
+    label: Name | int | None = None
+    task: Name | None = None
+
+
+class Validate(Command, frozen=True):
+    procedure: Literal["screen", "pursuit-marker", "pursuit-finger", "vor-marker", "vor-finger"] = (
+        "screen"
+    )
+
+
+class Calibrate(Validate, frozen=True):
+    mapper: Name | None = None
+    seconds: Annotated[float, Meta(ge=0, le=3600)] | None = None
+
+
+class Target(Point, frozen=True):
+    start: Time | None = None
+    end: Time | None = None
+    moving: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.start is not None or self.end is not None:
+            _check_interval(self.start, self.end)
+            if self.moving:
+                raise GazedError("a moving target is one position at one time. Give it `t` alone.")
+
+
+class Show(Point, frozen=True): ...
+
+
+class Discard(Point, frozen=True): ...
+
+
+class Finish(Command, frozen=True):
+    wait: bool = False
+
+
+class Cancel(Command, frozen=True): ...
+
+
+class Anchor(Point, kw_only=True, frozen=True):
+    start: Time
+    end: Time
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_interval(self.start, self.end)
+
+
+class Check(Anchor, kw_only=True, frozen=True):
+    limit_deg: Annotated[float, Meta(gt=0, le=90)] | None = None
+
+
+class Undo(Command, frozen=True): ...
+
+
+class Use(Command, frozen=True):
+    mapper: Name | None = None
+    id: Name | None = None
+
+    def __post_init__(self) -> None:
+        if (self.mapper is None) == (self.id is None):
+            raise GazedError("give either `mapper`, a kind to refit, or `id`, an earlier mapper.")
+
+
+class Freeze(Command, frozen=True):
+    on: bool = True
+
+
+class Record(Command, frozen=True):
+    on: bool = True
+
+
+class Mark(Command, kw_only=True, frozen=True):
+    text: str
+
+
+COMMANDS: dict[str, type[Command]] = {
+    kind.__name__.lower(): kind
+    for kind in (
+        *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Discard),
+        *(Finish, Cancel, Anchor, Check, Undo, Use, Freeze, Record, Mark),
+    )
+}
+
+
+def decode(message: bytes) -> dict[str, Any]:
+    """The JSON object in a message."""
+    if len(message) > MAX_COMMAND_BYTES:
+        raise GazedError(f"A command may have {MAX_COMMAND_BYTES} bytes, not {len(message)}.")
+    try:
+        keys = msgspec.json.decode(message, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise GazedError(
+            f'A command is a JSON object such as {{"cmd": "status"}}, and this is not: {error}.'
+        ) from error
+    level: list[Any] = [keys]
+    for _ in range(MAX_NESTING):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list)
+        ]
+    if level:
+        raise GazedError(f"A command may be nested {MAX_NESTING} deep, and this one is deeper.")
+    return keys
+
+
+def command_from(keys: dict[str, Any]) -> Command:
+    """The checked command. An experiment may add keys of its own, but not near misses of ours."""
+    name = keys.get("cmd")
+    if not isinstance(name, str):
+        raise GazedError(f"A command needs `cmd`, its name. {suggest('', COMMANDS)}")
+    if name not in COMMANDS:
+        raise GazedError(f"There is no command {name[:60]!r}. {suggest(name, COMMANDS)}")
+    fields = COMMANDS[name].__struct_fields__
+    own = [key for key in keys if key != "cmd" and key not in fields]
+    if len(own) > MAX_OWN_KEYS:
+        raise GazedError(f"A command may carry {MAX_OWN_KEYS} keys of your own, not {len(own)}.")
+    slips = [key for key in own if get_close_matches(key[:60].lower(), fields, 1, 0.8)]
+    ours = {key: value for key, value in keys.items() if key in fields or key in slips}
+    return parse(ours, COMMANDS[name], f"`{name}`")

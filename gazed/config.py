@@ -1,0 +1,207 @@
+"""The configuration file, checked. Errors name the file, the key and the nearest valid one."""
+
+import ipaddress
+import pkgutil
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+import platformdirs
+from msgspec import Meta, Struct
+
+import gazed.sources
+from gazed.commands import MAX_INTERVAL_S, command_from
+from gazed.errors import GazedError, suggest
+from gazed.mapping.kinds import kind_names
+from gazed.profiles import load_profile, profile_names, read_toml
+from gazed.records import parse
+from gazed.screen import Screen
+from gazed.sources.driver import BaseDriver, SourceSettings
+
+if TYPE_CHECKING:
+    from gazed.sources.scene import SceneSettings
+
+T = TypeVar("T", bound=Struct)
+SECTIONS = ("source", "screen", "scene", "calibration", "zmq", "lsl", "storage", "console")
+
+
+def is_local(address: str) -> bool:
+    """Whether only this machine can reach "scheme://host:port"."""
+    if address.startswith("ipc://"):
+        return True
+    try:
+        host = urlsplit(address).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class ScreenSettings(Struct, frozen=True):
+    size_mm: tuple[float, float]
+    size_px: tuple[int, int]
+    distance_mm: float
+    delay_ms: Annotated[float, Meta(ge=0, le=1000)] = 0.0
+
+    def __post_init__(self) -> None:
+        if min(*self.screen().size_mm, self.distance_mm) < 100 / 3:
+            raise GazedError("size_mm and distance_mm are too small. Give them in millimetres.")
+
+    def screen(self) -> Screen:
+        return Screen(self.size_mm, self.size_px, self.distance_mm)
+
+
+class CalibrationSettings(Struct, frozen=True):
+    window_ms: tuple[float, float] = (700, 1800)
+    mapper: str = "auto"
+    search_s: Annotated[float, Meta(ge=0, le=3600)] = 30.0
+
+    def __post_init__(self) -> None:
+        start, end = self.window_ms
+        if not 0 <= start <= end - 20 <= 1000 * MAX_INTERVAL_S:
+            raise GazedError(
+                "window_ms must be a start and an end in milliseconds, at least 20 apart and "
+                f"within {MAX_INTERVAL_S:g} s, such as [700, 1800]."
+            )
+        check_mapper(self.mapper)
+
+
+def check_mapper(kind: str) -> None:
+    if kind not in kind_names():
+        raise GazedError(f"There is no mapper {kind!r}. {suggest(kind, kind_names())}")
+
+
+class ZmqSettings(Struct, frozen=True):
+    control: str = "tcp://127.0.0.1:5570"
+    publish: str = "tcp://127.0.0.1:5571"
+    keys: Path | None = None
+
+    def __post_init__(self) -> None:
+        for address in (self.control, self.publish):
+            if not address.startswith(("tcp://", "ipc://")):
+                raise GazedError(f'{address!r} is not an address like "tcp://127.0.0.1:5570".')
+            if self.keys is None and not is_local(address):
+                raise GazedError(
+                    f"other machines can reach {address}, so it needs CURVE keys. "
+                    'Run `gazed keys FOLDER` and set keys = "FOLDER".'
+                )
+
+
+class LslSettings(Struct, frozen=True):
+    markers: str | None = None
+    outlets: bool = False
+    scope: Literal["machine", "network"] = "machine"
+    name: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}$")] = "gazed"
+    commands: dict[str, dict[str, Any]] = {}
+
+    def __post_init__(self) -> None:
+        if self.markers is not None and (not self.markers or "'" in self.markers):
+            raise GazedError("markers must be a stream's name, without an apostrophe.")
+        for marker, keys in self.commands.items():
+            try:
+                command_from(keys)
+            except GazedError as error:
+                raise GazedError(f"the command for marker {marker!r} is wrong. {error}") from error
+
+
+class StorageSettings(Struct, frozen=True):
+    directory: Path = msgspec.field(default_factory=lambda: platformdirs.user_state_path("gazed"))
+
+
+class ConsoleSettings(Struct, frozen=True):
+    address: Annotated[str, Meta(pattern=r"^.+:\d{1,5}$")] = "127.0.0.1:5572"
+    token: Annotated[str, Meta(min_length=16)] | None = None
+    origins: list[str] = []
+    hosts: list[str] = []
+
+    def __post_init__(self) -> None:
+        if self.token is None and not is_local(f"http://{self.address}"):
+            raise GazedError(
+                f"other machines can reach {self.address}, so it needs a `token` of at least 16 "
+                "random characters."
+            )
+
+
+@dataclass(frozen=True)
+class Config:
+    source: SourceSettings
+    screen: Screen
+    screen_delay_ms: float = 0.0
+    scene: "SceneSettings | None" = None
+    calibration: CalibrationSettings = CalibrationSettings()  # noqa: RUF009
+    zmq: ZmqSettings = ZmqSettings()  # noqa: RUF009
+    lsl: LslSettings = LslSettings()  # noqa: RUF009
+    storage: StorageSettings = StorageSettings()  # noqa: RUF009
+    console: ConsoleSettings | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting as JSON, less the console's token: recordings get shared."""
+        plain: dict[str, Any] = msgspec.to_builtins(self, enc_hook=str)
+        if plain["console"]:
+            del plain["console"]["token"]
+        return plain
+
+
+def driver_class(name: object) -> type[BaseDriver[Any]]:
+    modules = [module.name for module in pkgutil.iter_modules(gazed.sources.__path__)]
+    module = import_module(f"gazed.sources.{name}") if name in modules else None
+    driver: type[BaseDriver[Any]] | None = getattr(module, "Driver", None)
+    if driver is None:
+        shipped = {load_profile(device)["driver"] for device in profile_names()}
+        raise GazedError(f"There is no driver {name!r}. {suggest(str(name), shipped)}")
+    return driver
+
+
+def load_config(path: Path) -> Config:
+    tables = read_toml(path)
+    try:
+        return config_from(tables, path.absolute().parent)
+    except GazedError as error:
+        raise GazedError(f"{path}: {error}") from error
+
+
+def config_from(tables: dict[str, Any], folder: Path) -> Config:
+    """A configuration from its tables, with paths relative to `folder`."""
+    for name in tables:
+        if name not in SECTIONS:
+            raise GazedError(f"There is no section [{name}]. {suggest(name, SECTIONS)}")
+
+    def section(name: str, record: type[T]) -> T:
+        return parse(tables.get(name, {}), record, f"[{name}]", folder)
+
+    if "scene" in tables and "screen" in tables:
+        raise GazedError("Gaze is on a [screen] or in a [scene] camera's image. Remove one.")
+    if "scene" in tables:
+        from gazed.sources.scene import SceneSettings
+
+        scene = section("scene", SceneSettings)
+        screen, delay_ms = scene.screen(), 0.0
+    else:
+        display = section("screen", ScreenSettings)
+        scene, screen, delay_ms = None, display.screen(), display.delay_ms
+    return Config(
+        source=_source(tables.get("source"), folder),
+        screen=screen,
+        screen_delay_ms=delay_ms,
+        scene=scene,
+        calibration=section("calibration", CalibrationSettings),
+        zmq=section("zmq", ZmqSettings),
+        lsl=section("lsl", LslSettings),
+        storage=section("storage", StorageSettings),
+        console=section("console", ConsoleSettings) if "console" in tables else None,
+    )
+
+
+def _source(table: object, folder: Path) -> SourceSettings:
+    if not isinstance(table, dict) or not isinstance(table.get("device"), str):
+        raise GazedError(f"[source] needs the key `device`. {suggest('', profile_names())}")
+    keys = load_profile(table["device"], folder) | table
+    by_suffix = keys.pop("driver_by_suffix", {})
+    keys["driver"] = by_suffix.get(Path(str(keys.get("file"))).suffix.lower(), keys.get("driver"))
+    driver = driver_class(keys["driver"])
+    settings: SourceSettings = driver.complete(parse(keys, driver.Settings, "[source]", folder))
+    if len(settings.eyes) not in (1, 2):
+        raise GazedError('[source] eyes must name one eye or two, such as ["right", "left"].')
+    return settings

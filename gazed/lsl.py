@@ -1,0 +1,77 @@
+"""The LSL clock, and liblsl configured so that it stays within the chosen scope."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from gazed.errors import GazedError
+
+# No ListenAddress or Interfaces: with them, a LabRecorder on default settings misses outlets.
+_MACHINE_SCOPE = """\
+[multicast]
+ResolveScope = machine
+[lab]
+KnownPeers = {127.0.0.1}
+[tuning]
+MulticastMinRTT = 0.02
+UnicastMinRTT = 0.2
+[log]
+level = -2
+"""
+_SAFE_LINE = re.compile(r"\s*(;.*|\[[^]]+\]|[\w.]+\s*=[^#;]+)?\s*")
+
+_configured = False
+
+
+@cache
+def _pylsl() -> Any:
+    try:
+        return import_module("pylsl")
+    except RuntimeError as error:
+        raise GazedError(
+            "LSL is off because liblsl was not found; pylsl's wheel has none on Arm or with an "
+            "old glibc. Run `conda install -c conda-forge liblsl` and set PYLSL_LIB to the "
+            "path of its liblsl.so."
+        ) from error
+
+
+def load(scope: str = "machine") -> Any:
+    """The pylsl module. liblsl reads its settings once, so the first caller's scope holds."""
+    global _configured
+    pylsl = _pylsl()
+    if not _configured:
+        if path := os.environ.get("LSLAPICFG"):
+            _check_settings(Path(path))
+        elif scope == "machine":
+            pylsl.set_config_content(_MACHINE_SCOPE)
+        _configured = True
+    return pylsl
+
+
+def _check_settings(path: Path) -> None:
+    """Refuse a file that liblsl would skip, since it then broadcasts to the network."""
+    remedy = "liblsl would ignore the file and broadcast. Mend it, or unset LSLAPICFG."
+    try:
+        lines = path.read_text(encoding="latin-1").splitlines()
+    except OSError as error:
+        raise GazedError(f"LSLAPICFG is {path}: {error.strerror}. {remedy}") from error
+    for number, line in enumerate(lines, 1):
+        if not _SAFE_LINE.fullmatch(line):
+            raise GazedError(
+                f"Line {number} of {path} (LSLAPICFG) is not a section, a `key = value` or a "
+                f"whole-line `;` comment. {remedy}"
+            )
+
+
+def _local_clock() -> float:
+    return float(_pylsl().local_clock())
+
+
+now: Callable[[], float] = time.monotonic if sys.platform == "linux" else _local_clock
+"""Seconds on the LSL clock. On Linux that is the monotonic clock, which needs no liblsl."""

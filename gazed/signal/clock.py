@@ -1,0 +1,138 @@
+"""Sample times for a device that sends only a steady stream, perhaps with a counter.
+
+Bytes arrive late by a varying amount, but never early. So the true relation between the device's
+time and the host's is the line that runs just under the arrivals: its slope is the skew, found as
+in Moon, Skelly and Towsley (1999), and its height comes from the last few seconds.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+from gazed.samples import Sample
+
+BUCKET_S = 0.5
+SKEW_BUCKETS = 64
+OFFSET_BUCKETS = 4
+MAX_SLEW = 0.02
+"""A correction may stretch or shrink the step between samples by this share."""
+LATE_S = 0.04
+"""Later than USB bursts explain: either a backlog, or the device stood still."""
+VERDICT_S = 0.1
+"""A backlog has cleared after this long."""
+
+
+class DeviceClock:
+    """Moves samples from the device's time to the host's. Times strictly increase."""
+
+    def __init__(self) -> None:
+        self.undatable = 0
+        """Samples dropped because nothing showed when they were taken."""
+        self._host_s = -math.inf
+        self._slope = 1.0
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the device's time, as after a reconnection."""
+        self._floors: deque[tuple[float, float]] = deque(maxlen=SKEW_BUCKETS)
+        self._floor = (0.0, 0.0)
+        self._floor_lag_s = self._offset_s = math.inf
+        self._device_s: float | None = None
+        self._bucket_ends = -math.inf
+        self._held: list[Sample] = []
+        self._held_since = self._held_offset_s = 0.0
+
+    def device_time(self, now: float) -> float:
+        """The device's time at host time `now`; minus infinity before the first sample."""
+        return (now - self._offset_s) / self._slope
+
+    def stamp(self, samples: list[Sample], now: float) -> list[Sample]:
+        """Restamp the samples of one read, whose `t` is the device's time in seconds.
+
+        Samples that come very late are kept back until it is clear why, and returned by a later
+        call, so that neither a backlog nor a pause of the device gets wrong times.
+        """
+        newest = samples[-1].t
+        offset = now - self._slope * newest
+        if offset - self._offset_s > LATE_S:
+            return self._hold(samples, offset, now)
+        if self._held:
+            samples, self._held = self._held + samples, []
+        if offset < self._floor_lag_s:
+            self._floor, self._floor_lag_s = (newest, now), offset
+            self._offset_s = min(self._offset_s, offset)
+
+        host = self._slope * newest + self._offset_s
+        pace = self._slope
+        if self._device_s is not None:
+            span = newest - self._device_s
+            steady = self._host_s + pace * span
+            room = MAX_SLEW * span
+            host = min(max(host, steady - room), steady + room, now)
+            pace = (host - self._host_s) / span
+        self._device_s, self._host_s = newest, host
+        for sample in samples:
+            sample.t = host - (newest - sample.t) * pace
+        if now > self._bucket_ends:
+            self._refit(now)
+        return samples
+
+    def _hold(self, samples: list[Sample], offset: float, now: float) -> list[Sample]:
+        if not self._held or offset < self._held_offset_s - LATE_S:
+            self._held_since, self._held_offset_s = now, offset
+        self._held += samples
+        if now - self._held_since < VERDICT_S:
+            return []
+        # The lateness has stayed, so time passed that the device did not count. Only what came
+        # at a steady pace since then can be dated.
+        held = self._held
+        oldest = held[-1].t - (now - self._held_since) / self._slope - LATE_S
+        datable = [sample for sample in held if sample.t >= oldest]
+        self.undatable += len(held) - len(datable)
+        self.reset()
+        return self.stamp(datable, now)
+
+    def _refit(self, now: float) -> None:
+        # The very first read is a bucket of its own, and says little.
+        if self._bucket_ends > -math.inf:
+            self._floors.append(self._floor)
+            if len(self._floors) > 2:
+                self._slope = min(2.0, max(0.5, _slope_under(self._floors)))
+            recent = list(self._floors)[-OFFSET_BUCKETS:]
+            self._offset_s = min(host - self._slope * device for device, host in recent)
+        self._floor_lag_s, self._bucket_ends = math.inf, now + BUCKET_S
+
+
+def _slope_under(points: Sequence[tuple[float, float]]) -> float:
+    """The slope of the lower convex hull, half way along."""
+    hull: list[tuple[float, float]] = []
+    for x, y in points:
+        while len(hull) > 1:
+            (x0, y0), (x1, y1) = hull[-2:]
+            if (y1 - y0) * (x - x0) < (y - y0) * (x1 - x0):
+                break
+            hull.pop()
+        hull.append((x, y))
+    middle = (hull[0][0] + hull[-1][0]) / 2
+    right = next(i for i, (x, _) in enumerate(hull) if x > middle)
+    (x0, y0), (x1, y1) = hull[right - 1], hull[right]
+    return (y1 - y0) / (x1 - x0)
+
+
+class PacketCounter:
+    """Tells from a wrapping counter how many packets went missing. Learns the counter's step."""
+
+    def __init__(self, modulo: int) -> None:
+        self._modulo = modulo
+        self._step = modulo
+        self._last: int | None = None
+
+    def missing(self, value: int) -> int:
+        """The packets between the previous one and this, if fewer than one turn of the counter."""
+        last, self._last = self._last, value
+        if last is None:
+            return 0
+        advance = (value - last) % self._modulo
+        if 0 < advance < self._step:
+            self._step = advance
+        return max(0, advance // self._step - 1)

@@ -1,0 +1,47 @@
+"""The last minutes of raw samples, from which calibration windows are cut by time."""
+
+from array import array
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from gazed.angles import Floats
+from gazed.samples import Sample
+
+HISTORY_S = 300.0
+MAX_SAMPLES = 1_000_000
+CHUNK_SAMPLES = 2000
+
+
+class Stretch(NamedTuple):
+    t: Floats
+    eye: Floats
+    epoch: Floats
+
+
+class History:
+    """Samples in increasing time, packed as doubles so that appending needs no NumPy."""
+
+    def __init__(self, eyes: int) -> None:
+        self._width = 2 + 2 * eyes
+        self._chunk = array("d")
+        self._chunks = deque([self._chunk], maxlen=MAX_SAMPLES // CHUNK_SAMPLES)
+
+    def extend(self, samples: list[Sample]) -> None:
+        if len(self._chunk) >= CHUNK_SAMPLES * self._width:
+            oldest = self._chunk[-self._width] - HISTORY_S
+            while self._chunks[0][-self._width] < oldest:
+                self._chunks.popleft()
+            self._chunk = array("d")
+            self._chunks.append(self._chunk)
+        for sample in samples:
+            self._chunk.fromlist([sample.t, sample.epoch, *sample.eye])
+
+    def between(self, start: float, end: float) -> Stretch:
+        """A copy of the samples with `start <= t < end`."""
+        chunks = [c for c in self._chunks if c and c[0] < end and c[-self._width] >= start]
+        rows = np.frombuffer(b"".join(chunks)).reshape(-1, self._width)
+        first, last = np.searchsorted(rows[:, 0], (start, end))
+        rows = rows[first:last].copy()
+        return Stretch(t=rows[:, 0], eye=rows[:, 2:], epoch=rows[:, 1])
