@@ -1,0 +1,112 @@
+"""Data quality on known targets. docs/mappers.md gives each figure's formula.
+
+No sample or target is dropped as an outlier: the figures describe the gaze that was published.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gazed.angles import Floats, error_deg, to_deg
+from gazed.calibration.data import checked, find_fixations
+from gazed.mapping.mapper import Mapper, split_eyes
+from gazed.screen import Screen
+
+# A target is worth redoing if it is mostly lost, or this much worse than the median target.
+REDO_LOSS = 0.5
+REDO_RATIO = 2.0
+REDO_MARGIN_DEG = 1.0
+# A pause of this many sample periods means that samples never arrived.
+GAP_PERIODS = 2.5
+
+_AVERAGED = ("accuracy_deg", "median_offset_deg", "precision_rms_deg", "precision_sd_deg")
+
+
+def validate(
+    mapper: Mapper[Any], t: ArrayLike, eye: ArrayLike, target: ArrayLike, *, screen: Screen
+) -> dict[str, Any]:
+    """Figures overall, per target and per eye, as JSON: None where one cannot be measured.
+
+    The samples are already cut to their windows, and NaN where lost.
+    """
+    t, eye, target = checked(t, eye, target)
+    fixations, _ = find_fixations(t, target)
+
+    def figures(gaze: Floats) -> dict[str, Any]:
+        return _figures(t, gaze, target, fixations, screen)
+
+    eyes = [
+        figures(mapped.predict(pair) if mapped else np.full(pair.shape, np.nan))
+        for mapped, pair in zip(mapper.eyes, split_eyes(eye, len(mapper.eyes)), strict=True)
+    ]
+    return figures(mapper.predict(eye)) | {"eyes": eyes}
+
+
+def sample_errors(gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any]:
+    """E_deg and R² of Kasprowski et al. (2014), equations 5 and 6, over the samples seen."""
+    seen = np.isfinite(gaze).all(axis=1)
+    gaze, target = gaze[seen], target[seen]
+    r2 = [
+        float(1 - np.mean((found - true) ** 2) / true.var()) if len(set(true)) > 1 else None
+        for found, true in zip(gaze.T, target.T, strict=True)
+    ]
+    return {"e_deg": _mean(error_deg(screen, gaze, target)), "r2": r2}
+
+
+def _figures(
+    t: Floats, gaze: Floats, target: Floats, fixations: list[slice], screen: Screen
+) -> dict[str, Any]:
+    targets = [_at_target(t[rows], gaze[rows], target[rows.start], screen) for rows in fixations]
+    measured = {key: [at[key] for at in targets if at[key] is not None] for key in _AVERAGED}
+    typical = float(np.median(measured["accuracy_deg"] or [0]))
+    worst_usual = max(REDO_RATIO * typical, typical + REDO_MARGIN_DEG)
+    for at in targets:
+        at["redo"] = at["data_loss"] > REDO_LOSS or at["accuracy_deg"] > worst_usual
+    return {
+        **{key: _mean(values) for key, values in measured.items()},
+        "data_loss": _mean([at["data_loss"] for at in targets] or np.isnan(gaze[:, 0])),
+        **sample_errors(gaze, target, screen),
+        "targets": targets,
+    }
+
+
+def _at_target(t: Floats, gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any]:
+    seen, gaps = np.isfinite(gaze).all(axis=1), _gaps(t)
+    silent = np.diff(t)[gaps].sum() / np.ptp(t) if gaps.any() else 0
+    figures = {
+        "x": float(target[0]),
+        "y": float(target[1]),
+        **dict.fromkeys(("gaze_x", "gaze_y", *_AVERAGED)),
+        "data_loss": float(1 - seen.mean() * (1 - silent)),
+    }
+    if not seen.any():
+        return figures
+    steps = error_deg(screen, gaze[:-1], gaze[1:])[seen[:-1] & seen[1:] & ~gaps]
+    gaze = gaze[seen]
+    # Angles are averaged, because one sample mapped far off the screen has no bound as a position.
+    slope = np.tan(np.radians(to_deg(screen, gaze).mean(axis=0)))
+    mean = screen.centre + slope * screen.distance_mm / screen.size_mm
+    return figures | {
+        "gaze_x": float(mean[0]),
+        "gaze_y": float(mean[1]),
+        "accuracy_deg": float(error_deg(screen, mean, target)),
+        "median_offset_deg": float(error_deg(screen, np.median(gaze, axis=0), target)),
+        "precision_rms_deg": _rms(steps),
+        "precision_sd_deg": _rms(error_deg(screen, gaze, mean)) if len(gaze) > 1 else None,
+    }
+
+
+def _gaps(t: Floats) -> NDArray[np.bool_]:
+    pauses = np.diff(t)
+    # The upper quartile is the longer step where two eye cameras take turns.
+    period = np.percentile(pauses[pauses > 0], 75) if pauses.any() else np.inf
+    return np.asarray(pauses > GAP_PERIODS * period)
+
+
+def _mean(values: ArrayLike) -> float | None:
+    return float(np.asarray(values).mean()) if np.size(values) else None
+
+
+def _rms(values: Floats) -> float | None:
+    return float(np.sqrt(np.mean(values**2))) if len(values) else None
