@@ -1,0 +1,48 @@
+"""Blinks in a tracker that does not report them, such as the JAZZ-novo.
+
+The closing lid throws the signal several degrees, in a direction that depends on the wearer and
+on where they look, and it glides back as the lid opens. The way out can pass for a saccade, but
+after a saccade the eye stays put. So only the glide is taken as proof.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+from gazed.signal.saccades import Movement, Point, distance_deg
+
+SMALLEST_DEG = 2.5
+FASTEST_CLOSING_S = 0.04
+GLIDE_STEPS = 3
+"""Steps in a row that lead back: longer than an overshoot or a corrective saccade takes."""
+GLIDE_SHARE = 0.25
+DECISION_S = (0.06, 0.14)
+"""After the peak: by the first time the glide has begun, and by the second it is proven."""
+OPEN_DEG_S = 6.0
+LONGEST_OPENING_S = 0.5
+
+
+def may_be_blink(movement: Movement) -> bool:
+    closing_s = movement.tip[0] - movement.start[0]
+    return movement.reach_deg >= SMALLEST_DEG and closing_s >= FASTEST_CLOSING_S - 1e-6
+
+
+def is_blink(movement: Movement, steps: Iterable[Point], pursuit_deg_s: float) -> bool | None:
+    """Judges by the coarse `steps` of the signal; None while it is too early to say."""
+    reach_deg, tip_t = movement.reach_deg, movement.tip[0]
+    away = [(p[0] - tip_t, distance_deg(p, movement.start)) for p in steps if p[0] > tip_t]
+    if not away:
+        return None
+    least_deg_s = max(OPEN_DEG_S, reach_deg) + 1.5 * pursuit_deg_s
+    back = [a[1] - b[1] > least_deg_s * (b[0] - a[0]) for a, b in pairwise([(0, reach_deg), *away])]
+    age_s, away_deg = away[-1]
+    if sum(back[-GLIDE_STEPS:]) == GLIDE_STEPS and away_deg < (1 - GLIDE_SHARE) * reach_deg:
+        return True
+    stayed = age_s >= DECISION_S[0] and not any(back[-2:])
+    return False if stayed or age_s >= DECISION_S[1] else None
+
+
+def is_open(movement: Movement, before: Point, now: Point) -> bool:
+    """Whether the glide back has died away."""
+    gained_deg = distance_deg(before, movement.start) - distance_deg(now, movement.start)
+    overdue = now[0] - movement.tip[0] > LONGEST_OPENING_S
+    return overdue or gained_deg < OPEN_DEG_S * (now[0] - before[0])

@@ -1,0 +1,278 @@
+"""Fixations, saccades, pursuit and blinks, found sample by sample.
+
+Starts and ends are announced as soon as they are known, and dated back to when they happened.
+An event that proves to be something else ends `aborted`.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import islice
+from math import hypot, inf
+from statistics import median
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gazed.errors import GazedError
+from gazed.signal import blinks
+from gazed.signal.drift import STEP_S, Drift
+from gazed.signal.episode import Episode, Events
+from gazed.signal.saccades import Movement, Point, distance_deg
+
+HIGHEST_RATE_HZ = 1000
+"""Faster samples are averaged down to this."""
+SPAN_S = (0.004, 0.024)
+NOISE_DEG_S = 15.0
+"""Speed is measured over the shortest span that keeps its median below this."""
+NOISE_RATE_HZ = 6.0
+"""How fast the noise estimate can change, in e-folds a second."""
+QUIETEST_DEG = 0.005
+ONSET_DEG_S, ONSET_NOISES = 30.0, 4.0
+"""A saccade starts above both a speed and a multiple of the median speed."""
+RESTLESS = 0.65
+"""The share of that threshold above which the eye has not settled."""
+CONFIRM_S = 0.005
+"""A crossing is confirmed by the next sample, where that comes this soon."""
+SHORTEST_FIXATION_S = 0.05
+BLINK_S = (0.03, 1.0)
+"""A shorter loss is bridged, and a longer one is no blink."""
+REOPENING_S = (0.025, 0.2)
+"""After a loss, a blink ends once gaze has been still for the first, or back for the second."""
+
+
+class EventDetector:
+    """The live classifier. `blinks_in_signal` is for a tracker that does not report loss.
+
+    `blinking` says that the newest sample is part of a blink, and has no usable position.
+    """
+
+    def __init__(self, rate_hz: float, blinks_in_signal: bool = False) -> None:
+        self._block = max(1, round(rate_hz / HIGHEST_RATE_HZ))
+        self._period_s = self._block / rate_hz
+        self._blinks_in_signal = blinks_in_signal
+        self._gap_s = BLINK_S[0] + 3.5 * self._period_s
+        self._step_size = max(1, round(STEP_S / self._period_s))
+        self._noise_gain = 1 + min(NOISE_RATE_HZ * self._period_s, 0.06)
+        self._recent_size = max(8, 2 * self._step_size)
+        self._recent: deque[Point] = deque(maxlen=self._recent_size)
+        self._steps: deque[Point] = deque(maxlen=12)
+        self._episode = Episode()
+        self._movement: Movement
+        self._state: Callable[[Point, float], Events]
+        self.reset()
+
+    def reset(self) -> Events:
+        """Forgets the signal, and ends the event that is under way."""
+        events = self._interrupt(aborted=self._episode.kind == "saccade")
+        self._episode = Episode()
+        self._drift = Drift()
+        self._noise_deg = 0.0
+        self._lag, self._span_s = 1, self._period_s
+        self._last_t = -inf
+        self._lost_t: float | None = None
+        self._summed, self._sum_x, self._sum_y = 0, 0.0, 0.0
+        return events
+
+    def push(self, t: float, x_deg: float, y_deg: float) -> Events:
+        """Takes one sample, NaN where lost, and returns the `(topic, body)` pairs it reveals."""
+        if not -inf < x_deg + y_deg < inf:
+            return self._lose(t)
+        if self._block > 1 and self._lost_t is None:
+            self._summed += 1
+            self._sum_x += x_deg
+            self._sum_y += y_deg
+            if self._summed < self._block:
+                return ()
+            x_deg, y_deg = self._sum_x / self._block, self._sum_y / self._block
+            self._summed, self._sum_x, self._sum_y = 0, 0.0, 0.0
+        point = (t, x_deg, y_deg)
+        if self._lost_t is not None or not 0 < t - self._last_t < self._gap_s:
+            return self._resume(point)
+        self._last_t = t
+        then, x, y = self._recent[-self._lag]
+        self._recent.append(point)
+        span_s = t - then if t - then > self._span_s else self._span_s
+        vx, vy = self._drift.velocity_deg_s
+        moved_deg = hypot(x_deg - x - vx * span_s, y_deg - y - vy * span_s)
+        # A running median in one multiplication: saccades hardly move it, and it cannot stick.
+        if moved_deg > self._noise_deg:
+            self._noise_deg *= self._noise_gain
+        elif self._noise_deg > QUIETEST_DEG:
+            self._noise_deg /= self._noise_gain
+        limit_deg = ONSET_NOISES * self._noise_deg
+        if limit_deg < ONSET_DEG_S * span_s:
+            limit_deg = ONSET_DEG_S * span_s
+        events = self._state(point, moved_deg / limit_deg)
+        self._until_step -= 1
+        return events if self._until_step else events + self._step()
+
+    # One method for each state. `level` is the speed as a share of the saccade threshold.
+
+    def _warming(self, point: Point, level: float) -> Events:
+        recent = self._recent
+        if len(recent) == self._recent_size:
+            moves = map(distance_deg, recent, islice(recent, self._lag, None))
+            self._noise_deg = max(median(moves), QUIETEST_DEG)
+            self._settle(recent[0])
+        return ()
+
+    def _slow(self, point: Point, level: float) -> Events:
+        if level <= 1:
+            self._crossed = False
+            return ()
+        if not self._crossed and self._period_s < CONFIRM_S:
+            self._crossed = True
+            return ()
+        self._movement = Movement(self._recent, self._noise_deg, self._pursuit_deg_s)
+        self._state = self._moving
+        self._moving(point, level)
+        start = self._movement.start
+        return self._episode.end(start) + self._episode.start("saccade", start)
+
+    def _moving(self, point: Point, level: float) -> Events:
+        before = self._recent[-self._lag - 1]
+        speed_deg_s = distance_deg(before, point) / max(point[0] - before[0], self._span_s)
+        if not self._movement.follow(point, speed_deg_s, level > RESTLESS):
+            return ()
+        if self._blinks_in_signal and blinks.may_be_blink(self._movement):
+            self._state = self._suspecting
+            return ()
+        return self._land(point)
+
+    def _suspecting(self, point: Point, level: float) -> Events:
+        if self._until_step < self._step_size:
+            return ()
+        verdict = blinks.is_blink(self._movement, self._steps, self._pursuit_deg_s)
+        if not verdict:
+            return () if verdict is None else self._land(point)
+        self._state, self.blinking = self._gliding, True
+        events = self._episode.end(self._movement.tip, aborted=True)
+        return events + self._episode.start("blink", self._movement.start)
+
+    def _gliding(self, point: Point, level: float) -> Events:
+        if not blinks.is_open(self._movement, self._steps[-3], self._steps[-1]):
+            return ()
+        self._settle(point)
+        return self._episode.end(point)
+
+    def _reopening(self, point: Point, level: float) -> Events:
+        if level > RESTLESS:
+            self._rest = point
+        if point[0] - self._rest[0] < REOPENING_S[0] and point[0] - self._back_t < REOPENING_S[1]:
+            return ()
+        self._settle(self._rest)
+        return self._episode.end(self._rest)
+
+    @property
+    def _pursuit_deg_s(self) -> float:
+        return hypot(*self._drift.velocity_deg_s)
+
+    def _land(self, point: Point) -> Events:
+        movement = self._movement
+        self._settle(movement.rest)
+        aborted = not movement.is_saccade(point)
+        return self._episode.end(movement.tip, peak_deg_s=movement.peak_deg_s, aborted=aborted)
+
+    def _settle(self, rest: Point) -> None:
+        self._state = self._slow
+        self._rest, self._crossed, self.blinking = rest, False, False
+        self._drift.cut()
+
+    def _step(self) -> Events:
+        """The slow work, done once for every few samples, on their mean."""
+        size = self._until_step = self._step_size
+        t, x, y = zip(*islice(reversed(self._recent), size), strict=True)
+        step = (sum(t) / size, sum(x) / size, sum(y) / size)
+        self._steps.append(step)
+        span_s = min(max(self._noise_deg / NOISE_DEG_S, SPAN_S[0]), SPAN_S[1])
+        self._lag = max(1, round(span_s / self._period_s))
+        self._span_s = self._lag * self._period_s
+        if self._state != self._slow or self._crossed or t[-1] < self._rest[0]:
+            return ()
+        turn = self._drift.step(step, self._noise_deg / size**0.5)
+        kind, episode = "pursuit" if self._drift.pursuing else "fixation", self._episode
+        if episode.kind is None:
+            ripe = t[0] - self._rest[0] >= SHORTEST_FIXATION_S
+            return episode.start(kind, self._rest) if ripe else ()
+        if turn is None:
+            episode.add(self._steps[-2], step)
+            return ()
+        if turn[0] - self._rest[0] < 2 * SHORTEST_FIXATION_S:
+            return episode.end(step, aborted=True) + episode.start(kind, self._rest)
+        return episode.end(turn) + episode.start(kind, turn)
+
+    def _lose(self, t: float) -> Events:
+        if self._lost_t is None:
+            self._lost_t = t
+            if t - self._last_t >= self._gap_s:
+                return self._interrupt()
+        if not self._recent or t - self._lost_t < BLINK_S[0]:
+            return ()
+        if t - self._lost_t > BLINK_S[1]:
+            return self._interrupt(aborted=True)
+        self.blinking = True
+        if self._episode.kind == "blink":
+            return ()
+        # The closing lid drags a video tracker's gaze before it hides the pupil.
+        dragged = self._episode.kind == "saccade"
+        start = self._movement.start if dragged else self._recent[-1]
+        return self._episode.end(start, aborted=dragged) + self._episode.start("blink", start)
+
+    def _resume(self, point: Point) -> Events:
+        """Takes the first sample after a loss, a silence or a reset."""
+        t = point[0]
+        if t <= self._last_t:
+            return ()
+        events: Events = ()
+        blinked = self._episode.kind == "blink" and self._lost_t is not None
+        if blinked and t - self._last_t < BLINK_S[1] + self._gap_s:
+            self._state, self._rest, self._back_t = self._reopening, point, t
+            self.blinking = False
+        elif self._recent and t - self._last_t < self._gap_s:
+            self._lost_t = None
+            self._summed = self._block - 1
+            self._sum_x, self._sum_y = point[1] * self._summed, point[2] * self._summed
+            return self.push(*point)
+        else:
+            events = self._interrupt(aborted=self._episode.kind in ("saccade", "blink"))
+            if self._noise_deg:
+                self._settle(point)
+        self._last_t, self._lost_t, self._until_step = t, None, self._step_size
+        self._recent.extend([point] * (self._recent_size if self._noise_deg else self._lag))
+        return events
+
+    def _interrupt(self, aborted: bool = False) -> Events:
+        events = self._episode.end(self._recent[-1], aborted=aborted) if self._recent else ()
+        self._recent.clear()
+        self._state, self.blinking = self._warming, False
+        self._until_step = self._step_size
+        return events
+
+
+def label_samples(t: ArrayLike, xy_deg: ArrayLike) -> NDArray[np.str_]:
+    """The live classifier, run over times in seconds (n,) and positions in degrees (n, 2).
+
+    Each sample is "fixation", "saccade", "pursuit" or "blink". One that is in no event is "lost"
+    if it is NaN, and otherwise "settling": mostly the oscillation that follows a saccade.
+    """
+    times, positions = np.asarray(t, dtype=float), np.asarray(xy_deg, dtype=float)
+    if times.ndim != 1 or positions.shape != (len(times), 2):
+        raise GazedError(
+            f"t must have shape (n,) and xy_deg (n, 2), not {times.shape} and {positions.shape}."
+        )
+    periods = np.diff(times)
+    if not (np.isfinite(times).all() and (periods >= 0).all()):
+        raise GazedError("t must be finite and in order. Label each recording on its own.")
+    labels = np.where(np.isfinite(positions).all(axis=1), "settling", "lost")
+    if not periods.any():
+        return labels
+    detector = EventDetector(1 / float(np.median(periods[periods > 0])))
+    pushed = map(detector.push, times.tolist(), *positions.T.tolist())
+    first = 0
+    for topic, body in [event for events in pushed for event in events] + list(detector.reset()):
+        index = int(np.searchsorted(times, body["t"]))
+        if body["phase"] == "start":
+            first = index
+        elif not body["aborted"]:
+            labels[first : index + 1] = topic.removeprefix("event.")
+    return labels
