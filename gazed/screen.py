@@ -53,3 +53,10 @@ class Screen:
             math.degrees(math.atan2((x - self.centre[0]) * self.size_mm[0], self.distance_mm)),
             math.degrees(math.atan2((y - self.centre[1]) * self.size_mm[1], self.distance_mm)),
         )
+
+    def from_deg(self, x_deg: float, y_deg: float) -> tuple[float, float]:
+        """The inverse of `to_deg`."""
+        return (
+            self.centre[0] + math.tan(math.radians(x_deg)) * self.distance_mm / self.size_mm[0],
+            self.centre[1] + math.tan(math.radians(y_deg)) * self.distance_mm / self.size_mm[1],
+        )
