@@ -72,7 +72,7 @@ def _figures(
 
 
 def _at_target(t: Floats, gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any]:
-    seen, gaps = np.isfinite(gaze).all(axis=1), _gaps(t)
+    seen, gaps = np.asarray(np.isfinite(gaze).all(axis=1)), _gaps(t)
     silent = np.diff(t)[gaps].sum() / np.ptp(t) if gaps.any() else 0
     figures = {
         "x": float(target[0]),
