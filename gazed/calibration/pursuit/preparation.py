@@ -11,27 +11,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.angles import Floats, to_deg
-from gazed.calibration.coverage import coverage, determined_degree
-from gazed.calibration.following import (
-    LAG_RANGE_S,
+from gazed.calibration.pursuit.coverage import coverage, determined_degree
+from gazed.calibration.pursuit.following import follow
+from gazed.calibration.pursuit.grid import (
+    PAUSE_S,
     STEP_S,
-    Following,
     Mask,
     delayed,
-    follow,
+    resample,
     robust_sd,
     widen,
     windows,
 )
+from gazed.calibration.pursuit.lag import RANGE_S, UNKNOWN, Lag
 from gazed.screen import Screen
+from gazed.signal.one_euro import OneEuro
 
 MAX_POINTS = 300
 MAX_DURATION_S = 3600
 MIN_DURATION_S = 3.0
 
 _TRIMMED_SHARE = 0.05
-_PAUSE_S = 1.0  # a longer silence separates two passes, each trimmed on its own
-_BRIDGED_S = 0.1  # shorter gaps are dropped frames; longer ones in the eye are blinks
+_ONSET_S = 0.3  # the eye needs this long to catch a target that starts to move
 _BLINK_MARGIN_CELLS = 4
 _POINT_CELLS = 5
 _STRETCH_S = 1.0
@@ -72,8 +73,8 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
     rows = rows[np.argsort(t[rows], kind="stable")]
     t, eye, target = t[rows], eye[rows], target[rows]
     steps = np.diff(t, prepend=t[:1])
-    clock = np.cumsum(np.minimum(steps, 2 * _PAUSE_S))
-    duration_s = steps[steps <= _PAUSE_S].sum()
+    clock = np.cumsum(np.minimum(steps, 2 * PAUSE_S))
+    duration_s = steps[steps <= PAUSE_S].sum()
     if duration_s < MIN_DURATION_S or clock[-1] > MAX_DURATION_S:
         return refused(
             f"The moving target was seen for {duration_s:.1f} s, but {MIN_DURATION_S:g} to "
@@ -81,18 +82,21 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         )
 
     grid = np.arange(0, clock[-1], STEP_S)
-    path = _without_strays(_resample(clock, target, grid))
+    path = _without_strays(resample(clock, target, grid))
     if _is_narrow(to_deg(screen, path)):
         return refused("The target barely moved, or moved along one line. Use a wider path.")
 
-    inner = _inner(clock, steps > _PAUSE_S, grid)
-    eyes = [_resample(clock, one, grid) for one in np.hsplit(eye, eye.shape[1] // 2)]
-    usable = [_normalised(one, inner & ~_near_blink(one)) for one in eyes]
-    following = follow(usable, to_deg(screen, path))
-    shown = delayed(path, following.lag_s)
-    offered = inner & np.isfinite(shown[:, 0])
-    kept_share = float(following.followed.any(axis=0).sum() / max(offered.sum(), 1))
-    times, eye_points, target_points = _points(grid, eyes, shown, following.followed)
+    elapsed_s, pass_s = _passes(clock, steps > PAUSE_S, grid)
+    eyes = [resample(clock, one, grid) for one in np.hsplit(eye, eye.shape[1] // 2)]
+    usable = [_normalised(one, (elapsed_s > _ONSET_S) & ~_near_blink(one)) for one in eyes]
+    lag, followed = follow(usable, to_deg(screen, path))
+    shown = delayed(path, lag.seconds)
+    offered = (abs(elapsed_s - pass_s / 2) < (0.5 - _TRIMMED_SHARE) * pass_s) & ~np.isnan(
+        shown[:, 0]
+    )
+    followed &= offered
+    kept_share = float(followed.any(axis=0).sum() / max(offered.sum(), 1))
+    times, eye_points, target_points = _points(grid, eyes, shown, followed)
     if kept_share < _MIN_KEPT_SHARE or _is_narrow(to_deg(screen, target_points)):
         return refused(
             f"The eye followed the target along only {kept_share:.0%} of its path. "
@@ -100,42 +104,32 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
             kept_share,
         )
 
-    stretch = _stretches(len(times))
     degree, covered = determined_degree(target_points), coverage(target_points)
     return Pursuit(
         t=np.interp(times, clock, t),
         eye=eye_points,
         target=target_points,
-        stretch=stretch,
-        lag_ms=1000 * following.lag_s,
+        stretch=_stretches(len(times)),
+        lag_ms=1000 * lag.seconds,
         kept_share=kept_share,
         coverage=covered,
         degree=degree,
-        notes=_notes(following, degree, covered),
+        notes=_notes(lag, degree, covered),
     )
 
 
-def _resample(clock: Floats, signal: Floats, grid: Floats) -> Floats:
-    """The median of each cell's samples, interpolated to the grid; NaN across gaps."""
-    seen = np.isfinite(signal).all(axis=1)
-    clock, signal = clock[seen], signal[seen]
-    fresh = np.diff(signal, axis=0, prepend=np.nan).any(axis=1)
-    clock, signal = clock[fresh], signal[fresh]
-    if len(clock) < 2:
-        return np.full((len(grid), 2), np.nan)
-    cell = (clock / STEP_S).astype(int)
-    _, first, count = np.unique(cell, return_index=True, return_counts=True)
+def smoothed(t: Floats, eye: Floats, min_cutoff_hz: float = 3.0, beta: float = 1.0) -> Floats:
+    """The paper's optional 1€ smoothing, with `beta` per standard deviation of the signal.
 
-    def medians(values: Floats) -> Floats:
-        ordered = values[np.lexsort((values, cell))]
-        return np.asarray((ordered[first + (count - 1) // 2] + ordered[first + count // 2]) / 2)
+    Apply it before calibrating. Most of the filter's delay is then taken out with the eye's lag.
+    """
 
-    times = medians(clock)
-    gaps = np.diff(times, prepend=-np.inf, append=np.inf)
-    bridged = gaps[np.searchsorted(times, grid)] <= max(_BRIDGED_S, 2.5 * np.median(gaps))
-    bridged &= gaps[np.searchsorted(times, grid)] < _PAUSE_S
-    values = np.column_stack([np.interp(grid, times, medians(axis)) for axis in signal.T])
-    return np.where(bridged[:, None], values, np.nan)
+    def filtered(column: Floats) -> list[float]:
+        seen = column[np.isfinite(column)]
+        one_euro = OneEuro(min_cutoff_hz, beta / ((len(seen) and float(seen.std())) or 1))
+        return list(map(one_euro, t.tolist(), column.tolist()))
+
+    return np.column_stack([filtered(column) for column in eye.T])
 
 
 def _without_strays(path: Floats) -> Floats:
@@ -150,13 +144,12 @@ def _is_narrow(points_deg: Floats) -> bool:
     return len(seen) < 20 or bool(np.linalg.eigvalsh(np.cov(seen.T))[0] < _MIN_WIDTH_SD_DEG**2)
 
 
-def _inner(clock: Floats, resumed: Mask, grid: Floats) -> Mask:
-    """The cells that are not in the first or last 5% of their pass."""
+def _passes(clock: Floats, resumed: Mask, grid: Floats) -> tuple[Floats, Floats]:
+    """For each cell, how far it is into its pass of the target, and how long that pass is."""
     first = np.r_[0, np.flatnonzero(resumed)]
     start, end = clock[first], clock[np.r_[first[1:] - 1, -1]]
-    trim = _TRIMMED_SHARE * (end - start)
     which = np.searchsorted(start, grid, side="right") - 1
-    return np.asarray((grid >= (start + trim)[which]) & (grid <= (end - trim)[which]))
+    return grid - start[which], (end - start)[which]
 
 
 def _near_blink(eye: Floats) -> Mask:
@@ -195,15 +188,15 @@ def _stretches(points: int) -> NDArray[np.intp]:
     return np.arange(points) * min(max(count, 5), _MAX_STRETCHES) // points
 
 
-def _notes(following: Following, degree: int, covered: float) -> tuple[str, ...]:
-    lag_ms = 1000 * following.lag_s
+def _notes(lag: Lag, degree: int, covered: float) -> tuple[str, ...]:
+    lag_ms = 1000 * lag.seconds
     notes = []
-    if not following.lag_measured:
+    if lag.sd_s > UNKNOWN.sd_s / 2:
         notes.append(
             f"On this path a lag cannot be told from a tilted camera, so {lag_ms:.0f} ms is "
             "assumed. A path that turns both ways, such as a Lissajous figure, measures it."
         )
-    elif not LAG_RANGE_S[0] + STEP_S < following.lag_s < LAG_RANGE_S[1] - STEP_S:
+    elif not RANGE_S[0] + STEP_S < lag.seconds < RANGE_S[1] - STEP_S:
         notes.append(
             f"The lag of {lag_ms:.0f} ms is at the limit of the search and may be larger. "
             "Check the delay_ms of the source and of the screen."

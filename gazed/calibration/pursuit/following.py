@@ -1,0 +1,113 @@
+"""When the eye follows a moving target, and when it does something else.
+
+The eye is modelled as a polynomial of the delayed target, the reverse of a mapper. Blinks and
+lapses are then errors in the response, which robust regression resists, and not in the regressors.
+"""
+
+import numpy as np
+
+from gazed.angles import Floats
+from gazed.calibration.pursuit.coverage import monomials
+from gazed.calibration.pursuit.grid import (
+    MIN_CELLS,
+    STEP_S,
+    Mask,
+    delayed,
+    robust_sd,
+    thinned,
+    widen,
+    windows,
+)
+from gazed.calibration.pursuit.lag import UNKNOWN, Lag, estimate_lag
+
+_MIN_SD_DEG = 0.12
+_OUTLIER_SD = 4.0
+_SACCADE_SD = 5.0
+_MIN_SACCADE_DEG_S = 15.0
+_PEARSON_CELLS = 19
+_MIN_LOCAL_PEARSON = 0.5
+_MIN_OVERALL_PEARSON = 0.7
+
+
+def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
+    """The eyes' lag, and a mask (eyes, cells) of their pursuit. Each is needed to find the other."""
+    lag, masks = UNKNOWN, [np.isfinite(eye[:, 0]) for eye in eyes]
+    # A plane cannot bend towards a lapse, so the lapses are gone before a cubic is tried.
+    for degree in (1, 2, 3, 3):
+        shown = delayed(target_deg, lag.seconds)
+        masks = [_pursuing(e, shown, m, degree) for e, m in zip(eyes, masks, strict=True)]
+        masks = [
+            m & _correlated(e[m], shown[m]) if degree == 3 else m
+            for e, m in zip(eyes, masks, strict=True)
+        ]
+        lag = estimate_lag(eyes, masks, target_deg)
+    return lag, np.array(masks) & np.isfinite(delayed(target_deg, lag.seconds)[:, 0])
+
+
+def _solve(design: Floats, values: Floats, weights: Floats | float = 1.0) -> Floats:
+    weighted = design.T * weights
+    gram = weighted @ design
+    ridge = 1e-9 * np.diag(gram.diagonal() + 1e-9)
+    return np.asarray(np.linalg.solve(gram + ridge, weighted @ values), dtype=float)
+
+
+def _robust_fit(design: Floats, values: Floats) -> Floats:
+    """Reweighted least squares with Cauchy's weights."""
+    weights = np.ones(len(design))
+    for _ in range(8):
+        coefficients = _solve(design, values, weights)
+        residual = values - design @ coefficients
+        weights = 1 / (1 + ((residual / (2 * robust_sd(residual) + 1e-9)) ** 2).sum(axis=1))
+    return coefficients
+
+
+def _pursuing(eye: Floats, shown_deg: Floats, trusted: Mask, degree: int) -> Mask:
+    """The cells without a saccade, a lapse or an outlier, by a model of the `trusted` cells."""
+    present = np.isfinite(eye[:, 0] + shown_deg[:, 0])
+    cells = thinned(trusted & present)
+    if len(cells) < MIN_CELLS:
+        return np.zeros_like(present)
+    design = monomials(shown_deg, degree)
+    expected = design @ _robust_fit(design[cells], eye[cells])
+    gain = _solve(monomials(shown_deg[cells], 1), expected[cells])[1:]
+    miss_deg = (eye - expected) @ np.linalg.pinv(gain)
+
+    sd_deg = np.maximum(robust_sd(miss_deg[cells]), _MIN_SD_DEG)
+    outlier = np.linalg.norm(miss_deg / sd_deg, axis=1) > _OUTLIER_SD
+    slip_deg_s = np.gradient(miss_deg, STEP_S, axis=0)
+    slip_sd = robust_sd(slip_deg_s[cells])
+    limit = np.maximum(_SACCADE_SD * slip_sd, _MIN_SACCADE_DEG_S)
+    saccade = np.linalg.norm(slip_deg_s / limit, axis=1) > 1
+    noise_deg = max(2 * STEP_S * float(np.linalg.norm(slip_sd)), _MIN_SD_DEG)
+    gaze_deg = np.where(saccade[:, None], np.nan, shown_deg + miss_deg)
+    lapse = _uncorrelated(gaze_deg, shown_deg, noise_deg)
+    return present & ~widen(outlier | saccade, 1) & ~widen(lapse, 3)
+
+
+def _uncorrelated(gaze_deg: Floats, shown_deg: Floats, noise_deg: float) -> Mask:
+    """Where gaze and target move differently, by Pearson's r over both axes in a sliding window.
+
+    Where neither moves by much more than the noise, r says nothing and the cell is not marked.
+    """
+    missing = windows(gaze_deg + shown_deg, _PEARSON_CELLS)
+    present = np.isfinite(missing)
+    count = np.maximum(present.sum(axis=2, keepdims=True), 1)
+
+    def deviations(signal: Floats) -> Floats:
+        values = np.where(present, windows(signal, _PEARSON_CELLS), 0)
+        centred = values - values.sum(axis=2, keepdims=True) / count
+        return np.asarray(centred * present / np.sqrt(count))
+
+    gaze, shown = deviations(gaze_deg), deviations(shown_deg)
+    gaze_sd, shown_sd = (np.sqrt((d * d).sum(axis=(1, 2))) for d in (gaze, shown))
+    low = (gaze * shown).sum(axis=(1, 2)) <= _MIN_LOCAL_PEARSON * gaze_sd * shown_sd
+    return np.asarray(low & (np.maximum(gaze_sd, shown_sd) > 2 * noise_deg))
+
+
+def _correlated(eye: Floats, shown_deg: Floats) -> bool:
+    """Whether the eye signal as a whole says where the target was, on both axes."""
+    if len(eye) < MIN_CELLS:
+        return False
+    design = monomials(eye, 2)
+    unexplained = (shown_deg - design @ _solve(design, shown_deg)).var(axis=0)
+    return bool((unexplained < (1 - _MIN_OVERALL_PEARSON**2) * shown_deg.var(axis=0)).all())

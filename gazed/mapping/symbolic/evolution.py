@@ -1,0 +1,142 @@
+"""Genetic programming over sums of terms: reproduction, mutation and crossover."""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+from gazed.mapping.symbolic.regression import Regression, Terms
+from gazed.mapping.symbolic.tree import ARITY, Node, Tree, grafted, node, size, subtrees
+
+OPERATORS = ("+", "-", "*", "/", "sin", "cos", "log", "exp")
+MAX_TERMS = 18
+MAX_TERM_NODES = 13
+
+_POPULATION = 48
+_SURVIVORS = 8
+_TOURNAMENT = 3
+_CROSSOVER_SHARE = 0.25
+_PATIENCE = 40  # generations without progress, after which the population starts afresh
+_NATS_PER_NODE = 0.3
+
+
+def cost(regression: Regression, terms: Terms) -> float:
+    """The held-out mean absolute error as a negative log likelihood, plus a charge for size."""
+    nodes = sum(map(size, terms))
+    return regression.observations * math.log(regression.error(terms)) + _NATS_PER_NODE * nodes
+
+
+def generations(
+    regression: Regression, start: Terms, seed: int, operators: Sequence[str] = OPERATORS
+) -> Iterator[Terms]:
+    """The fittest terms of each generation, without end. A seed gives the same sequence."""
+    breeder = _Breeder(regression, random.Random(seed), operators)
+    while True:
+        ranked, best, stalled = [start], None, 0
+        while stalled < _PATIENCE:
+            if ranked[0] != best:
+                best = ranked[0]
+                regression.settle(best)
+                costs = {best: cost(regression, best)}
+            children = [breeder.child(ranked) for _ in range(_POPULATION - _SURVIVORS)]
+            population = dict.fromkeys([*ranked[:_SURVIVORS], *children])
+            costs |= {terms: cost(regression, terms) for terms in population if terms not in costs}
+            ranked = sorted(population, key=costs.__getitem__)
+            stalled = 0 if costs[ranked[0]] < costs[best] - 0.1 else stalled + 1
+            yield ranked[0]
+
+
+def until(
+    seconds: float = math.inf,
+    most: int | None = None,
+    clock: Callable[[], float] = time.monotonic,
+) -> Iterator[int]:
+    """Count generations until the time is up or there have been `most`."""
+    end = clock() + seconds
+    for generation in count() if most is None else range(most):
+        if clock() >= end:
+            return
+        yield generation
+
+
+class _Breeder:
+    def __init__(self, regression: Regression, rng: random.Random, operators: Sequence[str]):
+        self._regression, self._rng, self._operators = regression, rng, operators
+        self._variables = regression.domain.variables
+
+    def child(self, ranked: list[Terms]) -> Terms:
+        """A varied copy of a fit parent, with only terms that the regression allows."""
+        parent = self._select(ranked)
+        for _ in range(10):
+            if self._rng.random() < _CROSSOVER_SHARE:
+                terms = self._crossed(list(parent), self._select(ranked))
+            else:
+                terms = self._mutated(list(parent))
+            new = [term for term in terms if term not in parent]
+            if len(terms) <= MAX_TERMS and all(map(self._allows, new)):
+                return tuple(dict.fromkeys(terms))
+        return parent
+
+    def _allows(self, term: Tree) -> bool:
+        return size(term) <= MAX_TERM_NODES and self._regression.allows(term)
+
+    def _select(self, ranked: list[Terms]) -> Terms:
+        return ranked[min(self._rng.randrange(len(ranked)) for _ in range(_TOURNAMENT))]
+
+    def _crossed(self, terms: list[Tree], other: Terms) -> list[Tree]:
+        """Exchange whole terms, or graft a branch of the other parent into one term."""
+        rng = self._rng
+        if not terms or not other or rng.random() < 0.5:
+            return [term for term in [*terms, *other] if rng.random() < 0.7]
+        branch = rng.choice(list(subtrees(rng.choice(other))))
+        term = terms.pop(rng.randrange(len(terms)))
+        return [*terms, grafted(term, rng.randrange(size(term)), branch)]
+
+    def _mutated(self, terms: list[Tree]) -> list[Tree]:
+        rng = self._rng
+        choice = rng.choices(["add", "swap", "drop", "extend", "alter", "tune"], [3, 2, 2, 1, 3, 2])[0]
+        if choice == "add" or not terms:
+            return self._with_tuned(terms, self._grown(rng.randint(1, 3)))
+        term = terms.pop(rng.randrange(len(terms)))
+        match choice:
+            case "swap":
+                return self._with_tuned(terms, self._grown(rng.randint(1, 3)))
+            case "extend":
+                return [*terms, term, node("*", term, self._grown(rng.randint(0, 1)))]
+            case "alter":
+                at, branch = rng.choice(list(enumerate(subtrees(term))))
+                return self._with_tuned(terms, grafted(term, at, self._altered(branch)))
+            case "tune":
+                return self._with_tuned(terms, term)
+        return terms
+
+    def _with_tuned(self, terms: list[Tree], term: Tree) -> list[Tree]:
+        if self._allows(term):
+            tuned = self._regression.tuned((*terms, term), len(terms))
+            term = tuned if self._allows(tuned) else term
+        return [*terms, term]
+
+    def _altered(self, branch: Tree) -> Tree:
+        """Another operator, a new branch, one of its own branches, or the branch in a function."""
+        rng, chance = self._rng, self._rng.random()
+        if isinstance(branch, Node) and chance < 0.25:
+            alike = [op for op in self._operators if ARITY[op] == len(branch.args)]
+            return Node(rng.choice(alike or [branch.op]), branch.args)
+        if isinstance(branch, Node) and chance < 0.45:
+            return rng.choice(branch.args)
+        return self._around(branch, 1) if chance < 0.75 else self._grown(rng.randint(0, 2))
+
+    def _grown(self, depth: int) -> Tree:
+        if depth == 0:
+            return self._rng.choice(self._variables)
+        return self._around(self._grown(depth - 1), depth)
+
+    def _around(self, branch: Tree, depth: int) -> Node:
+        rng = self._rng
+        op = rng.choice(self._operators)
+        if ARITY[op] == 1:
+            return node(op, branch)
+        constant = rng.gauss(0, 0.5 if op == "*" else 4)
+        other = constant if rng.random() < 0.4 else self._grown(rng.randrange(depth))
+        return node(op, branch, other) if rng.random() < 0.5 else node(op, other, branch)
