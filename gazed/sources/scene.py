@@ -1,14 +1,19 @@
 """The scene camera of a head-worn tracker, as a source of moving calibration targets."""
 
+import asyncio
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
+from gazed.processes import Child
 from gazed.screen import Screen
 from gazed.sources.driver import Positive
+from gazed.sources.pupil_link import Address
 
+Kind: TypeAlias = Literal["marker", "finger"]
 Pixels = Annotated[int, Meta(ge=16, le=8192)]
 
 
@@ -19,7 +24,7 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
     """An OpenCV camera's number or device path."""
     file: Path | None = None
     """A video, played from its start at each calibration."""
-    pupil: str | None = None
+    pupil: Address | None = None
     """The address of Pupil Remote, for Pupil Capture's world frames."""
     size_px: tuple[Pixels, Pixels]
     fov_deg: Annotated[float, Meta(ge=1, le=170)] | None = None
@@ -52,3 +57,14 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
             self.principal_px[1] + 0.5,
         )
         return Screen.of_camera(self.size_px, self.focal_px, principal_px)
+
+
+async def watch(
+    settings: SceneSettings, kind: Kind, on_target: Callable[[float, float, float], None]
+) -> None:
+    """Call `on_target(t, x, y)` for each frame that shows the target, until cancelled."""
+    async with Child("scene camera") as child:
+        async for t, x, y in child.iterate("gazed.sources.scene_camera:targets", settings, kind):
+            on_target(t, x, y)
+    # A video has ended, which is as if the target had left the view.
+    await asyncio.Future()

@@ -1,0 +1,76 @@
+"""For trackers that send rows of numbers: which channels are the eye, and when it is lost."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta
+
+from gazed.errors import GazedError
+from gazed.samples import Sample
+from gazed.sources.driver import SourceSettings
+from gazed.sources.serial_port import SerialSettings
+
+Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
+"""Counted from 1, as the devices' manuals do."""
+
+MAX_VALUE = 1e15
+_LOST = (math.nan, math.nan)
+
+
+def check_channels(source: SourceSettings, eye: Sequence[object], pupil: Sequence[object]) -> None:
+    if len(eye) != 2 * len(source.eyes):
+        raise GazedError(
+            f"channels must give x and y for each of eyes = {list(source.eyes)}, so "
+            f"{2 * len(source.eyes)} channels, not {len(eye)}."
+        )
+    if len(pupil) != (len(source.eyes) if source.pupil_unit else 0):
+        raise GazedError("pupil_channels (one for each eye) and pupil_unit go together.")
+
+
+class SerialChannelSettings(SerialSettings, kw_only=True, frozen=True):
+    channels: tuple[Channel, ...]
+    """x and y of each eye."""
+    pupil_channels: tuple[Channel, ...] = ()
+    lost_values: tuple[float, ...] = ()
+    """What the tracker sends as x or y when it has no eye, or when its amplifier saturates."""
+
+    def __post_init__(self) -> None:
+        check_channels(self, self.channels, self.pupil_channels)
+
+
+def to_sample(t: float, values: Sequence[float], eyes: int, lost: Sequence[float]) -> Sample:
+    """A sample from x and y of each eye, followed by the pupil sizes if there are any."""
+    eye: tuple[float, ...] = ()
+    pupil: tuple[float, ...] = ()
+    confidence = 0.0
+    for index in range(eyes):
+        x, y = values[2 * index], values[2 * index + 1]
+        seen = abs(x) + abs(y) < MAX_VALUE and x not in lost and y not in lost
+        eye += (float(x), float(y)) if seen else _LOST
+        if seen:
+            confidence = 1.0
+        if len(values) > 2 * eyes:
+            size = values[2 * eyes + index]
+            pupil += (float(size) if seen and 0 < size < MAX_VALUE else math.nan,)
+    return Sample(t, eye, confidence, pupil)
+
+
+class ArrivalClock:
+    """Times for a device that has no counter, so that nothing tells of a lost sample.
+
+    Counting samples would go wrong at each loss, and wherever the true rate is not the nominal one.
+    """
+
+    def __init__(self, rate_hz: float) -> None:
+        self._period_s = 1 / rate_hz
+        self._last = -math.inf
+
+    def stamp(self, samples: list[Sample], now: float) -> list[Sample]:
+        """The newest sample of a read is from `now`, and the others precede it evenly."""
+        now = max(now, self._last + 1e-6 * len(samples))
+        step_s = min(self._period_s, (now - self._last) / len(samples))
+        for age, sample in enumerate(reversed(samples)):
+            sample.t = now - age * step_s
+        self._last = now
+        return samples

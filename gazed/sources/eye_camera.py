@@ -1,0 +1,75 @@
+"""The webcam driver's child process: frames in, pupils out."""
+
+import math
+from collections.abc import Generator
+from typing import Any
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+from numpy.typing import NDArray
+
+from gazed.errors import GazedError
+from gazed.samples import Sample
+from gazed.sources.camera import check_size, open_camera, open_video
+from gazed.sources.webcam import Settings
+from gazed.vision.pupil import Pupil, PupilDetector
+
+PREVIEW_EVERY_S = 1 / 16
+
+_FLIP_CODES = {"horizontal": 1, "vertical": 0, "both": -1}
+
+
+def pupils(
+    settings: Settings,
+) -> Generator[tuple[Sample, int, dict[str, Any] | None], bool | None, None]:
+    """Each frame's sample, the frames dropped before it, and a preview. Send whether to preview."""
+    if settings.file:
+        frames = open_video(settings.file)
+    else:
+        frames = open_camera(
+            settings.camera, settings.size_px, settings.rate_hz, settings.exposure_ms
+        )
+    detect = PupilDetector()
+    left, top = settings.roi_px[:2] if settings.roi_px else (0, 0)
+    previewing, previewed = False, -math.inf
+    for t, image, dropped in frames:
+        gray = _region(image, settings)
+        # Positions are in the whole image, so that a calibration outlives a change of region.
+        if pupil := detect(gray):
+            sample = Sample(t, (pupil.x + left, pupil.y + top), pupil.confidence, (pupil.major,))
+        else:
+            sample = Sample(t, (math.nan, math.nan), 0.0, (math.nan,))
+        preview = None
+        if previewing and t - previewed >= PREVIEW_EVERY_S:
+            preview, previewed = _preview(t, settings.eyes[0], gray, pupil), t
+        told = yield sample, dropped, preview
+        previewing = previewing if told is None else told
+
+
+def _region(image: MatLike, settings: Settings) -> NDArray[np.uint8]:
+    check_size(image, settings.size_px)
+    gray = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
+    if settings.flip != "none":
+        gray = cv2.flip(gray, _FLIP_CODES[settings.flip])
+    if settings.roi_px:
+        left, top, width, height = settings.roi_px
+        if left + width > gray.shape[1] or top + height > gray.shape[0]:
+            raise GazedError(
+                f"roi_px (left, top, width, height) is {list(settings.roi_px)}, which does not "
+                f"fit in frames of {gray.shape[1]} x {gray.shape[0]}."
+            )
+        gray = gray[top : top + height, left : left + width]
+    return np.ascontiguousarray(gray, np.uint8)
+
+
+def _preview(t: float, eye: str, gray: MatLike, pupil: Pupil | None) -> dict[str, Any]:
+    keys = ("x", "y", "major", "minor", "angle_deg")
+    return {
+        "t": t,
+        "eye": eye,
+        "jpeg": cv2.imencode(".jpg", gray, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes(),
+        "width": gray.shape[1],
+        "height": gray.shape[0],
+        "ellipse": pupil and {key: float(getattr(pupil, key)) for key in keys},
+    }

@@ -1,0 +1,71 @@
+"""Pupil's 2d pupil data as samples. Its two eye cameras run apart, and arrive in any order."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from gazed.errors import GazedError
+from gazed.samples import Sample
+from gazed.sources.driver import SourceSettings
+
+EYE_IDS = {"right": 0, "left": 1}
+FRESH_PERIODS = 2.5
+MIN_FRESH_S = 0.025
+USABLE_CONFIDENCE = 0.6
+"""Pupil's own threshold."""
+MALFORMED = (ValueError, RecursionError, msgspec.DecodeError)
+
+Confidence = Annotated[float, Meta(gt=0, le=1)]
+
+_LOST = (math.nan, math.nan, math.nan, 0.0)
+
+
+def topics(eyes: Sequence[str]) -> list[str]:
+    """The topics of these eyes. Each 2d datum has a 3d twin, which would double the data."""
+    if "both" in eyes or len(set(eyes)) < len(eyes):
+        raise GazedError('eyes must be ["right", "left"], or one of the two.')
+    return [f"pupil.{EYE_IDS[eye]}.2d" for eye in eyes]
+
+
+class Datum(Struct, gc=False):
+    """The fields that gazed uses; the decoder skips the others."""
+
+    id: Literal[0, 1]
+    timestamp: Annotated[float, Meta(ge=-1e12, le=1e12)]
+    confidence: Annotated[float, Meta(ge=0, le=1.001)]
+    norm_pos: tuple[float, float]
+    diameter: float
+
+
+decode_datum = msgspec.msgpack.Decoder(Datum).decode
+
+
+class Eyes:
+    """Makes a sample of each datum, without waiting for the other eye."""
+
+    def __init__(self, settings: SourceSettings, min_confidence: float) -> None:
+        self._min_confidence = min_confidence
+        self._fresh_s = max(MIN_FRESH_S, FRESH_PERIODS / settings.rate_hz)
+        self._alone = len(settings.eyes) == 1
+        self._first_id = EYE_IDS[settings.eyes[0]]
+        self._times = [-math.inf, -math.inf]
+        self._values = [_LOST, _LOST]
+
+    def sample(self, datum: Datum, t: float) -> Sample:
+        (x, y), size, confidence = datum.norm_pos, datum.diameter, datum.confidence
+        # A lost pupil is published too, at (0, 1) with a confidence of 0.
+        if confidence < self._min_confidence or not abs(x) + abs(y) + abs(size) < 1e6:
+            x, y, size, confidence = _LOST
+        if self._alone:
+            return Sample(t, (x, y), confidence, (size,))
+        index = datum.id ^ self._first_id
+        self._times[index], self._values[index] = t, (x, y, size, confidence)
+        fresh = abs(t - self._times[1 - index]) < self._fresh_s
+        other_x, other_y, other_size, other_confidence = self._values[1 - index] if fresh else _LOST
+        confidence = confidence or other_confidence
+        if index:
+            return Sample(t, (other_x, other_y, x, y), confidence, (other_size, size), 1)
+        return Sample(t, (x, y, other_x, other_y), confidence, (size, other_size), 0)

@@ -1,0 +1,51 @@
+"""Video-oculography with any camera that OpenCV can open. The images stay in a child process."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from gazed.errors import GazedError
+from gazed.processes import Child
+from gazed.sources.driver import BaseDriver, Feed, SourceSettings
+from gazed.sources.scene import Pixels
+
+PREVIEW = "eye.preview"
+
+Corner = Annotated[int, Meta(ge=0)]
+
+
+class Settings(SourceSettings, kw_only=True, frozen=True):
+    camera: int | str = 0
+    """An OpenCV camera's number or device path."""
+    file: Path | None = None
+    """A video to play instead."""
+    size_px: tuple[Pixels, Pixels] | None = None
+    flip: Literal["none", "horizontal", "vertical", "both"] = "none"
+    roi_px: tuple[Corner, Corner, Pixels, Pixels] | None = None
+    """Left, top, width and height of the part of the flipped image that holds the eye."""
+    exposure_ms: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.eyes) != 1:
+            raise GazedError('a camera follows one eye: set eyes = ["left"] or ["right"].')
+
+
+class Driver(BaseDriver[Settings]):
+    Settings = Settings
+    patience_s = 15.0
+    """Loading OpenCV and starting a camera take seconds. The child notices a stall sooner."""
+
+    async def run(self, feed: Feed) -> None:
+        previewing = False
+        async with Child("camera") as child:
+            frames = child.iterate("gazed.sources.eye_camera:pupils", self.settings)
+            async for sample, dropped, preview in frames:
+                feed.samples([sample])
+                if dropped:
+                    self.losses["frames"] += dropped
+                if preview:
+                    feed.publish(PREVIEW, preview)
+                if feed.wants(PREVIEW) != previewing:
+                    previewing = not previewing
+                    child.tell(previewing)

@@ -1,0 +1,224 @@
+"""Drivers on their real transports, without a daemon."""
+
+import asyncio
+import contextlib
+import threading
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from gazed.config import config_from, driver_class
+from gazed.errors import GazedError
+from gazed.lsl import now
+from gazed.sources import camera
+from gazed.sources.scene import SceneSettings, watch
+from gazed.sources.scene_camera import position
+from gazed.vision.marker import Spot
+from tests import scenes
+from tests.standins import LslTracker, PupilCapture
+
+SCREEN = {"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}
+
+
+class Run:
+    """A driver, and the feed that it fills."""
+
+    def __init__(self, previews=False, **keys):
+        settings = config_from({"source": keys, "screen": SCREEN}, Path()).source
+        self.driver = driver_class(settings.driver)(settings)
+        self.received, self.previews = [], []
+        self.samples = self.received.extend
+        self.wants = lambda topic: previews
+        self.publish = lambda topic, body: self.previews.append(body)
+        self.task = asyncio.create_task(self.driver.run(self))
+
+    async def more(self, count):
+        await until(self.task, self.received, len(self.received) + count)
+
+
+async def until(task, items, count):
+    async with asyncio.timeout(60):
+        while len(items) < count:
+            if task.done():
+                task.result()
+            await asyncio.sleep(0.01)
+
+
+async def cancel(task):
+    task.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await task
+
+
+async def test_pupil_times_are_true_through_resets_and_its_clock_is_left_alone():
+    with PupilCapture() as capture:
+        run = Run(device="pupil-core", address=capture.address)
+        for step_s in (1000, -2000, 0):
+            await run.more(40)
+            capture.clock_s += step_s
+        await cancel(run.task)
+    times = np.array([sample.t for sample in run.received])
+    assert np.abs(times[:, None] - capture.sampled).min(axis=1).max() < 0.05
+    assert len(set(times)) == len(times) and run.driver.losses["clock"]
+    assert capture.requests == {b"SUB_PORT", b"t"}
+
+
+async def test_an_lsl_stream_is_read_by_label_until_it_goes():
+    with LslTracker("labelled") as tracker:
+        tracker.look(0.25, 1)
+        keys = {"channels": ["x", "y"], "pupil_channels": [4], "pupil_unit": "mm"}
+        run = Run(device="lsl", stream="labelled", **keys)
+        await run.more(10)
+    assert run.received[-1].eye + run.received[-1].pupil == pytest.approx((0.4, 0.7, 4), abs=0.01)
+    with pytest.raises(GazedError, match="has gone"):
+        await run.task
+
+
+async def test_each_mistake_with_an_lsl_stream_has_its_message():
+    with LslTracker("one"), LslTracker("two"), LslTracker("two"), LslTracker("unix", clock_s=1e9):
+        runs = {
+            "no LSL stream named": Run(device="lsl", stream="none"),
+            "Several": Run(device="lsl", stream="two"),
+            "local_clock": Run(device="lsl", stream="unix"),
+            "rate_hz = 100": Run(device="lsl", stream="one", rate_hz=500),
+            "Did you mean 'diameter'": Run(device="lsl", stream="one", channels=["x", "diam"]),
+            "from 1 to 4": Run(device="lsl", stream="one", channels=[1, 5]),
+        }
+        for message, run in runs.items():
+            with pytest.raises(GazedError, match=message):
+                await run.task
+
+
+@pytest.fixture
+def eye_video(tmp_path):
+    frames = [scenes.eye(80.5, 100.25, (240, 192))] * 30 + [np.full((192, 240, 3), 190, np.uint8)]
+    return str(scenes.write_video(tmp_path / "eye.avi", frames, 50))
+
+
+@pytest.mark.parametrize("previews", [False, True])
+async def test_a_video_gives_pupils_in_the_flipped_image_and_previews_on_demand(
+    eye_video, previews
+):
+    run = Run(
+        previews, device="webcam", file=eye_video, flip="horizontal", roi_px=[80, 20, 150, 160]
+    )
+    await run.task
+    *seen, closed = run.received
+    assert seen[0].eye == pytest.approx((239 - 80.5, 100.25), abs=0.3)
+    assert np.isnan(closed.eye).all() and closed.confidence == 0
+    assert len(run.received) + run.driver.losses["frames"] == 31
+    assert bool(run.previews) == previews
+    for preview in run.previews[:1]:
+        image = cv2.imdecode(np.frombuffer(preview["jpeg"], np.uint8), cv2.IMREAD_GRAYSCALE)
+        assert image[round(preview["ellipse"]["y"]), round(preview["ellipse"]["x"])] < 50
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"file": __file__}, "cannot read it as a video"),
+        ({"file": "absent.avi"}, "no such file"),
+        ({"size_px": [640, 480]}, r"frames are \[240, 192\]"),
+        ({"roi_px": [200, 0, 100, 100]}, "does not fit"),
+    ],
+)
+async def test_mistakes_with_a_video_are_named(eye_video, keys, message):
+    with pytest.raises(GazedError, match=message):
+        await Run(device="webcam", **{"file": eye_video} | keys).task
+
+
+class FakeCamera:
+    """Takes a frame each time it is released, numbered and stamped as `frames` says."""
+
+    def __init__(self, frames):
+        self.frames, self.properties = iter(frames), {}
+        self.shutter, self.idle = threading.Semaphore(1), threading.Semaphore(0)
+
+    def isOpened(self):
+        return True
+
+    def set(self, key, value):
+        self.properties[key] = value
+        return True
+
+    def grab(self):
+        self.idle.release()
+        self.shutter.acquire()
+        self.frame = next(self.frames, None)
+        return self.frame is not None
+
+    def get(self, key):
+        return 1000 * self.frame[1]
+
+    def retrieve(self):
+        return True, self.frame[0]
+
+
+def test_a_slow_reader_gets_the_newest_frame_with_its_capture_time(monkeypatch):
+    monkeypatch.setattr(camera, "now", lambda: 100.9)
+    fake = FakeCamera((n, 100 + n / 100) for n in (*range(15), 17, 18))
+    monkeypatch.setattr(cv2, "VideoCapture", lambda device: fake)
+    frames = iter(camera.open_camera(0, (192, 192), 100, exposure_ms=4))
+    assert next(frames) == (100, 0, 0)
+    fake.shutter.release(16)
+    for _ in range(18):
+        fake.idle.acquire()
+    assert next(frames) == (pytest.approx(100.18), 18, 17)
+    assert fake.properties[cv2.CAP_PROP_EXPOSURE] == 40
+    fake.shutter.release()
+    with pytest.raises(GazedError, match="disconnected"):
+        next(frames)
+
+
+@pytest.mark.parametrize("form", ["jpeg", "bgr", "gray"])
+async def test_the_marker_is_found_in_pupils_world_frames(form):
+    image = scenes.paste(
+        np.full((180, 320, 3), 150, np.uint8), scenes.marker_card(), 79.5, 107.5, 30
+    )
+    pixels = {"jpeg": cv2.imencode(".jpg", image)[1], "bgr": image, "gray": image[..., 0]}[form]
+    targets, started = [], now()
+    with PupilCapture() as capture:
+        capture.world = {"format": form, "width": 320, "height": 180}, pixels.tobytes()
+        settings = SceneSettings(
+            pupil=capture.address, size_px=(320, 180), fov_deg=90, delay_ms=1000
+        )
+        task = asyncio.create_task(
+            watch(settings, "marker", lambda *target: targets.append(target))
+        )
+        await until(task, targets, 3)
+        await cancel(task)
+    t, x, y = targets[-1]
+    assert started < t + 1 < now() + 0.02
+    assert (x, y) == pytest.approx((0.25, 0.6), abs=5e-4)
+
+
+def test_a_position_in_a_wide_lens_has_its_true_angle():
+    lens = {
+        "focal_px": (790, 800),
+        "principal_px": (630, 370),
+        "distortion": (-0.37, 0.16, 0, 0, -0.02),
+    }
+    settings = SceneSettings(camera=0, size_px=(1280, 720), **lens)
+    ray = np.array([[*np.tan(np.radians([38, -20])), 1]])
+    matrix = np.array([[790.0, 0, 630], [0, 800, 370], [0, 0, 1]])
+    pixel = cv2.projectPoints(ray, np.zeros(3), np.zeros(3), matrix, np.array(lens["distortion"]))[
+        0
+    ]
+    degrees = settings.screen().to_deg(*position(settings, Spot(*pixel.ravel(), 10)))
+    assert degrees == pytest.approx((38, -20), abs=0.001)
+
+
+def test_the_field_of_view_runs_from_the_left_edge_to_the_right():
+    screen = SceneSettings(camera=0, size_px=(1280, 720), fov_deg=100).screen()
+    assert screen.to_deg(0, 0.5) == pytest.approx((-50, 0))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"fov_deg": 90}, "exactly one"), ({"camera": 0}, "fov_deg or focal_px")],
+)
+def test_a_scene_needs_one_camera_and_one_geometry(keys, message):
+    with pytest.raises(GazedError, match=message):
+        config_from({"scene": {"size_px": [1280, 720], **keys}}, Path())
