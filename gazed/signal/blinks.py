@@ -15,7 +15,7 @@ FASTEST_CLOSING_S = 0.04
 GLIDE_STEPS = 3
 """Steps in a row that lead back: longer than an overshoot or a corrective saccade takes."""
 GLIDE_SHARE = 0.25
-DECISION_S = (0.06, 0.14)
+DECISION_S = (0.055, 0.14)
 """After the peak: by the first time the glide has begun, and by the second it is proven."""
 OPEN_DEG_S = 6.0
 LONGEST_OPENING_S = 0.5

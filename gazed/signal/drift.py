@@ -6,13 +6,14 @@ from math import hypot
 
 from gazed.signal.saccades import Point, distance_deg
 
-STEP_S = 0.02
-WINDOWS = (6, 12, 24)
-"""In steps. Fast pursuit shows in the shortest; slow pursuit needs the longest."""
-PURSUIT_DEG = 1.2
-"""Further than a fixating eye drifts in one direction within the longest window."""
+WINDOWS_S = (0.18, 0.36, 0.72)
+"""Fast pursuit shows in the shortest; slow pursuit needs the longest."""
+DRIFT_DEG, DRIFT_DEG_S = 1.6, 0.8
+"""A fixating eye drifts less than the first, plus the second for as long as it is watched."""
+CATCH_UP_DEG, CATCH_UP_S = 3.0, 0.3
+"""A catch-up saccade is smaller than the first, plus the ground pursued in the second."""
 STILL_DEG_S = 1.5
-STILL_STEPS = (7, 20)
+STILL_S = (0.2, 0.4)
 """The least and the most that is looked at to find that a pursuit has stopped."""
 
 
@@ -22,15 +23,25 @@ class Drift:
     Cutting them out lets the evidence for a pursuit add up across its catch-up saccades.
     """
 
-    def __init__(self) -> None:
-        self.pursuing = False
-        self.velocity_deg_s = (0.0, 0.0)
-        self._stretch: deque[Point] = deque(maxlen=WINDOWS[-1] + 1)
-        self._path = deque([(0.0, 0.0, 0.0)], maxlen=WINDOWS[-1] + 1)
+    def __init__(self, step_s: float) -> None:
+        self._windows = [3 * max(1, round(window_s / step_s / 3)) for window_s in WINDOWS_S]
+        self._still = [max(1, round(still_s / step_s)) for still_s in STILL_S]
+        self._stretch: deque[Point] = deque(maxlen=self._windows[-1] + 1)
+        self._forget()
 
-    def cut(self) -> None:
-        """The next point does not continue from the last: a saccade or a blink lay between."""
+    @property
+    def speed_deg_s(self) -> float:
+        return hypot(*self.velocity_deg_s)
+
+    def cut(self, jump_deg: float) -> None:
+        """Leaves out a saccade or a blink. After a large jump, the eye is on something new."""
         self._stretch.clear()
+        if jump_deg > CATCH_UP_DEG + CATCH_UP_S * self.speed_deg_s:
+            self._forget()
+
+    def _forget(self) -> None:
+        self.pursuing, self.velocity_deg_s = False, (0.0, 0.0)
+        self._path = deque([(0.0, 0.0, 0.0)], maxlen=self._windows[-1] + 1)
 
     def step(self, point: Point, noise_deg: float) -> Point | None:
         """Takes the mean of a step. Where `pursuing` changes, returns the point it changed at."""
@@ -38,26 +49,29 @@ class Drift:
         if len(self._stretch) == 1:
             return None
         before, last = self._stretch[-2], self._path[-1]
-        t, x, y = (a + b - c for a, b, c in zip(last, point, before, strict=True))
-        self._path.append((t, x, y))
+        dt, dx, dy = point[0] - before[0], point[1] - before[1], point[2] - before[2]
+        self._path.append((last[0] + dt, last[1] + dx, last[2] + dy))
         steps = self._stopped(noise_deg) if self.pursuing else self._started(noise_deg)
-        self.pursuing ^= steps > 0
-        self.velocity_deg_s = self._velocity() if self.pursuing else (0.0, 0.0)
+        if self.pursuing and steps:
+            self._forget()
+        elif self.pursuing or steps:
+            self.pursuing, self.velocity_deg_s = True, self._velocity()
         return self._stretch[max(-steps - 1, -len(self._stretch))] if steps else None
 
     def _velocity(self) -> tuple[float, float]:
-        (t0, x0, y0), (t1, x1, y1) = self._path[-WINDOWS[0]], self._path[-1]
+        (t0, x0, y0), (t1, x1, y1) = self._path[-self._windows[0]], self._path[-1]
         return (x1 - x0) / (t1 - t0), (y1 - y0) / (t1 - t0)
 
     def _started(self, noise_deg: float) -> int:
         """The window over which every third went the same way, far enough; 0 if there is none."""
         path = self._path
-        for steps in WINDOWS:
+        for steps in self._windows:
             if steps >= len(path):
                 break
-            dx, dy = path[-1][1] - path[-steps - 1][1], path[-1][2] - path[-steps - 1][2]
+            t, x, y = path[-steps - 1]
+            dx, dy = path[-1][1] - x, path[-1][2] - y
             length_deg = hypot(dx, dy)
-            if length_deg > max(PURSUIT_DEG, 4 * noise_deg):
+            if length_deg > max(DRIFT_DEG + DRIFT_DEG_S * (path[-1][0] - t), 4 * noise_deg):
                 marks = (path[-1 - third * steps // 3] for third in range(4))
                 gains = ((a[1] - b[1]) * dx + (a[2] - b[2]) * dy for a, b in pairwise(marks))
                 if min(gains) > 0.18 * length_deg**2:
@@ -66,8 +80,8 @@ class Drift:
 
     def _stopped(self, noise_deg: float) -> int:
         """The steps for which the eye has stayed in one place; 0 if it has not."""
-        steps = min(len(self._stretch) - 1, STILL_STEPS[1])
-        if steps < STILL_STEPS[0]:
+        steps = min(len(self._stretch) - 1, self._still[1])
+        if steps < self._still[0]:
             return 0
         now = self._stretch[-1]
         radius_deg = STILL_DEG_S * (now[0] - self._stretch[-steps - 1][0]) + 1.5 * noise_deg

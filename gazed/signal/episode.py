@@ -13,13 +13,13 @@ class Episode:
 
     def __init__(self) -> None:
         self.kind: str | None = None
-        self._start: Point = (0.0, 0.0, 0.0)
+        self.origin: Point = (0.0, 0.0, 0.0)
         self._ended_t = -inf
         self._sum_x = self._sum_y = self._peak_deg_s = 0.0
         self._steps = 0
 
     def start(self, kind: str, point: Point) -> Events:
-        t, x, y = self._start = (max(point[0], self._ended_t), point[1], point[2])
+        t, x, y = self.origin = (max(point[0], self._ended_t), point[1], point[2])
         self.kind = kind
         self._sum_x = self._sum_y = self._peak_deg_s = 0.0
         self._steps = 0
@@ -38,18 +38,18 @@ class Episode:
         kind, self.kind = self.kind, None
         if kind is None:
             return ()
-        t, x, y = max(point[0], self._start[0]), point[1], point[2]
+        t, x, y = max(point[0], self.origin[0]), point[1], point[2]
         if kind == "fixation" and self._steps:
             x, y = self._sum_x / self._steps, self._sum_y / self._steps
-        aborted = aborted or t == self._start[0]
-        self._ended_t = self._start[0] if aborted else t
+        aborted = aborted or t == self.origin[0]
+        self._ended_t = self.origin[0] if aborted else t
         body = {
             "phase": "end",
             "t": t,
             "x_deg": x,
             "y_deg": y,
-            "duration_s": t - self._start[0],
-            "amplitude_deg": distance_deg(self._start, point),
+            "duration_s": t - self.origin[0],
+            "amplitude_deg": distance_deg(self.origin, point),
             "peak_velocity_deg_s": max(peak_deg_s, self._peak_deg_s),
             "aborted": aborted,
         }

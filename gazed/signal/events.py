@@ -8,31 +8,33 @@ from collections import deque
 from collections.abc import Callable
 from itertools import islice
 from math import hypot, inf
-from statistics import median
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.errors import GazedError
 from gazed.signal import blinks
-from gazed.signal.drift import STEP_S, Drift
+from gazed.signal.drift import Drift
 from gazed.signal.episode import Episode, Events
 from gazed.signal.saccades import Movement, Point, distance_deg
 
+LOWEST_RATE_HZ = 5
 HIGHEST_RATE_HZ = 1000
 """Faster samples are averaged down to this."""
 SPAN_S = (0.004, 0.024)
 NOISE_DEG_S = 15.0
 """Speed is measured over the shortest span that keeps its median below this."""
-NOISE_RATE_HZ = 6.0
+NOISE_RATE_HZ = 4.0
 """How fast the noise estimate can change, in e-folds a second."""
 QUIETEST_DEG = 0.005
 ONSET_DEG_S, ONSET_NOISES = 30.0, 4.0
 """A saccade starts above both a speed and a multiple of the median speed."""
-RESTLESS = 0.65
+RESTLESS = 0.55
 """The share of that threshold above which the eye has not settled."""
-CONFIRM_S = 0.005
+CONFIRM_S = 0.009
 """A crossing is confirmed by the next sample, where that comes this soon."""
+STEP_S = 0.02
+"""Slow movements are judged on means over this long."""
 SHORTEST_FIXATION_S = 0.05
 BLINK_S = (0.03, 1.0)
 """A shorter loss is bridged, and a longer one is no blink."""
@@ -52,7 +54,7 @@ class EventDetector:
         self._blinks_in_signal = blinks_in_signal
         self._gap_s = BLINK_S[0] + 3.5 * self._period_s
         self._step_size = max(1, round(STEP_S / self._period_s))
-        self._noise_gain = 1 + min(NOISE_RATE_HZ * self._period_s, 0.06)
+        self._noise_gain = 1 + min(NOISE_RATE_HZ * self._period_s, 0.03)
         self._recent_size = max(8, 2 * self._step_size)
         self._recent: deque[Point] = deque(maxlen=self._recent_size)
         self._steps: deque[Point] = deque(maxlen=12)
@@ -65,7 +67,7 @@ class EventDetector:
         """Forgets the signal, and ends the event that is under way."""
         events = self._interrupt(aborted=self._episode.kind == "saccade")
         self._episode = Episode()
-        self._drift = Drift()
+        self._drift = Drift(self._step_size * self._period_s)
         self._noise_deg = 0.0
         self._lag, self._span_s = 1, self._period_s
         self._last_t = -inf
@@ -109,21 +111,28 @@ class EventDetector:
     # One method for each state. `level` is the speed as a share of the saccade threshold.
 
     def _warming(self, point: Point, level: float) -> Events:
-        recent = self._recent
-        if len(recent) == self._recent_size:
-            moves = map(distance_deg, recent, islice(recent, self._lag, None))
-            self._noise_deg = max(median(moves), QUIETEST_DEG)
-            self._settle(recent[0])
+        if len(self._recent) == self._recent_size:
+            positions = np.array(self._recent)[:, 1:]
+            moves = positions[self._lag :] - positions[: -self._lag]
+            spread_deg = np.median(np.hypot(*(moves - np.median(moves, axis=0)).T))
+            # So few samples can look quieter than they are, which would start false saccades.
+            self._noise_deg = max(1.5 * float(spread_deg), QUIETEST_DEG)
+            self._settle(self._recent[0])
         return ()
 
     def _slow(self, point: Point, level: float) -> Events:
-        if level <= 1:
-            self._crossed = False
+        if self._crossed:
+            # Measured between two samples that the crossing did not use, so their noise is new.
+            before, self._crossed = self._recent[-self._lag - 3], False
+            limit_deg = max(ONSET_NOISES * self._noise_deg, ONSET_DEG_S * (point[0] - before[0]))
+            if distance_deg(before, point) <= limit_deg:
+                return ()
+        elif level <= 1:
             return ()
-        if not self._crossed and self._period_s < CONFIRM_S:
+        elif self._period_s < CONFIRM_S:
             self._crossed = True
             return ()
-        self._movement = Movement(self._recent, self._noise_deg, self._pursuit_deg_s)
+        self._movement = Movement(self._recent, self._noise_deg, self._drift.speed_deg_s)
         self._state = self._moving
         self._moving(point, level)
         start = self._movement.start
@@ -142,7 +151,7 @@ class EventDetector:
     def _suspecting(self, point: Point, level: float) -> Events:
         if self._until_step < self._step_size:
             return ()
-        verdict = blinks.is_blink(self._movement, self._steps, self._pursuit_deg_s)
+        verdict = blinks.is_blink(self._movement, self._steps, self._drift.speed_deg_s)
         if not verdict:
             return () if verdict is None else self._land(point)
         self._state, self.blinking = self._gliding, True
@@ -152,31 +161,27 @@ class EventDetector:
     def _gliding(self, point: Point, level: float) -> Events:
         if not blinks.is_open(self._movement, self._steps[-3], self._steps[-1]):
             return ()
-        self._settle(point)
+        self._settle(point, distance_deg(self._movement.start, point))
         return self._episode.end(point)
 
     def _reopening(self, point: Point, level: float) -> Events:
-        if level > RESTLESS:
+        if level > (1 + RESTLESS) / 2:
             self._rest = point
         if point[0] - self._rest[0] < REOPENING_S[0] and point[0] - self._back_t < REOPENING_S[1]:
             return ()
-        self._settle(self._rest)
+        self._settle(self._rest, distance_deg(self._episode.origin, point))
         return self._episode.end(self._rest)
-
-    @property
-    def _pursuit_deg_s(self) -> float:
-        return hypot(*self._drift.velocity_deg_s)
 
     def _land(self, point: Point) -> Events:
         movement = self._movement
-        self._settle(movement.rest)
+        self._settle(movement.rest, distance_deg(movement.start, point))
         aborted = not movement.is_saccade(point)
         return self._episode.end(movement.tip, peak_deg_s=movement.peak_deg_s, aborted=aborted)
 
-    def _settle(self, rest: Point) -> None:
+    def _settle(self, rest: Point, jump_deg: float = inf) -> None:
         self._state = self._slow
         self._rest, self._crossed, self.blinking = rest, False, False
-        self._drift.cut()
+        self._drift.cut(jump_deg)
 
     def _step(self) -> Events:
         """The slow work, done once for every few samples, on their mean."""
@@ -266,7 +271,13 @@ def label_samples(t: ArrayLike, xy_deg: ArrayLike) -> NDArray[np.str_]:
     labels = np.where(np.isfinite(positions).all(axis=1), "settling", "lost")
     if not periods.any():
         return labels
-    detector = EventDetector(1 / float(np.median(periods[periods > 0])))
+    period_s = float(np.median(periods[periods > 0]))
+    if period_s > 1 / LOWEST_RATE_HZ:
+        raise GazedError(
+            f"Samples are {period_s:g} s apart, and events need {LOWEST_RATE_HZ} a second or more. "
+            "Give t in seconds."
+        )
+    detector = EventDetector(1 / period_s)
     pushed = map(detector.push, times.tolist(), *positions.T.tolist())
     first = 0
     for topic, body in [event for events in pushed for event in events] + list(detector.reset()):

@@ -38,7 +38,7 @@ class Movement:
         for point in reversed(recent):
             if self._gains(point, self.start, distance_deg(point, self.tip)):
                 self.start = point
-            elif self.start[0] - point[0] >= self._pause_s / 2:
+            elif self.reach_deg > 2 * noise_deg and self.start[0] - point[0] >= self._pause_s / 2:
                 break
 
     def _gains(self, point: Point, last: Point, reach_deg: float) -> bool:
@@ -65,7 +65,8 @@ class Movement:
         )
 
     def is_saccade(self, now: Point) -> bool:
-        """A saccade is brief and takes the eye somewhere; a spike of noise comes back."""
-        least_deg = max(SMALLEST_DEG, 2 * self._noise_deg, 0.3 * self.reach_deg)
+        """A saccade is brief and takes the eye somewhere; noise and eyelids come back."""
+        overshoot_deg = min(0.7 * self.reach_deg, 1.5 + 0.25 * self.reach_deg)
+        least_deg = max(SMALLEST_DEG, 2 * self._noise_deg, self.reach_deg - overshoot_deg)
         brief = self.tip[0] - self.start[0] < 0.8 * LONGEST_SACCADE_S
         return brief and distance_deg(self.start, now) >= least_deg
