@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gazed.calibration.fit import Calibration as Calibration
     from gazed.calibration.fit import calibrate as calibrate
-    from gazed.client import AsyncClient as AsyncClient
     from gazed.client import Client as Client
+    from gazed.client.aio import AsyncClient as AsyncClient
     from gazed.errors import GazedError as GazedError
     from gazed.screen import Screen as Screen
     from gazed.signal.events import label_samples as label_samples
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "AsyncClient": "gazed.client",
+    "AsyncClient": "gazed.client.aio",
     "Calibration": "gazed.calibration.fit",
     "Client": "gazed.client",
     "GazedError": "gazed.errors",

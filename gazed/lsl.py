@@ -26,7 +26,11 @@ level = -2
 """
 _SAFE_LINE = re.compile(r"\s*(;.*|\[[^]]+\]|[\w.]+\s*=[^#;]+)?\s*")
 
-_configured = False
+_scope = "machine"
+
+
+class Unavailable(GazedError):
+    """There is no liblsl. Everything else works without it."""
 
 
 @cache
@@ -34,23 +38,27 @@ def _pylsl() -> Any:
     try:
         return import_module("pylsl")
     except RuntimeError as error:
-        raise GazedError(
+        raise Unavailable(
             "LSL is off because liblsl was not found; pylsl's wheel has none on Arm or with an "
             "old glibc. Run `conda install -c conda-forge liblsl` and set PYLSL_LIB to the "
             "path of its liblsl.so."
         ) from error
 
 
-def load(scope: str = "machine") -> Any:
-    """The pylsl module. liblsl reads its settings once, so the first caller's scope holds."""
-    global _configured
+def configure(scope: str) -> None:
+    """Choose the scope. liblsl reads its settings once a process, so do it before any `load`."""
+    global _scope
+    _scope = scope
+
+
+@cache
+def load(scope: object = None) -> Any:
+    """The pylsl module, configured."""
     pylsl = _pylsl()
-    if not _configured:
-        if path := os.environ.get("LSLAPICFG"):
-            _check_settings(Path(path))
-        elif scope == "machine":
-            pylsl.set_config_content(_MACHINE_SCOPE)
-        _configured = True
+    if path := os.environ.get("LSLAPICFG"):
+        _check_settings(Path(path))
+    elif _scope == "machine":
+        pylsl.set_config_content(_MACHINE_SCOPE)
     return pylsl
 
 

@@ -57,9 +57,12 @@ class Child:
 
     async def __aexit__(self, *_: object) -> None:
         self._writer.close()
+        self.kill()
+        await self.ended()
+
+    def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             self._process.kill()
-        await self._process.wait()
 
     async def ended(self) -> None:
         await self._process.wait()

@@ -12,7 +12,7 @@ MAX_TOML_BYTES = 1 << 20
 def shipped(folder: str) -> Path:
     """A data folder: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
-    return package / folder if (package / folder).is_dir() else package.parent / folder
+    return (package / "data" if (package / "data").is_dir() else package.parent) / folder
 
 
 def profile_names() -> list[str]:

@@ -39,7 +39,7 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     blinks_in_signal: bool = False
     """The tracker has no validity flag, so that a blink is an excursion of the signal."""
     error_limit_deg: Positive = 5.0
-    prior: dict[str, float] = {}
+    prior: dict[str, Any] = {}
     layouts: str = "corners"
 
 
@@ -90,12 +90,12 @@ class BaseDriver(ABC, Generic[S]):
         file has ended. Release the device when cancelled.
         """
 
-    def show(self, x: float, y: float, t: float, moving: bool) -> None:  # noqa: B027
+    def show(self, x: float, y: float, t: float, moving: bool) -> None:
         """A target appeared. Only a simulated eye needs to be told."""
 
     def state(self) -> dict[str, Any]:
         """What must be stored with a calibration for it to fit the signal after a restart."""
         return {}
 
-    def restore(self, state: dict[str, Any]) -> None:  # noqa: B027
+    def restore(self, state: dict[str, Any]) -> None:
         """Take back a `state` from an earlier run."""

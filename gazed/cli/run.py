@@ -1,0 +1,42 @@
+"""`gazed run`: the daemon."""
+
+import logging
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from gazed.errors import GazedError
+
+_SYSLOG_LEVELS = {logging.INFO: 6, logging.WARNING: 4}
+
+
+class _JournalFormat(logging.Formatter):
+    """The journal adds the time itself, and takes the priority from a prefix."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return f"<{_SYSLOG_LEVELS.get(record.levelno, 3)}>{super().format(record)}"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("config", type=Path, help="a TOML file, such as `gazed init` writes")
+
+
+def run(arguments: Namespace) -> int:
+    if sys.platform == "win32":
+        raise GazedError("The daemon runs on Linux. On Windows, use gazed.Client to reach it.")
+    import uvloop
+
+    from gazed.daemon.problems import Throttle, log
+    from gazed.daemon.service import serve
+
+    handler = logging.StreamHandler()
+    stream = os.fstat(handler.stream.fileno())
+    in_journal = os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
+    plain = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
+    handler.setFormatter(_JournalFormat() if in_journal else plain)
+    handler.addFilter(Throttle())
+    logging.getLogger().addHandler(handler)
+    log.setLevel(logging.INFO)
+    uvloop.run(serve(arguments.config))
+    return 0

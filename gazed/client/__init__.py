@@ -1,0 +1,6 @@
+"""Clients of a running daemon. They need only pyzmq and msgpack, and nothing that is POSIX-only."""
+
+from gazed.client.blocking import Client, Subscription
+from gazed.client.wire import DEFAULT_ADDRESS, GazeSample, NoAnswer, Refused
+
+__all__ = ["DEFAULT_ADDRESS", "Client", "GazeSample", "NoAnswer", "Refused", "Subscription"]

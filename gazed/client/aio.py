@@ -1,0 +1,143 @@
+"""The asyncio client. Tasks may share it: requests go out in the order that they are awaited."""
+
+import asyncio
+import contextlib
+import itertools
+import math
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, Self
+
+import zmq
+import zmq.asyncio
+
+from gazed.client.verbs import Verbs
+from gazed.client.wire import (
+    DEFAULT_ADDRESS,
+    MAX_AGE_S,
+    SYNC_ROUNDS,
+    TIMEOUT_S,
+    Body,
+    Connection,
+    GazeSample,
+    Inbox,
+    NoAnswer,
+    encode_request,
+    local_clock,
+    parse_message,
+    parse_reply,
+)
+
+
+class AsyncSubscription(Inbox):
+    def __init__(self, line: zmq.Socket[bytes], prefixes: tuple[str, ...]) -> None:
+        super().__init__(line, prefixes)
+        self._awaitable = zmq.asyncio.Socket(line)
+
+    async def readable(self, deadline: float) -> bool:
+        return bool(await self._awaitable.poll(max(0, round(1000 * (deadline - local_clock())))))
+
+    async def get(self, timeout_s: float = TIMEOUT_S) -> tuple[str, Body]:
+        """The next topic and message. Raises `NoAnswer` if none comes in time."""
+        deadline = local_clock() + timeout_s
+        while (frame := self.next_frame()) is None:
+            if not await self.readable(deadline):
+                raise NoAnswer(f"No message came within {timeout_s:g} s.")
+        return parse_message(frame)
+
+    def close(self) -> None:
+        self._awaitable.close()
+
+
+class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
+    """`Client` for asyncio. Open it with `async with`, and await its commands.
+
+    `latest` and `drain` never wait, so they are plain calls.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        topic: str | None = "gaze.smooth",
+        timeout_s: float = TIMEOUT_S,
+        keys: str | Path | None = None,
+    ) -> None:
+        super().__init__(address, topic, timeout_s, keys)
+        self._numbers = itertools.count()
+        self._replies: dict[bytes, asyncio.Future[bytes]] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def __aenter__(self) -> Self:
+        try:
+            self._control = zmq.asyncio.Socket(self._open_control())
+            self._sockets[-1] = self._control
+            self._tasks.append(asyncio.create_task(self._read_replies()))
+            await self.sync()
+            self._tasks.append(asyncio.create_task(self._stay_in_sync()))
+            if self._topic:
+                self._gaze = await self.subscribe(f"{self._topic} ")
+                self._open_newest()
+                deadline = local_clock() + self.timeout_s
+                while not self._take_newest():
+                    if local_clock() > deadline:
+                        raise self._no_messages()
+                    await asyncio.sleep(0.002)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        super().close()
+
+    def latest(self, max_age_s: float = MAX_AGE_S) -> GazeSample:
+        """The newest gaze; `lost` if that is older than `max_age_s`."""
+        self._take_newest()
+        return self._fresh(max_age_s)
+
+    async def subscribe(self, *prefixes: str) -> AsyncSubscription:
+        """Every message, from now on, whose topic starts with one of `prefixes`."""
+        subscription = AsyncSubscription(self._open_subscriber(), prefixes)
+        self._sockets[-1] = subscription
+        deadline = local_clock() + self.timeout_s
+        while not subscription.is_live():
+            if not await subscription.readable(deadline):
+                raise self._no_messages()
+        return subscription
+
+    async def sync(self) -> float:
+        """Measure `clock_offset_s` again. For another machine's daemon this recurs by itself."""
+        self._learn(
+            [(local_clock(), await self.status(), local_clock()) for _ in range(SYNC_ROUNDS)]
+        )
+        return self.clock_offset_s
+
+    async def _stay_in_sync(self) -> None:
+        while self._sync_due < math.inf:
+            await asyncio.sleep(self._sync_due - local_clock())
+            with contextlib.suppress(NoAnswer):
+                await self.sync()
+
+    async def _read_replies(self) -> None:
+        while True:
+            frames = await self._control.recv_multipart()
+            if (reply := self._replies.get(frames[0])) and not reply.done():
+                reply.set_result(frames[-1])
+
+    async def _ask(self, cmd: str, keys: Body, more_s: float) -> Body:
+        number = b"%d" % next(self._numbers)
+        self._replies[number] = reply = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(self.timeout_s):
+                await self._control.send_multipart([number, b"", encode_request(cmd, keys)])
+            async with asyncio.timeout(self.timeout_s + more_s):
+                return parse_reply(await reply)
+        except TimeoutError as error:
+            raise self._no_answer(cmd) from error
+        finally:
+            del self._replies[number]

@@ -1,0 +1,109 @@
+"""The blocking client. Use each one from a single thread."""
+
+import itertools
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+from gazed.client.verbs import Verbs
+from gazed.client.wire import (
+    DEFAULT_ADDRESS,
+    MAX_AGE_S,
+    SYNC_ROUNDS,
+    TIMEOUT_S,
+    Body,
+    Connection,
+    GazeSample,
+    Inbox,
+    NoAnswer,
+    encode_request,
+    local_clock,
+    parse_message,
+    parse_reply,
+)
+
+
+class Subscription(Inbox):
+    def get(self, timeout_s: float = TIMEOUT_S) -> tuple[str, Body]:
+        """The next topic and message. Raises `NoAnswer` if none comes in time."""
+        deadline = local_clock() + timeout_s
+        while (frame := self.next_frame()) is None:
+            if not self.line.poll(_left_ms(deadline)):
+                raise NoAnswer(f"No message came within {timeout_s:g} s.")
+        return parse_message(frame)
+
+
+class Client(Connection, Verbs[Body]):
+    """A connection to a running daemon.
+
+        with gazed.Client() as tracker:
+            gaze = tracker.latest()
+
+    `topic` is the gaze that `latest` and `drain` give: "gaze.smooth", "gaze.fast", or None for a
+    client that only sends commands. `keys` is a client's folder from `gazed keys`.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        topic: str | None = "gaze.smooth",
+        timeout_s: float = TIMEOUT_S,
+        keys: str | Path | None = None,
+    ) -> None:
+        super().__init__(address, topic, timeout_s, keys)
+        self._numbers = itertools.count()
+        try:
+            self._control = self._open_control()
+            self.sync()
+            if topic:
+                self._gaze = self.subscribe(f"{topic} ")
+                if not self._open_newest().poll(round(1000 * timeout_s)):
+                    raise self._no_messages()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def latest(self, max_age_s: float = MAX_AGE_S) -> GazeSample:
+        """The newest gaze, without waiting; `lost` if that is older than `max_age_s`."""
+        if self._take_newest() and local_clock() > self._sync_due:
+            self.sync()
+        return self._fresh(max_age_s)
+
+    def subscribe(self, *prefixes: str) -> Subscription:
+        """Every message, from now on, whose topic starts with one of `prefixes`."""
+        subscription = Subscription(self._open_subscriber(), prefixes)
+        deadline = local_clock() + self.timeout_s
+        while not subscription.is_live():
+            if not subscription.line.poll(_left_ms(deadline)):
+                raise self._no_messages()
+        return subscription
+
+    def sync(self) -> float:
+        """Measure `clock_offset_s` again. For another machine's daemon this recurs by itself."""
+        self._learn([(local_clock(), self.status(), local_clock()) for _ in range(SYNC_ROUNDS)])
+        return self.clock_offset_s
+
+    def _ask(self, cmd: str, keys: Body, more_s: float) -> Body:
+        number, line = b"%d" % next(self._numbers), self._control
+        deadline = local_clock() + self.timeout_s + more_s
+        if line.poll(round(1000 * self.timeout_s), zmq.POLLOUT):
+            line.send_multipart([number, b"", encode_request(cmd, keys)])
+            while line.poll(_left_ms(deadline)):
+                frames = line.recv_multipart()
+                # Any other reply is to a request whose caller has given up.
+                if frames[0] == number:
+                    if local_clock() > self._sync_due and cmd != "status":
+                        self.sync()
+                    return parse_reply(frames[-1])
+        raise self._no_answer(cmd)
+
+
+def _left_ms(deadline: float) -> int:
+    return max(0, round(1000 * (deadline - local_clock())))

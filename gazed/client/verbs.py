@@ -1,0 +1,104 @@
+"""The commands as methods, written once for both clients."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+R = TypeVar("R")
+
+FIT_S = 30.0
+"""Added to the timeout of a command that waits for a window to close or for a fit."""
+
+
+class Verbs(ABC, Generic[R]):
+    """Each returns the daemon's reply, or raises `Refused` with its reason.
+
+    Positions are screen fractions from the top left. Times are on the clock of `now()`.
+    """
+
+    @abstractmethod
+    def now(self) -> float: ...
+
+    @abstractmethod
+    def _ask(self, cmd: str, keys: dict[str, Any], more_s: float) -> R: ...
+
+    def request(self, cmd: str, **keys: Any) -> R:
+        """Send any command. Keys that are None are left out."""
+        slow = cmd in ("anchor", "check", "use", "undo", "freeze", "record") or keys.get("wait")
+        return self._ask(cmd, keys, FIT_S if slow else 0.0)
+
+    def status(self) -> R:
+        return self.request("status")
+
+    def mappers(self) -> R:
+        return self.request("mappers")
+
+    def report(self) -> R:
+        return self.request("report")
+
+    def participant(self, label: str | None = None, task: str | None = None) -> R:
+        """A new person sits down: gaze is `uncalibrated` again."""
+        return self.request("participant", label=label, task=task)
+
+    def calibrate(
+        self, mapper: str | None = None, seconds: float | None = None, procedure: str | None = None
+    ) -> R:
+        return self.request("calibrate", mapper=mapper, seconds=seconds, procedure=procedure)
+
+    def validate(self, procedure: str | None = None) -> R:
+        return self.request("validate", procedure=procedure)
+
+    def target(
+        self,
+        x: float,
+        y: float,
+        t: float | None = None,
+        *,
+        start: float | None = None,
+        end: float | None = None,
+        moving: bool = False,
+    ) -> R:
+        """A target appeared, now or at `t`; or it was fixated from `start` to `end`."""
+        t = self.now() if t is None else t
+        return self.request("target", x=x, y=y, t=t, start=start, end=end, moving=moving)
+
+    def show(self, x: float, y: float) -> R:
+        """A point is on display outside a calibration. The simulated participant looks at it."""
+        return self.request("show", x=x, y=y, t=self.now())
+
+    def discard(self, x: float, y: float) -> R:
+        return self.request("discard", x=x, y=y)
+
+    def finish(self, wait: bool = True) -> R:
+        """End collecting, and by default return the result or the validation's figures."""
+        return self.request("finish", wait=wait)
+
+    def cancel(self) -> R:
+        return self.request("cancel")
+
+    def anchor(self, x: float, y: float, start: float, end: float) -> R:
+        """The participant fixated this point from `start` to `end`: correct the drift."""
+        return self.request("anchor", x=x, y=y, start=start, end=end)
+
+    def check(
+        self, x: float, y: float, start: float, end: float, limit_deg: float | None = None
+    ) -> R:
+        """Measure the error at a fixated point, and change nothing."""
+        return self.request("check", x=x, y=y, start=start, end=end, limit_deg=limit_deg)
+
+    def undo(self) -> R:
+        """Take back the last anchor."""
+        return self.request("undo")
+
+    def use(self, mapper: str | None = None, id: str | None = None) -> R:
+        """Refit with another kind of `mapper`, or return to an earlier one by `id`."""
+        return self.request("use", mapper=mapper, id=id)
+
+    def freeze(self, on: bool = True) -> R:
+        return self.request("freeze", on=on)
+
+    def record(self, on: bool = True) -> R:
+        return self.request("record", on=on)
+
+    def mark(self, text: str, t: float | None = None) -> R:
+        """Put the experiment's own marker in the recording."""
+        return self.request("mark", text=text, t=self.now() if t is None else t)

@@ -1,0 +1,193 @@
+"""One handler for every command, whether it came as a request, a marker or from a replay."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import Any
+
+from gazed import commands
+from gazed.commands import MAX_COMMAND_BYTES, Command, command_from, decode
+from gazed.config import Config
+from gazed.daemon.hub import Hub
+from gazed.daemon.limits import BURST, PER_SECOND, RateLimit
+from gazed.daemon.problems import log
+from gazed.daemon.recording import Recording
+from gazed.daemon.session import Body, Session
+from gazed.errors import GazedError
+from gazed.lsl import now
+from gazed.outputs.zeromq import Reply
+from gazed.sources.driver import BaseDriver
+
+MAX_WAITING = BURST
+
+_MEANT_AS_COMMAND = re.compile(rb"""\s*\{.*?["']cmd["']\s*:""", re.DOTALL)
+
+
+class _Answer:
+    """Answers once. A failure that has nobody left to tell goes out on `command.error`."""
+
+    def __init__(self, hub: Hub, reply: Reply | None) -> None:
+        self._hub, self._reply = hub, reply
+        self.cmd: str | None = None
+
+    def ok(self, body: Body) -> None:
+        reply, self._reply = self._reply, None
+        if reply:
+            reply({"ok": True} | body)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, GazedError):
+            log.error("A command failed.", exc_info=error)
+            error = GazedError(f"gazed failed at this command: {error!r}. The log has details.")
+        reply, self._reply = self._reply, None
+        if reply:
+            reply({"ok": False, "error": str(error)})
+        else:
+            log.warning("A command failed. %s", error)
+            self._hub.message("command.error", {"cmd": self.cmd, "error": str(error)})
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        hub: Hub,
+        session: Session,
+        recording: Recording,
+        driver: BaseDriver[Any],
+        config: Callable[[], Config],
+        status: Callable[[], Body],
+    ) -> None:
+        self._hub, self._session, self._recording, self._driver = hub, session, recording, driver
+        self._config, self._status = config, status
+        self._limit = RateLimit()
+        self._waiting: set[asyncio.Task[None]] = set()
+
+    def request(self, message: bytes, reply: Reply) -> None:
+        answer = _Answer(self._hub, reply)
+        try:
+            if not self._limit.allows():
+                raise GazedError(f"Requests may come at {PER_SECOND} a second. Send fewer.")
+            self._accept(decode(message), now(), answer)
+        except Exception as error:
+            answer.fail(error)
+
+    def marker(self, message: bytes, t: float) -> None:
+        text = message[:MAX_COMMAND_BYTES].decode(errors="replace")
+        keys = self._config().lsl.commands.get(text.strip())
+        if keys is None and _MEANT_AS_COMMAND.match(message, 0, MAX_COMMAND_BYTES):
+            self._hub.record("marker", {"t": t, "text": text})
+            try:
+                keys = decode(message)
+            except GazedError as error:
+                return _Answer(self._hub, None).fail(error)
+            if "cmd" in keys:
+                return self.command(keys, t)
+            return self._hub.publisher.message("marker", {"t": t, "text": text})
+        self._hub.message("marker", {"t": t, "text": text})
+        return self.command(keys, t) if keys else None
+
+    def command(self, keys: Body, t: float) -> None:
+        answer = _Answer(self._hub, None)
+        try:
+            self._accept(keys, t, answer)
+        except Exception as error:
+            answer.fail(error)
+
+    def close(self) -> None:
+        for task in self._waiting:
+            task.cancel()
+
+    def _accept(self, keys: Body, t: float, answer: _Answer) -> None:
+        answer.cmd = str(keys.get("cmd"))[:60]
+        command = command_from(keys)
+        t = t if command.t is None else command.t
+        match command:
+            case commands.Status():
+                return answer.ok(self._status())
+            case commands.Mappers():
+                return answer.ok(self._session.mappers.listing())
+            case commands.Report():
+                return answer.ok(self._report())
+            case commands.Mark(text=text):
+                self._hub.message("marker", {"t": t, "text": text})
+                return answer.ok({})
+            case commands.Show(x=x, y=y):
+                self._hub.record("command", keys | {"t": t})
+                self._driver.show(x, y, t, False)
+                return answer.ok({})
+            case commands.Target(x=x, y=y, end=end) if end is None or end > now():
+                self._driver.show(x, y, t, command.moving)
+            case commands.Cancel():
+                # At once, since a `finish` that it is meant to stop holds the turn.
+                self._session.collector.cancel()
+        if len(self._waiting) >= MAX_WAITING:
+            raise GazedError(f"{MAX_WAITING} commands are waiting already. Try again shortly.")
+        task = asyncio.create_task(self._in_turn(command, keys | {"t": t}, answer))
+        self._waiting.add(task)
+        return task.add_done_callback(self._waiting.discard)
+
+    async def _in_turn(self, command: Command, keys: Body, answer: _Answer) -> None:
+        async with self._session.turn:
+            try:
+                self._hub.record("command", keys)
+                answer.ok(await self._carry_out(command, keys["t"], answer) or {})
+            except Exception as error:
+                answer.fail(error)
+
+    async def _carry_out(self, command: Command, t: float, answer: _Answer) -> Body | None:
+        session = self._session
+        match command:
+            case commands.Participant():
+                return await self._participant(command)
+            case commands.Calibrate():
+                session.calibrate(command)
+                return self._marker_warning()
+            case commands.Validate():
+                session.validate(command)
+                return self._marker_warning()
+            case commands.Target():
+                return session.collector.target(command, t)
+            case commands.Discard(x=x, y=y):
+                session.collector.discard(x, y)
+            case commands.Finish(wait=wait):
+                if not (wait or session.collector.require_open().is_empty):
+                    answer.ok({})
+                return await session.finish()
+            case commands.Cancel():
+                session.collector.cancel()
+            case commands.Check():
+                return await session.check(command)
+            case commands.Anchor():
+                return await session.anchor(command)
+            case commands.Undo():
+                return await session.undo()
+            case commands.Use():
+                return await session.use(command)
+            case commands.Freeze(on=on):
+                await session.freeze(on)
+            case commands.Record(on=on):
+                return {
+                    "recording": await (self._recording.start() if on else self._recording.stop())
+                }
+        return None
+
+    async def _participant(self, command: commands.Participant) -> Body:
+        """A file that is named for one person must not go on with another's eyes."""
+        label = None if command.label is None else str(command.label)
+        renew = self._recording.path and self._session.label not in (None, label)
+        if renew:
+            await self._recording.stop()
+        self._session.participant(label, command.task)
+        return {"recording": await self._recording.start() if renew else self._recording.path}
+
+    def _marker_warning(self) -> Body:
+        markers = self._status()["markers"]
+        return {"warning": markers["problem"]} if markers["problem"] else {}
+
+    def _report(self) -> Body:
+        session = self._session
+        return {
+            "targets": session.collector.feedback(),
+            "result": session.result,
+            "validation": session.validation,
+        }

@@ -1,0 +1,74 @@
+"""Where samples and messages leave the daemon. `Hub.samples` is the fast path."""
+
+from typing import Any
+
+from gazed.lsl import now
+from gazed.outputs.tap import Tap
+from gazed.outputs.zeromq import Publisher, nil_for_nan
+from gazed.pipeline import Pipeline
+from gazed.samples import Gaze, Sample
+
+TRACE_HZ = 100
+
+
+class Hub:
+    def __init__(self, pipeline: Pipeline, publisher: Publisher) -> None:
+        self.pipeline, self.publisher = pipeline, publisher
+        self.taps: list[Tap] = []
+        self._traced_t = now()
+
+    def samples(self, samples: list[Sample]) -> None:
+        """From a driver's read to every output, in one call. `gaze.fast` goes first."""
+        publisher, pipeline = self.publisher, self.pipeline
+        fast = pipeline.fast(samples)
+        publisher.gaze("gaze.fast", b"gaze.fast ", fast)
+        smooth, events = pipeline.follow(fast)
+        if smooth:
+            publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
+        publisher.raw(samples)
+        for tap in self.taps:
+            tap.data(samples, fast, smooth)
+        for topic, body in events:
+            self.message(topic, body)
+
+    def silent(self, t: float) -> None:
+        """Say that there is no sample for time `t`."""
+        self.end_events()
+        self._gaze_alone(*self.pipeline.silent(t))
+
+    def _gaze_alone(self, fast: list[Gaze], smooth: list[Gaze]) -> None:
+        self.publisher.gaze("gaze.fast", b"gaze.fast ", fast)
+        self.publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
+        for tap in self.taps:
+            tap.data([], fast, smooth)
+
+    def end_events(self) -> None:
+        for topic, body in self.pipeline.end_events():
+            self.message(topic, body)
+
+    def message(self, topic: str, body: dict[str, Any]) -> dict[str, Any]:
+        """Publish and record a message, stamped now unless it has a time. Returns it."""
+        body = {"t": now()} | body
+        self.publisher.message(topic, body)
+        self.record(topic, body)
+        return body
+
+    def record(self, topic: str, body: dict[str, Any]) -> None:
+        for tap in self.taps:
+            tap.message(topic, body)
+
+    def tick(self, t: float) -> None:
+        self.publisher.poll()
+        for tap in self.taps:
+            tap.tick(t)
+        since, self._traced_t = self._traced_t, self.pipeline.newest.t
+        if self.publisher.wants("eye.trace"):
+            self._trace(max(since, self._traced_t - 1), self._traced_t)
+
+    def _trace(self, start: float, end: float) -> None:
+        """Raw samples for a display, in batches that cost the fast path nothing."""
+        t, eye, _ = self.pipeline.history.between(start, end)
+        if len(t):
+            step = max(1, round(len(t) / (TRACE_HZ * (end - start))))
+            rows = [nil_for_nan(row) for row in eye[::step].tolist()]
+            self.publisher.message("eye.trace", {"t": t[::step].tolist(), "eye": rows})

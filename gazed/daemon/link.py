@@ -1,0 +1,113 @@
+"""Keeps the tracker's driver running, and knows whether samples flow."""
+
+import asyncio
+import math
+from collections import deque
+from typing import Any
+
+from gazed.daemon.hub import Hub
+from gazed.daemon.problems import Problems, log
+from gazed.errors import GazedError
+from gazed.lsl import now
+from gazed.sources.driver import BaseDriver, Feed
+
+RETRY_S = 0.25
+SILENCE_S = 0.2
+SILENCE_PERIODS = 4
+RATE_TICKS = 21
+WRONG_RATE_FACTOR = 1.5
+
+
+class Link:
+    def __init__(self, driver: BaseDriver[Any], hub: Hub, problems: Problems) -> None:
+        self.driver, self._hub, self._problems = driver, hub, problems
+        self._silence_s = max(SILENCE_S, SILENCE_PERIODS / driver.settings.rate_hz)
+        self._counts: deque[tuple[float, int]] = deque([(now(), 0)], maxlen=RATE_TICKS)
+        self._heard_at = -math.inf
+        self._patience: asyncio.Timeout | None = None
+        self._lost_at = now()
+
+    @property
+    def connected(self) -> bool:
+        """Whether samples are flowing, which an open port alone does not show."""
+        fresh = self._hub.pipeline.next_seq != self._counts[-1][1]
+        return fresh or self._counts[-1][0] - self._heard_at < self._silence_s
+
+    @property
+    def problem(self) -> str | None:
+        starting = None if self.connected else "The tracker has not sent a sample yet."
+        return self._problems.get("source") or starting
+
+    async def run(self, feed: Feed) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(None) as self._patience:
+                    self._be_patient()
+                    await self.driver.run(feed)
+                self._problems.set("source", "The file has ended.")
+                return
+            except TimeoutError:
+                problem = (
+                    f"The tracker has sent nothing usable for {self.driver.patience_s:g} s. Check "
+                    "that it is switched on, and that `device` and its settings are the right ones."
+                )
+            except GazedError as error:
+                problem = str(error)
+            except Exception as error:
+                log.exception("The driver failed.")
+                problem = f"The driver failed: {error!r}."
+            finally:
+                self._patience = None
+            self._problems.set("source", problem)
+            await asyncio.sleep(RETRY_S)
+
+    def _be_patient(self) -> None:
+        if self._patience and not self._patience.expired():
+            self._patience.reschedule(asyncio.get_running_loop().time() + self.driver.patience_s)
+
+    def tick(self, t: float) -> None:
+        before, count = self._counts[-1], self._hub.pipeline.next_seq
+        self._counts.append((t, count))
+        if count != before[1]:
+            self._heard_at = t
+            self._be_patient()
+            if self._patience:
+                self._problems.set("source", self._rate_problem())
+        elif t - before[0] > 2 * self._silence_s:
+            # The daemon itself stood still, and has yet to read what came meanwhile.
+            self._heard_at += t - before[0]
+        elif not self.connected:
+            if self._heard_at > -math.inf and not self._problems.get("source"):
+                self._problems.set("source", "The tracker has gone silent.")
+            if t - self._lost_at >= SILENCE_S:
+                # Dated back, so that a sample which is on its way is not behind it.
+                self._lost_at = t
+                self._hub.silent(t - self._silence_s - self.driver.settings.delay_ms / 1000)
+
+    def _rate_hz(self) -> float:
+        (start, first), (end, last) = self._counts[0], self._counts[-1]
+        readings = len(self.driver.settings.eyes) if self._hub.pipeline.newest.only >= 0 else 1
+        seen = sum(not math.isnan(x) for x in self._hub.pipeline.newest.eye[::2])
+        return (last - first) / (end - start) / max(1, min(readings, seen)) if end > start else 0.0
+
+    def _rate_problem(self) -> str | None:
+        settings = self.driver.settings
+        usual_hz = settings.rate_hz * len(settings.eyes) * getattr(settings, "speed", 1)
+        if len(self._counts) == RATE_TICKS and self._rate_hz() > WRONG_RATE_FACTOR * usual_hz:
+            return (
+                f"The tracker sends far more than {settings.rate_hz:g} samples a second. "
+                "Check `rate_hz`: times and filters depend on it."
+            )
+        return None
+
+    def status(self) -> dict[str, Any]:
+        settings, late = self.driver.settings, self._hub.pipeline.late
+        return {
+            "device": settings.device,
+            "connected": self.connected,
+            "rate_hz": round(self._rate_hz(), 1),
+            "nominal_rate_hz": settings.rate_hz,
+            "eyes": settings.eyes,
+            "losses": dict(self.driver.losses) | ({"out_of_order": late} if late else {}),
+            "problem": self.problem,
+        }

@@ -1,0 +1,106 @@
+"""Listens to every LSL stream of one name, and follows senders as they come and go.
+
+liblsl's own recovery is off: it loses the first half second of a restarted sender, and waits for
+ever for one without a source id. Each new stream is opened afresh instead.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from gazed import lsl
+from gazed.daemon.limits import PER_SECOND, RateLimit
+from gazed.daemon.problems import Problems, log
+
+LOOK_EVERY_S = 0.05
+PULL_S = 0.25
+OPEN_S = 2.0
+MAX_SENDERS = 16
+
+
+class Markers:
+    def __init__(
+        self, name: str, deliver: Callable[[bytes, float], None], problems: Problems
+    ) -> None:
+        self.name = name
+        self._pylsl = lsl.load()
+        self._deliver, self._problems = deliver, problems
+        self._loop = asyncio.get_running_loop()
+        self._readers: dict[str, threading.Thread] = {}
+        self._hosts: dict[str, str] = {}
+        self._stop = threading.Event()
+        self._dropped = 0
+
+    async def run(self) -> None:
+        pylsl = self._pylsl
+        resolver = pylsl.ContinuousResolver("name", self.name, forget_after=2.0)
+        try:
+            while True:
+                self._readers = {uid: r for uid, r in self._readers.items() if r.is_alive()}
+                for info in resolver.results():
+                    if info.uid() not in self._readers and len(self._readers) < MAX_SENDERS:
+                        reader = threading.Thread(target=self._read, args=(pylsl, info))
+                        self._readers[info.uid()] = reader
+                        reader.start()
+                self._problems.set("marker stream", self._problem())
+                await asyncio.sleep(PULL_S if self._hosts else LOOK_EVERY_S)
+        finally:
+            self._stop.set()
+            self._problems.set("marker stream", None)
+
+    def _problem(self) -> str | None:
+        dropped, self._dropped = self._dropped, 0
+        if dropped:
+            return f"Markers come faster than {PER_SECOND} a second, and some are being dropped."
+        if len(hosts := list(self._hosts.values())) > 1:
+            return (
+                f"{len(hosts)} LSL streams are named {self.name!r} (on {', '.join(hosts)}), and "
+                "all are obeyed. Close any that is left over."
+            )
+        return None
+
+    def status(self) -> dict[str, Any]:
+        absent = None if self._hosts else f"No LSL stream named {self.name!r} has been found."
+        problem = self._problems.get("marker stream") or absent
+        return {"connected": bool(self._hosts), "stream": self.name, "problem": problem}
+
+    def _read(self, pylsl: Any, info: Any) -> None:
+        inlet, limit = pylsl.StreamInlet(info, recover=False, as_numpy=True), RateLimit()
+        try:
+            # Subscribe first: what is pushed before that is lost, and the offset takes a while.
+            inlet.open_stream(OPEN_S)
+            offset_s = inlet.time_correction(OPEN_S)
+            self._hosts[info.uid()] = info.hostname()
+            log.info("Taking markers from %r on %s.", self.name, info.hostname())
+            while not self._stop.is_set():
+                values, stamp = inlet.pull_sample(PULL_S)
+                if values is None:
+                    # Raises LostError for a sender that went without a word.
+                    offset_s = inlet.time_correction(OPEN_S)
+                elif limit.allows():
+                    offset_s = _offset_s(pylsl, inlet, offset_s)
+                    self._loop.call_soon_threadsafe(
+                        self._deliver, _text(values[0]), stamp + offset_s
+                    )
+                else:
+                    self._dropped += 1
+        except (pylsl.util.LostError, pylsl.util.TimeoutError):
+            pass
+        finally:
+            self._hosts.pop(info.uid(), None)
+        # The resolver remembers a stream for a while after it has gone.
+        self._stop.wait(PULL_S)
+
+
+def _offset_s(pylsl: Any, inlet: Any, previous_s: float) -> float:
+    """A sender may close straight after its last marker, which must still count."""
+    try:
+        return float(inlet.time_correction(0.0))
+    except (pylsl.util.LostError, pylsl.util.TimeoutError):
+        return previous_s
+
+
+def _text(value: Any) -> bytes:
+    """A marker as bytes. A whole number reads the same from an integer or a float stream."""
+    return value if isinstance(value, bytes) else str(value).removesuffix(".0").encode()

@@ -1,0 +1,233 @@
+"""The commands that calibrate, measure and swap. They take turns, in the order that they came."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from gazed import commands
+from gazed.calibration.collection import Gathered, Window, window_problem
+from gazed.config import Config, check_mapper
+from gazed.daemon.collector import Collector
+from gazed.daemon.entry import Entry, Facts, Rows
+from gazed.daemon.hub import Hub
+from gazed.daemon.mappers import Mappers
+from gazed.daemon.problems import Problems
+from gazed.daemon.search import Search
+from gazed.daemon.worker import Worker
+from gazed.errors import GazedError
+from gazed.storage.calibrations import new_id
+
+Body = dict[str, Any]
+
+LEAST_CHECK_LIMIT_DEG = 1.0
+CHECK_LIMIT_FACTOR = 1.5
+
+
+class Session:
+    def __init__(
+        self,
+        hub: Hub,
+        collector: Collector,
+        mappers: Mappers,
+        worker: Worker,
+        problems: Problems,
+        config: Callable[[], Config],
+    ) -> None:
+        self._hub, self._worker, self._problems, self._config = hub, worker, problems, config
+        self.collector, self.mappers = collector, mappers
+        self.turn = asyncio.Lock()
+        self.search = Search(hub, mappers, worker, self.turn)
+        self.label: str | None = None
+        self.task: str | None = None
+        self.result: Body | None = None
+        self.validation: Body | None = None
+        self._wish = commands.Calibrate()
+        self._attempt: tuple[Facts, Rows | None] | None = None
+        """The collected data that `use` would refit; its rows are on the disk if not here."""
+        self._storing: set[asyncio.Task[None]] = set()
+
+    def participant(self, label: str | None, task: str | None) -> None:
+        self.label, self.task = label, task
+        self.result = self.validation = self._attempt = None
+        self.search.cancel()
+        self.search.frozen_by = None
+        self.collector.forget()
+        self.mappers.swap(None, "a new participant")
+
+    def calibrate(self, command: commands.Calibrate) -> None:
+        if command.mapper is not None:
+            check_mapper(command.mapper)
+        self.collector.begin("calibration", command.procedure)
+        self._wish = command
+        self.search.cancel()
+        if self.search.frozen_by == "validate":
+            self.search.frozen_by = None
+
+    def validate(self, command: commands.Validate) -> None:
+        self.mappers.require_active()
+        self.collector.begin("validation", command.procedure)
+        self.search.frozen_by = self.search.frozen_by or "validate"
+
+    async def freeze(self, on: bool) -> None:
+        if on:
+            self.search.frozen_by = "freeze"
+        else:
+            await self.search.thaw()
+
+    async def finish(self) -> Body:
+        collection = await self.collector.finish()
+        if collection is None:
+            return {"cancelled": True}
+        if collection.purpose == "validation":
+            return await self._conclude_validation(collection.gather())
+        try:
+            gathered = collection.gather()
+        except GazedError as error:
+            # Whoever waits for the result must hear of it, not only whoever sent `finish`.
+            self.result = self._hub.message("calibration.result", _no_result(str(error)))
+            raise
+        source = self._config().source
+        facts = self.mappers.facts(
+            Facts(device=source.device, error_limit_deg=source.error_limit_deg, prior=source.prior),
+            "calibrated",
+            participant=self.label,
+            epoch=gathered.epoch,
+        )
+        facts, rows = replace(facts, samples=facts.id), gathered[:3]
+        self._attempt = facts, rows
+        kind = self._wish.mapper or self._config().calibration.mapper
+        try:
+            return await self._fit(facts, rows, kind, None, gathered.notes)
+        finally:
+            self._store(facts.id, rows, "calibration")
+
+    async def use(self, command: commands.Use) -> Body:
+        if command.id is not None:
+            entry = await self.mappers.find(command.id)
+            self.search.cancel()
+            if not self._attempt or self._attempt[0].samples != entry.facts.samples:
+                self._attempt = entry.facts, None
+            self.mappers.swap(entry, "chosen with `use`")
+            return {"mapper": command.id}
+        assert command.mapper is not None
+        check_mapper(command.mapper)
+        if not self._attempt or not self._attempt[0].samples:
+            raise GazedError("There are no collected samples to refit. Calibrate first.")
+        (base, rows), active = self._attempt, self.mappers.active
+        anchors = None
+        if active and active.facts.samples == base.samples:
+            base, anchors = active.facts, active.calibration
+        facts = self.mappers.facts(base, f"refitted as {command.mapper}", before_anchor=None)
+        result = await self._fit(facts, rows, command.mapper, anchors, [])
+        if not result["accepted"]:
+            raise GazedError(
+                f"The {command.mapper} fit was refused. {' '.join(result['reasons'])} "
+                f"To take it all the same, send `use` with the id {facts.id}."
+            )
+        return result
+
+    async def anchor(self, command: commands.Anchor) -> Body:
+        active = self.mappers.require_active()
+        rows, epoch = await self._fixation(command, "anchor")
+        facts = self.mappers.facts(
+            active.facts, "anchored", epoch=epoch, before_anchor=active.facts.id
+        )
+        shifted = epoch != active.facts.epoch
+        entry = await self.mappers.make("anchor", facts, active.calibration, rows, shifted)
+        outcome = entry.last_anchor or {}
+        if shifted and not outcome["applied"]:
+            raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
+        # Also when it was set aside: the next anchor may confirm it as a slip.
+        self.mappers.swap(entry, "anchored" if outcome["applied"] else "an anchor was set aside")
+        return self._hub.message("calibration.anchor", outcome | {"mapper": facts.id})
+
+    async def undo(self) -> Body:
+        earlier = self.mappers.require_active().facts.before_anchor
+        if earlier is None:
+            raise GazedError("The active mapper did not come from an anchor. See `mappers`, `use`.")
+        self.mappers.swap(await self.mappers.find(earlier), "an anchor was undone")
+        return {"mapper": earlier}
+
+    async def check(self, command: commands.Check) -> Body:
+        active = self.mappers.require_active()
+        rows, epoch = await self._fixation(command, "check")
+        (figures,) = (await self._worker.do("measure", active.definition, rows))["targets"]
+        limit_deg = command.limit_deg or self._usual_limit_deg(active)
+        # The median, since a blink that the tracker does not flag is no drift.
+        passed = (
+            offset_deg := figures["median_offset_deg"]
+        ) is not None and offset_deg <= limit_deg
+        if passed:
+            self.mappers.trust(epoch, "a check passed")
+        verdict = {"passed": passed, "limit_deg": limit_deg, "mapper": active.facts.id}
+        return self._hub.message("calibration.check", figures | verdict)
+
+    def _usual_limit_deg(self, entry: Entry) -> float:
+        expected_deg = CHECK_LIMIT_FACTOR * (entry.report["error_deg"] or math.inf)
+        return min(max(LEAST_CHECK_LIMIT_DEG, expected_deg), self._config().source.error_limit_deg)
+
+    async def _fixation(self, command: commands.Anchor, purpose: str) -> tuple[Rows, int]:
+        self.collector.check_time(command.start)
+        await self.collector.wait_until(command.end)
+        samples = self._hub.pipeline.history.between(command.start, command.end)
+        window = Window(command.x, command.y, command.start, command.end, samples=samples)
+        if problem := window_problem(window, self._config().source.rate_hz):
+            raise GazedError(f"The {purpose} cannot be used. {problem}")
+        self.collector.record(window, purpose)
+        target = np.tile((command.x, command.y), (len(samples.t), 1))
+        return (samples.t, samples.eye, target), int(samples.epoch[0])
+
+    async def _fit(
+        self, facts: Facts, rows: Rows | None, kind: str, anchors: bytes | None, notes: list[str]
+    ) -> Body:
+        entry = await self.mappers.make("fit", facts, rows, kind, anchors)
+        if entry.report["accepted"]:
+            self.search.cancel()
+            self.mappers.swap(entry, facts.why)
+            self.validation = None
+            seconds = self._wish.seconds
+            seconds = self._config().calibration.search_s if seconds is None else seconds
+            if kind == "symbolic" and seconds:
+                self.search.start(entry, rows, seconds)
+        notes = notes + entry.report["notes"] + ([entry.not_stored] if entry.not_stored else [])
+        body = entry.report | {"mapper": facts.id, "notes": notes}
+        self.result = self._hub.message("calibration.result", body)
+        return self.result
+
+    async def _conclude_validation(self, gathered: Gathered) -> Body:
+        active, rows = self.mappers.require_active(), gathered[:3]
+        figures = await self._worker.do("measure", active.definition, rows)
+        body = figures | {"mapper": active.facts.id, "notes": gathered.notes}
+        self.validation = self._hub.message("calibration.validation", body)
+        self._store(f"{new_id()}-validation", rows, "validation")
+        return self.validation
+
+    def _store(self, name: str, rows: Rows, phase: str) -> None:
+        """Keep an attempt's samples, after its result has gone out."""
+
+        async def store() -> None:
+            try:
+                await self._worker.do("keep_samples", name, rows, phase)
+            except GazedError as error:
+                self._problems.set("storage", str(error))
+
+        task = asyncio.create_task(store())
+        self._storing.add(task)
+        task.add_done_callback(self._storing.discard)
+
+    async def close(self) -> None:
+        self.collector.forget()
+        await self.search.close()
+        if self._storing:
+            await asyncio.wait(self._storing, timeout=0.5)
+        self.mappers.close()
+
+
+def _no_result(reason: str) -> Body:
+    empty: Body = dict.fromkeys(("mapper", "kind", "formula", "error_deg", "pursuit"))
+    lists: Body = {"reasons": [reason], "notes": [], "targets": [], "redo": [], "r2": [None, None]}
+    return {"accepted": False} | empty | lists

@@ -1,0 +1,62 @@
+"""The warm process that fits, anchors and stores. It is replaced if it dies or hangs."""
+
+import asyncio
+from typing import Any
+
+from gazed.daemon.entry import Setting
+from gazed.daemon.problems import Problems
+from gazed.errors import GazedError
+from gazed.processes import Child, ChildDied
+
+NICENESS = 5
+JOB_S = 120.0
+RESPAWN_S = 0.5
+
+
+class Worker:
+    def __init__(self, setting: Setting, usual_kind: str, problems: Problems) -> None:
+        self.setting = setting
+        self._usual_kind, self._problems = usual_kind, problems
+        self._idle: asyncio.Queue[Child] = asyncio.Queue()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with Child("worker", NICENESS) as child:
+                    await child.call("gazed.daemon.jobs:warm_up", self.setting, self._usual_kind)
+                    self._problems.set("worker", None)
+                    self._idle.put_nowait(child)
+                    await child.ended()
+                problem = "The worker process ended, and is being started again."
+            except (GazedError, OSError) as error:
+                problem = f"The worker process cannot start: {error}"
+            self._problems.set("worker", problem)
+            while not self._idle.empty():
+                self._idle.get_nowait()
+            await asyncio.sleep(RESPAWN_S)
+
+    async def do(self, job: str, *arguments: object) -> Any:
+        """Run a function of `jobs`, in turn. A job whose process was killed is tried once more."""
+        try:
+            return await self._attempt(job, arguments)
+        except ChildDied:
+            return await self._attempt(job, arguments)
+
+    async def _attempt(self, job: str, arguments: tuple[object, ...]) -> Any:
+        child = None
+        try:
+            async with asyncio.timeout(JOB_S):
+                child = await self._idle.get()
+                result = await child.call(f"gazed.daemon.jobs:{job}", self.setting, *arguments)
+        except (TimeoutError, asyncio.CancelledError, ChildDied) as error:
+            # Its answer could still come, and would be taken for that of the next job.
+            if child:
+                child.kill()
+                child = None
+            if isinstance(error, TimeoutError):
+                raise GazedError(f"The worker did not answer within {JOB_S:g} s.") from error
+            raise
+        finally:
+            if child:
+                self._idle.put_nowait(child)
+        return result

@@ -1,0 +1,156 @@
+"""The two ZeroMQ sockets: topics out, and commands in."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+import zmq
+import zmq.backend
+
+from gazed.errors import GazedError
+from gazed.samples import Gaze, Sample
+
+QUEUED_MESSAGES = 20_000
+"""Per subscriber. Beyond this, that subscriber alone loses messages, which `seq` shows."""
+MAX_FRAME_BYTES = 1 << 22
+REQUESTS_PER_TURN = 20
+
+Reply = Callable[[dict[str, Any]], None]
+_pack = msgspec.msgpack.Encoder().encode
+
+
+class Endpoint:
+    """A bound socket whose incoming messages go to `_received`, on the loop."""
+
+    def __init__(self, kind: int, address: str, secret_key: bytes | None) -> None:
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        self._socket.linger = 200
+        self._socket.sndhwm = QUEUED_MESSAGES
+        self._socket.maxmsgsize = MAX_FRAME_BYTES
+        self._socket.tcp_keepalive = 1
+        # With a domain, libzmq refuses its oldest protocol, which a web page's POST can pass for.
+        self._socket.zap_domain = b"gazed"
+        if secret_key:
+            self._socket.curve_server, self._socket.curve_secretkey = True, secret_key
+        try:
+            self.address = self.bind(address)
+        except GazedError:
+            self._socket.close()
+            raise
+        # Options are copied at each bind, so a later, private address needs no keys.
+        self._socket.curve_server = False
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_reader(self._socket.fileno(), self.poll)
+
+    def bind(self, address: str) -> str:
+        try:
+            if address.startswith("ipc://"):
+                _refuse_if_listening(address.removeprefix("ipc://"))
+            self._socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
+        except zmq.ZMQError as error:
+            remedy = (
+                "it is already in use. Stop the other gazed, or choose other [zmq] addresses"
+                if error.errno == errno.EADDRINUSE
+                else f"{error.strerror}. Check the [zmq] addresses"
+            )
+            raise GazedError(f"Cannot listen on {address}: {remedy}.") from error
+        return self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def poll(self) -> None:
+        """Read what is waiting. The descriptor signals only edges, and a send can swallow one."""
+        for _ in range(REQUESTS_PER_TURN):
+            if self._socket.closed or not self._socket.poll(0):
+                return
+            self._received(self._socket.recv_multipart())
+        self._loop.call_soon(self.poll)
+
+    def _received(self, frames: list[bytes]) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._socket.fileno())
+        self._socket.close()
+
+
+def _refuse_if_listening(path: str) -> None:
+    """libzmq would silently take the file over from a daemon that is still running."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        if probe.connect_ex(path) == 0:
+            raise zmq.ZMQError(errno.EADDRINUSE)
+
+
+class Control(Endpoint):
+    """Takes requests from any number of clients, and answers each when it is ready."""
+
+    handle: Callable[[bytes, Reply], None]
+
+    def __init__(self, address: str, secret_key: bytes | None) -> None:
+        super().__init__(zmq.ROUTER, address, secret_key)
+
+    def _received(self, frames: list[bytes]) -> None:
+        envelope = frames[: frames.index(b"", 1) + 1] if b"" in frames[1:-1] else frames[:1]
+        self.handle(b"".join(frames[len(envelope) :]), partial(self._reply, envelope))
+
+    def _reply(self, envelope: list[bytes], reply: dict[str, Any]) -> None:
+        if not self._socket.closed:
+            self._socket.send_multipart([*envelope, msgspec.json.encode(reply)])
+            self._loop.call_soon(self.poll)
+
+
+class Publisher(Endpoint):
+    """Sends one frame a message, and encodes nothing for a stream that nobody subscribes to."""
+
+    def __init__(self, address: str, secret_key: bytes | None) -> None:
+        super().__init__(zmq.XPUB, address, secret_key)
+        # The backend's method, without the Python wrapper that pyzmq puts around it.
+        self._send = partial(zmq.backend.Socket.send, self._socket)
+        self._prefixes: set[bytes] = set()
+        self._wanted: dict[str, bool] = {}
+
+    def _received(self, frames: list[bytes]) -> None:
+        action, prefix = frames[0][:1], frames[0][1:]
+        if action == b"\1" and prefix.startswith(b"hello."):
+            # Subscriptions arrive in order, so this echo tells a client that its others are live.
+            self._send(prefix + _pack({}))
+        elif action == b"\1":
+            self._prefixes.add(prefix)
+        elif action == b"\0":
+            self._prefixes.discard(prefix)
+        self._wanted.clear()
+
+    def wants(self, topic: str) -> bool:
+        if topic not in self._wanted:
+            start = topic.encode() + b" "
+            self._wanted[topic] = any(start.startswith(prefix) for prefix in self._prefixes)
+        return self._wanted[topic]
+
+    def message(self, topic: str, body: dict[str, Any]) -> None:
+        self._send(topic.encode() + b" " + _pack(body))
+
+    def gaze(self, topic: str, start: bytes, messages: Sequence[Gaze]) -> None:
+        if self._wanted.get(topic) or self.wants(topic):
+            for message in messages:
+                self._send(start + _pack(message))
+
+    def raw(self, samples: Sequence[Sample]) -> None:
+        if self.wants("eye.raw"):
+            for sample in samples:
+                body = {"t": sample.t, "seq": sample.seq, "confidence": sample.confidence}
+                self.message("eye.raw", body | _eye_keys(sample))
+
+
+def _eye_keys(sample: Sample) -> dict[str, Any]:
+    keys: dict[str, Any] = {"eye": nil_for_nan(sample.eye)}
+    if sample.pupil:
+        keys["pupil"] = nil_for_nan(sample.pupil)
+    if sample.only >= 0:
+        keys["only"] = sample.only
+    return keys
+
+
+def nil_for_nan(values: Sequence[float]) -> list[float | None]:
+    return [value if value == value else None for value in values]

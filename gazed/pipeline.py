@@ -1,0 +1,203 @@
+"""From samples to gaze and events. Pure: live use and replay run this same code.
+
+    sample --+-> mapper ------------------------------> gaze.fast --> events
+             +-> median -> 1€ filter -> mapper -------> gaze.smooth
+             +-> history
+
+`fast` does only what `gaze.fast` needs. `follow` does the rest, once that has been sent.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from gazed.mapping.mapper import EyeMap, Mapper, Pair
+from gazed.samples import Gaze, Sample, State
+from gazed.screen import Screen
+from gazed.signal.binocular import EyePair
+from gazed.signal.events import EventDetector
+from gazed.signal.history import History
+from gazed.signal.median import MedianBlocks
+from gazed.signal.one_euro import OneEuro
+from gazed.sources.driver import SourceSettings
+
+Message = tuple[str, dict[str, Any]]
+
+
+class Active(NamedTuple):
+    """A mapper in use, and the `Sample.epoch` that it is known to fit."""
+
+    id: str
+    mapper: Mapper[Any]
+    epoch: int
+
+
+class _Topic:
+    """Makes the numbered messages of one gaze topic, in strictly increasing time."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self.last_t = -math.inf
+        self._rate_hz = rate_hz
+        self._seq = -1
+        self._pair: EyePair | None = None
+        self.locate: Callable[..., Pair]
+        self.install(None)
+
+    def install(self, active: Active | None) -> None:
+        self._id = None
+        if active is None:
+            return
+        self._id, mapper, self._epoch = active
+        self._area = mapper.area
+        points = [eye.point if eye else None for eye in mapper.eyes]
+        if len(points) == 2:
+            self._pair = EyePair(points, mapper.weights[1], self._rate_hz)
+            self.locate = self._pair.point
+        elif points[0]:
+            self.locate = points[0]
+
+    def gaze(self, sample: Sample, blinking: bool) -> Gaze:
+        if self._id is None:
+            return self.blank(sample.t, "uncalibrated", sample.confidence)
+        x, y = self.locate(*sample.eye)
+        if blinking or x != x:
+            return self.blank(sample.t, "blink" if blinking else "lost", 0.0)
+        self.last_t = t = sample.t
+        self._seq = seq = self._seq + 1
+        left, top, right, bottom = self._area
+        state: State = "ok" if sample.epoch == self._epoch else "doubtful"
+        inside = left <= x <= right and top <= y <= bottom
+        gaze = Gaze(t, seq, x, y, state, sample.confidence, self._id, not inside)
+        if self._pair:
+            gaze.eyes = self._pair.each
+        if sample.pupil:
+            gaze.pupil = tuple([size if size == size else None for size in sample.pupil])
+        return gaze
+
+    def blank(self, t: float, state: State, confidence: float) -> Gaze:
+        self.last_t = t
+        self._seq += 1
+        return Gaze(t, self._seq, None, None, state, confidence, self._id)
+
+
+class Pipeline:
+    def __init__(self, source: SourceSettings, screen: Screen) -> None:
+        self.history = History(len(source.eyes))
+        self.active: Active | None = None
+        self.next_seq = 0
+        self.late = 0
+        """Samples that made no gaze message because they were older than the one before."""
+        self.newest = Sample(-math.inf, ())
+        self._fast = _Topic(source.rate_hz)
+        self._smooth = _Topic(source.rate_hz / source.median_samples)
+        self._mapped: list[Sample] = []
+        self._timely: list[Sample] = []
+        self.configure(source, screen)
+
+    def configure(self, source: SourceSettings, screen: Screen) -> None:
+        """Take these settings, and forget what the filters and the event detector have learnt."""
+        self._source, self._screen = source, screen
+        self._delay_s = source.delay_ms / 1000
+        self._median = MedianBlocks(source.median_samples, source.rate_hz)
+        self._events = EventDetector(source.rate_hz, source.blinks_in_signal)
+        self._filters = [
+            OneEuro(source.min_cutoff_hz, 0.0, source.derivative_cutoff_hz)
+            for _ in range(2 * len(source.eyes))
+        ]
+        active = self.active
+        self.install(None)
+        self.install(active)
+
+    def install(self, active: Active | None) -> None:
+        """Swap the mapper. The next sample is the first to use it."""
+        self.active = active
+        self._fast.install(active)
+        self._smooth.install(active)
+        for index, eye in enumerate(active.mapper.eyes if active else ()):
+            # With speed in degrees, the filter's beta means the same for every tracker.
+            for axis, degrees in enumerate(_degrees_per_unit(eye, self._screen) if eye else ()):
+                self._filters[2 * index + axis].beta = self._source.beta_per_deg * degrees
+
+    def fast(self, samples: list[Sample]) -> list[Gaze]:
+        """Number the samples, take the device's delay off them, and map each."""
+        topic, blinking = self._fast, self._events.blinking
+        self._timely = timely = []
+        self._mapped = mapped = []
+        gaze = []
+        for sample in samples:
+            sample.seq = self.next_seq
+            self.next_seq += 1
+            sample.t -= self._delay_s
+            if sample.t > topic.last_t:
+                gaze.append(topic.gaze(sample, blinking))
+                mapped.append(sample)
+            else:
+                self.late += 1
+            if sample.t > self.newest.t:
+                self.newest = sample
+                timely.append(sample)
+        return gaze
+
+    def follow(self, fast: list[Gaze]) -> tuple[list[Gaze], list[Message]]:
+        """`gaze.smooth` and the events for the samples that `fast` has just mapped."""
+        self.history.extend(self._timely)
+        smooth: list[Gaze] = []
+        events: list[Message] = []
+        for sample, gaze in zip(self._mapped, fast):  # noqa: B905
+            if self.active:
+                x, y = gaze.x, gaze.y
+                if x is None or y is None:
+                    # The detector must see the signal in a blink too, to find its end.
+                    x, y = self._fast.locate(*sample.eye)
+                if found := self._events.push(sample.t, *self._screen.to_deg(x, y)):
+                    events += self._describe(found)
+                if self._events.blinking:
+                    sample = replace(sample, eye=(math.nan,) * len(sample.eye))
+            if (block := self._median.push(sample)) and block.t > self._smooth.last_t:
+                smooth.append(self._filtered(block))
+        return smooth, events
+
+    def silent(self, t: float) -> tuple[list[Gaze], list[Gaze]]:
+        """`lost` for both topics, to say that there is no sample for time `t`."""
+        fast, smooth = (
+            [topic.blank(t, "lost", 0.0)] if t > topic.last_t else []
+            for topic in (self._fast, self._smooth)
+        )
+        return fast, smooth
+
+    def end_events(self) -> list[Message]:
+        """Close what is open, before a swap or a gap that would pass for a saccade."""
+        return self._describe(self._events.reset())
+
+    def _filtered(self, block: Sample) -> Gaze:
+        if self.active:
+            eye = [smooth(block.t, value) for smooth, value in zip(self._filters, block.eye)]  # noqa: B905
+            block = replace(block, eye=tuple(eye))
+        return self._smooth.gaze(block, self._events.blinking)
+
+    def _describe(self, events: Iterable[Message]) -> list[Message]:
+        messages = []
+        for topic, body in events if (active := self.active) else ():
+            assert active is not None
+            seen = body.get("x_deg") is not None and not math.isnan(body["x_deg"])
+            x, y = self._screen.from_deg(body["x_deg"], body["y_deg"]) if seen else (None, None)
+            doubtful = self.newest.epoch != active.epoch
+            messages.append(
+                (topic, body | {"x": x, "y": y, "mapper": active.id, "doubtful": doubtful})
+            )
+        return messages
+
+
+def _degrees_per_unit(eye: EyeMap[Any], screen: Screen) -> Pair:
+    """How far gaze moves for one unit of each feature, across the calibrated range."""
+    (x, y), (dx, dy) = eye.centre, eye.scale
+
+    def apart_deg(a: Pair, b: Pair) -> float:
+        return math.dist(screen.to_deg(*eye.point(*a)), screen.to_deg(*eye.point(*b)))
+
+    return (
+        apart_deg((x - dx, y), (x + dx, y)) / (2 * dx),
+        apart_deg((x, y - dy), (x, y + dy)) / (2 * dy),
+    )

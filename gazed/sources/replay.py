@@ -1,0 +1,97 @@
+"""A calibration CSV as a tracker. Its targets become the commands that a program would send."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from gazed.errors import GazedError
+from gazed.samples import Sample
+from gazed.sources.driver import BaseDriver, Feed
+from gazed.sources.pacing import Pacer, ReplaySettings
+from gazed.storage.table import Table, read_table
+
+READ_PERIOD_S = 0.002
+MIN_FIXATION_S = 0.15
+"""A target that stays for less is one position of a moving one."""
+_BEGIN = {"calibration": "calibrate", "validation": "validate"}
+
+Cue = tuple[float, dict[str, Any]]
+
+
+class Driver(BaseDriver[ReplaySettings]):
+    Settings = ReplaySettings
+    patience_s = 1e9  # A file may have long gaps, and starting it again would not help.
+
+    @classmethod
+    def complete(cls, settings: ReplaySettings) -> ReplaySettings:
+        table = read_table(settings.file)
+        steps_s = np.diff(np.unique(table.t))
+        if not len(steps_s) or not 1 / 20_000 <= np.median(steps_s) <= 1:
+            raise GazedError(
+                f"{settings.file} must have 1 to 20000 rows a second, with t in seconds."
+            )
+        eyes = settings.eyes
+        if 2 * len(eyes) != table.eye.shape[1]:
+            eyes = ("left", "right") if len(eyes) == 1 else ("both",)
+        return replace(settings, rate_hz=round(float(1 / np.median(steps_s)), 1), eyes=eyes)
+
+    async def run(self, feed: Feed) -> None:
+        table = await asyncio.to_thread(read_table, self.settings.file)
+        pacer = Pacer(float(table.t[0]), self.settings.speed)
+        cues = deque(_cues(table, pacer.shift_s))
+        # A faster replay takes more rows a read, so that it reads no more often.
+        reads = (table.t - table.t[0]) // (READ_PERIOD_S * self.settings.speed)
+        for rows in np.split(np.arange(len(reads)), np.flatnonzero(np.diff(reads)) + 1):
+            await pacer.until(float(table.t[rows[-1]]))
+            columns = (
+                table.t[rows] + pacer.shift_s,
+                table.eye[rows],
+                table.confidence[rows].max(axis=1),
+            )
+            samples = [
+                Sample(t, tuple(eye), confidence)
+                for t, eye, confidence in zip(*(column.tolist() for column in columns), strict=True)
+            ]
+            feed.samples(samples)
+            while cues and cues[0][0] <= samples[-1].t:
+                t, command = cues.popleft()
+                feed.command(command, t)
+
+
+def _cues(table: Table, shift_s: float) -> Iterator[Cue]:
+    """Each command with its time, on the clock."""
+    t, target, phase = table.t + shift_s, np.nan_to_num(table.target, nan=np.inf), table.phase
+    changes = (target[1:] != target[:-1]).any(axis=1) | (phase[1:] != phase[:-1])
+    firsts = np.flatnonzero(np.r_[True, changes])
+    collecting = None
+    for first, last in zip(firsts, np.r_[firsts[1:], len(t)] - 1, strict=True):
+        start, end, (x, y), purpose = (
+            float(t[first]),
+            float(t[last]),
+            target[first].tolist(),
+            phase[first],
+        )
+        if math.isinf(x + y):
+            continue
+        interval = {"x": x, "y": y, "start": start, "end": math.nextafter(end, math.inf)}
+        if purpose != collecting:
+            if collecting:
+                yield start, {"cmd": "finish"}
+            collecting = purpose if purpose in _BEGIN else None
+            if collecting:
+                yield start, {"cmd": _BEGIN[purpose]}
+        if not collecting:
+            yield end, {"cmd": str(purpose)} | interval
+        elif end - start < MIN_FIXATION_S:
+            yield start, {"cmd": "target", "x": x, "y": y, "moving": True}
+        elif table.in_window is not None:
+            yield start, {"cmd": "target"} | interval
+        else:
+            yield start, {"cmd": "target", "x": x, "y": y}
+    if collecting:
+        yield float(t[-1]), {"cmd": "finish"}
