@@ -1,33 +1,47 @@
 """From rows of samples to the points that each eye is fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats
+from gazed.calibration.pursuit import Pursuit, prepare
 from gazed.errors import GazedError
-from gazed.mapping.mapper import LARGEST, Pair, split_eyes
+from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
+from gazed.mapping.mapper import REACH, Pair, split_eyes
 from gazed.mapping.model import Points, evenly
 from gazed.screen import Screen
 
 MAX_SAMPLES = 5_000_000
-MAX_FIXATIONS = 500
+MAX_FIXATIONS = 200
+MAX_VALUE = 1e15
 MAX_TARGET_OFFSET = 3.0
 ROWS_PER_FIXATION = 150
 
-# One showing of a target ends at a longer gap. A moving target stays for less than STEP_S at each
-# position, and then moves by less than STEP screens.
-GAP_S = 1.0
+# A moving target stays for less than STEP_S at each position, then moves by under STEP screens.
 STEP_S = 0.15
 STEP = 0.1
 
 
 @dataclass(frozen=True)
 class EyeData:
+    """One eye's normalised `points`, and the `fixations` that sum them up, with their `groups`."""
+
     points: Points
     centre: Pair
     scale: Pair
+    fixations: tuple[Fixation, ...]
+    groups: NDArray[np.intp]
+
+    @cached_property
+    def signals(self) -> Floats:
+        return np.array([fixation.eye for fixation in self.fixations])
+
+    @cached_property
+    def targets(self) -> Floats:
+        return np.array([fixation.target for fixation in self.fixations])
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,7 @@ class Data:
 
     eyes: tuple[EyeData | None, ...]
     targets: Floats
-    pursuit: dict[str, float] | None
+    pursuit: Pursuit | None
     screen: Screen
 
 
@@ -58,7 +72,7 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
             f"{len(t)} samples are over the limit of {MAX_SAMPLES}. "
             "Pass only the samples within the targets' windows."
         )
-    rows = np.flatnonzero((abs(t) < LARGEST) & np.isfinite(target).all(axis=1))
+    rows = np.flatnonzero((abs(t) < MAX_VALUE) & np.isfinite(target).all(axis=1))
     rows = rows[np.argsort(t[rows], kind="stable")]
     t, eye, target = t[rows], eye[rows], target[rows]
     if (far := (abs(target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
@@ -66,7 +80,7 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
             f"The target {target[far][0].tolist()} is far off the screen. "
             "Give targets as fractions of the screen, from 0 to 1, not as pixels or degrees."
         )
-    return t, np.where(abs(eye) < LARGEST, eye, np.nan), target
+    return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), target
 
 
 def find_fixations(t: Floats, target: Floats) -> tuple[list[slice], NDArray[np.bool_]]:
@@ -74,8 +88,7 @@ def find_fixations(t: Floats, target: Floats) -> tuple[list[slice], NDArray[np.b
     if not len(t):
         return [], np.zeros(0, bool)
     pause, step = np.diff(t), np.hypot(*np.diff(target, axis=0).T)
-    gap_s = max(GAP_S, 3 * float(np.median(pause))) if len(pause) else GAP_S
-    cuts = np.flatnonzero((step > 0) | (pause > gap_s))
+    cuts = np.flatnonzero((step > 0) | (pause > gap_s(t)))
     starts, ends = np.r_[0, cuts + 1], np.r_[cuts + 1, len(t)]
     glides = (step[cuts] < STEP) & (pause[cuts] < 2 * STEP_S)
     moves = (t[ends - 1] - t[starts] < STEP_S) & (np.r_[glides, False] | np.r_[False, glides])
@@ -105,33 +118,35 @@ def gather(
         seen = shown.start + np.flatnonzero(np.isfinite(eye[shown]).any(axis=1))
         rows = seen[evenly(len(seen), ROWS_PER_FIXATION)]
         parts.append((t[rows], eye[rows], target[rows], np.full(len(rows), number)))
-    pursuit = None
-    if moves.any():
-        from gazed.calibration.pursuit import prepare
-
-        path = prepare(t[moves], eye[moves], target[moves], screen)
+    path = prepare(t[moves], eye[moves], target[moves], screen) if moves.any() else None
+    if path:
         parts.append((path.t, path.eye, path.target, path.stretch + len(numbers)))
-        pursuit = {key: getattr(path, key) for key in ("lag_ms", "kept_share", "coverage")}
     t, eye, target, group = (np.concatenate(column) for column in zip(*parts, strict=True))
-    order = np.argsort(t, kind="stable")
+    order, pairs = np.argsort(t, kind="stable"), split_eyes(eye, eye.shape[1] // 2)
+    each_s = seconds / max(1, int(np.isfinite(pairs).any(axis=(1, 2)).sum()))
     eyes = tuple(
         _normalised(
-            Points(t, pair, target, group, group >= len(numbers), screen, seconds, seed)[order]
+            Points(t, one, target, group, group >= len(numbers), screen, each_s, seed)[order]
         )
-        for pair in split_eyes(eye, eye.shape[1] // 2)
+        for one in pairs
     )
-    return Data(eyes, np.reshape(list(numbers), (-1, 2)), pursuit, screen)
+    return Data(eyes, np.reshape(list(numbers), (-1, 2)), path, screen)
+
+
+def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
+    return np.asarray(np.clip((eye - centre) / scale, -REACH, REACH))
 
 
 def _normalised(points: Points) -> EyeData | None:
-    from dataclasses import replace
-
     points = points[np.isfinite(points.eye).all(axis=1)]
     if not len(points):
         return None
-    # Medians of the groups, so that false pupils and blinks have no say in the scale.
-    middles = [np.median(points.eye[points.group == g], axis=0) for g in np.unique(points.group)]
-    centre, spread = np.mean(middles, axis=0), np.std(middles, axis=0)
-    scale = np.where(spread > 0, spread, 1.0)
-    eye = np.clip((points.eye - centre) / scale, -1000, 1000)
-    return EyeData(replace(points, eye=eye), tuple(centre.tolist()), tuple(scale.tolist()))
+    # From medians, so that blinks have no say; on a path a stretch's median is not on the path.
+    still = np.unique(points.group[~points.moving])
+    middles = [median(points.eye[points.group == group]) for group in still]
+    places = np.vstack([*middles, points.eye[points.moving]])
+    spread = places.std(axis=0)
+    centre, scale = pair(places.mean(axis=0)), pair(np.where(spread > 1 / MAX_VALUE, spread, 1.0))
+    points = replace(points, eye=normalise(points.eye, centre, scale))
+    fixations, groups = summarise(points)
+    return EyeData(points, centre, scale, tuple(fixations), groups)

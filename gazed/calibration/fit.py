@@ -1,68 +1,49 @@
-"""Fits a calibration, and corrects it from anchors."""
+"""From samples to a calibration: fit each eye, weigh the eyes, and put the result to the gate."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from gazed.angles import Floats, error_deg
-from gazed.calibration.data import Data, checked, gather
+from gazed.angles import Floats
+from gazed.calibration import gate
+from gazed.calibration.calibration import Calibration
+from gazed.calibration.data import Data, EyeData, gather
+from gazed.calibration.drift import Track
 from gazed.errors import GazedError
+from gazed.mapping import auto
+from gazed.mapping.fixations import pair
 from gazed.mapping.kinds import find_kind
-from gazed.mapping.mapper import EyeMap, Mapper, decode, encode
-from gazed.mapping.model import Model
+from gazed.mapping.mapper import EyeMap, Mapper
+from gazed.mapping.model import Kind, Model
+from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
+from gazed.mapping.response import Posterior
+from gazed.profiles import load_profile
 from gazed.screen import Screen
 
+__all__ = ["Calibration", "calibrate", "fit_data", "read_device"]
 
-class Calibration(msgspec.Struct, frozen=True):
-    mapper: Any
-    screen: Screen
-    summary: dict[str, Any]
-    last_anchor: dict[str, Any] | None = None
+DeviceLike: TypeAlias = str | Mapping[str, Any] | None
 
-    @property
-    def accepted(self) -> bool:
-        return not self.reasons
+_AREA_MARGIN = 0.25
 
-    @property
-    def reasons(self) -> list[str]:
-        return list(self.summary["reasons"])
 
-    def report(self) -> dict[str, Any]:
-        return encode(self.summary)
+class Device(msgspec.Struct, frozen=True):
+    """What calibration takes from a device's profile."""
 
-    def predict(self, eye: ArrayLike) -> Floats:
-        if self.mapper is None:
-            raise GazedError(f"This calibration has no mapper. {' '.join(self.reasons)}")
-        return np.asarray(self.mapper.predict(eye))
+    error_limit_deg: Annotated[float, msgspec.Meta(gt=0)] = 5.0
+    prior: Prior = UNKNOWN_TRACKER
 
-    def anchor(
-        self, t: ArrayLike, eye: ArrayLike, target: ArrayLike, shifted: bool = False
-    ) -> "Calibration":
-        t, eye, target = checked(t, eye, target)
-        gaze = np.nanmedian(self.predict(eye), axis=0)
-        (x, y), (dx, dy) = target[0].tolist(), (target[0] - gaze).tolist()
-        eyes = tuple(
-            e and replace(e, drift=(e.drift[0] + dx, 0, 0, e.drift[3] + dy, 0, 0))
-            for e in self.mapper.eyes
-        )
-        error = float(error_deg(self.screen, gaze, target[0]))
-        last = {"x": x, "y": y, "error_deg": error, "applied": True, "reason": None}
-        return replace(self, mapper=replace(self.mapper, eyes=eyes), last_anchor=last)
 
-    def with_anchors_of(self, other: "Calibration") -> "Calibration":
-        return self
-
-    def to_dict(self) -> dict[str, Any]:
-        return encode(self)
-
-    @staticmethod
-    def from_dict(stored: object) -> "Calibration":
-        found = decode(stored, Calibration, "calibration")
-        return replace(found, mapper=found.mapper and Mapper.from_dict(found.mapper))
+def read_device(device: DeviceLike) -> Device:
+    profile = load_profile(device) if isinstance(device, str) else device or {}
+    try:
+        return msgspec.convert({k: v for k, v in profile.items() if v is not None}, Device)
+    except msgspec.ValidationError as error:
+        raise GazedError(f"The device's profile is not valid: {error}.") from error
 
 
 def calibrate(
@@ -72,53 +53,127 @@ def calibrate(
     *,
     screen: Screen,
     mapper: str = "auto",
-    device: str | Mapping[str, Any] | None = None,
+    device: DeviceLike = None,
     seconds: float = 1.0,
     seed: int = 0,
 ) -> Calibration:
-    find_kind(mapper)
-    return fit_data(
-        gather(t, eye, target, screen=screen, seconds=seconds, seed=seed), mapper, device
-    )
+    """Fit a mapper to samples that are already cut to their windows.
+
+    `t` (n,) is in seconds, `eye` (n, 2 or 4) in any unit with NaN where lost, and `target` (n, 2)
+    in screen fractions. Rows with one target are a fixation, and a target that moves is a pursuit.
+    `device`, a profile or its name, brings an error limit and a prior; `seconds` bounds a search.
+    Poor data raises nothing: the calibration is returned with the reasons for refusing it.
+    """
+    data = gather(t, eye, target, screen=screen, seconds=seconds, seed=seed)
+    return fit_data(data, mapper, device)
+
+
+@dataclass(frozen=True)
+class _EyeFit:
+    """`held_out` is the mapper's gaze for each fixation, and `robust` is that of `auto`."""
+
+    mapped: EyeMap[Any]
+    track: Track
+    held_out: Floats
+    robust: Floats
+    miss: Floats
+    problem: str | None
 
 
 def fit_data(
-    data: Data,
-    kind: str,
-    device: str | Mapping[str, Any] | None = None,
-    models: Sequence[Model | None] | None = None,
+    data: Data, kind: str, device: DeviceLike = None, models: Sequence[Model | None] | None = None
 ) -> Calibration:
-    found = find_kind(kind)
-    summary: dict[str, Any] = {
-        "accepted": False,
-        "reasons": ["The eye was never seen."],
-        "notes": [],
-        "kind": kind,
-        "formula": None,
-        "error_deg": None,
-        "r2": [None, None],
-        "targets": [],
-        "redo": [],
-        "pursuit": data.pursuit,
+    """`calibrate` on gathered data, with each eye's model if that has been found already."""
+    found, profile = find_kind(kind), read_device(device)
+    notes = list(data.pursuit.notes) if data.pursuit else []
+    path_problems = data.pursuit.reasons if data.pursuit else ()
+    pursuit = data.pursuit and {
+        key: float(getattr(data.pursuit, key)) for key in ("lag_ms", "kept_share", "coverage")
     }
     if not any(data.eyes):
-        return Calibration(None, data.screen, summary)
-    models = models or [eye and found.fit(eye.points) for eye in data.eyes]
-    eyes = tuple(
-        EyeMap(m, e.centre, e.scale) if e and m else None
-        for e, m in zip(data.eyes, models, strict=True)
+        reasons = path_problems or ("The eye was not seen on any target. Check the tracker.",)
+        lost = [gate.TargetReport(x, y, None, None, None, True) for x, y in data.targets.tolist()]
+        report = gate.Report(kind, reasons, tuple(notes), targets=tuple(lost), pursuit=pursuit)
+        return Calibration(None, data.screen, report, profile.prior)
+
+    if _needs_fallback(data, found):
+        notes.append(f"The path cannot determine {kind!r}, so 'linear' is used instead.")
+        kind, found, models = "linear", find_kind("linear"), None
+    fits = [
+        _fit_eye(eye, kind, found, model, profile.prior) if eye else None
+        for eye, model in zip(data.eyes, models or [None] * len(data.eyes), strict=True)
+    ]
+    if (spoiler := _spoiler(data, fits, profile.error_limit_deg)) is not None:
+        notes.append(f"Eye {spoiler + 1} could not be calibrated, so only the other is used.")
+        fits[spoiler] = None
+
+    weights = _weights(fits)
+    held = gate.score(data, [fit and fit.held_out for fit in fits], weights)
+    robust = gate.score(data, [fit and fit.robust for fit in fits], weights)
+    targets = gate.report_targets(data, held, robust)
+    problems = [fit.problem for fit in fits if fit and fit.problem][:1]
+    problems = problems or gate.error_problems(held, robust, targets, profile.error_limit_deg)
+    # A path that failed is no reason to refuse fixations that suffice without it.
+    (problems if problems else notes).extend(path_problems)
+    report = gate.Report(
+        kind, tuple(problems), tuple(notes), held.mean_deg, pair(held.r2), targets, pursuit
     )
-    share = 1 / sum(map(bool, eyes))
-    mapper = Mapper(kind, eyes, tuple((share * bool(e),) * 2 for e in eyes), (-0.2, -0.2, 1.2, 1.2))
-    eye, mapped = next((e, m) for e, m in zip(data.eyes, eyes) if e and m)
-    error = float(
-        np.median(error_deg(data.screen, mapped.model.predict(eye.points.eye), eye.points.target))
+
+    eyes = tuple(fit.mapped if fit else None for fit in fits)
+    tracks = tuple(fit.track if fit else None for fit in fits)
+    mapper = Mapper(kind, eyes, tuple(map(pair, weights)), _area(tracks))
+    return Calibration(mapper, data.screen, report, profile.prior, tracks)
+
+
+def _needs_fallback(data: Data, kind: Kind[Any]) -> bool:
+    paths = [eye.points for eye in data.eyes if eye and eye.points.moving.any()]
+    return bool(paths and kind.determined and not any(map(kind.determined, paths)))
+
+
+def _fit_eye(
+    eye: EyeData, name: str, kind: Kind[Any], model: Model | None, prior: Prior
+) -> _EyeFit:
+    screen = eye.points.screen
+    posterior = Posterior(eye.fixations, len(eye.fixations), screen, prior)
+    response = posterior.response()
+    surface = auto.invert(response, screen, eye.targets)
+    robust = surface.predict(response.expect(screen, eye.targets) + posterior.held_out(eye.groups))
+    if kind is auto.KIND:
+        model, held_out = surface, robust
+    else:
+        model = model or kind.fit(eye.points)
+        held_out = gate.cross_validate(kind, model, eye)
+    return _EyeFit(
+        EyeMap(model, eye.centre, eye.scale),
+        Track(eye.centre, eye.scale, eye.fixations, response),
+        held_out,
+        robust,
+        miss=abs(held_out - eye.targets).mean(axis=0),
+        problem=gate.layout_problem(name, kind, eye.points) or gate.signal_problem(eye),
     )
-    reasons = [] if error < 5 else [f"The error is {error:.1f}°. Calibrate again."]
-    summary |= {
-        "accepted": not reasons,
-        "reasons": reasons,
-        "formula": mapper.formula,
-        "error_deg": error,
-    }
-    return Calibration(mapper, data.screen, summary)
+
+
+def _spoiler(data: Data, fits: Sequence[_EyeFit | None], limit_deg: float) -> int | None:
+    """The eye that is unfit to stand in for the other, which it must do whenever that one closes."""
+    left, right = (*fits, None)[:2]
+    if not (left and right):
+        return None
+    if bool(left.problem) != bool(right.problem):
+        return 0 if left.problem else 1
+    errors = [
+        gate.score(data, gazes, np.ones((2, 2))).mean_deg
+        for gazes in ([left.held_out, None], [None, right.held_out])
+    ]
+    return int(np.argmax(errors)) if min(errors) <= limit_deg < max(errors) else None
+
+
+def _weights(fits: Sequence[_EyeFit | None]) -> Floats:
+    """By the inverse square of each eye's held-out error on each axis."""
+    merit = np.array([1 / (fit.miss**2 + 1e-8) if fit else (0, 0) for fit in fits])
+    return np.asarray(merit / merit.sum(axis=0))
+
+
+def _area(tracks: Sequence[Track | None]) -> tuple[float, float, float, float]:
+    targets = np.vstack([track.targets for track in tracks if track])
+    margin = _AREA_MARGIN * np.ptp(targets, axis=0)
+    return (*pair(targets.min(axis=0) - margin), *pair(targets.max(axis=0) + margin))

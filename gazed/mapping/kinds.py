@@ -8,7 +8,7 @@ from gazed.errors import GazedError, suggest
 from gazed.mapping.model import Kind
 
 _BUILT_IN = {
-    "auto": "gazed.mapping.polynomial:QUADRATIC",
+    "auto": "gazed.mapping.auto:KIND",
     "linear": "gazed.mapping.polynomial:LINEAR",
     "quadratic": "gazed.mapping.polynomial:QUADRATIC",
     "quadratic-paper": "gazed.mapping.polynomial:QUADRATIC_PAPER",

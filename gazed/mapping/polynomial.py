@@ -76,7 +76,7 @@ def _kind(x: str, y: str | None = None) -> Kind[Polynomial]:
     return Kind(
         Polynomial,
         partial(_fit, axes),
-        min_targets=max(map(len, axes)),
+        min_targets=max(map(len, axes)) + 1,  # one to hold out
         determined=partial(_determined, axes),
     )
 

@@ -1,0 +1,189 @@
+"""A fitted calibration: its mapper, its report, and what it needs in order to go on learning."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from gazed.angles import Floats, error_deg
+from gazed.calibration.data import ROWS_PER_FIXATION, checked
+from gazed.calibration.drift import Hindsight, Track, Verdict
+from gazed.calibration.gate import Report
+from gazed.errors import GazedError
+from gazed.mapping.fixations import Fixation, median, settle
+from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
+from gazed.mapping.model import evenly
+from gazed.mapping.prior import Prior
+from gazed.screen import Screen
+
+Window: TypeAlias = tuple[ArrayLike, ArrayLike, ArrayLike]
+
+_MAX_ANCHOR_MOTION = 0.05
+_REASONS: dict[Verdict, str | None] = {
+    "slipped": "The signal had shifted, and the mapper now follows it.",
+    "applied": None,
+    "doubted": (
+        "Gaze was too far from the point, so the participant may have looked elsewhere. "
+        "If the headset has slipped, the next anchor will confirm it."
+    ),
+    "unseen": "The eye was not seen during the anchor. Repeat it.",
+}
+
+
+class AnchorReport(msgspec.Struct, frozen=True):
+    """`error_deg` is the error before the anchor was applied."""
+
+    x: float
+    y: float
+    error_deg: float | None
+    applied: bool
+    reason: str | None
+
+
+class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Immutable. A refused calibration has `reasons`, and no `mapper` if no eye was ever seen."""
+
+    mapper: Mapper[Any] | None
+    screen: Screen
+    findings: Report
+    prior: Prior
+    tracks: tuple[Track | None, ...] = ()
+    anchored: AnchorReport | None = None
+
+    def __post_init__(self) -> None:
+        eyes = self.mapper.eyes if self.mapper else ()
+        if list(map(bool, eyes)) != list(map(bool, self.tracks)):
+            raise ValueError("each mapped eye needs its fixations")
+
+    @property
+    def accepted(self) -> bool:
+        return not self.findings.reasons
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(self.findings.reasons)
+
+    @property
+    def last_anchor(self) -> dict[str, Any] | None:
+        return encode(self.anchored) if self.anchored else None
+
+    def report(self) -> dict[str, Any]:
+        return encode(self.findings) | {
+            "accepted": self.accepted,
+            "formula": self.mapper.formula if self.mapper else None,
+            "redo": [[target.x, target.y] for target in self.findings.targets if target.redo],
+        }
+
+    def predict(self, eye: ArrayLike) -> Floats:
+        """Screen fractions, from shape (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
+        return self._mapper().predict(eye)
+
+    def anchor(
+        self, t: ArrayLike, eye: ArrayLike, target: ArrayLike, shifted: bool = False
+    ) -> "Calibration":
+        """A new calibration that has learned from one more fixation on a known point.
+
+        `shifted` says that the signal may have jumped by any amount, so this anchor is believed.
+        """
+        return self._anchor((t, eye, target), shifted)[0]
+
+    def with_anchors_of(self, other: "Calibration") -> "Calibration":
+        """This fit, with the other's anchors in place of its own."""
+        tracks = list(self.tracks)
+        for number, (own, theirs) in enumerate(zip(self.tracks, other.tracks, strict=False)):
+            if own and theirs:
+                anchors = [own.adopt(anchor, theirs) for anchor in theirs.anchors]
+                own = own.learn(anchors, self.screen, self.prior) if anchors else own
+                doubted = theirs.doubted and own.adopt(theirs.doubted, theirs)
+                tracks[number] = replace(own, doubted=doubted)
+        return self._following(tracks, other.anchored)
+
+    def hindsight(self, anchors: Iterable[Window | tuple[*Window, bool]]) -> Hindsight:
+        """For a finished recording. Give all its anchors in order, each as `anchor` takes them."""
+        start = replace(
+            self, tracks=tuple(t and t.learn((), self.screen, self.prior) for t in self.tracks)
+        )
+        believed: list[list[Fixation]] = [[] for _ in self.tracks]
+        calibration = start
+        for window in anchors:
+            calibration, learned = calibration._anchor(window[:3], any(window[3:]))
+            for kept, new in zip(believed, learned, strict=True):
+                kept.extend(new)
+        return Hindsight(self._mapper(), start.tracks, believed, self.screen, self.prior)
+
+    def to_dict(self) -> dict[str, Any]:
+        return encode(self)
+
+    @staticmethod
+    def from_dict(stored: object) -> "Calibration":
+        loaded = decode(stored, Calibration, "calibration")
+        return replace(loaded, mapper=loaded.mapper and Mapper.from_dict(loaded.mapper.to_dict()))
+
+    def _mapper(self) -> Mapper[Any]:
+        if self.mapper is None:
+            raise GazedError(f"This calibration has no mapper. {' '.join(self.reasons)}")
+        return self.mapper
+
+    def _anchor(
+        self, window: Window, shifted: bool
+    ) -> tuple["Calibration", list[tuple[Fixation, ...]]]:
+        """The new calibration, and for each eye the fixations that it has learned from."""
+        t, eye, targets = checked(*window)
+        if not len(t) or np.ptp(targets, axis=0).max() > _MAX_ANCHOR_MOTION:
+            raise GazedError("An anchor needs the samples of one fixation on one still target.")
+        seen = np.flatnonzero(np.isfinite(eye).any(axis=1))
+        rows, target = seen[evenly(len(seen), ROWS_PER_FIXATION)], median(targets)
+        t, eye = t[rows], eye[rows]
+        gaze = self.predict(eye)
+        gaze = gaze[np.isfinite(gaze[:, 0])]
+        error = float(error_deg(self.screen, median(gaze), target)) if len(gaze) else None
+
+        found = [
+            track and _fixation(track, t, one, target, shifted)
+            for track, one in zip(self.tracks, split_eyes(eye, len(self.tracks)), strict=True)
+        ]
+        # An eye that missed this anchor would keep its shift, and spoil gaze unnoticed.
+        if shifted and sum(map(bool, found)) < sum(map(bool, self.tracks)):
+            found = [None] * len(found)
+
+        tracks, verdicts = list(self.tracks), {"unseen"}
+        learned: list[tuple[Fixation, ...]] = [()] * len(tracks)
+        for number, (track, fixation) in enumerate(zip(self.tracks, found, strict=True)):
+            if track and fixation:
+                verdict, learned[number] = track.judge(fixation, self.screen)
+                verdicts.add(verdict)
+                tracks[number] = (
+                    track.learn(track.anchors + learned[number], self.screen, self.prior)
+                    if learned[number]
+                    else replace(track, doubted=fixation)
+                )
+        reason = next(reason for verdict, reason in _REASONS.items() if verdict in verdicts)
+        report = AnchorReport(float(target[0]), float(target[1]), error, any(learned), reason)
+        return self._following(tracks, report), learned
+
+    def _following(
+        self, tracks: Sequence[Track | None], anchored: AnchorReport | None
+    ) -> "Calibration":
+        if self.mapper is None:
+            return self
+        eyes = tuple(
+            new.correct(mapped, self.screen)
+            if mapped and old and new and new.anchors != old.anchors
+            else mapped
+            for mapped, old, new in zip(self.mapper.eyes, self.tracks, tracks, strict=True)
+        )
+        mapper = replace(self.mapper, eyes=eyes)
+        return replace(self, mapper=mapper, tracks=tuple(tracks), anchored=anchored)
+
+
+def _fixation(
+    track: Track, t: Floats, eye: Floats, target: Floats, jumped: bool
+) -> Fixation | None:
+    seen = np.isfinite(eye).all(axis=1)
+    if not seen.any():
+        return None
+    signal = (eye[seen] - track.centre) / track.scale
+    return replace(settle(t[seen], signal, target), jumped=jumped)

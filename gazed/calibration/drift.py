@@ -1,0 +1,180 @@
+"""Learning from anchors: fixations on known points that come after the calibration."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from gazed.angles import Floats, error_deg
+from gazed.mapping.auto import Surface, invert, lattice
+from gazed.mapping.fixations import Fixation, pair
+from gazed.mapping.mapper import EyeMap, Mapper, combine, split_eyes
+from gazed.mapping.prior import Prior
+from gazed.mapping.response import Posterior, Response
+from gazed.screen import Screen
+
+MAX_ANCHORS = 24
+
+# An anchor is doubted if it misses by more than this many standard deviations, within these bounds.
+_DOUBTS = 4.0
+_TOLERANCE_DEG = (2.0, 8.0)
+_AGREEMENT = 0.3
+
+Verdict: TypeAlias = Literal["applied", "slipped", "doubted", "unseen"]
+
+
+class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """All that is remembered about one eye. `doubted` is an anchor that awaits confirmation."""
+
+    centre: tuple[float, float]
+    scale: tuple[float, float]
+    fixations: tuple[Fixation, ...]
+    response: Response
+    anchors: tuple[Fixation, ...] = ()
+    doubted: Fixation | None = None
+
+    def __post_init__(self) -> None:
+        if not self.fixations or len(self.anchors) > MAX_ANCHORS or min(self.scale) <= 0:
+            raise ValueError(f"an eye has a scale, fixations, and at most {MAX_ANCHORS} anchors")
+
+    @property
+    def targets(self) -> Floats:
+        return np.array([fixation.target for fixation in self.fixations])
+
+    def judge(self, anchor: Fixation, screen: Screen) -> tuple[Verdict, tuple[Fixation, ...]]:
+        """What to make of an anchor, and the fixations to learn from because of it.
+
+        One far miss is taken for a look elsewhere. Two in a row that agree are a slip.
+        """
+        if anchor.jumped:
+            return "slipped", (anchor,)
+        surface = invert(self.response, screen, self.targets)
+        target = np.array([anchor.target])
+        expected = self.response.expect(screen, target)
+
+        def size_deg(miss: Floats) -> float:
+            return float(error_deg(screen, *surface.predict(expected + [miss, 0 * miss])))
+
+        def miss_of(fixation: Fixation) -> Floats:
+            wanted = self.response.expect(screen, np.array([fixation.target]))
+            return np.asarray(fixation.eye - wanted[0])
+
+        def is_usual(miss: Floats) -> bool:
+            least, most = _TOLERANCE_DEG
+            size = size_deg(miss)
+            doubt = np.maximum(self.response.doubt, 1e-9)
+            return size < least or (size < most and bool(np.hypot(*miss / doubt) < _DOUBTS))
+
+        miss = miss_of(anchor)
+        if is_usual(miss):
+            return "applied", (anchor,)
+        if self.doubted:
+            change = miss - miss_of(self.doubted)
+            if is_usual(change) or np.hypot(*change) < _AGREEMENT * np.hypot(*miss):
+                return "slipped", (replace(self.doubted, jumped=True), anchor)
+        return "doubted", ()
+
+    def learn(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
+        """The track with these anchors in place of its own; only the latest are kept."""
+        kept = between(anchors, len(anchors) - MAX_ANCHORS, len(anchors))
+        response = self.posterior(kept, screen, prior).response()
+        return replace(self, response=response, anchors=kept, doubted=None)
+
+    def posterior(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> Posterior:
+        return Posterior([*self.fixations, *anchors], len(self.fixations), screen, prior)
+
+    def adopt(self, fixation: Fixation, other: "Track") -> Fixation:
+        """Another track's fixation, normalised as this track's are."""
+        ratio = np.divide(other.scale, self.scale)
+        eye = fixation.eye * ratio + np.subtract(other.centre, self.centre) / self.scale
+        return replace(fixation, eye=pair(eye), spread=pair(fixation.spread * ratio))
+
+    def correct(self, mapped: EyeMap[Any], screen: Screen) -> EyeMap[Any]:
+        """An eye's map, brought into line with the response.
+
+        `auto` is made anew. Any other kind keeps its form: its input is shifted, as by a slip of
+        the headset, and what error remains is taken off as an offset and a gain.
+        """
+        targets = self.targets
+        shift = self.response.expect(screen, targets).mean(axis=0)
+        centre = pair(self.centre + shift * self.scale)
+        if isinstance(mapped.model, Surface):
+            weights = (pair(self.response.weights[0] - shift), *self.response.weights[1:])
+            surface = invert(replace(self.response, weights=weights), screen, targets)
+            return EyeMap(surface, centre, self.scale)
+        spots = np.vstack([lattice(targets), targets])
+        signal = self.response.expect(screen, spots) - shift
+        design = np.column_stack([np.ones(len(spots)), signal])
+        drift = np.linalg.lstsq(design, spots - mapped.model.predict(signal), rcond=None)[0]
+        return EyeMap(mapped.model, centre, self.scale, tuple(drift.T.ravel().tolist()))
+
+
+def between(anchors: Sequence[Fixation], start: int, stop: int) -> tuple[Fixation, ...]:
+    """A slice of the anchors, whose first inherits any jump among those before it."""
+    start = max(start, 0)
+    kept = tuple(anchors[start:stop])
+    if any(anchor.jumped for anchor in anchors[:start]):
+        return (replace(kept[0], jumped=True), *kept[1:])
+    return kept
+
+
+class Hindsight:
+    """Gaze for a finished recording, corrected by the anchors before and after each sample."""
+
+    def __init__(
+        self,
+        mapper: Mapper[Any],
+        tracks: Sequence[Track | None],
+        anchors: Sequence[Sequence[Fixation]],
+        screen: Screen,
+        prior: Prior,
+    ) -> None:
+        self._weights = mapper.weights
+        self._knots = [
+            _knots(mapped, track, believed, screen, prior) if mapped and track else []
+            for mapped, track, believed in zip(mapper.eyes, tracks, anchors, strict=True)
+        ]
+
+    def predict(self, t: Floats, eye: Floats) -> Floats:
+        """From shapes (n,) and (n, 2 or 4) to shape (n, 2)."""
+        t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self._knots))
+        each = [_blend(knots, t, one) for knots, one in zip(self._knots, pairs, strict=True)]
+        return combine(np.array(each), self._weights)
+
+
+_Knot: TypeAlias = tuple[Fixation, EyeMap[Any]]
+
+
+def _knots(
+    mapped: EyeMap[Any], track: Track, anchors: Sequence[Fixation], screen: Screen, prior: Prior
+) -> list[_Knot]:
+    """The eye's map at the end of the calibration and at each anchor."""
+    knots, half, last = [], MAX_ANCHORS // 2, len(track.fixations) - 1
+    for number, fixation in enumerate([track.fixations[-1], *anchors]):
+        start = max(number - half, 0)
+        posterior = track.posterior(between(anchors, start, number + half), screen, prior)
+        then = replace(track, response=posterior.response(last + number - start))
+        knots.append((fixation, then.correct(mapped, screen) if anchors else mapped))
+    return knots
+
+
+def _blend(knots: Sequence[_Knot], t: Floats, eye: Floats) -> Floats:
+    """Drift is interpolated between knots. A jump is not: it is put halfway between them."""
+    gaze = np.full(eye.shape, np.nan)
+    if not knots:
+        return gaze
+    times = np.maximum.accumulate([fixation.t for fixation, _ in knots])
+    order = np.argsort(t, kind="stable")
+    for number, rows in enumerate(np.split(order, np.searchsorted(t[order], times))):
+        (first, before), (second, after) = (
+            knots[max(number - 1, 0)],
+            knots[min(number, len(knots) - 1)],
+        )
+        gaze[rows] = before.predict(eye[rows])
+        if second.t > first.t:
+            share = np.clip((t[rows, None] - first.t) / (second.t - first.t), 0, 1)
+            share = share.round() if second.jumped else share
+            gaze[rows] = (1 - share) * gaze[rows] + share * after.predict(eye[rows])
+    return gaze

@@ -1,0 +1,184 @@
+"""The gate: what held-out targets say about a fit, and whether it may be used."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gazed.angles import Floats, error_deg
+from gazed.calibration.data import Data, EyeData
+from gazed.mapping.fixations import median
+from gazed.mapping.mapper import combine
+from gazed.mapping.model import Kind, Points
+
+# A mapper that only ever says "the middle" scores about 0, as often just above as just below.
+MIN_R2 = 0.1
+
+# The targets' lesser extent, as a standard deviation in screens and as a share of the greater.
+_MIN_BREADTH = 0.02
+_MIN_ASPECT = 0.15
+
+_REDO_DEG = 2.0
+_REDO_MEDIANS = 3.0
+_NAMED = 6
+
+
+class TargetReport(msgspec.Struct, frozen=True):
+    """`gaze_x` and `gaze_y` come from a fit without this target; None if the eye was not seen."""
+
+    x: float
+    y: float
+    gaze_x: float | None
+    gaze_y: float | None
+    error_deg: float | None
+    redo: bool
+
+
+class Report(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    kind: str
+    reasons: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    error_deg: float | None = None
+    r2: tuple[float | None, float | None] = (None, None)
+    targets: tuple[TargetReport, ...] = ()
+    pursuit: dict[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """For each group, the mean of its targets, of gaze held out from the fit, and of its error.
+
+    All are NaN for a group in which no eye was seen.
+    """
+
+    target: Floats
+    gaze: Floats
+    error_deg: Floats
+
+    @property
+    def mean_deg(self) -> float:
+        return float(np.nanmean(self.error_deg))
+
+    @property
+    def r2(self) -> Floats:
+        seen = np.isfinite(self.error_deg)
+        missed = np.mean((self.gaze - self.target)[seen] ** 2, axis=0)
+        return np.asarray(1 - missed / np.maximum(self.target[seen].var(axis=0), 1e-12))
+
+
+def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> HeldOut:
+    """Combine the eyes' held-out gaze, given for each fixation, or None for an unused eye.
+
+    The eyes are combined fixation by fixation where both have the same ones in a group. Otherwise
+    their fixations are pooled, which gives no credit for errors that cancel.
+    """
+    used = [
+        (eye, gaze, weight)
+        for eye, gaze, weight in zip(data.eyes, gazes, np.asarray(weights), strict=True)
+        if eye and gaze is not None
+    ]
+    rows = np.full(
+        (max(len(data.targets), *(eye.groups.max() + 1 for eye, _, _ in used)), 5), np.nan
+    )
+    for group in range(len(rows)):
+        parts = [
+            (e.targets[own], g[own], w) for e, g, w in used if (own := e.groups == group).any()
+        ]
+        if not parts:
+            continue
+        targets, each, shares = zip(*parts, strict=True)
+        if all(np.array_equal(other, targets[0]) for other in targets):
+            target, gaze = targets[0], combine(np.array(each), shares)
+        else:
+            target, gaze = np.vstack(targets), np.vstack(each)
+        rows[group] = np.column_stack([target, gaze, error_deg(data.screen, gaze, target)]).mean(
+            axis=0
+        )
+    return HeldOut(rows[:, :2], rows[:, 2:4], rows[:, 4])
+
+
+def cross_validate(kind: Kind[Any], model: Any, eye: EyeData) -> Floats:
+    """Gaze for each fixation, from a fit that has seen no sample of its target or stretch."""
+    points, groups = replace(eye.points, seconds=0.0), np.unique(eye.groups)
+    gaze = model.predict(eye.signals)
+    for fold in range(min(kind.folds, len(groups)) if len(groups) > 1 else 0):
+        left_out = groups[fold :: kind.folds]
+        rest = points[~np.isin(points.group, left_out)]
+        other = kind.refit(model, rest) if kind.refit else kind.fit(rest)
+        rows = np.isin(eye.groups, left_out)
+        gaze[rows] = other.predict(eye.signals[rows])
+    return np.asarray(gaze)
+
+
+def layout_problem(name: str, kind: Kind[Any], points: Points) -> str | None:
+    """Why these targets cannot support this kind of mapper, if they cannot."""
+    count = len(np.unique(points.group))
+    if count < kind.min_targets and not points.moving.any():
+        simpler = "" if name in ("auto", "linear") else ", or use the mapper 'auto'"
+        return (
+            f"The eye was seen on {count} different target{'s' * (count != 1)}, but {name!r} needs "
+            f"{kind.min_targets}. Show more targets{simpler}."
+        )
+    lesser, greater = np.sqrt(abs(np.linalg.eigvalsh(np.cov(points.target.T, bias=True))))
+    if lesser < max(_MIN_BREADTH, _MIN_ASPECT * greater):
+        return "The targets lie along one line or close together. Spread them over the screen."
+    if kind.determined and not kind.determined(points):
+        return (
+            f"The targets are badly placed for {name!r}: they cannot tell its terms apart. "
+            "Add targets in other rows and columns, or use the mapper 'auto'."
+        )
+    return None
+
+
+def signal_problem(eye: EyeData) -> str | None:
+    """Whether the signal changed no more between targets than it did within one."""
+    between = eye.signals.std(axis=0)
+    within = median(np.array([fixation.spread for fixation in eye.fixations]))
+    if len(np.unique(eye.groups)) > 1 and (between <= within + 1e-9).all():
+        return (
+            "The eye did not move between targets. Check that the participant can see them, and "
+            "that the tracker follows the eye and not a reflection."
+        )
+    return None
+
+
+def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[TargetReport, ...]:
+    """`robust` decides which to redo: under least squares one bad target spoils its neighbours."""
+    limit_deg = max(_REDO_DEG, _REDO_MEDIANS * float(np.nanmedian(robust.error_deg)))
+    reports = []
+    for number, (x, y) in enumerate(data.targets.tolist()):
+        figures = [*held.gaze[number].tolist(), float(held.error_deg[number])]
+        gaze_x, gaze_y, error = figures if np.isfinite(figures).all() else [None] * 3
+        redo = not robust.error_deg[number] <= limit_deg
+        reports.append(TargetReport(x, y, gaze_x, gaze_y, error, redo))
+    return tuple(reports)
+
+
+def error_problems(
+    held: HeldOut, robust: HeldOut, targets: tuple[TargetReport, ...], limit_deg: float
+) -> list[str]:
+    problems = [
+        f"{axis} gaze does not follow the targets (R² {r2:.2f} on held-out targets)."
+        for axis, r2 in zip(("Horizontal", "Vertical"), held.r2, strict=True)
+        if not r2 >= MIN_R2
+    ]
+    if not held.mean_deg <= limit_deg:
+        problems.append(
+            f"The error on held-out targets is {held.mean_deg:.1f}°, "
+            f"over this device's limit of {limit_deg:g}°."
+        )
+    if problems:
+        problems[-1] += " " + _remedy(robust, targets, limit_deg)
+    return problems
+
+
+def _remedy(robust: HeldOut, targets: tuple[TargetReport, ...], limit_deg: float) -> str:
+    if redo := [f"({target.x:.3g}, {target.y:.3g})" for target in targets if target.redo]:
+        more = f" and {len(redo) - _NAMED} more" if len(redo) > _NAMED else ""
+        return f"Redo the target{'s' * (len(redo) > 1)} at {', '.join(redo[:_NAMED])}{more}."
+    if robust.mean_deg <= limit_deg and robust.r2.min() >= MIN_R2:
+        return f"Use the mapper 'auto', which reaches {robust.mean_deg:.1f}° on the same data."
+    return "Adjust the tracker, ask the participant to look at each target, and calibrate again."

@@ -1,0 +1,80 @@
+"""Where the eye rested within each showing of a target."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from gazed.angles import Floats
+from gazed.mapping.mapper import Pair
+from gazed.mapping.model import Points, evenly
+
+MAX_PATH_POINTS = 100
+_GAP_S = 1.0
+_SEEKERS = 40
+_LATE_BIAS = 0.7
+_RADII = 3.0
+_MAD_TO_SD = 1.4826
+
+_Spread: TypeAlias = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class Fixation(msgspec.Struct, frozen=True, array_like=True):
+    """One eye's signal while it was on a known point, normalised as in `Points`.
+
+    `jumped` says that the signal may have moved by any amount since the fixation before.
+    """
+
+    t: float
+    eye: Pair
+    spread: tuple[_Spread, _Spread]
+    target: Pair
+    moving: bool = False
+    jumped: bool = False
+
+
+def settle(t: Floats, eye: Floats, target: Floats) -> Fixation:
+    """The middle of the densest half of a window's finite samples.
+
+    A median alone is dragged by blinks, false pupils and a late saccade, which all lie to one
+    side. Late samples count for more, since the eye may arrive late but seldom leaves early.
+    """
+    late = (np.linspace(0, 1, min(len(eye), _SEEKERS)) ** _LATE_BIAS * (len(eye) - 1)).round()
+    places = eye @ [1, 1j]
+    seekers = places[late.astype(np.intp)]
+    half = len(seekers) // 2
+    radii = np.partition(abs(seekers[:, None] - seekers), half)[:, half]
+    middle = median(eye[abs(places - seekers[radii.argmin()]) <= _RADII * radii.min()])
+    spread = _MAD_TO_SD * median(abs(eye - middle))
+    return Fixation(float(t[len(t) // 2]), pair(middle), pair(spread), pair(target))
+
+
+def summarise(points: Points) -> tuple[list[Fixation], NDArray[np.intp]]:
+    """One fixation for each showing of a target and a few for each stretch, with their groups."""
+    still, path = np.flatnonzero(~points.moving), np.flatnonzero(points.moving)
+    t, eye, target = points.t, points.eye, points.target
+    found = {
+        row: Fixation(float(t[row]), pair(eye[row]), (0.0, 0.0), pair(target[row]), moving=True)
+        for row in path[evenly(len(path), MAX_PATH_POINTS)]
+    }
+    ended = (np.diff(points.group[still]) != 0) | (np.diff(t[still]) > gap_s(t[still]))
+    for rows in filter(len, np.split(still, np.flatnonzero(ended) + 1)):
+        found[rows[0]] = settle(t[rows], eye[rows], target[rows[0]])
+    return [found[row] for row in sorted(found)], points.group[sorted(found)]
+
+
+def gap_s(t: Floats) -> float:
+    """The pause between samples that ends a showing of a target."""
+    return max(_GAP_S, 3 * float(median(np.diff(t)))) if len(t) > 1 else _GAP_S
+
+
+def median(rows: Floats) -> Floats:
+    """`np.median` over the first axis, without its overhead of 50 µs."""
+    ordered = np.sort(rows, axis=0)
+    return np.asarray((ordered[(len(rows) - 1) // 2] + ordered[len(rows) // 2]) / 2)
+
+
+def pair(values: Floats) -> Pair:
+    x, y = values.tolist()
+    return x, y

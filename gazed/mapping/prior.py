@@ -1,0 +1,47 @@
+"""What is expected of a tracker before any of its data is seen."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+import numpy as np
+
+from gazed.angles import Floats
+
+_Size: TypeAlias = Annotated[float, msgspec.Meta(ge=1e-6, le=100)]
+_Sizes: TypeAlias = tuple[_Size, _Size]
+_Bend: TypeAlias = Annotated[
+    tuple[Annotated[float, msgspec.Meta(ge=-10, le=10)], ...],
+    msgspec.Meta(min_length=7, max_length=7),
+]
+
+
+class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[prior]` table of a device profile. The defaults suit a tracker that is not known.
+
+    `bend_x` and `bend_y` are the usual coefficients of the quadratic and cubic `curvature` terms.
+    The rest are typical standard deviations of the parts of the signal, for its two channels, in
+    units of 20° of gaze. Each calibration estimates them afresh, starting from here.
+    """
+
+    bend_x: _Bend = (0.0,) * 7
+    bend_y: _Bend = (0.0,) * 7
+    noise: _Sizes = (0.01, 0.01)
+    spread: _Sizes = (0.3, 0.3)
+    wander: _Sizes = (0.01, 0.01)
+    drift: _Sizes = (0.015, 0.015)
+    settling: _Sizes = (0.01, 0.01)
+    gain_drift: _Sizes = (0.003, 0.003)
+    bend: _Sizes = (0.3, 0.3)
+    bowl: _Sizes = (0.06, 0.06)
+    barrel: _Sizes = (0.02, 0.02)
+    quadratic: _Sizes = (0.03, 0.03)
+    cubic: _Sizes = (0.008, 0.008)
+    quartic: _Sizes = (0.002, 0.002)
+
+    def log_sizes(self) -> Floats:
+        """Shape (2, parts)."""
+        return np.log([getattr(self, part) for part in PARTS]).T
+
+
+PARTS = Prior.__struct_fields__[2:]
+UNKNOWN_TRACKER = Prior()

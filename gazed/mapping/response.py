@@ -1,0 +1,240 @@
+"""The eye's response to the target: a Gaussian process over position and time.
+
+The signal is modelled as a function of the target, and not the other way round, because that is
+where the errors are: noise, drift, slips and false pupils all add to the signal, while the target
+is exact. Each channel is a plane, plus curvature, drift and noise. The size of each part is
+estimated from the data (type II maximum a posteriori; Rasmussen and Williams 2006, chapter 5),
+so that only as much curvature and drift is used as the fixations support.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from gazed.angles import Floats
+from gazed.mapping.fixations import Fixation, median, pair
+from gazed.mapping.mapper import Pair
+from gazed.mapping.prior import PARTS, Prior
+from gazed.screen import Screen
+
+_UNIT = 0.35  # the sine of about 20°
+_TERMS = 15
+_ORDERS = (slice(0, 3), slice(3, 7), slice(7, 12))
+
+_DRIFT_S = 30.0
+_SETTLING_S = 6.0
+_WANDER_S = 0.4
+_AHEAD_S = 15.0
+
+_STEPS = 7
+_OUTLIER = 8.0  # the squared held-out residual, in variances, above which a fixation counts less
+_EXCESS = 2.0
+_JOINT = 0.5
+_FLOOR = 1e-4
+
+# How far the log sizes may stray from the prior's: each alone, a part in both channels, and all
+# the parts that are errors together, as between a good tracker and a poor one.
+_IS_ERROR = np.isin(PARTS * 2, ("noise", "wander", "drift", "settling", "gain_drift"))
+_HYPERPRECISION = np.linalg.inv(
+    0.6 * np.eye(2 * len(PARTS))
+    + 0.5 * np.tile(np.eye(len(PARTS)), (2, 2))
+    + 1.0 * np.outer(_IS_ERROR, _IS_ERROR)
+)
+
+
+def directions(screen: Screen, targets: Floats) -> Floats:
+    """The line of sight's sideways components, to which an eyeball's signal is nearly linear."""
+    offsets = (targets - screen.centre) * screen.size_mm
+    length = np.sqrt((offsets**2).sum(axis=1, keepdims=True) + screen.distance_mm**2)
+    return np.asarray(offsets / length / _UNIT)
+
+
+def curvature(places: Floats) -> Floats:
+    """Terms of degree 2 to 4, each shifted so that it has little in common with a plane."""
+    x, y = places.T
+    xx, yy, xy = x * x - 0.4, y * y - 0.3, x * y
+    cubic = [x * (xx - 0.3), xx * y, x * yy, y * (yy - 0.2)]
+    quartic = [x * x * (xx - 0.6), xy * (xx - 0.3), xx * yy, xy * (yy - 0.2), y * y * (yy - 0.4)]
+    return np.stack([xx, xy, yy, *cubic, *quartic], axis=1)
+
+
+class Response(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The signal expected at one moment, and the standard deviation of a fixation around it."""
+
+    weights: tuple[Pair, ...]
+    doubt: Pair
+
+    def __post_init__(self) -> None:
+        if len(self.weights) != _TERMS:
+            raise ValueError(f"a response has {_TERMS} weights")
+
+    def expect(self, screen: Screen, targets: Floats) -> Floats:
+        places = directions(screen, targets)
+        return np.column_stack([np.ones(len(places)), places, curvature(places)]) @ self.weights
+
+
+class Posterior:
+    """What some fixations say about the response. The first `trusted` ones found the plane."""
+
+    def __init__(
+        self, fixations: Sequence[Fixation], trusted: int, screen: Screen, prior: Prior
+    ) -> None:
+        eye, spread, targets = np.array([(f.eye, f.spread, f.target) for f in fixations]).swapaxes(
+            0, 1
+        )
+        self._clock = _clock(np.array([f.t for f in fixations]))
+        self._epoch = np.cumsum([f.jumped for f in fixations])
+        self._places = directions(screen, targets)
+        self._curves = curvature(self._places)
+        self._design = np.column_stack([np.ones(len(eye)), self._places])
+
+        # From here on each channel is in units of gaze, by its own gain.
+        self._plane = _robust_plane(self._design[:trusted], eye[:trusted])
+        self._gain = np.maximum(np.hypot(*self._plane[1:]), 0.01)
+        self.axes = self._plane[1:] / self._gain
+        self._bend = np.pad([prior.bend_x, prior.bend_y], ((0, 0), (0, 5))).T @ self.axes
+        self._spread = (spread / self._gain).T ** 2
+        left = (eye - self._design @ self._plane) / self._gain - self._curves @ self._bend
+        self._levels = np.zeros((self._epoch[-1] + 1, 2))
+        for epoch in np.unique(self._epoch):
+            self._levels[epoch] = median(left[self._epoch == epoch])
+        self._left = (left - self._levels[self._epoch]).T
+
+        self._shapes = self._curvature_priors()
+        self._estimate(self._kernels(np.array([f.moving for f in fixations])), prior, trusted)
+
+    def response(self, at: int = -1) -> Response:
+        """The response at the time of one of the fixations."""
+        variance = dict(zip(PARTS, np.exp(2 * self.log_sizes).T[..., None], strict=True))
+        walk, settling = _drifts(self._clock, self._clock[at])
+        level = variance["drift"] * walk + variance["settling"] * settling
+        level += self._epoch == self._epoch[at]
+        weights = np.zeros((_TERMS, 2))
+        weights[0] = (level * self._pull).sum(axis=1) + self._levels[self._epoch[at]]
+        weights[1:3] = ((1 + variance["gain_drift"] * walk) * self._pull @ self._places).T
+        shape = sum(variance[part][..., None] * shape for part, shape in self._shapes.items())
+        weights[3:] = self._bend + np.einsum("aij,aj->ia", shape, self._pull @ self._curves)
+        weights *= self._gain
+        weights[:3] += self._plane
+        doubt = (
+            variance["noise"]
+            + variance["spread"] * median(self._spread.T)[:, None]
+            + variance["drift"] * _AHEAD_S / _DRIFT_S
+        )
+        return Response(tuple(map(pair, weights)), pair(np.sqrt(doubt[:, 0]) * self._gain))
+
+    def held_out(self, groups: NDArray[np.intp]) -> Floats:
+        """Each fixation's signal, less what the other groups predict for it."""
+        residuals = np.empty_like(self._pull)
+        for group in np.unique(groups):
+            rows = np.flatnonzero(groups == group)
+            block = self._precision[:, rows[:, None], rows]
+            residuals[:, rows] = np.linalg.solve(block, self._pull[:, rows, None])[..., 0]
+        return np.asarray(residuals.T * self._gain)
+
+    def _curvature_priors(self) -> dict[str, Floats]:
+        """For each part, the covariance of the curvature's weights, with shape (2, 12, 12).
+
+        An eyeball seen from the side adds a bowl, x² + y²; a lens or a tangent adds a barrel.
+        """
+        bowl, barrel = np.zeros((2, 2, _TERMS - 3))
+        bowl[:, [0, 2]] = 1
+        barrel[:, 3:7] = self.axes.T[:, [0, 1, 0, 1]]
+        patterns = {"bend": self._bend.T, "bowl": bowl, "barrel": barrel}
+        shapes = {part: row[:, :, None] * row[:, None] for part, row in patterns.items()}
+        for part, terms in zip(("quadratic", "cubic", "quartic"), _ORDERS, strict=True):
+            used = np.zeros(_TERMS - 3)
+            used[terms] = 1
+            shapes[part] = np.array([np.diag(used)] * 2)
+        return shapes
+
+    def _kernels(self, moving: NDArray[np.bool_]) -> Floats:
+        """Each part's covariance between fixations at size 1, with shape (2, parts, n, n)."""
+        clock, same = self._clock, np.eye(len(self._clock))
+        walk, settling = _drifts(clock[:, None], clock)
+        kernels = {
+            "noise": same,
+            "spread": same * self._spread[:, None],
+            "wander": np.outer(moving, moving) * _matern(abs(clock[:, None] - clock) / _WANDER_S),
+            "drift": walk,
+            "settling": settling,
+            "gain_drift": walk * (self._places @ self._places.T),
+        } | {part: self._curves @ shape @ self._curves.T for part, shape in self._shapes.items()}
+        stacked = np.empty((2, len(PARTS), *same.shape))
+        for number, part in enumerate(PARTS):
+            stacked[:, number] = kernels[part]
+        return stacked
+
+    def _estimate(self, kernels: Floats, prior: Prior, trusted: int) -> None:
+        """Newton steps on the parts' sizes, while outliers are given variance of their own."""
+        count, parts = len(self._clock), len(PARTS)
+        same, flat = np.eye(count), kernels.reshape(2, parts, -1)
+        fixed = self._places @ self._places.T + (self._epoch[:, None] == self._epoch)
+        usual = prior.log_sizes()
+        self.log_sizes = usual
+        squares = self._left**2
+        excess = np.maximum(squares - 9 * median(squares.T[:trusted])[:, None], 0)
+        excess[:, trusted:] = 0
+        for step in range(_STEPS + 1):
+            variance = np.exp(2 * self.log_sizes)
+            covariance = (variance[:, None] @ flat).reshape(2, count, count) + fixed
+            self._precision = np.linalg.inv(covariance + (excess[:, None] + _FLOOR**2) * same)
+            self._pull = (self._precision @ self._left[..., None])[..., 0]
+            if step == _STEPS:
+                return
+
+            # The curvature is the average information of Gilmour et al. (1995): O(n²) a part.
+            pushes = variance[..., None] * (kernels @ self._pull[:, None, :, None])[..., 0]
+            explained = (pushes @ self._pull[..., None])[..., 0]
+            spent = variance * (flat @ self._precision.reshape(2, -1, 1))[..., 0]
+            information = 2 * pushes @ self._precision @ pushes.swapaxes(1, 2)
+            hessian = _HYPERPRECISION + np.diag(np.maximum(spent - explained, 0).ravel())
+            hessian[:parts, :parts] += information[0]
+            hessian[parts:, parts:] += information[1]
+            slope = (explained - spent).ravel() - _HYPERPRECISION @ (self.log_sizes - usual).ravel()
+            change = np.linalg.solve(hessian, slope).reshape(2, parts)
+            self.log_sizes = self.log_sizes + np.clip(change, -0.8, 0.8)
+
+            certainty = np.einsum("aii->ai", self._precision)
+            expected = np.maximum(1 / certainty - excess, _FLOOR**2)
+            surprise = (self._pull / certainty) ** 2 / expected
+            surprise = np.maximum(surprise, _JOINT * surprise.max(axis=0))
+            wanted = _EXCESS * expected * np.maximum(surprise / _OUTLIER - 1, 0)
+            excess = (excess + wanted) / 2 if step else wanted
+
+
+def _clock(t: Floats) -> Floats:
+    """Seconds from the start, with long pauses shortened: a headset does not drift without end.
+
+    Only the size of each pause is used, since a reboot sets the clock back.
+    """
+    pauses = abs(np.diff(t, prepend=t[0])) / _DRIFT_S
+    return _DRIFT_S * np.cumsum(np.minimum(pauses, 1) + np.log(np.maximum(pauses, 1)))
+
+
+def _drifts(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The covariance of a random walk, and of one that dies away as the headset settles."""
+    return np.minimum(a, b) / _DRIFT_S, np.exp(-np.maximum(a, b) / _SETTLING_S)
+
+
+def _matern(distance: Floats) -> Floats:
+    return (1 + 2 * distance) * np.exp(-2 * distance)
+
+
+def _robust_plane(design: Floats, eye: Floats) -> Floats:
+    """The least median of squares over small subsets, refined by reweighting."""
+    ridge = 1e-9 * np.eye(3)
+    subsets = np.random.default_rng(0).integers(len(eye), size=(60, 4))
+    few = design[subsets].swapaxes(1, 2)
+    planes = np.linalg.solve(few @ few.swapaxes(1, 2) + ridge, few @ eye[subsets])
+    misses = ((design @ planes - eye) ** 2).sum(axis=2)
+    # Any three fixations fit a plane exactly, so more than half must be asked for.
+    rank = min(len(eye) // 2 + 1, len(eye) - 1)
+    miss = misses[np.sort(misses)[:, rank].argmin()]
+    for _ in range(3):
+        weighted = design.T / (1 + miss / (4 * np.sort(miss)[rank] + 1e-9))
+        plane = np.linalg.solve(weighted @ design + ridge, weighted @ eye)
+        miss = ((design @ plane - eye) ** 2).sum(axis=1)
+    return np.asarray(plane)
