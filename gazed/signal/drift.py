@@ -12,9 +12,10 @@ DRIFT_DEG, DRIFT_DEG_S = 1.6, 0.8
 """A fixating eye drifts less than the first, plus the second for as long as it is watched."""
 CATCH_UP_DEG, CATCH_UP_S = 3.0, 0.3
 """A catch-up saccade is smaller than the first, plus the ground pursued in the second."""
-STILL_DEG_S = 1.5
-STILL_S = (0.2, 0.4)
-"""The least and the most that is looked at to find that a pursuit has stopped."""
+STILL_DEG_S, STILL_DEG = 1.5, 0.6
+"""A pursuit has stopped when it is slower than the first, and stays within the second."""
+STILL_S = (0.2, 0.7)
+"""How long that must last: soon after a saccade, and otherwise, when it may be just turning."""
 
 
 class Drift:
@@ -84,6 +85,7 @@ class Drift:
         if steps < self._still[0]:
             return 0
         now = self._stretch[-1]
-        radius_deg = STILL_DEG_S * (now[0] - self._stretch[-steps - 1][0]) + 1.5 * noise_deg
+        watched_s = now[0] - self._stretch[-steps - 1][0]
+        radius_deg = min(STILL_DEG_S * watched_s, STILL_DEG) + 1.5 * noise_deg
         recent = islice(reversed(self._stretch), steps + 1)
         return steps if all(distance_deg(point, now) < radius_deg for point in recent) else 0

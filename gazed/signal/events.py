@@ -60,6 +60,7 @@ class EventDetector:
         self._steps: deque[Point] = deque(maxlen=12)
         self._episode = Episode()
         self._movement: Movement
+        self._crossed = False
         self._state: Callable[[Point, float], Events]
         self.reset()
 

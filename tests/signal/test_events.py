@@ -77,9 +77,10 @@ def test_pursuit_is_not_cut_into_fixations(rate_hz, speed_deg_s):
 
 
 @pytest.mark.parametrize("rate_hz", [30, 1000])
-def test_pursuit_goes_on_through_its_turning_points(rate_hz):
-    eye = Eye(rate_hz).move(6, lambda t: 8 * math.sin(math.tau * 0.4 * t))
-    assert eye.story() == ["pursuit"]
+@pytest.mark.parametrize("cycles_hz", [0.2, 0.4])
+def test_pursuit_goes_on_through_its_turning_points(rate_hz, cycles_hz):
+    eye = Eye(rate_hz).fixate(1).move(6, lambda t: 10 * math.sin(math.tau * cycles_hz * t))
+    assert eye.story() == ["fixation", "pursuit"]
 
 
 @pytest.mark.parametrize("rate_hz", RATES_HZ)
