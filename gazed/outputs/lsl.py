@@ -20,7 +20,7 @@ class Outlets:
     """A `Tap` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
 
     def __init__(self, config: "Config") -> None:
-        pylsl = lsl.load(config.lsl.scope)
+        pylsl = lsl.load()
         self._outlets = {role: _open(pylsl, stream) for role, stream in describe(config).items()}
         self._rows = Rows(config.source)
         self._consumed: set[str] = set()

@@ -2,6 +2,7 @@
 
 import zlib
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
@@ -17,7 +18,7 @@ OK, DOUBTFUL, LOST, BLINK, UNCALIBRATED = range(len(STATES))
 class Setup(Struct, frozen=True):
     """What it takes to interpret the samples. Every stream's header has it as JSON."""
 
-    source: dict[str, object]
+    source: dict[str, Any]
     """The keys of `SourceSettings`, without a driver's own, such as the port."""
     screen: Screen
     screen_delay_ms: float

@@ -1,0 +1,86 @@
+"""`gazed export`: a recording as CSV, BIDS or an HTML report, as it was live or refitted."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from tqdm import tqdm
+
+from gazed.errors import GazedError
+from gazed.storage.export import bids, tables
+from gazed.storage.export.files import check_free
+from gazed.storage.recording import Block, Recording
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("recording", type=Path, help="an XDF file from gazed or LabRecorder")
+    parser.add_argument("--name", help="the daemon's [lsl] name, if the file has several")
+    add = parser.add_argument_group("what to write").add_argument
+    add("--csv", type=Path, metavar="FILE", help="a row for each device sample")
+    add("--events", type=Path, metavar="FILE", help="CSV: markers, fixations, saccades and blinks")
+    add("--bids", type=Path, metavar="FOLDER", help="a new BIDS dataset, or one to add to")
+    add("--report", type=Path, metavar="FILE", help="HTML: calibration, drift and data loss")
+    add("--force", action="store_true", help="replace files that exist")
+    add = parser.add_argument_group("BIDS labels").add_argument
+    add("--subject", help="default: the participant's label")
+    add("--task", help="default: the participant's task")
+    add("--session")
+    add("--run", dest="run_index", metavar="NUMBER")
+    add = parser.add_argument_group("calibrating again").add_argument
+    add("--refit", action="store_true", help="fit afresh, with anchors on both sides of a sample")
+    add("--mapper", help="refit with this kind of mapper (default: auto)")
+    add("--window-ms", type=float, nargs=2, metavar=("START", "END"), help="refit with this window")
+
+
+def run(arguments: Namespace) -> int:
+    files = [path for path in (arguments.csv, arguments.events, arguments.report) if path]
+    if not files and not arguments.bids:
+        raise GazedError("Say what to write: --csv, --events, --bids or --report.")
+    if len({path.resolve() for path in (*files, arguments.recording)}) <= len(files):
+        raise GazedError("The recording and each file to write need names of their own.")
+    for path in files:
+        check_free(path, arguments.force)
+
+    recording = _open(arguments)
+    if arguments.bids:
+        labels = (arguments.subject, arguments.session, arguments.task, arguments.run_index)
+        dataset = bids.Run(recording, arguments.bids, dict(zip(bids.ENTITIES, labels, strict=True)))
+        dataset.check_free(arguments.force)
+        dataset.write(_with_progress(recording, "BIDS"))
+    if arguments.csv:
+        tables.write_samples(recording, _with_progress(recording, "CSV"), arguments.csv)
+    if arguments.events:
+        tables.write_events(recording, arguments.events)
+    if arguments.report:
+        from gazed.storage.export.report import write_report
+
+        write_report(recording, _with_progress(recording, "report"), arguments.report)
+    for warning in recording.warnings:
+        print(f"gazed: {warning}", file=sys.stderr)
+    for path in filter(None, (arguments.bids, *files)):
+        print(f"Wrote {path}")
+    return 0
+
+
+def _open(arguments: Namespace) -> Recording:
+    if not (arguments.refit or arguments.mapper or arguments.window_ms):
+        return Recording(arguments.recording, arguments.name)
+    from gazed.storage.refit import Refitted
+
+    mapper = arguments.mapper or "auto"
+    recording = Refitted(arguments.recording, arguments.name, mapper, arguments.window_ms)
+    for result in recording.about("calibration.result"):
+        if result["accepted"]:
+            print(
+                f"{result['mapper']}: {result['kind']}, {result['error_deg']:.2f}° cross-validated"
+            )
+    return recording
+
+
+def _with_progress(recording: Recording, what: str) -> Iterator[Block]:
+    total = recording.sample_count
+    with tqdm(desc=what, total=total, unit=" samples", unit_scale=True, disable=None) as bar:
+        for block in recording.blocks():
+            yield block
+            bar.update(len(block["t"]))

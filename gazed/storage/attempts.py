@@ -1,0 +1,164 @@
+"""A recording's calibrations, validations and anchors, collected again from its raw samples."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gazed.angles import Floats
+from gazed.calibration.collection import Collection, Gathered, Purpose, Window
+from gazed.errors import GazedError
+from gazed.signal.history import History, Stretch
+from gazed.storage.recording import Message, Recording
+
+MAX_WINDOW_MS = 60_000
+
+
+@dataclass(eq=False)
+class Pass:
+    """One calibration or validation."""
+
+    start: float
+    collection: Collection
+    end: float | None = None
+    """When its result came, if one did."""
+    path_times: list[float] = field(default_factory=list)
+
+    def intervals(self) -> list[tuple[float, float]]:
+        path = [(min(self.path_times), max(self.path_times))] if self.path_times else []
+        return path + [(window.start, window.end) for window in self.collection.windows]
+
+    def gather(self) -> Gathered:
+        self.collection.cut(np.inf)
+        return self.collection.gather()
+
+
+class _Excerpts(History):
+    """The history of a recording: only the intervals that will be asked for."""
+
+    def __init__(self) -> None:
+        self._rows = np.empty((0, 0))
+        self.restarts: list[float] = []
+        """The time of each first sample after the daemon was started again."""
+
+    def load(self, recording: Recording, intervals: list[tuple[float, float]]) -> None:
+        starts, ends = np.sort(np.reshape([i for i in intervals if i[0] < i[1]], (-1, 2)), axis=0).T
+        parts: list[Floats] = []
+        seq = -1.0
+        for block in recording.stream("raw"):
+            t = block["t"]
+            inside = np.searchsorted(starts, t, "right") > np.searchsorted(ends, t, "right")
+            rows = np.column_stack([t, block["epoch"], recording.eye(block)])
+            parts.append(rows[inside & (block["late"] == 0)])
+            self.restarts += t[np.diff(block["seq"], prepend=seq) < 0].tolist()
+            seq = block["seq"][-1]
+        self._rows = np.concatenate(parts)
+
+    def between(self, start: float, end: float) -> Stretch:
+        t = self._rows[:, 0]
+        rows = self._rows[bisect_left(t, start) : bisect_left(t, end)]
+        return Stretch(t=rows[:, 0], eye=rows[:, 2:], epoch=rows[:, 1])
+
+
+class Attempts:
+    """Follows the recorded messages, and cuts windows with the daemon's own `Collection`.
+
+    A command is recorded even if it fails, so each is believed only once its outcome shows.
+    """
+
+    def __init__(self, recording: Recording, window_ms: tuple[float, float] | None = None) -> None:
+        if window_ms and not 0 <= window_ms[0] < window_ms[1] <= MAX_WINDOW_MS:
+            raise GazedError(
+                f"A window is a start and a later end, from 0 to {MAX_WINDOW_MS} ms, "
+                f"not {list(window_ms)}."
+            )
+        self.passed_checks: list[Window] = []
+        self.choices: list[tuple[float, Pass | None]] = []
+        """When an earlier calibration was brought back; None for one that is not in the file."""
+        self._history, self._rate_hz = _Excerpts(), recording.device["rate_hz"]
+        self._window_ms, self._live_window_ms = window_ms, recording.setup.window_ms
+        self._delay_s = recording.setup.screen_delay_ms / 1000
+        self._passes: list[Pass] = []
+        self._collecting = False
+        self._command: Message = {"cmd": None}
+        self._point: Window | None = None
+        self._anchors: dict[str, Window] = {}
+        self._origins: dict[str | None, Pass | None] = {}
+        self._active: str | None = None
+
+        for message in recording.messages:
+            self._follow(message)
+        passes = [each for each in self._passes if each.end is not None]
+        self.calibrations = [p for p in passes if p.collection.purpose == "calibration"]
+        self.validations = [p for p in passes if p.collection.purpose == "validation"]
+        self.anchors = sorted(self._anchors.values(), key=lambda window: window.start)
+        if not self.calibrations:
+            raise GazedError(
+                f"{recording.path} holds no whole calibration to fit again: start recording "
+                "before calibrating. The daemon also keeps each calibration's samples as a CSV "
+                "file in its [storage] directory, which `gazed fit` takes."
+            )
+        points = self.anchors + self.passed_checks
+        intervals = [interval for each in passes for interval in each.intervals()]
+        self._history.load(recording, intervals + [(w.start, w.end) for w in points])
+        self.restarts = self._history.restarts
+        for window in points:
+            window.samples = self._history.between(window.start, window.end)
+
+    def _follow(self, m: Message) -> None:
+        cmd = self._command["cmd"]
+        match m["topic"]:
+            case "command":
+                self._obey(m)
+            case "config":
+                self._live_window_ms = m["config"]["calibration"]["window_ms"]
+                self._delay_s = m["config"]["screen_delay_ms"] / 1000
+            case "calibration.state":
+                if m["collecting"] and cmd in ("calibrate", "validate"):
+                    self._begin(m["collecting"], m["t"])
+                self._collecting = bool(m["collecting"] and self._passes)
+            case "calibration.window":
+                self._window(m)
+            case "calibration.result" | "calibration.validation" if cmd == "finish":
+                for last in self._passes[-1:]:
+                    last.end = m["t"]
+                    if m["topic"] == "calibration.result":
+                        self._origins[m["mapper"]] = last
+            case "calibration.anchor" if self._point:
+                self._anchors[m["mapper"]] = self._point
+            case "calibration.check" if self._point and m["passed"]:
+                self.passed_checks.append(self._point)
+            case "calibration.mapper":
+                self._swap(m["mapper"], m["t"])
+
+    def _obey(self, m: Message) -> None:
+        if m["cmd"] == "target" and m.get("moving") and self._collecting:
+            self._passes[-1].path_times.append(shown := m["t"] + self._delay_s)
+            self._passes[-1].collection.move(m["x"], m["y"], shown)
+        elif m["cmd"] == "discard" and self._passes:
+            collection = self._passes[-1].collection
+            collection.windows = [w for w in collection.windows if not w.is_at(m["x"], m["y"])]
+        elif m["cmd"] == "undo" and self._active:
+            self._anchors.pop(self._active, None)
+        if m["cmd"] not in ("show", "target"):
+            self._command = m
+
+    def _swap(self, mapper: str | None, t: float) -> None:
+        if mapper is None or mapper == self._command.get("id"):
+            self.choices.append((t, self._origins.get(mapper) if mapper else None))
+        else:
+            self._origins.setdefault(mapper, self._origins.get(self._active))
+        self._active = mapper
+
+    def _begin(self, purpose: Purpose, t: float) -> None:
+        start_ms, end_ms = self._window_ms or self._live_window_ms
+        window_s = (start_ms / 1000, end_ms / 1000)
+        self._passes.append(Pass(t, Collection(purpose, window_s, self._history, self._rate_hz)))
+
+    def _window(self, m: Message) -> None:
+        if m["purpose"] in ("anchor", "check"):
+            self._point = Window(m["x"], m["y"], m["start"], m["end"])
+        elif self._collecting and m["onset"] is None:
+            self._passes[-1].collection.fixate(m["x"], m["y"], m["start"], m["end"])
+        elif self._collecting:
+            self._passes[-1].collection.show(m["x"], m["y"], m["onset"])

@@ -1,0 +1,265 @@
+"""BIDS eye tracking (specification 1.11): a `beh` run with one physio file for each eye."""
+
+import gzip
+import json
+import re
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from gazed import __version__
+from gazed.angles import Floats
+from gazed.errors import GazedError
+from gazed.storage.export.files import check_free, creating, lines
+from gazed.storage.export.timeline import Happening, experiment_events, eye_events
+from gazed.storage.recording import Block, Message, Recording
+from gazed.storage.schema import DOUBTFUL
+
+ENTITIES = ("sub", "ses", "task", "run")
+MAX_GAP_S = 3600.0
+_RUN_FILES = ("events.tsv", "events.json")
+_EYE_FILES = ("physio.tsv.gz", "physio.json", "physioevents.tsv.gz", "physioevents.json")
+_EVENT_COLUMNS = {
+    "trial_type": {"Description": "The kind of event."},
+    "x_coordinate": {"Description": "Position, from the left.", "Units": "pixel"},
+    "y_coordinate": {"Description": "Position, from the top.", "Units": "pixel"},
+}
+
+
+class Run:
+    """The files of one recording in a dataset, which may hold other runs already."""
+
+    def __init__(self, recording: Recording, root: Path, given: dict[str, str | None]) -> None:
+        """`given` has labels for `ENTITIES`. The recording can supply sub and task."""
+        self._recording, self._root = recording, root
+        entities = _entities(recording, given)
+        pairs = {key: f"{key}-{value}" for key, value in entities.items()}
+        self._task = entities["task"]
+        self._folder = root.joinpath(*(pairs[key] for key in ("sub", "ses") if key in pairs), "beh")
+        self._stem = "_".join(pairs.values())
+        self._eyes = range(len(recording.device["eyes"]))
+
+    def _path(self, suffix: str, eye: int | None = None) -> Path:
+        entity = "" if eye is None else f"recording-eye{eye + 1}_"
+        return self._folder / f"{self._stem}_{entity}{suffix}"
+
+    def check_free(self, overwrite: bool) -> None:
+        for eye in (None, *self._eyes):
+            for suffix in _RUN_FILES if eye is None else _EYE_FILES:
+                check_free(self._path(suffix, eye), overwrite)
+
+    def write(self, blocks: Iterable[Block]) -> None:
+        with ExitStack() as stack:
+
+            def packed(suffix: str, eye: int) -> gzip.GzipFile:
+                file = stack.enter_context(creating(self._path(suffix, eye)))
+                # The validator objects to a name or a time in the header, as private.
+                return stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
+
+            tables = [_Physio(self._recording, e, packed("physio.tsv.gz", e)) for e in self._eyes]
+            for block in blocks:
+                for table in tables:
+                    table.add(block)
+            for eye in self._eyes:
+                events = packed("physioevents.tsv.gz", eye)
+                for event in eye_events(self._recording):
+                    events.write(self._row(event, 0.0, *event[-2:]))
+        start = min(table.first_t for table in tables)
+        for eye, table in enumerate(tables):
+            _write_json(self._path("physio.json", eye), table.sidecar(start) | self._task_name())
+            _write_json(self._path("physioevents.json", eye), self._eye_events_sidecar())
+        self._write_experiment_events(start)
+        if not (description := self._root / "dataset_description.json").exists():
+            about = {"Name": self._root.resolve().name, "BIDSVersion": "1.11.0"}
+            generator = [{"Name": "gazed", "Version": __version__}]
+            _write_json(description, about | {"DatasetType": "raw", "GeneratedBy": generator})
+
+    def _task_name(self) -> dict[str, Any]:
+        return {"TaskName": self._task}
+
+    def _row(self, event: Happening, zero: float, *more: str | float | None) -> bytes:
+        x, y = event.x, event.y
+        position = (None, None) if x is None or y is None else self._recording.screen.to_px(x, y)
+        cells = (event.t - zero, event.duration_s, event.kind, *position, *more)
+        return "\t".join(map(_cell, cells)).encode() + b"\n"
+
+    def _eye_events_sidecar(self) -> dict[str, Any]:
+        columns = _EVENT_COLUMNS | {
+            "amplitude": {"Description": "From its start to its end.", "Units": "deg"},
+            "peak_velocity": {"Description": "The highest speed.", "Units": "deg/s"},
+        }
+        return self._task_name() | {
+            "Description": "Events that gazed detected live, in the gaze of all eyes combined.",
+            "Columns": ["onset", "duration", *columns],
+            "OnsetSource": "timestamp",
+            **columns,
+        }
+
+    def _write_experiment_events(self, start: float) -> None:
+        columns = _EVENT_COLUMNS | {"message": {"Description": "A marker, or a mapper's id."}}
+        with creating(self._path("events.tsv")) as file:
+            file.write("\t".join(["onset", "duration", *columns]).encode() + b"\n")
+            for event in experiment_events(self._recording):
+                file.write(self._row(event, start, event.text))
+        screen = self._recording.screen
+        presentation = {
+            "ScreenDistance": screen.distance_mm / 1000,
+            "ScreenOrigin": ["top", "left"],
+            "ScreenResolution": screen.size_px,
+            "ScreenSize": [side / 1000 for side in screen.size_mm],
+        }
+        sidecar = self._task_name() | columns | {"StimulusPresentation": presentation}
+        _write_json(self._path("events.json"), sidecar)
+
+
+class _Physio:
+    """One eye's table. Readers take its rows to be evenly spaced, so gaps are filled with n/a."""
+
+    def __init__(self, recording: Recording, eye: int, file: IO[bytes] | gzip.GzipFile) -> None:
+        self._recording, self._eye, self._file = recording, eye, file
+        self._position = recording.per_eye_labels[2 * eye : 2 * eye + 2] or ("x", "y")
+        self._pupil = recording.pupil_labels[eye : eye + 1]
+        self._period_s = 1 / float(recording.device["rate_hz"])
+        self._rows = 0
+        self.first_t = self._last_t = np.inf
+
+    def add(self, block: Block) -> None:
+        own = np.flatnonzero(np.isin(block["only"], (-1, self._eye)))
+        if not len(own):
+            return
+        t, gaze = self._recording.file_time(block["t"][own]), self._with_gaze(block, own)
+        if not self._rows:
+            # A camera often runs below its nominal rate.
+            self._period_s = float(np.median(np.diff(t))) if len(t) > 10 else self._period_s
+            self.first_t = self._last_t = float(t[0])
+        x, y = (block[label][gaze] for label in self._position)
+        width, height = self._recording.screen.size_px
+        pupil = [block[label][own] for label in self._pupil]
+        doubtful = block["state"][gaze] == DOUBTFUL
+        table = np.column_stack(
+            [t, x * width, y * height, *pupil, block["confidence"][own], doubtful]
+        )
+        steps_s = np.diff(t, prepend=self._last_t)
+        gaps = np.flatnonzero(steps_s > 1.5 * self._period_s)
+        for gap, part in zip([None, *gaps], np.split(table, gaps), strict=True):
+            if gap is not None:
+                self._fill(t[gap], steps_s[gap], table.shape[1])
+            self._write(part)
+        self._last_t = float(t[-1])
+
+    def _with_gaze(self, block: Block, own: Any) -> Any:
+        """The row that has each reading's gaze: for a late one, the next row, which repeats it."""
+        following = np.minimum(own + 1, len(block["t"]) - 1)
+        late = np.isnan(block["x"][own]) & (block["only"][following] == 1 - self._eye)
+        return np.where(late, following, own)
+
+    def _fill(self, end: float, gap_s: float, width: int) -> None:
+        if gap_s > MAX_GAP_S:
+            raise GazedError(
+                f"The recording has a gap of {gap_s / 3600:.1f} hours, which is too long for one "
+                "BIDS run. Export it as CSV."
+            )
+        steps = round(gap_s / self._period_s)
+        for first in range(1, steps, 1 << 14):
+            numbers = np.arange(first, min(first + (1 << 14), steps))
+            table = np.full((len(numbers), width), np.nan)
+            table[:, 0] = end - gap_s * (1 - numbers / steps)
+            self._write(table)
+
+    def _write(self, table: Floats) -> None:
+        self._rows += len(table)
+        columns = [table[:, 0].round(6), *table[:, 1:3].T.round(3), *table[:, 3:].T.round(6)]
+        self._file.write(lines([column.tolist() for column in columns], b"\t", b"n/a"))
+
+    def sidecar(self, start: float) -> dict[str, Any]:
+        recording, device = self._recording, self._recording.device
+        side, span_s = device["eyes"][self._eye], self._last_t - self.first_t
+        size = {"Description": "Pupil diameter.", "Units": device["pupil_unit"]}
+        columns = {
+            "timestamp": {"Description": "When the eye was sampled: LSL's clock.", "Units": "s"},
+            "x_coordinate": {"Description": "Gaze, from the left.", "Units": "pixel"},
+            "y_coordinate": {"Description": "Gaze, from the top.", "Units": "pixel"},
+            **({"pupil_size": size} if self._pupil else {}),
+            "confidence": {"Description": "The tracker's confidence, from 0 to 1."},
+            "doubtful": {"Description": "1 where the signal may have shifted since calibration."},
+        }
+        maker = {"Manufacturer": device["manufacturer"], "ManufacturersModelName": device["model"]}
+        return {
+            "PhysioType": "eyetrack",
+            "RecordedEye": "cyclopean" if side == "both" else side,
+            "SampleCoordinateSystem": "gaze-on-screen",
+            "SamplingFrequency": (self._rows - 1) / span_s if span_s > 0 else device["rate_hz"],
+            "StartTime": self.first_t - start if self._rows else 0.0,
+            "Columns": list(columns),
+            **columns,
+            **{key: value for key, value in maker.items() if value},
+            "SoftwareVersions": f"gazed {recording.version}",
+            "RawDataFilters": "none",
+            **_calibration_fields(recording),
+        }
+
+
+def _calibration_fields(recording: Recording) -> dict[str, Any]:
+    """The last calibration: with the errors of its validation, or else its cross-validated ones."""
+    count, result = 0, None
+    errors: Message = {}
+    for message in recording.about("calibration.result", "calibration.validation"):
+        if message["topic"] == "calibration.validation":
+            errors = _errors(message, "accuracy_deg", "validation")
+        elif message["accepted"]:
+            count, result = count + 1, message
+            errors = _errors(message, "error_deg", "cross-validation")
+    if result is None:
+        return errors
+    positions = [recording.screen.to_px(target["x"], target["y"]) for target in result["targets"]]
+    procedure = "smooth pursuit" if result["pursuit"] else f"{len(positions)} points"
+    return errors | {
+        "CalibrationCount": count,
+        "CalibrationType": f"{procedure}, {result['kind']}",
+        **({"CalibrationPosition": positions, "CalibrationUnit": "pixel"} if positions else {}),
+    }
+
+
+def _errors(message: Message, key: str, source: str) -> Message:
+    each = [target[key] for target in message["targets"] if target[key] is not None]
+    figures = {
+        "AverageCalibrationError": message[key],
+        "MaximalCalibrationError": max(each, default=None),
+        "CalibrationErrorSource": source,
+    }
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def _entities(recording: Recording, given: dict[str, str | None]) -> dict[str, str]:
+    entities = {key: given.get(key) for key in ENTITIES}
+    for place, (key, option) in enumerate((("sub", "--subject"), ("task", "--task"))):
+        recorded = {str(pair[place]) for pair in recording.participants if pair[place]}
+        if entities[key] is None and len(recorded) != 1:
+            names = ", ".join(sorted(recorded)) or "none"
+            raise GazedError(
+                f"BIDS needs one {option[2:]}; the recording names {names}. Give {option}."
+            )
+        if entities[key] is None:
+            entities[key] = re.sub("[^A-Za-z0-9]", "", recorded.pop().removeprefix(f"{key}-"))
+    for key, value in entities.items():
+        pattern, allowed = ("[0-9]+", "digits") if key == "run" else ("[A-Za-z0-9]+", "A-Z and 0-9")
+        if value is not None and not re.fullmatch(pattern, value):
+            raise GazedError(
+                f"{value!r} cannot be a BIDS `{key}` label. Give one made of {allowed}."
+            )
+    return {key: value for key, value in entities.items() if value is not None}
+
+
+def _cell(value: str | float | None) -> str:
+    if isinstance(value, str):
+        text = " ".join(value.split()) or "n/a"
+        return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
+    return "n/a" if value is None else repr(round(value, 6))
+
+
+def _write_json(path: Path, keys: dict[str, Any]) -> None:
+    with creating(path) as file:
+        file.write(json.dumps(keys, indent=2).encode() + b"\n")

@@ -1,0 +1,42 @@
+"""What the exports share: files that appear whole or not at all, and fast text from numbers."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
+
+import msgspec
+
+from gazed.errors import GazedError
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise GazedError(f"{path} is not a regular file. Give the name of a file.")
+    if path.exists() and not overwrite:
+        raise GazedError(f"{path} exists. Choose another name, or add --force.")
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[IO[bytes]]:
+    """A file, private like its recording, that takes the name `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=path.parent, prefix=".gazed-", delete=False) as file:
+        try:
+            yield file
+            file.close()
+            os.replace(file.name, path)  # noqa: PTH105
+        finally:
+            Path(file.name).unlink(missing_ok=True)
+
+
+def lines(columns: Sequence[list[Any]], separator: bytes, missing: bytes) -> bytes:
+    """Rows of numbers and plain words. A float takes the fewest digits that read back exactly.
+
+    A JSON encoder does this about ten times as fast as `csv` or `numpy.savetxt`.
+    """
+    text = msgspec.json.encode(list(zip(*columns, strict=True)))[2:-2].replace(b"],[", b"\n")
+    text = text.translate(bytes.maketrans(b",", separator), b'"').replace(b"null", missing)
+    return text + b"\n" if text else b""

@@ -1,0 +1,78 @@
+"""How a recording's gaze fared over time: what was lost, and how far it strayed from targets."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gazed.angles import Floats, error_deg, to_deg
+from gazed.storage.cutter import Cutter
+from gazed.storage.recording import NO_GAZE, Block, Recording
+from gazed.storage.schema import STATES
+
+KINDS = (*STATES, "no samples")
+SILENCE_PERIODS = 2.5
+"""A longer wait for a sample is a gap. A shorter one is jitter."""
+
+
+@dataclass(frozen=True)
+class Offset:
+    """The median gaze during one window, against its target."""
+
+    t: float
+    purpose: str
+    x_deg: float
+    y_deg: float
+    error_deg: float
+
+
+@dataclass(frozen=True)
+class Quality:
+    start: float
+    duration_s: float
+    seconds: Floats
+    """Shape (n, len(KINDS)): how each second of the recording was spent."""
+    gaps: int
+    offsets: list[Offset]
+
+
+def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
+    windows = [w for w in recording.about("calibration.window") if w["purpose"] != "calibration"]
+    cutter = Cutter([(window["start"], window["end"]) for window in windows])
+    offsets, gaps = [], 0
+    period_s = 1 / recording.device["rate_hz"]
+    start = last = np.nan
+    spent = np.zeros((0, len(KINDS)))
+
+    def note(cuts: Iterable[tuple[int, Floats]]) -> None:
+        for number, rows in cuts:
+            if len(seen := rows[np.isfinite(rows[:, 1]), 1:]):
+                window, gaze = windows[number], np.median(seen, axis=0)
+                target = (window["x"], window["y"])
+                x, y = to_deg(recording.screen, gaze) - to_deg(recording.screen, target)
+                error = float(error_deg(recording.screen, gaze, target))
+                offsets.append(Offset(window["start"], window["purpose"], x, y, error))
+
+    for block in blocks:
+        rows = np.column_stack([block[label] for label in ("t", "x", "y", "state")])
+        if np.isnan(start):
+            start = last = block["t"][0]
+        if not len(rows := rows[rows[:, 3] != NO_GAZE]):
+            continue
+        note(cutter.add(rows[:, :3]))
+        steps_s, last = np.diff(rows[:, 0], prepend=last), rows[-1, 0]
+        silent = steps_s > SILENCE_PERIODS * period_s
+        gaps += int(silent.sum())
+        second = (rows[:, 0] - start).clip(0).astype(int)
+        if second.max() >= len(spent):
+            spent = np.pad(spent, ((0, 2 * second.max() + 1 - len(spent)), (0, 0)))
+        np.add.at(spent, (second, rows[:, 3].astype(int)), np.where(silent, period_s, steps_s))
+    note(cutter.finish())
+
+    duration_s = float(last - start)
+    seconds = np.zeros((int(duration_s) + 1, len(KINDS)))
+    seconds[: len(spent)] = spent[: len(seconds)]
+    # A sample's interval may straddle two seconds, so a whole second can be a period short.
+    missing_s = np.minimum(duration_s - np.arange(len(seconds)), 1) - seconds.sum(axis=1)
+    seconds[:, -1] = missing_s * (missing_s > (SILENCE_PERIODS - 1) * period_s)
+    return Quality(float(start), duration_s, seconds, gaps, sorted(offsets, key=lambda o: o.t))

@@ -1,0 +1,217 @@
+"""One self-contained HTML page about a recording's quality. It has no scripts and loads nothing."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from html import escape
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gazed.calibration.plots import draw_targets
+from gazed.storage.export.files import creating
+from gazed.storage.export.quality import KINDS, Quality, measure
+from gazed.storage.recording import Block, Message, Recording
+
+MAX_PLOTS = 12
+MAX_ROWS = 200
+MAX_BARS = 240
+_COLOURS = ("#cfe3f1", "#e69f00", "#d55e00", "#0072b2", "#bbbbbb", "#222222")
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: white;
+       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { text-align: left; vertical-align: top; padding: .15rem 1.2rem .15rem 0 }
+th { font-weight: 600; white-space: nowrap }
+img { max-width: 100% }
+section { display: flex; flex-wrap: wrap; gap: 0 2rem; align-items: center; break-inside: avoid }
+section img { width: 29rem } section table { flex: 1 1 20rem }
+.warning { border-left: 4px solid #d55e00; padding: .3rem .8rem; background: #fdf1e8 }
+"""
+
+
+def write_report(recording: Recording, blocks: Iterable[Block], path: Path) -> None:
+    quality = measure(recording, blocks)
+    title = escape(recording.path.name)
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
+        *(f'<p class="warning">{escape(warning)}</p>' for warning in recording.warnings),
+        _facts(_summary(recording, quality)),
+        "<h2>Calibration</h2>",
+        _passes(recording, quality, "calibration.result"),
+        "<h2>Validation</h2>",
+        _passes(recording, quality, "calibration.validation"),
+        "<h2>Drift</h2>",
+        _drift(quality),
+        "<h2>Data loss</h2>",
+        _loss(quality),
+        "<h2>Mappers and failed commands</h2>",
+        _log(recording, quality),
+    ]
+    with creating(path) as file:
+        file.write("\n".join(parts).encode(errors="replace"))
+
+
+def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
+    device, screen = recording.device, recording.screen
+    name = f"{device['manufacturer']} {device['model']}".strip() or device["device"]
+    people = (", ".join(str(part) for part in pair if part) for pair in recording.participants)
+    return {
+        "Participant, task": "; ".join(people) or "not given",
+        "Started": recording.started or "not recorded",
+        "Length": f"{_clock(quality.duration_s)}, {recording.sample_count:,} samples",
+        "Tracker": f"{name}, {device['rate_hz']:g} Hz",
+        "Screen": "{:g} × {:g} mm, {} × {} px, at {:g} mm".format(
+            *screen.size_mm, *screen.size_px, screen.distance_mm
+        ),
+        "Gaze": recording.origin,
+    }
+
+
+def _passes(recording: Recording, quality: Quality, topic: str) -> str:
+    """The latest calibrations or validations, each as a picture beside its figures."""
+    messages = recording.about(topic)
+    if not messages:
+        return "<p>The recording has none.</p>"
+    parts = [f"<p>The last {MAX_PLOTS} of {len(messages)}.</p>"] * (len(messages) > MAX_PLOTS)
+    for message in messages[-MAX_PLOTS:]:
+        figures = _fit(message) if topic == "calibration.result" else _validation(message)
+        when = {"Time": _when(message, quality), "Mapper": message["mapper"] or "none"}
+        picture = ""
+        if message["targets"]:
+            figure = Figure((5, 4.2), layout="constrained")
+            draw_targets(figure.add_subplot(), recording.screen, message["targets"], "")
+            picture = _image(figure, "Each target, with a line to the gaze that was measured")
+        parts.append(f"<section>{picture}{_facts(when | figures)}</section>")
+    return "\n".join(parts)
+
+
+def _fit(result: Message) -> dict[str, str]:
+    pursuit = result["pursuit"]
+    facts = {
+        "Outcome": "accepted" if result["accepted"] else f"refused. {' '.join(result['reasons'])}",
+        "Kind": result["kind"],
+        "Cross-validated error": _degrees(result["error_deg"]),
+        "Pursuit": pursuit and f"{pursuit['kept_share']:.0%} of the samples kept",
+        "Notes": " ".join(result["notes"]),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _validation(validation: Message) -> dict[str, str]:
+    loss = validation["data_loss"]
+    return {
+        "Accuracy": _degrees(validation["accuracy_deg"]),
+        "Precision, RMS": _degrees(validation["precision_rms_deg"]),
+        "Precision, SD": _degrees(validation["precision_sd_deg"]),
+        "Data loss": "unknown" if loss is None else f"{loss:.1%}",
+    }
+
+
+def _drift(quality: Quality) -> str:
+    if not quality.offsets:
+        return "<p>Drift is unknown: the recording has no validation, anchor or check.</p>"
+    figure = Figure((10, 4.2), layout="constrained")
+    rows = figure.subplots(2, sharex=True, sharey=True)
+    unit_s = _time_axis(rows[1], quality)
+    styles = {"validation": "o#999999", "anchor": "^#0072b2", "check": "s#d55e00"}
+    for axes, key, label in zip(rows, ("x_deg", "y_deg"), ("right", "below"), strict=True):
+        axes.axhline(0, color="0.8", linewidth=1)
+        axes.set_ylabel(f"gaze {label} (°)")
+        for purpose, style in styles.items():
+            if offsets := [offset for offset in quality.offsets if offset.purpose == purpose]:
+                t = [(offset.t - quality.start) / unit_s for offset in offsets]
+                values = [getattr(offset, key) for offset in offsets]
+                axes.plot(t, values, style[0], color=style[1:], markersize=4, label=purpose)
+    figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+    table = [
+        (purpose, len(errors), _degrees(float(np.median(errors))), _degrees(max(errors)))
+        for purpose in styles
+        if (errors := [o.error_deg for o in quality.offsets if o.purpose == purpose])
+    ]
+    return (
+        "<p>The median gaze in each window, less its target. Live gaze had not yet learnt from "
+        "an anchor when it was measured there. Refitted gaze has, so judge that by the checks.</p>"
+        + _image(figure, "Offset from each known target over time")
+        + _table(("Windows", "Number", "Median error", "Largest error"), table)
+    )
+
+
+def _loss(quality: Quality) -> str:
+    figure = Figure((10, 2.8), layout="constrained")
+    axes = figure.add_subplot()
+    unit_s = _time_axis(axes, quality)
+    starts = np.arange(0, len(quality.seconds), -(-len(quality.seconds) // MAX_BARS))
+    bars = np.add.reduceat(quality.seconds, starts)
+    tops = 100 * np.cumsum(bars[:, ::-1], axis=1) / np.maximum(bars.sum(axis=1), 1e-9)[:, None]
+    edges = np.append(starts, quality.duration_s) / unit_s
+    for kind, colour, top in zip(KINDS, _COLOURS, tops.T[::-1], strict=True):
+        axes.stairs(top, edges, fill=True, color=colour, label=kind)
+    axes.set(ylim=(0, 100), ylabel="share of the time (%)")
+    figure.legend(loc="outside upper right", ncols=len(KINDS))
+    totals_s = quality.seconds.sum(axis=0)
+    rows = [
+        (kind, f"{seconds:.1f} s", f"{seconds / totals_s.sum():.1%}")
+        for kind, seconds in zip(KINDS, totals_s, strict=True)
+        if seconds
+    ]
+    return (
+        _image(figure, "The state of the gaze over time")
+        + _table(("State", "Time", "Share"), rows)
+        + f"<p>Gaps in the samples: {quality.gaps}.</p>"
+    )
+
+
+def _log(recording: Recording, quality: Quality) -> str:
+    rows = [
+        (_when(m, quality), "failed", m.get("error"))
+        if m["topic"] == "command.error"
+        else (_when(m, quality), m["mapper"] or "no mapper", m["why"])
+        for m in recording.about("calibration.mapper", "command.error")
+    ]
+    note = f"<p>The last {MAX_ROWS} of {len(rows)}.</p>" * (len(rows) > MAX_ROWS)
+    return note + _table(("Time", "What", "Why"), rows[-MAX_ROWS:])
+
+
+def _time_axis(axes: Axes, quality: Quality) -> float:
+    """Span the recording, and return the seconds in one unit of the axis."""
+    unit_s, unit = (60, "minutes") if quality.duration_s > 300 else (1, "seconds")
+    axes.set(xlim=(0, max(quality.duration_s, 1) / unit_s), xlabel=unit)
+    return unit_s
+
+
+def _when(message: Message, quality: Quality) -> str:
+    seconds = message["t"] - quality.start
+    return _clock(seconds) if seconds > -1 else "before the recording"
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=max(0, round(seconds))))
+
+
+def _degrees(value: float | None) -> str:
+    return "unknown" if value is None else f"{value:.2f}°"
+
+
+def _facts(facts: dict[str, str]) -> str:
+    rows = (f"<tr><th>{name}<td>{escape(str(value))}" for name, value in facts.items())
+    return f"<table>{''.join(rows)}</table>"
+
+
+def _table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    head = "".join(f"<th>{name}" for name in names)
+    body = "".join("<tr>" + "".join(f"<td>{escape(str(cell))}" for cell in row) for row in rows)
+    return f"<table><tr>{head}{body}</table>"
+
+
+def _image(figure: Figure, description: str) -> str:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=140)
+    encoded = base64.b64encode(png.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'

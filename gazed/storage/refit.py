@@ -1,0 +1,215 @@
+"""Calibrate a recording again, with another mapper or window and with anchors in hindsight."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazed.angles import Floats
+from gazed.calibration.calibration import Calibration
+from gazed.calibration.collection import Window
+from gazed.calibration.drift import Hindsight
+from gazed.calibration.fit import calibrate
+from gazed.calibration.validation import validate
+from gazed.errors import GazedError
+from gazed.mapping.mapper import Mapper, combine
+from gazed.storage.attempts import Attempts, Pass
+from gazed.storage.recording import Block, Message, Recording
+from gazed.storage.schema import BLINK, DOUBTFUL, LOST, OK, mapper_code
+from gazed.storage.table import Table
+
+_ONE_EYE = ([1, 1, np.nan, np.nan], [np.nan, np.nan, 1, 1])
+
+
+class _Fit:
+    """One calibration, and the gaze that it gives in each epoch of the signal."""
+
+    def __init__(self, mapper_id: str, calibration: Calibration, mapper: Mapper[Any], epoch: int):
+        self.id, self.mapper, self._calibration, self._epoch = mapper_id, mapper, calibration, epoch
+        self._checked: set[int] = set()
+        self._drifts: dict[int, tuple[Hindsight, float]] = {}
+        self._disparities = np.zeros((2, 2))
+
+    def learn(self, anchors: list[Window], passed_checks: list[Window]) -> None:
+        """An anchor says nothing about the other side of a shift, so each side is learnt apart."""
+        self._checked = {epoch for _, _, _, epoch in _fixations(passed_checks)}
+        sides: dict[int, list[tuple[Floats, Floats, Floats, bool]]] = {self._epoch: []}
+        for t, eye, target, epoch in _fixations(anchors):
+            side = max(sides) if epoch in self._checked else epoch
+            shifted = side not in sides
+            sides.setdefault(side, []).append((t, eye, target, shifted))
+        for side, windows in sides.items():
+            # The shift came where the epoch began, so its first anchor holds back to there.
+            earliest_t = -np.inf if side == self._epoch else windows[0][0][-1]
+            self._drifts[side] = (self._calibration.hindsight(windows), earliest_t)
+
+    def trusts(self, epoch: int) -> bool:
+        return epoch in self._drifts or epoch in self._checked
+
+    def predict(self, t: Floats, eye: Floats, epoch: int) -> list[Floats]:
+        """The gaze, and then each eye's own if there are two."""
+        side = max((side for side in self._drifts if side <= epoch), default=self._epoch)
+        drift, earliest_t = self._drifts[side]
+        t = np.maximum(t, earliest_t)
+        if eye.shape[1] == 2:
+            return [drift.predict(t, eye)]
+        each = np.array([drift.predict(t, eye * mask) for mask in _ONE_EYE])
+        gaze, seen = combine(each, self.mapper.weights), np.isfinite(each[..., 0])
+        both = seen.all(axis=0)
+        # As live: an eye on its own is moved by its usual distance from the mean, to make no jump.
+        for number, own in enumerate(each):
+            if both.any():
+                self._disparities[number] = np.median((gaze - own)[both], axis=0)
+            gaze[seen[number] & ~both] += self._disparities[number]
+        return [gaze, *each]
+
+
+def _fixations(windows: list[Window]) -> Iterator[tuple[Floats, Floats, Floats, int]]:
+    for window in windows:
+        if window.samples and len(t := window.samples.t):
+            target = np.broadcast_to((window.x, window.y), (len(t), 2))
+            yield t, window.samples.eye, target, int(window.samples.epoch[0])
+
+
+class Refitted(Recording):
+    """A recording whose gaze, calibration results and validations are computed afresh.
+
+    Each calibration applies from its own start until the next that is accepted. Where the
+    calibration in use is not in the file, the live gaze stays.
+    """
+
+    def __init__(
+        self,
+        path: Path | str,
+        name: str | None = None,
+        mapper: str = "auto",
+        window_ms: tuple[float, float] | None = None,
+    ) -> None:
+        super().__init__(path, name)
+        attempts = Attempts(self, window_ms)
+        window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
+        self.origin = f"refitted as {mapper} with {window}, and with anchors in hindsight"
+        self._refusals: list[str] = []
+        news: list[Message] = []
+        self._fits: dict[Pass | None, _Fit] = {}
+        for number, attempt in enumerate(attempts.calibrations, 1):
+            news += self._fit(attempt, f"refit-{number}", mapper)
+        if not self._fits:
+            raise GazedError(" ".join(self._refusals))
+        self._switches = self._plan(attempts)
+
+        for fit in self._fits.values():
+            fit.learn(
+                self._during(fit, attempts.anchors), self._during(fit, attempts.passed_checks)
+            )
+        for attempt in attempts.validations:
+            news += self._validate(attempt)
+        news += [
+            {"topic": "calibration.mapper", "t": t, "mapper": fit.id, "why": "refitted"}
+            for t, fit in self._switches
+            if fit
+        ]
+        kept = filter(self._still_holds, self.messages)
+        self.messages = sorted([*kept, *news], key=itemgetter("t"))
+
+    @property
+    def mapper_ids(self) -> dict[int, str]:
+        return super().mapper_ids | {mapper_code(fit.id): fit.id for fit in self._fits.values()}
+
+    @property
+    def warnings(self) -> list[str]:
+        return super().warnings + self._refusals
+
+    def events(self) -> Iterator[Message]:
+        """The live events, less the positions that the refit has overtaken."""
+        for event in super().events():
+            yield event | {"x": None, "y": None} if self._fit_at(event["t"]) else event
+
+    def blocks(self) -> Iterator[Block]:
+        starts = [t for t, _ in self._switches]
+        for block in super().blocks():
+            which = np.searchsorted(starts, block["t"], "right") - 1
+            for number in np.unique(which).tolist():
+                if fit := self._switches[number][1]:
+                    chosen = (which == number) & (block["late"] == 0)
+                    for epoch in np.unique(block["epoch"][chosen]).tolist():
+                        rows = np.flatnonzero(chosen & (block["epoch"] == epoch))
+                        self._map(block, rows, fit, int(epoch))
+            yield block
+
+    def _fit(self, attempt: Pass, mapper_id: str, kind: str) -> list[Message]:
+        try:
+            t, eye, target, epoch, notes = attempt.gather()
+        except GazedError as error:
+            self._refusals.append(f"{mapper_id} was refused. {error}")
+            return []
+        fitted = calibrate(t, eye, target, screen=self.screen, mapper=kind, device=self.device)
+        if fitted.accepted and fitted.mapper:
+            self._fits[attempt] = _Fit(mapper_id, fitted, fitted.mapper, epoch)
+        else:
+            self._refusals.append(f"{mapper_id} was refused. {' '.join(fitted.reasons)}")
+        report = fitted.report()
+        about = {"topic": "calibration.result", "t": attempt.end, "mapper": mapper_id}
+        return [report | about | {"notes": notes + report["notes"]}]
+
+    def _validate(self, attempt: Pass) -> list[Message]:
+        if not (fit := self._fit_at(attempt.start)):
+            return []
+        figures = validate(fit.mapper, *attempt.gather()[:3], screen=self.screen)
+        return [figures | {"topic": "calibration.validation", "t": attempt.end, "mapper": fit.id}]
+
+    def _plan(self, attempts: Attempts) -> list[tuple[float, _Fit | None]]:
+        """From when each fit applies. None reaches past a restart, where epochs begin again."""
+        starts = [(p.start, p) for p in attempts.calibrations if p in self._fits]
+        restarts = attempts.restarts
+        switches: list[tuple[float, _Fit | None]] = [(t, None) for t in (-np.inf, *restarts)]
+        for t, attempt in (*attempts.choices, *starts):
+            same_run = attempt and bisect_right(restarts, attempt.start) == bisect_right(
+                restarts, t
+            )
+            switches.append((t, self._fits.get(attempt) if same_run else None))
+        return sorted(switches, key=itemgetter(0))
+
+    def _fit_at(self, t: float) -> _Fit | None:
+        return self._switches[bisect_right(self._switches, t, key=itemgetter(0)) - 1][1]
+
+    def _during(self, fit: _Fit, windows: list[Window]) -> list[Window]:
+        return [window for window in windows if self._fit_at(window.start) is fit]
+
+    def _still_holds(self, message: Message) -> bool:
+        overtaken = ("calibration.result", "calibration.validation", "calibration.mapper")
+        return message["topic"] not in overtaken or not self._fit_at(message["t"])
+
+    def _map(self, block: Block, rows: NDArray[np.intp], fit: _Fit, epoch: int) -> None:
+        eye, blink = self.eye(block)[rows], block["state"][rows] == BLINK
+        eye[blink] = np.nan
+        columns = np.hstack(fit.predict(block["t"][rows], eye, epoch)).T
+        for label, column in zip(("x", "y", *self.per_eye_labels), columns, strict=True):
+            block[label][rows] = column
+        (x, y), (left, top, right, bottom) = columns[:2], fit.mapper.area
+        block["outside"][rows] = (x < left) | (x > right) | (y < top) | (y > bottom)
+        block["mapper"][rows] = mapper_code(fit.id)
+        seen = OK if fit.trusts(epoch) else DOUBTFUL
+        block["state"][rows] = np.select([blink, np.isnan(x)], [BLINK, LOST], seen)
+
+
+def tables(recording: Recording, window_ms: tuple[float, float] | None = None) -> list[Table]:
+    """Each calibration with the validations that followed it, cut to their windows."""
+    attempts = Attempts(recording, window_ms)
+    ends = [attempt.start for attempt in attempts.calibrations[1:]] + [np.inf]
+    found = []
+    for calibration, end in zip(attempts.calibrations, ends, strict=True):
+        passes = [
+            calibration,
+            *(v for v in attempts.validations if calibration.start < v.start < end),
+        ]
+        parts = [each.gather()[:3] for each in passes]
+        t, eye, target = (np.concatenate(column) for column in zip(*parts, strict=True))
+        phase = np.repeat([p.collection.purpose for p in passes], [len(part[0]) for part in parts])
+        confidence = np.ones((len(t), eye.shape[1] // 2))
+        found.append(Table(t, eye, target, phase, confidence, np.ones(len(t), bool)))
+    return found
