@@ -8,8 +8,8 @@ from gazed.vision.marker import RADII
 SKINS = [(150, 175, 225), (110, 145, 200), (70, 105, 155), (45, 65, 100)]
 
 
-def room(random, size=(1280, 720)):
-    """Boxes, discs, rings and lettering of every colour, red included, but not that of skin."""
+def room(random, size=(1280, 720), warm=False):
+    """Boxes, discs, rings and lettering of every colour, red included; of skin's only if `warm`."""
     image = cv2.resize(
         random.integers(90, 200, (4, 6), np.uint8), size, interpolation=cv2.INTER_CUBIC
     )
@@ -17,7 +17,7 @@ def room(random, size=(1280, 720)):
     for index in range(size[0] * size[1] // 8000):
         x, y, a, b = random.integers((0, 0, 5, 5), (*size, 90, 90)).tolist()
         colour = random.integers(0, 256, 3).tolist()
-        if colour[2] > colour[1] > colour[0]:
+        if colour[2] > colour[1] > colour[0] and not warm:
             colour.reverse()
         if index % 4 == 0:
             cv2.rectangle(image, (x, y), (x + 2 * a, y + b), colour, -1)

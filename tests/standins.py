@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import socket
 import threading
 import time
 import tty
@@ -12,12 +11,11 @@ import msgpack
 import zmq
 
 from gazed import lsl
+from tests.rig import free_port
 
 
 def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    return f"tcp://127.0.0.1:{free_port()}"
 
 
 class Standin(threading.Thread):

@@ -150,4 +150,6 @@ def check_size(image: MatLike, size_px: tuple[int, int] | None) -> None:
 def _capture(source: int | str) -> cv2.VideoCapture:
     # One core is enough, and the daemon's loop needs the other.
     cv2.setNumThreads(1)
+    # The caller explains a failure once; OpenCV would log it at every attempt.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     return cv2.VideoCapture(source)

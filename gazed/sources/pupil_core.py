@@ -1,5 +1,7 @@
 """Pupil Core, through the network interface of Pupil Capture or Pupil Service."""
 
+import zmq
+
 from gazed.sources.driver import BaseDriver, Feed, SourceSettings
 from gazed.sources.pupil_datum import (
     USABLE_CONFIDENCE,
@@ -20,9 +22,11 @@ class Settings(SourceSettings, kw_only=True, frozen=True):
         topics(self.eyes)
 
 
-def _decode(frames: list[bytes]) -> tuple[Datum, int, float]:
-    _, payload = frames
-    datum = decode_datum(payload)
+def _receive(socket: zmq.Socket[bytes]) -> tuple[Datum, int, float]:
+    # No msgpack map starts like a topic, and recv_multipart would slow every sample.
+    while (frame := socket.recv()).startswith(b"pupil."):
+        pass
+    datum = decode_datum(frame)
     return datum, datum.id, datum.timestamp
 
 
@@ -31,9 +35,9 @@ class Driver(BaseDriver[Settings]):
 
     async def run(self, feed: Feed) -> None:
         settings = self.settings
-        sample, publish = Eyes(settings, settings.min_confidence).sample, feed.samples
+        sample, publish = Eyes(settings.eyes, settings.min_confidence).sample, feed.samples
 
         def deliver(datum: Datum, t: float) -> None:
             publish([sample(datum, t)])
 
-        await follow(settings.address, topics(settings.eyes), _decode, deliver, self.losses)
+        await follow(settings.address, topics(settings.eyes), _receive, deliver, self.losses)

@@ -9,11 +9,11 @@ from msgspec import Meta, Struct
 
 from gazed.errors import GazedError
 from gazed.samples import Sample
-from gazed.sources.driver import SourceSettings
 
 EYE_IDS = {"right": 0, "left": 1}
 FRESH_PERIODS = 2.5
-MIN_FRESH_S = 0.025
+FRESH_S = (0.025, 0.06)
+"""The other eye's last value counts for that many periods, within these bounds."""
 USABLE_CONFIDENCE = 0.6
 """Pupil's own threshold."""
 MALFORMED = (ValueError, RecursionError, msgspec.DecodeError)
@@ -46,11 +46,10 @@ decode_datum = msgspec.msgpack.Decoder(Datum).decode
 class Eyes:
     """Makes a sample of each datum, without waiting for the other eye."""
 
-    def __init__(self, settings: SourceSettings, min_confidence: float) -> None:
+    def __init__(self, eyes: Sequence[str], min_confidence: float) -> None:
         self._min_confidence = min_confidence
-        self._fresh_s = max(MIN_FRESH_S, FRESH_PERIODS / settings.rate_hz)
-        self._alone = len(settings.eyes) == 1
-        self._first_id = EYE_IDS[settings.eyes[0]]
+        self._alone = len(eyes) == 1
+        self._first_id = EYE_IDS[eyes[0]]
         self._times = [-math.inf, -math.inf]
         self._values = [_LOST, _LOST]
 
@@ -62,8 +61,9 @@ class Eyes:
         if self._alone:
             return Sample(t, (x, y), confidence, (size,))
         index = datum.id ^ self._first_id
+        apart_s, period_s = abs(t - self._times[1 - index]), t - self._times[index]
+        fresh = apart_s < FRESH_S[0] or apart_s < min(FRESH_S[1], FRESH_PERIODS * period_s)
         self._times[index], self._values[index] = t, (x, y, size, confidence)
-        fresh = abs(t - self._times[1 - index]) < self._fresh_s
         other_x, other_y, other_size, other_confidence = self._values[1 - index] if fresh else _LOST
         confidence = confidence or other_confidence
         if index:

@@ -32,14 +32,14 @@ MAX_MESSAGE_BYTES = 1 << 26
 async def follow(
     address: str,
     topics: Iterable[str],
-    decode: Callable[[list[bytes]], tuple[T, int, float]],
+    receive: Callable[[zmq.Socket[bytes]], tuple[T, int, float]],
     deliver: Callable[[T, float], None],
     losses: Counter[str],
 ) -> NoReturn:
     """Deliver each message with its time, until Pupil stops answering.
 
-    `decode` takes a message's frames, and gives a datum, the number of its camera and its
-    timestamp. It raises one of `MALFORMED` if it cannot.
+    `receive` takes a message from the socket, and gives a datum, the number of its camera and its
+    timestamp. It raises `zmq.Again` if there is none, and one of `MALFORMED` if it is damaged.
     """
     loop = asyncio.get_running_loop()
     clock: PupilClock[T] = PupilClock(losses)
@@ -49,8 +49,7 @@ async def follow(
         # ZeroMQ's descriptor signals once for any number of messages.
         while True:
             try:
-                frames = data.recv_multipart(zmq.NOBLOCK)
-                datum, camera, stamp = decode(frames)
+                datum, camera, stamp = receive(data)
             except zmq.Again:
                 return
             except MALFORMED:
@@ -86,6 +85,7 @@ async def follow(
     context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
     with zmq.asyncio.Socket(context, zmq.REQ) as remote, context.socket(zmq.SUB) as data:
         remote.linger = data.linger = 0
+        data.rcvtimeo = 0
         remote.maxmsgsize = data.maxmsgsize = MAX_MESSAGE_BYTES
         try:
             remote.connect(address)

@@ -1,5 +1,6 @@
 """Replays the `pupil.pldata` of a Pupil recording: msgpack pairs of a topic and a packed datum."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator
@@ -51,7 +52,7 @@ def _read(settings: RecordingSettings, losses: Counter[str]) -> Iterator[Datum]:
 
 class Driver(BaseDriver[RecordingSettings]):
     Settings = RecordingSettings
-    patience_s = 2 * STEPS_S[1]
+    patience_s = math.inf
 
     @classmethod
     def complete(cls, settings: RecordingSettings) -> RecordingSettings:
@@ -68,7 +69,7 @@ class Driver(BaseDriver[RecordingSettings]):
 
     async def run(self, feed: Feed) -> None:
         settings = self.settings
-        eyes, pacer = Eyes(settings, settings.min_confidence), Pacer(0.0, settings.speed)
+        eyes, pacer = Eyes(settings.eyes, settings.min_confidence), Pacer(0.0, settings.speed)
         origins: list[float] = []
         t = -1 / settings.rate_hz
         for datum in _read(settings, self.losses):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import cv2
 import msgspec
 import numpy as np
+import zmq
 from cv2.typing import MatLike
 
 from gazed.errors import GazedError
@@ -64,14 +65,14 @@ def _frames(settings: SceneSettings) -> Iterator[tuple[float, MatLike]]:
 
 
 def _world_frames(address: str) -> Iterator[tuple[float, MatLike]]:
-    def decode(frames: list[bytes]) -> tuple[tuple[_WorldFrame, bytes], int, float]:
-        _, header, pixels = frames
+    def receive(socket: zmq.Socket[bytes]) -> tuple[tuple[_WorldFrame, bytes], int, float]:
+        _, header, pixels = socket.recv_multipart()
         frame = msgspec.msgpack.decode(header, type=_WorldFrame)
         return (frame, pixels), 0, frame.timestamp
 
     messages: Newest[tuple[_WorldFrame, bytes]] = Newest(
         "Pupil Capture's world camera",
-        lambda put: asyncio.run(follow(address, ["frame.world"], decode, put, Counter())),
+        lambda put: asyncio.run(follow(address, ["frame.world"], receive, put, Counter())),
     )
     for t, (frame, pixels), _ in messages:
         if (image := _image(frame, np.frombuffer(pixels, np.uint8))) is not None:

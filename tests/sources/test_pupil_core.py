@@ -13,9 +13,8 @@ from gazed.config import config_from, driver_class
 from gazed.errors import GazedError
 from gazed.sources.pupil_clock import PupilClock
 from gazed.sources.pupil_datum import MALFORMED, Eyes, decode_datum
+from tests.rig import SCREEN
 from tests.standins import pupil_datum
-
-SCREEN = {"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}
 
 
 def source(**keys):
@@ -72,7 +71,7 @@ def datum(eye, position):
 
 @pytest.mark.parametrize("order", [["right", "left"], ["left", "right"]])
 def test_each_datum_carries_the_other_eye_only_while_that_is_fresh(order):
-    eyes, right = Eyes(source(device="pupil-core", eyes=order), 0.6), order.index("right")
+    eyes, right = Eyes(order, 0.6), order.index("right")
 
     def expect(sample, only, *right_left):
         assert sample.only == (right if only == "right" else 1 - right)
@@ -86,7 +85,7 @@ def test_each_datum_carries_the_other_eye_only_while_that_is_fresh(order):
 
 
 def test_damaged_data_are_refused_or_harmless():
-    rng, eyes, refused = random.Random(0), Eyes(source(device="pupil-core"), 0.6), 0
+    rng, eyes, refused = random.Random(0), Eyes(["right", "left"], 0.6), 0
     for _ in range(5000):
         packed = bytearray(pupil_datum(rng.randrange(2), 1.0, (0.4, 0.5))[1])
         for _ in range(rng.randint(1, 3)):

@@ -7,9 +7,9 @@ import pytest
 
 from gazed.config import config_from, driver_class
 from gazed.errors import GazedError
+from tests.rig import SCREEN
 from tests.standins import SERIAL
 
-SCREEN = {"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}
 BINARY = ["iscan", "openbci-cyton", "chords"]
 
 

@@ -17,9 +17,8 @@ from gazed.sources.scene import SceneSettings, watch
 from gazed.sources.scene_camera import position
 from gazed.vision.marker import Spot
 from tests import scenes
+from tests.rig import SCREEN
 from tests.standins import LslTracker, PupilCapture
-
-SCREEN = {"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}
 
 
 class Run:
@@ -120,6 +119,7 @@ async def test_a_video_gives_pupils_in_the_flipped_image_and_previews_on_demand(
     [
         ({"file": __file__}, "cannot read it as a video"),
         ({"file": "absent.avi"}, "no such file"),
+        ({"file": None, "camera": "unplugged"}, "Camera unplugged cannot be opened"),
         ({"size_px": [640, 480]}, r"frames are \[240, 192\]"),
         ({"roi_px": [200, 0, 100, 100]}, "does not fit"),
     ],
