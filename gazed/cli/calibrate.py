@@ -1,0 +1,92 @@
+"""`gazed calibrate`: open the target page, and print what comes of it."""
+
+import sys
+import webbrowser
+from argparse import ArgumentParser, Namespace
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from gazed.calibration.layouts import SIZES
+from gazed.calibration.paths import DEFAULT_PATH, PATHS
+from gazed.cli.connect import add_options, connect
+from gazed.cli.report import describe_result, describe_validation
+from gazed.client import Client, NoAnswer, Subscription
+from gazed.errors import GazedError, suggest
+
+SILENCE_S = 10.0
+
+
+def configure(parser: ArgumentParser) -> None:
+    shown = parser.add_mutually_exclusive_group()
+    shown.add_argument("--points", type=int, choices=SIZES, help="fixation targets (13)")
+    shown.add_argument(
+        "--pursuit",
+        nargs="?",
+        choices=PATHS,
+        const=DEFAULT_PATH,
+        help="a moving target instead, on this path (%(const)s)",
+    )
+    parser.add_argument("--mapper", help="the kind to fit (as configured)")
+    parser.add_argument("--paced", action="store_true", help="wait for Space at each target")
+    parser.add_argument("--background", metavar="COLOUR", help="a CSS colour (grey)")
+    parser.add_argument("--no-validation", action="store_true", help="stop after the calibration")
+    parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    parser.add_argument("--token", help="the console's token, if it has one")
+    add_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    with connect(arguments) as tracker:
+        url = _page(tracker, arguments)
+        messages = tracker.subscribe("calibration.result", "calibration.validation", "status")
+        print(f"Targets: {url}", flush=True)
+        print("On the participant's display, press F and then Space. Ctrl-C stops waiting.\n")
+        if not arguments.no_browser and not webbrowser.open(url):
+            print("No browser could be started: open that address yourself.", file=sys.stderr)
+        result = _next(messages, "calibration.result")
+        print(describe_result(result), flush=True)
+        if not result["accepted"]:
+            return 1
+        if not arguments.no_validation:
+            print("\n" + describe_validation(_next(messages, "calibration.validation")))
+    return 0
+
+
+def _page(tracker: Client, arguments: Namespace) -> str:
+    """The target page's address, once it is sure that nothing known stands in the way."""
+    status, kinds = tracker.status(), tracker.mappers()["kinds"]
+    if not status["console"]:
+        raise GazedError("This daemon serves no pages. Add [console] to its configuration.")
+    if not status["source"]["connected"]:
+        raise GazedError(f"The tracker is not sending samples. {status['source']['problem']}")
+    if arguments.mapper not in (None, *kinds):
+        raise GazedError(
+            f"There is no mapper {arguments.mapper!r}. {suggest(arguments.mapper, kinds)}"
+        )
+    console = urlsplit(status["console"])
+    place = console.netloc
+    if console.hostname in ("0.0.0.0", "::"):
+        on_tcp = tracker.address.startswith("tcp://")
+        host = urlsplit(tracker.address).netloc.rpartition(":")[0] if on_tcp else "localhost"
+        place = f"{host}:{console.port}"
+    keys = {
+        "points": arguments.points,
+        "procedure": arguments.pursuit and ("pursuit-marker" if status["scene"] else "pursuit"),
+        "path": arguments.pursuit,
+        "mapper": arguments.mapper,
+        "pace": arguments.paced and "operator",
+        "background": arguments.background,
+        "then": not arguments.no_validation and "validate",
+        "token": arguments.token,
+    }
+    return f"http://{place}/targets?{urlencode({k: v for k, v in keys.items() if v})}"
+
+
+def _next(messages: Subscription, wanted: str) -> dict[str, Any]:
+    """However long the participant takes: `status` shows meanwhile that the daemon is there."""
+    try:
+        while (message := messages.get(SILENCE_S))[0] != wanted:
+            pass
+    except NoAnswer as error:
+        raise GazedError("The daemon has stopped answering. See its log.") from error
+    return message[1]

@@ -1,0 +1,64 @@
+"""Hands the daemon's topics to browsers. However many there are, the daemon has one subscriber."""
+
+import asyncio
+import secrets
+from typing import Any
+
+import msgspec
+import zmq.asyncio
+
+from gazed.client.wire import parse_message
+from gazed.console.outbox import Outbox
+from gazed.errors import GazedError
+
+NEWEST_ONLY = ("gaze.", "eye.", "status")
+PATIENCE_S = 30.0
+
+
+class Hub:
+    def __init__(self, socket: zmq.asyncio.Socket) -> None:
+        self._socket = socket
+        self._prefixes: dict[Outbox, tuple[str, ...]] = {}
+        self._greetings: dict[str, asyncio.Event] = {}
+
+    def subscribe(self, outbox: Outbox, prefixes: tuple[str, ...]) -> None:
+        """Replace a browser's subscriptions. ZeroMQ counts them, and drops a topic at the last."""
+        for prefix in prefixes:
+            self._socket.subscribe(prefix)
+        for prefix in self._prefixes.pop(outbox, ()):
+            self._socket.unsubscribe(prefix)
+        if prefixes:
+            self._prefixes[outbox] = prefixes
+
+    async def settle(self) -> None:
+        """Wait until the daemon knows of every subscription so far."""
+        hello = f"hello.{secrets.token_hex(8)}"
+        self._greetings[hello] = echoed = asyncio.Event()
+        self._socket.subscribe(f"{hello} ")
+        try:
+            await asyncio.wait_for(echoed.wait(), PATIENCE_S)
+        except TimeoutError as error:
+            raise GazedError("The daemon does not answer. See whether it is running.") from error
+        finally:
+            self._socket.unsubscribe(f"{hello} ")
+            del self._greetings[hello]
+
+    def publish(self, topic: str, data: dict[str, Any]) -> None:
+        # msgspec writes NaN as null and bytes as base64, so that the text is always valid JSON.
+        message = msgspec.json.encode({"topic": topic, "data": data}).decode()
+        stream = topic if topic.startswith(NEWEST_ONLY) else None
+        if topic == "eye.preview":
+            stream = f"{topic} {data['eye']}"
+        for outbox, prefixes in self._prefixes.items():
+            if topic.startswith(prefixes):
+                outbox.put(message, stream)
+
+    async def run(self) -> None:
+        while True:
+            topic, data = parse_message(await self._socket.recv())
+            if not topic.startswith("hello."):
+                self.publish(topic, data)
+            elif topic in self._greetings:
+                self._greetings[topic].set()
+            # `recv` does not yield while messages are queued, which would starve the browsers.
+            await asyncio.sleep(0)

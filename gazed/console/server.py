@@ -1,0 +1,55 @@
+"""The console's process: two pages, their files, and the WebSocket."""
+
+import asyncio
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import zmq
+import zmq.asyncio
+from aiohttp import web
+
+from gazed.client.aio import AsyncClient
+from gazed.config import ConsoleSettings
+from gazed.console.guard import guard
+from gazed.console.hub import PATIENCE_S, Hub
+from gazed.console.websocket import Connection
+from gazed.errors import GazedError
+
+STATIC = Path(__file__).with_name("static")
+PAGES = {"/": "operator.html", "/targets": "targets.html"}
+
+
+def application(settings: ConsoleSettings, daemon: AsyncClient, hub: Hub) -> web.Application:
+    async def page(request: web.Request) -> web.FileResponse:
+        return web.FileResponse(STATIC / PAGES[request.path])
+
+    async def websocket(request: web.Request) -> web.WebSocketResponse:
+        return await Connection(daemon, hub).serve(request)
+
+    app = web.Application(middlewares=[guard(settings)])
+    app.add_routes([web.get(path, page) for path in PAGES])
+    app.add_routes([web.get("/ws", websocket), web.static("/static", STATIC)])
+    return app
+
+
+async def _serve(settings: ConsoleSettings, control_address: str) -> None:
+    async with AsyncClient(control_address, topic=None, timeout_s=PATIENCE_S) as daemon:
+        with zmq.asyncio.Context() as context, context.socket(zmq.SUB) as topics:
+            topics.connect((await daemon.request("status"))["publish"])
+            hub = Hub(topics)
+            runner = web.AppRunner(application(settings, daemon, hub), access_log=None)
+            await runner.setup()
+            address = urlsplit(f"//{settings.address}")
+            try:
+                await web.TCPSite(runner, address.hostname, address.port).start()
+            except OSError as error:
+                raise GazedError(
+                    f"The console cannot listen on {settings.address}: {error.strerror}. "
+                    "Change `address` under [console]."
+                ) from error
+            await hub.run()
+
+
+def serve(settings: ConsoleSettings, control_address: str) -> None:
+    """Serve until the process is ended."""
+    asyncio.run(_serve(settings, control_address))

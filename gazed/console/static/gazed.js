@@ -1,0 +1,119 @@
+// The browser's client of gazed: commands, topics and the daemon's clock, over one WebSocket.
+
+const RETRY_MS = 1000;
+const SYNC_EVERY_MS = 10_000;
+const SYNC_PROBES = 8;
+
+export class Gazed extends EventTarget {
+  /** Whether commands can be sent. A "connection" event announces each change. */
+  connected = false;
+
+  #url;
+  #socket;
+  #listeners = new Set();
+  #pending = new Map();
+  #lastRef = 0;
+  #offsetS = NaN;
+
+  /** Connects, and keeps reconnecting. By default, to the console that served this file. */
+  constructor({ url = new URL("/ws", import.meta.url), token = null } = {}) {
+    super();
+    this.#url = new URL(url);
+    this.#url.protocol = this.#url.protocol.replace("http", "ws");
+    if (token) this.#url.searchParams.set("token", token);
+    this.#open();
+    setInterval(() => this.connected && this.#synchronise().catch(() => {}), SYNC_EVERY_MS);
+  }
+
+  /** Resolves once connected, with the clock synchronised. */
+  async ready() {
+    while (!this.connected) {
+      await new Promise((wake) => this.addEventListener("connection", wake, { once: true }));
+    }
+    return this;
+  }
+
+  /** Sends a command. Resolves to its reply, or rejects with the daemon's sentence. */
+  request(cmd, keys = {}) {
+    return new Promise((resolve, reject) => {
+      if (this.#socket.readyState !== WebSocket.OPEN) throw new Error("gazed is not connected.");
+      const ref = ++this.#lastRef;
+      this.#pending.set(ref, { resolve, reject });
+      this.#socket.send(JSON.stringify({ ...keys, cmd, ref }));
+    });
+  }
+
+  /** Calls `handle(data, topic)` for topics that start with `prefix`. Returns what stops it. */
+  on(prefix, handle) {
+    const listener = { prefix, handle };
+    // Nothing is lost if this fails: every new connection subscribes afresh.
+    const resubscribe = () => this.#subscribe().catch(() => {});
+    this.#listeners.add(listener);
+    resubscribe();
+    return () => this.#listeners.delete(listener) && resubscribe();
+  }
+
+  /** A time of `performance.now()`, an event or an animation frame, on the daemon's clock. */
+  time(pageMs = performance.now()) {
+    return pageMs / 1000 + this.#offsetS;
+  }
+
+  /**
+   * Calls `draw` in the next frame, and resolves to when that frame appeared, on the daemon's
+   * clock. What is drawn during one frame goes to the display as the following one begins.
+   */
+  async onset(draw) {
+    await new Promise(requestAnimationFrame);
+    draw();
+    return this.time(await new Promise(requestAnimationFrame));
+  }
+
+  #open() {
+    const socket = (this.#socket = new WebSocket(this.#url));
+    socket.onmessage = (event) => this.#receive(JSON.parse(event.data));
+    socket.onopen = () =>
+      this.#synchronise()
+        .then(() => this.#subscribe())
+        .then(() => this.#announce(true), () => socket.close());
+    socket.onclose = () => {
+      for (const { reject } of this.#pending.values()) reject(new Error("gazed has gone."));
+      this.#pending.clear();
+      this.#announce(false);
+      setTimeout(() => this.#open(), RETRY_MS);
+    };
+  }
+
+  #announce(connected) {
+    this.connected = connected;
+    this.dispatchEvent(new Event("connection"));
+  }
+
+  #subscribe() {
+    const topics = [...new Set([...this.#listeners].map(({ prefix }) => prefix))];
+    return this.request("subscribe", { topics, ack: true });
+  }
+
+  #receive({ ref, ...message }) {
+    if (ref !== undefined) {
+      const { resolve, reject } = this.#pending.get(ref);
+      this.#pending.delete(ref);
+      return message.ok ? resolve(message) : reject(new Error(message.error));
+    }
+    this.#socket.send('{"cmd":"ack"}');
+    for (const { prefix, handle } of [...this.#listeners]) {
+      if (message.topic.startsWith(prefix)) handle(message.data, message.topic);
+    }
+  }
+
+  /** The quickest of a few round trips bounds the offset's error by half its length. */
+  async #synchronise() {
+    let best = { tripMs: Infinity };
+    for (let probe = 0; probe < SYNC_PROBES; probe++) {
+      const sentMs = performance.now();
+      const { t } = await this.request("clock");
+      const tripMs = performance.now() - sentMs;
+      if (tripMs < best.tripMs) best = { tripMs, offsetS: t - (sentMs + tripMs / 2) / 1000 };
+    }
+    this.#offsetS = best.offsetS;
+  }
+}

@@ -1,0 +1,123 @@
+"""One browser's connection: commands in, replies and topics out."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+import msgspec
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from gazed.client.aio import AsyncClient
+from gazed.commands import MAX_COMMAND_BYTES, decode
+from gazed.console.commands import Layout, Path, Relay, Stimuli, Subscribe
+from gazed.console.hub import Hub
+from gazed.console.outbox import Outbox
+from gazed.errors import GazedError
+from gazed.records import parse
+
+MAX_UNANSWERED = 256
+_RECEIPT = b"receipt"
+
+
+class Connection:
+    def __init__(self, daemon: AsyncClient, hub: Hub) -> None:
+        self._daemon, self._hub = daemon, hub
+        # The margin lets a command that is somewhat too long be told so, rather than cut off.
+        self._socket = web.WebSocketResponse(
+            autoping=False, compress=False, max_msg_size=64 * MAX_COMMAND_BYTES
+        )
+        self._outbox = Outbox()
+        self._client_acks = False
+        self._unanswered = asyncio.Semaphore(MAX_UNANSWERED)
+
+    async def serve(self, request: web.Request) -> web.WebSocketResponse:
+        await self._socket.prepare(request)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                sender = tasks.create_task(self._send_topics())
+                with contextlib.suppress(ConnectionError):
+                    await self._receive(tasks)
+                sender.cancel()
+        finally:
+            self._hub.subscribe(self._outbox, ())
+        return self._socket
+
+    async def _receive(self, tasks: asyncio.TaskGroup) -> None:
+        """Start each command at once: one that waited behind an `anchor` would be stamped late."""
+        last_in_line: asyncio.Task[None] | None = None
+        async for frame in self._socket:
+            if frame.type is WSMsgType.PING:
+                await self._socket.pong(frame.data)
+            elif frame.type is WSMsgType.PONG and frame.data == _RECEIPT:
+                self._outbox.confirm()
+            elif frame.type in (WSMsgType.TEXT, WSMsgType.BINARY):
+                keys = _keys_of(frame.data)
+                if keys == {"cmd": "ack"}:
+                    self._outbox.confirm()
+                    continue
+                await self._unanswered.acquire()
+                if isinstance(keys, dict) and "ref" in keys:
+                    tasks.create_task(self._answer(keys, {"ref": keys.pop("ref")}, None))
+                else:
+                    last_in_line = tasks.create_task(self._answer(keys, {}, last_in_line))
+
+    async def _answer(
+        self,
+        keys: dict[str, Any] | GazedError,
+        echo: dict[str, Any],
+        after: asyncio.Task[None] | None,
+    ) -> None:
+        try:
+            if isinstance(keys, GazedError):
+                raise keys
+            reply = {"ok": True} | await self._carry_out(keys)
+        except GazedError as error:
+            reply = {"ok": False, "error": str(error)}
+        if after:
+            await after
+        with contextlib.suppress(ConnectionError):
+            await self._socket.send_str(msgspec.json.encode(reply | echo).decode())
+        self._unanswered.release()
+
+    async def _carry_out(self, keys: dict[str, Any]) -> dict[str, Any]:
+        name: Any = keys.get("cmd")
+        own = {key: value for key, value in keys.items() if key != "cmd"}
+        match name:
+            case "clock":
+                return {"t": self._daemon.now()}
+            case "subscribe":
+                wish = parse(own, Subscribe, "`subscribe`")
+                self._client_acks = wish.ack
+                self._hub.subscribe(self._outbox, wish.topics)
+                await self._hub.settle()
+                return {}
+            case "relay":
+                relay = parse(own, Relay, "`relay`")
+                self._hub.publish(relay.topic, relay.data)
+                return {}
+            case "stimuli":
+                return Stimuli().reply()
+            case "layout":
+                family = (await self._daemon.request("status"))["layouts"]
+                return parse(own, Layout, "`layout`").reply(family)
+            case "path":
+                return parse(own, Path, "`path`").reply()
+        return await self._daemon.request(name, **own)
+
+    async def _send_topics(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            while (message := await self._outbox.get()) is not None:
+                await self._socket.send_str(message)
+                if not self._client_acks:
+                    # Every WebSocket client answers a ping, once it has read up to it.
+                    await self._socket.ping(_RECEIPT)
+            await self._socket.close(
+                code=WSCloseCode.TRY_AGAIN_LATER, message=b"Too many messages were left unread."
+            )
+
+
+def _keys_of(data: str | bytes) -> dict[str, Any] | GazedError:
+    try:
+        return decode(data.encode() if isinstance(data, str) else data)
+    except GazedError as error:
+        return error
