@@ -1,13 +1,16 @@
-"""The picture of a calibration or a validation: targets, gaze, and the error between them."""
+"""Pictures of a calibration's or a validation's errors, and of a study."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import LogLocator, PercentFormatter
 
 from gazed.angles import Floats
+from gazed.calibration.study import Summary
 from gazed.screen import Screen
 
 GOOD, REDO = "#0072b2", "#d55e00"
@@ -49,3 +52,25 @@ def draw_targets(
     axes.set(xlim=(left, right), ylim=(bottom, top), xlabel="x", ylabel="y")
     axes.set_aspect(screen.size_mm[1] / screen.size_mm[0])
     axes.set_title(label, parse_math=False)
+
+
+def draw_study(cells: Mapping[tuple[str, int], Summary]) -> Figure:
+    """Error and rejections against the number of targets, from summaries by mapper and size."""
+    picture = Figure(figsize=(11, 4.5), layout="constrained")
+    errors, rejections = picture.subplots(1, 2)
+    sizes = sorted({size for _, size in cells})
+    for name in dict.fromkeys(name for name, _ in cells):
+        row = [cells[name, size] for size in sizes]
+        errors.plot(sizes, [cell.median_deg for cell in row], "o-", label=name)
+        rejections.plot(sizes, [cell.rejected for cell in row], "o-")
+    errors.set(title="Median E_deg of all models", yscale="log")
+    errors.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
+    errors.yaxis.set_major_formatter("{x:g}°")
+    errors.minorticks_off()
+    rejections.set(title="Models rejected (R² below 0)", ylim=(0, None))
+    rejections.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in (errors, rejections):
+        axes.set(xlabel="calibration targets", xticks=sizes)
+        axes.grid(color="0.9")
+    picture.legend(loc="outside right center", frameon=False)
+    return picture

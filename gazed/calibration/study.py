@@ -1,0 +1,143 @@
+"""The comparison of Kasprowski et al. (2014): mappers, numbers of targets, and their layouts.
+
+Each mapper is fitted to some of a recording's calibration targets, and measured on all of its
+validation targets. The gate is not asked: as in the paper, a negative R² rejects a model.
+"""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from gazed.angles import Floats
+from gazed.calibration.data import checked, find_fixations, gather
+from gazed.calibration.fit import DeviceLike, fit_mapper
+from gazed.calibration.layouts import FAMILIES, SIZES, layout
+from gazed.calibration.validation import sample_errors
+from gazed.errors import GazedError
+from gazed.screen import Screen
+
+Samples: TypeAlias = tuple[Floats, Floats, Floats]
+Layout: TypeAlias = tuple[tuple[float, float], ...]
+K = TypeVar("K", bound=Hashable)
+
+PAPER_MAPPERS = ("linear", "quadratic-paper", "cubic", "ann", "svr")
+MIN_TARGETS = min(SIZES)
+
+
+@dataclass(frozen=True)
+class Session:
+    """One recording's t, eye and target for each phase, cut to their windows."""
+
+    name: str
+    screen: Screen
+    calibration: Samples
+    validation: Samples
+    device: DeviceLike = None
+
+    def __post_init__(self) -> None:
+        t, _, target = checked(*self.calibration)
+        if find_fixations(t, target)[1].any() or len(self.targets) < MIN_TARGETS:
+            raise GazedError(f"A study needs {MIN_TARGETS} or more calibration targets, all still.")
+        if any(len(set(axis)) < 2 for axis in checked(*self.validation)[2].T):
+            raise GazedError(
+                'A study needs targets with the phase "validation", spread in x and y.'
+            )
+
+    @property
+    def targets(self) -> Layout:
+        return tuple((x, y) for x, y in np.unique(self.calibration[2], axis=0).tolist())
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model. Its figures are None if it gave no position."""
+
+    session: str
+    mapper: str
+    layout: Layout
+    e_deg: float | None
+    r2_x: float | None
+    r2_y: float | None
+
+    @property
+    def rejected(self) -> bool:
+        return any(r2 is None or r2 < 0 for r2 in (self.r2_x, self.r2_y))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The mean and SD leave rejected models out, as the paper's do; the median does not."""
+
+    mean_deg: float | None
+    sd_deg: float | None
+    median_deg: float
+    rejected: float
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial]) -> "Summary":
+        errors = np.array([math.inf if each.e_deg is None else each.e_deg for each in trials])
+        kept = errors[[not each.rejected for each in trials]]
+        return cls(
+            float(kept.mean()) if len(kept) else None,
+            float(kept.std(ddof=1)) if len(kept) > 1 else None,
+            float(np.median(errors)),
+            1 - len(kept) / len(errors),
+        )
+
+
+def named_layouts() -> dict[Layout, list[str]]:
+    """The families that offer each layout."""
+    families = defaultdict(list)
+    for family in FAMILIES:
+        for size in SIZES:
+            families[tuple(sorted(layout(size, family)))].append(family)
+    return dict(families)
+
+
+def choose_layouts(targets: Layout, sizes: Iterable[int], count: int, seed: int) -> list[Layout]:
+    """Up to `count` subsets of each size, the named layouts first, and then all of the targets.
+
+    The same targets give the same subsets, so that recordings can be compared on them.
+    """
+    chosen: list[Layout] = []
+    for size in sorted({size for size in sizes if size < len(targets)}):
+        chance = random.Random(f"{seed} {size}")
+        found = {
+            named: None
+            for named in named_layouts()
+            if len(named) == size and set(named) <= set(targets)
+        }
+        while len(found) < min(count, math.comb(len(targets), size)):
+            found[tuple(sorted(chance.sample(targets, size)))] = None
+        chosen += list(found)[:count]
+    return [*chosen, targets]
+
+
+def run_trials(
+    session: Session, mapper: str, layouts: Iterable[Layout], seconds: float = 0.0, seed: int = 0
+) -> list[Trial]:
+    t, eye, target = session.calibration
+    _, test_eye, test_target = session.validation
+    trials = []
+    for points in layouts:
+        rows = (target[:, None] == points).all(axis=2).any(axis=1)
+        data = gather(
+            t[rows], eye[rows], target[rows], screen=session.screen, seconds=seconds, seed=seed
+        )
+        fitted = fit_mapper(data, mapper, session.device)
+        gaze = fitted.predict(test_eye) if fitted else np.full(test_target.shape, np.nan)
+        errors = sample_errors(gaze, test_target, session.screen)
+        trials.append(Trial(session.name, mapper, points, errors["e_deg"], *errors["r2"]))
+    return trials
+
+
+def summarise(trials: Iterable[Trial], key: Callable[[Trial], K]) -> dict[K, Summary]:
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[key(trial)].append(trial)
+    return {name: Summary.of(group) for name, group in groups.items()}

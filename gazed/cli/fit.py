@@ -1,0 +1,131 @@
+"""`gazed fit`: calibrate from a file, report the quality, and save the mapper and a plot."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from gazed.calibration.fit import Calibration, calibrate
+from gazed.calibration.study import Samples
+from gazed.calibration.validation import validate
+from gazed.cli.offline import Setup, add_options, find_setup, free_paths, phases
+from gazed.cli.report import describe_result, describe_validation, figure
+from gazed.errors import GazedError
+from gazed.mapping.model import evenly
+from gazed.storage.calibrations import make_private_folder, save_calibration
+from gazed.storage.table import Table, read_table
+
+PLOTTED_SAMPLES = 5000
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, help="a calibration CSV, or an XDF recording")
+    add("--mapper", help="the kind of mapper (default: auto)")
+    add("--validation", type=Path, metavar="CSV", help="validate on this file's validation phase")
+    add(
+        "--output",
+        type=Path,
+        metavar="FOLDER",
+        help="for the mapper and the plot (default: the daemon's with --config, else this one)",
+    )
+    add("--json", action="store_true", help="print the figures as JSON")
+    add_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    table, setup, hints = _read(arguments)
+    training, testing, windows = phases(table, setup.window_ms)
+    if not len(training[0]):
+        raise GazedError(f'{arguments.file} has no rows with a target and the phase "calibration".')
+    if arguments.validation:
+        testing = phases(read_table(arguments.validation), setup.window_ms)[1]
+        if not len(testing[0]):
+            raise GazedError(f'{arguments.validation} has no rows with the phase "validation".')
+
+    calibration = calibrate(
+        *training,
+        screen=setup.screen,
+        mapper=arguments.mapper or setup.mapper,
+        device=setup.facts,
+        seconds=arguments.seconds,
+        seed=arguments.seed,
+    )
+    report, figures, saved, plot = calibration.report(), None, None, None
+    if calibration.mapper:
+        if len(testing[0]):
+            figures = validate(calibration.mapper, *testing, screen=setup.screen)
+        name = f"{arguments.file.stem}-{report['kind']}"
+        saved, plot = free_paths(_folder(arguments, setup), name, ".json", ".png")
+        save_calibration(saved, calibration.to_dict(), **setup.facts)
+        _plot(plot, calibration, figures, testing)
+        hints.insert(0, f"Wrote {saved} and {plot}")
+        hints.insert(
+            1,
+            "With that file in the daemon's storage, under calibrations/, load it with "
+            + json.dumps({"cmd": "use", "id": saved.stem}, ensure_ascii=False),
+        )
+
+    if arguments.json:
+        outcome = {"result": report, "validation": figures, "saved": saved, "plot": plot}
+        print(json.dumps(outcome, default=str))
+    else:
+        parts = [
+            f"{arguments.file}: {len(training[0])} calibration samples, windows {windows}",
+            describe_result(report),
+            figures and describe_validation(figures),
+            "\n".join(hints),
+        ]
+        print(*filter(None, parts), sep="\n\n")
+    if not calibration.accepted:
+        print("gazed: the calibration was refused.", *calibration.reasons, file=sys.stderr)
+    return 0 if calibration.accepted else 1
+
+
+def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
+    """The samples, their set-up, and anything else that the user should know."""
+    path = arguments.file
+    if path.suffix.lower() != ".xdf":
+        return read_table(path), find_setup(arguments, path), []
+    from gazed.storage.recording import Recording
+    from gazed.storage.refit import tables
+
+    recording = Recording(path)
+    facts = {key: recording.device[key] for key in ("device", "error_limit_deg", "prior")}
+    setup = find_setup(arguments, path, Setup(recording.screen, facts))
+    *earlier, last = tables(recording, setup.window_ms)
+    hints = [
+        *recording.warnings,
+        *[f"This is the last of the recording's {len(earlier) + 1} calibrations."] * bool(earlier),
+        "For the whole recording's gaze, refitted with its anchors, see `gazed export --refit`.",
+    ]
+    return last, setup, hints
+
+
+def _folder(arguments: Namespace, setup: Setup) -> Path:
+    if arguments.output or not setup.storage:
+        return arguments.output or Path()
+    make_private_folder(folder := setup.storage / "calibrations")
+    return folder
+
+
+def _plot(
+    path: Path, calibration: Calibration, figures: dict[str, Any] | None, testing: Samples
+) -> None:
+    from matplotlib.figure import Figure
+
+    from gazed.calibration.plots import draw_targets
+
+    report, screen = calibration.report(), calibration.screen
+    picture = Figure(figsize=(12 if figures else 6, 5.4), layout="constrained")
+    panels = picture.subplots(1, 2 if figures else 1, squeeze=False)[0]
+    verdict = "accepted" if calibration.accepted else "refused"
+    picture.suptitle(f"{report['kind']}, {verdict}: targets (+) and gaze (•)")
+    title = f"Calibration: cross-validated error {figure(report['error_deg'])}"
+    draw_targets(panels[0], screen, report["targets"], title)
+    if figures:
+        gaze = calibration.predict(testing[1][evenly(len(testing[1]), PLOTTED_SAMPLES)])
+        title = f"Validation: accuracy {figure(figures['accuracy_deg'])}"
+        draw_targets(panels[1], screen, figures["targets"], title, gaze)
+    picture.savefig(path, dpi=120)

@@ -1,0 +1,134 @@
+"""What `gazed fit` and `gazed study` share: the set-up that a file was made in, and its samples."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gazed.calibration.cutting import cut_windows
+from gazed.calibration.fit import Calibration
+from gazed.calibration.study import Samples
+from gazed.config import ScreenSettings, load_config
+from gazed.errors import GazedError
+from gazed.profiles import load_profile
+from gazed.records import parse
+from gazed.screen import Screen
+from gazed.storage.calibrations import load_calibration
+from gazed.storage.table import Table
+
+SCREEN_FILE = "screen.json"
+_SCREEN_EXAMPLE = '{"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}'
+_LIMITS = ("error_limit_deg", "prior")
+
+
+@dataclass(frozen=True)
+class Setup:
+    screen: Screen
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What is known of the device, in the form that is stored beside a calibration."""
+    mapper: str = "auto"
+    window_ms: tuple[float, float] | None = None
+    storage: Path | None = None
+
+
+def add_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the set-up")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--config", type=Path, metavar="TOML", help="take all of it from a daemon's configuration")
+    add("--screen", type=Path, metavar="JSON", help=f"default: {SCREEN_FILE} beside the samples")
+    add = group.add_argument
+    add("--device", metavar="PROFILE", help="use this profile's error limit and prior")
+    add(
+        "--window-ms",
+        type=float,
+        nargs=2,
+        metavar=("START", "END"),
+        help="the samples to use after a target appears (default: 700 1800)",
+    )
+    add = parser.add_argument
+    add("--seconds", type=float, default=1.0, help="the time for a symbolic search (default: 1)")
+    add("--seed", type=natural, default=0, help="for random choices (default: 0)")
+
+
+def natural(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
+    return int(text)
+
+
+def find_setup(arguments: Namespace, samples: Path, recorded: Setup | None = None) -> Setup:
+    """From the options, or else from the recording, or else from the files beside `samples`."""
+    stored, beside = samples.with_suffix(".json"), samples.with_name(SCREEN_FILE)
+    if arguments.config:
+        config = load_config(arguments.config)
+        facts = {key: getattr(config.source, key) for key in ("device", *_LIMITS)}
+        mapper, window_ms = config.calibration.mapper, config.calibration.window_ms
+        setup = Setup(config.screen, facts, mapper, window_ms, config.storage.directory)
+    elif arguments.screen:
+        setup = Setup(read_screen(arguments.screen))
+    elif recorded:
+        setup = recorded
+    elif beside.is_file():
+        setup = Setup(read_screen(beside))
+    elif stored.is_file():
+        setup = _stored_setup(stored)
+    else:
+        raise GazedError(
+            f"Errors in degrees need the screen's geometry. Give --config or --screen, or write "
+            f"{beside} like this: {_SCREEN_EXAMPLE}"
+        )
+    if arguments.device:
+        profile = load_profile(arguments.device)
+        setup = replace(
+            setup, facts=setup.facts | {key: profile[key] for key in _LIMITS if key in profile}
+        )
+    return replace(setup, window_ms=tuple(arguments.window_ms or ()) or setup.window_ms)
+
+
+def read_screen(path: Path) -> Screen:
+    try:
+        keys = msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise GazedError(f"Cannot read {path}: {error.strerror}.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise GazedError(f"{path} must be UTF-8 JSON like {_SCREEN_EXAMPLE}: {error}.") from error
+    return parse(keys, ScreenSettings, str(path)).screen()
+
+
+def _stored_setup(path: Path) -> Setup:
+    """The daemon stores each calibration beside its samples."""
+    document = load_calibration(path)
+    calibration = Calibration.from_dict(document["calibration"])
+    keys = ("device", *_LIMITS, "participant", "source_state")
+    facts = {key: document[key] for key in keys if key in document}
+    return Setup(calibration.screen, facts, calibration.report()["kind"])
+
+
+def phases(table: Table, window_ms: tuple[float, float] | None) -> tuple[Samples, Samples, str]:
+    """The calibration and validation samples within their windows, and which windows those are."""
+    keep = table.in_window
+    if keep is None:
+        keep, window_ms = cut_windows(table.t, table.target, window_ms)
+    else:
+        keep, window_ms = keep & np.isfinite(table.target[:, 0]), None
+
+    def samples(phase: str) -> Samples:
+        rows = keep & (table.phase == phase)
+        return table.t[rows], table.eye[rows], table.target[rows]
+
+    windows = "{:g} to {:g} ms after each target".format(*window_ms) if window_ms else "as recorded"
+    return samples("calibration"), samples("validation"), windows
+
+
+def free_paths(folder: Path, name: str, *suffixes: str) -> list[Path]:
+    """Paths that share a stem, numbered so that nothing is overwritten. A stem is a valid id."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stem = re.sub(r"[^\w-]+", "_", name).lstrip("-")[-60:]
+    stems = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    choices = ([folder / (stem + suffix) for suffix in suffixes] for stem in stems)
+    return next(paths for paths in choices if not any(path.exists() for path in paths))

@@ -1,0 +1,197 @@
+"""`gazed study`: compare mappers, numbers of targets and layouts on a folder of recordings."""
+
+import csv
+import os
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+from tqdm import tqdm
+
+from gazed.calibration.study import (
+    PAPER_MAPPERS,
+    Layout,
+    Session,
+    Summary,
+    Trial,
+    choose_layouts,
+    named_layouts,
+    run_trials,
+    summarise,
+)
+from gazed.cli.offline import add_options, find_setup, free_paths, natural, phases
+from gazed.cli.report import columns, figure
+from gazed.errors import GazedError
+from gazed.mapping.kinds import find_kind
+from gazed.storage.table import read_table
+
+MAPPERS = (*PAPER_MAPPERS, "auto")
+POINTS = (5, 7, 9, 11)
+MAX_LAYOUTS = 2000
+BEST_SHOWN = 3
+
+_TABLES: dict[str, Callable[[Summary], str]] = {
+    "Mean E_deg (SD) of the models that were not rejected": lambda cell: (
+        f"{figure(cell.mean_deg, '{:.2f}')} ({figure(cell.sd_deg, '{:.2f}')})"
+    ),
+    "Rejected: R² below 0 on either axis": lambda cell: f"{cell.rejected:.1%}",
+    "Median E_deg of all models": lambda cell: f"{cell.median_deg:.2f}",
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, help="calibration CSV files, each with a validation phase")
+    add(
+        "--mappers",
+        nargs="+",
+        default=MAPPERS,
+        metavar="KIND",
+        help=f"default: {' '.join(MAPPERS)}",
+    )
+    add(
+        "--points",
+        nargs="*",
+        type=natural,
+        default=POINTS,
+        metavar="N",
+        help=f"numbers of targets to try besides all (default: {' '.join(map(str, POINTS))})",
+    )
+    add("--layouts", type=natural, default=15, metavar="N", help="of each size (default: 15)")
+    add("--jobs", type=natural, metavar="N", help="processes (default: one for each core)")
+    add("--output", type=Path, default=Path(), metavar="FOLDER", help="for the CSV and the plot")
+    add_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    for name in arguments.mappers:
+        find_kind(name)
+    if 0 in arguments.points or arguments.layouts > MAX_LAYOUTS:
+        raise GazedError(f"--points must be 1 or more, and --layouts at most {MAX_LAYOUTS}.")
+    sessions = _read_sessions(arguments)
+    table, plot = free_paths(arguments.output, "study", ".csv", ".png")
+    trials = _run_all(sessions, arguments)
+    cells = summarise(trials, lambda trial: (trial.mapper, len(trial.layout)))
+    print(f"{len(sessions)} recording(s), {len(trials)} models")
+    for title, text in _TABLES.items():
+        print(f"\n{title}\n{_by_mapper_and_size(cells, text)}")
+    print(f"\nThe best and worst layouts, over all mappers\n{_by_layout(trials)}")
+    _write_trials(table, trials)
+    from gazed.calibration.plots import draw_study
+
+    draw_study(cells).savefig(plot, dpi=120)
+    print(f"\nWrote {table} and {plot}")
+    return 0
+
+
+def _read_sessions(arguments: Namespace) -> list[Session]:
+    """A file that cannot be used is named and left out: it may be an earlier study's table."""
+    if not arguments.folder.is_dir():
+        raise GazedError(f"{arguments.folder} is not a folder. For one file, use `gazed fit`.")
+    sessions = []
+    for path in sorted(arguments.folder.glob("[!.]*.[cC][sS][vV]")):
+        try:
+            table = read_table(path)
+        except GazedError as error:
+            print(f"gazed: left out {error}", file=sys.stderr)
+            continue
+        setup = find_setup(arguments, path)
+        try:
+            training, testing, _ = phases(table, setup.window_ms)
+            sessions.append(Session(path.name, setup.screen, training, testing, setup.facts))
+        except GazedError as error:
+            print(f"gazed: left out {path}: {error}", file=sys.stderr)
+    if not sessions:
+        raise GazedError(f"{arguments.folder} has no CSV file that a study can use.")
+    return sessions
+
+
+def _run_all(sessions: list[Session], arguments: Namespace) -> list[Trial]:
+    tasks = [
+        (
+            session,
+            mapper,
+            choose_layouts(session.targets, arguments.points, arguments.layouts, arguments.seed),
+        )
+        for session in sessions
+        for mapper in dict.fromkeys(arguments.mappers)
+    ]
+    jobs = min(arguments.jobs or os.cpu_count() or 1, len(tasks))
+    # Ctrl-C reaches the workers too; only this process should answer it.
+    pool = ProcessPoolExecutor(
+        jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+    )
+    try:
+        futures = [
+            pool.submit(run_trials, *task, arguments.seconds, arguments.seed) for task in tasks
+        ]
+        with tqdm(total=sum(len(task[2]) for task in tasks), unit=" models", disable=None) as bar:
+            for future in as_completed(futures):
+                bar.update(len(future.result()))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [trial for future in futures for trial in future.result()]
+
+
+def _by_mapper_and_size(
+    cells: dict[tuple[str, int], Summary], text: Callable[[Summary], str]
+) -> str:
+    mappers, sizes = dict.fromkeys(name for name, _ in cells), sorted({size for _, size in cells})
+    rows = [[name, *(text(cells[name, size]) for size in sizes)] for name in mappers]
+    return columns([["targets", *map(str, sizes)], *rows])
+
+
+def _by_layout(trials: Sequence[Trial]) -> str:
+    cells, names = summarise(trials, lambda trial: trial.layout), named_layouts()
+    points = sorted({point for layout in cells for point in layout}, key=lambda p: (p[1], p[0]))
+    numbers = {point: number for number, point in enumerate(points, 1)}
+    rows = [["targets", "rank", "median E_deg", "rejected", "named"]]
+    for size in sorted({len(layout) for layout in cells}):
+        ranked = sorted(
+            (each for each in cells if len(each) == size), key=lambda each: cells[each].median_deg
+        )
+        rows += [
+            [
+                " ".join(map(str, sorted(numbers[point] for point in layout))),
+                f"{rank}/{len(ranked)}",
+                f"{cells[layout].median_deg:.2f}",
+                f"{cells[layout].rejected:.1%}",
+                ", ".join(names.get(layout, [])),
+            ]
+            for rank, layout in enumerate(ranked, 1)
+            if rank <= BEST_SHOWN or rank == len(ranked) or layout in names
+        ]
+    key = [f"{number:>3}: ({x:.3f}, {y:.3f})" for (x, y), number in numbers.items()]
+    return (
+        columns(rows)
+        + "\n\n"
+        + "\n".join(" ".join(key[at : at + 4]) for at in range(0, len(key), 4))
+    )
+
+
+def _write_trials(path: Path, trials: Sequence[Trial]) -> None:
+    def spelled(layout: Layout) -> str:
+        return " ".join(f"({x:g} {y:g})" for x, y in layout)
+
+    with path.open("x", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(
+            ["file", "mapper", "targets", "layout", "e_deg", "r2_x", "r2_y", "rejected"]
+        )
+        # As a relative path, no file's name is taken for a formula by a spreadsheet.
+        writer.writerows(
+            [
+                f"./{t.session}",
+                t.mapper,
+                len(t.layout),
+                spelled(t.layout),
+                t.e_deg,
+                t.r2_x,
+                t.r2_y,
+                int(t.rejected),
+            ]
+            for t in trials
+        )
