@@ -30,16 +30,13 @@ _MIN_OVERALL_PEARSON = 0.7
 
 
 def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
-    """The eyes' lag, and a mask (eyes, cells) of their pursuit. Each is needed to find the other."""
+    """The eyes' lag, and a mask (eyes, cells) of their pursuit. Each helps to find the other."""
     lag, masks = UNKNOWN, [np.isfinite(eye[:, 0]) for eye in eyes]
     # A plane cannot bend towards a lapse, so the lapses are gone before a cubic is tried.
     for degree in (1, 2, 3, 3):
         shown = delayed(target_deg, lag.seconds)
         masks = [_pursuing(e, shown, m, degree) for e, m in zip(eyes, masks, strict=True)]
-        masks = [
-            m & _correlated(e[m], shown[m]) if degree == 3 else m
-            for e, m in zip(eyes, masks, strict=True)
-        ]
+        masks = [m & _correlated(e[m], shown[m]) for e, m in zip(eyes, masks, strict=True)]
         lag = estimate_lag(eyes, masks, target_deg)
     return lag, np.array(masks) & np.isfinite(delayed(target_deg, lag.seconds)[:, 0])
 

@@ -2,7 +2,7 @@
 
 On a circle a lag looks exactly like a turned camera, and on a spiral nearly so. The estimate is
 therefore Bayesian: it allows the tracker only as much bending as the data ask for, since a freely
-bending model would absorb the lag, and it falls back on a typical value where the path says nothing.
+bending model would absorb the lag, and takes a typical value where the path says nothing.
 """
 
 from typing import NamedTuple

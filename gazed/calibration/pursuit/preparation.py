@@ -136,7 +136,7 @@ def _without_strays(path: Floats) -> Floats:
     """The path without false detections, which jump away from their neighbours."""
     stray = path - np.median(windows(path, 11), axis=2)
     limit = np.maximum(8 * robust_sd(stray), 0.03)
-    return np.where(widen((np.abs(stray) > limit).any(axis=1), 1)[:, None], np.nan, path)
+    return np.where(widen(np.max(abs(stray) / limit, axis=1) > 1, 1)[:, None], np.nan, path)
 
 
 def _is_narrow(points_deg: Floats) -> bool:
@@ -203,7 +203,7 @@ def _notes(lag: Lag, degree: int, covered: float) -> tuple[str, ...]:
         )
     if degree == 1:
         notes.append(
-            "This path alone does not determine a quadratic inside it, only a linear mapper. "
+            "This path alone does not determine a quadratic: it says nothing of its inside. "
             "Add a fixation in the middle, or use a path that crosses the middle."
         )
     if covered < _LOW_COVERAGE:

@@ -2,12 +2,10 @@
 
 import math
 import random
-import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
 
 from gazed.mapping.symbolic.regression import Regression, Terms
-from gazed.mapping.symbolic.tree import ARITY, Node, Tree, grafted, node, size, subtrees
+from gazed.mapping.symbolic.tree import ARITY, Node, Tree, bare, grafted, node, size, subtrees
 
 OPERATORS = ("+", "-", "*", "/", "sin", "cos", "log", "exp")
 MAX_TERMS = 18
@@ -18,13 +16,19 @@ _SURVIVORS = 8
 _TOURNAMENT = 3
 _CROSSOVER_SHARE = 0.25
 _PATIENCE = 40  # generations without progress, after which the population starts afresh
-_NATS_PER_NODE = 0.3
+_NATS_PER_NEW_NODE = 0.4
+_NATS_PER_OLD_NODE = 0.01
 
 
-def cost(regression: Regression, terms: Terms) -> float:
-    """The held-out mean absolute error as a negative log likelihood, plus a charge for size."""
-    nodes = sum(map(size, terms))
-    return regression.observations * math.log(regression.error(terms)) + _NATS_PER_NODE * nodes
+def cost(regression: Regression, terms: Terms, start: Terms) -> float:
+    """The held-out mean absolute error as a negative log likelihood, plus a charge for size.
+
+    New terms pay most, since each node is a choice that could have been made to suit the noise.
+    """
+    charge = sum(
+        size(t) * (_NATS_PER_OLD_NODE if t in start else _NATS_PER_NEW_NODE) for t in terms
+    )
+    return regression.observations * math.log(regression.error(terms)) + charge
 
 
 def generations(
@@ -38,26 +42,13 @@ def generations(
             if ranked[0] != best:
                 best = ranked[0]
                 regression.settle(best)
-                costs = {best: cost(regression, best)}
+                costs = {best: cost(regression, best, start)}
             children = [breeder.child(ranked) for _ in range(_POPULATION - _SURVIVORS)]
             population = dict.fromkeys([*ranked[:_SURVIVORS], *children])
-            costs |= {terms: cost(regression, terms) for terms in population if terms not in costs}
+            costs |= {t: cost(regression, t, start) for t in population if t not in costs}
             ranked = sorted(population, key=costs.__getitem__)
             stalled = 0 if costs[ranked[0]] < costs[best] - 0.1 else stalled + 1
             yield ranked[0]
-
-
-def until(
-    seconds: float = math.inf,
-    most: int | None = None,
-    clock: Callable[[], float] = time.monotonic,
-) -> Iterator[int]:
-    """Count generations until the time is up or there have been `most`."""
-    end = clock() + seconds
-    for generation in count() if most is None else range(most):
-        if clock() >= end:
-            return
-        yield generation
 
 
 class _Breeder:
@@ -73,6 +64,7 @@ class _Breeder:
                 terms = self._crossed(list(parent), self._select(ranked))
             else:
                 terms = self._mutated(list(parent))
+            terms = list(map(bare, terms))
             new = [term for term in terms if term not in parent]
             if len(terms) <= MAX_TERMS and all(map(self._allows, new)):
                 return tuple(dict.fromkeys(terms))
@@ -95,7 +87,9 @@ class _Breeder:
 
     def _mutated(self, terms: list[Tree]) -> list[Tree]:
         rng = self._rng
-        choice = rng.choices(["add", "swap", "drop", "extend", "alter", "tune"], [3, 2, 2, 1, 3, 2])[0]
+        choice = rng.choices(
+            ["add", "swap", "drop", "extend", "alter", "tune"], [3, 2, 2, 1, 3, 2]
+        )[0]
         if choice == "add" or not terms:
             return self._with_tuned(terms, self._grown(rng.randint(1, 3)))
         term = terms.pop(rng.randrange(len(terms)))

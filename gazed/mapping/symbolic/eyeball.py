@@ -9,7 +9,7 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.mapping.symbolic.regression import robust_weights
-from gazed.mapping.symbolic.tree import Tree, node, product, weighted_sum
+from gazed.mapping.symbolic.tree import Steps, Tree, node, product, weighted_sum
 from gazed.screen import Screen
 
 # The unknowns are the camera's rows, on (rx, ry, rz - 1, 1), in units in which the image moves like
@@ -20,10 +20,8 @@ _SPHERE = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 1, 0]])
 _UNITS_PER_SCREEN = 4.0
 
 
-def eyeball_steps(
-    eye: Floats, target: Floats, weight: Floats, screen: Screen
-) -> tuple[tuple[str, Tree], ...] | None:
-    """Steps that end in a and b, the gaze in quarter screens; None if no such camera fits."""
+def eyeball_steps(eye: Floats, target: Floats, weight: Floats, screen: Screen) -> Steps:
+    """Steps that end in a and b, the gaze in quarter screens; none if no such camera fits."""
     tangents = np.divide(screen.size_mm, screen.distance_mm)
     ray = np.column_stack([(target - screen.centre) * tangents, np.ones(len(eye))])
     ray /= np.linalg.norm(ray, axis=1, keepdims=True)
@@ -32,7 +30,7 @@ def eyeball_steps(
     upright = np.linalg.lstsq(image, ray[:, :2], rcond=None)[0]
     upright = np.vstack([upright.T, [0, 0, 1]])
     if np.linalg.cond(upright) > 1e3:
-        return None
+        return ()
     camera = _camera(ray, image @ upright[:2].T, weight)
     return _inverse(np.linalg.solve(upright, camera), _UNITS_PER_SCREEN / tangents)
 
@@ -42,7 +40,7 @@ def _camera(ray: Floats, image: Floats, weight: Floats) -> Floats:
     point = np.column_stack([ray, np.ones(len(ray))])
     unknown = _PRIOR_MEAN
     jacobian = np.zeros((len(ray), 2, len(unknown)))
-    for _ in range(8):
+    for _ in range(6):
         depth = np.maximum(1 + ray @ unknown[8:], 0.1)[:, None]
         seen = point @ unknown[:8].reshape(2, 4).T / depth
         jacobian[:, 0, :4] = jacobian[:, 1, 4:8] = point / depth
@@ -55,7 +53,7 @@ def _camera(ray: Floats, image: Floats, weight: Floats) -> Floats:
     return np.append(unknown, 1).reshape(3, 4)
 
 
-def _inverse(camera: Floats, gain: Floats) -> tuple[tuple[str, Tree], ...] | None:
+def _inverse(camera: Floats, gain: Floats) -> Steps:
     """Where the line of sight through (u, v) meets the sphere: a quadratic equation, hence s."""
     pinhole = np.linalg.svd(camera)[2][-1]
     on_line = np.linalg.pinv(camera)
@@ -63,14 +61,14 @@ def _inverse(camera: Floats, gain: Floats) -> tuple[tuple[str, Tree], ...] | Non
     cross = pinhole @ _SPHERE @ on_line
     conic = np.outer(cross, cross) - outside * on_line.T @ _SPHERE @ on_line
     if outside < 1e-3 or conic[2, 2] < 1e-9:
-        return None
+        return ()
     # Rows rx, ry, rz and the homogeneous scale; columns u, v, 1 and s, which is 1 at the origin.
     base = outside * on_line - np.outer(pinhole, cross)
     roots = [np.column_stack([base, k * np.sqrt(conic[2, 2]) * pinhole]) for k in (1, -1)]
     rx, ry, rz, scale = max(roots, key=lambda r: np.arctan(r[2, 2:].sum() / r[3, 2:].sum()))
     rz = rz + scale
     if rz[2:].sum() / scale[2:].sum() < 0.3:
-        return None
+        return ()
 
     def linear(row: Floats) -> Tree:
         u, v, one, s = (row / rz[2:].sum()).tolist()

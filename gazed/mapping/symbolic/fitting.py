@@ -1,47 +1,45 @@
 """From one eye's calibration points to a formula: a sound start, then only clear improvements."""
 
+import time
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
+from dataclasses import replace
+from itertools import combinations_with_replacement, islice
 
 import numpy as np
 
-from gazed.angles import Floats, error_deg
+from gazed.angles import Floats
+from gazed.mapping.fixations import summarise
 from gazed.mapping.model import Points
 from gazed.mapping.polynomial import QUADRATIC
-from gazed.mapping.symbolic.evolution import cost, generations, until
+from gazed.mapping.symbolic.evolution import generations as evolve
 from gazed.mapping.symbolic.eyeball import eyeball_steps
 from gazed.mapping.symbolic.formula import Formula
 from gazed.mapping.symbolic.regression import Domain, Regression, Terms
-from gazed.mapping.symbolic.tree import Tree, evaluate, node, product, subtrees
+from gazed.mapping.symbolic.selection import MIN_GROUPS, Engine, champions, clearly_less
+from gazed.mapping.symbolic.tree import evaluate, node, product, subtrees
 
-_BEND = 0.06
+_BEND = 0.15
 _MARGIN = 0.25  # of the calibrated range, on each side; beyond it only the linear terms go on
 _MAX_PHASE = 8.0
 _MOVING_WEIGHT = 0.2  # a pursuit point is 0.1 s, and the eye's error lasts about half a second
-_MIN_GROUPS = 7
-_MIN_GAIN = 0.05
-_MIN_T = 2.0
-_START_T = 1.0
-DEG=(3,5)
-FORCE=None
+_START_Z = 0.5  # a start is one of only three, so a slight lead will do
 
-class Form:
+
+class _Form:
     """The steps of a formula and a regression for each axis, to which terms can be offered."""
 
     def __init__(self, points: Points, eyeball: bool) -> None:
         weight = np.where(points.moving, _MOVING_WEIGHT, 1.0)
+        steps = eyeball_steps(points.eye, points.target, weight, points.screen) if eyeball else ()
+        self._steps, linear = list(steps), "ab" if steps else "uv"
         inputs = {"u": points.eye[:, 0], "v": points.eye[:, 1]}
-        steps = eyeball and eyeball_steps(points.eye, points.target, weight, points.screen)
-        self.eyeball = bool(steps)
-        self._steps = list(steps or ())
-        for name, tree in self._steps:
+        for name, tree in steps:
             inputs[name] = evaluate(tree, inputs)
-        linear = ("a", "b") if steps else ("u", "v")
 
         ranges, probes = {}, {}
         lattice = np.meshgrid(*[np.linspace(-0.05, 1.05, 9)] * 2)
         for name, clipped, spots in zip(linear, "pq", lattice, strict=True):
-            low, span = float(inputs[name].min()), float(np.ptp(inputs[name])) or 1.0
+            low, span = float(inputs[name].min()), max(float(np.ptp(inputs[name])), 0.01)
             limits = low - _MARGIN * span, low + (1 + _MARGIN) * span
             self._steps.append((clipped, node("clip", name, *limits)))
             inputs[clipped] = inputs[name]
@@ -59,47 +57,49 @@ class Form:
         return Formula(tuple(step for step in self._steps if step[0] not in unused), x, y)
 
 
-def condensed(points: Points) -> Points:
-    from dataclasses import replace
-    keep = points.moving.copy(); eye = points.eye.copy()
-    for g in np.unique(points.group[~points.moving]):
-        rows = np.flatnonzero(points.group == g)
-        eye[rows[0]] = np.median(points.eye[rows], axis=0); keep[rows[0]] = True
-    return replace(points, eye=eye)[keep]
+def _condensed(points: Points) -> Points:
+    """The path, and one row for each showing of a target, whose samples are near copies."""
+    path, (fixations, groups) = points[points.moving], summarise(points[~points.moving])
+    rows = np.array([(f.t, *f.eye, *f.target) for f in fixations]).reshape(-1, 5)
+    return replace(
+        points,
+        t=np.r_[rows[:, 0], path.t],
+        eye=np.r_[rows[:, 1:3], path.eye],
+        target=np.r_[rows[:, 3:], path.target],
+        group=np.r_[groups, path.group],
+        moving=np.r_[np.zeros(len(rows), bool), path.moving],
+    )
 
 
-def clearly_less(errors: Floats, than: Floats, min_t: float = _MIN_T) -> bool:
-    """Whether errors on held-out groups fell by a useful amount that noise does not explain."""
-    gain = than - errors
-    if len(gain) < _MIN_GROUPS or gain.mean() < _MIN_GAIN * than.mean():
-        return False
-    return bool(gain.mean() * np.sqrt(len(gain)) > min_t * gain.std(ddof=1))
+def _polynomial(degree: int) -> Terms:
+    orders = range(2, degree + 1)
+    return tuple(
+        product(*f) for order in orders for f in combinations_with_replacement("pq", order)
+    )
 
 
 def start(points: Points) -> Formula:
-    """The eyeball's formula, or a shrunk polynomial where that predicts held-out groups better."""
-    points = condensed(points)
-    degree = DEG[int(points.moving.any())]
-    monomials: list[Tree] = [
-        product(*factors)
-        for order in range(2, degree + 1)
-        for factors in combinations_with_replacement("pq", order)
-    ]
-    form = Form(points, eyeball=False)
-    polynomial = form.formula([tuple(monomials)] * 2)
-    if FORCE=='poly': return polynomial
-    ball = Form(points, eyeball=True)
-    if not ball.eyeball:
-        return polynomial
-    eyeball = ball.formula([(), ()])
-    if FORCE=='ball': return eyeball
-    a = sum(axis.held_out(tuple(monomials)) for axis in form.axes)
-    b = sum(axis.held_out(()) for axis in ball.axes)
-    return polynomial if clearly_less(a, b, _START_T) else eyeball
+    """The eyeball, the eyeball with a cubic, or a quartic: the first that no later one beats."""
+    points = _condensed(points)
+    eyeball, plain = _Form(points, eyeball=True), _Form(points, eyeball=False)
+
+    def tried(form: _Form, terms: Terms) -> tuple[Formula, Floats]:
+        return form.formula([terms, terms]), np.hypot(*(axis.held_out(terms) for axis in form.axes))
+
+    best, least = tried(eyeball, ())
+    if _is_searchable(points):
+        for formula, errors in (tried(eyeball, _polynomial(3)), tried(plain, _polynomial(4))):
+            if clearly_less(errors, least, _START_Z):
+                best, least = formula, errors
+    return best
 
 
-def _parts(formula: Formula, points: Points) -> tuple[Form, list[Terms]]:
-    form = Form(condensed(points), eyeball="s" in dict(formula.steps))
+def _is_searchable(points: Points) -> bool:
+    return len(np.unique(points.group)) >= MIN_GROUPS
+
+
+def _parts(formula: Formula, points: Points) -> tuple[_Form, list[Terms]]:
+    form = _Form(_condensed(points), eyeball="s" in dict(formula.steps))
     return form, [tuple(term for _, term in axis[3:]) for axis in (formula.x, formula.y)]
 
 
@@ -109,26 +109,40 @@ def refit(formula: Formula, points: Points) -> Formula:
     return form.formula(terms)
 
 
-def search(formula: Formula, points: Points) -> Iterator[Formula]:
-    """The best formula so far, after each generation of one axis; the same object until beaten."""
-    form, held = _parts(formula, points)
-    runs = [generations(axis, terms, points.seed) for axis, terms in zip(form.axes, held, strict=True)]
-    while True:
-        for number, (axis, run) in enumerate(zip(form.axes, runs, strict=True)):
-            rival = next(run)
-            if cost(axis, rival) < cost(axis, held[number]) - NATS and clearly_less(axis.held_out(rival), axis.held_out(held[number]), _MIN_T):
-                held[number] = rival
-                formula = form.formula(held)
-            yield formula
-NATS=3
+def search(formula: Formula, points: Points, engine: Engine = evolve) -> Iterator[Formula]:
+    """The best formula so far, after each generation. It is the same object until it is beaten.
 
-def fit(points: Points) -> Formula:
-    budget = until(points.seconds)
-    formula = start(points)
-    for _, formula in zip(budget, search(formula, points), strict=False):
-        pass
+    The sequence depends only on the points and their seed. It is empty if there are too few groups
+    to tell a better formula from a luckier one.
+    """
+    if not _is_searchable(points):
+        return
+    form, held = _parts(formula, points)
+    runs = [
+        champions(axis, terms, engine, points.seed)
+        for axis, terms in zip(form.axes, held, strict=True)
+    ]
+    for best in map(list, zip(*runs, strict=False)):
+        if best != held:
+            held, formula = best, form.formula(best)
+        yield formula
+
+
+def fit(points: Points, *, generations: int | None = None, error: float = 0.0) -> Formula:
+    """Search until `points.seconds` have passed, there have been so many `generations`, or the mean
+    absolute error on the points, in screen fractions, is down to `error`.
+    """
+    deadline, formula, judged = time.monotonic() + points.seconds, start(points), _condensed(points)
+    better = islice(search(formula, points), generations)
+    while time.monotonic() < deadline:
+        if np.abs(formula.predict(judged.eye) - judged.target).mean() <= error:
+            break
+        if (found := next(better, None)) is None:
+            break
+        formula = found
     return formula
 
 
 def determined(points: Points) -> bool:
-    return not points.moving.all() or QUADRATIC.determined(points)
+    """Shrinkage makes do with any fixations, but a circular path says nothing about its inside."""
+    return not points.moving.all() or QUADRATIC.determined is None or QUADRATIC.determined(points)

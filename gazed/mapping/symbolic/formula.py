@@ -12,6 +12,7 @@ from gazed.mapping.model import Model, Values
 from gazed.mapping.symbolic.tree import (
     ON_ARRAYS,
     Node,
+    Steps,
     Term,
     Tree,
     bounds,
@@ -41,7 +42,7 @@ class Formula(Model, frozen=True, dict=True):
     A formula exists only if interval arithmetic shows it to be finite for every input.
     """
 
-    steps: tuple[tuple[str, Tree], ...]
+    steps: Steps
     x: tuple[Term, ...]
     y: tuple[Term, ...]
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.angles import Floats
+from gazed.mapping.fixations import median
 from gazed.mapping.symbolic.tree import (
     Interval,
     Term,
@@ -31,7 +32,7 @@ _MAX_CACHED = 20_000
 def robust_weights(residual: Floats, weight: Floats, fitted: float) -> tuple[Floats, float]:
     """The weights reduced for outliers, and the noise's sd once `fitted` parameters are allowed."""
     count = weight.sum()
-    noise = 1.4826 * np.median(np.abs(residual)) * math.sqrt(count / max(count - fitted, 1))
+    noise = 1.4826 * median(np.abs(residual)) * math.sqrt(count / max(count - fitted, 1))
     noise = max(float(noise), 1e-12)
     return weight / (1 + (residual / (3 * noise)) ** 2), noise
 
@@ -70,7 +71,8 @@ class Regression:
         domain: Domain,
     ) -> None:
         self.domain, self.observations = domain, float(weight.sum())
-        self._rows, self._output, self._weight = len(output), output, weight
+        self._rows, self.output, self._weight = len(output), output, weight
+        self.inputs = {name: inputs[name] for name in domain.ranges}
         self._values = {name: np.r_[inputs[name], domain.probes[name]] for name in domain.ranges}
         self._spread = float(np.std(output)) or 1.0
         self._trust, self._shrinkage = weight, 1.0
@@ -86,6 +88,14 @@ class Regression:
         self._flat = np.linalg.qr(linear[self._rows :])[0]
         self._linear = linear[: self._rows]
 
+    def without(self, folds: slice) -> "Regression":
+        """The same problem, as it looks to someone who has never seen these folds."""
+        rows = np.flatnonzero(~np.isin(self._fold, np.arange(MAX_FOLDS)[folds]))
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        return Regression(
+            inputs, self.output[rows], self._fold[rows], self._weight[rows], self.domain
+        )
+
     def allows(self, term: Tree) -> bool:
         """Whether the term is finite and tame over the domain, and adds to the linear terms."""
         if term not in self._columns:
@@ -99,22 +109,25 @@ class Regression:
         design, scales = self._design(terms)
         self._trust, self._shrinkage = self._weight, (0.01 * self._spread) ** 2
         linear = len(self.domain.linear)
-        for _ in range(12):
+        for _ in range(20):
+            before = self._shrinkage
             gram = design.T * self._trust @ design
             inverse = np.linalg.inv(gram + self._ridge(len(gram)))
-            solution = inverse @ (self._trust * self._output @ design)
+            solution = inverse @ (self._trust * self.output @ design)
             fitted = float(np.sum(inverse * gram))
-            residual = self._output - design @ solution
+            residual = self.output - design @ solution
             self._trust, noise = robust_weights(residual, self._weight, fitted)
             # MacKay's estimate of the weights' variance, with the prior counted as two weights.
-            variance = (NU + np.sum(solution[linear:] ** 2)) / (NU + max(fitted - linear, 0))
+            variance = (2 + np.sum(solution[linear:] ** 2)) / (2 + max(fitted - linear, 0))
             self._shrinkage = max(noise, 1e-5 * self._spread) ** 2 / float(variance)
+            if math.isclose(self._shrinkage, before, rel_tol=0.02):
+                break
         return tuple(zip((solution * scales).tolist(), self.domain.linear + terms, strict=True))
 
     def held_out(self, terms: Terms) -> Floats:
         """Each fold's mean absolute error, under weights that were solved without it."""
         design = self._design(terms)[0][self._members]
-        output = self._output[self._members][:, :, None]
+        output = self.output[self._members][:, :, None]
         weighted = (design * (self._trust[self._members] * self._filled)[:, :, None]).swapaxes(1, 2)
         grams, moments = weighted @ design, weighted @ output
         others = grams.sum(axis=0) + self._ridge(design.shape[2]) - grams
@@ -140,7 +153,7 @@ class Regression:
             return term
         root = np.sqrt(self._trust)
         both = np.hstack([design, slopes]) * root[:, None]
-        solution = np.linalg.lstsq(both, self._output * root, rcond=1e-7)[0]
+        solution = np.linalg.lstsq(both, self.output * root, rcond=1e-7)[0]
         at = len(self.domain.linear) + index
         steps = solution[len(scales) :] / (solution[at] * scales[at] or math.inf)
         for (i, constant), step in zip(constants, np.clip(steps, -1, 1).tolist(), strict=True):
@@ -163,7 +176,7 @@ class Regression:
         spread = math.sqrt(bend @ bend / len(bend))
         if spread <= _MIN_BEND * abs(values).max() + 1e-9 or abs(bend).max() > _MAX_PEAK * spread:
             return None
-        scale = self.domain.bend * self._spread * min(1, 3 / size(term)) ** DECAY / spread
+        scale = self.domain.bend * self._spread * min(1, 3 / size(term)) ** 2 / spread
         return values[: self._rows] * scale, scale
 
     def _design(self, terms: Terms) -> tuple[Floats, Floats]:
@@ -175,5 +188,3 @@ class Regression:
     def _ridge(self, columns: int) -> Floats:
         shrunk = np.arange(columns) >= len(self.domain.linear)
         return np.diag(np.where(shrunk, self._shrinkage, 1e-9))
-DECAY=2
-NU=2

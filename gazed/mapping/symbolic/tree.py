@@ -44,6 +44,7 @@ class Node(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 Tree: TypeAlias = Node | float | str
 Term: TypeAlias = tuple[float, Tree]
+Steps: TypeAlias = tuple[tuple[str, Tree], ...]
 
 
 def node(op: str, *args: Tree) -> Node:
@@ -77,6 +78,16 @@ def product(*factors: Tree) -> Tree:
     return reduce(lambda left, right: node("*", left, right), factors)
 
 
+def bare(term: Tree) -> Tree:
+    """The term without the constant factors and offsets that its weight and the intercept cover."""
+    match term:
+        case Node("+" | "-" | "*", (float(), rest)) | Node("+" | "-" | "*" | "/", (rest, float())):
+            return bare(rest)
+        case Node("+", (left, right)) if left == right:
+            return bare(left)
+    return term
+
+
 def weighted_sum(terms: tuple[Term, ...]) -> Tree:
     def scaled(weight: float, tree: Tree) -> Tree:
         return weight * tree if isinstance(tree, float) else node("*", weight, tree)
@@ -101,6 +112,8 @@ def show(tree: Tree, context: int = 0) -> str:
     if tree.op not in _PRECEDENCE:
         return f"{tree.op}({', '.join(map(show, tree.args))})"
     level, (left, right) = _PRECEDENCE[tree.op], tree.args
+    if level == 1 and isinstance(right, float) and right < 0:
+        return show(node("+" if tree.op == "-" else "-", left, -right), context)
     sign = f" {tree.op} " if level == 1 else tree.op
     text = show(left, level) + sign + show(right, level + (tree.op in "-/"))
     return f"({text})" if level < context else text

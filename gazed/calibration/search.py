@@ -1,0 +1,49 @@
+"""The anytime search: ever better symbolic calibrations, while the first is already in use."""
+
+import time
+from collections.abc import Iterator
+
+from numpy.typing import ArrayLike
+
+from gazed.calibration.data import gather
+from gazed.calibration.fit import Calibration, DeviceLike, fit_data
+from gazed.mapping.symbolic import Formula
+from gazed.mapping.symbolic.fitting import search
+from gazed.screen import Screen
+
+
+def improve(
+    t: ArrayLike,
+    eye: ArrayLike,
+    target: ArrayLike,
+    *,
+    screen: Screen,
+    device: DeviceLike = None,
+    seconds: float = 30.0,
+    seed: int = 0,
+) -> Iterator[Calibration]:
+    """Search on from `calibrate(..., mapper="symbolic", seconds=0)`, both eyes in turn.
+
+    Each calibration yielded has passed the gate, and has a lower cross-validated error than the one
+    before. The search ends at once if the first is refused, is a fallback, or has too few targets.
+    """
+    deadline = time.monotonic() + seconds
+    data = gather(t, eye, target, screen=screen, seed=seed)
+    best = fit_data(data, "symbolic", device)
+    if not best.accepted or best.mapper is None or best.mapper.kind != "symbolic":
+        return
+    formulas: list[Formula | None] = [one.model if one else None for one in best.mapper.eyes]
+    runs = {
+        number: search(formula, one.points)
+        for number, (formula, one) in enumerate(zip(formulas, data.eyes, strict=True))
+        if formula and one
+    }
+    while runs and time.monotonic() < deadline:
+        found = {number: next(run, None) for number, run in runs.items()}
+        runs = {number: run for number, run in runs.items() if found[number]}
+        latest = [found.get(number) or formula for number, formula in enumerate(formulas)]
+        if latest != formulas:
+            formulas, rival = latest, fit_data(data, "symbolic", device, latest)
+            if rival.accepted and rival.report()["error_deg"] < best.report()["error_deg"]:
+                best = rival
+                yield best
