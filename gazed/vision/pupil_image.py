@@ -1,0 +1,70 @@
+"""The two things that every stage of pupil detection handles: a pyramid and an ellipse.
+
+Points are complex numbers, x + iy, in pixels of the full image. Work on one ellipse is done in
+plain Python, where a NumPy call would cost more than the arithmetic.
+"""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+class Ellipse(NamedTuple):
+    """The image of the unit circle under z -> centre + radius * z + stretch * conj(z)."""
+
+    centre: complex
+    radius: float
+    stretch: complex = 0j
+
+    @property
+    def semi_major(self) -> float:
+        return self.radius + abs(self.stretch)
+
+    @property
+    def semi_minor(self) -> float:
+        return self.radius - abs(self.stretch)
+
+    def place(self, local: "Ellipse") -> "Ellipse":
+        """Where `local` lies, if it is given in the frame in which this is the unit circle."""
+        centre = self.centre + self.radius * local.centre + self.stretch * local.centre.conjugate()
+        turn = self.radius * local.radius + self.stretch * local.stretch.conjugate()
+        stretch = self.radius * local.stretch + self.stretch * local.radius
+        return Ellipse(centre, abs(turn), stretch * turn / abs(turn))
+
+
+class Pyramid:
+    """An image at full size and at each halving, so that any pupil costs the same to examine."""
+
+    def __init__(self, gray: Array) -> None:
+        self.height, self.width = gray.shape
+        self.levels = [gray]
+        while min(self.levels[-1].shape) >= 48:
+            self.levels.append(cv2.pyrDown(self.levels[-1]))
+        darkest, brightest, _, _ = cv2.minMaxLoc(self.levels[-1])
+        self.grey_range = brightest - darkest + 1
+
+    def level(self, pixel: float) -> tuple[Array, float]:
+        """The level whose pixels are nearest to this size, and its scale against the full image."""
+        n = min(max(round(math.log2(pixel)), 0), len(self.levels) - 1)
+        return self.levels[n], 0.5**n
+
+    def margin(self, point: complex) -> float:
+        """The distance to the nearest border; negative outside the image."""
+        return min(point.real, point.imag, self.width - point.real, self.height - point.imag)
+
+
+def circle(points: int) -> Array:
+    """Evenly spaced points on the unit circle."""
+    return np.exp(2j * np.pi * np.arange(points) / points).astype(np.complex64)
+
+
+def sample(image: Array, points: Array) -> Array:
+    """Interpolated grey levels at a two-dimensional array of complex64 points."""
+    return cv2.remap(
+        image, points.real, points.imag, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
