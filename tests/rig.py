@@ -12,7 +12,7 @@ import time
 import tty
 from pathlib import Path
 
-from gazed import Client
+from gazed import Client, lsl
 from gazed.client import NoAnswer
 
 SCREEN = {"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}
@@ -239,3 +239,24 @@ class Jazz:
                 ]
                 self.write(jazz_packet(*pair, counter))
                 counter += 1
+
+
+class Stimulus:
+    """An experiment's LSL marker stream, under a name of its own."""
+
+    def __init__(self, name=None, kind="string", source_id=""):
+        pylsl = lsl.load()
+        self.name = name or f"stimulus-{os.urandom(4).hex()}"
+        self.outlet = pylsl.StreamOutlet(
+            pylsl.StreamInfo(self.name, "Markers", 1, 0, kind, source_id)
+        )
+
+    def wait(self):
+        assert self.outlet.wait_for_consumers(PATIENCE_S)
+        return self
+
+    def push(self, value, t=0.0):
+        self.outlet.push_sample([value], t)
+
+    def mark(self, cmd, stamp=0.0, **keys):
+        self.push(json.dumps({"cmd": cmd, **keys}), stamp)

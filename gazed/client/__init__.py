@@ -1,4 +1,7 @@
-"""Clients of a running daemon. They need only pyzmq and msgpack, and nothing that is POSIX-only."""
+"""Clients of a running daemon. They need only pyzmq and msgpack, and nothing that is POSIX-only.
+
+The blocking client also runs on Python 3.10, which PsychoPy ships.
+"""
 
 from gazed.client.blocking import Client, Subscription
 from gazed.client.wire import DEFAULT_ADDRESS, GazeSample, NoAnswer, Refused

@@ -1,8 +1,8 @@
 """The blocking client. Use each one from a single thread."""
 
 import itertools
+from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 import zmq
 
@@ -64,7 +64,7 @@ class Client(Connection, Verbs[Body]):
             self.close()
             raise
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -93,7 +93,8 @@ class Client(Connection, Verbs[Body]):
     def _ask(self, cmd: str, keys: Body, more_s: float) -> Body:
         number, line = b"%d" % next(self._numbers), self._control
         deadline = local_clock() + self.timeout_s + more_s
-        if line.poll(round(1000 * self.timeout_s), zmq.POLLOUT):
+        line.sndtimeo = round(1000 * self.timeout_s)
+        with suppress(zmq.Again):
             line.send_multipart([number, b"", encode_request(cmd, keys)])
             while line.poll(_left_ms(deadline)):
                 frames = line.recv_multipart()

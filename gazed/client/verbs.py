@@ -21,7 +21,7 @@ class Verbs(ABC, Generic[R]):
     @abstractmethod
     def _ask(self, cmd: str, keys: dict[str, Any], more_s: float) -> R: ...
 
-    def request(self, cmd: str, **keys: Any) -> R:
+    def request(self, cmd: str, /, **keys: Any) -> R:
         """Send any command. Keys that are None are left out."""
         slow = cmd in ("anchor", "check", "use", "undo", "freeze", "record") or keys.get("wait")
         return self._ask(cmd, keys, FIT_S if slow else 0.0)

@@ -201,10 +201,13 @@ class Connection:
         return line
 
     def _take_newest(self) -> bool:
-        if self._newest_line is None or not self._newest_line.getsockopt(zmq.EVENTS):
-            return False
-        self._newest = parse_gaze(self._newest_line.recv())
-        return True
+        # Asking whether there is a message sets that one aside, so there can be two.
+        frame = None
+        while self._newest_line and self._newest_line.getsockopt(zmq.EVENTS):
+            frame = self._newest_line.recv()
+        if frame:
+            self._newest = parse_gaze(frame)
+        return frame is not None
 
     def _learn(self, rounds: list[tuple[float, Body, float]]) -> None:
         """From `status` replies, each between the times that it was asked for and came."""

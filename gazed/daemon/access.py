@@ -9,6 +9,7 @@ import zmq.auth
 from zmq.auth.asyncio import AsyncioAuthenticator
 
 from gazed.errors import GazedError
+from gazed.outputs.zeromq import ZAP_DOMAIN
 
 
 @contextmanager
@@ -22,7 +23,7 @@ def admit_only_keys_in(folder: Path) -> Iterator[bytes]:
     if not secret or not clients:
         raise GazedError(f"{folder} lacks the daemon's key or any client's. Run `gazed keys`.")
     authenticator = AsyncioAuthenticator(zmq.Context.instance())
-    authenticator.configure_curve(location=str(folder / "clients"))
+    authenticator.configure_curve(ZAP_DOMAIN, location=str(folder / "clients"))
     authenticator.start()
     try:
         yield secret

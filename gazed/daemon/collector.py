@@ -29,8 +29,6 @@ class Collector:
 
     def begin(self, purpose: Purpose, procedure: str) -> None:
         config = self._config()
-        if not self._link.connected:
-            raise GazedError(f"The tracker is not sending samples. {self._link.problem}")
         if procedure != "screen" and config.scene is None:
             raise GazedError(f"{procedure} needs a scene camera. Add [scene] to the configuration.")
         if self.open and not self.open.is_empty:
@@ -44,6 +42,10 @@ class Collector:
         )
         if procedure != "screen":
             self._scene = asyncio.create_task(self._watch_scene(procedure))
+
+    def require_samples(self) -> None:
+        if not self._link.connected:
+            raise GazedError(f"The tracker is not sending samples. {self._link.problem}")
 
     def require_open(self) -> Collection:
         if self.open is None:

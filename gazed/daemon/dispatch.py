@@ -117,6 +117,8 @@ class Dispatcher:
                 return answer.ok({})
             case commands.Target(x=x, y=y, end=end) if end is None or end > now():
                 self._driver.show(x, y, t, command.moving)
+            case commands.Calibrate() | commands.Validate():
+                self._session.collector.require_samples()
             case commands.Cancel():
                 # At once, since a `finish` that it is meant to stop holds the turn.
                 self._session.collector.cancel()

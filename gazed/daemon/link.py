@@ -25,7 +25,7 @@ class Link:
         self._counts: deque[tuple[float, int]] = deque([(now(), 0)], maxlen=RATE_TICKS)
         self._heard_at = -math.inf
         self._patience: asyncio.Timeout | None = None
-        self._lost_at = now()
+        self._started_at = self._lost_at = now()
 
     @property
     def connected(self) -> bool:
@@ -42,7 +42,7 @@ class Link:
         while True:
             try:
                 async with asyncio.timeout(None) as self._patience:
-                    self._be_patient()
+                    self._started_at = now()
                     await self.driver.run(feed)
                 self._problems.set("source", "The file has ended.")
                 return
@@ -61,22 +61,25 @@ class Link:
             self._problems.set("source", problem)
             await asyncio.sleep(RETRY_S)
 
-    def _be_patient(self) -> None:
-        if self._patience and not self._patience.expired():
-            self._patience.reschedule(asyncio.get_running_loop().time() + self.driver.patience_s)
-
     def tick(self, t: float) -> None:
         before, count = self._counts[-1], self._hub.pipeline.next_seq
         self._counts.append((t, count))
         if count != before[1]:
             self._heard_at = t
-            self._be_patient()
             if self._patience:
                 self._problems.set("source", self._rate_problem())
         elif t - before[0] > 2 * self._silence_s:
             # The daemon itself stood still, and has yet to read what came meanwhile.
             self._heard_at += t - before[0]
+            self._started_at += t - before[0]
         elif not self.connected:
+            waited_s = t - max(self._heard_at, self._started_at)
+            if (
+                waited_s > self.driver.patience_s
+                and self._patience
+                and not self._patience.expired()
+            ):
+                self._patience.reschedule(0)
             if self._heard_at > -math.inf and not self._problems.get("source"):
                 self._problems.set("source", "The tracker has gone silent.")
             if t - self._lost_at >= SILENCE_S:

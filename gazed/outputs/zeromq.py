@@ -18,6 +18,7 @@ QUEUED_MESSAGES = 20_000
 """Per subscriber. Beyond this, that subscriber alone loses messages, which `seq` shows."""
 MAX_FRAME_BYTES = 1 << 22
 REQUESTS_PER_TURN = 20
+ZAP_DOMAIN = "gazed"
 
 Reply = Callable[[dict[str, Any]], None]
 _pack = msgspec.msgpack.Encoder().encode
@@ -33,7 +34,7 @@ class Endpoint:
         self._socket.maxmsgsize = MAX_FRAME_BYTES
         self._socket.tcp_keepalive = 1
         # With a domain, libzmq refuses its oldest protocol, which a web page's POST can pass for.
-        self._socket.zap_domain = b"gazed"
+        self._socket.zap_domain = ZAP_DOMAIN.encode()
         if secret_key:
             self._socket.curve_server, self._socket.curve_secretkey = True, secret_key
         try:

@@ -12,12 +12,14 @@ from collections.abc import Sequence
 from gazed.samples import Sample
 
 BUCKET_S = 0.5
+FIT_BUCKETS = 3
 SKEW_BUCKETS = 64
 OFFSET_BUCKETS = 4
 MAX_SLEW = 0.02
 """A correction may stretch or shrink the step between samples by this share."""
 LATE_S = 0.04
 """Later than USB bursts explain: either a backlog, or the device stood still."""
+STEADY_S = 0.005
 VERDICT_S = 0.1
 """A backlog has cleared after this long."""
 
@@ -30,6 +32,8 @@ class DeviceClock:
         """Samples dropped because nothing showed when they were taken."""
         self._host_s = -math.inf
         self._slope = 1.0
+        self._held_offset_s = self._steady_since = 0.0
+        self._steady_from = 0
         self.reset()
 
     def reset(self) -> None:
@@ -40,7 +44,6 @@ class DeviceClock:
         self._device_s: float | None = None
         self._bucket_ends = -math.inf
         self._held: list[Sample] = []
-        self._held_since = self._held_offset_s = 0.0
 
     def device_time(self, now: float) -> float:
         """The device's time at host time `now`; minus infinity before the first sample."""
@@ -78,26 +81,32 @@ class DeviceClock:
         return samples
 
     def _hold(self, samples: list[Sample], offset: float, now: float) -> list[Sample]:
-        if not self._held or offset < self._held_offset_s - LATE_S:
-            self._held_since, self._held_offset_s = now, offset
         self._held += samples
-        if now - self._held_since < VERDICT_S:
+        if offset < self._held_offset_s - STEADY_S or len(self._held) == len(samples):
+            self._steady_since, self._steady_from = now, len(self._held)
+            self._held_offset_s = offset
+        if now - self._steady_since < VERDICT_S or len(self._held) == self._steady_from:
             return []
-        # The lateness has stayed, so time passed that the device did not count. Only what came
-        # at a steady pace since then can be dated.
         held = self._held
-        oldest = held[-1].t - (now - self._held_since) / self._slope - LATE_S
-        datable = [sample for sample in held if sample.t >= oldest]
-        self.undatable += len(held) - len(datable)
+        if len(self._floors) < FIT_BUCKETS and self._held_offset_s - self._offset_s < 2 * LATE_S:
+            # It crept up before any skew was known: the device is slower than its nominal rate.
+            device, host = self._floors[0] if self._floors else self._floor
+            self._set_slope((now - host) / (held[-1].t - device))
+        # Otherwise time passed that the device did not count. Either way, only what has come at
+        # a steady pace since can be dated.
+        self.undatable += self._steady_from
         self.reset()
-        return self.stamp(datable, now)
+        return self.stamp(held[self._steady_from :], now)
+
+    def _set_slope(self, slope: float) -> None:
+        self._slope = min(2.0, max(0.5, slope))
 
     def _refit(self, now: float) -> None:
         # The very first read is a bucket of its own, and says little.
         if self._bucket_ends > -math.inf:
             self._floors.append(self._floor)
-            if len(self._floors) > 2:
-                self._slope = min(2.0, max(0.5, _slope_under(self._floors)))
+            if len(self._floors) >= FIT_BUCKETS:
+                self._set_slope(_slope_under(self._floors))
             recent = list(self._floors)[-OFFSET_BUCKETS:]
             self._offset_s = min(host - self._slope * device for device, host in recent)
         self._floor_lag_s, self._bucket_ends = math.inf, now + BUCKET_S

@@ -33,9 +33,9 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     """Empty where the tracker gives no pupil size."""
     delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0
     median_samples: Annotated[int, Meta(ge=1, le=1000)] = 1
-    min_cutoff_hz: Positive = 1.0
-    beta_per_deg: Annotated[float, Meta(ge=0, le=1e9)] = 0.3
-    derivative_cutoff_hz: Positive = 1.0
+    min_cutoff_hz: Positive = 0.5
+    beta_per_deg: Annotated[float, Meta(ge=0, le=1e9)] = 0.4
+    derivative_cutoff_hz: Positive = 8.0
     blinks_in_signal: bool = False
     """The tracker has no validity flag, so that a blink is an excursion of the signal."""
     error_limit_deg: Positive = 5.0

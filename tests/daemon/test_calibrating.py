@@ -1,0 +1,142 @@
+"""Calibration through the real daemon."""
+
+import json
+import stat
+
+import numpy as np
+import pytest
+
+from gazed import Client
+from gazed.client import Refused
+from tests.rig import GRID, PATIENCE_S, Daemon, Jazz, Stimulus, until
+
+
+def near(x, y, tolerance=0.012):
+    return pytest.approx((x, y), abs=tolerance)
+
+
+def seen(daemon, jazz, x=0.3, y=0.7):
+    gaze = daemon.gaze_at(x, y, jazz.look_at)
+    return gaze.x, gaze.y
+
+
+@pytest.fixture
+def jazz(tmp_path):
+    with Jazz(tmp_path) as jazz:
+        yield jazz
+
+
+def test_serial_bytes_and_lsl_markers_give_calibrated_gaze(tmp_path, jazz):
+    stimulus = Stimulus()
+    with Daemon(tmp_path, jazz.source, lsl={"markers": stimulus.name}) as daemon:
+        until(lambda: daemon.client.status()["markers"]["connected"])
+        assert daemon.client.latest(PATIENCE_S)[2:5] == (None, None, "uncalibrated")
+        messages = daemon.client.subscribe("calibration.result", "calibration.validation")
+        with Client(daemon.control, "gaze.fast") as fast:
+            # The markers come long after their targets, and `validate` does not wait for the fit.
+            shown = [(x, y, daemon.fixate(x, y, jazz.look_at, 0.12)[0] - 0.16) for x, y in GRID * 2]
+            for cmd, targets in (("calibrate", shown[:9]), ("validate", shown[9:])):
+                stimulus.mark(cmd)
+                for x, y, onset in targets:
+                    stimulus.mark("target", onset, x=x, y=y)
+                stimulus.mark("finish")
+            result, validation = (messages.get(PATIENCE_S)[1] for _ in range(2))
+            assert seen(daemon, jazz) == near(0.3, 0.7)
+            gaze = fast.drain()
+        assert daemon.client.status()["frozen"]
+    assert result["accepted"]
+    assert (validation["mapper"], validation["accuracy_deg"] < 0.3) == (result["mapper"], True)
+    assert set(np.diff([each.seq for each in gaze])) == {1}
+    assert np.diff([each.t for each in gaze]).min() > 0
+    assert [gaze[0].mapper, gaze[-1].mapper] == [None, result["mapper"]]
+
+
+def test_good_bad_good_then_swaps_and_a_new_participant(tmp_path, jazz):
+    with Daemon(tmp_path, jazz.source) as daemon:
+        tracker = daemon.client
+        good, staring = daemon.calibrate(jazz.look_at), daemon.calibrate(points=GRID[::2])
+        assert (good["accepted"], staring["accepted"], bool(staring["reasons"])) == (
+            True,
+            False,
+            True,
+        )
+        assert tracker.status()["mapper"] == good["mapper"]
+        assert seen(daemon, jazz) == near(0.3, 0.7)
+
+        tracker.use(id=good["mapper"])
+        linear = tracker.use(mapper="linear")
+        assert daemon.gaze_at(0.3, 0.7, jazz.look_at).mapper == linear["mapper"]
+        with pytest.raises(Refused, match=r"cubic fit was refused.*with the id"):
+            tracker.use(mapper="cubic")
+        listed = tracker.mappers()["mappers"]
+        assert [each["active"] for each in listed] == [False, False, True, False]
+
+        tracker.participant("second")
+        assert daemon.next_gaze(tracker.now()).state == "uncalibrated"
+        with pytest.raises(Refused, match="no collected samples"):
+            tracker.use(mapper="linear")
+    folder = tmp_path / "state/calibrations"
+    for attempt in (good, staring):
+        assert json.loads((folder / f"{attempt['mapper']}.json").read_text())["version"] == 1
+        assert (folder / f"{attempt['mapper']}.csv").stat().st_size > 10_000
+    assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
+
+
+def test_one_spoilt_target_is_named_and_redone_alone(tmp_path, jazz):
+    def look_at(x, y):
+        jazz.look_at(*((0.2, 0.3) if (x, y) == (0.9, 0.5) else (x, y)))
+
+    with Daemon(tmp_path, jazz.source) as daemon:
+        assert daemon.calibrate(look_at)["redo"] == [[0.9, 0.5]]
+        daemon.client.discard(0.9, 0.5)
+        daemon.present([(0.9, 0.5)], jazz.look_at)
+        result = daemon.client.finish()
+        assert (result["accepted"], result["redo"], len(result["targets"])) == (True, [], 9)
+        assert {each["state"] for each in daemon.client.report()["targets"]} == {"good"}
+
+
+def test_anchors_follow_a_slip_ignore_a_glance_and_can_be_undone(tmp_path, jazz):
+    with Daemon(tmp_path, jazz.source) as daemon:
+        tracker = daemon.client
+        daemon.calibrate(jazz.look_at)
+        assert not tracker.anchor(0.5, 0.5, *daemon.fixate(0.9, 0.1, jazz.look_at))["applied"]
+        assert seen(daemon, jazz) == near(0.3, 0.7)
+
+        jazz.shift = (250, -200)
+        before = tracker.status()["mapper"]
+        assert not tracker.check(0.5, 0.5, *daemon.fixate(0.5, 0.5, jazz.look_at))["passed"]
+        assert tracker.status()["mapper"] == before
+        for _ in range(2):
+            tracker.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5, jazz.look_at))
+        assert seen(daemon, jazz) == near(0.3, 0.7, 0.03)
+        tracker.use(mapper="quadratic")
+        assert seen(daemon, jazz) == near(0.3, 0.7, 0.03)
+
+        latest = tracker.status()["mapper"]
+        tracker.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5, jazz.look_at))
+        assert tracker.undo()["mapper"] == tracker.status()["mapper"] == latest
+
+
+def test_an_old_experiments_markers_become_commands(tmp_path):
+    stimulus = Stimulus(kind="float32")
+    commands = {"1": {"cmd": "calibrate"}, "2": {"cmd": "finish"}}
+    with Daemon(tmp_path, lsl={"markers": stimulus.name, "commands": commands}) as daemon:
+        messages = daemon.client.subscribe("marker", "command.error")
+        for value in (7.5, 1, 2):
+            stimulus.wait().push(value)
+        told = [messages.get(PATIENCE_S)[1] for _ in range(4)]
+    assert [each["text"] for each in told if "text" in each] == ["7.5", "1", "2"]
+    assert "No target arrived" in told[-1]["error"]
+
+
+def test_cancel_stops_a_finish_that_is_waiting(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        tracker = daemon.client
+        tracker.calibrate()
+        tracker.target(0.5, 0.5, start=tracker.now(), end=tracker.now() + 55)
+        tracker.finish(wait=False)
+        tracker.cancel()
+        assert (tracker.status()["collecting"], tracker.report()["result"]) == (None, None)
+        with pytest.raises(Refused, match="LSL clock"):
+            tracker.calibrate()
+            tracker.target(0.5, 0.5, t=1.8e9)

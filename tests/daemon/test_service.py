@@ -1,0 +1,112 @@
+"""Signals, systemd's socket, access and limits."""
+
+import json
+import logging
+import signal
+import socket
+
+import numpy as np
+import pytest
+import pyxdf
+import zmq
+
+from gazed import Client
+from gazed.client import NoAnswer
+from gazed.daemon import limits, problems
+from tests.rig import PATIENCE_S, Daemon, free_port, gazed, until
+
+
+def test_reload_keeps_every_sample_and_refuses_a_bad_file(tmp_path):
+    with Daemon(tmp_path) as daemon, Client(daemon.control, "gaze.fast") as fast:
+
+        def reload(**sections):
+            daemon.configure(**sections)
+            daemon.process.send_signal(signal.SIGHUP)
+
+        reload(calibration={"window_ms": [100, 200]}, source={"rate_hz": 500})
+        (needs,) = until(lambda: daemon.client.status()["problems"])
+        assert needs == "Restart gazed to apply the change to [source] rate_hz."
+        reload(calibration={"windows_ms": [1, 2]})
+        until(lambda: "old configuration stays" in daemon.client.status()["problems"][0])
+        assert daemon.client.status()["window_ms"] == [100, 200]
+        times = [gaze.t for gaze in fast.drain()]
+    assert np.diff(times) == pytest.approx(0.001)
+
+
+def test_systemd_hears_of_each_stage_and_sigterm_finishes_the_recording(tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(address := str(tmp_path / "notify"))
+        systemd.settimeout(PATIENCE_S)
+
+        def hear(start):
+            return until(lambda: (text := systemd.recv(4096).decode()).startswith(start) and text)
+
+        with Daemon(tmp_path, env={"NOTIFY_SOCKET": address}) as daemon:
+            path = daemon.client.record()["recording"]
+            hear("READY=1")
+            assert "STATUS=simulated at" in hear("WATCHDOG=1")
+            daemon.process.send_signal(signal.SIGHUP)
+            assert "MONOTONIC_USEC=" in hear("RELOADING=1")
+            hear("READY=1")
+        hear("STOPPING=1")
+    assert daemon.process.returncode == 0
+    assert all("footer" in stream for stream in pyxdf.load_xdf(path)[0])
+
+
+def test_a_recording_does_not_run_on_into_the_next_participant(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        daemon.client.participant("ann")
+        first = daemon.client.record()["recording"]
+        second = daemon.client.participant("../bob")["recording"]
+    assert ("/recordings/ann_" in first, "/recordings/bob_" in second) == (True, True)
+
+
+def test_with_keys_only_their_holders_get_in(tmp_path):
+    for folder in ("keys", "other"):
+        assert gazed("keys", tmp_path / folder).returncode == 0
+    assert "already has keys" in gazed("keys", tmp_path / "keys").stderr
+    stranger = tmp_path / "other/for-client"
+    (stranger / "daemon.key").write_bytes((tmp_path / "keys/daemon.key").read_bytes())
+    sections = {"zmq": {"keys": "keys"}, "console": {"address": f"127.0.0.1:{free_port()}"}}
+    with Daemon(tmp_path, keys=tmp_path / "keys/for-client", **sections) as daemon:
+        assert daemon.client.latest(PATIENCE_S).state == "uncalibrated"
+        for keys in (None, stranger):
+            with pytest.raises(NoAnswer, match="keys"):
+                Client(daemon.control, timeout_s=0.5, keys=keys)
+        with zmq.Context.instance().socket(zmq.SUB) as listener:
+            listener.subscribe("")
+            listener.connect(daemon.publish)
+            assert not listener.poll(300)
+            listener.close(0)
+    assert "console process" not in daemon.log
+
+
+def test_requests_that_are_too_large_or_not_commands_are_answered(tmp_path):
+    with Daemon(tmp_path) as daemon, zmq.Context.instance().socket(zmq.REQ) as line:
+        line.connect(daemon.control)
+        for frames in ([b""], [b"x" * 3_000_000], [b"[" * 10_000], [b"a", b"", b"b"]):
+            line.send_multipart(frames)
+            assert line.poll(1000 * PATIENCE_S)
+            assert json.loads(line.recv_multipart()[-1])["ok"] is False
+        assert daemon.client.status()["ok"]
+
+
+def test_the_rate_limit_allows_a_burst_and_then_its_rate(monkeypatch):
+    monkeypatch.setattr(limits, "now", lambda: t)
+    t = 0.0
+    limit = limits.RateLimit()
+    assert sum(limit.allows() for _ in range(2 * limits.BURST)) == limits.BURST
+    t = 1.0
+    assert sum(limit.allows() for _ in range(limits.BURST)) == limits.PER_SECOND
+
+
+def test_a_repeating_fault_does_not_flood_the_log(monkeypatch, caplog):
+    monkeypatch.setattr(problems, "now", lambda: t)
+    caplog.handler.addFilter(throttle := problems.Throttle())
+    under = problems.Problems()
+    with caplog.at_level(logging.WARNING):
+        for t in np.arange(0, 61, 0.25):
+            under.set("source", f"Broken at {t}.")
+    caplog.handler.removeFilter(throttle)
+    assert len(caplog.messages) <= 2 * problems.LINES_PER_QUIET
+    assert "236 like it were not logged" in caplog.messages[problems.LINES_PER_QUIET]
