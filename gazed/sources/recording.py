@@ -15,6 +15,8 @@ from gazed.storage.recording import Message, Recording
 BLOCK_ROWS = 256
 """Few enough to decode between two reads."""
 OVERDUE_S = 2.0
+SILENCE_S = 0.4
+"""In a gap this long the live daemon reset its event detector, as `restore` does."""
 _NOT_TAKEN = ("device", "driver", "delay_ms")
 """The recorded times have the delay taken off already."""
 
@@ -46,7 +48,7 @@ class Driver(BaseDriver[RecordingSettings]):
 
     async def run(self, feed: Feed) -> None:
         announcements, markers = deque(self._announcements), deque(self._markers)
-        pacer, seq = None, -1
+        pacer, seq, last_t = None, -1, -math.inf
         active: Message | None = None
         for read in self._reads():
             first, previous = read[0], active
@@ -56,12 +58,12 @@ class Driver(BaseDriver[RecordingSettings]):
                 active = None  # The daemon was restarted, which forgets the calibration.
             while announcements and _is_due(announcements[0], first):
                 active = announcements.popleft()
-            if active is not previous or first.seq != seq:
+            if active is not previous or first.seq != seq or first.t - last_t > SILENCE_S:
                 feed.restore(active or _no_mapper(first), first.seq)
             while markers and markers[0]["t"] <= read[-1].t:
                 marker = markers.popleft()
                 feed.command({"cmd": "mark", "text": marker["text"]}, marker["t"] + pacer.shift_s)
-            seq = read[-1].seq + 1
+            seq, last_t = read[-1].seq + 1, read[-1].t
             for sample in read:
                 sample.t += pacer.shift_s
             feed.samples(read)

@@ -22,6 +22,7 @@ class Pass:
     collection: Collection
     end: float | None = None
     """When its result came, if one did."""
+    accepted_live: bool = False
     path_times: list[float] = field(default_factory=list)
 
     def intervals(self) -> list[tuple[float, float]]:
@@ -124,6 +125,7 @@ class Attempts:
                     last.end = m["t"]
                     if m["topic"] == "calibration.result":
                         self._origins[m["mapper"]] = last
+                        last.accepted_live |= m["accepted"]
             case "calibration.anchor" if self._point:
                 self._anchors[m["mapper"]] = self._point
             case "calibration.check" if self._point and m["passed"]:

@@ -86,7 +86,7 @@ class Recording:
         pairs = ((entry.get("label"), entry.get("task")) for entry in given)
         return [pair for pair in dict.fromkeys(pairs) if any(pair)]
 
-    @property
+    @cached_property
     def mapper_ids(self) -> dict[int, str]:
         """By the number that the `mapper` channel has for them."""
         ids = (message["mapper"] for message in self.about("calibration.mapper"))

@@ -79,7 +79,7 @@ class Refitted(Recording):
     """A recording whose gaze, calibration results and validations are computed afresh.
 
     Each calibration applies from its own start until the next that is accepted. Where the
-    calibration in use is not in the file, the live gaze stays.
+    calibration in use is not in the file, or its refit is refused, the live gaze stays.
     """
 
     def __init__(
@@ -113,12 +113,9 @@ class Refitted(Recording):
             for t, fit in self._switches
             if fit
         ]
+        self.mapper_ids |= {mapper_code(fit.id): fit.id for fit in self._fits.values()}
         kept = filter(self._still_holds, self.messages)
         self.messages = sorted([*kept, *news], key=itemgetter("t"))
-
-    @property
-    def mapper_ids(self) -> dict[int, str]:
-        return super().mapper_ids | {mapper_code(fit.id): fit.id for fit in self._fits.values()}
 
     @property
     def warnings(self) -> list[str]:
@@ -164,7 +161,7 @@ class Refitted(Recording):
 
     def _plan(self, attempts: Attempts) -> list[tuple[float, _Fit | None]]:
         """From when each fit applies. None reaches past a restart, where epochs begin again."""
-        starts = [(p.start, p) for p in attempts.calibrations if p in self._fits]
+        starts = [(p.start, p) for p in attempts.calibrations if p in self._fits or p.accepted_live]
         restarts = attempts.restarts
         switches: list[tuple[float, _Fit | None]] = [(t, None) for t in (-np.inf, *restarts)]
         for t, attempt in (*attempts.choices, *starts):

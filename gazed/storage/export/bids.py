@@ -69,6 +69,10 @@ class Run:
                     events.write(self._row(event, 0.0, *event[-2:]))
         start = min(table.first_t for table in tables)
         for eye, table in enumerate(tables):
+            if table.first_t == np.inf:  # This eye's camera never sent a sample.
+                self._path("physio.tsv.gz", eye).unlink()
+                self._path("physioevents.tsv.gz", eye).unlink()
+                continue
             _write_json(self._path("physio.json", eye), table.sidecar(start) | self._task_name())
             _write_json(self._path("physioevents.json", eye), self._eye_events_sidecar())
         self._write_experiment_events(start)
@@ -192,7 +196,7 @@ class _Physio:
             "RecordedEye": "cyclopean" if side == "both" else side,
             "SampleCoordinateSystem": "gaze-on-screen",
             "SamplingFrequency": (self._rows - 1) / span_s if span_s > 0 else device["rate_hz"],
-            "StartTime": self.first_t - start if self._rows else 0.0,
+            "StartTime": self.first_t - start,
             "Columns": list(columns),
             **columns,
             **{key: value for key, value in maker.items() if value},

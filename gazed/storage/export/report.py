@@ -28,8 +28,8 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: .15rem 1.2rem .15rem 0 }
 th { font-weight: 600; white-space: nowrap }
 img { max-width: 100% }
-section { display: flex; flex-wrap: wrap; gap: 0 2rem; align-items: center; break-inside: avoid }
-section img { width: 29rem } section table { flex: 1 1 20rem }
+section { display: flex; flex-wrap: wrap; gap: 0 2rem; align-items: center; margin: 1.5rem 0 }
+section img { width: 29rem } section table { max-width: 30rem }
 .warning { border-left: 4px solid #d55e00; padding: .3rem .8rem; background: #fdf1e8 }
 """
 

@@ -1,0 +1,118 @@
+"""LSL with its default settings, which broadcast. So all of it runs in private network namespaces.
+
+Each test runs this file again as a script in a new namespace, whose only link is a virtual cable
+to a second one. Nothing leads out of the pair.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gazed.storage.recording import Recording
+from tests.recordings import LabRecorder, load_streams
+from tests.rig import PATIENCE_S, Daemon, until
+
+ISOLATE = ["unshare", "--map-root-user", "--net"]
+AHEAD_S = 5000
+OTHER_CLOCK = ["unshare", "--time", "--monotonic", str(AHEAD_S), "--fork", "--kill-child"]
+SENDER = """
+import sys, pylsl
+outlet = pylsl.StreamOutlet(pylsl.StreamInfo("stimulus", "Markers", 1, 0, "string", "far"))
+for line in sys.stdin:
+    outlet.push_sample([line.strip()], stamp := pylsl.local_clock())
+    print(stamp, flush=True)
+"""
+
+
+def run_isolated(scenario, folder):
+    probe = [
+        *ISOLATE,
+        *OTHER_CLOCK,
+        *["ip", "link", "add", "name", "near", "type", "veth", "peer", "name", "far"],
+    ]
+    if not all(map(shutil.which, ("unshare", "nsenter", "ip"))):
+        pytest.skip("needs unshare, nsenter and ip")
+    if (tried := subprocess.run(probe, capture_output=True, text=True)).returncode:
+        pytest.skip(f"cannot make network and time namespaces: {tried.stderr.strip()}")
+    environment = os.environ | {"HOME": str(folder), "PYTHONPATH": str(Path(__file__).parents[2])}
+    command = [*ISOLATE, sys.executable, __file__, scenario.__name__]
+    subprocess.run(command, cwd=folder, env=environment, check=True, timeout=5 * PATIENCE_S)
+
+
+@contextmanager
+def two_hosts():
+    """Drops the loopback settings. Yields the prefix that runs a command on the other host."""
+    links = json.loads(subprocess.check_output(["ip", "-json", "link", "show", "up"]))
+    assert not any(links), "not in a fresh namespace"
+    del os.environ["LSLAPICFG"]
+    holder = ["unshare", "--net", "sh", "-c", "echo; exec cat"]
+    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        assert other.stdout.readline()
+        there = ["nsenter", "--target", str(other.pid), "--net"]
+        ip([], f"link add name near type veth peer name far netns {other.pid}")
+        for host, link, address in (([], "near", "10.0.0.1/24"), (there, "far", "10.0.0.2/24")):
+            ip(host, f"address add {address} dev {link}")
+            ip(host, "link set lo up")
+            ip(host, f"link set {link} addrgenmode none")  # or the kernel itself sends packets
+            ip(host, f"link set {link} up")
+            ip(host, f"route add default dev {link}")
+        yield there
+
+
+def ip(host, words):
+    subprocess.run([*host, "ip", *words.split()], check=True)
+
+
+def default_scope():
+    with two_hosts(), Daemon(Path.cwd(), lsl={"outlets": True, "markers": "absent"}) as daemon:
+        daemon.next_gaze(daemon.client.now() + 0.5)
+        (link,) = json.loads(
+            subprocess.check_output(["ip", "-json", "-stats", "link", "show", "near"])
+        )
+        assert link["stats64"]["tx"]["packets"] == 0, "gazed sent something off the machine"
+        with LabRecorder(Path("lab.xdf")):
+            daemon.next_gaze(daemon.client.now() + 1.2)
+
+
+def network_scope():
+    lsl = {"outlets": True, "markers": "stimulus", "scope": "network"}
+    with two_hosts() as there, Daemon(Path.cwd(), lsl=lsl) as daemon:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        far = [*there, *OTHER_CLOCK]
+        with subprocess.Popen([*far, sys.executable, "-c", SENDER], **pipes) as sender:
+            until(lambda: daemon.client.status()["markers"]["connected"], "the other host")
+            with LabRecorder(Path("lab.xdf"), prefix=far):
+                print("trial 1", file=sender.stdin, flush=True)
+                Path("sent").write_text(sender.stdout.readline())
+                # LabRecorder measures its first clock offset after five seconds.
+                daemon.next_gaze(daemon.client.now() + 6)
+
+
+def test_an_unconfigured_labrecorder_finds_every_stream_under_the_default_scope(tmp_path):
+    run_isolated(default_scope, tmp_path)
+    streams = load_streams(tmp_path / "lab.xdf")
+    assert streams.keys() == {"fast", "smooth", "raw", "events", "results", "state"}
+    assert all(len(streams[role]["time_stamps"]) for role in ("fast", "smooth", "raw"))
+
+
+def test_markers_and_recording_work_from_a_host_with_another_clock(tmp_path):
+    run_isolated(network_scope, tmp_path)
+    sent, recording = float((tmp_path / "sent").read_text()), Recording(tmp_path / "lab.xdf")
+    (marker,) = recording.about("marker")
+    assert marker["text"] == "trial 1"
+    assert marker["t"] == pytest.approx(sent - AHEAD_S, abs=0.05)
+    assert recording.file_time(marker["t"]) == pytest.approx(sent, abs=0.05)
+    t = recording.file_time(next(recording.stream("raw"))["t"])
+    expected = load_streams(recording.path)["raw"]["time_stamps"][: len(t)]
+    np.testing.assert_allclose(t, expected, atol=1e-3, rtol=0)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
