@@ -1,6 +1,6 @@
 """Find a red marker on a fingertip, as in Hassoumi et al. (2019), in a scene image.
 
-Colour alone would take any red thing in the room. The marker is also compact and touches skin.
+Colour alone would take any red thing in the room. The marker is also compact, and on a finger.
 """
 
 import math
@@ -17,40 +17,50 @@ _RED = (114, 140, 45), (131, 255, 255)
 _SKIN = (100, 35, 30), (118, 190, 255)
 _MIN_AREA_PX = 36
 _MAX_CANDIDATES = 20
+_ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+_REACHES = np.array([1.1, 1.4, 1.7, 2.0, 2.3, 2.6, 5.0])
+"""In radii of the marker: rings that cross the finger, and a last one that is mostly beside it."""
 
 
 def find_finger(image: MatLike) -> Spot | None:
     """The middle of the red marker in a BGR image of bytes; None if absent or ambiguous."""
-    half = cv2.cvtColor(cv2.pyrDown(image), cv2.COLOR_RGB2HSV)
-    red = cv2.inRange(half, np.array(_RED[0]), np.array(_RED[1]))
-    skin = cv2.subtract(cv2.inRange(half, np.array(_SKIN[0]), np.array(_SKIN[1])), red)
+    half = cv2.pyrDown(image)
+    red = _within(half, _RED)
     contours, _ = cv2.findContours(red, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    on_finger: list[MatLike] = []
-    on_skin_colour: list[MatLike] = []
+    found = []
     for outline in sorted(contours, key=cv2.contourArea, reverse=True)[:_MAX_CANDIDATES]:
         area = cv2.contourArea(outline)
         (x, y), radius = cv2.minEnclosingCircle(outline)
         if (
-            4 * area < _MIN_AREA_PX
-            or radius > min(red.shape) / 6
-            or area < 0.35 * math.pi * radius**2
-            or area < 0.88 * cv2.contourArea(cv2.convexHull(outline))
+            4 * area >= _MIN_AREA_PX
+            and radius < min(red.shape) / 6
+            and area > 0.35 * math.pi * radius**2
+            and area > 0.88 * cv2.contourArea(cv2.convexHull(outline))
+            and _is_on_finger(half, x, y, radius)
         ):
-            continue
-        near, far = (_share(skin, x, y, radius * reach + 2) for reach in (1.15, 2.5))
-        if near >= 0.12 and far >= 0.04:
-            # A finger is narrow. Wood and cardboard have the colour of skin, but go on all round.
-            (on_finger if far < 0.6 else on_skin_colour).append(outline)
-    candidates = on_finger or on_skin_colour
-    return _centre(image, 2 * candidates[0]) if len(candidates) == 1 else None
+            found.append(outline)
+    return _centre(image, 2 * found[0]) if len(found) == 1 else None
 
 
-def _share(mask: MatLike, x: float, y: float, radius: float) -> float:
-    """How much of a circle lies on the mask."""
-    angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-    columns = np.clip(np.rint(x + radius * np.cos(angles)), 0, mask.shape[1] - 1).astype(int)
-    rows = np.clip(np.rint(y + radius * np.sin(angles)), 0, mask.shape[0] - 1).astype(int)
-    return float(np.mean(mask[rows, columns] > 0))
+def _within(image: MatLike, bounds: tuple[tuple[int, ...], ...]) -> MatLike:
+    return cv2.inRange(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), *map(np.array, bounds))
+
+
+def _is_on_finger(image: MatLike, x: float, y: float, radius: float) -> bool:
+    """Whether a band of skin leads away from this spot.
+
+    Wood and cardboard have the colour of skin too, but go on all round.
+    """
+    reach = (radius * _REACHES + 1.5)[:, None]
+    columns, rows = np.array([x + reach * np.cos(_ANGLES), y + reach * np.sin(_ANGLES)], np.float32)
+    rings = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    skin = _within(rings, _SKIN) > _within(rings, _RED)
+    along = skin[:-1].all(axis=0)
+    # Three rays side by side: a finger is no thinner than most of its marker.
+    along &= np.roll(along, 1) & np.roll(along, -1)
+    colours = rings[len(_REACHES) // 2, along].astype(float)[:, None]
+    alike = np.abs(rings[-1] - colours).max(axis=2) < 0.15 * colours.max(axis=2)
+    return bool(skin[0].mean() > 0.2 and alike.size and alike.mean(axis=1).min() < 0.3)
 
 
 def _centre(image: MatLike, outline: MatLike) -> Spot | None:

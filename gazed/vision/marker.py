@@ -144,8 +144,10 @@ def _measure(gray: MatLike, ring: _Ellipse) -> Spot | None:
         return None
     # Perspective moves an ellipse's centre off its circle's, in proportion to the squared radius.
     centres = np.array([edge.centre for edge in edges])
-    (_, (x, y)) = np.polyfit(np.square([dot, white, black]), centres, 1)
-    if np.hypot(*(centres - (x, y)).T).max() > 0.25 * black:
+    squares = np.square([dot, white, black])
+    shift, (x, y) = np.polyfit(squares, centres, 1)
+    unexplained = np.abs(centres - np.outer(squares, shift) - (x, y)).max()
+    if unexplained > 0.05 + 0.008 * black or np.hypot(*shift) * black > 0.25:
         return None
     return Spot(float(x), float(y), black)
 

@@ -91,10 +91,10 @@ def test_fingertip_is_placed_within_a_pixel(skin, camera):
     assert miss_px(find_finger(shot(scenes.finger_card(skin), 18, 20, **camera))) < 1
 
 
-def test_red_things_on_a_wooden_table_do_not_outrank_the_finger():
-    image = wall()
-    image[:, 450:] = scenes.SKINS[1]
+def test_a_red_thing_on_wood_is_no_finger_but_a_finger_before_wood_is():
+    image = wall(scenes.SKINS[2])
     cv2.circle(image, (550, 180), 25, (40, 30, 200), -1)
+    assert find_finger(image) is None
     assert miss_px(find_finger(scenes.paste(image, scenes.finger_card(), X, Y, 15))) < 1
 
 
