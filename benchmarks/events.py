@@ -4,16 +4,31 @@ python -m benchmarks.events DATA_FOLDER
 """
 
 import csv
+import json
 import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
+from scipy.signal import find_peaks
 from sklearn.metrics import cohen_kappa_score
 
+from gazed import Screen, calibrate
+from gazed.angles import to_deg
 from gazed.signal.events import EventDetector, label_samples
+from gazed.storage.table import read_table
 from tests.signal.eye import Eye
+
+DELAY_CASES = [
+    (1000, 10, 0.02),
+    (1000, 2, 0.02),
+    (1000, 10, 0.1),
+    (1000, 2, 0.1),
+    (120, 10, 0.07),
+    (25, 10, 0.07),
+]
 
 
 class Coded(NamedTuple):
@@ -50,16 +65,44 @@ def agreement(recordings: list[Coded], event: str) -> str:
     return f"{kappa:.2f} ({cohen_kappa_score(a, b):.2f})"
 
 
-def delays_ms(amplitude_deg: float, noise_deg: float) -> str:
-    """From the true onset and end of a saccade to the samples that announce them."""
-    found = []
+def delays_ms(rate_hz: float, amplitude_deg: float, noise_deg: float) -> str:
+    """From each true moment to the sample that announces it: the median, and the most, of 50."""
+    runs = []
     for seed in range(50):
-        eye = Eye(1000, noise_deg, seed).fixate(0.6).saccade(amplitude_deg, seed).fixate(0.3)
-        start, end = eye.events("saccade")[-2:]
-        onset_s, end_s = eye.marks[1:3]
-        found.append((start["announced"] - onset_s, end["announced"] - end_s))
-    (start_ms, end_ms), worst_ms = 1000 * np.median(found, axis=0), 1000 * np.max(found, axis=0)
-    return f"{start_ms:.0f} (at most {worst_ms[0]:.0f}) | {end_ms:.0f}"
+        eye = Eye(rate_hz, noise_deg, seed).fixate(1 + seed / 50 / rate_hz)
+        eye.saccade(amplitude_deg, seed).fixate(0.5).lose(0.2).fixate(0.5).pursue(0.6, 10)
+        events, (_, onset, landing, lost, _, moving, _) = eye.events(), eye.marks
+        moments = [
+            ("saccade", "start", onset, onset),
+            ("saccade", "end", onset, landing),
+            ("fixation", "start", landing, landing),
+            ("blink", "start", lost, lost),
+            ("pursuit", "start", moving, moving),
+        ]
+        runs.append([announced(events, *moment[:3]) - moment[3] for moment in moments])
+    columns = 1000 * np.array(runs).T
+    return " | ".join(f"{np.median(column):.0f} ({column.max():.0f})" for column in columns)
+
+
+def announced(events: list[dict], kind: str, phase: str, after: float) -> float:
+    times = (e["announced"] for e in events if (e["kind"], e["phase"]) == (kind, phase))
+    return next(t for t in times if t >= after)
+
+
+def jazz_blinks(data: Path) -> str:
+    """Nobody has labelled these, so they are set against peaks 3.5° off a running median."""
+    folder, peaks, found, blinking = data / "calibration" / "jazz", 0, 0, []
+    screen = Screen(**json.loads((folder / "screen.json").read_text()))
+    for table in map(read_table, sorted(folder.glob("*.csv"))):
+        mapper = calibrate(table.t, table.eye, table.target, screen=screen, mapper="linear")
+        xy_deg, detector = to_deg(screen, mapper.predict(table.eye)), EventDetector(50, True)
+        for piece in np.split(np.c_[table.t, xy_deg], np.flatnonzero(np.diff(table.t) > 0.1) + 1):
+            hidden = [(detector.push(*row), detector.blinking)[1] for row in piece.tolist()]
+            off_deg = np.hypot(*(piece - median_filter(piece, (41, 1)))[:, 1:].T)
+            for peak in find_peaks(off_deg, height=3.5, distance=25)[0]:
+                peaks, found = peaks + 1, found + any(hidden[peak : peak + 12])
+            blinking += hidden
+    return f"JAZZ-novo: {found} of {peaks} excursions are blinks, {np.mean(blinking):.1%} hidden"
 
 
 def cost_us(rate_hz: float) -> float:
@@ -82,10 +125,10 @@ def main(data: Path) -> None:
             f"| {agreement([r for r in seen if r.still], 'fixation')} "
             f"| {agreement(seen, 'pursuit')} |"
         )
-    print("\n| Saccade | Noise | Start, ms | End, ms |")
-    for noise_deg in 0.02, 0.1:
-        for amplitude_deg in 2, 10, 25:
-            print(f"| {amplitude_deg}° | {noise_deg}° | {delays_ms(amplitude_deg, noise_deg)} |")
+    print("\n| Rate, Hz | Saccade | Noise | Saccade start | end | Fixation | Blink | Pursuit |")
+    for case in DELAY_CASES:
+        print("| {} | {}° | {}° | {} |".format(*case, delays_ms(*case)))
+    print(jazz_blinks(data))
     for rate_hz in 1000, 20000:
         print(f"{cost_us(rate_hz):.1f} µs a sample at {rate_hz} Hz")
 

@@ -1,0 +1,93 @@
+"""The examples, and the code in docs/experiments.md, against a real daemon."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.rig import Daemon, until
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+XVFB = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1280x1024x24"]
+needs_xvfb = pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs xvfb-run")
+
+WATCH_WINDOW = """
+import runpy, sys, tkinter
+del sys.argv[0]
+def one_frame(root):
+    canvas = root.winfo_children()[0]
+    while not any(canvas.coords(1)):
+        root.update()
+    print(canvas.coords(1))
+tkinter.Tk.mainloop = one_frame
+runpy.run_path(sys.argv[0])
+"""
+
+
+def run(*arguments, under=()):
+    command = [*under, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    lsl = {"markers": "stimulus", "outlets": True}
+    with Daemon(tmp_path_factory.mktemp("examples"), lsl=lsl) as daemon:
+        assert daemon.calibrate()["accepted"]
+        yield daemon
+
+
+def test_subscribe(daemon):
+    daemon.fixate(0.8, 0.3)
+    command = [sys.executable, EXAMPLES / "subscribe.py", daemon.publish]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        line = process.stdout.readline()
+        process.kill()
+    _, state, x, y = line.split()
+    assert (state, [float(x), float(y)]) == ("ok", pytest.approx([0.8, 0.3], abs=0.03))
+
+
+def test_calibrate_lsl(daemon):
+    before = daemon.client.status()["mapper"]
+    assert "Calibrated to 0." in run(EXAMPLES / "calibrate_lsl.py", 0.4)
+    until(lambda: daemon.client.status()["mapper"] != before)
+
+
+@needs_xvfb
+def test_gaze_window(daemon):
+    daemon.fixate(0.8, 0.3)
+    shown = run("-c", WATCH_WINDOW, EXAMPLES / "gaze_window.py", daemon.control, under=XVFB)
+    left, top, right, bottom = json.loads(shown)
+    assert [(left + right) / 2, (top + bottom) / 2] == pytest.approx([1024, 307], abs=40)
+
+
+@needs_xvfb
+def test_anchors(daemon):
+    assert run(EXAMPLES / "anchors.py", daemon.control, under=XVFB).count("corrected") == 2
+
+
+def test_the_manual(daemon, capsys, monkeypatch):
+    page = (ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    sleep = time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: sleep(min(seconds, 0.4)))
+    for block in blocks:
+        exec(block.replace("tcp://127.0.0.1:5570", daemon.control), {})
+    accepted, sample, applied = capsys.readouterr().out.splitlines()
+    assert (accepted, applied) == ("True", "True")
+    assert sample.startswith("GazeSample(")
+
+
+def test_each_example_is_listed_and_says_if_it_is_not_run():
+    page = (ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
+    for example in filter(Path.is_file, EXAMPLES.iterdir()):
+        (row,) = re.findall(rf"^\| `{re.escape(example.name)}` .*", page, re.MULTILINE)
+        assert ("Not run" in row) == ("NOT RUN" in example.read_text(encoding="utf-8"))
