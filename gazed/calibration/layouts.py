@@ -16,17 +16,18 @@ PAPER_POINTS = (
 # fmt: on
 SIZES = (5, 7, 9, 11, 13, 29)
 
-# The paper's point numbers, which count from 1.
+# The paper's point numbers, which count from 1. `python -m benchmarks.mappers` ranks the choices:
+# "corners" is chosen on the JAZZ-novo's recordings, and "edges" on the webcam's.
 _SUBSETS = {
     "corners": {
         5: (1, 5, 7, 8, 9),
-        7: (1, 3, 5, 6, 7, 8, 9),
+        7: (1, 2, 4, 5, 7, 8, 9),
         9: (1, 2, 3, 4, 5, 6, 7, 8, 9),
         11: (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13),
     },
     "edges": {
         5: (2, 3, 4, 6, 9),
-        7: (2, 3, 4, 6, 9, 12, 13),
+        7: (2, 3, 4, 6, 9, 10, 11),
         9: (2, 3, 4, 6, 9, 10, 11, 12, 13),
         11: (1, 2, 3, 4, 6, 7, 9, 10, 11, 12, 13),
     },

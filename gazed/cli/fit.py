@@ -87,7 +87,12 @@ def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     """The samples, their set-up, and anything else that the user should know."""
     path = arguments.file
     if path.suffix.lower() != ".xdf":
-        return read_table(path), find_setup(arguments, path), []
+        table = read_table(path)
+        if arguments.window_ms and table.in_window is not None:
+            raise GazedError(
+                f"{path} is cut to its windows already. For another window, fit the XDF recording."
+            )
+        return table, find_setup(arguments, path), []
     from gazed.storage.recording import Recording
     from gazed.storage.refit import tables
 

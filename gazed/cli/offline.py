@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from gazed.calibration.cutting import cut_windows
+from gazed.calibration.data import checked
 from gazed.calibration.fit import Calibration
 from gazed.calibration.study import Samples
 from gazed.config import ScreenSettings, load_config
@@ -111,6 +112,8 @@ def _stored_setup(path: Path) -> Setup:
 
 def phases(table: Table, window_ms: tuple[float, float] | None) -> tuple[Samples, Samples, str]:
     """The calibration and validation samples within their windows, and which windows those are."""
+    # First, because targets in pixels would make the cut fail for a less helpful reason.
+    checked(table.t, table.eye, table.target)
     keep = table.in_window
     if keep is None:
         keep, window_ms = cut_windows(table.t, table.target, window_ms)
@@ -121,7 +124,7 @@ def phases(table: Table, window_ms: tuple[float, float] | None) -> tuple[Samples
         rows = keep & (table.phase == phase)
         return table.t[rows], table.eye[rows], table.target[rows]
 
-    windows = "{:g} to {:g} ms after each target".format(*window_ms) if window_ms else "as recorded"
+    windows = "{:g} to {:g} ms after each target".format(*window_ms) if window_ms else "cut already"
     return samples("calibration"), samples("validation"), windows
 
 

@@ -176,7 +176,7 @@ def _write_trials(path: Path, trials: Sequence[Trial]) -> None:
     def spelled(layout: Layout) -> str:
         return " ".join(f"({x:g} {y:g})" for x, y in layout)
 
-    with path.open("x", encoding="utf-8", newline="") as file:
+    with path.open("x", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(
             ["file", "mapper", "targets", "layout", "e_deg", "r2_x", "r2_y", "rejected"]

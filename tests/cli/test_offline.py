@@ -1,0 +1,137 @@
+"""`gazed fit` and `gazed study`."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gazed.calibration.layouts import layout
+from gazed.calibration.study import Summary, Trial, choose_layouts
+from gazed.cli.main import main
+from tests.rig import GRID, SCREEN, Daemon, until
+
+
+@pytest.fixture
+def gazed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["gazed", *map(str, arguments)])
+        return main(), *capsys.readouterr()
+
+    return run
+
+
+def record(path, seed=0, gain=1, pixels=1):
+    """The paper's procedure on a curved tracker. The eye takes 0.4 s to leave the last target."""
+    target = np.repeat(layout(29), 50, axis=0)
+    x, y = (np.roll(target, 10, axis=0) - 0.5).T
+    eye = gain * np.c_[90 * x + 15 * y * y, 60 * y - 20 * x * x]
+    eye += np.random.default_rng(seed).normal(0, 0.1, eye.shape)
+    rows = np.c_[np.arange(len(eye)) / 25, eye, pixels * target].tolist()
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w", newline="") as file:
+        file.write("t,eye_x,eye_y,target_x,target_y,phase\n")
+        csv.writer(file).writerows(
+            [*row, "calibration" if n < 13 * 50 else "validation"] for n, row in enumerate(rows)
+        )
+    path.with_name("screen.json").write_text(json.dumps(SCREEN))
+    return path
+
+
+def test_fit_reports_saves_and_plots_without_overwriting(gazed, tmp_path):
+    samples = record(tmp_path / "data" / "first try.csv")
+    status, text, _ = gazed("fit", samples)
+    assert status == 0
+    assert all(part in text for part in ("700 to 1800 ms", "accepted: auto", "Validation"))
+    outcome = json.loads(gazed("fit", samples, "--json")[1])
+    assert outcome["validation"]["accuracy_deg"] < 0.2
+    assert len(outcome["validation"]["targets"]) == 16
+    assert outcome["saved"] == "first_try-auto-2.json"
+    assert Path(outcome["plot"]).read_bytes().startswith(b"\x89PNG")
+
+
+def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
+    status, text, errors = gazed("fit", record(tmp_path / "still.csv", gain=0))
+    assert (status, "REFUSED" in text, "refused" in errors) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("fit pixels/a.csv", "not as pixels"),
+        ("fit data/a.csv --mapper svm", "mean 'svr'"),
+        ("fit data/a.csv --screen data/a.csv", "must be UTF-8 JSON"),
+        ("fit alone.csv", "screen's geometry"),
+        ("fit absent.xdf", "No such file"),
+        ("study data/a.csv", "not a folder"),
+        ("study pixels", "not as pixels"),
+    ],
+)
+def test_mistakes_are_named(gazed, tmp_path, arguments, cause):
+    record(tmp_path / "pixels" / "a.csv", pixels=1000)
+    Path("alone.csv").write_bytes(record(tmp_path / "data" / "a.csv").read_bytes())
+    status, _, errors = gazed(*arguments.split())
+    assert status == 1
+    assert cause in errors
+
+
+def test_the_daemons_files_refit_to_its_result_and_it_loads_the_refit(gazed, tmp_path):
+    with Daemon(tmp_path) as daemon:
+        client, stored = daemon.client, tmp_path / "state" / "calibrations"
+        client.record(True)
+        recording = client.status()["recording"]
+        live = daemon.calibrate()
+        client.validate()
+        daemon.present(GRID[::4])
+        measured = client.finish()
+        client.record(False)
+        validation = until(lambda: next(stored.glob("*-validation.csv"), None), "the samples")
+        client.use(mapper="linear")  # The worker does its jobs in order, so the file is whole.
+
+        samples = [stored / f"{live['mapper']}.csv", "--validation", validation]
+        for arguments in (samples, [recording], [*samples, "--config", daemon.config]):
+            outcome = json.loads(gazed("fit", *arguments, "--json")[1])
+            assert outcome["result"]["error_deg"] == pytest.approx(live["error_deg"])
+            assert outcome["validation"]["e_deg"] == pytest.approx(measured["e_deg"])
+
+        assert "cut to its windows" in gazed("fit", *samples, "--window-ms", 0, 100)[2]
+
+        client.use(id=Path(outcome["saved"]).stem)
+        gaze = daemon.gaze_at(0.3, 0.7)
+        assert gaze.mapper == Path(outcome["saved"]).stem
+        assert (gaze.x, gaze.y) == pytest.approx((0.3, 0.7), abs=0.1)
+
+
+def test_study_ranks_mappers_and_counts_rejections(gazed, tmp_path):
+    for seed in range(3):
+        record(tmp_path / f"={seed}.csv", seed)
+    Path("notes.csv").write_text("name,age\n")
+    options = "--mappers linear quadratic-paper cubic --points 5 --layouts 4 --jobs 2"
+    status, text, errors = gazed("study", ".", *options.split())
+    assert status == 0
+    assert "3 recording(s), 45 models" in text
+    assert "left out notes.csv" in errors
+    trials = list(csv.DictReader(Path("study.csv").read_text().splitlines()))
+    full = {row["mapper"]: float(row["e_deg"]) for row in trials if row["targets"] == "13"}
+    assert full["cubic"] < full["quadratic-paper"] < full["linear"]
+    assert ("cubic", "5") in {(r["mapper"], r["targets"]) for r in trials if r["rejected"] == "1"}
+    assert not any(row["file"].startswith("=") for row in trials)
+    assert Path("study.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_study_tries_the_named_layouts_and_no_layout_twice():
+    targets = tuple(sorted(layout(13)))
+    layouts = choose_layouts(targets, [5, 12, 20], 15, seed=0)
+    assert [len(each) for each in dict.fromkeys(layouts)] == [5] * 15 + [12] * 13 + [13]
+    assert tuple(sorted(layout(5, "edges"))) in layouts
+
+
+def test_rejected_models_leave_the_mean_but_not_the_median():
+    figures = [(1, 0.9, 0.9), (3, 0.5, 0.5), (20, 0.9, -1), (None, None, None)]
+    summary = Summary.of([Trial("a", "linear", (), *each) for each in figures])
+    assert summary == Summary(2, pytest.approx(2**0.5), 11.5, 0.5)
