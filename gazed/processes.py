@@ -12,6 +12,7 @@ import pickle
 import pkgutil
 import signal
 import socket
+import subprocess
 import sys
 import threading
 import traceback
@@ -44,28 +45,42 @@ class Child:
     async def __aenter__(self) -> Self:
         ours, theirs = socket.socketpair()
         self._reader, self._writer = await asyncio.open_connection(sock=ours)
-        with theirs:
-            self._process = await asyncio.create_subprocess_exec(
-                # -P keeps the working directory, which others may write to, off the import path.
-                *(sys.executable, "-P", "-m", __name__, self._name),
-                *(str(theirs.fileno()), str(self._niceness)),
-                stdin=asyncio.subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                env={key: value for key, value in os.environ.items() if key != "NOTIFY_SOCKET"},
-            )
+        # Nothing is ever sent on the lifeline: each side sees it close when the other ends.
+        near, far = socket.socketpair()
+        self._lifeline, self._lifeline_writer = await asyncio.open_connection(sock=near)
+        try:
+            # In a thread, since the loop's own way forks this process and holds up the samples.
+            self._process = await asyncio.to_thread(self._spawn, theirs, far)
+        except BaseException:
+            self._hang_up()
+            raise
         return self
 
+    def _spawn(self, line: socket.socket, lifeline: socket.socket) -> subprocess.Popen[bytes]:
+        # -P keeps the working directory, which others may write to, off the import path.
+        command = [sys.executable, "-P", "-m", __name__, self._name]
+        with line, lifeline:
+            return subprocess.Popen(
+                [*command, str(line.fileno()), str(self._niceness)],
+                stdin=lifeline.fileno(),
+                pass_fds=[line.fileno()],
+                env={key: value for key, value in os.environ.items() if key != "NOTIFY_SOCKET"},
+            )
+
     async def __aexit__(self, *_: object) -> None:
-        self._writer.close()
         self.kill()
-        await self.ended()
+        self._hang_up()
+        await asyncio.to_thread(self._process.wait)
+
+    def _hang_up(self) -> None:
+        self._writer.close()
+        self._lifeline_writer.close()
 
     def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            self._process.kill()
+        self._process.kill()
 
     async def ended(self) -> None:
-        await self._process.wait()
+        await self._lifeline.read()
 
     async def call(self, function: str, *arguments: object) -> Any:
         """The function's result. A `GazedError` in the child is raised here."""
@@ -122,7 +137,6 @@ def _do(line: socket.socket, function: str, arguments: tuple[object, ...]) -> ob
 
 
 def _exit_with_parent() -> None:
-    # The parent holds the other end of standard input and never writes to it.
     os.read(0, 1)
     os._exit(0)
 

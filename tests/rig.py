@@ -121,14 +121,15 @@ class Daemon:
         try:
             until(lambda: self.client.status()["source"]["connected"], "the source")
         except BaseException:
-            self.__exit__()
+            self.__exit__(True)
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure=None, *_):
         self.stop()
-        print(self.log)
-        assert "Traceback" not in self.log
+        if failure:
+            print(self.log)
+        assert "Traceback" not in self.log, self.log
 
     @property
     def log(self):

@@ -17,6 +17,7 @@ class Worker:
     def __init__(self, setting: Setting, usual_kind: str, problems: Problems) -> None:
         self.setting = setting
         self._usual_kind, self._problems = usual_kind, problems
+        self._broken: str | None = None
         self._idle: asyncio.Queue[Child] = asyncio.Queue()
 
     async def run(self) -> None:
@@ -24,12 +25,15 @@ class Worker:
             try:
                 async with Child("worker", NICENESS) as child:
                     await child.call("gazed.daemon.jobs:warm_up", self.setting, self._usual_kind)
+                    self._broken = None
                     self._problems.set("worker", None)
                     self._idle.put_nowait(child)
                     await child.ended()
                 problem = "The worker process ended, and is being started again."
+            except ChildDied as error:
+                problem = f"{error} It is being started again."
             except (GazedError, OSError) as error:
-                problem = f"The worker process cannot start: {error}"
+                self._broken = problem = f"The worker process cannot start: {error}"
             self._problems.set("worker", problem)
             while not self._idle.empty():
                 self._idle.get_nowait()
@@ -43,6 +47,8 @@ class Worker:
             return await self._attempt(job, arguments)
 
     async def _attempt(self, job: str, arguments: tuple[object, ...]) -> Any:
+        if self._broken:
+            raise GazedError(self._broken)
         child = None
         try:
             async with asyncio.timeout(JOB_S):

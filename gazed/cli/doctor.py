@@ -1,0 +1,166 @@
+"""`gazed doctor`: what stands between a configuration and good data, and how to mend it."""
+
+import asyncio
+import math
+import os
+import shutil
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from gazed import lsl
+from gazed.config import Config, driver_class, load_config
+from gazed.daemon.sockets import Sockets
+from gazed.errors import GazedError
+from gazed.samples import Sample
+
+Finding = tuple[Literal["ok", "warn", "FAIL"], str]
+
+LISTEN_S = 2.0
+RATE_TOLERANCE = 0.1
+BURST_S = 0.008
+LOW_DISK_BYTES = 2 << 30
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("config", nargs="?", type=Path, default=Path("lab.toml"))
+
+
+def run(arguments: Namespace) -> int:
+    config = load_config(arguments.config)
+    lsl.configure(config.lsl.scope)
+    checks = {"config": _geometry, "ports": _ports, "tracker": _tracker, "LSL": _lsl, "disk": _disk}
+    failed = False
+    for name, check in checks.items():
+        try:
+            findings = list(check(config))
+        except GazedError as error:
+            findings = [("FAIL", str(error))]
+        for verdict, sentence in findings:
+            print(f"{verdict:6}{name:9}{sentence}", flush=True)
+            failed |= verdict == "FAIL"
+    return int(failed)
+
+
+def _geometry(config: Config) -> Iterator[Finding]:
+    screen = config.screen
+    width_deg, height_deg = np.subtract(screen.to_deg(1, 1), screen.to_deg(0, 0))
+    yield "ok", f"Valid. The screen spans {width_deg:.0f}° by {height_deg:.0f}°."
+    (width_mm, height_mm), (width_px, height_px) = screen.size_mm, screen.size_px
+    if not config.scene and not 0.95 < (width_mm / height_mm) / (width_px / height_px) < 1.05:
+        yield "warn", "size_mm and size_px differ in shape. Measure the picture, width first."
+
+
+def _ports(config: Config) -> Iterator[Finding]:
+    async def bind() -> None:
+        with Sockets(config):
+            pass
+
+    asyncio.run(bind())
+    yield "ok", "The addresses are free."
+
+
+class _Probe:
+    """A `Feed` that notes when each read came."""
+
+    def __init__(self) -> None:
+        self.reads: list[tuple[float, list[Sample]]] = []
+        self.began = asyncio.Event()
+
+    def samples(self, samples: list[Sample]) -> None:
+        self.reads.append((lsl.now(), samples))
+        self.began.set()
+
+    def wants(self, topic: str) -> bool:
+        return False
+
+    def _ignore(self, *_: Any, **__: Any) -> None: ...
+
+    command = publish = restore = _ignore
+
+
+def _tracker(config: Config) -> Iterator[Finding]:
+    settings = config.source
+    driver, probe = driver_class(settings.driver)(settings), _Probe()
+
+    async def listen() -> None:
+        running = asyncio.create_task(driver.run(probe))
+        first = asyncio.create_task(probe.began.wait())
+        patience_s = min(driver.patience_s, 15)
+        await asyncio.wait([running, first], timeout=patience_s, return_when="FIRST_COMPLETED")
+        await asyncio.wait([running], timeout=LISTEN_S if probe.reads else 0)
+        running.cancel()
+        with suppress(asyncio.CancelledError):
+            await running
+
+    asyncio.run(listen())
+    # The first read may hold a backlog.
+    samples = [sample for _, read in probe.reads[1:] for sample in read]
+    if len(samples) < 2:
+        garbled = "Bytes came, but not in its format" if driver.losses else "Nothing came"
+        raise GazedError(f"{garbled}. Check that it is on, and `device` and its settings.")
+    arrivals = np.array([arrived for arrived, _ in probe.reads])
+    cameras = len({sample.only for sample in samples})
+    rate_hz = len(samples) / np.ptp(arrivals) / cameras / getattr(settings, "speed", 1)
+    if abs(rate_hz / settings.rate_hz - 1) < RATE_TOLERANCE:
+        yield "ok", f"{settings.device} sends {rate_hz:.0f} samples a second."
+    else:
+        yield (
+            "warn",
+            (
+                f"{rate_hz:.0f} samples a second came, not {settings.rate_hz:g}. "
+                "Set rate_hz to the true rate; for a camera, shorten the exposure or add light."
+            ),
+        )
+    gap_s = float(np.median(np.diff(arrivals)))
+    if gap_s > max(BURST_S, 1.5 / rate_hz):
+        yield (
+            "warn",
+            (
+                f"Samples come in bursts {1000 * gap_s:.0f} ms apart, which adds that much "
+                "delay. For a USB adapter, install the udev rules (`gazed units`) and replug it."
+            ),
+        )
+    else:
+        yield "ok", f"Reads are {1000 * gap_s:.1f} ms apart."
+    if lost := +driver.losses:
+        yield "warn", f"Lost on the way: {dict(lost)}. Try another cable or USB port."
+    if (seen := np.mean([not all(map(math.isnan, each.eye)) for each in samples])) < 0.5:
+        yield "warn", f"An eye was seen in {seen:.0%} of the samples. Aim it, if someone wears it."
+
+
+def _lsl(config: Config) -> Iterator[Finding]:
+    settings = config.lsl
+    try:
+        pylsl = lsl.load()
+    except lsl.Unavailable as error:
+        yield "FAIL" if settings.markers or settings.outlets else "warn", str(error)
+        return
+    major, minor = divmod(pylsl.library_version(), 100)
+    scope = "LSLAPICFG" if os.environ.get("LSLAPICFG") else settings.scope
+    names = [info.name() for info in pylsl.resolve_streams(1.0)]
+    yield "ok", f"liblsl {major}.{minor}; scope: {scope}; streams: {sorted(names) or 'none'}."
+    if settings.markers and settings.markers not in names:
+        yield (
+            "warn",
+            (
+                f"No stream is named {settings.markers!r} now. If the experiment is running, "
+                'check the name; if it is on another machine, set scope = "network".'
+            ),
+        )
+    if names.count(settings.markers) > 1:
+        yield "warn", f"Several streams are named {settings.markers!r}. Close all but one."
+
+
+def _disk(config: Config) -> Iterator[Finding]:
+    folder = config.storage.directory
+    existing = next(level for level in (folder, *folder.parents) if level.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+        raise GazedError(f"{existing} is not a folder that can be written. Change [storage].")
+    free = shutil.disk_usage(existing).free
+    sentence = f"{folder} has {free / 1e9:.1f} GB free."
+    yield ("ok", sentence) if free > LOW_DISK_BYTES else ("warn", f"{sentence} Make room.")

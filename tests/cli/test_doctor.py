@@ -1,0 +1,55 @@
+import itertools
+import os
+import threading
+import time
+
+from tests.rig import SCREEN, Daemon, Jazz, gazed, jazz_packet
+
+
+def test_a_sound_set_up_passes(tmp_path):
+    done = gazed("doctor", Daemon(tmp_path).config)
+    assert (done.returncode, "FAIL" in done.stdout) == (0, False)
+    assert all(words in done.stdout for words in ("samples a second", "liblsl 1.", "GB free"))
+
+
+def test_each_fault_is_named_with_its_remedy(tmp_path):
+    (tmp_path / "state").touch()
+    with Daemon(tmp_path, lsl={"markers": "absent"}) as daemon:
+        daemon.configure(screen=SCREEN | {"size_mm": [295, 370]}, source=None)
+        daemon.configure(source={"device": "jazz-novo", "port": "/dev/no-such-port"})
+        done = gazed("doctor", daemon.config)
+    assert done.returncode == 1
+    for words in ("width first", "already in use", "Plug the tracker in", "'absent'", "[storage]"):
+        assert words in done.stdout
+
+
+def test_a_slow_and_bursty_port_is_noticed(tmp_path):
+    with Jazz(tmp_path) as jazz:
+        jazz.paused, done = True, threading.Event()
+
+        def send():
+            numbers = itertools.count()
+            while not done.is_set():
+                jazz.write(
+                    b"".join(jazz_packet((999, 999), (999, 999), next(numbers)) for _ in range(7))
+                )
+                time.sleep(0.02)
+
+        (thread := threading.Thread(target=send)).start()
+        said = gazed("doctor", Daemon(tmp_path, jazz.source).config).stdout
+        done.set()
+        thread.join()
+    assert "Set rate_hz" in said
+    assert "udev rules" in said
+
+
+def test_without_liblsl_the_rest_works_and_the_remedy_is_named(tmp_path):
+    (tmp_path / "pylsl.py").write_text(
+        "raise RuntimeError('LSL binary library file was not found')"
+    )
+    env, lsl = {"PYTHONPATH": str(tmp_path)}, {"markers": "stimulus", "outlets": True}
+    with Daemon(tmp_path, env=env, lsl=lsl) as daemon:
+        assert daemon.calibrate()["accepted"]
+        assert daemon.client.record()["recording"]
+        assert "conda-forge liblsl" in daemon.client.status()["problems"][0]
+    assert "conda-forge liblsl" in gazed("doctor", daemon.config, env=os.environ | env).stdout
