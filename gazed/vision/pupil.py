@@ -15,14 +15,12 @@ import numpy as np
 from gazed.errors import GazedError
 from gazed.vision.pupil_confidence import log_odds
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid
-from gazed.vision.pupil_outline import Outline, trace
-from gazed.vision.pupil_seeds import seeds
+from gazed.vision.pupil_outline import CLOSE, FITTED, ROUGH, SHARP, SOFT, Outline, trace
+from gazed.vision.pupil_seeds import deepest_region, overview, seeds
 
 _SMALLEST_IMAGE_PX = 16
-# A sharp look places a clean edge best; a soft one sees through noise, defocus and lashes.
-_SHARP, _SOFT = 0.8, 1.8
 _SEEDS, _SOFT_SEEDS = 5, 2
-_CONVINCING = 2.0  # log odds that end the search
+_CONVINCING = 1.0  # log odds that end the search
 _CONTINUITY = 2.5  # log odds gained by resembling the pupil that was last seen
 _MEMORY_FRAMES = 30  # how long that pupil is remembered
 _SEARCH_EVERY_FRAMES = 12  # so that following the wrong thing cannot last
@@ -104,16 +102,21 @@ class PupilDetector:
 
 def followed(pyramid: Pyramid, last: Ellipse) -> Iterator[Outline]:
     """Outlines at the place where the pupil last was."""
-    for blur in (_SHARP, _SOFT):
-        if outline := trace(pyramid, last, blur, rough=False):
+    for blur in (SHARP, SOFT):
+        if outline := trace(pyramid, last, FITTED, blur):
             yield outline
 
 
 def searched(pyramid: Pyramid) -> Iterator[Outline]:
     """Outlines from the whole image, the most promising first."""
-    for n, seed in enumerate(islice(seeds(pyramid), _SEEDS)):
-        for blur in (_SHARP, _SOFT) if n < _SOFT_SEEDS else (_SHARP,):
-            if outline := trace(pyramid, seed, blur, rough=True):
+    image, scale = overview(pyramid)
+    quick = deepest_region(image, scale)
+    for blur in (SHARP, SOFT):
+        if quick and (outline := trace(pyramid, quick, CLOSE, blur)):
+            yield outline
+    for n, seed in enumerate(islice(seeds(image, scale), _SEEDS)):
+        for blur in (SHARP, SOFT) if n < _SOFT_SEEDS else (SHARP,):
+            if outline := trace(pyramid, seed, ROUGH, blur):
                 yield outline
 
 

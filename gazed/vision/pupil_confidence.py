@@ -1,19 +1,22 @@
 """How likely an outline is to be the pupil's. Every candidate is judged here, in one way."""
 
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
 
-from gazed.vision.pupil_image import Array, Pyramid, circle, sample
-from gazed.vision.pupil_outline import RAYS, RIM, Outline
+from gazed.vision.pupil_fit import RAYS
+from gazed.vision.pupil_image import Pyramid, median
+from gazed.vision.pupil_outline import RIM, STEPS, Outline
 
 _INSIDE, _OUTSIDE = RIM - 3, RIM + 3
-_INDICES = np.arange(RAYS)
-_RAY_SPACING = 2 * math.pi * RIM / RAYS
-_ALONG_RIM = (np.roll(np.eye(RAYS), 1, 1) - np.roll(np.eye(RAYS), -1, 1)) / (2 * _RAY_SPACING)
-_ARC_MEANS = ((_INDICES - _INDICES[:, None]) % RAYS < 20) / 20
-_FACE_RING = 5 * circle(RAYS)[None]
+_NEXT = np.roll(np.eye(RAYS, dtype=np.float32), 1, axis=1)
+_ALONG_RIM = (_NEXT - _NEXT.T) * (RAYS / (2 * math.pi * RIM))
+_ARC_MEANS = ((np.arange(RAYS) - np.arange(0, RAYS, 2)[:, None]) % RAYS < 20) / 20
+# The change of grey level along a ray, right at the ellipse and from well inside to well outside.
+_AT_STEP = np.eye(STEPS, dtype=np.float32)
+_RISES = _AT_STEP[[RIM + 1, _OUTSIDE]] - _AT_STEP[[RIM - 1, _INSIDE]]
 
 
 class Cues(NamedTuple):
@@ -23,7 +26,7 @@ class Cues(NamedTuple):
     squareness: float  # how directly brightness rises across the ellipse, all the way round
     roundness: float  # minor over major axis
     darker_core: float  # something darker lies inside, so this may be the iris
-    depth: float  # how much darker than the face, as a share of the image's range
+    depth: float  # how much darker than the image's mean, as a share of its range
     clutter: float  # log of the texture just outside, against the contrast: lashes or noise
     in_view: float  # distance from the image's border, in radii
     coarseness: float  # one over the semi-minor axis in pixels
@@ -33,53 +36,48 @@ class Cues(NamedTuple):
 
 # Printed by `python -m benchmarks.detector_weights`.
 WEIGHTS = Cues(
-    arc=8.47,
-    squareness=9.14,
-    roundness=3.42,
-    darker_core=-10.89,
-    depth=1.88,
-    clutter=-2.19,
-    in_view=3.91,
-    coarseness=-2.53,
-    too_small=-2.46,
-    too_large=-1.21,
+    arc=8.55,
+    squareness=10.39,
+    roundness=3.48,
+    darker_core=-13.53,
+    depth=3.14,
+    clutter=-2.14,
+    in_view=3.41,
+    coarseness=-2.22,
+    too_small=-2.25,
+    too_large=-1.34,
 )
-BIAS = -28.36
+BIAS = -28.54
 
 
 def log_odds(pyramid: Pyramid, outline: Outline) -> float:
     """The log of the odds that the outline is the pupil's, from this image alone."""
-    return BIAS + sum(w * cue for w, cue in zip(WEIGHTS, cues(pyramid, outline), strict=True))
+    return BIAS + float(sum(map(operator.mul, WEIGHTS, cues(pyramid, outline))))
 
 
 def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     ellipse, rays = outline.ellipse, outline.rays
-    level = _median(rays[:, 2 : _INSIDE + 1])
-    contrast = max(_median(rays[:, _OUTSIDE]) - level, 0) + 0.5
+    level = outline.level
+    contrast = max(median(rays[:, _OUTSIDE]) - level, 0) + 0.5
 
-    across, along = outline.slopes[:, RIM], _ALONG_RIM @ rays[:, RIM]
-    squareness = np.maximum(across, 0) ** 2 / (across**2 + along**2 + 1e-3)
-    step = ((rays[:, _OUTSIDE] - rays[:, _INSIDE]) * (2 / contrast)).clip(0, 1)
-    core = rays[:, _INSIDE - 1 : RIM - 1].min() - rays[:, : _INSIDE - 1].min()
-    surround = rays[:, _OUTSIDE : _OUTSIDE + 7]
-
-    image, scale = pyramid.level(ellipse.semi_major / 3)
-    face = _median(sample(image, (ellipse.centre + ellipse.semi_major * _FACE_RING) * scale))
+    rises = np.maximum(_RISES.dot(rays.T), 0)
+    across, along = rises[0] * rises[0], _ALONG_RIM.dot(rays[:, RIM])
+    squareness = across / (across + along * along + 1e-3)
+    step = np.minimum(rises[1], contrast / 2)
+    arcs = _ARC_MEANS.dot(squareness * step * outline.agreement)
+    darkest = rays.min(axis=0).tolist()
+    core = min(darkest[_INSIDE - 1 : RIM - 1]) - min(darkest[: _INSIDE - 1])
+    surround = rays[:, _OUTSIDE : _OUTSIDE + 7 : 2]
     size = 2 * ellipse.semi_major / math.sqrt(pyramid.width * pyramid.height)
     return Cues(
-        arc=float((_ARC_MEANS @ (outline.agreement * squareness * step)).max()),
-        squareness=float(squareness.sum()) / RAYS,
+        arc=max(arcs.tolist()) / (contrast / 2),
+        squareness=sum(squareness.tolist()) / RAYS,
         roundness=ellipse.semi_minor / ellipse.semi_major,
-        darker_core=min(max(float(core) / contrast, 0), 1),
-        depth=min(max((face - level) / pyramid.grey_range, 0), 0.6),
-        clutter=math.log(_median(np.abs(surround[1:] - surround[:-1])) / contrast + 0.03),
+        darker_core=min(max(core / contrast, 0), 1),
+        depth=min(max((pyramid.mean - level) / pyramid.grey_range, -0.2), 0.3),
+        clutter=math.log(median(abs(surround[1:] - surround[:-1])) / contrast + 0.03),
         in_view=min(pyramid.margin(ellipse.centre) / ellipse.semi_major, 1.5),
         coarseness=1 / ellipse.semi_minor,
         too_small=max(math.log(0.06 / size), 0),
         too_large=max(math.log(size / 0.24), 0),
     )
-
-
-def _median(values: Array) -> float:
-    """The upper median, at a tenth of the cost of `np.median` on so few values."""
-    return float(np.sort(values, axis=None)[values.size // 2])

@@ -47,6 +47,7 @@ class Pyramid:
             self.levels.append(cv2.pyrDown(self.levels[-1]))
         darkest, brightest, _, _ = cv2.minMaxLoc(self.levels[-1])
         self.grey_range = brightest - darkest + 1
+        self.mean = cv2.mean(self.levels[-1])[0]
 
     def level(self, pixel: float) -> tuple[Array, float]:
         """The level whose pixels are nearest to this size, and its scale against the full image."""
@@ -68,3 +69,10 @@ def sample(image: Array, points: Array) -> Array:
     return cv2.remap(
         image, points.real, points.imag, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
+
+
+def median(values: Array) -> float:
+    """The upper median, at a tenth of the cost of `np.median` on so few values."""
+    ordered = values.flatten()
+    ordered.sort()
+    return float(ordered[values.size // 2])

@@ -9,21 +9,66 @@ import numpy as np
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid, circle, sample
 
 _MOST_PIXELS = 200 * 200
-_BLOBS_PER_SCALE = 16
+_BLOBS_PER_SCALE = 12
+# How far up from the deepest point to flood, as shares of its depth, until the region is an ellipse.
+_FLOOD_SHARES = (0.25, 0.15, 0.08)
+_FILL = 0.9
+_FLOOD_FLAGS = cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY | 4
 # Two blurs an octave, each with the radius of the disc that responds to it most.
 _SCALES = ((1.0, 1.9), (1.55, 2.7))
 _SQUARE = np.ones((3, 3), np.uint8)
-_SECOND_DIFFERENCE = np.array([[1, -2, 1]], np.float32)
-_TWICE_MIXED_DIFFERENCE = np.array([[1, 0, -1], [0, 0, 0], [-1, 0, 1]], np.float32) / 2
+_LAPLACIAN = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]], np.float32)
+# The two parts of the gap between the principal curvatures. A lash or a crease curves one way
+# only, so most of that gap is taken off the Laplacian.
+_UPRIGHT_GAP = 0.7 * np.array([[0, -1, 0], [1, 0, 1], [0, -1, 0]], np.float32)
+_DIAGONAL_GAP = 0.35 * np.array([[1, 0, -1], [0, 0, 0], [-1, 0, 1]], np.float32)
 # In radii: two rings inside a pupil, two on its iris, and two on the sclera or the skin.
 _RINGS = np.outer([0.3, 0.6, 1.3, 2, 3.2, 5], circle(16)).astype(np.complex64).ravel()
 
 
-def seeds(pyramid: Pyramid) -> Iterator[Ellipse]:
-    """Distinct circles that may each be roughly a pupil."""
+def overview(pyramid: Pyramid) -> tuple[Array, float]:
+    """The image at a size that is quick to search and without glints, and its scale."""
     image, scale = pyramid.level(max(2, math.sqrt(2 * pyramid.levels[0].size / _MOST_PIXELS)))
-    without_glints = cv2.morphologyEx(image, cv2.MORPH_OPEN, _SQUARE)
-    image = without_glints.astype(np.float32)
+    return cv2.morphologyEx(image, cv2.MORPH_OPEN, _SQUARE), scale
+
+
+def deepest_region(image: Array, scale: float) -> Ellipse | None:
+    """The quick guess: the region around the point that is darkest against its surroundings."""
+    x, y, depth = _deepest_point(image)
+    for share in _FLOOD_SHARES:
+        flooded = np.zeros((image.shape[0] + 2, image.shape[1] + 2), np.uint8)
+        _, _, _, (left, top, width, height) = cv2.floodFill(
+            image, flooded, (x, y), (0,), (255,), (share * depth,), _FLOOD_FLAGS
+        )
+        moments = cv2.moments(flooded[top + 1 : top + height + 1, left + 1 : left + width + 1])
+        area = moments["m00"]
+        spread = 2 * (moments["mu20"] + moments["mu02"]) / area
+        lean = 2 * complex(moments["mu20"] - moments["mu02"], 2 * moments["mu11"]) / area
+        # An ellipse with these moments has this product of its semi-axes.
+        axes_product = math.sqrt(max(spread**2 - abs(lean) ** 2, 0))
+        if area > 12 and area > _FILL * math.pi * axes_product > 0 and abs(lean) < 0.7 * spread:
+            radius = math.sqrt((spread + axes_product) / 2)
+            centre = complex(left + moments["m10"] / area, top + moments["m01"] / area)
+            return Ellipse(centre / scale, radius / scale, lean / (2 * radius) / scale)
+    return None
+
+
+def _deepest_point(image: Array) -> tuple[int, int, float]:
+    smooth = cv2.blur(image, (5, 5))
+    reach, border = min(image.shape) // 4, min(image.shape) // 10 + 1
+    # Closing fills every hollow to its brim. With the padding, a dark corner is not a hollow.
+    padded = cv2.copyMakeBorder(smooth, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    brim = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))
+    inner, padded_inner = slice(border, -border), slice(border + reach, -border - reach)
+    # Of two hollows that are equally deep, the darker wins.
+    depths = cv2.addWeighted(brim[padded_inner, padded_inner], 0.85, smooth[inner, inner], -1, 40)
+    x, y = (border + place for place in cv2.minMaxLoc(depths)[3])
+    return x, y, float(brim[y + reach, x + reach]) - float(smooth[y, x])
+
+
+def seeds(image: Array, scale: float) -> Iterator[Ellipse]:
+    """The thorough search: distinct circles that may each be roughly a pupil."""
+    image = image.astype(np.float32)
     centres, radii = _dark_blobs(image)
     if not len(radii):
         return
@@ -37,25 +82,23 @@ def seeds(pyramid: Pyramid) -> Iterator[Ellipse]:
 
 def _dark_blobs(image: Array) -> tuple[Array, Array]:
     """Centres and radii of the places where brightness curves upwards in every direction."""
-    centres: list[complex] = []
-    radii: list[float] = []
+    scales, peaks_by_scale = [], []
     step = 1
     while min(image.shape) >= 8:
         for sigma, radius in _SCALES:
             blurred = cv2.GaussianBlur(image, (0, 0), sigma)
-            xx = cv2.filter2D(blurred, -1, _SECOND_DIFFERENCE)
-            yy = cv2.filter2D(blurred, -1, _SECOND_DIFFERENCE.T)
-            xy = cv2.filter2D(blurred, -1, _TWICE_MIXED_DIFFERENCE)
-            # The Laplacian, less most of the gap between the two principal curvatures: a lash or
-            # a crease curves one way only.
-            response = xx + yy - 0.7 * cv2.magnitude(xx - yy, xy)
-            peaks = np.flatnonzero(response >= np.maximum(cv2.dilate(response, _SQUARE), 0.01))
-            peaks = peaks[response.take(peaks).argsort()[-_BLOBS_PER_SCALE:]]
-            width = image.shape[1]
-            centres += [complex(n % width, n // width) * step for n in peaks.tolist()]
-            radii += [radius * step] * len(peaks)
+            gap = cv2.magnitude(
+                cv2.filter2D(blurred, -1, _UPRIGHT_GAP), cv2.filter2D(blurred, -1, _DIAGONAL_GAP)
+            )
+            response = cv2.filter2D(blurred, -1, _LAPLACIAN) - gap
+            highest = np.maximum(cv2.dilate(response, _SQUARE), 0.01)
+            peaks = (response >= highest).ravel().nonzero()[0]
+            peaks_by_scale.append(peaks[response.take(peaks).argsort()[-_BLOBS_PER_SCALE:]])
+            scales.append((image.shape[1], step, radius))
         image, step = cv2.pyrDown(image), step * 2
-    return np.array(centres, np.complex64), np.array(radii, np.float32)
+    widths, steps, radii = np.repeat(scales, [len(peaks) for peaks in peaks_by_scale], axis=0).T
+    y, x = np.divmod(np.concatenate(peaks_by_scale), widths)
+    return ((x + 1j * y) * steps).astype(np.complex64), (radii * steps).astype(np.float32)
 
 
 def _promise(image: Array, centres: Array, radii: Array) -> Array:
