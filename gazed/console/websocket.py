@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from aiohttp import WSCloseCode, WSMsgType, web
+from msgspec import UNSET, Struct
 
 from gazed.client.aio import AsyncClient
 from gazed.commands import MAX_COMMAND_BYTES, decode
@@ -17,6 +18,20 @@ from gazed.records import parse
 
 MAX_UNANSWERED = 256
 _RECEIPT = b"receipt"
+
+
+class _Envelope(Struct):
+    """What is read of a command before it is checked, so that even a refusal carries its `ref`."""
+
+    cmd: Any = None
+    ref: Any = UNSET
+
+
+def _envelope(message: bytes) -> _Envelope:
+    try:
+        return msgspec.json.decode(message, type=_Envelope)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return _Envelope()
 
 
 class Connection:
@@ -51,26 +66,22 @@ class Connection:
             elif frame.type is WSMsgType.PONG and frame.data == _RECEIPT:
                 self._outbox.confirm()
             elif frame.type in (WSMsgType.TEXT, WSMsgType.BINARY):
-                keys = _keys_of(frame.data)
-                if keys == {"cmd": "ack"}:
+                message = frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data
+                envelope = _envelope(message)
+                if envelope.cmd == "ack":
                     self._outbox.confirm()
                     continue
                 await self._unanswered.acquire()
-                if isinstance(keys, dict) and "ref" in keys:
-                    tasks.create_task(self._answer(keys, {"ref": keys.pop("ref")}, None))
+                if envelope.ref is not UNSET:
+                    tasks.create_task(self._answer(message, {"ref": envelope.ref}, None))
                 else:
-                    last_in_line = tasks.create_task(self._answer(keys, {}, last_in_line))
+                    last_in_line = tasks.create_task(self._answer(message, {}, last_in_line))
 
     async def _answer(
-        self,
-        keys: dict[str, Any] | GazedError,
-        echo: dict[str, Any],
-        after: asyncio.Task[None] | None,
+        self, message: bytes, echo: dict[str, Any], after: asyncio.Task[None] | None
     ) -> None:
         try:
-            if isinstance(keys, GazedError):
-                raise keys
-            reply = {"ok": True} | await self._carry_out(keys)
+            reply = {"ok": True} | await self._carry_out(decode(message))
         except GazedError as error:
             reply = {"ok": False, "error": str(error)}
         if after:
@@ -81,7 +92,7 @@ class Connection:
 
     async def _carry_out(self, keys: dict[str, Any]) -> dict[str, Any]:
         name: Any = keys.get("cmd")
-        own = {key: value for key, value in keys.items() if key != "cmd"}
+        own = {key: value for key, value in keys.items() if key not in ("cmd", "ref")}
         match name:
             case "clock":
                 return {"t": self._daemon.now()}
@@ -114,10 +125,3 @@ class Connection:
             await self._socket.close(
                 code=WSCloseCode.TRY_AGAIN_LATER, message=b"Too many messages were left unread."
             )
-
-
-def _keys_of(data: str | bytes) -> dict[str, Any] | GazedError:
-    try:
-        return decode(data.encode() if isinstance(data, str) else data)
-    except GazedError as error:
-        return error

@@ -1,5 +1,6 @@
 """What the console's tests share."""
 
+import json
 import socket
 
 from tests.rig import Daemon, free_port, until
@@ -31,3 +32,20 @@ class Lab(Daemon):
     def _listening(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def sent_by(page, cmd):
+    """A list that grows with each such command that the page sends from its next connection on."""
+    sent = []
+
+    def note(text):
+        if (keys := json.loads(text))["cmd"] == cmd:
+            sent.append(keys)
+
+    page.on("websocket", lambda socket: socket.on("framesent", note))
+    page.reload()
+    return sent
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name)

@@ -29,8 +29,12 @@ const SIGNS = { good: "✓", warn: "!", bad: "×", idle: "–", busy: "…", liv
 export const badge = (tone) =>
   html("span", { class: `badge ${tone}`, "aria-hidden": "true" }, SIGNS[tone]);
 
+/** The daemon's sentences put `keys` and `commands` between backticks. */
+const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+
 export const notice = (tone, text) =>
-  text && html("p", { class: `notice ${tone}` }, badge(tone), text);
+  text && html("p", { class: `notice ${tone}` }, badge(tone), html("span", {}, withCode(text)));
 
 export const fixed = (value, digits, unit = "") =>
   value == null ? "–" : value.toFixed(digits) + unit;

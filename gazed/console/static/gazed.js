@@ -4,6 +4,9 @@ const RETRY_MS = 1000;
 const SYNC_EVERY_MS = 10_000;
 const SYNC_PROBES = 8;
 
+// Half an emoji is not JSON to the console, which could then not say what it was refusing.
+const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+
 export class Gazed extends EventTarget {
   /** Whether commands can be sent. A "connection" event announces each change. */
   connected = false;
@@ -39,7 +42,7 @@ export class Gazed extends EventTarget {
       if (this.#socket.readyState !== WebSocket.OPEN) throw new Error("gazed is not connected.");
       const ref = ++this.#lastRef;
       this.#pending.set(ref, { resolve, reject });
-      this.#socket.send(JSON.stringify({ ...keys, cmd, ref }));
+      this.#socket.send(JSON.stringify({ ...keys, cmd, ref }, wellFormed));
     });
   }
 

@@ -1,6 +1,6 @@
 // The participant, the recording, and starting and steering runs.
 
-import { byId, html, put } from "../dom.js";
+import { byId, html, notice, put } from "../dom.js";
 import { command, order, state, watch } from "./store.js";
 
 const SCREEN_PROCEDURES = { points: "Fixation targets", pursuit: "Smooth pursuit" };
@@ -41,8 +41,8 @@ function begin(run) {
 }
 
 function hint({ page }) {
-  if (!page) return "Open the target page on the participant’s display to begin.";
-  return page.failure ?? "";
+  if (page) return notice("bad", page.failure);
+  return html("small", {}, "Open the target page on the participant’s display to begin.");
 }
 
 function showPlan() {
@@ -101,7 +101,10 @@ watch(
   },
 );
 
-watch((now) => [canShow(now), Boolean(now.status?.mapper), hint(now)], showPlan);
+watch(
+  (now) => [canShow(now), !now.status?.mapper, !now.page, now.page?.failure],
+  showPlan,
+);
 
 watch(
   ({ page, status }) => [page?.run, page?.done, page?.waiting, status?.collecting],

@@ -8,7 +8,7 @@ const STATES = {
   doubtful: ["warn", "Doubtful: check or correct drift"],
   outside: ["warn", "Outside the calibrated area"],
   blink: ["idle", "Blink"],
-  lost: ["bad", "Eye lost"],
+  lost: ["bad", "Lost"],
   uncalibrated: ["idle", "Uncalibrated"],
 };
 
@@ -28,10 +28,13 @@ function show(name) {
 
 whileVisible("gaze.smooth", ({ x, y, state, outside }) => {
   show(state === "ok" && outside ? "outside" : state);
-  if (x !== null) dot.style.transform = `translate(${x * size.width}px, ${y * size.height}px)`;
+  if (x === null) return;
+  // In whole pixels, a steady eye gives the browser nothing to redraw.
+  const [left, top] = [x * size.width, y * size.height].map(Math.round);
+  dot.style.transform = `translate(${left}px, ${top}px)`;
 });
 
 watch(
-  ({ link }) => link === "up",
-  (up) => up || show(null),
+  ({ link }) => link,
+  (link) => link === "up" || show(null),
 );

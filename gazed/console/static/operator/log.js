@@ -1,18 +1,21 @@
 // What has happened since the page was opened, newest first.
 
 import { byId, degrees, html } from "../dom.js";
-import { command, tracker } from "./store.js";
+import { command, timeOfDay, tracker } from "./store.js";
 
 const MAX_LINES = 200;
 const MAX_CHARACTERS = 300;
 
+const TOLD_OTHERWISE = /^(calibrated|refitted|anchored|an anchor was set aside)/;
+
 const WORDING = {
   marker: ({ text }) => `Marker: ${text}`,
   "command.error": ({ error }) => `Command failed: ${error}`,
-  "calibration.result": ({ accepted, error_deg }) =>
-    accepted ? `Calibration accepted: ${degrees(error_deg)}` : "Calibration refused",
+  "calibration.result": ({ accepted, kind, error_deg }) =>
+    accepted ? `Calibrated: ${degrees(error_deg)}, ${kind}` : "Calibration refused",
   "calibration.validation": ({ accuracy_deg }) => `Validated: ${degrees(accuracy_deg)}`,
-  "calibration.mapper": ({ kind, why }) => `Mapper: ${kind ?? "none"} (${why})`,
+  "calibration.mapper": ({ kind, why }) =>
+    TOLD_OTHERWISE.test(why) ? null : `Mapper ${kind ?? "cleared"}: ${why}`,
   "calibration.check": ({ passed, accuracy_deg }) =>
     `Drift check ${passed ? "passed" : "failed"}: ${degrees(accuracy_deg)}`,
   "calibration.anchor": ({ applied, error_deg, reason }) =>
@@ -21,8 +24,8 @@ const WORDING = {
 
 for (const [topic, word] of Object.entries(WORDING)) {
   tracker.on(topic, (data) => {
-    const time = html("time", {}, new Date().toTimeString().slice(0, 8));
-    byId("log").prepend(html("li", {}, time, word(data).slice(0, MAX_CHARACTERS)));
+    const text = word(data)?.slice(0, MAX_CHARACTERS);
+    if (text) byId("log").prepend(html("li", {}, html("time", {}, timeOfDay(data.t)), text));
     byId("log").children[MAX_LINES]?.remove();
   });
 }

@@ -2,7 +2,7 @@
 
 import { badge, byId, degrees, html, put, svg } from "../dom.js";
 import { offer } from "./controls.js";
-import { command, watch } from "./store.js";
+import { command, timeOfDay, watch } from "./store.js";
 
 const SPARK = { width: 96, height: 28 };
 
@@ -15,16 +15,17 @@ function standing({ id, accepted, active }) {
 }
 
 function row(mapper) {
-  const { id, kind, formula, error_deg, why, participant, active } = mapper;
-  const origin = [participant, why].filter(Boolean).join(" · ");
+  const { id, kind, formula, error_deg, why, participant, t, active } = mapper;
+  const origin = [timeOfDay(t), participant, why].filter(Boolean).join(" · ");
   const summary = html("summary", {}, "Formula");
   return html(
     "li",
     { class: active ? "mapper active" : "mapper" },
-    html("div", { title: id }, html("b", {}, kind ?? "no fit"), html("small", {}, origin)),
+    html("b", { title: id }, kind ?? "no fit"),
     html("b", {}, degrees(error_deg)),
     standing(mapper),
-    formula && html("details", { open: active }, summary, html("code", {}, formula)),
+    html("small", {}, origin),
+    formula && html("details", { open: active }, summary, html("code", {}, formula.replaceAll("; ", "\n"))),
   );
 }
 
@@ -64,19 +65,20 @@ watch(
     const restore = html("button", { onclick: () => command("use", { id }) }, "Restore the last one");
     const none = html("li", { class: "empty stack" }, html("p", {}, "No mapper yet."), id && restore);
     put(byId("mappers"), mappers.length ? mappers.toReversed().map(row) : none);
-    for (const button of byId("refit").querySelectorAll("button")) button.disabled = !mappers.length;
+    byId("refit").refit.disabled = !mappers.length;
+    byId("undo").disabled = !mappers.some(({ why }) => why === "anchored");
   },
 );
 
 watch(
-  ({ status, search, mappers }) => [status?.search, mappers.length ? search : []],
-  ([running, errors]) => {
+  ({ status, search }) => [status?.search, search],
+  ([running, { errors, problem }]) => {
     byId("search").hidden = !running && !errors.length;
     const count = running?.improvements ?? errors.length - 1;
     const change = errors.length > 1 ? `: ${degrees(errors[0])} → ${degrees(errors.at(-1))}` : "";
     const words = [
       running ? "Searching for a better formula…" : "The search has ended",
-      html("small", {}, `${count || "No"} improvement${count === 1 ? "" : "s"}${change}`),
+      html("small", {}, problem ?? `${count || "No"} improvement${count === 1 ? "" : "s"}${change}`),
     ];
     put(byId("search"), html("div", {}, words), errors.length > 1 && steps(errors));
   },

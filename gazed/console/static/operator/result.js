@@ -11,7 +11,7 @@ const empty = (text) => html("p", { class: "empty" }, text);
 
 function headline(error, meaning, tone, verdict) {
   const figure = html("div", {}, html("strong", {}, degrees(error)), html("small", {}, meaning));
-  const words = html("span", { class: `verdict ${tone}` }, badge(tone), verdict);
+  const words = verdict && html("span", { class: `verdict ${tone}` }, badge(tone), verdict);
   return html("div", { class: "headline" }, figure, words);
 }
 
@@ -51,7 +51,7 @@ function calibration(result, active, ready) {
 function validation(result, active, ready) {
   if (!result) return empty("Validate to measure accuracy on new targets.");
   const poor = result.targets.filter((target) => target.redo).map(({ x, y }) => [x, y]);
-  const verdict = poor.length ? ["warn", `${poor.length} poor`] : ["good", "Measured"];
+  const verdict = poor.length ? ["warn", `${poor.length} poor`] : [];
   const perEye = result.eyes.length > 1 ? result.eyes : [];
   return [
     headline(result.accuracy_deg, `accuracy over ${result.targets.length} targets`, ...verdict),

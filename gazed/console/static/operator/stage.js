@@ -11,6 +11,7 @@ const LOOKS = {
   discarded: ["idle", ""],
   collecting: ["busy", ""],
   good: ["good", "✓"],
+  measured: ["plain", ""],
   poor: ["warn", "!"],
 };
 
@@ -24,13 +25,13 @@ function drawGrid({ size_mm, size_px, distance_mm, centre = [0.5, 0.5] }) {
     const offsetMm = distance_mm * Math.tan((angle * Math.PI) / 180);
     const [x, y] = centre.map((middle, axis) => middle + offsetMm / size_mm[axis]);
     const label = `${Math.abs(angle)}°`;
-    if (x > 0.04 && x < 0.96) {
+    if (x > 0 && x < 1) {
       marks.push(svg("line", { x1: place(x), x2: place(x), y1: 0, y2: "100%" }));
-      marks.push(svg("text", { x: place(x), y: 12, dx: 4 }, label));
+      marks.push(svg("text", { x: place(x), y: -8, "text-anchor": "middle" }, label));
     }
-    if (y > 0.04 && y < 0.96) {
+    if (y > 0 && y < 1) {
       marks.push(svg("line", { y1: place(y), y2: place(y), x1: 0, x2: "100%" }));
-      marks.push(svg("text", { y: place(y), x: 4, dy: -4 }, label));
+      marks.push(svg("text", { y: place(y), x: -8, dy: 3, "text-anchor": "end" }, label));
     }
   }
   put(byId("grid"), marks);
@@ -53,7 +54,9 @@ function targetsOf({ report, status, page, view }) {
   if (live && page?.waiting && page.at) note(...page.at, { state: "collecting" });
   for (const target of live ? [] : (measured?.targets ?? [])) {
     const { x, y, gaze_x, gaze_y, error_deg = target.accuracy_deg } = target;
-    note(x, y, { state: target.redo ? "poor" : "good", gaze_x, gaze_y, error_deg });
+    // Not being the worst of a refused fit, or of a validation, is no reason for a tick.
+    const state = target.redo ? "poor" : measured.accepted ? "good" : "measured";
+    note(x, y, { state, gaze_x, gaze_y, error_deg });
   }
   return [...targets.values()];
 }

@@ -18,7 +18,7 @@ export const state = {
   /** The target page's latest word, or null if none is open. */
   page: null,
   /** The errors that the current or last search went through. */
-  search: [],
+  search: { errors: [] },
   view: "calibration",
   /** Why the operator's last command failed. */
   refusal: null,
@@ -48,6 +48,10 @@ export async function command(cmd, keys) {
 }
 
 export const order = (data) => command("relay", { topic: "page.order", data });
+
+/** A time on the daemon's clock, as the clock on the wall showed it. */
+export const timeOfDay = (t) =>
+  new Date(Date.now() + 1000 * (t - tracker.time())).toTimeString().slice(0, 8);
 
 /** Subscribes only while the page can be seen, so that a hidden one costs the daemon nothing. */
 export function whileVisible(topic, handle) {
@@ -97,9 +101,8 @@ tracker.addEventListener("connection", () => {
 });
 tracker.on("status", (status) => {
   heardDaemon();
-  const person = ({ participant, mapper }) => JSON.stringify([participant, mapper]);
-  if (state.link !== "up" || person(status) !== person(state.status)) refresh();
-  else update({ status });
+  if (state.link === "up") update({ status });
+  else refresh();
 });
 tracker.on("page.state", (page) => {
   heardPage();
@@ -109,9 +112,11 @@ tracker.on("calibration.", (data, topic) => {
   if (topic === "calibration.state" && data.collecting) state.view = data.collecting;
   if (topic === "calibration.result") state.view = "calibration";
   if (topic === "calibration.validation") state.view = "validation";
+  if (topic === "calibration.mapper" && !data.mapper) state.search = { errors: [] };
   if (topic === "calibration.search") {
-    if (data.state === "started") state.search = [];
-    if (data.state !== "ended" && data.error_deg != null) state.search.push(data.error_deg);
+    if (data.state === "started") state.search = { errors: [] };
+    if (data.state === "ended") state.search.problem = data.problem;
+    else state.search.errors.push(data.error_deg);
   }
   refresh();
 });

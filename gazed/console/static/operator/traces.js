@@ -1,10 +1,11 @@
 // The raw signal: a lane for each axis of each eye, shaded where the eye was lost.
 
 import { blank, byId } from "../dom.js";
-import { state, whileVisible } from "./store.js";
+import { state, watch, whileVisible } from "./store.js";
 
 const SPAN_S = 8;
-const GAP_S = 0.25;
+const TRACE_HZ = 100;
+const GAP_SAMPLES = 4;
 const LABEL_PX = 64;
 const LANE_GAP_PX = 4;
 
@@ -12,6 +13,8 @@ const canvas = byId("traces");
 let rows = [];
 
 function drawLane(context, colours, channel, { top, width, height }) {
+  const { eyes, nominal_rate_hz } = state.status.source;
+  const gapS = GAP_SAMPLES / Math.min(nominal_rate_hz, TRACE_HZ);
   const now = rows.at(-1).t;
   const values = rows.map(({ eye }) => eye[channel]).filter((value) => value !== null);
   const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -26,7 +29,7 @@ function drawLane(context, colours, channel, { top, width, height }) {
   let previous = null;
   for (const { t, eye } of rows) {
     const value = eye[channel];
-    const joined = previous && t - previous.t < GAP_S;
+    const joined = previous && t - previous.t < gapS;
     if (value === null) {
       const left = Math.round(across(joined ? previous.t : t));
       context.fillRect(left, top, Math.round(across(t)) - left, height);
@@ -37,7 +40,7 @@ function drawLane(context, colours, channel, { top, width, height }) {
   context.globalAlpha = 1;
   context.stroke();
 
-  const eye = state.status?.source.eyes[channel >> 1] ?? "";
+  const eye = eyes.length > 1 ? eyes[channel >> 1] : "eye";
   const latest = rows.at(-1).eye[channel];
   const lines = [`${eye} ${"xy"[channel % 2]}`, latest === null ? "lost" : `${+latest.toPrecision(4)}`];
   if (height < 32) context.fillText(lines[0], 0, top + height / 2 + 4);
@@ -49,6 +52,10 @@ function draw() {
   const colours = getComputedStyle(canvas);
   Object.assign(context, { font: `12px ${colours.fontFamily}`, strokeStyle: colours.stroke });
   Object.assign(context, { lineWidth: 1.25, lineJoin: "round" });
+  if (!rows.length) {
+    Object.assign(context, { fillStyle: colours.color, textAlign: "center" });
+    return context.fillText("No samples", width / 2, height / 2);
+  }
   const lanes = rows[0].eye.length;
   const pitch = (height + LANE_GAP_PX) / lanes;
   for (let lane = 0; lane < lanes; lane++) {
@@ -57,10 +64,18 @@ function draw() {
 }
 
 whileVisible("eye.trace", ({ t, eye }) => {
-  if (!t.length) return;
+  if (!state.status) return;
   const now = t.at(-1);
   const fresh = t.map((time, index) => ({ t: time, eye: eye[index] }));
-  const comparable = (row) => row.eye.length === eye[0].length && row.t <= now;
-  rows = [...rows.filter(comparable), ...fresh].filter((row) => row.t > now - SPAN_S);
+  rows = [...rows, ...fresh].filter((row) => row.t > now - SPAN_S);
   draw();
 });
+
+// A trace that stood still would pass for a steady eye.
+watch(
+  ({ link, status }) => link === "up" && status.source.connected,
+  () => {
+    rows = [];
+    draw();
+  },
+);

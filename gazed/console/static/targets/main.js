@@ -69,7 +69,7 @@ function describe() {
       !document.fullscreenElement && button("Go full screen", fullScreen, "F"),
       button("Use it as it is", tolerate),
     ];
-    return ["Put this page on the participant’s display", "", actions];
+    return ["This window does not fit the screen", "", actions];
   }
   const actions = [
     button(outcome ? "Start again" : "Start", startAsked, "Space"),
@@ -121,6 +121,7 @@ addEventListener("keydown", (event) => {
   act();
 });
 addEventListener("resize", () => {
+  tolerated = false;
   run?.stop("The target page changed size during the run.");
   refresh();
 });
@@ -132,6 +133,7 @@ document.addEventListener("visibilitychange", () => {
 tracker.addEventListener("connection", async () => {
   status = await tracker.request("status").catch(() => null);
   if (!status) run?.stop("gazed has gone.");
+  outcome = null;
   announce(true);
   refresh();
 });
@@ -141,6 +143,11 @@ tracker.on("status", (latest) => {
 });
 tracker.on("calibration.target", (target) => run?.judge(target));
 tracker.on("calibration.state", (state) => run?.follow(state));
+tracker.on("calibration.mapper", ({ mapper }) => {
+  if (!mapper) [outcome, failure] = [null, null]; // The next participant is not shown the last's.
+  status &&= { ...status, mapper };
+  refresh();
+});
 tracker.on("page.state", (other) => {
   if (!other.claim) return;
   superseded = other.page !== page;

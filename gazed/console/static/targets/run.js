@@ -3,7 +3,6 @@
 import { fixationTarget, pursuitTarget, sceneMarker } from "./display.js";
 
 const CENTRE = [0.5, 0.5];
-const LEAD_IN_MS = 1200;
 const PATH_RATE_HZ = 240;
 const PROGRESS_STEPS = 50;
 /** Keeps the whole of the scene camera's marker on the display. */
@@ -181,11 +180,11 @@ export class Run {
     await this.#word();
   }
 
-  /** Gives the participant time to find the target before anything is measured. */
+  /** Gives the participant one target's time to find it, before anything is measured. */
   async #leadIn(shape, [x, y]) {
     const t = await this.#present(shape, [x, y]);
     if (!this.#status.scene) await this.#ask("show", { x, y, t });
-    await this.#until(pause(LEAD_IN_MS));
+    await this.#until(pause(this.#status.window_ms[1]));
   }
 
   async #word() {
