@@ -45,7 +45,7 @@ class Script:
             self.t += 1 / source.rate_hz
             eye = []
             for number in range(len(source.eyes)):
-                signal = 1000 * (self.shift + (x, y) + number) + self._random.normal(0, 1, 2)
+                signal = 1000 * (np.add(self.shift, (x, y)) + number) + self._random.normal(0, 1, 2)
                 eye += [np.nan] * 2 if number in self.shut else signal.tolist()
             pupil = (3.0, 4.0)[: len(source.eyes)] if source.pupil_unit else ()
             # The second eye's reading is the older, and so comes late.

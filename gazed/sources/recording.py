@@ -1,22 +1,24 @@
 """An XDF recording as a tracker: the same samples, in the same reads, through the same mappers."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator
 
 import msgspec
+import numpy as np
 
 from gazed.errors import GazedError
 from gazed.samples import Sample
 from gazed.sources.driver import BaseDriver, Feed, SourceSettings
 from gazed.sources.pacing import Pacer, ReplaySettings
 from gazed.storage.recording import Message, Recording
+from gazed.storage.schema import LOST
 
 BLOCK_ROWS = 256
 """Few enough to decode between two reads."""
 OVERDUE_S = 2.0
-SILENCE_S = 0.4
-"""In a gap this long the live daemon reset its event detector, as `restore` does."""
+SHORTEST_SILENCE_S = 0.1
 _NOT_TAKEN = ("device", "driver", "delay_ms")
 """The recorded times have the delay taken off already."""
 
@@ -45,6 +47,7 @@ class Driver(BaseDriver[RecordingSettings]):
         self._recording = Recording(settings.file, settings.name)
         self._announcements = self._recording.about("calibration.mapper")
         self._markers = self._recording.about("marker")
+        self._silences = _silences(self._recording)
 
     async def run(self, feed: Feed) -> None:
         announcements, markers = deque(self._announcements), deque(self._markers)
@@ -58,7 +61,9 @@ class Driver(BaseDriver[RecordingSettings]):
                 active = None  # The daemon was restarted, which forgets the calibration.
             while announcements and _is_due(announcements[0], first):
                 active = announcements.popleft()
-            if active is not previous or first.seq != seq or first.t - last_t > SILENCE_S:
+            # Where the live daemon fell silent it reset its event detector, as `restore` does.
+            silent = bisect_right(self._silences, last_t) < bisect_left(self._silences, first.t)
+            if active is not previous or first.seq != seq or silent:
                 feed.restore(active or _no_mapper(first), first.seq)
             while markers and markers[0]["t"] <= read[-1].t:
                 marker = markers.popleft()
@@ -84,6 +89,15 @@ class Driver(BaseDriver[RecordingSettings]):
                 read.append(Sample(t, eye, confidence, tuple(pupil), only, epoch, seq))
         if read:
             yield read
+
+
+def _silences(recording: Recording) -> list[float]:
+    """The times of `lost` gaze that nothing followed for a while."""
+    found: list[float] = []
+    for block in recording.stream("fast"):
+        pause = np.diff(block["t"], append=math.inf) > SHORTEST_SILENCE_S
+        found += block["t"][pause & (block["state"] == LOST)].tolist()
+    return found
 
 
 def _is_due(announcement: Message, sample: Sample) -> bool:

@@ -139,7 +139,9 @@ class Recording:
     @cached_property
     def _clock(self) -> tuple[float, float, float]:
         """A line through the measured offsets that delayed measurements do not pull (Huber)."""
-        t, offset_s = np.reshape(self._streams["raw"].clock_offsets, (-1, 2)).T
+        measured = np.reshape(self._streams["raw"].clock_offsets, (-1, 2))
+        # While the daemon is down, LabRecorder writes zeros for the measurements that fail.
+        t, offset_s = measured[measured[:, 0] != 0].T
         jumps = np.flatnonzero(~(np.abs(np.diff(offset_s)) < _CLOCK_JUMP_S))
         if jumps.tolist() == [len(t) - 2] and len(t) > 2:
             # Measured as the outlet closed, and meaningless: labstreaminglayer/pylsl#67.

@@ -20,6 +20,8 @@ from tests.recordings import LabRecorder, load_streams
 from tests.rig import PATIENCE_S, Daemon, until
 
 ISOLATE = ["unshare", "--map-root-user", "--net"]
+SAMPLED = {"raw": 3, "fast": 6, "smooth": 6}
+"""The channel of `seq`, which begins again after a restart."""
 AHEAD_S = 5000
 OTHER_CLOCK = ["unshare", "--time", "--monotonic", str(AHEAD_S), "--fork", "--kill-child"]
 SENDER = """
@@ -78,7 +80,18 @@ def default_scope():
         )
         assert link["stats64"]["tx"]["packets"] == 0, "gazed sent something off the machine"
         with LabRecorder(Path("lab.xdf")):
-            daemon.next_gaze(daemon.client.now() + 1.2)
+            daemon.client.mark("before")
+            daemon.next_gaze(daemon.client.now() + 0.5)
+            daemon.stop()
+            restarted = daemon.start().client.now()
+
+            def recorded_again(role):
+                daemon.client.mark("after")
+                blocks = Recording("lab.xdf").stream(role)
+                return any(block["t"][-1] > restarted for block in blocks)
+
+            until(lambda: Path("lab.xdf").stat().st_size > 50_000, "LabRecorder to write")
+            until(lambda: all(map(recorded_again, SAMPLED)), "LabRecorder to reconnect")
 
 
 def network_scope():
@@ -95,11 +108,14 @@ def network_scope():
                 daemon.next_gaze(daemon.client.now() + 6)
 
 
-def test_an_unconfigured_labrecorder_finds_every_stream_under_the_default_scope(tmp_path):
+def test_an_unconfigured_labrecorder_finds_every_stream_and_follows_a_restart(tmp_path):
     run_isolated(default_scope, tmp_path)
     streams = load_streams(tmp_path / "lab.xdf")
     assert streams.keys() == {"fast", "smooth", "raw", "events", "results", "state"}
-    assert all(len(streams[role]["time_stamps"]) for role in ("fast", "smooth", "raw"))
+    for role in SAMPLED:
+        assert (np.diff(streams[role]["time_series"][:, SAMPLED[role]]) < 0).sum() == 1
+    markers = Recording(tmp_path / "lab.xdf").about("marker")
+    assert {marker["text"] for marker in markers} == {"before", "after"}
 
 
 def test_markers_and_recording_work_from_a_host_with_another_clock(tmp_path):

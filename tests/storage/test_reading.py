@@ -88,11 +88,13 @@ def test_clock_offsets_give_pyxdfs_times_despite_skew_and_a_delayed_measurement(
     np.testing.assert_allclose(found, load_streams(path)["raw"]["time_stamps"], atol=2e-5, rtol=0)
 
 
-def test_a_last_wild_offset_is_ignored_but_a_clock_that_jumps_is_refused(whole, saved):
+def test_failed_or_last_wild_offsets_are_ignored_but_a_clock_that_jumps_is_refused(whole, saved):
     t = [500, 505, 510, 515]
     assert Recording(saved(with_offsets(whole, t, [2, 2, 2, 9e5]))).file_time(1.0) == pytest.approx(
         3
     )
+    outage = saved(with_offsets(whole, [500, 0, 0, 515], [70, 0, 0, 70]))
+    assert Recording(outage).file_time(1.0) == pytest.approx(71)
     with pytest.raises(GazedError, match="clock jumps"):
         Recording(saved(with_offsets(whole, t, [2, 2, 900, 900]))).file_time(1.0)
 
