@@ -17,17 +17,17 @@ _TOURNAMENT = 3
 _CROSSOVER_SHARE = 0.25
 _PATIENCE = 40  # generations without progress, after which the population starts afresh
 _NATS_PER_NEW_NODE = 0.4
-_NATS_PER_OLD_NODE = 0.01
+_NATS_PER_DROPPED_TERM = 0.7
 
 
 def cost(regression: Regression, terms: Terms, start: Terms) -> float:
     """The held-out mean absolute error as a negative log likelihood, plus a charge for size.
 
-    New terms pay most, since each node is a choice that could have been made to suit the noise.
+    Each new node is a choice that could have been made to suit the noise. So is dropping a term of
+    the start, which costs little to keep, since its weight is shrunk.
     """
-    charge = sum(
-        size(t) * (_NATS_PER_OLD_NODE if t in start else _NATS_PER_NEW_NODE) for t in terms
-    )
+    charge = _NATS_PER_NEW_NODE * sum(size(term) for term in terms if term not in start)
+    charge += _NATS_PER_DROPPED_TERM * sum(term not in terms for term in start)
     return regression.observations * math.log(regression.error(terms)) + charge
 
 
@@ -130,6 +130,11 @@ class _Breeder:
         rng = self._rng
         op = rng.choice(self._operators)
         if ARITY[op] == 1:
+            # Stretched and shifted, so that tuning has constants to move the function with.
+            if rng.random() < 0.5:
+                branch = node("*", rng.lognormvariate(0, 0.7), branch)
+            if op != "exp" and rng.random() < 0.5:
+                branch = node("+", branch, rng.uniform(0, 2 * math.pi))
             return node(op, branch)
         constant = rng.gauss(0, 0.5 if op == "*" else 4)
         other = constant if rng.random() < 0.4 else self._grown(rng.randrange(depth))

@@ -20,7 +20,7 @@ from gazed.mapping.symbolic.tree import evaluate, node, product, subtrees
 
 _BEND = 0.15
 _MARGIN = 0.25  # of the calibrated range, on each side; beyond it only the linear terms go on
-_MAX_PHASE = 8.0
+_MAX_PHASE = 16.0
 _MOVING_WEIGHT = 0.2  # a pursuit point is 0.1 s, and the eye's error lasts about half a second
 _START_Z = 0.5  # a start is one of only three, so a slight lead will do
 

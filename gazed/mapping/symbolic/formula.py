@@ -16,6 +16,7 @@ from gazed.mapping.symbolic.tree import (
     Term,
     Tree,
     bounds,
+    depth,
     show,
     size,
     weighted_sum,
@@ -23,6 +24,7 @@ from gazed.mapping.symbolic.tree import (
 
 MAX_TERMS = 24
 MAX_NODES = 600
+MAX_DEPTH = 60
 STEP_NAMES = ("s", "w", "a", "b", "p", "q")
 
 _OPERATORS = {"+": ast.Add(), "-": ast.Sub(), "*": ast.Mult(), "/": ast.Div()}
@@ -54,6 +56,8 @@ class Formula(Model, frozen=True, dict=True):
         lines = self._lines()
         if sum(size(tree) for _, tree in lines) > MAX_NODES:
             raise ValueError(f"a formula has at most {MAX_NODES} nodes")
+        if max(depth(tree) for _, tree in lines) > MAX_DEPTH:
+            raise ValueError(f"a formula is at most {MAX_DEPTH} levels deep")
         ranges = {"u": (-REACH, REACH), "v": (-REACH, REACH)}
         for name, tree in lines[:-2]:
             ranges[name] = bounds(tree, ranges)

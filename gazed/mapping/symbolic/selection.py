@@ -19,8 +19,8 @@ MIN_GROUPS = 9
 
 _SEALED = slice(1, None, 3)
 _MIN_GAIN = 0.05
-_RIVAL_Z = 1.65
-_RIVAL_NATS = 5.0
+_RIVAL_Z = 1.0
+_RIVAL_NATS = 8.0
 
 
 def clearly_less(errors: Floats, than: Floats, z: float) -> bool:

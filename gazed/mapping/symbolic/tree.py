@@ -63,6 +63,10 @@ def size(tree: Tree) -> int:
     return 1 + sum(map(size, tree.args)) if isinstance(tree, Node) else 1
 
 
+def depth(tree: Tree) -> int:
+    return 1 + max(map(depth, tree.args)) if isinstance(tree, Node) else 0
+
+
 def grafted(tree: Tree, index: int, branch: Tree) -> Tree:
     """The tree with `branch` in place of its subtree number `index`."""
     if index == 0 or not isinstance(tree, Node):
