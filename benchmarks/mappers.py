@@ -16,7 +16,7 @@ from scipy.stats import gmean
 from gazed.calibration.data import gather
 from gazed.calibration.fit import calibrate, fit_mapper
 from gazed.calibration.layouts import PAPER_POINTS
-from gazed.calibration.study import Layout, Session, named_layouts, run_trials
+from gazed.calibration.study import Layout, Session, named_layouts, run_trial
 from gazed.calibration.validation import sample_errors
 from gazed.cli.offline import SCREEN_FILE, phases, read_screen
 from gazed.mapping import svr
@@ -105,14 +105,15 @@ def kinds(sets: dict[str, list[Session]]) -> None:
     one = sets["jazz"][0]
     for kind in kind_names():
         errors = [
-            gmean([run_trials(each, kind, [each.targets])[0].e_deg for each in group])
+            gmean([run_trial(each, kind, each.targets).e_deg for each in group])
             for group in sets.values()
         ]
         start = time.process_time()
         eye = calibrate(*one.calibration, screen=one.screen, mapper=kind, seconds=0).mapper.eyes[0]
         fit_ms = 1000 * (time.process_time() - start)
         names = {"point": eye.point, "x": eye.centre[0], "y": eye.centre[1]}
-        sample_us = 1000 * min(timeit.repeat("point(x, y)", number=1000, repeat=20, globals=names))
+        timer = timeit.Timer("point(x, y)", timer=time.process_time, globals=names)
+        sample_us = 1e6 * min(timer.repeat(50, 200)) / 200
         print(
             kind, *(f"{value:.2f}" for value in errors), f"{fit_ms:.0f} {sample_us:.1f}", flush=True
         )

@@ -118,22 +118,19 @@ def choose_layouts(targets: Layout, sizes: Iterable[int], count: int, seed: int)
     return [*chosen, targets]
 
 
-def run_trials(
-    session: Session, mapper: str, layouts: Iterable[Layout], seconds: float = 0.0, seed: int = 0
-) -> list[Trial]:
+def run_trial(
+    session: Session, mapper: str, points: Layout, seconds: float = 0.0, seed: int = 0
+) -> Trial:
     t, eye, target = session.calibration
-    _, test_eye, test_target = session.validation
-    trials = []
-    for points in layouts:
-        rows = (target[:, None] == points).all(axis=2).any(axis=1)
-        data = gather(
-            t[rows], eye[rows], target[rows], screen=session.screen, seconds=seconds, seed=seed
-        )
-        fitted = fit_mapper(data, mapper, session.device)
-        gaze = fitted.predict(test_eye) if fitted else np.full(test_target.shape, np.nan)
-        errors = sample_errors(gaze, test_target, session.screen)
-        trials.append(Trial(session.name, mapper, points, errors["e_deg"], *errors["r2"]))
-    return trials
+    rows = (target[:, None] == points).all(axis=2).any(axis=1)
+    data = gather(
+        t[rows], eye[rows], target[rows], screen=session.screen, seconds=seconds, seed=seed
+    )
+    fitted = fit_mapper(data, mapper, session.device)
+    _, eye, target = session.validation
+    gaze = fitted.predict(eye) if fitted else np.full(target.shape, np.nan)
+    errors = sample_errors(gaze, target, session.screen)
+    return Trial(session.name, mapper, points, errors["e_deg"], *errors["r2"])
 
 
 def summarise(trials: Iterable[Trial], key: Callable[[Trial], K]) -> dict[K, Summary]:

@@ -6,7 +6,8 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -19,7 +20,7 @@ from gazed.calibration.study import (
     Trial,
     choose_layouts,
     named_layouts,
-    run_trials,
+    run_trial,
     summarise,
 )
 from gazed.cli.offline import add_options, find_setup, free_paths, natural, phases
@@ -110,30 +111,22 @@ def _read_sessions(arguments: Namespace) -> list[Session]:
 
 
 def _run_all(sessions: list[Session], arguments: Namespace) -> list[Trial]:
+    seed, mappers = arguments.seed, dict.fromkeys(arguments.mappers)
     tasks = [
-        (
-            session,
-            mapper,
-            choose_layouts(session.targets, arguments.points, arguments.layouts, arguments.seed),
-        )
+        (session, mapper, layout)
         for session in sessions
-        for mapper in dict.fromkeys(arguments.mappers)
+        for layout in choose_layouts(session.targets, arguments.points, arguments.layouts, seed)
+        for mapper in mappers
     ]
     jobs = min(arguments.jobs or os.cpu_count() or 1, len(tasks))
     # Ctrl-C reaches the workers too; only this process should answer it.
-    pool = ProcessPoolExecutor(
-        jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-    )
+    deafen = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    pool = ProcessPoolExecutor(jobs, initializer=deafen)
     try:
-        futures = [
-            pool.submit(run_trials, *task, arguments.seconds, arguments.seed) for task in tasks
-        ]
-        with tqdm(total=sum(len(task[2]) for task in tasks), unit=" models", disable=None) as bar:
-            for future in as_completed(futures):
-                bar.update(len(future.result()))
+        futures = [pool.submit(run_trial, *task, arguments.seconds, seed) for task in tasks]
+        return [future.result() for future in tqdm(futures, unit=" models", disable=None)]
     finally:
         pool.shutdown(cancel_futures=True)
-    return [trial for future in futures for trial in future.result()]
 
 
 def _by_mapper_and_size(
