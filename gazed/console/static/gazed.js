@@ -77,7 +77,10 @@ export class Gazed extends EventTarget {
     socket.onopen = () =>
       this.#synchronise()
         .then(() => this.#subscribe())
-        .then(() => this.#announce(true), () => socket.close());
+        .then(
+          () => this.#announce(true),
+          () => socket.close(),
+        );
     socket.onclose = () => {
       for (const { reject } of this.#pending.values()) reject(new Error("gazed has gone."));
       this.#pending.clear();

@@ -29,7 +29,10 @@ export function canRedo(now) {
 export const redo = (targets) => order({ run: "redo", targets, pace: plan.pace.value });
 
 export function offer(select, values, chosen) {
-  put(select, values.map((value) => html("option", { selected: value === chosen }, `${value}`)));
+  put(
+    select,
+    values.map((value) => html("option", { selected: value === chosen }, `${value}`)),
+  );
 }
 
 function begin(run) {
@@ -60,7 +63,8 @@ function showPlan() {
 
 byId("plan").onchange = showPlan;
 byId("plan").onsubmit = (event) => event.preventDefault();
-for (const run of ["calibrate", "validate", "check", "anchor"]) byId(run).onclick = () => begin(run);
+for (const run of ["calibrate", "validate", "check", "anchor"])
+  byId(run).onclick = () => begin(run);
 byId("next").onclick = () => (state.page?.run ? order({ run: "next" }) : command("finish"));
 byId("cancel").onclick = () => (state.page?.run ? order({ run: "stop" }) : command("cancel"));
 byId("record").onclick = () => command("record", { on: !state.status.recording });
@@ -87,7 +91,10 @@ watch(
 watch(
   ({ status }) => [status?.participant, Boolean(status?.recording)],
   ([participant, recording]) => {
-    put(byId("participant-now"), [participant?.label, participant?.task].filter(Boolean).join(" · "));
+    put(
+      byId("participant-now"),
+      [participant?.label, participant?.task].filter(Boolean).join(" · "),
+    );
     put(byId("record"), recording ? "Stop recording" : "Record");
   },
 );
@@ -96,15 +103,15 @@ watch(
   ({ status }) => Boolean(status?.scene),
   (scene) => {
     const options = Object.entries(scene ? SCENE_PROCEDURES : SCREEN_PROCEDURES);
-    put(plan.procedure, options.map(([value, label]) => html("option", { value }, label)));
+    put(
+      plan.procedure,
+      options.map(([value, label]) => html("option", { value }, label)),
+    );
     showPlan();
   },
 );
 
-watch(
-  (now) => [canShow(now), !now.status?.mapper, !now.page, now.page?.failure],
-  showPlan,
-);
+watch((now) => [canShow(now), !now.status?.mapper, !now.page, now.page?.failure], showPlan);
 
 watch(
   ({ page, status }) => [page?.run, page?.done, page?.waiting, status?.collecting],

@@ -14,7 +14,11 @@ function source({ device, connected, rate_hz, losses, problem }) {
   const lost = Object.entries(losses).filter(([, count]) => count);
   const detail = lost.map(([cause, count]) => `${count} ${cause.replaceAll("_", " ")}`).join(", ");
   const title = `Tracker at ${fixed(rate_hz, 0)} Hz`;
-  return [problem ? "warn" : "good", title, `${device} · ${detail ? `lost ${detail}` : "no losses"}`];
+  return [
+    problem ? "warn" : "good",
+    title,
+    `${device} · ${detail ? `lost ${detail}` : "no losses"}`,
+  ];
 }
 
 function markers({ connected, stream, problem }) {
@@ -64,7 +68,11 @@ watch(
           ["warn", page?.misfit],
         ]
       : [["bad", LINK_ALERTS[link]]],
-  (alerts) => put(byId("alerts"), alerts.map((alert) => notice(...alert))),
+  (alerts) =>
+    put(
+      byId("alerts"),
+      alerts.map((alert) => notice(...alert)),
+    ),
 );
 
 watch(

@@ -15,7 +15,7 @@ const WORDING = {
     accepted ? `Calibrated: ${degrees(error_deg)}, ${kind}` : "Calibration refused",
   "calibration.validation": ({ accuracy_deg }) => `Validated: ${degrees(accuracy_deg)}`,
   "calibration.mapper": ({ kind, why }) =>
-    TOLD_OTHERWISE.test(why) ? null : `Mapper ${kind ?? "cleared"}: ${why}`,
+    TOLD_OTHERWISE.test(why) ? null : `${kind ? `Now ${kind}` : "Cleared"}: ${why}`,
   "calibration.check": ({ passed, accuracy_deg }) =>
     `Drift check ${passed ? "passed" : "failed"}: ${degrees(accuracy_deg)}`,
   "calibration.anchor": ({ applied, error_deg, reason }) =>

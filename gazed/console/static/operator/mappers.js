@@ -25,7 +25,8 @@ function row(mapper) {
     html("b", {}, degrees(error_deg)),
     standing(mapper),
     html("small", {}, origin),
-    formula && html("details", { open: active }, summary, html("code", {}, formula.replaceAll("; ", "\n"))),
+    formula &&
+      html("details", { open: active }, summary, html("code", {}, formula.replaceAll("; ", "\n"))),
   );
 }
 
@@ -62,8 +63,17 @@ watch(
     status?.restorable,
   ],
   ([mappers, id]) => {
-    const restore = html("button", { onclick: () => command("use", { id }) }, "Restore the last one");
-    const none = html("li", { class: "empty stack" }, html("p", {}, "No mapper yet."), id && restore);
+    const restore = html(
+      "button",
+      { onclick: () => command("use", { id }) },
+      "Restore the last one",
+    );
+    const none = html(
+      "li",
+      { class: "empty stack" },
+      html("p", {}, "No mapper yet."),
+      id && restore,
+    );
     put(byId("mappers"), mappers.length ? mappers.toReversed().map(row) : none);
     byId("refit").refit.disabled = !mappers.length;
     byId("undo").disabled = !mappers.some(({ why }) => why === "anchored");
@@ -78,7 +88,11 @@ watch(
     const change = errors.length > 1 ? `: ${degrees(errors[0])} → ${degrees(errors.at(-1))}` : "";
     const words = [
       running ? "Searching for a better formula…" : "The search has ended",
-      html("small", {}, problem ?? `${count || "No"} improvement${count === 1 ? "" : "s"}${change}`),
+      html(
+        "small",
+        {},
+        problem ?? `${count || "No"} improvement${count === 1 ? "" : "s"}${change}`,
+      ),
     ];
     put(byId("search"), html("div", {}, words), errors.length > 1 && steps(errors));
   },

@@ -61,16 +61,18 @@ function targetsOf({ report, status, page, view }) {
   return [...targets.values()];
 }
 
-function drawTarget({ x, y, state, problem, error_deg, gaze_y }, clickable) {
+function drawTarget({ x, y, state, problem, error_deg, gaze_x, gaze_y }, clickable) {
   const [tone, sign] = LOOKS[state];
   const error = error_deg == null ? "" : degrees(error_deg);
-  const title = [`Target ${percent(x)} across, ${percent(y)} down: ${state}`, error, problem];
-  const above = y > 0.94 || (gaze_y > y + 0.015 && y > 0.06);
+  const name = `Target ${percent(x)} across, ${percent(y)} down: ${state}`;
+  const title = [name, error, problem].filter(Boolean).join(". ");
+  const vectorPointsDown = gaze_y - y > Math.max(0.03, Math.abs(gaze_x - x));
+  const above = y > 0.94 || (vectorPointsDown && y > 0.06);
   const attributes = {
     class: `target ${tone}${above ? " low" : ""}`,
     style: { left: place(x), top: place(y) },
-    title: title.filter(Boolean).join(". "),
-    "aria-label": `${title.filter(Boolean).join(". ")}. Redo`,
+    title,
+    "aria-label": `${title}. Redo`,
     disabled: !clickable,
     onclick: () => redo([[x, y]]),
   };
@@ -92,7 +94,10 @@ watch(
 watch(
   (now) => [targetsOf(now), canRedo(now)],
   ([targets, clickable]) => {
-    put(byId("targets"), targets.map((target) => drawTarget(target, clickable)));
+    put(
+      byId("targets"),
+      targets.map((target) => drawTarget(target, clickable)),
+    );
     put(byId("vectors"), targets.map(drawVector));
     byId("redo-hint").hidden = !clickable || !targets.length;
   },

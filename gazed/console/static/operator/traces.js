@@ -19,7 +19,8 @@ function drawLane(context, colours, channel, { top, width, height }) {
   const values = rows.map(({ eye }) => eye[channel]).filter((value) => value !== null);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const across = (t) => width - ((now - t) / SPAN_S) * (width - LABEL_PX);
-  const down = (value) => top + 4 + (height - 8) * (high > low ? (value - low) / (high - low) : 0.5);
+  const down = (value) =>
+    top + 4 + (height - 8) * (high > low ? (value - low) / (high - low) : 0.5);
 
   context.fillStyle = colours.fill;
   context.fillRect(LABEL_PX, top, width - LABEL_PX, height);
@@ -42,7 +43,10 @@ function drawLane(context, colours, channel, { top, width, height }) {
 
   const eye = eyes.length > 1 ? eyes[channel >> 1] : "eye";
   const latest = rows.at(-1).eye[channel];
-  const lines = [`${eye} ${"xy"[channel % 2]}`, latest === null ? "lost" : `${+latest.toPrecision(4)}`];
+  const lines = [
+    `${eye} ${"xy"[channel % 2]}`,
+    latest === null ? "lost" : `${+latest.toPrecision(4)}`,
+  ];
   if (height < 32) context.fillText(lines[0], 0, top + height / 2 + 4);
   else lines.forEach((line, row) => context.fillText(line, 0, top + height / 2 - 3 + 14 * row));
 }
@@ -51,7 +55,7 @@ function draw() {
   const { context, width, height } = blank(canvas);
   const colours = getComputedStyle(canvas);
   Object.assign(context, { font: `12px ${colours.fontFamily}`, strokeStyle: colours.stroke });
-  Object.assign(context, { lineWidth: 1.25, lineJoin: "round" });
+  Object.assign(context, { lineWidth: 1.25, lineJoin: "round", textAlign: "left" });
   if (!rows.length) {
     Object.assign(context, { fillStyle: colours.color, textAlign: "center" });
     return context.fillText("No samples", width / 2, height / 2);

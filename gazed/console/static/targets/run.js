@@ -139,7 +139,10 @@ export class Run {
     if (this.#status.scene) throw new Error("With a scene camera, the screen has no known point.");
     this.#report({ at: CENTRE });
     const [x, y] = CENTRE;
-    const { start, end } = await this.#interval(CENTRE, await this.#present(fixationTarget, CENTRE));
+    const { start, end } = await this.#interval(
+      CENTRE,
+      await this.#present(fixationTarget, CENTRE),
+    );
     // Only an interval that was shown to its end is sent: an anchor cannot be cancelled.
     await this.#until(pause(1000 * (end - this.#tracker.time())));
     return this.#tracker.request(cmd, { x, y, start, end });
@@ -161,7 +164,7 @@ export class Run {
     const [shape, points] = scene ? [sceneMarker, path.map(shrunk)] : [pursuitTarget, path];
     await this.#leadIn(shape, points[0]);
     const startMs = await this.#until(frame());
-    for (let index = 0; index < points.length; ) {
+    for (let index = 0; index < points.length;) {
       const [x, y] = points[index];
       this.#display.draw(shape, [x, y]);
       const shownMs = await this.#until(frame());
