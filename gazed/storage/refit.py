@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from gazed.angles import Floats
 from gazed.calibration.calibration import Calibration
 from gazed.calibration.collection import Window
-from gazed.calibration.drift import Hindsight
 from gazed.calibration.fit import calibrate
+from gazed.calibration.hindsight import Hindsight
 from gazed.calibration.validation import validate
 from gazed.errors import GazedError
 from gazed.mapping.mapper import Mapper, combine
