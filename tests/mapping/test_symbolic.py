@@ -124,13 +124,14 @@ def test_an_eye_far_off_the_screen_is_not_mapped_onto_it(tracker):
     assert abs(gaze - 0.5).max(axis=1).min() > 0.5
 
 
-@pytest.mark.parametrize("targets", [1, 2, 3, 12])
-@pytest.mark.parametrize("signal", ["constant", "collinear", "noise", "exact"])
+@pytest.mark.parametrize("targets", [1, 3, 12, 60])
+@pytest.mark.parametrize("signal", ["constant", "stuck", "collinear", "noise", "exact"])
 def test_degenerate_points_still_give_a_finite_formula(targets, signal):
     rng = np.random.default_rng(0)
     target = rng.random((targets, 2))
     eye = {
         "constant": 0 * target,
+        "stuck": 0 * target + 1000,
         "collinear": target[:, [0, 0]],
         "noise": rng.normal(size=target.shape),
         "exact": 3 * target - 1.5,
@@ -180,5 +181,5 @@ def test_the_size_of_a_formula_is_limited():
     tree = "u"
     for _ in range(9):
         tree = node("+", tree, tree)
-    with pytest.raises(ValueError, match="at most 600 nodes"):
+    with pytest.raises(ValueError, match="at most 800 nodes"):
         Formula((), ((1.0, tree),), ((1.0, "v"),))

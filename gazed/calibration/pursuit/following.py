@@ -72,10 +72,11 @@ def _pursuing(eye: Floats, shown_deg: Floats, trusted: Mask, degree: int) -> Mas
     sd_deg = np.maximum(robust_sd(miss_deg[cells]), _MIN_SD_DEG)
     outlier = np.linalg.norm(miss_deg / sd_deg, axis=1) > _OUTLIER_SD
     slip_deg_s = np.gradient(miss_deg, STEP_S, axis=0)
-    slip_sd = robust_sd(slip_deg_s[cells])
-    limit = np.maximum(_SACCADE_SD * slip_sd, _MIN_SACCADE_DEG_S)
+    limit = np.maximum(_SACCADE_SD * robust_sd(slip_deg_s[cells]), _MIN_SACCADE_DEG_S)
     saccade = np.linalg.norm(slip_deg_s / limit, axis=1) > 1
-    noise_deg = max(2 * STEP_S * float(np.linalg.norm(slip_sd)), _MIN_SD_DEG)
+    # From second differences, which a long lapse does not inflate as it does the slip.
+    jitter_deg = robust_sd(np.gradient(slip_deg_s, axis=0)[cells]) * 4 * STEP_S / np.sqrt(6)
+    noise_deg = max(float(np.linalg.norm(jitter_deg)), _MIN_SD_DEG)
     gaze_deg = np.where(saccade[:, None], np.nan, shown_deg + miss_deg)
     lapse = _uncorrelated(gaze_deg, shown_deg, noise_deg)
     return present & ~widen(outlier | saccade, 1) & ~widen(lapse, 3)
@@ -98,7 +99,7 @@ def _uncorrelated(gaze_deg: Floats, shown_deg: Floats, noise_deg: float) -> Mask
     gaze, shown = deviations(gaze_deg), deviations(shown_deg)
     gaze_sd, shown_sd = (np.sqrt((d * d).sum(axis=(1, 2))) for d in (gaze, shown))
     low = (gaze * shown).sum(axis=(1, 2)) <= _MIN_LOCAL_PEARSON * gaze_sd * shown_sd
-    return np.asarray(low & (np.maximum(gaze_sd, shown_sd) > 2 * noise_deg))
+    return np.asarray(low & (np.maximum(gaze_sd, shown_sd) > 3 * noise_deg))
 
 
 def _correlated(eye: Floats, shown_deg: Floats) -> bool:

@@ -26,10 +26,15 @@ def resample(clock: Floats, signal: Floats, grid: Floats) -> Floats:
     """The median of each cell's samples, without duplicates, interpolated to the grid."""
     seen = np.isfinite(signal).all(axis=1)
     clock, signal = clock[seen], signal[seen]
+    instants = np.unique(clock)
+    if len(instants) < 3:
+        return np.full((len(grid), 2), np.nan)
+    gaps = np.diff(instants, prepend=-np.inf, append=np.inf)
+    longest_s = np.clip(2.5 * np.median(gaps), _BRIDGED_S, PAUSE_S)
+    bridged = gaps[np.searchsorted(instants, grid)] <= longest_s
+
     fresh = np.diff(signal, axis=0, prepend=np.nan).any(axis=1)
     clock, signal = clock[fresh], signal[fresh]
-    if len(clock) < 2:
-        return np.full((len(grid), 2), np.nan)
     cell = (clock / STEP_S).astype(int)
     _, first, count = np.unique(cell, return_index=True, return_counts=True)
 
@@ -38,9 +43,6 @@ def resample(clock: Floats, signal: Floats, grid: Floats) -> Floats:
         return np.asarray((ordered[first + (count - 1) // 2] + ordered[first + count // 2]) / 2)
 
     times = medians(clock)
-    gaps = np.diff(times, prepend=-np.inf, append=np.inf)
-    longest_s = np.clip(2.5 * np.median(gaps), _BRIDGED_S, PAUSE_S)
-    bridged = gaps[np.searchsorted(times, grid)] <= longest_s
     values = np.column_stack([np.interp(grid, times, medians(axis)) for axis in signal.T])
     return np.where(bridged[:, None], values, np.nan)
 

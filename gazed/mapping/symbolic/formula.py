@@ -23,7 +23,7 @@ from gazed.mapping.symbolic.tree import (
 )
 
 MAX_TERMS = 24
-MAX_NODES = 600
+MAX_NODES = 800
 MAX_DEPTH = 60
 STEP_NAMES = ("s", "w", "a", "b", "p", "q")
 

@@ -112,7 +112,7 @@ class Regression:
         for _ in range(20):
             before = self._shrinkage
             gram = design.T * self._trust @ design
-            inverse = np.linalg.inv(gram + self._ridge(len(gram)))
+            inverse = np.linalg.inv(self._shrunk(gram))
             solution = inverse @ (self._trust * self.output @ design)
             fitted = float(np.sum(inverse * gram))
             residual = self.output - design @ solution
@@ -130,7 +130,7 @@ class Regression:
         output = self.output[self._members][:, :, None]
         weighted = (design * (self._trust[self._members] * self._filled)[:, :, None]).swapaxes(1, 2)
         grams, moments = weighted @ design, weighted @ output
-        others = grams.sum(axis=0) + self._ridge(design.shape[2]) - grams
+        others = self._shrunk(grams.sum(axis=0)) - grams
         solutions = np.linalg.solve(others, moments.sum(axis=0) - moments)
         misses = np.abs(output - design @ solutions)[:, :, 0]
         return np.asarray((misses * self._filled).sum(axis=1) / self._filled.sum(axis=1))
@@ -185,6 +185,7 @@ class Regression:
         scales = [1.0] * len(self.domain.linear) + [scale for _, scale in columns]
         return np.column_stack([self._linear, *(values for values, _ in columns)]), np.array(scales)
 
-    def _ridge(self, columns: int) -> Floats:
-        shrunk = np.arange(columns) >= len(self.domain.linear)
-        return np.diag(np.where(shrunk, self._shrinkage, 1e-9))
+    def _shrunk(self, gram: Floats) -> Floats:
+        """The normal equations with the prior added, and enough more that they can be solved."""
+        prior = np.where(np.arange(len(gram)) < len(self.domain.linear), 1e-9, self._shrinkage)
+        return np.asarray(gram + np.diag(prior + 1e-13 * gram.diagonal()))

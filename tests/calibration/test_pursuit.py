@@ -1,0 +1,171 @@
+import numpy as np
+import pytest
+
+from benchmarks.pursuers import SCREEN, session
+from gazed.calibration.fit import calibrate
+from gazed.calibration.layouts import layout
+from gazed.calibration.pursuit import prepare, smoothed
+from gazed.calibration.pursuit.preparation import MAX_POINTS
+
+
+def misfit(pursuit, one, columns=slice(0, 2)):
+    """How far each point is from the tracker's true reading, in spreads of the signal."""
+    eye = pursuit.eye[:, columns]
+    return np.linalg.norm((eye - one.tracker(pursuit.target)) / np.nanstd(eye, axis=0), axis=1)
+
+
+@pytest.mark.parametrize("rate_hz", [25, 60, 250, 1000])
+@pytest.mark.parametrize("tracker", ["head camera", "limbus"])
+def test_the_lag_is_found_and_only_pursuit_is_kept(rate_hz, tracker):
+    one = session(rate_hz, tracker, rate_hz=rate_hz, gain=1)
+    pursuit = prepare(*one.samples, SCREEN)
+    assert pursuit.lag_ms == pytest.approx(1000 * one.lag_s, abs=10)
+    assert 0.65 < pursuit.kept_share < 0.97
+    assert misfit(pursuit, one).max() < 0.15
+    assert (pursuit.degree, pursuit.notes, pursuit.reasons) == (3, (), ())
+
+
+def test_a_spiral_gives_its_lag_though_it_is_nearly_a_circle():
+    sessions = [session(seed, shape="spiral", seconds=12, gain=1) for seed in range(6)]
+    misses_ms = [prepare(*one.samples, SCREEN).lag_ms - 1000 * one.lag_s for one in sessions]
+    assert np.mean(np.abs(misses_ms)) < 15
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_vor_with_jittery_missing_and_false_detections(seed):
+    one = session(seed, shape="vor")
+    pursuit = prepare(*one.samples, SCREEN)
+    assert pursuit.lag_ms == pytest.approx(1000 * one.lag_s, abs=10)
+    assert misfit(pursuit, one).max() < 0.2
+    assert one.error_deg(calibrate(*one.samples, screen=SCREEN).predict) < 0.4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_third_of_the_path_may_be_missed(seed):
+    one = session(seed, lapses=10, gain=1)
+    pursuit = prepare(*one.samples, SCREEN)
+    assert pursuit.lag_ms == pytest.approx(1000 * one.lag_s, abs=10)
+    assert misfit(pursuit, one).max() < 0.2
+
+
+def test_someone_who_gives_up_halfway_is_calibrated_on_the_first_half():
+    one = session(0, gain=1)
+    stare = one.eye[1200] + np.random.default_rng(0).normal(0, 0.3, one.eye.shape)
+    pursuit = prepare(one.t, np.where(one.t[:, None] > 11, stare, one.eye), one.target, SCREEN)
+    assert 10.5 < pursuit.t.max() < 11
+    assert pursuit.lag_ms == pytest.approx(1000 * one.lag_s, abs=15)
+
+
+def test_a_coarse_sensor_that_repeats_itself_is_not_taken_to_blink():
+    one = session(0)
+    assert prepare(one.t, np.round(one.eye / 3), one.target, SCREEN).kept_share > 0.5
+
+
+def test_the_ends_are_trimmed_and_stretches_are_contiguous():
+    one = session(0, lapses=0)
+    pursuit = prepare(one.t + 1e6, one.eye, one.target, SCREEN)
+    assert 1.0 <= pursuit.t.min() - 1e6 < 1.5
+    assert 18.5 < pursuit.t.max() - 1e6 <= 19.0
+    assert set(np.diff(pursuit.stretch)) == {0, 1}
+    assert pursuit.stretch[0] == 0
+
+
+def test_catch_up_saccades_are_dropped():
+    one = session(0, lapses=0, gain=1)
+    behind = 0.03 * (one.t % 1)[:, None]
+    pursuit = prepare(one.t, one.tracker(one.target - behind), one.target, SCREEN)
+    assert abs(pursuit.t - pursuit.t.round()).min() > 0.05
+    assert pursuit.kept_share > 0.8
+
+
+def test_duplicates_and_order_change_nothing():
+    one = session(0)
+    rows = np.random.default_rng(0).permutation(np.tile(np.arange(len(one.t)), 2))
+    doubled = prepare(*(column[rows] for column in one.samples), SCREEN)
+    assert doubled.eye == pytest.approx(prepare(*one.samples, SCREEN).eye)
+
+
+@pytest.mark.parametrize("other", ["lost", "noise", "stuck", "alternating", "half"])
+def test_each_eye_is_judged_alone(other):
+    one = session(1)
+    first, second = one.eye.copy(), one.eye.copy()
+    match other:
+        case "lost":
+            first[:] = np.nan
+        case "noise":
+            first = np.random.default_rng(0).normal(size=first.shape)
+        case "stuck":
+            first[:] = 7
+        case "alternating":
+            first[::2] = second[1::2] = np.nan
+        case "half":
+            first[one.t > 10] = np.nan
+    pursuit = prepare(one.t, np.hstack([first, second]), one.target, SCREEN)
+    shares = np.isfinite(pursuit.eye).mean(axis=0)
+    assert shares[0] == pytest.approx({"alternating": 1, "half": 0.5}.get(other, 0), abs=0.12)
+    assert shares[2] > 0.9
+    assert np.nanmax(misfit(pursuit, one, slice(2, 4))) < 0.15
+
+
+def test_a_long_path_gives_few_points():
+    one = session(0, seconds=120, rate_hz=30)
+    pursuit = prepare(*one.samples, SCREEN)
+    assert len(pursuit.t) == MAX_POINTS
+    assert pursuit.t[-1] > 110
+
+
+HOPELESS = {
+    "empty": (lambda t, eye, target: (t[:0], eye[:0], target[:0]), "seen for 0.0 s"),
+    "brief": (lambda t, eye, target: (t[:120], eye[:120], target[:120]), "seen for 1.0 s"),
+    "milliseconds": (lambda t, eye, target: (t * 1000, eye, target), "t is in seconds"),
+    "no target": (lambda t, eye, target: (t, eye, target * np.nan), "in view"),
+    "line": (lambda t, eye, target: (t, eye, target[:, [0, 0]]), "one line"),
+    "no eye": (lambda t, eye, target: (t, eye * np.nan, target), "only 0%"),
+    "one axis dead": (lambda t, eye, target: (t, eye * (1, 0), target), "followed"),
+    "elsewhere": (lambda t, eye, target: (t, session(9, shape="vor").eye, target), "followed"),
+}
+
+
+@pytest.mark.parametrize("case", HOPELESS)
+def test_hopeless_data_is_refused_with_its_cause(case):
+    spoil, cause = HOPELESS[case]
+    pursuit = prepare(*spoil(*session(0).samples), SCREEN)
+    assert len(pursuit.t) == len(pursuit.eye) == len(pursuit.stretch) == 0
+    assert cause in pursuit.reasons[0]
+
+
+def test_a_lag_beyond_the_search_is_reported():
+    one = session(0, gain=1)
+    pursuit = prepare(one.t[50:], one.eye[:-50], one.target[50:], SCREEN)
+    assert "at the limit" in " ".join(pursuit.notes)
+
+
+def test_a_circle_falls_back_and_says_so():
+    report = calibrate(
+        *session(0, shape="circle").samples, screen=SCREEN, mapper="symbolic"
+    ).report()
+    assert report["kind"] == "linear"
+    assert "does not determine a quadratic" in " ".join(report["notes"])
+    assert "lag cannot be told" in " ".join(report["notes"])
+
+
+def test_fixations_complete_a_circle():
+    one = session(0, shape="circle")
+    still = np.repeat(layout(5), 50, axis=0)
+    t = np.r_[one.t, 22 + np.arange(len(still)) / 50]
+    eye, target = np.vstack([one.eye, one.tracker(still)]), np.vstack([one.target, still])
+    calibration = calibrate(t, eye, target, screen=SCREEN, mapper="symbolic", seconds=0)
+    assert calibration.report()["kind"] == "symbolic"
+    assert one.error_deg(calibration.predict) < 0.5
+
+
+def test_smoothing_removes_noise_and_its_delay_joins_the_lag():
+    one = session(0, gain=1)
+    eye = smoothed(one.t, one.eye)
+    assert np.array_equal(np.isnan(eye), np.isnan(one.eye))
+    assert (
+        np.nanmedian(abs(np.diff(eye, 2, axis=0))) < np.nanmedian(abs(np.diff(one.eye, 2, 0))) / 3
+    )
+    pursuit = prepare(one.t, eye, one.target, SCREEN)
+    assert pursuit.lag_ms > 1000 * one.lag_s + 20
+    assert misfit(pursuit, one).max() < 0.15
