@@ -60,7 +60,7 @@ class EventDetector:
         self._steps: deque[Point] = deque(maxlen=12)
         self._episode = Episode()
         self._movement: Movement
-        self._crossed = False
+        self._crossed, self._last_t = False, -inf
         self._state: Callable[[Point, float], Events]
         self.reset()
 
@@ -71,7 +71,6 @@ class EventDetector:
         self._drift = Drift(self._step_size * self._period_s)
         self._noise_deg = 0.0
         self._lag, self._span_s = 1, self._period_s
-        self._last_t = -inf
         self._lost_t: float | None = None
         self._summed, self._sum_x, self._sum_y = 0, 0.0, 0.0
         return events
@@ -89,9 +88,9 @@ class EventDetector:
             x_deg, y_deg = self._sum_x / self._block, self._sum_y / self._block
             self._summed, self._sum_x, self._sum_y = 0, 0.0, 0.0
         point = (t, x_deg, y_deg)
-        if self._lost_t is not None or not 0 < t - self._last_t < self._gap_s:
+        if not 0 < t - self._last_t < self._gap_s or (self.blinking and self._lost_t is not None):
             return self._resume(point)
-        self._last_t = t
+        self._last_t, self._lost_t = t, None
         then, x, y = self._recent[-self._lag]
         self._recent.append(point)
         span_s = t - then if t - then > self._span_s else self._span_s
@@ -134,15 +133,12 @@ class EventDetector:
             self._crossed = True
             return ()
         self._movement = Movement(self._recent, self._noise_deg, self._drift.speed_deg_s)
-        self._state = self._moving
-        self._moving(point, level)
-        start = self._movement.start
+        self._movement.peak_deg_s = self._speed_deg_s(point)
+        self._state, start = self._moving, self._movement.start
         return self._episode.end(start) + self._episode.start("saccade", start)
 
     def _moving(self, point: Point, level: float) -> Events:
-        before = self._recent[-self._lag - 1]
-        speed_deg_s = distance_deg(before, point) / max(point[0] - before[0], self._span_s)
-        if not self._movement.follow(point, speed_deg_s, level > RESTLESS):
+        if not self._movement.follow(point, self._speed_deg_s(point), level > RESTLESS):
             return ()
         if self._blinks_in_signal and blinks.may_be_blink(self._movement):
             self._state = self._suspecting
@@ -172,6 +168,10 @@ class EventDetector:
             return ()
         self._settle(self._rest, distance_deg(self._episode.origin, point))
         return self._episode.end(self._rest)
+
+    def _speed_deg_s(self, point: Point) -> float:
+        before = self._recent[-self._lag - 1]
+        return distance_deg(before, point) / max(point[0] - before[0], self._span_s)
 
     def _land(self, point: Point) -> Events:
         movement = self._movement
@@ -210,11 +210,12 @@ class EventDetector:
     def _lose(self, t: float) -> Events:
         if self._lost_t is None:
             self._lost_t = t
+            self._summed, self._sum_x, self._sum_y = 0, 0.0, 0.0
             if t - self._last_t >= self._gap_s:
                 return self._interrupt()
         if not self._recent or t - self._lost_t < BLINK_S[0]:
             return ()
-        if t - self._lost_t > BLINK_S[1]:
+        if t - self._lost_t > BLINK_S[1] or self._state == self._warming:
             return self._interrupt(aborted=True)
         self.blinking = True
         if self._episode.kind == "blink":
@@ -230,15 +231,13 @@ class EventDetector:
         if t <= self._last_t:
             return ()
         events: Events = ()
-        blinked = self._episode.kind == "blink" and self._lost_t is not None
-        if blinked and t - self._last_t < BLINK_S[1] + self._gap_s:
+        if (
+            self.blinking
+            and self._lost_t is not None
+            and t - self._last_t < BLINK_S[1] + self._gap_s
+        ):
             self._state, self._rest, self._back_t = self._reopening, point, t
             self.blinking = False
-        elif self._recent and t - self._last_t < self._gap_s:
-            self._lost_t = None
-            self._summed = self._block - 1
-            self._sum_x, self._sum_y = point[1] * self._summed, point[2] * self._summed
-            return self.push(*point)
         else:
             events = self._interrupt(aborted=self._episode.kind in ("saccade", "blink"))
             if self._noise_deg:
@@ -251,7 +250,7 @@ class EventDetector:
         events = self._episode.end(self._recent[-1], aborted=aborted) if self._recent else ()
         self._recent.clear()
         self._state, self.blinking = self._warming, False
-        self._until_step = self._step_size
+        self._last_t, self._until_step = -inf, self._step_size
         return events
 
 

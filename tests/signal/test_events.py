@@ -105,6 +105,11 @@ def test_a_dropped_sample_is_bridged_and_a_long_loss_is_no_blink(rate_hz):
     assert eye.blinking[-1] < 2.1
 
 
+def test_a_blink_before_the_noise_is_known_does_no_harm():
+    eye = Eye(1000, 0.3).fixate(0.005).lose(0.1).fixate(1).saccade(10).fixate(1)
+    assert eye.story() == ["fixation", "saccade", "fixation"]
+
+
 def test_a_silence_is_not_taken_for_a_saccade():
     eye = Eye(200).fixate(1).saccade(10).fixate(2)
     del eye.samples[190:300]
@@ -143,7 +148,7 @@ def test_eye_movements_are_not_blinks(rate_hz, movement):
         assert not eye.blinking
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(80))
 def test_any_signal_gives_paired_ordered_events_and_blinking_never_sticks(seed):
     chance = random.Random(seed)
     eye = Eye(chance.choice(RATES_HZ[:-1]), chance.choice([0, 0.02, 0.5]), seed)
