@@ -15,15 +15,20 @@ import numpy as np
 from gazed.errors import GazedError
 from gazed.vision.pupil_confidence import log_odds
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid
-from gazed.vision.pupil_outline import CLOSE, FITTED, ROUGH, SHARP, SOFT, Outline, trace
+from gazed.vision.pupil_outline import CLOSE, FITTED, ROUGH, SHARP, SOFT, Outline, Trust, trace
 from gazed.vision.pupil_seeds import deepest_region, overview, seeds
 
 _SMALLEST_IMAGE_PX = 16
 _SEEDS, _SOFT_SEEDS = 5, 2
 _CONVINCING = 1.0  # log odds that end the search
-_CONTINUITY = 2.5  # log odds gained by resembling the pupil that was last seen
-_MEMORY_FRAMES = 30  # how long that pupil is remembered
-_SEARCH_EVERY_FRAMES = 12  # so that following the wrong thing cannot last
+_FAMILIAR, _RESIZED, _PALE = (
+    2.5,
+    -2.0,
+    -4.0,
+)  # log odds from a comparison with the pupil that was last seen well
+_MEMORY_FRAMES = 300  # how long that pupil is remembered: a long blink at 200 Hz
+_SLACK = 1.5  # log odds that a followed pupil may lose before the image is searched again
+_SEARCH_EVERY_FRAMES = 25  # so that following the wrong thing cannot last
 
 
 class Pupil(NamedTuple):
@@ -56,87 +61,111 @@ class PupilDetector:
     """Call it with each frame of one camera in turn. Use a new one for an unrelated image."""
 
     def __init__(self) -> None:
-        self._known: Outline | None = None
-        self._frames_since_known = 0
-        self._frames_since_search = 0
+        self._frame = self._searched_at = self._known_at = 0
+        self._shape: tuple[int, ...] = ()
+        self._known: Outline | None = None  # the last pupil that one frame alone vouched for
+        self._judged: _Candidate | None = None  # the last report whose cues were measured
+        self._place: Ellipse | None = None  # of the last report
+        self._par = -math.inf  # log odds that following must reach, or the image is searched
 
     def __call__(self, gray: Array) -> Pupil | None:
         """The pupil in an 8-bit grey image, or None unless one is more likely there than not."""
         _check(gray)
         if min(gray.shape) < _SMALLEST_IMAGE_PX:
             return None
-        self._frames_since_known += 1
-        self._frames_since_search += 1
-        if self._frames_since_known > _MEMORY_FRAMES:
-            self._known = None
-        best = self._best(Pyramid(gray))
+        self._frame += 1
+        if gray.shape != self._shape or self._frame - self._known_at > _MEMORY_FRAMES:
+            self._shape, self._known, self._judged, self._place = gray.shape, None, None, None
+        best = self._find(Pyramid(gray))
         if best is None or best.odds < 0:
+            self._judged = None
             return None
-        # Only a pupil that stands on its own is remembered, or a track could creep onto the lashes.
-        if best.alone >= 0:
-            self._known, self._frames_since_known = best.outline, 0
-        return _pupil(best.outline.ellipse, best.odds)
+        self._place = best.outline.ellipse
+        return _pupil(self._place, best.odds)
 
-    def _best(self, pyramid: Pyramid) -> _Candidate | None:
+    def _find(self, pyramid: Pyramid) -> _Candidate | None:
         found = []
-        if self._known:
-            found = self._judge(pyramid, followed(pyramid, self._known.ellipse))
-            search_due = self._frames_since_search >= _SEARCH_EVERY_FRAMES
-            if found and found[-1].odds >= _CONVINCING and not search_due:
-                return found[-1]
-        self._frames_since_search = 0
-        found += self._judge(pyramid, searched(pyramid))
-        return max(found, key=lambda candidate: candidate.odds, default=None)
-
-    def _judge(self, pyramid: Pyramid, outlines: Iterator[Outline]) -> list[_Candidate]:
-        """Candidates up to the first convincing one; later outlines are never traced."""
-        judged = []
-        for outline in outlines:
-            alone = log_odds(pyramid, outline)
-            familiar = self._known is not None and _resembles(outline, self._known)
-            judged.append(_Candidate(outline, alone, alone + _CONTINUITY * familiar))
-            if judged[-1].odds >= _CONVINCING:
+        if self._place and (followed := trace(pyramid, self._place, FITTED, SHARP)):
+            last = self._judged if self._frame - self._searched_at < _SEARCH_EVERY_FRAMES else None
+            if last and last.alone >= self._par and _as_good(followed, last.outline):
+                return _Candidate(followed, last.alone, last.odds)
+            found = [self._judge(pyramid, followed)]
+            familiar = found[0].odds > found[0].alone
+            if last and familiar and found[0].alone >= self._par and found[0].odds >= _CONVINCING:
+                return self._remember(found[0])
+        for outline in searched(pyramid, self._place):
+            found.append(self._judge(pyramid, outline))
+            if min(found[-1].alone, found[-1].odds) >= _CONVINCING:
                 break
-        return judged
+        if not found:
+            return None
+        best = max(found, key=lambda candidate: candidate.odds)
+        self._searched_at = self._frame
+        if best.odds >= 0:
+            # Slow to fall, so that the poor views at the end of a blink do not set the standard.
+            self._par = max(best.alone - _SLACK, self._par - _SLACK / 3)
+        return self._remember(best)
+
+    def _judge(self, pyramid: Pyramid, outline: Outline) -> _Candidate:
+        alone = log_odds(pyramid, outline)
+        history = _history(outline, self._known) if self._known else 0
+        return _Candidate(outline, alone, alone + history)
+
+    def _remember(self, candidate: _Candidate) -> _Candidate:
+        self._judged = candidate
+        # Were a pupil remembered on the strength of that memory, it could creep onto the lashes.
+        if min(candidate.alone, candidate.odds) >= (_CONVINCING if self._known else 0):
+            self._known, self._known_at = candidate.outline, self._frame
+        return candidate
 
 
-def followed(pyramid: Pyramid, last: Ellipse) -> Iterator[Outline]:
-    """Outlines at the place where the pupil last was."""
-    for blur in (SHARP, SOFT):
-        if outline := trace(pyramid, last, FITTED, blur):
-            yield outline
+def searched(pyramid: Pyramid, last: Ellipse | None = None) -> Iterator[Outline]:
+    """Outlines from the whole image, the cheapest and most promising first."""
+    return filter(None, (trace(pyramid, *attempt) for attempt in _attempts(pyramid, last)))
 
 
-def searched(pyramid: Pyramid) -> Iterator[Outline]:
-    """Outlines from the whole image, the most promising first."""
+def _attempts(pyramid: Pyramid, last: Ellipse | None) -> Iterator[tuple[Ellipse, Trust, Array]]:
     image, scale = overview(pyramid)
-    quick = deepest_region(image, scale)
-    for blur in (SHARP, SOFT):
-        if quick and (outline := trace(pyramid, quick, CLOSE, blur)):
-            yield outline
+    if quick := deepest_region(image, scale):
+        yield quick, CLOSE, SHARP
+        yield quick, CLOSE, SOFT
+    if last:
+        yield last, CLOSE, SOFT
     for n, seed in enumerate(islice(seeds(image, scale), _SEEDS)):
-        for blur in (SHARP, SOFT) if n < _SOFT_SEEDS else (SHARP,):
-            if outline := trace(pyramid, seed, ROUGH, blur):
-                yield outline
+        yield seed, ROUGH, SHARP
+        if n < _SOFT_SEEDS:
+            yield seed, ROUGH, SOFT
 
 
-def _resembles(outline: Outline, known: Outline) -> bool:
-    now, then = outline.ellipse, known.ellipse
+def _as_good(now: Outline, then: Outline) -> bool:
+    """Whether so little has changed that the earlier confidence stands."""
     return (
-        abs(now.centre - then.centre) < 3 * then.semi_major
-        and 0.75 < now.radius / then.radius < 1.33
+        now.support > then.support - 0.1
+        and abs(now.darkest - then.darkest) + abs(now.contrast - then.contrast) < then.contrast / 4
+        and abs(now.ellipse.radius - then.ellipse.radius)
+        + abs(now.ellipse.stretch - then.ellipse.stretch)
+        < then.ellipse.radius / 10
     )
+
+
+def _history(outline: Outline, known: Outline) -> float:
+    """What an earlier view of the pupil adds to the log odds of this outline."""
+    now, then = outline.ellipse, known.ellipse
+    paler = (outline.darkest - known.darkest) / (known.contrast + 1)
+    # No darker than the iris was: the lashes of a closed eye, or the iris itself.
+    if paler > 0.8:
+        return _PALE
+    resized = abs(math.log(now.radius / then.radius))
+    if resized > 0.55:
+        return _RESIZED
+    near = abs(now.centre - then.centre) < 3 * then.semi_major
+    return _FAMILIAR if near and resized < 0.35 else 0
 
 
 def _pupil(ellipse: Ellipse, odds: float) -> Pupil:
-    return Pupil(
-        x=ellipse.centre.real,
-        y=ellipse.centre.imag,
-        major=2 * ellipse.semi_major,
-        minor=2 * ellipse.semi_minor,
-        angle_deg=math.degrees(cmath.phase(ellipse.stretch) / 2) % 180,
-        confidence=1 / (1 + math.exp(-odds)),
-    )
+    angle_deg = math.degrees(cmath.phase(ellipse.stretch) / 2) % 180
+    x, y, confidence = ellipse.centre.real, ellipse.centre.imag, 1 / (1 + math.exp(-odds))
+    return Pupil(x, y, 2 * ellipse.semi_major, 2 * ellipse.semi_minor, angle_deg, confidence)
 
 
 def _check(gray: object) -> None:

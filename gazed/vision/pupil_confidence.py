@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazed.vision.pupil_fit import RAYS
-from gazed.vision.pupil_image import Pyramid, median
+from gazed.vision.pupil_image import Pyramid, mean, median
 from gazed.vision.pupil_outline import RIM, STEPS, Outline
 
 _INSIDE, _OUTSIDE = RIM - 3, RIM + 3
@@ -26,6 +26,7 @@ class Cues(NamedTuple):
     squareness: float  # how directly brightness rises across the ellipse, all the way round
     roundness: float  # minor over major axis
     darker_core: float  # something darker lies inside, so this may be the iris
+    support: float  # the share of rays whose edge lies on the ellipse
     depth: float  # how much darker than the image's mean, as a share of its range
     clutter: float  # log of the texture just outside, against the contrast: lashes or noise
     in_view: float  # distance from the image's border, in radii
@@ -36,18 +37,19 @@ class Cues(NamedTuple):
 
 # Printed by `python -m benchmarks.detector_weights`.
 WEIGHTS = Cues(
-    arc=8.55,
-    squareness=10.39,
-    roundness=3.48,
-    darker_core=-13.53,
-    depth=3.14,
-    clutter=-2.14,
-    in_view=3.41,
-    coarseness=-2.22,
-    too_small=-2.25,
-    too_large=-1.34,
+    arc=2.8,
+    squareness=4.49,
+    roundness=4.81,
+    darker_core=-9.58,
+    support=4.2,
+    depth=3.18,
+    clutter=-2.11,
+    in_view=4.06,
+    coarseness=-4.6,
+    too_small=-3.7,
+    too_large=-0.87,
 )
-BIAS = -28.54
+BIAS = -23.46
 
 
 def log_odds(pyramid: Pyramid, outline: Outline) -> float:
@@ -57,7 +59,7 @@ def log_odds(pyramid: Pyramid, outline: Outline) -> float:
 
 def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     ellipse, rays = outline.ellipse, outline.rays
-    level = outline.level
+    level = median(rays[:, 2 : _INSIDE + 1 : 2])
     contrast = max(median(rays[:, _OUTSIDE]) - level, 0) + 0.5
 
     rises = np.maximum(_RISES.dot(rays.T), 0)
@@ -68,13 +70,15 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     darkest = rays.min(axis=0).tolist()
     core = min(darkest[_INSIDE - 1 : RIM - 1]) - min(darkest[: _INSIDE - 1])
     surround = rays[:, _OUTSIDE : _OUTSIDE + 7 : 2]
+    image_mean, image_range = pyramid.brightness
     size = 2 * ellipse.semi_major / math.sqrt(pyramid.width * pyramid.height)
     return Cues(
         arc=max(arcs.tolist()) / (contrast / 2),
-        squareness=sum(squareness.tolist()) / RAYS,
+        squareness=mean(squareness),
         roundness=ellipse.semi_minor / ellipse.semi_major,
         darker_core=min(max(core / contrast, 0), 1),
-        depth=min(max((pyramid.mean - level) / pyramid.grey_range, -0.2), 0.3),
+        support=outline.support,
+        depth=min(max((image_mean - level) / image_range, -0.2), 0.3),
         clutter=math.log(median(abs(surround[1:] - surround[:-1])) / contrast + 0.03),
         in_view=min(pyramid.margin(ellipse.centre) / ellipse.semi_major, 1.5),
         coarseness=1 / ellipse.semi_minor,

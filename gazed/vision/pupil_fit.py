@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from gazed.vision.pupil_image import Array, Ellipse, circle, median
+from gazed.vision.pupil_image import Array, Ellipse, circle, mean, median
 
 RAYS = 48
 DIRECTIONS = circle(RAYS)
@@ -25,9 +25,9 @@ _TERMS = np.array(
         *np.ones((2, RAYS)),
     ]
 )
-_POWERS = np.array([2, 2, 1, 1, 0, 2], float)[:, None]
+_POWERS = np.array([2, 2, 1, 1, 0, 2])
 # A short arc does not determine an ellipse, so every fit leans a little towards a circle.
-_RIDGE = np.diag([0.01, 0.01, 1e-7, 1e-7, 1e-7])
+_RIDGE = np.diag([0.15, 0.15, 1e-6, 1e-6, 1e-6])
 # Sets of rays, of which some should avoid whatever hides the edge: one arc, two or three.
 _ARCS = np.array(
     [
@@ -42,41 +42,39 @@ _ARCS = np.array(
 class Fit(NamedTuple):
     ellipse: Ellipse | None
     agreement: Array  # for each ray, from 0 to 1
-    clean: bool  # enough rays agreed at once
+    support: float  # its mean
 
 
 def fit_ellipse(distances: Array, weights: Array, enough: float) -> Fit:
     """Start from a circle. Unless a share `enough` of the rays then agrees, try every arc too."""
-    terms = _TERMS * distances**_POWERS
+    terms = _TERMS * np.array([_TERMS[4], distances, distances * distances]).take(_POWERS, axis=0)
     weighted = terms[:5] * weights
     radius = median(distances)
-    ridge = _RIDGE * (radius**4 * cv2.sumElems(weights)[0])
 
     def solve(chosen: Array) -> Array:
         normal = (weighted * chosen).dot(terms.T)
-        return cv2.solve(normal[:, :5] + ridge, normal[:, 5:])[1][:, 0]
+        return cv2.solve(normal[:, :5] + _RIDGE, normal[:, 5:])[1][:, 0]
 
     def agreement_with(conics: Array, radius_squared: Array | float) -> Array:
         return _bell(conics.dot(terms[:5]) - terms[5], 2 * _TOLERANCE * radius_squared)
 
     conic = solve(_bell(distances - radius, _FIRST_TOLERANCE * radius))
     agreement = agreement_with(conic, radius**2)
-    clean = cv2.mean(agreement)[0] > enough
-    if not clean:
+    if (support := mean(agreement)) < enough:
         normals = _ARCS.dot((weighted[:, None] * terms).reshape(-1, RAYS).T).reshape(-1, 5, 6)
-        conics = np.linalg.solve(normals[..., :5] + ridge, normals[..., 5:])[..., 0]
+        conics = np.linalg.solve(normals[..., :5] + _RIDGE, normals[..., 5:])[..., 0]
         conics = np.concatenate([conics, conic[None]])
         squares = conics.T**2
         radii_squared = np.maximum(conics[:, 4] + (squares[2] + squares[3]) / 4, 1e-3)
         votes = agreement_with(conics, radii_squared[:, None])
         best = (votes.dot(weights) * (1 - squares[0] - squares[1])).argmax()
         agreement = agreement_with(solve(votes[best]), radii_squared[best])
-    return Fit(_ellipse_of(solve(agreement)), agreement, clean)
+        support = mean(agreement)
+    return Fit(_ellipse_of(solve(agreement)), agreement, support)
 
 
 def _bell(misses: Array, width: Array | float) -> Array:
-    # The floor keeps exp from underflowing, which is many times slower.
-    return np.asarray(np.exp(np.maximum(misses * misses * (-0.5 / width**2), -30.0)))
+    return np.asarray(np.exp(misses * misses * (-0.5 / width**2)))
 
 
 def _ellipse_of(conic: Array) -> Ellipse | None:

@@ -5,6 +5,7 @@ plain Python, where a NumPy call would cost more than the arithmetic.
 """
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import cv2
@@ -38,21 +39,25 @@ class Ellipse(NamedTuple):
 
 
 class Pyramid:
-    """An image at full size and at each halving, so that any pupil costs the same to examine."""
+    """An image and its halvings, made on demand, so that any pupil costs the same to examine."""
 
     def __init__(self, gray: Array) -> None:
         self.height, self.width = gray.shape
-        self.levels = [gray]
-        while min(self.levels[-1].shape) >= 48:
-            self.levels.append(cv2.pyrDown(self.levels[-1]))
-        darkest, brightest, _, _ = cv2.minMaxLoc(self.levels[-1])
-        self.grey_range = brightest - darkest + 1
-        self.mean = cv2.mean(self.levels[-1])[0]
+        self._levels = [gray]
 
     def level(self, pixel: float) -> tuple[Array, float]:
         """The level whose pixels are nearest to this size, and its scale against the full image."""
-        n = min(max(round(math.log2(pixel)), 0), len(self.levels) - 1)
-        return self.levels[n], 0.5**n
+        n = max(round(math.log2(pixel)), 0)
+        while len(self._levels) <= n:
+            self._levels.append(cv2.pyrDown(self._levels[-1]))
+        return self._levels[n], 0.5**n
+
+    @cached_property
+    def brightness(self) -> tuple[float, float]:
+        """The mean grey level and the range, on a scale at which glints and noise are gone."""
+        image, _ = self.level(min(self.width, self.height) / 32)
+        darkest, brightest, _, _ = cv2.minMaxLoc(image)
+        return cv2.mean(image)[0], brightest - darkest + 1
 
     def margin(self, point: complex) -> float:
         """The distance to the nearest border; negative outside the image."""
@@ -71,8 +76,12 @@ def sample(image: Array, points: Array) -> Array:
     )
 
 
+# NumPy's own mean and median cost several times more on the few dozen values that these are given.
+def mean(values: Array) -> float:
+    return float(sum(values.tolist())) / len(values)
+
+
 def median(values: Array) -> float:
-    """The upper median, at a tenth of the cost of `np.median` on so few values."""
     ordered = values.flatten()
     ordered.sort()
     return float(ordered[values.size // 2])

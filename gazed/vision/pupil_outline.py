@@ -13,9 +13,9 @@ from gazed.vision.pupil_fit import DIRECTIONS, RAYS, fit_ellipse
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid, median, sample
 
 RIM = 12  # the guess's radius, in pixels of the patch and in steps along a ray
-STEPS = 27
+STEPS = 24
 _RADII = np.arange(STEPS, dtype=np.float32)
-_PATCH_CENTRE = 28
+_PATCH_CENTRE = STEPS - 1
 _PATCH_SIZE = (2 * _PATCH_CENTRE + 1,) * 2
 _PATCH_ORIGIN = _PATCH_CENTRE * (1 + 1j)
 
@@ -26,9 +26,11 @@ _GLINT = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _SLOPE = np.asarray(np.eye(STEPS, k=-1) - np.eye(STEPS, k=1), np.float32) / 2
 # The strongest step lies a little inside the true edge, so the window around it leans outwards.
 _AROUND_STEP = np.arange(-1.0, 3.0)
+_ONES = np.ones(len(_AROUND_STEP))
 _WINDOWS = np.arange(RAYS) * STEPS + _AROUND_STEP.astype(int)[:, None]
 # A fit is final if it changes the guess by less than this, in radii. A clean one may change more.
-_SETTLED, _SETTLED_IF_CLEAN = 0.08, 0.25
+_SETTLED, _SETTLED_IF_CLEAN = 0.1, 0.25
+_HOPELESS = 0.4  # the share of agreeing rays below which another pass is not worth its time
 
 
 def _reach(spread: float) -> Array:
@@ -54,7 +56,9 @@ class Outline(NamedTuple):
     ellipse: Ellipse
     rays: Array  # grey levels outwards, without glints; the ellipse is at step RIM
     agreement: Array  # from 0 to 1: whether the ray's edge lies on the ellipse
-    level: float  # the typical grey level inside
+    support: float  # the mean agreement
+    darkest: float  # grey level inside
+    contrast: float  # from there to the typical level outside
 
 
 class Trust(NamedTuple):
@@ -75,16 +79,19 @@ def trace(pyramid: Pyramid, guess: Ellipse, trust: Trust, blur: Array) -> Outlin
         without_glints = cv2.morphologyEx(_warp(pyramid, guess), cv2.MORPH_OPEN, _GLINT)
         patch = cv2.sepFilter2D(without_glints, cv2.CV_32F, blur, blur)
         rays = cv2.remap(patch, _RAY_X, _RAY_Y, cv2.INTER_LINEAR)
-        local, agreement, clean = fit_ellipse(*_edge(rays, reach), trust.enough)
+        darkest = cv2.minMaxLoc(rays[:, : RIM * 2 // 3])[0]
+        contrast = max(median(rays[:, RIM * 3 // 2]) - darkest, 0)
+        edge = _edge(rays, reach, darkest, contrast)
+        local, agreement, support = fit_ellipse(*edge, trust.enough)
         if local is None or not _plausible(pyramid, guess := guess.place(local)):
             return None
         change = abs(local.centre) + abs(local.radius - 1) + abs(local.stretch)
-        if change < _SETTLED:
+        if change < _SETTLED or (support < _HOPELESS and reach is _NEAR):
             break
-        if clean and change < _SETTLED_IF_CLEAN:
+        if support > trust.enough and change < _SETTLED_IF_CLEAN:
             rays = sample(patch, _ray_points(local))
             break
-    return Outline(guess, rays, agreement, median(rays[:, 2 : RIM - 2 : 2]))
+    return Outline(guess, rays, agreement, support, darkest, contrast)
 
 
 def _plausible(pyramid: Pyramid, ellipse: Ellipse) -> bool:
@@ -102,10 +109,8 @@ def _warp(pyramid: Pyramid, guess: Ellipse) -> Array:
     return cv2.warpAffine(image, matrix, _PATCH_SIZE, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _edge(rays: Array, reach: Array) -> tuple[Array, Array]:
+def _edge(rays: Array, reach: Array, darkest: float, contrast: float) -> tuple[Array, Array]:
     """The distance to the pupil's edge along each ray, in radii, and a weight for each."""
-    darkest = float(rays[:, : RIM * 2 // 3].min())
-    contrast = max(median(rays[:, RIM * 3 // 2]) - darkest, 0)
     rising = np.maximum(rays.dot(_SLOPE), 1e-4)
     # Dividing by the height above the darkest level favours the step out of the pupil over the
     # steeper steps out of the iris and into a glint.
@@ -114,5 +119,5 @@ def _edge(rays: Array, reach: Array) -> tuple[Array, Array]:
     steps = (strength * reach).argmax(axis=1)
     windows = _WINDOWS + steps
     mass = np.square(rising.take(windows), dtype=float)
-    distances = (steps + _AROUND_STEP.dot(mass) / mass.sum(axis=0)) / RIM
+    distances = (steps + _AROUND_STEP.dot(mass) / _ONES.dot(mass)) / RIM
     return distances, np.sqrt(strength.take(windows[1]), dtype=float)

@@ -1,0 +1,64 @@
+"""`gazed detect`: the pupil in each frame of a video or image of a folder, as CSV."""
+
+import csv
+import io
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from tqdm import tqdm
+
+from gazed.errors import GazedError
+from gazed.storage.export.files import check_free, creating
+from gazed.vision.footage import Footage, Frame, annotated_video, open_footage
+from gazed.vision.pupil import Pupil, PupilDetector
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("footage", type=Path, metavar="VIDEO_OR_FOLDER", help="of one eye, with a dark pupil")
+    add("--csv", type=Path, metavar="FILE", help="default: NAME-pupil.csv in the current folder")
+    add("--video", type=Path, metavar="FILE", help="also write an AVI or MP4 with the ellipses")
+    add("--consecutive", action="store_true", help="a folder's images are frames of one video")
+    add("--force", action="store_true", help="replace files that exist")
+
+
+def run(arguments: Namespace) -> int:
+    table = arguments.csv or Path(f"{arguments.footage.resolve().stem}-pupil.csv")
+    outputs = [path for path in (table, arguments.video) if path]
+    if len({path.resolve() for path in (*outputs, arguments.footage)}) <= len(outputs):
+        raise GazedError("The input and each file to write need names of their own.")
+    for path in outputs:
+        check_free(path, arguments.force)
+    footage = open_footage(arguments.footage)
+
+    frames = found = 0
+    with ExitStack() as stack:
+        file = stack.enter_context(creating(table))
+        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        rows = csv.writer(stack.enter_context(text), lineterminator="\n")
+        rows.writerow(["frame", "t" if footage.is_video else "file", *Pupil._fields])
+        draw = arguments.video and stack.enter_context(annotated_video(arguments.video, footage))
+        for frame, pupil in _detections(footage, footage.is_video or arguments.consecutive):
+            cells = [f"{value:.3f}" for value in pupil] if pupil else [""] * len(Pupil._fields)
+            rows.writerow([frames, frame.label, *cells])
+            if draw:
+                draw(frame.gray, pupil)
+            frames, found = frames + 1, found + bool(pupil)
+
+    if frames < footage.count:
+        print(
+            f"gazed: {arguments.footage} claims {footage.count} frames, but only {frames} could "
+            "be read. It may be damaged.",
+            file=sys.stderr,
+        )
+    print(f"Found a pupil in {found} of {frames} frames. Wrote {' and '.join(map(str, outputs))}")
+    return 0
+
+
+def _detections(footage: Footage, tracking: bool) -> Iterator[tuple[Frame, Pupil | None]]:
+    detect = PupilDetector()
+    for frame in tqdm(footage.frames, total=footage.count or None, unit="frame", disable=None):
+        yield frame, (detect if tracking else PupilDetector())(frame.gray)
