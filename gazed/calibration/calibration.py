@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gazed.angles import Floats, error_deg
 from gazed.calibration.data import ROWS_PER_FIXATION, checked
-from gazed.calibration.drift import Hindsight, Track, Verdict
+from gazed.calibration.drift import Hindsight, Timeline, Track, Verdict
 from gazed.calibration.gate import Report
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, median, settle
@@ -91,7 +91,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self._anchor((t, eye, target), shifted)[0]
 
     def with_anchors_of(self, other: "Calibration") -> "Calibration":
-        """This fit, with the other's anchors in place of its own."""
+        """This fit, with the other's anchors, if it has any, in place of its own."""
         tracks = list(self.tracks)
         for number, (own, theirs) in enumerate(zip(self.tracks, other.tracks, strict=False)):
             if own and theirs:
@@ -103,16 +103,19 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def hindsight(self, anchors: Iterable[Window | tuple[*Window, bool]]) -> Hindsight:
         """For a finished recording. Give all its anchors in order, each as `anchor` takes them."""
-        start = replace(
-            self, tracks=tuple(t and t.learn((), self.screen, self.prior) for t in self.tracks)
-        )
-        believed: list[list[Fixation]] = [[] for _ in self.tracks]
-        calibration = start
+        mapper, setting = self._mapper(), (self.screen, self.prior)
+        tracks = tuple(track and track.learn((), *setting) for track in self.tracks)
+        believed: list[list[Fixation]] = [[] for _ in tracks]
+        calibration = replace(self, tracks=tracks)
         for window in anchors:
             calibration, learned = calibration._anchor(window[:3], any(window[3:]))
             for kept, new in zip(believed, learned, strict=True):
                 kept.extend(new)
-        return Hindsight(self._mapper(), start.tracks, believed, self.screen, self.prior)
+        timelines = [
+            Timeline(mapped, track, kept, *setting) if mapped and track else None
+            for mapped, track, kept in zip(mapper.eyes, tracks, believed, strict=True)
+        ]
+        return Hindsight(timelines, mapper.weights)
 
     def to_dict(self) -> dict[str, Any]:
         return encode(self)

@@ -10,7 +10,7 @@ from gazed.angles import Floats
 from gazed.calibration.pursuit import Pursuit, prepare
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
-from gazed.mapping.mapper import REACH, Pair, split_eyes
+from gazed.mapping.mapper import Pair, normalise, split_eyes
 from gazed.mapping.model import Points, evenly
 from gazed.screen import Screen
 
@@ -131,10 +131,6 @@ def gather(
         for one in pairs
     )
     return Data(eyes, np.reshape(list(numbers), (-1, 2)), path, screen)
-
-
-def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
-    return np.asarray(np.clip((eye - centre) / scale, -REACH, REACH))
 
 
 def _normalised(points: Points) -> EyeData | None:

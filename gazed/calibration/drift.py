@@ -1,25 +1,31 @@
 """Learning from anchors: fixations on known points that come after the calibration."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from gazed.angles import Floats, error_deg
-from gazed.mapping.auto import Surface, invert, lattice
-from gazed.mapping.fixations import Fixation, pair
-from gazed.mapping.mapper import EyeMap, Mapper, combine, split_eyes
+from gazed.errors import GazedError
+from gazed.mapping.auto import Surface, invert
+from gazed.mapping.fixations import MAX_SUMMARY, Fixation, pair
+from gazed.mapping.mapper import EyeMap, Pair, combine, split_eyes
 from gazed.mapping.prior import Prior
 from gazed.mapping.response import Posterior, Response
 from gazed.screen import Screen
 
 MAX_ANCHORS = 24
 
+# In hindsight one fit serves this many anchors, and sees as many again on each side of them.
+_BLOCK = MAX_ANCHORS // 3
+
 # An anchor is doubted if it misses by more than this many standard deviations, within these bounds.
-_DOUBTS = 4.0
-_TOLERANCE_DEG = (2.0, 8.0)
+_DOUBTS = 6.0
+_TOLERANCE_DEG = (2.0, 12.0)
 _AGREEMENT = 0.3
 
 Verdict: TypeAlias = Literal["applied", "slipped", "doubted", "unseen"]
@@ -28,16 +34,20 @@ Verdict: TypeAlias = Literal["applied", "slipped", "doubted", "unseen"]
 class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """All that is remembered about one eye. `doubted` is an anchor that awaits confirmation."""
 
-    centre: tuple[float, float]
-    scale: tuple[float, float]
+    centre: Pair
+    scale: Pair
     fixations: tuple[Fixation, ...]
     response: Response
     anchors: tuple[Fixation, ...] = ()
     doubted: Fixation | None = None
 
     def __post_init__(self) -> None:
-        if not self.fixations or len(self.anchors) > MAX_ANCHORS or min(self.scale) <= 0:
-            raise ValueError(f"an eye has a scale, fixations, and at most {MAX_ANCHORS} anchors")
+        if not 0 < len(self.fixations) <= MAX_SUMMARY or len(self.anchors) > MAX_ANCHORS:
+            raise ValueError(
+                f"an eye has 1 to {MAX_SUMMARY} fixations, {MAX_ANCHORS} anchors at most"
+            )
+        if min(self.scale) <= 0:
+            raise ValueError("an eye's scale must be positive")
 
     @property
     def targets(self) -> Floats:
@@ -104,7 +114,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             weights = (pair(self.response.weights[0] - shift), *self.response.weights[1:])
             surface = invert(replace(self.response, weights=weights), screen, targets)
             return EyeMap(surface, centre, self.scale)
-        spots = np.vstack([lattice(targets), targets])
+        spots = np.vstack([targets, (targets + targets.mean(axis=0)) / 2])
         signal = self.response.expect(screen, spots) - shift
         design = np.column_stack([np.ones(len(spots)), signal])
         drift = np.linalg.lstsq(design, spots - mapped.model.predict(signal), rcond=None)[0]
@@ -120,61 +130,58 @@ def between(anchors: Sequence[Fixation], start: int, stop: int) -> tuple[Fixatio
     return kept
 
 
-class Hindsight:
-    """Gaze for a finished recording, corrected by the anchors before and after each sample."""
+class Timeline:
+    """One eye's map at the end of the calibration and at each anchor that was believed."""
 
     def __init__(
         self,
-        mapper: Mapper[Any],
-        tracks: Sequence[Track | None],
-        anchors: Sequence[Sequence[Fixation]],
+        mapped: EyeMap[Any],
+        track: Track,
+        anchors: Sequence[Fixation],
         screen: Screen,
         prior: Prior,
     ) -> None:
-        self._weights = mapper.weights
-        self._knots = [
-            _knots(mapped, track, believed, screen, prior) if mapped and track else []
-            for mapped, track, believed in zip(mapper.eyes, tracks, anchors, strict=True)
-        ]
+        self._knots = [track.fixations[-1], *anchors]
+        self._times = np.maximum.accumulate([knot.t for knot in self._knots])
+        self._maps = [] if anchors else [mapped]
+        for first in range(len(self._maps), len(self._knots), _BLOCK):
+            start = max(first - _BLOCK, 0)
+            posterior = track.posterior(between(anchors, start, first + 2 * _BLOCK), screen, prior)
+            for number in range(first, min(first + _BLOCK, len(self._knots))):
+                response = posterior.response(len(track.fixations) - 1 + number - start)
+                self._maps.append(replace(track, response=response).correct(mapped, screen))
 
     def predict(self, t: Floats, eye: Floats) -> Floats:
-        """From shapes (n,) and (n, 2 or 4) to shape (n, 2)."""
-        t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self._knots))
-        each = [_blend(knots, t, one) for knots, one in zip(self._knots, pairs, strict=True)]
-        return combine(np.array(each), self._weights)
-
-
-_Knot: TypeAlias = tuple[Fixation, EyeMap[Any]]
-
-
-def _knots(
-    mapped: EyeMap[Any], track: Track, anchors: Sequence[Fixation], screen: Screen, prior: Prior
-) -> list[_Knot]:
-    """The eye's map at the end of the calibration and at each anchor."""
-    knots, half, last = [], MAX_ANCHORS // 2, len(track.fixations) - 1
-    for number, fixation in enumerate([track.fixations[-1], *anchors]):
-        start = max(number - half, 0)
-        posterior = track.posterior(between(anchors, start, number + half), screen, prior)
-        then = replace(track, response=posterior.response(last + number - start))
-        knots.append((fixation, then.correct(mapped, screen) if anchors else mapped))
-    return knots
-
-
-def _blend(knots: Sequence[_Knot], t: Floats, eye: Floats) -> Floats:
-    """Drift is interpolated between knots. A jump is not: it is put halfway between them."""
-    gaze = np.full(eye.shape, np.nan)
-    if not knots:
+        """Drift is interpolated between anchors. A jump is not: it is put halfway between them."""
+        gaze = np.empty(eye.shape)
+        following = np.searchsorted(self._times, t, "right")
+        order = np.argsort(following, kind="stable")
+        numbers, starts = np.unique(following[order], return_index=True)
+        for number, rows in zip(numbers, np.split(order, starts)[1:], strict=True):
+            before = self._maps[max(number - 1, 0)].predict(eye[rows])
+            if 0 < number < len(self._maps):
+                start, end = self._times[number - 1 : number + 1]
+                share = (t[rows, None] - start) / (end - start)
+                share = share.round() if self._knots[number].jumped else share
+                before += share * (self._maps[number].predict(eye[rows]) - before)
+            gaze[rows] = before
         return gaze
-    times = np.maximum.accumulate([fixation.t for fixation, _ in knots])
-    order = np.argsort(t, kind="stable")
-    for number, rows in enumerate(np.split(order, np.searchsorted(t[order], times))):
-        (first, before), (second, after) = (
-            knots[max(number - 1, 0)],
-            knots[min(number, len(knots) - 1)],
-        )
-        gaze[rows] = before.predict(eye[rows])
-        if second.t > first.t:
-            share = np.clip((t[rows, None] - first.t) / (second.t - first.t), 0, 1)
-            share = share.round() if second.jumped else share
-            gaze[rows] = (1 - share) * gaze[rows] + share * after.predict(eye[rows])
-    return gaze
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """Gaze for a finished recording, corrected by the anchors before and after each sample."""
+
+    eyes: Sequence[Timeline | None]
+    weights: Sequence[Pair]
+
+    def predict(self, t: ArrayLike, eye: ArrayLike) -> Floats:
+        """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
+        t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self.eyes))
+        if t.shape != pairs.shape[1:2]:
+            raise GazedError(f"Give one time for each of {pairs.shape[1]} samples, not {t.shape}.")
+        each = [
+            timeline.predict(t, one) if timeline else np.full(one.shape, np.nan)
+            for timeline, one in zip(self.eyes, pairs, strict=True)
+        ]
+        return combine(np.array(each), self.weights)

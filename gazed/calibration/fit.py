@@ -24,7 +24,7 @@ from gazed.mapping.response import Posterior
 from gazed.profiles import load_profile
 from gazed.screen import Screen
 
-__all__ = ["Calibration", "calibrate", "fit_data", "read_device"]
+__all__ = ["Calibration", "calibrate", "fit_data", "fit_mapper", "read_device"]
 
 DeviceLike: TypeAlias = str | Mapping[str, Any] | None
 
@@ -72,7 +72,7 @@ def calibrate(
 class _EyeFit:
     """`held_out` is the mapper's gaze for each fixation, and `robust` is that of `auto`."""
 
-    mapped: EyeMap[Any]
+    model: Model
     track: Track
     held_out: Floats
     robust: Floats
@@ -96,7 +96,7 @@ def fit_data(
         report = gate.Report(kind, reasons, tuple(notes), targets=tuple(lost), pursuit=pursuit)
         return Calibration(None, data.screen, report, profile.prior)
 
-    if _needs_fallback(data, found):
+    if kind != "linear" and _needs_fallback(data, found):
         notes.append(f"The path cannot determine {kind!r}, so 'linear' is used instead.")
         kind, found, models = "linear", find_kind("linear"), None
     fits = [
@@ -119,15 +119,28 @@ def fit_data(
         kind, tuple(problems), tuple(notes), held.mean_deg, pair(held.r2), targets, pursuit
     )
 
-    eyes = tuple(fit.mapped if fit else None for fit in fits)
+    mapper = _mapper(kind, data, [fit.model if fit else None for fit in fits], weights)
     tracks = tuple(fit.track if fit else None for fit in fits)
-    mapper = Mapper(kind, eyes, tuple(map(pair, weights)), _area(tracks))
     return Calibration(mapper, data.screen, report, profile.prior, tracks)
+
+
+def fit_mapper(data: Data, kind: str, device: DeviceLike = None) -> Mapper[Any] | None:
+    """A bare fit, for studies that make thousands: no gate, no fallback, and the eyes averaged."""
+    found = find_kind(kind)
+    if found is auto.KIND or not any(data.eyes):
+        return fit_data(data, kind, device).mapper
+    seen = np.array([[bool(eye)] * 2 for eye in data.eyes])
+    models = [found.fit(eye.points) if eye else None for eye in data.eyes]
+    return _mapper(kind, data, models, seen / seen.sum(axis=0))
 
 
 def _needs_fallback(data: Data, kind: Kind[Any]) -> bool:
     paths = [eye.points for eye in data.eyes if eye and eye.points.moving.any()]
-    return bool(paths and kind.determined and not any(map(kind.determined, paths)))
+    if not (paths and data.pursuit and kind.determined):
+        return False
+    # A hand-drawn circle wobbles enough to pass for determined, so the path's verdict counts too.
+    hollow = data.pursuit.degree == 1 and not len(data.targets)
+    return hollow or not any(map(kind.determined, paths))
 
 
 def _fit_eye(
@@ -144,7 +157,7 @@ def _fit_eye(
         model = model or kind.fit(eye.points)
         held_out = gate.cross_validate(kind, model, eye)
     return _EyeFit(
-        EyeMap(model, eye.centre, eye.scale),
+        model,
         Track(eye.centre, eye.scale, eye.fixations, response),
         held_out,
         robust,
@@ -173,7 +186,12 @@ def _weights(fits: Sequence[_EyeFit | None]) -> Floats:
     return np.asarray(merit / merit.sum(axis=0))
 
 
-def _area(tracks: Sequence[Track | None]) -> tuple[float, float, float, float]:
-    targets = np.vstack([track.targets for track in tracks if track])
+def _mapper(kind: str, data: Data, models: Sequence[Model | None], weights: Floats) -> Mapper[Any]:
+    eyes = tuple(
+        EyeMap(model, eye.centre, eye.scale) if eye and model else None
+        for eye, model in zip(data.eyes, models, strict=True)
+    )
+    targets = np.vstack([eye.targets for eye in data.eyes if eye])
     margin = _AREA_MARGIN * np.ptp(targets, axis=0)
-    return (*pair(targets.min(axis=0) - margin), *pair(targets.max(axis=0) + margin))
+    area = (*pair(targets.min(axis=0) - margin), *pair(targets.max(axis=0) + margin))
+    return Mapper(kind, eyes, tuple(map(pair, weights)), area)

@@ -14,7 +14,6 @@ _POWERS = np.array([(i, j) for j in range(5) for i in range(5 - j)])
 _IS_CURVED = _POWERS.sum(axis=1) > 1
 _LATTICE = np.stack(np.meshgrid(*[np.linspace(0, 1, 9)] * 2), axis=-1).reshape(-1, 2)
 _BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
-_SHRINK = 2.0
 _STIFFNESS = 10.0
 _EDGE = 1.4
 
@@ -53,19 +52,14 @@ def _quartic(
     return c00 + c10 * far_p + c01 * far_q + p * in_p + q * q * in_q
 
 
-def lattice(targets: Floats) -> Floats:
-    """Positions that fill the bounding box of the targets."""
-    return np.asarray(targets.min(axis=0) + _LATTICE * np.ptp(targets, axis=0))
-
-
 def invert(response: Response, screen: Screen, targets: Floats) -> Surface:
     """The least-squares inverse over the area of the targets, given the signal's own doubt.
 
     The doubt draws gaze towards the middle where the signal says little, instead of amplifying
     noise, and is negligible on a good tracker.
     """
-    spots = lattice(targets)
-    signal = response.expect(screen, spots) + _SHRINK * (_BLUR * response.doubt)[:, None]
+    spots = targets.min(axis=0) + _LATTICE * np.ptp(targets, axis=0)
+    signal = response.expect(screen, spots) + (_BLUR * response.doubt)[:, None]
     design = np.column_stack([np.ones(len(_BLUR) * len(spots)), signal.reshape(-1, 2)])
     square = np.tile(2 * _LATTICE - 1, (len(_BLUR), 1))
     middle = design.mean(axis=0) * (0, 1, 1)

@@ -10,7 +10,8 @@ from gazed.angles import Floats
 from gazed.mapping.mapper import Pair
 from gazed.mapping.model import Points, evenly
 
-MAX_PATH_POINTS = 100
+MAX_SUMMARY = 300
+_MAX_PATH_POINTS = 100
 _GAP_S = 1.0
 _SEEKERS = 40
 _LATE_BIAS = 0.7
@@ -56,12 +57,13 @@ def summarise(points: Points) -> tuple[list[Fixation], NDArray[np.intp]]:
     t, eye, target = points.t, points.eye, points.target
     found = {
         row: Fixation(float(t[row]), pair(eye[row]), (0.0, 0.0), pair(target[row]), moving=True)
-        for row in path[evenly(len(path), MAX_PATH_POINTS)]
+        for row in path[evenly(len(path), _MAX_PATH_POINTS)]
     }
     ended = (np.diff(points.group[still]) != 0) | (np.diff(t[still]) > gap_s(t[still]))
     for rows in filter(len, np.split(still, np.flatnonzero(ended) + 1)):
         found[rows[0]] = settle(t[rows], eye[rows], target[rows[0]])
-    return [found[row] for row in sorted(found)], points.group[sorted(found)]
+    kept = np.sort(list(found))[evenly(len(found), MAX_SUMMARY)]
+    return [found[row] for row in kept], points.group[kept]
 
 
 def gap_s(t: Floats) -> float:

@@ -51,12 +51,9 @@ class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
         """`point` from shape (n, 2) to shape (n, 2); NaN where the eye was lost."""
         seen, gaze = np.isfinite(eye).all(axis=1), np.full(eye.shape, np.nan)
         if seen.any():
-            gaze[seen, 0], gaze[seen, 1] = self._evaluate(*self.normalise(eye[seen]).T)
+            u, v = normalise(eye[seen], self.centre, self.scale).T
+            gaze[seen, 0], gaze[seen, 1] = self._evaluate(u, v)
         return gaze
-
-    def normalise(self, eye: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.asarray(np.clip((eye - self.centre) / self.scale, -REACH, REACH))
 
     def _evaluate(self, u: Values, v: Values) -> tuple[Values, Values]:
         x, y = self.model.evaluate(u, v)
@@ -110,6 +107,11 @@ class Mapper(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
 
 class _Named(msgspec.Struct):
     kind: str
+
+
+def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(np.clip((eye - centre) / scale, -REACH, REACH))
 
 
 def split_eyes(eye: ArrayLike, count: int) -> Floats:

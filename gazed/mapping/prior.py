@@ -26,7 +26,7 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     bend_x: _Bend = (0.0,) * 7
     bend_y: _Bend = (0.0,) * 7
     noise: _Sizes = (0.01, 0.01)
-    spread: _Sizes = (0.3, 0.3)
+    spread: _Sizes = (0.6, 0.6)
     wander: _Sizes = (0.01, 0.01)
     drift: _Sizes = (0.015, 0.015)
     settling: _Sizes = (0.01, 0.01)

@@ -29,7 +29,7 @@ _WANDER_S = 0.4
 _AHEAD_S = 15.0
 
 _STEPS = 7
-_OUTLIER = 8.0  # the squared held-out residual, in variances, above which a fixation counts less
+_OUTLIER = 16.0  # the squared held-out residual, in variances, above which a fixation counts less
 _EXCESS = 2.0
 _JOINT = 0.5
 _FLOOR = 1e-4
