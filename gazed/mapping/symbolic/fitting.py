@@ -59,8 +59,10 @@ class _Form:
 
 def _condensed(points: Points) -> Points:
     """The path, and one row for each showing of a target, whose samples are near copies."""
+    if points.moving.all():
+        return points
     path, (fixations, groups) = points[points.moving], summarise(points[~points.moving])
-    rows = np.array([(f.t, *f.eye, *f.target) for f in fixations]).reshape(-1, 5)
+    rows = np.array([(f.t, *f.eye, *f.target) for f in fixations])
     return replace(
         points,
         t=np.r_[rows[:, 0], path.t],
