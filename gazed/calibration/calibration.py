@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from gazed.angles import Floats, error_deg
 from gazed.calibration.data import ROWS_PER_FIXATION, checked
-from gazed.calibration.drift import Hindsight, Timeline, Track, Verdict
+from gazed.calibration.drift import Track, Verdict
 from gazed.calibration.gate import Report
+from gazed.calibration.hindsight import Hindsight, Timeline
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, median, settle
 from gazed.mapping.mapper import Mapper, decode, encode, split_eyes

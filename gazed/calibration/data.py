@@ -23,6 +23,7 @@ ROWS_PER_FIXATION = 150
 # A moving target stays for less than STEP_S at each position, then moves by under STEP screens.
 STEP_S = 0.15
 STEP = 0.1
+_PATH_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,11 @@ def find_fixations(t: Floats, target: Floats) -> tuple[list[slice], NDArray[np.b
     cuts = np.flatnonzero((step > 0) | (pause > gap_s(t)))
     starts, ends = np.r_[0, cuts + 1], np.r_[cuts + 1, len(t)]
     glides = (step[cuts] < STEP) & (pause[cuts] < 2 * STEP_S)
-    moves = (t[ends - 1] - t[starts] < STEP_S) & (np.r_[glides, False] | np.r_[False, glides])
+    brief, onsets = t[ends - 1] - t[starts] < STEP_S, t[starts]
+    gliding = np.r_[-np.inf, onsets[brief & (np.r_[glides, False] | np.r_[False, glides])], np.inf]
+    # A brief showing amid a path is a false detection of the marker, which pursuit weeds out.
+    after = np.searchsorted(gliding, onsets)
+    moves = brief & (np.minimum(onsets - gliding[after - 1], gliding[after] - onsets) < _PATH_S)
     if (count := int((~moves).sum())) > MAX_FIXATIONS:
         raise GazedError(
             f"{count} targets are over the limit of {MAX_FIXATIONS}. "

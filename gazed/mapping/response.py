@@ -33,6 +33,7 @@ _OUTLIER = 16.0  # the squared held-out residual, in variances, above which a fi
 _EXCESS = 2.0
 _JOINT = 0.5
 _FLOOR = 1e-4
+_VANISH = 99.0
 
 # How far the log sizes may stray from the prior's: each alone, a part in both channels, and all
 # the parts that are errors together, as between a good tracker and a poor one.
@@ -190,10 +191,11 @@ class Posterior:
             explained = (pushes @ self._pull[..., None])[..., 0]
             spent = variance * (flat @ self._precision.reshape(2, -1, 1))[..., 0]
             information = 2 * pushes @ self._precision @ pushes.swapaxes(1, 2)
-            hessian = _HYPERPRECISION + np.diag(np.maximum(spent - explained, 0).ravel())
+            pull, stiffness = _hyperprior((self.log_sizes - usual).ravel())
+            hessian = stiffness + np.diag(np.maximum(spent - explained, 0).ravel())
             hessian[:parts, :parts] += information[0]
             hessian[parts:, parts:] += information[1]
-            slope = (explained - spent).ravel() - _HYPERPRECISION @ (self.log_sizes - usual).ravel()
+            slope = (explained - spent).ravel() - pull
             change = np.linalg.solve(hessian, slope).reshape(2, parts)
             self.log_sizes = self.log_sizes + np.clip(change, -0.8, 0.8)
 
@@ -203,6 +205,18 @@ class Posterior:
             surprise = np.maximum(surprise, _JOINT * surprise.max(axis=0))
             wanted = _EXCESS * expected * np.maximum(surprise / _OUTLIER - 1, 0)
             excess = (excess + wanted) / 2 if step else wanted
+
+
+def _hyperprior(offsets: Floats) -> tuple[Floats, Floats]:
+    """The slope and curvature of the cost of log sizes that are so far from the prior's.
+
+    Shrinking soon costs no more, so that a part which a tracker does not have can vanish.
+    """
+    softened = np.where(offsets < 0, np.tanh(offsets / _VANISH) * _VANISH, offsets)
+    rate = np.where(offsets < 0, 1 - (softened / _VANISH) ** 2, 1)
+    return rate * (_HYPERPRECISION @ softened), rate * _HYPERPRECISION * rate[
+        :, None
+    ] + 0.1 * np.eye(len(rate))
 
 
 def _clock(t: Floats) -> Floats:

@@ -1,0 +1,75 @@
+"""Gaze for a finished recording, corrected by the anchors before and after each sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from gazed.angles import Floats
+from gazed.calibration.drift import MAX_ANCHORS, Track, between
+from gazed.errors import GazedError
+from gazed.mapping.fixations import Fixation
+from gazed.mapping.mapper import EyeMap, Pair, combine, split_eyes
+from gazed.mapping.prior import Prior
+from gazed.screen import Screen
+
+# One fit serves this many anchors, and sees as many again on each side of them.
+_BLOCK = MAX_ANCHORS // 3
+
+
+class Timeline:
+    """One eye's map at the end of the calibration and at each anchor that was believed."""
+
+    def __init__(
+        self,
+        mapped: EyeMap[Any],
+        track: Track,
+        anchors: Sequence[Fixation],
+        screen: Screen,
+        prior: Prior,
+    ) -> None:
+        self._knots = [track.fixations[-1], *anchors]
+        self._times = np.maximum.accumulate([knot.t for knot in self._knots])
+        self._maps = [] if anchors else [mapped]
+        for first in range(len(self._maps), len(self._knots), _BLOCK):
+            start = max(first - _BLOCK, 0)
+            posterior = track.posterior(between(anchors, start, first + 2 * _BLOCK), screen, prior)
+            for number in range(first, min(first + _BLOCK, len(self._knots))):
+                response = posterior.response(len(track.fixations) - 1 + number - start)
+                self._maps.append(replace(track, response=response).correct(mapped, screen))
+
+    def predict(self, t: Floats, eye: Floats) -> Floats:
+        """Drift is interpolated between anchors. A jump is not: it is put halfway between them."""
+        gaze = np.empty(eye.shape)
+        following = np.searchsorted(self._times, t, "right")
+        order = np.argsort(following, kind="stable")
+        numbers, starts = np.unique(following[order], return_index=True)
+        for number, rows in zip(numbers, np.split(order, starts)[1:], strict=True):
+            before = self._maps[max(number - 1, 0)].predict(eye[rows])
+            if 0 < number < len(self._maps):
+                start, end = self._times[number - 1 : number + 1]
+                share = (t[rows, None] - start) / (end - start)
+                share = share.round() if self._knots[number].jumped else share
+                before += share * (self._maps[number].predict(eye[rows]) - before)
+            gaze[rows] = before
+        return gaze
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    eyes: Sequence[Timeline | None]
+    weights: Sequence[Pair]
+
+    def predict(self, t: ArrayLike, eye: ArrayLike) -> Floats:
+        """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
+        t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self.eyes))
+        if t.shape != pairs.shape[1:2]:
+            raise GazedError(f"Give one time for each of {pairs.shape[1]} samples, not {t.shape}.")
+        each = [
+            timeline.predict(t, one) if timeline else np.full(one.shape, np.nan)
+            for timeline, one in zip(self.eyes, pairs, strict=True)
+        ]
+        return combine(np.array(each), self.weights)
