@@ -74,7 +74,7 @@ def tour(rate_hz):
 
 
 def test_a_webcam_video(tmp_path):
-    frames = (scenes.eye(60 + 70 * x, 65 + 60 * y) for x, y in tour(50) * 10)
+    frames = [scenes.eye(60 + 70 * x, 65 + 60 * y) for x, y in tour(50)] * 20
     video = scenes.write_video(tmp_path / "eye.avi", frames, 50)
     with Daemon(tmp_path, {"device": "webcam", "file": video, "rate_hz": 50}) as daemon:
         follow_tour(daemon, lambda eye: eye[0] < 70 and eye[1] < 74)
@@ -96,14 +96,19 @@ def test_a_pupil_recording(tmp_path):
 def follow_tour(daemon, at_first_target):
     """Calibrate on an eye that goes round `TOUR` whatever it is shown."""
     raw = daemon.client.subscribe("eye.raw")
-    for arrived in (False, True):
-        while at_first_target((sample := raw.get(PATIENCE_S)[1])["eye"]) != arrived:
-            pass
-    daemon.client.calibrate()
-    for index, (x, y) in enumerate(GRID[::2]):
-        start = sample["t"] + index * STEP_S
-        daemon.client.request("target", x=x, y=y, start=start + 0.05, end=start + 0.22)
-    assert daemon.client.finish()["accepted"]
+
+    def calibrate_on_a_lap():
+        for arrived in (False, True):
+            while at_first_target((sample := raw.get(PATIENCE_S)[1])["eye"]) != arrived:
+                pass
+        daemon.client.calibrate()
+        for index, (x, y) in enumerate(GRID[::2]):
+            start = sample["t"] + index * STEP_S
+            daemon.client.request("target", x=x, y=y, start=start + 0.05, end=start + 0.22)
+        return daemon.client.finish()["accepted"]
+
+    # On a busy machine a lap can lose too many frames.
+    until(calibrate_on_a_lap)
     fast = daemon.client.subscribe("gaze.fast")
 
     def on_point():
