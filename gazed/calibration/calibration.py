@@ -146,7 +146,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         error = float(error_deg(self.screen, median(gaze), target)) if len(gaze) else None
 
         found = [
-            track and _fixation(track, t, one, target, shifted)
+            _fixation(track, t, one, target, shifted) if track else None
             for track, one in zip(self.tracks, split_eyes(eye, len(self.tracks)), strict=True)
         ]
         # An eye that missed this anchor would keep its shift, and spoil gaze unnoticed.

@@ -139,7 +139,7 @@ def gather(
 
 
 def _normalised(points: Points) -> EyeData | None:
-    points = points[np.isfinite(points.eye).all(axis=1)]
+    points = points[np.flatnonzero(np.isfinite(points.eye).all(axis=1))]
     if not len(points):
         return None
     # From medians, so that blinks have no say; on a path a stretch's median is not on the path.

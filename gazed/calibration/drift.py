@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gazed.angles import Floats, error_deg
 from gazed.mapping.auto import Surface, invert
 from gazed.mapping.fixations import MAX_SUMMARY, Fixation, pair
-from gazed.mapping.mapper import EyeMap, Pair
+from gazed.mapping.mapper import EyeMap, Pair, affine
 from gazed.mapping.prior import Prior
 from gazed.mapping.response import Posterior, Response
 from gazed.screen import Screen
@@ -59,7 +59,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         expected = self.response.expect(screen, target)
 
         def size_deg(miss: Floats) -> float:
-            return float(error_deg(screen, *surface.predict(expected + [miss, 0 * miss])))
+            return float(error_deg(screen, *surface.predict(expected + np.outer((0, 1), miss))))
 
         def miss_of(fixation: Fixation) -> Floats:
             wanted = self.response.expect(screen, np.array([fixation.target]))
@@ -93,7 +93,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Another track's fixation, normalised as this track's are."""
         ratio = np.divide(other.scale, self.scale)
         eye = fixation.eye * ratio + np.subtract(other.centre, self.centre) / self.scale
-        return replace(fixation, eye=pair(eye), spread=pair(fixation.spread * ratio))
+        return replace(fixation, eye=pair(eye), spread=pair(ratio * fixation.spread))
 
     def correct(self, mapped: EyeMap[Any], screen: Screen) -> EyeMap[Any]:
         """An eye's map, brought into line with the response.
@@ -103,16 +103,19 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """
         targets = self.targets
         shift = self.response.expect(screen, targets).mean(axis=0)
-        centre = pair(self.centre + shift * self.scale)
+        centre = pair(shift * self.scale + self.centre)
         if isinstance(mapped.model, Surface):
-            weights = (pair(self.response.weights[0] - shift), *self.response.weights[1:])
+            weights = (
+                pair(np.subtract(self.response.weights[0], shift)),
+                *self.response.weights[1:],
+            )
             surface = invert(replace(self.response, weights=weights), screen, targets)
             return EyeMap(surface, centre, self.scale)
         spots = np.vstack([targets, (targets + targets.mean(axis=0)) / 2])
         signal = self.response.expect(screen, spots) - shift
         design = np.column_stack([np.ones(len(spots)), signal])
         drift = np.linalg.lstsq(design, spots - mapped.model.predict(signal), rcond=None)[0]
-        return EyeMap(mapped.model, centre, self.scale, tuple(drift.T.ravel().tolist()))
+        return EyeMap(mapped.model, centre, self.scale, affine(drift))
 
 
 def between(anchors: Sequence[Fixation], start: int, stop: int) -> tuple[Fixation, ...]:

@@ -20,7 +20,6 @@ from gazed.mapping.kinds import find_kind
 from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.model import Kind, Model
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
-from gazed.mapping.response import Posterior
 from gazed.profiles import load_profile
 from gazed.screen import Screen
 
@@ -85,11 +84,12 @@ def fit_data(
 ) -> Calibration:
     """`calibrate` on gathered data, with each eye's model if that has been found already."""
     found, profile = find_kind(kind), read_device(device)
-    notes = list(data.pursuit.notes) if data.pursuit else []
-    path_problems = data.pursuit.reasons if data.pursuit else ()
-    pursuit = data.pursuit and {
-        key: float(getattr(data.pursuit, key)) for key in ("lag_ms", "kept_share", "coverage")
-    }
+    notes: list[str] = []
+    path_problems: tuple[str, ...] = ()
+    pursuit = None
+    if path := data.pursuit:
+        notes, path_problems = list(path.notes), path.reasons
+        pursuit = {key: float(getattr(path, key)) for key in ("lag_ms", "kept_share", "coverage")}
     if not any(data.eyes):
         reasons = path_problems or ("The eye was not seen on any target. Check the tracker.",)
         lost = [gate.TargetReport(x, y, None, None, None, True) for x, y in data.targets.tolist()]
@@ -108,8 +108,8 @@ def fit_data(
         fits[spoiler] = None
 
     weights = _weights(fits)
-    held = gate.score(data, [fit and fit.held_out for fit in fits], weights)
-    robust = gate.score(data, [fit and fit.robust for fit in fits], weights)
+    held = gate.score(data, [fit.held_out if fit else None for fit in fits], weights)
+    robust = gate.score(data, [fit.robust if fit else None for fit in fits], weights)
     targets = gate.report_targets(data, held, robust)
     problems = [fit.problem for fit in fits if fit and fit.problem][:1]
     problems = problems or gate.error_problems(held, robust, targets, profile.error_limit_deg)
@@ -146,11 +146,9 @@ def _needs_fallback(data: Data, kind: Kind[Any]) -> bool:
 def _fit_eye(
     eye: EyeData, name: str, kind: Kind[Any], model: Model | None, prior: Prior
 ) -> _EyeFit:
-    screen = eye.points.screen
-    posterior = Posterior(eye.fixations, len(eye.fixations), screen, prior)
-    response = posterior.response()
-    surface = auto.invert(response, screen, eye.targets)
-    robust = surface.predict(response.expect(screen, eye.targets) + posterior.held_out(eye.groups))
+    surface, response, robust = auto.fit_fixations(
+        eye.fixations, eye.groups, eye.points.screen, prior
+    )
     if kind is auto.KIND:
         model, held_out = surface, robust
     else:
@@ -167,7 +165,7 @@ def _fit_eye(
 
 
 def _spoiler(data: Data, fits: Sequence[_EyeFit | None], limit_deg: float) -> int | None:
-    """The eye that is unfit to stand in for the other, which it must do whenever that one closes."""
+    """The eye that is unfit to stand in for the other, as it must whenever that one closes."""
     left, right = (*fits, None)[:2]
     if not (left and right):
         return None

@@ -14,8 +14,9 @@ from gazed.mapping.fixations import median
 from gazed.mapping.mapper import combine
 from gazed.mapping.model import Kind, Points
 
-# A mapper that only ever says "the middle" scores about 0, as often just above as just below.
-MIN_R2 = 0.1
+# `auto` answers pure noise with "the middle", which scores not below 0 but, by chance, up to
+# about this over the number of targets.
+_CHANCE_R2 = 3.0
 
 # The targets' lesser extent, as a standard deviation in screens and as a share of the greater.
 _MIN_BREADTH = 0.02
@@ -67,6 +68,11 @@ class HeldOut:
         seen = np.isfinite(self.error_deg)
         missed = np.mean((self.gaze - self.target)[seen] ** 2, axis=0)
         return np.asarray(1 - missed / np.maximum(self.target[seen].var(axis=0), 1e-12))
+
+    @property
+    def follows(self) -> list[bool]:
+        """For each axis, whether R² is better than chance."""
+        return [bool(r2 >= _CHANCE_R2 / np.isfinite(self.error_deg).sum()) for r2 in self.r2]
 
 
 def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> HeldOut:
@@ -134,15 +140,18 @@ def layout_problem(name: str, kind: Kind[Any], points: Points) -> str | None:
 
 
 def signal_problem(eye: EyeData) -> str | None:
-    """Whether the signal changed no more between targets than it did within one."""
-    between = eye.signals.std(axis=0)
-    within = median(np.array([fixation.spread for fixation in eye.fixations]))
-    if len(np.unique(eye.groups)) > 1 and (between <= within + 1e-9).all():
-        return (
-            "The eye did not move between targets. Check that the participant can see them, and "
-            "that the tracker follows the eye and not a reflection."
-        )
-    return None
+    """Whether, in some direction, the targets moved the signal less than it varies within one."""
+    within = median(np.array([fixation.spread for fixation in eye.fixations])) + 1e-9
+    places = (eye.targets - eye.targets.mean(axis=0)) / (eye.targets.std(axis=0) + 1e-9)
+    signals = (eye.signals - eye.signals.mean(axis=0)) / within
+    directions, gains, _ = np.linalg.svd(np.linalg.lstsq(places, signals, rcond=None)[0])
+    if gains[1] > 1:
+        return None
+    axis = ("sideways ", "up and down ")[abs(directions[:, 1]).argmax()] if gains[0] > 1 else ""
+    return (
+        f"The eye did not move {axis}with the targets. Check that the participant can see them, "
+        "and that the tracker follows the eye and not a reflection."
+    )
 
 
 def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[TargetReport, ...]:
@@ -162,8 +171,8 @@ def error_problems(
 ) -> list[str]:
     problems = [
         f"{axis} gaze does not follow the targets (R² {r2:.2f} on held-out targets)."
-        for axis, r2 in zip(("Horizontal", "Vertical"), held.r2, strict=True)
-        if not r2 >= MIN_R2
+        for axis, r2, follows in zip(("Horizontal", "Vertical"), held.r2, held.follows, strict=True)
+        if not follows
     ]
     if not held.mean_deg <= limit_deg:
         problems.append(
@@ -179,6 +188,6 @@ def _remedy(robust: HeldOut, targets: tuple[TargetReport, ...], limit_deg: float
     if redo := [f"({target.x:.3g}, {target.y:.3g})" for target in targets if target.redo]:
         more = f" and {len(redo) - _NAMED} more" if len(redo) > _NAMED else ""
         return f"Redo the target{'s' * (len(redo) > 1)} at {', '.join(redo[:_NAMED])}{more}."
-    if robust.mean_deg <= limit_deg and robust.r2.min() >= MIN_R2:
+    if robust.mean_deg <= limit_deg and all(robust.follows):
         return f"Use the mapper 'auto', which reaches {robust.mean_deg:.1f}° on the same data."
     return "Adjust the tracker, ask the participant to look at each target, and calibrate again."

@@ -1,21 +1,31 @@
 """`auto`: the eye's response to the target, turned round into a polynomial that is quick to run."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from gazed.angles import Floats
-from gazed.mapping.fixations import summarise
-from gazed.mapping.mapper import Affine
+import numpy as np
+from numpy.typing import NDArray
+
+from gazed.angles import Floats, error_deg
+from gazed.mapping.fixations import Fixation, summarise
+from gazed.mapping.mapper import Affine, affine
 from gazed.mapping.model import Kind, Model, Points, Values
-from gazed.mapping.prior import UNKNOWN_TRACKER
+from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
 from gazed.mapping.response import Posterior, Response
 from gazed.screen import Screen
 
 _POWERS = np.array([(i, j) for j in range(5) for i in range(5 - j)])
-_IS_CURVED = _POWERS.sum(axis=1) > 1
+_DEGREES = _POWERS.sum(axis=1)
 _LATTICE = np.stack(np.meshgrid(*[np.linspace(0, 1, 9)] * 2), axis=-1).reshape(-1, 2)
+# Four points with the covariance of a unit normal distribution.
 _BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
 _STIFFNESS = 10.0
 _EDGE = 1.4
+
+# A plain fit may miss by this much, and by this factor more than the Gaussian process does.
+_PLAIN_DEG = 0.25
+_PLAIN_BONUS = 1.2
+_MAX_CONDITION = 20.0
 
 
 class Surface(Model, frozen=True):
@@ -59,27 +69,77 @@ def invert(response: Response, screen: Screen, targets: Floats) -> Surface:
     noise, and is negligible on a good tracker.
     """
     spots = targets.min(axis=0) + _LATTICE * np.ptp(targets, axis=0)
-    signal = response.expect(screen, spots) + (_BLUR * response.doubt)[:, None]
-    design = np.column_stack([np.ones(len(_BLUR) * len(spots)), signal.reshape(-1, 2)])
-    square = np.tile(2 * _LATTICE - 1, (len(_BLUR), 1))
-    middle = design.mean(axis=0) * (0, 1, 1)
-    frame = np.linalg.lstsq(design - middle, square, rcond=None)[0]
-    frame[0] -= middle @ frame
+    signals = (response.expect(screen, spots) + (_BLUR * response.doubt)[:, None]).reshape(-1, 2)
+    spots = np.tile(spots, (len(_BLUR), 1))
+    frame, terms = _terms(signals, spots)
+    blur = float(((np.array(response.doubt)[:, None] * frame[1:]) ** 2).sum())
+    ridge = np.diag(1e-9 + _STIFFNESS * blur * (_DEGREES > 1))
+    return _surface(frame, np.linalg.solve(terms.T @ terms + ridge, terms.T @ spots))
 
+
+class Fit(NamedTuple):
+    """`held_out` is the gaze for each fixation, by the response that the other groups give."""
+
+    surface: Surface
+    response: Response
+    held_out: Floats
+
+
+def fit_fixations(
+    fixations: Sequence[Fixation], groups: NDArray[np.intp], screen: Screen, prior: Prior
+) -> Fit:
+    signals, targets = np.array([(f.eye, f.target) for f in fixations]).swapaxes(0, 1)
+    posterior = Posterior(fixations, len(fixations), screen, prior)
+    response = posterior.response()
+    surface = invert(response, screen, targets)
+    held_out = surface.predict(response.expect(screen, targets) + posterior.held_out(groups))
+    if not any(fixation.moving for fixation in fixations):
+        reached_deg = float(np.sqrt(np.mean(error_deg(screen, held_out, targets) ** 2)))
+        surface = (
+            _plain(signals, targets, screen, min(_PLAIN_BONUS * reached_deg, _PLAIN_DEG)) or surface
+        )
+    return Fit(surface, response, held_out)
+
+
+def _plain(signals: Floats, targets: Floats, screen: Screen, bound_deg: float) -> Surface | None:
+    """A least-squares plane or quadratic, if its standard error is under the bound.
+
+    There is then nothing left for drift and higher terms to explain, and they only add variance.
+    """
+    frame, terms = _terms(signals, targets)
+    best, distinct = None, np.unique(targets, axis=0)
+    for degree in (1, 2):
+        used = degree >= _DEGREES
+        if len(distinct) < used.sum() + 2 or np.linalg.cond(terms[:, used]) > _MAX_CONDITION:
+            break
+        weights = np.linalg.lstsq(terms * used, targets, rcond=None)[0]
+        misses_deg = error_deg(screen, terms @ weights, targets)
+        standard_deg = float(np.sqrt((misses_deg**2).sum() / (len(targets) - used.sum())))
+        if standard_deg < bound_deg:
+            best, bound_deg = _surface(frame, weights), standard_deg
+    return best
+
+
+def _terms(signals: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """The frame (3, 2) that puts the targets' signals near ±1, and a surface's terms in it."""
+    low, span = targets.min(axis=0), np.maximum(np.ptp(targets, axis=0), 1e-9)
+    design = np.column_stack([np.ones(len(signals)), signals])
+    middle = design.mean(axis=0) * (0, 1, 1)
+    frame = np.linalg.lstsq(design - middle, 2 * (targets - low) / span - 1, rcond=None)[0]
+    frame[0] -= middle @ frame
     far = design @ frame
     p, q = (np.vander(side, 5, increasing=True) for side in np.clip(far, -_EDGE, _EDGE).T)
     terms = p[:, _POWERS[:, 0]] * q[:, _POWERS[:, 1]]
-    terms[:, _POWERS.sum(axis=1) == 1] = far
-    blur = float(((np.array(response.doubt)[:, None] * frame[1:]) ** 2).sum())
-    ridge = np.diag(1e-9 + _STIFFNESS * blur * _IS_CURVED)
-    weights = np.linalg.solve(terms.T @ terms + ridge, terms.T @ np.tile(spots, (len(_BLUR), 1)))
-    return Surface(tuple(frame.T.ravel().tolist()), *map(tuple, weights.T.tolist()))
+    terms[:, _DEGREES == 1] = far
+    return frame, terms
 
 
-def fit(points: Points) -> Surface:
-    fixations, _ = summarise(points)
-    posterior = Posterior(fixations, len(fixations), points.screen, UNKNOWN_TRACKER)
-    return invert(posterior.response(), points.screen, points.target)
+def _surface(frame: Floats, weights: Floats) -> Surface:
+    return Surface(affine(frame), *map(tuple, weights.T.tolist()))
 
 
-KIND = Kind(Surface, fit)
+def _fit(points: Points) -> Surface:
+    return fit_fixations(*summarise(points), points.screen, UNKNOWN_TRACKER).surface
+
+
+KIND = Kind(Surface, _fit)

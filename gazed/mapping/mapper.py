@@ -109,6 +109,12 @@ class _Named(msgspec.Struct):
     kind: str
 
 
+def affine(weights: Floats) -> Affine:
+    """From the weights of 1, u and v for the two axes, with shape (3, 2)."""
+    (a, b), (au, bu), (av, bv) = weights.tolist()
+    return a, au, av, b, bu, bv
+
+
 def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
     with np.errstate(over="ignore"):
         return np.asarray(np.clip((eye - centre) / scale, -REACH, REACH))

@@ -23,17 +23,21 @@ _UNIT = 0.35  # the sine of about 20°
 _TERMS = 15
 _ORDERS = (slice(0, 3), slice(3, 7), slice(7, 12))
 
+# Drift is sized per _DRIFT_S, and a response's doubt includes that of the next _AHEAD_S.
 _DRIFT_S = 30.0
 _SETTLING_S = 6.0
 _WANDER_S = 0.4
 _AHEAD_S = 15.0
 
 _STEPS = 7
-_OUTLIER = 16.0  # the squared held-out residual, in variances, above which a fixation counts less
+_MAX_STEP = 0.8
+_FLOOR = 1e-4  # keeps the covariance of noiseless data invertible
+
+# A fixation counts less once its squared held-out residual is over _OUTLIER variances. It is then
+# given _EXCESS times the variance that would make it ordinary, and its other channel is suspect.
+_OUTLIER = 16.0
 _EXCESS = 2.0
 _JOINT = 0.5
-_FLOOR = 1e-4
-_VANISH = 99.0
 
 # How far the log sizes may stray from the prior's: each alone, a part in both channels, and all
 # the parts that are errors together, as between a good tracker and a poor one.
@@ -73,18 +77,18 @@ class Response(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def expect(self, screen: Screen, targets: Floats) -> Floats:
         places = directions(screen, targets)
-        return np.column_stack([np.ones(len(places)), places, curvature(places)]) @ self.weights
+        terms = np.column_stack([np.ones(len(places)), places, curvature(places)])
+        return terms @ np.array(self.weights)
 
 
 class Posterior:
-    """What some fixations say about the response. The first `trusted` ones found the plane."""
+    """What some fixations say about the response. The first `trusted` are the calibration's."""
 
     def __init__(
         self, fixations: Sequence[Fixation], trusted: int, screen: Screen, prior: Prior
     ) -> None:
-        eye, spread, targets = np.array([(f.eye, f.spread, f.target) for f in fixations]).swapaxes(
-            0, 1
-        )
+        pairs = np.array([(f.eye, f.spread, f.target) for f in fixations])
+        eye, spread, targets = pairs.swapaxes(0, 1)
         self._clock = _clock(np.array([f.t for f in fixations]))
         self._epoch = np.cumsum([f.jumped for f in fixations])
         self._places = directions(screen, targets)
@@ -94,8 +98,8 @@ class Posterior:
         # From here on each channel is in units of gaze, by its own gain.
         self._plane = _robust_plane(self._design[:trusted], eye[:trusted])
         self._gain = np.maximum(np.hypot(*self._plane[1:]), 0.01)
-        self.axes = self._plane[1:] / self._gain
-        self._bend = np.pad([prior.bend_x, prior.bend_y], ((0, 0), (0, 5))).T @ self.axes
+        self._axes = self._plane[1:] / self._gain
+        self._bend = np.pad([prior.bend_x, prior.bend_y], ((0, 0), (0, 5))).T @ self._axes
         self._spread = (spread / self._gain).T ** 2
         left = (eye - self._design @ self._plane) / self._gain - self._curves @ self._bend
         self._levels = np.zeros((self._epoch[-1] + 1, 2))
@@ -142,7 +146,7 @@ class Posterior:
         """
         bowl, barrel = np.zeros((2, 2, _TERMS - 3))
         bowl[:, [0, 2]] = 1
-        barrel[:, 3:7] = self.axes.T[:, [0, 1, 0, 1]]
+        barrel[:, 3:7] = self._axes.T[:, [0, 1, 0, 1]]
         patterns = {"bend": self._bend.T, "bowl": bowl, "barrel": barrel}
         shapes = {part: row[:, :, None] * row[:, None] for part, row in patterns.items()}
         for part, terms in zip(("quadratic", "cubic", "quartic"), _ORDERS, strict=True):
@@ -191,13 +195,12 @@ class Posterior:
             explained = (pushes @ self._pull[..., None])[..., 0]
             spent = variance * (flat @ self._precision.reshape(2, -1, 1))[..., 0]
             information = 2 * pushes @ self._precision @ pushes.swapaxes(1, 2)
-            pull, stiffness = _hyperprior((self.log_sizes - usual).ravel())
-            hessian = stiffness + np.diag(np.maximum(spent - explained, 0).ravel())
+            hessian = _HYPERPRECISION + np.diag(np.maximum(spent - explained, 0).ravel())
             hessian[:parts, :parts] += information[0]
             hessian[parts:, parts:] += information[1]
-            slope = (explained - spent).ravel() - pull
+            slope = (explained - spent).ravel() - _HYPERPRECISION @ (self.log_sizes - usual).ravel()
             change = np.linalg.solve(hessian, slope).reshape(2, parts)
-            self.log_sizes = self.log_sizes + np.clip(change, -0.8, 0.8)
+            self.log_sizes = self.log_sizes + np.clip(change, -_MAX_STEP, _MAX_STEP)
 
             certainty = np.einsum("aii->ai", self._precision)
             expected = np.maximum(1 / certainty - excess, _FLOOR**2)
@@ -207,25 +210,14 @@ class Posterior:
             excess = (excess + wanted) / 2 if step else wanted
 
 
-def _hyperprior(offsets: Floats) -> tuple[Floats, Floats]:
-    """The slope and curvature of the cost of log sizes that are so far from the prior's.
-
-    Shrinking soon costs no more, so that a part which a tracker does not have can vanish.
-    """
-    softened = np.where(offsets < 0, np.tanh(offsets / _VANISH) * _VANISH, offsets)
-    rate = np.where(offsets < 0, 1 - (softened / _VANISH) ** 2, 1)
-    return rate * (_HYPERPRECISION @ softened), rate * _HYPERPRECISION * rate[
-        :, None
-    ] + 0.1 * np.eye(len(rate))
-
-
 def _clock(t: Floats) -> Floats:
     """Seconds from the start, with long pauses shortened: a headset does not drift without end.
 
     Only the size of each pause is used, since a reboot sets the clock back.
     """
     pauses = abs(np.diff(t, prepend=t[0])) / _DRIFT_S
-    return _DRIFT_S * np.cumsum(np.minimum(pauses, 1) + np.log(np.maximum(pauses, 1)))
+    shortened = np.minimum(pauses, 1) + np.log(np.maximum(pauses, 1))
+    return np.asarray(_DRIFT_S * np.cumsum(shortened))
 
 
 def _drifts(a: Floats, b: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,182 @@
+"""The figures of docs/accuracy.md: `auto` and anchors against a plain quadratic.
+
+    python -m benchmarks.accuracy [DATA_FOLDER]
+
+Without a folder only the simulation runs. A recording's error is the mean, over its test targets,
+of the angle from the median gaze to the target; recordings are summed up by geometric mean. Each
+recording is fitted with a prior that was learned from the others only.
+"""
+
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from scipy.stats import gmean, spearmanr
+
+from benchmarks.priors import Recording, Window, joined, learn, read_recordings
+from benchmarks.pursuers import LATTICE, SCREEN, TRACKERS, Tracker
+from gazed.angles import Floats, error_deg
+from gazed.calibration.fit import Calibration, calibrate, read_device
+from gazed.calibration.layouts import layout
+from gazed.screen import Screen
+
+PROFILES = {"vog": "webcam", "jazz": "jazz-novo", "vive": None}
+NEVER = sys.maxsize
+
+
+def miss_deg(screen: Screen, gaze: Floats, window: Window) -> float:
+    return float(error_deg(screen, np.median(gaze, axis=0), window.target[0]))
+
+
+def anchored(calibration: Calibration, windows: list[Window], every: int, astray=False) -> float:
+    """Each target is scored before it becomes an anchor. If `astray`, every fourth anchor has the
+    samples of another target, as if the participant had looked there.
+    """
+    misses = []
+    for count, window in enumerate(windows, 1):
+        misses.append(miss_deg(calibration.screen, calibration.predict(window.eye), window))
+        if astray and count % (4 * every) == 2 * every:
+            elsewhere = np.resize(windows[count - 2].eye, window.eye.shape)
+            calibration = calibration.anchor(window.t, elsewhere, window.target)
+        elif count % every == 0:
+            calibration = calibration.anchor(*window)
+    return float(np.mean(misses))
+
+
+def offset(calibration: Calibration, windows: list[Window], every: int, astray=False) -> float:
+    """One-point correction: each anchor's whole error is taken off from then on."""
+    misses, shift = [], 0.0
+    for count, window in enumerate(windows, 1):
+        gaze = calibration.predict(window.eye)
+        misses.append(miss_deg(calibration.screen, gaze + shift, window))
+        if astray and count % (4 * every) == 2 * every:
+            gaze = calibration.predict(windows[count - 2].eye)
+        if count % every == 0:
+            shift = window.target[0] - np.median(gaze, axis=0)
+    return float(np.mean(misses))
+
+
+def hindsight(calibration: Calibration, windows: list[Window]) -> float:
+    """Every fourth target is an anchor; each is scored with itself left out of the anchors."""
+    anchors, misses = windows[3::4], []
+    whole = calibration.hindsight(anchors)
+    for window in windows:
+        others = [anchor for anchor in anchors if anchor is not window]
+        model = whole if len(others) == len(anchors) else calibration.hindsight(others)
+        misses.append(miss_deg(calibration.screen, model.predict(window.t, window.eye), window))
+    return float(np.mean(misses))
+
+
+def measure(recording: Recording, device: dict | None) -> tuple[dict[str, float], Calibration]:
+    samples, tests = joined(recording.calibration), recording.validation
+    plain = calibrate(*samples, screen=recording.screen, mapper="quadratic")
+    auto = calibrate(*samples, screen=recording.screen, device=device)
+    errors = {"quadratic": anchored(plain, tests, NEVER), "auto": anchored(auto, tests, NEVER)}
+    if device:
+        bare = calibrate(*samples, screen=recording.screen)
+        errors["auto, no prior"] = anchored(bare, tests, NEVER)
+        cases = {"every 4th": (4,), "each": (1,), "each, a quarter astray": (1, True)}
+        for case, arguments in cases.items():
+            for name, calibration in ("quadratic", plain), ("auto", auto):
+                errors[f"{name}, offset, {case}"] = offset(calibration, tests, *arguments)
+                errors[f"{name}, anchors, {case}"] = anchored(calibration, tests, *arguments)
+        errors["auto, hindsight, every 4th"] = hindsight(auto, tests)
+    return errors, auto
+
+
+def real(folder: Path, profile: str | None) -> None:
+    recordings, results = read_recordings(folder), []
+    for number, recording in enumerate(recordings):
+        device = profile and {
+            "error_limit_deg": read_device(profile).error_limit_deg,
+            "prior": msgspec.to_builtins(learn(recordings[:number] + recordings[number + 1 :])),
+        }
+        results.append(measure(recording, device))
+    errors = {name: np.array([row[name] for row, _ in results]) for name in results[0][0]}
+    print(f"\n{folder.name}: {len(recordings)} recordings")
+    for name, column in errors.items():
+        ratios = column / errors["quadratic"]
+        print(f"  {name:46} {gmean(column):5.2f}° {gmean(ratios):.2f}x, worst {ratios.max():.2f}x")
+    claimed = np.array([auto.report()["error_deg"] for _, auto in results])
+    passed = np.array([auto.accepted for _, auto in results])
+    print(
+        f"  gate: {passed.sum()} pass; refused had {errors['auto'][~passed].round(1)}°, "
+        f"passed at most {errors['auto'][passed].max():.1f}°; cross-validated "
+        f"{gmean(claimed):.2f}°, rank correlation {spearmanr(claimed, errors['auto'])[0]:.2f}"
+    )
+
+
+def fixate(tracker: Tracker, count: int, rng: np.random.Generator, rate_hz: int = 60) -> Window:
+    """A precise tracker: 0.1° of error per fixation and axis, 0.05° per sample, and no drift."""
+    if count < 25:
+        targets = np.array(layout(count))
+    else:
+        lines = [np.linspace(0.05, 0.95, n) for n in (count // 5, 5)]
+        targets = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 2)
+    target = np.repeat(rng.permutation(targets), rate_hz, axis=0)
+    errors = np.repeat(rng.normal(0, 0.1, targets.shape), rate_hz, axis=0)
+    errors += rng.normal(0, 0.05, target.shape)
+    t = (2 * np.arange(len(targets))[:, None] + np.arange(rate_hz) / rate_hz).ravel()
+    gaze = target + np.radians(errors) * SCREEN.distance_mm / SCREEN.size_mm
+    return Window(t, tracker(gaze), target)
+
+
+def quadratic(rng: np.random.Generator) -> Tracker:
+    """The hardest case for `auto`: a signal for which the quadratic mapper is exactly right."""
+    bends = rng.normal(0, 0.08, (3, 2))
+
+    def features(gaze: Floats) -> Floats:
+        eye = gaze - 0.5
+        for _ in range(30):
+            eye = gaze - 0.5 - np.column_stack([eye**2, eye.prod(axis=1)]) @ bends
+        return eye
+
+    return features
+
+
+def precise(runs: int = 12) -> None:
+    print("\nprecise tracker: quadratic; auto's ratio to it with no prior, webcam's, jazz-novo's")
+    fits = [{"mapper": "quadratic"}, {}, {"device": "webcam"}, {"device": "jazz-novo"}]
+    for name, make in (TRACKERS | {"quadratic": quadratic}).items():
+        cells = []
+        for count in (5, 9, 13, 25, 50):
+            rng, errors = np.random.default_rng(count), []
+            for tracker in (make(rng) for _ in range(runs)):
+                samples, eye = fixate(tracker, count, rng), tracker(LATTICE)
+                gazes = [calibrate(*samples, screen=SCREEN, **fit).predict(eye) for fit in fits]
+                errors.append(error_deg(SCREEN, gazes, LATTICE).mean(axis=1))
+            plain, *autos = gmean(errors)
+            cells.append(f"{count}: {plain:.2f}° " + " ".join(f"{e / plain:.2f}" for e in autos))
+        print(f"  {name:12}", " | ".join(cells))
+
+
+def cost_ms(work: Callable[[], object], number: int = 1) -> float:
+    return 1000 * min(timeit.repeat(work, timer=time.process_time, number=number)) / number
+
+
+def costs() -> None:
+    print("\nprocessor time, 1 s windows at 1000 Hz")
+    rng = np.random.default_rng(0)
+    tracker = TRACKERS["glint"](rng)
+    for count in (13, 50):
+        samples = fixate(tracker, count, rng, rate_hz=1000)
+        fit_ms = cost_ms(lambda samples=samples: calibrate(*samples, screen=SCREEN))
+        full, last = calibrate(*samples, screen=SCREEN), [column[-1000:] for column in samples]
+        for _ in range(30):
+            full = full.anchor(*last)
+        anchor_ms = cost_ms(lambda full=full, last=last: full.anchor(*last))
+        print(f"  {count} targets: fit {fit_ms:.0f} ms, anchor {anchor_ms:.0f} ms")
+    point, (x, y) = full.mapper.eyes[0].point, samples.eye[0].tolist()
+    print(f"  one sample: {1000 * cost_ms(lambda: point(x, y), 20_000):.1f} µs")
+
+
+if __name__ == "__main__":
+    for data in map(Path, sys.argv[1:]):
+        for name, profile in PROFILES.items():
+            real(data / "calibration" / name, profile)
+    precise()
+    costs()
