@@ -87,6 +87,9 @@ class Target(Point, frozen=True):
 class Show(Point, frozen=True): ...
 
 
+class Hide(Command, frozen=True): ...
+
+
 class Discard(Point, frozen=True): ...
 
 
@@ -137,7 +140,7 @@ class Mark(Command, kw_only=True, frozen=True):
 COMMANDS: dict[str, type[Command]] = {
     kind.__name__.lower(): kind
     for kind in (
-        *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Discard),
+        *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Hide, Discard),
         *(Finish, Cancel, Anchor, Check, Undo, Use, Freeze, Record, Mark),
     )
 }

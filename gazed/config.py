@@ -199,6 +199,8 @@ def _source(table: object, folder: Path) -> SourceSettings:
         raise GazedError(f"[source] needs the key `device`. {suggest('', profile_names())}")
     keys = load_profile(table["device"], folder) | table
     by_suffix = keys.pop("driver_by_suffix", {})
+    if not isinstance(by_suffix, dict):
+        raise GazedError("[source] driver_by_suffix must be a table.")
     keys["driver"] = by_suffix.get(Path(str(keys.get("file"))).suffix.lower(), keys.get("driver"))
     driver = driver_class(keys["driver"])
     settings: SourceSettings = driver.complete(parse(keys, driver.Settings, "[source]", folder))

@@ -1,5 +1,6 @@
 """The LSL clock, and liblsl configured so that it stays within the chosen scope."""
 
+import configparser
 import os
 import re
 import sys
@@ -24,7 +25,10 @@ UnicastMinRTT = 0.2
 [log]
 level = -2
 """
-_SAFE_LINE = re.compile(r"\s*(;.*|\[[^]]+\]|[\w.]+\s*=[^#;]+)?\s*")
+_VALUES = {
+    "ResolveScope": "machine|link|site|organization|global",
+    "IPv6": "(disable|allow|force)d?|allowed",
+}
 
 _scope = "machine"
 
@@ -52,7 +56,7 @@ def configure(scope: str) -> None:
 
 
 @cache
-def load(scope: object = None) -> Any:
+def load() -> Any:
     """The pylsl module, configured."""
     pylsl = _pylsl()
     if path := os.environ.get("LSLAPICFG"):
@@ -65,16 +69,17 @@ def load(scope: object = None) -> Any:
 def _check_settings(path: Path) -> None:
     """Refuse a file that liblsl would skip, since it then broadcasts to the network."""
     remedy = "liblsl would ignore the file and broadcast. Mend it, or unset LSLAPICFG."
+    settings = configparser.ConfigParser(delimiters="=", comment_prefixes=";", interpolation=None)
+    settings.optionxform = str  # type: ignore[assignment, method-assign]
     try:
-        lines = path.read_text(encoding="latin-1").splitlines()
-    except OSError as error:
-        raise GazedError(f"LSLAPICFG is {path}: {error.strerror}. {remedy}") from error
-    for number, line in enumerate(lines, 1):
-        if not _SAFE_LINE.fullmatch(line):
-            raise GazedError(
-                f"Line {number} of {path} (LSLAPICFG) is not a section, a `key = value` or a "
-                f"whole-line `;` comment. {remedy}"
-            )
+        settings.read_string(path.read_text(encoding="latin-1"))
+    except (OSError, configparser.Error) as error:
+        cause = " ".join(str(error).split())
+        raise GazedError(f"LSLAPICFG is {path}: {cause}. {remedy}") from error
+    for section in settings.values():
+        for key, value in section.items():
+            if not re.fullmatch(_VALUES.get(key, "[^#;\n]+"), value) or not key.isalnum():
+                raise GazedError(f"LSLAPICFG is {path}: `{key} = {value}` is wrong. {remedy}")
 
 
 def _local_clock() -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gazed.errors import GazedError, suggest
+from gazed.records import resolve_path
 
 MAX_TOML_BYTES = 1 << 20
 
@@ -35,7 +36,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def load_profile(device: str, folder: Path = Path()) -> dict[str, Any]:
     """A shipped profile by name, or the user's own by a path relative to `folder`."""
     if device.lower().endswith(".toml"):
-        return read_toml(folder / Path(device).expanduser())
+        return read_toml(resolve_path(device, folder))
     if device not in profile_names():
         raise GazedError(
             f"There is no device profile {device!r}. {suggest(device, profile_names())} "

@@ -11,6 +11,15 @@ from gazed.errors import GazedError, suggest
 T = TypeVar("T", bound=msgspec.Struct)
 
 
+def resolve_path(text: str, folder: Path) -> Path:
+    if not text.isprintable():
+        raise GazedError(f"the path {text!r} has a control character. Write \\\\ for a backslash.")
+    try:
+        return folder / Path(text).expanduser()
+    except RuntimeError as error:
+        raise GazedError(f"there is no home folder for {text!r}. Write the path out.") from error
+
+
 def parse(table: object, record: type[T], where: str, folder: Path = Path()) -> T:
     """`table` as a `record`. Errors start with `where`; paths are relative to `folder`."""
     if not isinstance(table, dict):
@@ -24,7 +33,7 @@ def parse(table: object, record: type[T], where: str, folder: Path = Path()) -> 
     def to_path(kind: type, value: Any) -> Path:
         if kind is not Path or not isinstance(value, str):
             raise TypeError("Expected a path in quotes")
-        return folder / Path(value).expanduser()
+        return resolve_path(value, folder)
 
     try:
         return msgspec.convert(table, record, dec_hook=to_path)

@@ -50,6 +50,7 @@ def test_the_defaults_open_nothing_to_the_network(load):
         (GOOD + '[console]\naddress = "0.0.0.0:5572"', "token"),
         (GOOD + '[lsl.commands]\n5 = {cmd = "target"}', "marker '5'"),
         (GOOD + "size_px = 3", "not valid TOML"),
+        (GOOD + '[storage]\ndirectory = "~nobody-here/x"', "no home folder"),
         ("", "screen"),
     ],
     ids=lambda value: value[-25:],

@@ -5,7 +5,14 @@ from gazed.errors import GazedError
 
 
 @pytest.mark.parametrize(
-    "text", [None, "# mine\n[lab]\n", "[multicast]\nResolveScope = machine ; x\n"]
+    "text",
+    [
+        None,
+        "# mine\n[lab]\n",
+        "[log]\nlevel = 1\nlevel = 2\n",
+        "[multicast]\nResolveScope = Machine\n",
+        "[multicast]\nResolveScope = machine ; x\n",
+    ],
 )
 def test_settings_that_liblsl_would_skip_are_refused(tmp_path, monkeypatch, text):
     if text:

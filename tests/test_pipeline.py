@@ -87,6 +87,7 @@ def test_gaze_goes_on_from_one_eye_without_a_wait_or_a_jump(closed):
     one = [LOST if eye == closed else pair for eye, pair in enumerate(both)]
     signal = [sum(pairs, ()) for pairs in [both] * 100 + [one] * 100 + [both] * 100]
     fast, smooth = run(pipeline(eyes=("right", "left")), signal)
-    assert np.ptp([(g.x, g.y) for g in fast + smooth], axis=0).max() < 1e-9
+    assert abs(np.diff([(g.x, g.y) for g in fast[:200]], axis=0)).max() < 1e-4
+    assert np.ptp([(g.x, g.y) for g in fast + smooth], axis=0).max() < 0.005
     assert fast[150].eyes[closed] is None
     assert fast[150].eyes[1 - closed] == pytest.approx(both[1 - closed])

@@ -74,6 +74,8 @@ class Collection:
     ) -> None:
         self.purpose = purpose
         self.windows: list[Window] = []
+        self.trouble: str | None = None
+        """Why targets stopped coming, if that is known."""
         self._window_s, self._history, self._rate_hz = window_s, history, rate_hz
         self._path: list[tuple[float, float, float]] = []
         self._pursued: list[tuple[Stretch, Floats]] = []
@@ -94,7 +96,7 @@ class Collection:
             if other.onset is not None and other.is_at(x, y) and other.onset <= onset < other.end:
                 return None
         window = self._add(Window(x, y, start, end, onset))
-        self._end_windows_at(onset)
+        self.hide(onset)
         for other in self.windows:
             if other.onset is not None and onset < other.onset < window.end:
                 window.end, window.cut_short = other.onset, True
@@ -112,7 +114,7 @@ class Collection:
             raise GazedError(f"A path may have {MAX_PATH_POSITIONS} positions a minute.")
         self._check_room()
         insort(self._path, (t, x, y))
-        self._end_windows_at(t)
+        self.hide(t)
 
     def discard(self, x: float, y: float) -> None:
         kept = [window for window in self.windows if not window.is_at(x, y)]
@@ -149,8 +151,9 @@ class Collection:
         """Everything that has been cut. Where the signal shifted midway, the larger part of it."""
         if self.is_empty:
             raise GazedError(
-                f"No target arrived during the {self.purpose}. Send a `target` for each; if they "
-                "are LSL markers, see whether `status` shows their stream as connected."
+                self.trouble
+                or f"No target arrived during the {self.purpose}. Send a `target` for each; if "
+                "they are LSL markers, see whether `status` shows their stream as connected."
             )
         self._cut_path()
         parts = self._pursued + [
@@ -174,6 +177,7 @@ class Collection:
             for w in self.windows
             if w.samples and not len(w.samples.t)
         ]
+        notes += [self.trouble] if self.trouble else []
         # A validation leaves nothing out: a shift is an error like any other.
         kept = (epochs == epoch) | (self.purpose == "validation")
         if not kept.all():
@@ -196,7 +200,8 @@ class Collection:
         if sum(len(samples.t) for samples in cut) + waiting_s * self._rate_hz > MAX_SAMPLES:
             raise GazedError(f"One {self.purpose} may have {MAX_SAMPLES} samples. Send `finish`.")
 
-    def _end_windows_at(self, t: float) -> None:
+    def hide(self, t: float) -> None:
+        """Whatever was on display is no longer, from time `t`."""
         for window in self.windows:
             if window.onset is not None and window.onset < t < window.end:
                 window.end, window.cut_short, window.samples = t, True, None
@@ -229,7 +234,7 @@ def window_problem(window: Window, rate_hz: float) -> str | None:
     assert window.samples is not None
     count, epochs = len(window.samples.t), window.samples.epoch
     if window.end <= window.start:
-        return "The next target appeared before this one's window opened. Show each for longer."
+        return "The target went before its window opened. Show each for longer."
     if count < max(1, (window.end - window.start) * rate_hz / 4):
         return f"The tracker gave only {count} samples in that time. Check its connection."
     if epochs[0] != epochs[-1]:
@@ -241,7 +246,7 @@ def window_problem(window: Window, rate_hz: float) -> str | None:
 
 def _shortness(window: Window) -> str | None:
     length_ms = 1000 * (window.end - window.start)
-    return f"Cut short to {length_ms:.0f} ms by the next target." if window.cut_short else None
+    return f"Cut short to {length_ms:.0f} ms, when the target went." if window.cut_short else None
 
 
 def _spread(seen: Floats) -> float:

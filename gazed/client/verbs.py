@@ -5,8 +5,9 @@ from typing import Any, Generic, TypeVar
 
 R = TypeVar("R")
 
-FIT_S = 30.0
-"""Added to the timeout of a command that waits for a window to close or for a fit."""
+TURN_S = 30.0
+"""Added to the timeout of a command that may wait for a window to close or for a fit."""
+_AT_ONCE = ("status", "mappers", "report", "mark", "show")
 
 
 class Verbs(ABC, Generic[R]):
@@ -23,8 +24,7 @@ class Verbs(ABC, Generic[R]):
 
     def request(self, cmd: str, /, **keys: Any) -> R:
         """Send any command. Keys that are None are left out."""
-        slow = cmd in ("anchor", "check", "use", "undo", "freeze", "record") or keys.get("wait")
-        return self._ask(cmd, keys, FIT_S if slow else 0.0)
+        return self._ask(cmd, keys, 0.0 if cmd in _AT_ONCE else TURN_S)
 
     def status(self) -> R:
         return self.request("status")
@@ -64,6 +64,10 @@ class Verbs(ABC, Generic[R]):
     def show(self, x: float, y: float) -> R:
         """A point is on display outside a calibration. The simulated participant looks at it."""
         return self.request("show", x=x, y=y, t=self.now())
+
+    def hide(self, t: float | None = None) -> R:
+        """The target disappeared, now or at `t`, perhaps before its window had ended."""
+        return self.request("hide", t=self.now() if t is None else t)
 
     def discard(self, x: float, y: float) -> R:
         return self.request("discard", x=x, y=y)

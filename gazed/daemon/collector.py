@@ -1,6 +1,7 @@
 """Runs a `Collection` against the live history, and reports on each target."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,8 @@ class Collector:
     def __init__(self, hub: Hub, link: Link, config: Callable[[], Config]) -> None:
         self._hub, self._link, self._config = hub, link, config
         self.open: Collection | None = None
+        self.cancelling = False
+        """A `cancel` is waiting its turn, behind a `finish` that need not wait any longer."""
         self._finished: Collection | None = None
         self._feedback: dict[tuple[float, float], dict[str, Any]] = {}
         self._scene: asyncio.Task[None] | None = None
@@ -73,6 +76,9 @@ class Collector:
             self._tell(collection.feedback(window))
         return {}
 
+    def hide(self, t: float) -> None:
+        self.require_open().hide(t + self._config().screen_delay_ms / 1000)
+
     def discard(self, x: float, y: float) -> None:
         collection = self.open or self._finished or self.require_open()
         collection.discard(x, y)
@@ -80,19 +86,22 @@ class Collector:
         body = {"x": x, "y": y, "purpose": collection.purpose, "state": "discarded"}
         self._tell(body | {"samples": 0, "spread": None, "problem": None})
 
-    async def finish(self) -> Collection | None:
-        """Wait for the last window to close. None if the collection was cancelled meanwhile."""
+    async def finish(self) -> Collection:
+        """Wait for the last window to close."""
         collection = self.require_open()
         self._stop_scene()
-        await self.wait_until(collection.closes_at, lambda: self.open is not collection)
-        if self.open is not collection:
-            return None
+        await self.wait_until(collection.closes_at, lambda: self.cancelling)
+        if self._complete_until() < collection.closes_at:
+            raise GazedError(
+                f"The {collection.purpose} was cancelled before its last window closed."
+            )
         self.tick()
         self._set_open(None)
         self._finished = collection
         return collection
 
     def cancel(self) -> None:
+        self.cancelling = False
         self._stop_scene()
         self._set_open(None)
 
@@ -132,7 +141,7 @@ class Collector:
 
     def _complete_until(self) -> float:
         patience_s = GRACE_S + self._config().source.delay_ms / 1000
-        return max(self._hub.pipeline.newest.t, now() - patience_s)
+        return max(math.nextafter(self._hub.pipeline.newest.t, math.inf), now() - patience_s)
 
     def _set_open(self, collection: Collection | None) -> None:
         if collection is not self.open:
@@ -158,4 +167,5 @@ class Collector:
         try:
             await watch(scene, "finger" if procedure.endswith("finger") else "marker", found)
         except GazedError as error:
+            self.require_open().trouble = str(error)
             self._hub.message("command.error", {"cmd": "calibrate", "error": str(error)})

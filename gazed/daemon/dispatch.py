@@ -8,17 +8,19 @@ from typing import Any
 from gazed import commands
 from gazed.commands import MAX_COMMAND_BYTES, Command, command_from, decode
 from gazed.config import Config
-from gazed.daemon.hub import Hub
+from gazed.daemon.hub import Body, Hub
 from gazed.daemon.limits import BURST, PER_SECOND, RateLimit
 from gazed.daemon.problems import log
 from gazed.daemon.recording import Recording
-from gazed.daemon.session import Body, Session
+from gazed.daemon.session import Session
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.outputs.zeromq import Reply
 from gazed.sources.driver import BaseDriver
 
 MAX_WAITING = BURST
+SOON_S = 0.25
+"""An interval that ends later than this is waited for aside, so that it holds nothing up."""
 
 _MEANT_AS_COMMAND = re.compile(rb"""\s*\{.*?["']cmd["']\s*:""", re.DOTALL)
 
@@ -60,7 +62,8 @@ class Dispatcher:
         self._hub, self._session, self._recording, self._driver = hub, session, recording, driver
         self._config, self._status = config, status
         self._limit = RateLimit()
-        self._waiting: set[asyncio.Task[None]] = set()
+        self._waiting: dict[asyncio.Task[None], Command] = {}
+        self._closed = False
 
     def request(self, message: bytes, reply: Reply) -> None:
         answer = _Answer(self._hub, reply)
@@ -75,16 +78,18 @@ class Dispatcher:
         text = message[:MAX_COMMAND_BYTES].decode(errors="replace")
         keys = self._config().lsl.commands.get(text.strip())
         if keys is None and _MEANT_AS_COMMAND.match(message, 0, MAX_COMMAND_BYTES):
-            self._hub.record("marker", {"t": t, "text": text})
             try:
-                keys = decode(message)
+                if "cmd" in (sent := decode(message)):
+                    self._hub.record("marker", {"t": t, "text": text})
+                    return self.command(sent, t)
             except GazedError as error:
-                return _Answer(self._hub, None).fail(error)
-            if "cmd" in keys:
-                return self.command(keys, t)
-            return self._hub.publisher.message("marker", {"t": t, "text": text})
-        self._hub.message("marker", {"t": t, "text": text})
+                _Answer(self._hub, None).fail(error)
+        self._mark(text, t)
         return self.command(keys, t) if keys else None
+
+    def _mark(self, text: str, t: float) -> None:
+        # After the commands before it have started, since one of them may change the recording.
+        asyncio.get_running_loop().call_soon(self._hub.message, "marker", {"t": t, "text": text})
 
     def command(self, keys: Body, t: float) -> None:
         answer = _Answer(self._hub, None)
@@ -94,6 +99,7 @@ class Dispatcher:
             answer.fail(error)
 
     def close(self) -> None:
+        self._closed = True
         for task in self._waiting:
             task.cancel()
 
@@ -101,34 +107,57 @@ class Dispatcher:
         answer.cmd = str(keys.get("cmd"))[:60]
         command = command_from(keys)
         t = t if command.t is None else command.t
-        match command:
-            case commands.Status():
-                return answer.ok(self._status())
-            case commands.Mappers():
-                return answer.ok(self._session.mappers.listing())
-            case commands.Report():
-                return answer.ok(self._report())
-            case commands.Mark(text=text):
-                self._hub.message("marker", {"t": t, "text": text})
-                return answer.ok({})
-            case commands.Show(x=x, y=y):
-                self._hub.record("command", keys | {"t": t})
-                self._driver.show(x, y, t, False)
-                return answer.ok({})
-            case commands.Target(x=x, y=y, end=end) if end is None or end > now():
-                self._driver.show(x, y, t, command.moving)
-            case commands.Calibrate() | commands.Validate():
-                self._session.collector.require_samples()
-            case commands.Cancel():
-                # At once, since a `finish` that it is meant to stop holds the turn.
-                self._session.collector.cancel()
+        if self._closed:
+            raise GazedError("gazed is stopping.")
+        if (reply := self._at_once(command, keys, t)) is not None:
+            return answer.ok(reply)
         if len(self._waiting) >= MAX_WAITING:
             raise GazedError(f"{MAX_WAITING} commands are waiting already. Try again shortly.")
+        self._prepare(command, t)
         task = asyncio.create_task(self._in_turn(command, keys | {"t": t}, answer))
-        self._waiting.add(task)
-        return task.add_done_callback(self._waiting.discard)
+        self._waiting[task] = command
+        return task.add_done_callback(self._waiting.pop)
+
+    def _at_once(self, command: Command, keys: Body, t: float) -> Body | None:
+        """The reply to a command that needs no turn."""
+        match command:
+            case commands.Status():
+                return self._status()
+            case commands.Mappers():
+                return self._session.mappers.listing()
+            case commands.Report():
+                return self._report()
+            case commands.Mark(text=text):
+                self._session.collector.check_time(t)
+                self._mark(text, t)
+                return {}
+            case commands.Show(x=x, y=y):
+                self._session.collector.check_time(t)
+                self._hub.record("command", keys | {"t": t})
+                self._driver.show(x, y, t, False)
+                return {}
+        return None
+
+    def _prepare(self, command: Command, t: float) -> None:
+        """The part of a command that cannot wait for its turn."""
+        collector = self._session.collector
+        match command:
+            case commands.Target(x=x, y=y, end=end) if end is None or end > now():
+                collector.check_time(t)
+                self._driver.show(x, y, t, command.moving)
+            case commands.Anchor(start=start):
+                collector.check_time(start)
+            case commands.Calibrate() | commands.Validate():
+                collector.require_samples()
+            case commands.Cancel():
+                ahead = self._waiting.values()
+                collector.cancelling = not any(isinstance(c, commands.Validate) for c in ahead)
+            case commands.Record(on=True):
+                self._recording.expect()
 
     async def _in_turn(self, command: Command, keys: Body, answer: _Answer) -> None:
+        if isinstance(command, commands.Anchor) and command.end > now() + SOON_S:
+            await self._session.collector.wait_until(command.end)
         async with self._session.turn:
             try:
                 self._hub.record("command", keys)
@@ -149,6 +178,8 @@ class Dispatcher:
                 return self._marker_warning()
             case commands.Target():
                 return session.collector.target(command, t)
+            case commands.Hide():
+                session.collector.hide(t)
             case commands.Discard(x=x, y=y):
                 session.collector.discard(x, y)
             case commands.Finish(wait=wait):
@@ -158,11 +189,11 @@ class Dispatcher:
             case commands.Cancel():
                 session.collector.cancel()
             case commands.Check():
-                return await session.check(command)
+                return await session.anchors.check(command)
             case commands.Anchor():
-                return await session.anchor(command)
+                return await session.anchors.anchor(command)
             case commands.Undo():
-                return await session.undo()
+                return await session.anchors.undo()
             case commands.Use():
                 return await session.use(command)
             case commands.Freeze(on=on):
@@ -177,10 +208,12 @@ class Dispatcher:
         """A file that is named for one person must not go on with another's eyes."""
         label = None if command.label is None else str(command.label)
         renew = self._recording.path and self._session.label not in (None, label)
-        if renew:
-            await self._recording.stop()
+        closing = self._recording.stop() if renew else None
         self._session.participant(label, command.task)
-        return {"recording": await self._recording.start() if renew else self._recording.path}
+        if closing:
+            self._recording.expect()
+            await asyncio.gather(self._recording.start(), closing)
+        return {"recording": self._recording.path}
 
     def _marker_warning(self) -> Body:
         markers = self._status()["markers"]

@@ -24,6 +24,10 @@ class Facts(Struct, frozen=True, kw_only=True):
     participant: str | None = None
     samples: str | None = None
     """The id under which the samples that it was fitted to are stored."""
+    fit: str | None = None
+    """The mapper that this one is, but for anchors."""
+    unconfirmed: bool = False
+    """It rests on one anchor after a shift of the signal."""
     before_anchor: str | None = None
     """The mapper that `undo` returns to."""
     run: str = ""
@@ -39,6 +43,7 @@ class Entry(Struct, frozen=True):
     definition: dict[str, Any] | None
     report: dict[str, Any]
     last_anchor: dict[str, Any] | None
+    screen: Screen
     not_stored: str | None = None
 
 

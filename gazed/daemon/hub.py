@@ -10,6 +10,9 @@ from gazed.samples import Gaze, Sample
 
 TRACE_HZ = 100
 
+Body = dict[str, Any]
+"""A message or a reply."""
+
 
 class Hub:
     def __init__(self, pipeline: Pipeline, publisher: Publisher) -> None:
@@ -46,14 +49,14 @@ class Hub:
         for topic, body in self.pipeline.end_events():
             self.message(topic, body)
 
-    def message(self, topic: str, body: dict[str, Any]) -> dict[str, Any]:
+    def message(self, topic: str, body: Body) -> Body:
         """Publish and record a message, stamped now unless it has a time. Returns it."""
         body = {"t": now()} | body
         self.publisher.message(topic, body)
         self.record(topic, body)
         return body
 
-    def record(self, topic: str, body: dict[str, Any]) -> None:
+    def record(self, topic: str, body: Body) -> None:
         for tap in self.taps:
             tap.message(topic, body)
 

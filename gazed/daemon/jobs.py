@@ -103,7 +103,9 @@ def _with_anchors(calibration: Calibration, other: bytes | None) -> Calibration:
 def _entry(facts: Facts, calibration: Calibration) -> Entry:
     definition = calibration.mapper.to_dict() if calibration.mapper else None
     plain = msgspec.json.encode(calibration.to_dict())
-    return Entry(facts, plain, definition, calibration.report(), calibration.last_anchor)
+    return Entry(
+        facts, plain, definition, calibration.report(), calibration.last_anchor, calibration.screen
+    )
 
 
 def _keep(setting: Setting, facts: Facts, calibration: Calibration) -> Entry:

@@ -24,6 +24,8 @@ class Link:
         self._silence_s = max(SILENCE_S, SILENCE_PERIODS / driver.settings.rate_hz)
         self._counts: deque[tuple[float, int]] = deque([(now(), 0)], maxlen=RATE_TICKS)
         self._heard_at = -math.inf
+        self._ahead_s = 0.0
+        """How far a fast replay had run ahead of the clock when it ended."""
         self._patience: asyncio.Timeout | None = None
         self._started_at = self._lost_at = now()
 
@@ -45,6 +47,7 @@ class Link:
                     self._started_at = now()
                     await self.driver.run(feed)
                 self._problems.set("source", "The file has ended.")
+                self._ahead_s = max(0.0, self._hub.pipeline.newest.t - now())
                 return
             except TimeoutError:
                 problem = (
@@ -85,7 +88,8 @@ class Link:
             if t - self._lost_at >= SILENCE_S:
                 # Dated back, so that a sample which is on its way is not behind it.
                 self._lost_at = t
-                self._hub.silent(t - self._silence_s - self.driver.settings.delay_ms / 1000)
+                back_s = self._silence_s + self.driver.settings.delay_ms / 1000
+                self._hub.silent(t + self._ahead_s - back_s)
 
     def _rate_hz(self) -> float:
         (start, first), (end, last) = self._counts[0], self._counts[-1]

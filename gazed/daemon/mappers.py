@@ -73,6 +73,8 @@ class Mappers:
             )
         if facts.run != self._run:
             epoch = self._hub.pipeline.newest.epoch
+            if entry.screen != self._worker.setting.screen:
+                epoch = UNKNOWN_EPOCH
             if self._driver.state():
                 # The device has a state that it does not tell, so the stored one is only a guess.
                 epoch = UNKNOWN_EPOCH

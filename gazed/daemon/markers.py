@@ -7,6 +7,7 @@ ever for one without a source id. Each new stream is opened afresh instead.
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from gazed import lsl
@@ -15,7 +16,7 @@ from gazed.daemon.problems import Problems, log
 
 LOOK_EVERY_S = 0.05
 PULL_S = 0.25
-OPEN_S = 2.0
+OPEN_S = 1.0
 MAX_SENDERS = 16
 
 
@@ -70,15 +71,14 @@ class Markers:
         try:
             # Subscribe first: what is pushed before that is lost, and the offset takes a while.
             inlet.open_stream(OPEN_S)
-            offset_s = inlet.time_correction(OPEN_S)
+            offset_s = _first_offset_s(pylsl, inlet, self._stop)
             self._hosts[info.uid()] = info.hostname()
             log.info("Taking markers from %r on %s.", self.name, info.hostname())
             while not self._stop.is_set():
                 values, stamp = inlet.pull_sample(PULL_S)
                 if values is None:
-                    # Raises LostError for a sender that went without a word.
-                    offset_s = inlet.time_correction(OPEN_S)
-                elif limit.allows():
+                    continue
+                if limit.allows():
                     offset_s = _offset_s(pylsl, inlet, offset_s)
                     self._loop.call_soon_threadsafe(
                         self._deliver, _text(values[0]), stamp + offset_s
@@ -91,6 +91,13 @@ class Markers:
             self._hosts.pop(info.uid(), None)
         # The resolver remembers a stream for a while after it has gone.
         self._stop.wait(PULL_S)
+
+
+def _first_offset_s(pylsl: Any, inlet: Any, stop: threading.Event) -> float:
+    while not stop.is_set():
+        with suppress(pylsl.util.TimeoutError):
+            return float(inlet.time_correction(PULL_S))
+    return 0.0
 
 
 def _offset_s(pylsl: Any, inlet: Any, previous_s: float) -> float:

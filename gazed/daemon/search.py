@@ -3,6 +3,8 @@
 import asyncio
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from gazed.daemon.entry import Entry, Rows
 from gazed.daemon.hub import Hub
 from gazed.daemon.mappers import Mappers
@@ -48,7 +50,8 @@ class Search:
         if better is None or (active := self._mappers.active) is None:
             return
         why = "the search found a better formula"
-        facts = self._mappers.facts(active.facts, why, before_anchor=None)
+        facts = self._mappers.facts(active.facts, why)
+        facts = replace(facts, fit=facts.id)
         entry = await self._mappers.make("adopt", facts, better, active.calibration)
         if entry.report["accepted"]:
             self._mappers.swap(entry, why)

@@ -12,7 +12,7 @@ from gazed.config import Config, driver_class, load_config
 from gazed.daemon.collector import Collector
 from gazed.daemon.dispatch import Dispatcher
 from gazed.daemon.entry import Setting
-from gazed.daemon.hub import Hub
+from gazed.daemon.hub import Body, Hub
 from gazed.daemon.link import Link
 from gazed.daemon.mappers import Mappers
 from gazed.daemon.markers import Markers
@@ -20,7 +20,7 @@ from gazed.daemon.notify import notify
 from gazed.daemon.problems import Problems, log
 from gazed.daemon.recording import Recording
 from gazed.daemon.reload import merge
-from gazed.daemon.session import Body, Session
+from gazed.daemon.session import Session
 from gazed.daemon.sockets import Sockets
 from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
@@ -190,7 +190,7 @@ class Daemon:
     async def _take_new_config(self) -> None:
         try:
             wanted = await asyncio.to_thread(load_config, self._path)
-        except GazedError as error:
+        except Exception as error:
             self._problems.set("configuration", f"The old configuration stays. {error}")
         else:
             old = self._config

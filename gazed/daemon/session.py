@@ -1,30 +1,23 @@
 """The commands that calibrate, measure and swap. They take turns, in the order that they came."""
 
 import asyncio
-import math
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from gazed import commands
-from gazed.calibration.collection import Gathered, Window, window_problem
+from gazed.calibration.collection import Gathered
 from gazed.config import Config, check_mapper
+from gazed.daemon.anchors import Anchors
 from gazed.daemon.collector import Collector
-from gazed.daemon.entry import Entry, Facts, Rows
-from gazed.daemon.hub import Hub
+from gazed.daemon.entry import Facts, Rows
+from gazed.daemon.hub import Body, Hub
 from gazed.daemon.mappers import Mappers
 from gazed.daemon.problems import Problems
 from gazed.daemon.search import Search
 from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
 from gazed.storage.calibrations import new_id
-
-Body = dict[str, Any]
-
-LEAST_CHECK_LIMIT_DEG = 1.0
-CHECK_LIMIT_FACTOR = 1.5
 
 
 class Session:
@@ -39,6 +32,7 @@ class Session:
     ) -> None:
         self._hub, self._worker, self._problems, self._config = hub, worker, problems, config
         self.collector, self.mappers = collector, mappers
+        self.anchors = Anchors(hub, collector, mappers, worker, config)
         self.turn = asyncio.Lock()
         self.search = Search(hub, mappers, worker, self.turn)
         self.label: str | None = None
@@ -79,17 +73,16 @@ class Session:
             await self.search.thaw()
 
     async def finish(self) -> Body:
-        collection = await self.collector.finish()
-        if collection is None:
-            return {"cancelled": True}
-        if collection.purpose == "validation":
-            return await self._conclude_validation(collection.gather())
+        if self.collector.require_open().purpose == "validation":
+            return await self._conclude_validation((await self.collector.finish()).gather())
         try:
-            gathered = collection.gather()
+            return await self._conclude_calibration((await self.collector.finish()).gather())
         except GazedError as error:
             # Whoever waits for the result must hear of it, not only whoever sent `finish`.
             self.result = self._hub.message("calibration.result", _no_result(str(error)))
             raise
+
+    async def _conclude_calibration(self, gathered: Gathered) -> Body:
         source = self._config().source
         facts = self.mappers.facts(
             Facts(device=source.device, error_limit_deg=source.error_limit_deg, prior=source.prior),
@@ -97,7 +90,7 @@ class Session:
             participant=self.label,
             epoch=gathered.epoch,
         )
-        facts, rows = replace(facts, samples=facts.id), gathered[:3]
+        facts, rows = replace(facts, samples=facts.id, fit=facts.id), gathered[:3]
         self._attempt = facts, rows
         kind = self._wish.mapper or self._config().calibration.mapper
         try:
@@ -121,7 +114,8 @@ class Session:
         anchors = None
         if active and active.facts.samples == base.samples:
             base, anchors = active.facts, active.calibration
-        facts = self.mappers.facts(base, f"refitted as {command.mapper}", before_anchor=None)
+        facts = self.mappers.facts(base, f"refitted as {command.mapper}")
+        facts = replace(facts, fit=facts.id, before_anchor=base.before_anchor if anchors else None)
         result = await self._fit(facts, rows, command.mapper, anchors, [])
         if not result["accepted"]:
             raise GazedError(
@@ -129,57 +123,6 @@ class Session:
                 f"To take it all the same, send `use` with the id {facts.id}."
             )
         return result
-
-    async def anchor(self, command: commands.Anchor) -> Body:
-        active = self.mappers.require_active()
-        rows, epoch = await self._fixation(command, "anchor")
-        facts = self.mappers.facts(
-            active.facts, "anchored", epoch=epoch, before_anchor=active.facts.id
-        )
-        shifted = epoch != active.facts.epoch
-        entry = await self.mappers.make("anchor", facts, active.calibration, rows, shifted)
-        outcome = entry.last_anchor or {}
-        if shifted and not outcome["applied"]:
-            raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
-        # Also when it was set aside: the next anchor may confirm it as a slip.
-        self.mappers.swap(entry, "anchored" if outcome["applied"] else "an anchor was set aside")
-        return self._hub.message("calibration.anchor", outcome | {"mapper": facts.id})
-
-    async def undo(self) -> Body:
-        earlier = self.mappers.require_active().facts.before_anchor
-        if earlier is None:
-            raise GazedError("The active mapper did not come from an anchor. See `mappers`, `use`.")
-        self.mappers.swap(await self.mappers.find(earlier), "an anchor was undone")
-        return {"mapper": earlier}
-
-    async def check(self, command: commands.Check) -> Body:
-        active = self.mappers.require_active()
-        rows, epoch = await self._fixation(command, "check")
-        (figures,) = (await self._worker.do("measure", active.definition, rows))["targets"]
-        limit_deg = command.limit_deg or self._usual_limit_deg(active)
-        # The median, since a blink that the tracker does not flag is no drift.
-        passed = (
-            offset_deg := figures["median_offset_deg"]
-        ) is not None and offset_deg <= limit_deg
-        if passed:
-            self.mappers.trust(epoch, "a check passed")
-        verdict = {"passed": passed, "limit_deg": limit_deg, "mapper": active.facts.id}
-        return self._hub.message("calibration.check", figures | verdict)
-
-    def _usual_limit_deg(self, entry: Entry) -> float:
-        expected_deg = CHECK_LIMIT_FACTOR * (entry.report["error_deg"] or math.inf)
-        return min(max(LEAST_CHECK_LIMIT_DEG, expected_deg), self._config().source.error_limit_deg)
-
-    async def _fixation(self, command: commands.Anchor, purpose: str) -> tuple[Rows, int]:
-        self.collector.check_time(command.start)
-        await self.collector.wait_until(command.end)
-        samples = self._hub.pipeline.history.between(command.start, command.end)
-        window = Window(command.x, command.y, command.start, command.end, samples=samples)
-        if problem := window_problem(window, self._config().source.rate_hz):
-            raise GazedError(f"The {purpose} cannot be used. {problem}")
-        self.collector.record(window, purpose)
-        target = np.tile((command.x, command.y), (len(samples.t), 1))
-        return (samples.t, samples.eye, target), int(samples.epoch[0])
 
     async def _fit(
         self, facts: Facts, rows: Rows | None, kind: str, anchors: bytes | None, notes: list[str]

@@ -29,21 +29,22 @@ class Endpoint:
 
     def __init__(self, kind: int, address: str, secret_key: bytes | None) -> None:
         self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-        self._socket.linger = 200
-        self._socket.sndhwm = QUEUED_MESSAGES
-        self._socket.maxmsgsize = MAX_FRAME_BYTES
-        self._socket.tcp_keepalive = 1
+        self._socket.set(zmq.LINGER, 200)
+        self._socket.set(zmq.SNDHWM, QUEUED_MESSAGES)
+        self._socket.set(zmq.MAXMSGSIZE, MAX_FRAME_BYTES)
+        self._socket.set(zmq.TCP_KEEPALIVE, 1)
         # With a domain, libzmq refuses its oldest protocol, which a web page's POST can pass for.
-        self._socket.zap_domain = ZAP_DOMAIN.encode()
+        self._socket.set(zmq.ZAP_DOMAIN, ZAP_DOMAIN.encode())
         if secret_key:
-            self._socket.curve_server, self._socket.curve_secretkey = True, secret_key
+            self._socket.set(zmq.CURVE_SERVER, True)
+            self._socket.set(zmq.CURVE_SECRETKEY, secret_key)
         try:
             self.address = self.bind(address)
         except GazedError:
             self._socket.close()
             raise
         # Options are copied at each bind, so a later, private address needs no keys.
-        self._socket.curve_server = False
+        self._socket.set(zmq.CURVE_SERVER, False)
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._socket.fileno(), self.poll)
 

@@ -19,7 +19,11 @@ MAX_SLEW = 0.02
 """A correction may stretch or shrink the step between samples by this share."""
 LATE_S = 0.04
 """Later than USB bursts explain: either a backlog, or the device stood still."""
+FIRST_READ_S = 0.1
+"""A first read that is longer is a backlog, of an age that nothing shows yet."""
 STEADY_S = 0.005
+BURST_S = 0.02
+VERDICT_READS = 4
 VERDICT_S = 0.1
 """A backlog has cleared after this long."""
 
@@ -32,8 +36,8 @@ class DeviceClock:
         """Samples dropped because nothing showed when they were taken."""
         self._host_s = -math.inf
         self._slope = 1.0
-        self._held_offset_s = self._steady_since = 0.0
-        self._steady_from = 0
+        self._steady_offset_s = self._last_offset_s = self._steady_since = 0.0
+        self._steady_from = self._steady_reads = 0
         self.reset()
 
     def reset(self) -> None:
@@ -59,6 +63,8 @@ class DeviceClock:
         offset = now - self._slope * newest
         if offset - self._offset_s > LATE_S:
             return self._hold(samples, offset, now)
+        if self._offset_s == math.inf and (self._held or newest - samples[0].t > FIRST_READ_S):
+            return self._hold(samples, offset, now)
         if self._held:
             samples, self._held = self._held + samples, []
         if offset < self._floor_lag_s:
@@ -73,6 +79,8 @@ class DeviceClock:
             room = MAX_SLEW * span
             host = min(max(host, steady - room), steady + room, now)
             pace = (host - self._host_s) / span
+        elif host - (newest - samples[0].t) * pace <= self._host_s:
+            pace = (host - self._host_s) / (newest - samples[0].t + 1e-4)
         self._device_s, self._host_s = newest, host
         for sample in samples:
             sample.t = host - (newest - sample.t) * pace
@@ -81,14 +89,18 @@ class DeviceClock:
         return samples
 
     def _hold(self, samples: list[Sample], offset: float, now: float) -> list[Sample]:
+        sooner = offset < self._steady_offset_s - STEADY_S
+        if sooner or offset > self._last_offset_s + BURST_S or not self._held:
+            self._steady_since, self._steady_offset_s = now, offset
+            self._steady_from, self._steady_reads = len(self._held) + len(samples), 0
         self._held += samples
-        if offset < self._held_offset_s - STEADY_S or len(self._held) == len(samples):
-            self._steady_since, self._steady_from = now, len(self._held)
-            self._held_offset_s = offset
-        if now - self._steady_since < VERDICT_S or len(self._held) == self._steady_from:
+        self._last_offset_s = offset
+        self._steady_reads += 1
+        if now - self._steady_since < VERDICT_S or self._steady_reads < VERDICT_READS:
             return []
         held = self._held
-        if len(self._floors) < FIT_BUCKETS and self._held_offset_s - self._offset_s < 2 * LATE_S:
+        late_s = self._steady_offset_s - self._offset_s
+        if len(self._floors) < FIT_BUCKETS and 0 < late_s < 2 * LATE_S:
             # It crept up before any skew was known: the device is slower than its nominal rate.
             device, host = self._floors[0] if self._floors else self._floor
             self._set_slope((now - host) / (held[-1].t - device))
@@ -96,6 +108,7 @@ class DeviceClock:
         # a steady pace since can be dated.
         self.undatable += self._steady_from
         self.reset()
+        self._offset_s = now - self._slope * held[-1].t
         return self.stamp(held[self._steady_from :], now)
 
     def _set_slope(self, slope: float) -> None:
@@ -104,6 +117,10 @@ class DeviceClock:
     def _refit(self, now: float) -> None:
         # The very first read is a bucket of its own, and says little.
         if self._bucket_ends > -math.inf:
+            if len(self._floors) >= FIT_BUCKETS and self._floor_lag_s > self._offset_s + STEADY_S:
+                # No read of a whole bucket was on time: a short pause, which is not skew.
+                self._floors.clear()
+                self._device_s = None
             self._floors.append(self._floor)
             if len(self._floors) >= FIT_BUCKETS:
                 self._set_slope(_slope_under(self._floors))

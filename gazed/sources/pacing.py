@@ -12,7 +12,7 @@ from gazed.sources.driver import SourceSettings
 
 class ReplaySettings(SourceSettings, kw_only=True, frozen=True):
     file: Path
-    speed: Annotated[float, Meta(gt=0, le=1000)] = 1.0
+    speed: Annotated[float, Meta(ge=1, le=1000)] = 1.0
 
 
 class Pacer:

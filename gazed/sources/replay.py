@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from gazed.storage.table import Table, read_table
 READ_PERIOD_S = 0.002
 MIN_FIXATION_S = 0.15
 """A target that stays for less is one position of a moving one."""
-_BEGIN = {"calibration": "calibrate", "validation": "validate"}
 
 Cue = tuple[float, dict[str, Any]]
 
@@ -38,7 +37,8 @@ class Driver(BaseDriver[ReplaySettings]):
         eyes = settings.eyes
         if 2 * len(eyes) != table.eye.shape[1]:
             eyes = ("left", "right") if len(eyes) == 1 else ("both",)
-        return replace(settings, rate_hz=round(float(1 / np.median(steps_s)), 1), eyes=eyes)
+        usual_s = steps_s[steps_s <= np.percentile(steps_s, 95)].mean()
+        return replace(settings, rate_hz=round(float(1 / usual_s), 1), eyes=eyes)
 
     async def run(self, feed: Feed) -> None:
         table = await asyncio.to_thread(read_table, self.settings.file)
@@ -63,35 +63,30 @@ class Driver(BaseDriver[ReplaySettings]):
                 feed.command(command, t)
 
 
-def _cues(table: Table, shift_s: float) -> Iterator[Cue]:
-    """Each command with its time, on the clock."""
+def _cues(table: Table, shift_s: float) -> list[Cue]:
+    """When to send which command. Each phase is one pass, also where phases alternate."""
     t, target, phase = table.t + shift_s, np.nan_to_num(table.target, nan=np.inf), table.phase
     changes = (target[1:] != target[:-1]).any(axis=1) | (phase[1:] != phase[:-1])
     firsts = np.flatnonzero(np.r_[True, changes])
-    collecting = None
+    cues: dict[str, list[Cue]] = {"calibration": [], "validation": [], "anchor": [], "check": []}
     for first, last in zip(firsts, np.r_[firsts[1:], len(t)] - 1, strict=True):
-        start, end, (x, y), purpose = (
-            float(t[first]),
-            float(t[last]),
-            target[first].tolist(),
-            phase[first],
-        )
+        start, end, (x, y) = float(t[first]), float(t[last]), target[first].tolist()
         if math.isinf(x + y):
             continue
-        interval = {"x": x, "y": y, "start": start, "end": math.nextafter(end, math.inf)}
-        if purpose != collecting:
-            if collecting:
-                yield start, {"cmd": "finish"}
-            collecting = purpose if purpose in _BEGIN else None
-            if collecting:
-                yield start, {"cmd": _BEGIN[purpose]}
-        if not collecting:
-            yield end, {"cmd": str(purpose)} | interval
+        purpose, shown = str(phase[first]), {"cmd": "target", "x": x, "y": y, "t": start}
+        interval = {"start": start, "end": math.nextafter(end, math.inf)}
+        if purpose in ("anchor", "check"):
+            cues[purpose].append((end, shown | interval | {"cmd": purpose}))
         elif end - start < MIN_FIXATION_S:
-            yield start, {"cmd": "target", "x": x, "y": y, "moving": True}
+            cues[purpose].append((end, shown | {"moving": True}))
         elif table.in_window is not None:
-            yield start, {"cmd": "target"} | interval
+            cues[purpose].append((end, shown | interval))
         else:
-            yield start, {"cmd": "target", "x": x, "y": y}
-    if collecting:
-        yield float(t[-1]), {"cmd": "finish"}
+            cues[purpose] += [(start, shown), (end, {"cmd": "hide", "t": end})]
+    for purpose, begin in (("calibration", "calibrate"), ("validation", "validate")):
+        if each := cues[purpose]:
+            cues[purpose] = [(each[0][0], {"cmd": begin}), *each, (each[-1][0], {"cmd": "finish"})]
+    calibration = cues.pop("calibration")
+    fitted = calibration[-1][0] if calibration else -math.inf
+    rest = sorted(chain(*cues.values()), key=lambda cue: cue[0])
+    return calibration + [(max(due, fitted), command) for due, command in rest]

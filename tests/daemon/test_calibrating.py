@@ -115,6 +115,10 @@ def test_anchors_follow_a_slip_ignore_a_glance_and_can_be_undone(tmp_path, jazz)
         latest = tracker.status()["mapper"]
         tracker.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5, jazz.look_at))
         assert tracker.undo()["mapper"] == tracker.status()["mapper"] == latest
+        for _ in range(2):
+            tracker.undo()
+        assert tracker.mappers()["mappers"][-1]["kind"] == "quadratic"
+        assert seen(daemon, jazz) != near(0.3, 0.7, 0.05)
 
 
 def test_an_old_experiments_markers_become_commands(tmp_path):
@@ -136,7 +140,8 @@ def test_cancel_stops_a_finish_that_is_waiting(tmp_path):
         tracker.target(0.5, 0.5, start=tracker.now(), end=tracker.now() + 55)
         tracker.finish(wait=False)
         tracker.cancel()
-        assert (tracker.status()["collecting"], tracker.report()["result"]) == (None, None)
+        assert tracker.status()["collecting"] is None
+        assert "cancelled" in tracker.report()["result"]["reasons"][0]
         with pytest.raises(Refused, match="LSL clock"):
             tracker.calibrate()
             tracker.target(0.5, 0.5, t=1.8e9)

@@ -251,3 +251,24 @@ def test_a_second_daemon_is_refused(tmp_path):
         second = gazed("run", daemon.config)
     assert (second.returncode, "already in use" in second.stderr) == (1, True)
     assert second.stderr.count("\n") == 1
+
+
+def test_an_anchor_that_was_not_looked_at_after_a_reconnection_is_found_out(daemon, jazz):
+    def anchor_centre_looking_at(x, y):
+        return daemon.client.anchor(0.5, 0.5, *daemon.fixate(x, y, jazz.look_at))
+
+    replug(daemon, jazz)
+    anchor_centre_looking_at(0.9, 0.9)
+    assert anchor_centre_looking_at(0.5, 0.5)["applied"]
+    assert state_on_target(daemon, jazz) == "ok"
+    anchor_centre_looking_at(0.1, 0.9)
+    assert daemon.client.status()["doubtful"]
+
+
+def test_a_calibration_for_another_screen_is_doubtful(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        mapper = daemon.calibrate(points=GRID[::2])["mapper"]
+    daemon.configure(screen={"distance_mm": 900})
+    with daemon:
+        daemon.client.use(id=mapper)
+        assert daemon.client.status()["doubtful"]

@@ -13,7 +13,7 @@ import zmq
 from gazed import Client
 from gazed.client import NoAnswer
 from gazed.daemon import limits, problems
-from tests.rig import PATIENCE_S, Daemon, free_port, gazed, until
+from tests.rig import PATIENCE_S, Daemon, Stimulus, free_port, gazed, until
 
 
 def test_reload_keeps_every_sample_and_refuses_a_bad_file(tmp_path):
@@ -53,12 +53,24 @@ def test_systemd_hears_of_each_stage_and_sigterm_finishes_the_recording(tmp_path
     assert all("footer" in stream for stream in pyxdf.load_xdf(path)[0])
 
 
-def test_a_recording_does_not_run_on_into_the_next_participant(tmp_path):
-    with Daemon(tmp_path) as daemon:
-        daemon.client.participant("ann")
-        first = daemon.client.record()["recording"]
-        second = daemon.client.participant("../bob")["recording"]
-    assert ("/recordings/ann_" in first, "/recordings/bob_" in second) == (True, True)
+def test_each_participant_gets_a_file_and_no_marker_or_sample_falls_between(tmp_path):
+    stimulus = Stimulus()
+    with Daemon(tmp_path, lsl={"markers": stimulus.name}) as daemon:
+        stimulus.wait().mark("participant", label="ann")
+        stimulus.mark("record")
+        stimulus.push("for ann")
+        first = until(lambda: daemon.client.status()["recording"])
+        stimulus.mark("participant", label="../bob")
+        stimulus.push("for bob")
+        second = until(lambda: (path := daemon.client.status()["recording"]) != first and path)
+        daemon.next_gaze(daemon.client.now())
+    times = []
+    for name, path in (("ann", first), ("bob", second)):
+        streams = {stream["info"]["name"][0]: stream for stream in pyxdf.load_xdf(path)[0]}
+        assert f"/recordings/{name}_" in path
+        assert f"for {name}" in str([stream["time_series"] for stream in streams.values()])
+        times += list(streams["gazed.raw"]["time_stamps"])
+    assert np.diff(times) == pytest.approx(0.001)
 
 
 def test_with_keys_only_their_holders_get_in(tmp_path):

@@ -82,3 +82,22 @@ def test_the_counter_finds_losses_across_its_wrap(step):
     packets = [120, 121, 122, 126, 127, 128, 250 // step + 5, 250 // step + 8]
     missing = [counter.missing(packet * step % 256) for packet in packets]
     assert missing[1:] == (np.diff(packets) - 1).tolist()
+
+
+@pytest.mark.parametrize("first", [0, 2000], ids=["as the port opens", "later"])
+def test_a_host_that_stalls_again_and_again_misdates_nothing(first):
+    truth = 100 + np.arange(6000) / 1000
+    arrivals = truth.copy()
+    # Four stalls of 250 ms, with time between them for one read of 146 samples.
+    for read in range(8):
+        rows = slice(first + 146 * read, first + 146 * (read + 1))
+        arrivals[rows] = truth[first] + 0.25 * min(read + 1, 5) + read * 1e-4
+    times = stamp(np.maximum.accumulate(arrivals))
+    assert np.nanmax(abs(times - truth)) < 0.006
+    assert np.isfinite(times[first + 1300 :]).all()
+
+
+def test_a_short_pause_of_the_device_is_made_up_within_a_second():
+    truth = 100 + np.arange(8000) / 1000
+    truth[4000:] += 0.03
+    assert abs(stamp(truth + 1e-4) - truth)[5050:].max() < 2e-4

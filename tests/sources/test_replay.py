@@ -5,7 +5,8 @@ from tests.rig import GRID, Daemon, until
 
 
 def test_a_csv_calibrates_and_validates_itself_faster_than_real_time(tmp_path):
-    shown = [(x, y, "calibration") for x, y in GRID] + [(0.3, 0.7, "validation")] * 2
+    shown = [(x, y, "calibration") for x, y in GRID] + [(0.3, 0.7, "validation")]
+    shown.insert(4, (0.7, 0.3, "validation"))
     participant, lines = SimulatedParticipant(blinks_per_minute=0), []
     for number, (x, y, phase) in enumerate(shown):
         participant.show(x, y, 2.0 * number)
@@ -17,7 +18,9 @@ def test_a_csv_calibrates_and_validates_itself_faster_than_real_time(tmp_path):
         validation = until(lambda: daemon.client.report()["validation"])
         result = daemon.client.report()["result"]
         status = until(lambda: (s := daemon.client.status())["source"]["problem"] and s)
+        until(lambda: daemon.client.latest().state == "lost")
     assert result["accepted"]
+    assert len(validation["targets"]) == 2
     assert len(result["targets"]) == 9
     assert validation["mapper"] == result["mapper"]
     assert validation["accuracy_deg"] < 0.6
