@@ -83,11 +83,11 @@ def show(columns: dict[str, list[dict[str, float]]]) -> None:
         print(f"| {name} |", " | ".join(f"{cell:.2f}" for cell in cells), "|", flush=True)
 
 
-def simulated(repeats: int, budgets_s: Sequence[float]) -> None:
+def simulated(trackers: Sequence[str], repeats: int, budgets_s: Sequence[float]) -> None:
     columns: dict[str, list[dict[str, float]]] = {}
-    for number, tracker in enumerate(TRACKERS):
+    for tracker in trackers:
         for repeat in range(repeats):
-            one = session(1000 + 100 * number + repeat, tracker)
+            one = session(1000 + 100 * list(TRACKERS).index(tracker) + repeat, tracker)
             eye = gather(*one.samples, screen=SCREEN).eyes[0]
             columns.setdefault(tracker, []).append(compare(eye, one.error_deg, budgets_s))
     show(columns | {"All": [run for runs in columns.values() for run in runs]})
@@ -130,11 +130,12 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, help="the data folder, for real fixations")
     parser.add_argument("--repeats", type=int, default=1, help="sessions for each tracker")
     parser.add_argument("--seconds", type=float, nargs="+", default=[1], help="rising budgets")
+    parser.add_argument("--trackers", nargs="+", choices=TRACKERS, default=list(TRACKERS))
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "Model contains no variables")
     costs()
     if options.repeats:
-        simulated(options.repeats, options.seconds)
+        simulated(options.trackers, options.repeats, options.seconds)
     if options.data:
         real(options.data / "calibration" / "vog", options.seconds[0])
 

@@ -11,11 +11,12 @@ OPERATORS = ("+", "-", "*", "/", "sin", "cos", "log", "exp")
 MAX_TERMS = 18
 MAX_TERM_NODES = 13
 
-_POPULATION = 48
-_SURVIVORS = 8
+_POPULATION = 24
+_SURVIVORS = 4
 _TOURNAMENT = 3
 _CROSSOVER_SHARE = 0.25
-_PATIENCE = 40  # generations without progress, after which the population starts afresh
+_DEPTHS = (1, 1, 2, 3)
+_PATIENCE = 8  # generations without progress, after which the population starts afresh
 _NATS_PER_NEW_NODE = 0.4
 _NATS_PER_DROPPED_TERM = 0.7
 
@@ -91,11 +92,11 @@ class _Breeder:
             ["add", "swap", "drop", "extend", "alter", "tune"], [3, 2, 2, 1, 3, 2]
         )[0]
         if choice == "add" or not terms:
-            return self._with_tuned(terms, self._grown(rng.randint(1, 3)))
+            return self._with_tuned(terms, self._grown(rng.choice(_DEPTHS)))
         term = terms.pop(rng.randrange(len(terms)))
         match choice:
             case "swap":
-                return self._with_tuned(terms, self._grown(rng.randint(1, 3)))
+                return self._with_tuned(terms, self._grown(rng.choice(_DEPTHS)))
             case "extend":
                 return [*terms, term, node("*", term, self._grown(rng.randint(0, 1)))]
             case "alter":
@@ -131,8 +132,8 @@ class _Breeder:
         op = rng.choice(self._operators)
         if ARITY[op] == 1:
             # Stretched and shifted, so that tuning has constants to move the function with.
-            if rng.random() < 0.5:
-                branch = node("*", rng.lognormvariate(0, 0.7), branch)
+            if rng.random() < 0.9:
+                branch = node("*", rng.lognormvariate(0.4, 0.7), branch)
             if op != "exp" and rng.random() < 0.5:
                 branch = node("+", branch, rng.uniform(0, 2 * math.pi))
             return node(op, branch)
