@@ -18,8 +18,9 @@ from gazed.vision.pupil_image import Array, Ellipse, Pyramid
 from gazed.vision.pupil_outline import CLOSE, FITTED, ROUGH, SHARP, SOFT, Outline, Trust, trace
 from gazed.vision.pupil_seeds import deepest_region, overview, seeds
 
-_SMALLEST_IMAGE_PX = 16
+_SMALLEST_IMAGE_PX, _LARGEST_IMAGE_PX = 16, 8192
 _SEEDS, _SOFT_SEEDS = 5, 2
+_REPORTED = math.log(0.6 / 0.4)  # the least log odds of a result
 _CONVINCING = 1.0  # log odds that end the search
 _FAMILIAR, _RESIZED, _PALE = (
     2.5,
@@ -35,7 +36,7 @@ class Pupil(NamedTuple):
     """An ellipse in pixels, with (0, 0) at the centre of the top left pixel.
 
     `major` and `minor` are full axes. `angle_deg` turns from the x axis towards the y axis to the
-    major axis, from 0 up to 180. `confidence`, from 0.5 to 1, estimates the probability that this
+    major axis, from 0 up to 180. `confidence`, from 0.6 to 1, estimates the probability that this
     is the pupil.
     """
 
@@ -69,7 +70,7 @@ class PupilDetector:
         self._par = -math.inf  # log odds that following must reach, or the image is searched
 
     def __call__(self, gray: Array) -> Pupil | None:
-        """The pupil in an 8-bit grey image, or None unless one is more likely there than not."""
+        """The pupil in an 8-bit grey image, or None if its confidence would be under 0.6."""
         _check(gray)
         if min(gray.shape) < _SMALLEST_IMAGE_PX:
             return None
@@ -77,7 +78,7 @@ class PupilDetector:
         if gray.shape != self._shape or self._frame - self._known_at > _MEMORY_FRAMES:
             self._shape, self._known, self._judged, self._place = gray.shape, None, None, None
         best = self._find(Pyramid(gray))
-        if best is None or best.odds < 0:
+        if best is None or best.odds < _REPORTED:
             self._judged = None
             return None
         self._place = best.outline.ellipse
@@ -101,7 +102,7 @@ class PupilDetector:
             return None
         best = max(found, key=lambda candidate: candidate.odds)
         self._searched_at = self._frame
-        if best.odds >= 0:
+        if best.odds >= _REPORTED:
             # Slow to fall, so that the poor views at the end of a blink do not set the standard.
             self._par = max(best.alone - _SLACK, self._par - _SLACK / 3)
         return self._remember(best)
@@ -114,7 +115,7 @@ class PupilDetector:
     def _remember(self, candidate: _Candidate) -> _Candidate:
         self._judged = candidate
         # Were a pupil remembered on the strength of that memory, it could creep onto the lashes.
-        if min(candidate.alone, candidate.odds) >= (_CONVINCING if self._known else 0):
+        if min(candidate.alone, candidate.odds) >= (_CONVINCING if self._known else _REPORTED):
             self._known, self._known_at = candidate.outline, self._frame
         return candidate
 
@@ -159,7 +160,7 @@ def _history(outline: Outline, known: Outline) -> float:
     if resized > 0.55:
         return _RESIZED
     near = abs(now.centre - then.centre) < 3 * then.semi_major
-    return _FAMILIAR if near and resized < 0.35 else 0
+    return _FAMILIAR if near and resized < 0.35 and paler < 0.35 else 0
 
 
 def _pupil(ellipse: Ellipse, odds: float) -> Pupil:
@@ -178,4 +179,9 @@ def _check(gray: object) -> None:
         raise GazedError(
             f"The pupil detector needs an 8-bit grey image, not {gray.dtype} of shape "
             f"{gray.shape}. Convert it with cv2.cvtColor or cv2.convertScaleAbs."
+        )
+    if max(gray.shape) > _LARGEST_IMAGE_PX:
+        raise GazedError(
+            f"The pupil detector needs an image of at most {_LARGEST_IMAGE_PX} pixels a side, not "
+            f"{gray.shape}. Crop it to the eye."
         )

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazed.vision.pupil_fit import RAYS
-from gazed.vision.pupil_image import Pyramid, mean, median
+from gazed.vision.pupil_fit import DIRECTIONS, RAYS
+from gazed.vision.pupil_image import Pyramid, mean, median, sample
 from gazed.vision.pupil_outline import RIM, STEPS, Outline
 
 _INSIDE, _OUTSIDE = RIM - 3, RIM + 3
 _NEXT = np.roll(np.eye(RAYS, dtype=np.float32), 1, axis=1)
 _ALONG_RIM = (_NEXT - _NEXT.T) * (RAYS / (2 * math.pi * RIM))
+# Beyond the iris, in pupil radii: one ring for a wide pupil and one for a narrow one.
+_FACE_RINGS = np.concatenate([4 * DIRECTIONS[::2], 8 * DIRECTIONS[1::2]])[None]
 _ARC_MEANS = ((np.arange(RAYS) - np.arange(0, RAYS, 2)[:, None]) % RAYS < 20) / 20
 # The change of grey level along a ray, right at the ellipse and from well inside to well outside.
 _AT_STEP = np.eye(STEPS, dtype=np.float32)
@@ -27,29 +29,27 @@ class Cues(NamedTuple):
     roundness: float  # minor over major axis
     darker_core: float  # something darker lies inside, so this may be the iris
     support: float  # the share of rays whose edge lies on the ellipse
-    depth: float  # how much darker than the image's mean, as a share of its range
+    no_iris: float  # the step at the edge against the whole rise to the face: 1 for a spot on skin
     clutter: float  # log of the texture just outside, against the contrast: lashes or noise
     in_view: float  # distance from the image's border, in radii
     coarseness: float  # one over the semi-minor axis in pixels
     too_small: float  # log of the factor by which it is under 6% of the image across
-    too_large: float  # the same, over 24%
 
 
 # Printed by `python -m benchmarks.detector_weights`.
 WEIGHTS = Cues(
-    arc=2.8,
-    squareness=4.49,
-    roundness=4.81,
-    darker_core=-9.58,
-    support=4.2,
-    depth=3.18,
-    clutter=-2.11,
-    in_view=4.06,
-    coarseness=-4.6,
-    too_small=-3.7,
-    too_large=-0.87,
+    arc=3.12,
+    squareness=3.21,
+    roundness=2.91,
+    darker_core=-8.0,
+    support=6.06,
+    no_iris=-5.31,
+    clutter=-2.91,
+    in_view=3.29,
+    coarseness=-5.4,
+    too_small=-3.59,
 )
-BIAS = -23.46
+BIAS = -20.55
 
 
 def log_odds(pyramid: Pyramid, outline: Outline) -> float:
@@ -70,7 +70,9 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     darkest = rays.min(axis=0).tolist()
     core = min(darkest[_INSIDE - 1 : RIM - 1]) - min(darkest[: _INSIDE - 1])
     surround = rays[:, _OUTSIDE : _OUTSIDE + 7 : 2]
-    image_mean, image_range = pyramid.brightness
+    image, scale = pyramid.level(ellipse.semi_major / 3)
+    ring = sample(image, ellipse.centre * scale + ellipse.semi_major * scale * _FACE_RINGS)
+    face = np.sort(ring[0]).item(RAYS * 3 // 4)
     size = 2 * ellipse.semi_major / math.sqrt(pyramid.width * pyramid.height)
     return Cues(
         arc=max(arcs.tolist()) / (contrast / 2),
@@ -78,10 +80,9 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
         roundness=ellipse.semi_minor / ellipse.semi_major,
         darker_core=min(max(core / contrast, 0), 1),
         support=outline.support,
-        depth=min(max((image_mean - level) / image_range, -0.2), 0.3),
+        no_iris=min(contrast / (max(face - level, 0) + 1), 1),
         clutter=math.log(median(abs(surround[1:] - surround[:-1])) / contrast + 0.03),
         in_view=min(pyramid.margin(ellipse.centre) / ellipse.semi_major, 1.5),
         coarseness=1 / ellipse.semi_minor,
         too_small=max(math.log(0.06 / size), 0),
-        too_large=max(math.log(size / 0.24), 0),
     )

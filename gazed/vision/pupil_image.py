@@ -5,7 +5,6 @@ plain Python, where a NumPy call would cost more than the arithmetic.
 """
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import cv2
@@ -51,13 +50,6 @@ class Pyramid:
         while len(self._levels) <= n:
             self._levels.append(cv2.pyrDown(self._levels[-1]))
         return self._levels[n], 0.5**n
-
-    @cached_property
-    def brightness(self) -> tuple[float, float]:
-        """The mean grey level and the range, on a scale at which glints and noise are gone."""
-        image, _ = self.level(min(self.width, self.height) / 32)
-        darkest, brightest, _, _ = cv2.minMaxLoc(image)
-        return cv2.mean(image)[0], brightest - darkest + 1
 
     def margin(self, point: complex) -> float:
         """The distance to the nearest border; negative outside the image."""

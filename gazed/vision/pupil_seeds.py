@@ -11,7 +11,7 @@ from gazed.vision.pupil_image import Array, Ellipse, Pyramid, circle, sample
 _MOST_PIXELS = 200 * 200
 _BLOBS_PER_SCALE = 12
 # How far up from the deepest point to flood, as shares of its depth, until the region is an ellipse.
-_FLOOD_SHARES = (0.25, 0.15, 0.08)
+_FLOOD_SHARES = (0.25, 0.16, 0.1, 0.06, 0.035)
 _FILL = 0.8
 _FLOOD_FLAGS = cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY | 4
 # Two blurs an octave, each with the radius of the disc that responds to it most.
@@ -28,9 +28,9 @@ _RINGS = np.outer([0.3, 0.6, 1.3, 2, 3.2, 5], circle(16)).astype(np.complex64).r
 
 def overview(pyramid: Pyramid) -> tuple[Array, float]:
     """The image at a size that is quick to search and without glints, and its scale."""
-    image, scale = pyramid.level(
-        max(2, math.sqrt(2 * pyramid.width * pyramid.height / _MOST_PIXELS))
-    )
+    pixel = math.sqrt(2 * pyramid.width * pyramid.height / _MOST_PIXELS)
+    # However long and thin the image is, eight pixels remain across it.
+    image, scale = pyramid.level(max(min(pixel, min(pyramid.width, pyramid.height) / 12), 2))
     return cv2.morphologyEx(image, cv2.MORPH_OPEN, _SQUARE), scale
 
 

@@ -1,0 +1,122 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gazed import GazedError, PupilDetector
+from tests.vision.drawn_eye import DrawnEye, random_eye
+
+EYE = DrawnEye()
+CLOSED = EYE.closed()
+
+
+def miss_px(pupil, eye):
+    return np.hypot(pupil.x - eye.x, pupil.y - eye.y) if pupil else np.inf
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_clear_eye_is_measured_to_a_fraction_of_a_pixel(seed):
+    eye = random_eye(seed)
+    pupil = PupilDetector()(eye.draw(seed))
+    assert miss_px(pupil, eye) < max(0.8, eye.major / 70)
+    assert pupil.axes == pytest.approx((eye.major, eye.minor), abs=max(2, eye.major / 25))
+    if eye.major - eye.minor > 6:
+        assert abs((pupil.angle_deg - eye.angle_deg + 90) % 180 - 90) < 6
+
+
+def test_a_drift_of_tenths_of_a_pixel_is_followed_without_lag_or_steps():
+    detect = PupilDetector()
+    eyes = [replace(EYE, x=90 + n / 10) for n in range(60)]
+    misses = [miss_px(detect(eye.draw(n)), eye) for n, eye in enumerate(eyes)]
+    assert max(misses) < 0.15
+
+
+def test_a_changing_size_is_followed():
+    detect = PupilDetector()
+    for major in np.linspace(20, 44, 40):
+        pupil = detect(replace(EYE, major=major, minor=major, iris_ratio=80 / major).draw())
+        assert pupil.major == pytest.approx(major, rel=0.04)
+
+
+@pytest.mark.parametrize("jump_px", [3, 8, 14, 20, 28, 36, 45])
+def test_the_frame_after_a_saccade_is_right(jump_px):
+    detect = PupilDetector()
+    for turn in np.arange(6):
+        landed = replace(EYE, x=EYE.x + jump_px * np.cos(turn), y=EYE.y + jump_px * np.sin(turn))
+        for eye in (EYE, landed):
+            assert miss_px(detect(eye.draw()), eye) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("changes", "limit_px"),
+    [
+        pytest.param({"lid": 0.6}, 1.5, id="lid over the top"),
+        pytest.param({"glint": 1}, 0.4, id="glint on the edge"),
+        pytest.param({"shades": (140, 152, 200, 190)}, 0.6, id="faint"),
+        pytest.param({"shades": (4, 16, 35, 28), "noise": 1}, 0.5, id="underexposed"),
+        pytest.param({"shades": (90, 200, 400, 350)}, 0.4, id="overexposed"),
+        pytest.param({"vignette": 1.0}, 0.4, id="corners darker than the pupil"),
+        pytest.param({"blur_px": 3}, 0.4, id="out of focus"),
+        pytest.param({"noise": 15}, 1.0, id="noisy"),
+        pytest.param({"minor": 14}, 0.4, id="seen from the side"),
+        pytest.param({"major": 7, "minor": 7, "iris_ratio": 5, "lid": 4}, 0.4, id="tiny"),
+        pytest.param({"major": 120, "minor": 110, "iris_ratio": 1.5}, 1.0, id="huge"),
+        pytest.param({"x": 17}, 0.6, id="at the border"),
+    ],
+)
+def test_hard_eyes(changes, limit_px):
+    eye = replace(EYE, **changes)
+    assert miss_px(PupilDetector()(eye.draw()), eye) < limit_px
+
+
+def test_confidence_falls_as_the_lid_comes_down():
+    clear, half_hidden = (PupilDetector()(replace(EYE, lid=lid).draw()) for lid in (2, 0.5))
+    assert 0.6 <= half_hidden.confidence < clear.confidence <= 1
+    assert clear.confidence > 0.95
+
+
+def test_a_blink_gives_none_and_the_first_open_frame_is_right():
+    detect, reopened = PupilDetector(), replace(EYE, x=70, y=100)
+    assert detect(EYE.draw())
+    assert [detect(CLOSED.draw(seed)) for seed in range(20)] == [None] * 20
+    assert miss_px(detect(reopened.draw()), reopened) < 0.3
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"shades": (110, 170, 250, 230)}, {"size": (640, 480), "major": 80, "minor": 70, "x": 300}],
+    ids=["exposure", "frame size"],
+)
+def test_the_camera_may_change_between_frames(changes):
+    detect, changed = PupilDetector(), replace(EYE, **changes)
+    assert detect(EYE.draw())
+    assert miss_px(detect(changed.draw()), changed) < 0.6
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_closed_eyes_and_noise_give_none(seed):
+    eye = random_eye(seed)
+    noise = np.random.default_rng(seed).normal(100, 1 + 4 * seed, eye.size).clip(0, 255)
+    assert PupilDetector()(eye.closed().draw(seed)) is None
+    assert PupilDetector()(noise.astype(np.uint8)) is None
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (1, 1), (16, 16), (23, 8192), (4000, 16), (150, 160)])
+@pytest.mark.parametrize("shade", [0, 128, 255])
+def test_blank_frames_of_any_shape_give_none(shape, shade):
+    assert PupilDetector()(np.full(shape, shade, np.uint8)) is None
+
+
+def test_a_read_only_flipped_view_is_measured_and_left_alone():
+    image = EYE.draw()
+    image.flags.writeable = False
+    assert miss_px(PupilDetector()(image[:, ::-1]), replace(EYE, x=191 - EYE.x)) < 0.2
+
+
+@pytest.mark.parametrize(
+    "image",
+    [None, np.zeros((50, 50, 3), np.uint8), np.zeros((50, 50)), np.zeros((20, 9000), np.uint8)],
+)
+def test_other_kinds_of_image_are_refused(image):
+    with pytest.raises(GazedError, match="pupil detector needs"):
+        PupilDetector()(image)
