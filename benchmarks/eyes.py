@@ -1,4 +1,4 @@
-"""Labelled eye images for the detector's benchmarks, and ways to make them look like another camera's."""
+"""Labelled eye images for the benchmarks, and ways to make them look like another camera's."""
 
 import csv
 import math

@@ -48,9 +48,9 @@ def run(arguments: Namespace) -> int:
                 draw(frame.gray, pupil)
             frames, found = frames + 1, found + bool(pupil)
 
-    if frames < footage.count:
+    if frames < footage.length:
         print(
-            f"gazed: {arguments.footage} claims {footage.count} frames, but only {frames} could "
+            f"gazed: {arguments.footage} claims {footage.length} frames, but only {frames} could "
             "be read. It may be damaged.",
             file=sys.stderr,
         )
@@ -60,5 +60,5 @@ def run(arguments: Namespace) -> int:
 
 def _detections(footage: Footage, tracking: bool) -> Iterator[tuple[Frame, Pupil | None]]:
     detect = PupilDetector()
-    for frame in tqdm(footage.frames, total=footage.count or None, unit="frame", disable=None):
+    for frame in tqdm(footage.frames, total=footage.length or None, unit="frame", disable=None):
         yield frame, (detect if tracking else PupilDetector())(frame.gray)

@@ -26,7 +26,7 @@ class Frame(NamedTuple):
 
 class Footage(NamedTuple):
     frames: Iterator[Frame]
-    count: int  # as the container states it; 0 if it does not
+    length: int  # as the container states it; 0 if it does not
     rate_hz: float
     size_px: tuple[int, int]  # of the first frame
     is_video: bool
@@ -85,9 +85,9 @@ def _video(path: Path) -> Footage:
             yield Frame(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), f"{seconds:.6f}")
             more, image = video.read()
 
-    count, rate_hz = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0), video.get(cv2.CAP_PROP_FPS)
+    length, rate_hz = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0), video.get(cv2.CAP_PROP_FPS)
     size_px = first.shape[1], first.shape[0]
-    return Footage(frames(), count, rate_hz or _SLIDE_SHOW_HZ, size_px, is_video=True)
+    return Footage(frames(), length, rate_hz or _SLIDE_SHOW_HZ, size_px, is_video=True)
 
 
 @contextmanager

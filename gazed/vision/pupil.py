@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazed.errors import GazedError
-from gazed.vision.pupil_confidence import log_odds
+from gazed.vision.pupil_confidence import as_good, history_log_odds, log_odds
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid
 from gazed.vision.pupil_outline import CLOSE, FITTED, ROUGH, SHARP, SOFT, Outline, Trust, trace
 from gazed.vision.pupil_seeds import deepest_region, overview, seeds
@@ -22,12 +22,7 @@ _SMALLEST_IMAGE_PX, _LARGEST_IMAGE_PX = 16, 8192
 _SEEDS, _SOFT_SEEDS = 5, 2
 _REPORTED = math.log(0.6 / 0.4)  # the least log odds of a result
 _CONVINCING = 1.0  # log odds that end the search
-_FAMILIAR, _RESIZED, _PALE = (
-    2.5,
-    -2.0,
-    -4.0,
-)  # log odds from a comparison with the pupil that was last seen well
-_MEMORY_FRAMES = 300  # how long that pupil is remembered: a long blink at 200 Hz
+_MEMORY_FRAMES = 300  # how long a pupil is remembered: a long blink at 200 Hz
 _SLACK = 1.5  # log odds that a followed pupil may lose before the image is searched again
 _SEARCH_EVERY_FRAMES = 25  # so that following the wrong thing cannot last
 
@@ -37,7 +32,7 @@ class Pupil(NamedTuple):
 
     `major` and `minor` are full axes. `angle_deg` turns from the x axis towards the y axis to the
     major axis, from 0 up to 180. `confidence`, from 0.6 to 1, estimates the probability that this
-    is the pupil.
+    is the pupil and that its centre is right.
     """
 
     x: float
@@ -88,7 +83,7 @@ class PupilDetector:
         found = []
         if self._place and (followed := trace(pyramid, self._place, FITTED, SHARP)):
             last = self._judged if self._frame - self._searched_at < _SEARCH_EVERY_FRAMES else None
-            if last and last.alone >= self._par and _as_good(followed, last.outline):
+            if last and last.alone >= self._par and as_good(followed, last.outline):
                 return _Candidate(followed, last.alone, last.odds)
             found = [self._judge(pyramid, followed)]
             familiar = found[0].odds > found[0].alone
@@ -109,13 +104,13 @@ class PupilDetector:
 
     def _judge(self, pyramid: Pyramid, outline: Outline) -> _Candidate:
         alone = log_odds(pyramid, outline)
-        history = _history(outline, self._known) if self._known else 0
+        history = history_log_odds(outline, self._known) if self._known else 0
         return _Candidate(outline, alone, alone + history)
 
     def _remember(self, candidate: _Candidate) -> _Candidate:
         self._judged = candidate
         # Were a pupil remembered on the strength of that memory, it could creep onto the lashes.
-        if min(candidate.alone, candidate.odds) >= (_CONVINCING if self._known else _REPORTED):
+        if min(candidate.alone, candidate.odds) >= (_CONVINCING if self._known else 0):
             self._known, self._known_at = candidate.outline, self._frame
         return candidate
 
@@ -136,31 +131,6 @@ def _attempts(pyramid: Pyramid, last: Ellipse | None) -> Iterator[tuple[Ellipse,
         yield seed, ROUGH, SHARP
         if n < _SOFT_SEEDS:
             yield seed, ROUGH, SOFT
-
-
-def _as_good(now: Outline, then: Outline) -> bool:
-    """Whether so little has changed that the earlier confidence stands."""
-    return (
-        now.support > then.support - 0.1
-        and abs(now.darkest - then.darkest) + abs(now.contrast - then.contrast) < then.contrast / 4
-        and abs(now.ellipse.radius - then.ellipse.radius)
-        + abs(now.ellipse.stretch - then.ellipse.stretch)
-        < then.ellipse.radius / 10
-    )
-
-
-def _history(outline: Outline, known: Outline) -> float:
-    """What an earlier view of the pupil adds to the log odds of this outline."""
-    now, then = outline.ellipse, known.ellipse
-    paler = (outline.darkest - known.darkest) / (known.contrast + 1)
-    # No darker than the iris was: the lashes of a closed eye, or the iris itself.
-    if paler > 0.8:
-        return _PALE
-    resized = abs(math.log(now.radius / then.radius))
-    if resized > 0.55:
-        return _RESIZED
-    near = abs(now.centre - then.centre) < 3 * then.semi_major
-    return _FAMILIAR if near and resized < 0.35 and paler < 0.35 else 0
 
 
 def _pupil(ellipse: Ellipse, odds: float) -> Pupil:

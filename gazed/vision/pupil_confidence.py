@@ -19,6 +19,8 @@ _ARC_MEANS = ((np.arange(RAYS) - np.arange(0, RAYS, 2)[:, None]) % RAYS < 20) / 
 # The change of grey level along a ray, right at the ellipse and from well inside to well outside.
 _AT_STEP = np.eye(STEPS, dtype=np.float32)
 _RISES = _AT_STEP[[RIM + 1, _OUTSIDE]] - _AT_STEP[[RIM - 1, _INSIDE]]
+# Log odds from a comparison with the pupil that was last seen well.
+_FAMILIAR, _RESIZED, _PALE = 3.0, -2.0, -4.0
 
 
 class Cues(NamedTuple):
@@ -32,24 +34,26 @@ class Cues(NamedTuple):
     no_iris: float  # the step at the edge against the whole rise to the face: 1 for a spot on skin
     clutter: float  # log of the texture just outside, against the contrast: lashes or noise
     in_view: float  # distance from the image's border, in radii
+    soft: float  # 1 for a soft look, whose blur flatters the cues above
     coarseness: float  # one over the semi-minor axis in pixels
     too_small: float  # log of the factor by which it is under 6% of the image across
 
 
 # Printed by `python -m benchmarks.detector_weights`.
 WEIGHTS = Cues(
-    arc=3.12,
-    squareness=3.21,
-    roundness=2.91,
-    darker_core=-8.0,
-    support=6.06,
-    no_iris=-5.31,
-    clutter=-2.91,
-    in_view=3.29,
-    coarseness=-5.4,
-    too_small=-3.59,
+    arc=3.08,
+    squareness=3.16,
+    roundness=2.86,
+    darker_core=-7.8,
+    support=6.51,
+    no_iris=-5.47,
+    clutter=-2.9,
+    in_view=3.32,
+    soft=-0.34,
+    coarseness=-5.38,
+    too_small=-3.54,
 )
-BIAS = -20.55
+BIAS = -20.62
 
 
 def log_odds(pyramid: Pyramid, outline: Outline) -> float:
@@ -83,6 +87,33 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
         no_iris=min(contrast / (max(face - level, 0) + 1), 1),
         clutter=math.log(median(abs(surround[1:] - surround[:-1])) / contrast + 0.03),
         in_view=min(pyramid.margin(ellipse.centre) / ellipse.semi_major, 1.5),
+        soft=outline.soft,
         coarseness=1 / ellipse.semi_minor,
         too_small=max(math.log(0.06 / size), 0),
+    )
+
+
+def history_log_odds(outline: Outline, known: Outline) -> float:
+    """What an earlier view of the pupil adds to the log odds of this outline."""
+    now, then = outline.ellipse, known.ellipse
+    paler = (outline.darkest - known.darkest) / (known.contrast + 1)
+    # Hardly darker than the iris was: the lashes of a closed eye.
+    if paler > 0.8:
+        return _PALE
+    resized = abs(math.log(now.radius / then.radius))
+    if resized > 0.55:
+        return _RESIZED
+    near = abs(now.centre - then.centre) < 3 * then.semi_major
+    return _FAMILIAR if near and resized < 0.35 and paler < 0.35 else 0
+
+
+def as_good(outline: Outline, judged: Outline) -> bool:
+    """Whether so little has changed since an outline was judged that its confidence stands."""
+    now, then = outline.ellipse, judged.ellipse
+    reshaped = abs(now.radius - then.radius) + abs(now.stretch - then.stretch)
+    relit = abs(outline.darkest - judged.darkest) + abs(outline.contrast - judged.contrast)
+    return (
+        outline.support > judged.support - 0.1
+        and reshaped < then.radius / 10
+        and relit < judged.contrast / 4
     )

@@ -53,7 +53,8 @@ def fit_ellipse(distances: Array, weights: Array, enough: float) -> Fit:
 
     def solve(chosen: Array) -> Array:
         normal = (weighted * chosen).dot(terms.T)
-        return cv2.solve(normal[:, :5] + _RIDGE, normal[:, 5:])[1][:, 0]
+        solution: Array = cv2.solve(normal[:, :5] + _RIDGE, normal[:, 5:])[1]
+        return solution[:, 0]
 
     def agreement_with(conics: Array, radius_squared: Array | float) -> Array:
         return _bell(conics.dot(terms[:5]) - terms[5], 2 * _TOLERANCE * radius_squared)

@@ -19,7 +19,7 @@ _PATCH_CENTRE = STEPS - 1
 _PATCH_SIZE = (2 * _PATCH_CENTRE + 1,) * 2
 _PATCH_ORIGIN = _PATCH_CENTRE * (1 + 1j)
 
-# Blurs of the patch. A sharp look places a clean edge best; a soft one sees through noise and lashes.
+# A sharp look places a clean edge best; a soft one sees through noise and lashes.
 SHARP, SOFT = cv2.getGaussianKernel(5, 0.8, cv2.CV_32F), cv2.getGaussianKernel(11, 1.8, cv2.CV_32F)
 
 _GLINT = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
@@ -59,6 +59,7 @@ class Outline(NamedTuple):
     support: float  # the mean agreement
     darkest: float  # grey level inside
     contrast: float  # from there to the typical level outside
+    soft: bool
 
 
 class Trust(NamedTuple):
@@ -91,7 +92,7 @@ def trace(pyramid: Pyramid, guess: Ellipse, trust: Trust, blur: Array) -> Outlin
         if support > trust.enough and change < _SETTLED_IF_CLEAN:
             rays = sample(patch, _ray_points(local))
             break
-    return Outline(guess, rays, agreement, support, darkest, contrast)
+    return Outline(guess, rays, agreement, support, darkest, contrast, blur is SOFT)
 
 
 def _plausible(pyramid: Pyramid, ellipse: Ellipse) -> bool:

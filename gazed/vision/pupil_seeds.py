@@ -10,9 +10,9 @@ from gazed.vision.pupil_image import Array, Ellipse, Pyramid, circle, sample
 
 _MOST_PIXELS = 200 * 200
 _BLOBS_PER_SCALE = 12
-# How far up from the deepest point to flood, as shares of its depth, until the region is an ellipse.
+# How far up from the deepest point to flood, in shares of its depth, until an ellipse fills.
 _FLOOD_SHARES = (0.25, 0.16, 0.1, 0.06, 0.035)
-_FILL = 0.8
+_FILL = 0.8  # of the ellipse with the region's moments
 _FLOOD_FLAGS = cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY | 4
 # Two blurs an octave, each with the radius of the disc that responds to it most.
 _SCALES = ((1.0, 1.9), (1.55, 2.7))
