@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench psychopy lock
+.PHONY: demo test lint bench psychopy install-test lock
 
 demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
@@ -21,6 +21,9 @@ bench: $(VENV)/.dev-installed
 
 psychopy:
 	tests/psychopy/run.sh
+
+install-test:
+	tests/service/install.sh $(ARGS)
 
 lock:
 	rm -rf $(VENV)-lock
