@@ -111,8 +111,9 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             )
             surface = invert(replace(self.response, weights=weights), screen, targets)
             return EyeMap(surface, centre, self.scale)
-        spots = np.vstack([targets, (targets + targets.mean(axis=0)) / 2])
-        signal = self.response.expect(screen, spots) - shift
+        inner = (targets + targets.mean(axis=0)) / 2
+        signal, spots = self.response.scatter(screen, np.vstack([targets, inner]))
+        signal -= shift
         design = np.column_stack([np.ones(len(spots)), signal])
         drift = np.linalg.lstsq(design, spots - mapped.model.predict(signal), rcond=None)[0]
         return EyeMap(mapped.model, centre, self.scale, affine(drift))

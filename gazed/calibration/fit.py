@@ -28,6 +28,7 @@ __all__ = ["Calibration", "calibrate", "fit_data", "fit_mapper", "read_device"]
 DeviceLike: TypeAlias = str | Mapping[str, Any] | None
 
 _AREA_MARGIN = 0.25
+_NOTABLE_DRIFT_DEG = 3.0
 
 
 class Device(msgspec.Struct, frozen=True):
@@ -75,6 +76,7 @@ class _EyeFit:
     track: Track
     held_out: Floats
     robust: Floats
+    drift_deg: float
     miss: Floats
     problem: str | None
 
@@ -106,6 +108,12 @@ def fit_data(
     if (spoiler := _spoiler(data, fits, profile.error_limit_deg)) is not None:
         notes.append(f"Eye {spoiler + 1} could not be calibrated, so only the other is used.")
         fits[spoiler] = None
+
+    if (drift_deg := max(fit.drift_deg for fit in fits if fit)) > _NOTABLE_DRIFT_DEG:
+        notes.append(
+            f"The signal drifted by {drift_deg:.1f}° during the calibration, so the error may soon "
+            "grow. Let the headset settle, and send anchors."
+        )
 
     weights = _weights(fits)
     held = gate.score(data, [fit.held_out if fit else None for fit in fits], weights)
@@ -146,7 +154,7 @@ def _needs_fallback(data: Data, kind: Kind[Any]) -> bool:
 def _fit_eye(
     eye: EyeData, name: str, kind: Kind[Any], model: Model | None, prior: Prior
 ) -> _EyeFit:
-    surface, response, robust = auto.fit_fixations(
+    surface, response, robust, drift_deg = auto.fit_fixations(
         eye.fixations, eye.groups, eye.points.screen, prior
     )
     if kind is auto.KIND:
@@ -159,6 +167,7 @@ def _fit_eye(
         Track(eye.centre, eye.scale, eye.fixations, response),
         held_out,
         robust,
+        drift_deg,
         miss=abs(held_out - eye.targets).mean(axis=0),
         problem=gate.layout_problem(name, kind, eye.points) or gate.signal_problem(eye),
     )

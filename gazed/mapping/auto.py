@@ -17,8 +17,6 @@ from gazed.screen import Screen
 _POWERS = np.array([(i, j) for j in range(5) for i in range(5 - j)])
 _DEGREES = _POWERS.sum(axis=1)
 _LATTICE = np.stack(np.meshgrid(*[np.linspace(0, 1, 9)] * 2), axis=-1).reshape(-1, 2)
-# Four points with the covariance of a unit normal distribution.
-_BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
 _STIFFNESS = 10.0
 _EDGE = 1.4
 
@@ -63,14 +61,9 @@ def _quartic(
 
 
 def invert(response: Response, screen: Screen, targets: Floats) -> Surface:
-    """The least-squares inverse over the area of the targets, given the signal's own doubt.
-
-    The doubt draws gaze towards the middle where the signal says little, instead of amplifying
-    noise, and is negligible on a good tracker.
-    """
-    spots = targets.min(axis=0) + _LATTICE * np.ptp(targets, axis=0)
-    signals = (response.expect(screen, spots) + (_BLUR * response.doubt)[:, None]).reshape(-1, 2)
-    spots = np.tile(spots, (len(_BLUR), 1))
+    """The least-squares inverse over the targets' bounding box; stiffer for a noisier signal."""
+    lattice = targets.min(axis=0) + _LATTICE * np.ptp(targets, axis=0)
+    signals, spots = response.scatter(screen, lattice)
     frame, terms = _terms(signals, spots)
     blur = float(((np.array(response.doubt)[:, None] * frame[1:]) ** 2).sum())
     ridge = np.diag(1e-9 + _STIFFNESS * blur * (_DEGREES > 1))
@@ -78,11 +71,15 @@ def invert(response: Response, screen: Screen, targets: Floats) -> Surface:
 
 
 class Fit(NamedTuple):
-    """`held_out` is the gaze for each fixation, by the response that the other groups give."""
+    """`held_out` is the gaze for each fixation, by the response that the other groups give.
+
+    `drift_deg` is how far the signal moved between the first fixation and the last.
+    """
 
     surface: Surface
     response: Response
     held_out: Floats
+    drift_deg: float
 
 
 def fit_fixations(
@@ -93,12 +90,15 @@ def fit_fixations(
     response = posterior.response()
     surface = invert(response, screen, targets)
     held_out = surface.predict(response.expect(screen, targets) + posterior.held_out(groups))
+    at_first = surface.predict(posterior.response(0).expect(screen, targets))
+    at_last = surface.predict(response.expect(screen, targets))
+    drift_deg = float(error_deg(screen, at_first, at_last).mean())
     if not any(fixation.moving for fixation in fixations):
         reached_deg = float(np.sqrt(np.mean(error_deg(screen, held_out, targets) ** 2)))
         surface = (
             _plain(signals, targets, screen, min(_PLAIN_BONUS * reached_deg, _PLAIN_DEG)) or surface
         )
-    return Fit(surface, response, held_out)
+    return Fit(surface, response, held_out, drift_deg)
 
 
 def _plain(signals: Floats, targets: Floats, screen: Screen, bound_deg: float) -> Surface | None:

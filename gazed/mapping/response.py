@@ -23,6 +23,9 @@ _UNIT = 0.35  # the sine of about 20°
 _TERMS = 15
 _ORDERS = (slice(0, 3), slice(3, 7), slice(7, 12))
 
+# Four points with the covariance of a unit normal distribution.
+_BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
+
 # Drift is sized per _DRIFT_S, and a response's doubt includes that of the next _AHEAD_S.
 _DRIFT_S = 30.0
 _SETTLING_S = 6.0
@@ -78,7 +81,16 @@ class Response(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def expect(self, screen: Screen, targets: Floats) -> Floats:
         places = directions(screen, targets)
         terms = np.column_stack([np.ones(len(places)), places, curvature(places)])
-        return terms @ np.array(self.weights)
+        return np.asarray(terms @ self.weights)
+
+    def scatter(self, screen: Screen, targets: Floats) -> tuple[Floats, Floats]:
+        """Signals spread around the expected ones by `doubt`, and the target of each.
+
+        A fit to these draws gaze towards the middle where the signal says little, instead of
+        amplifying noise. On a good tracker the difference is negligible.
+        """
+        signals = self.expect(screen, targets) + (_BLUR * self.doubt)[:, None]
+        return signals.reshape(-1, 2), np.tile(targets, (len(_BLUR), 1))
 
 
 class Posterior:

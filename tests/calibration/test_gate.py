@@ -24,7 +24,8 @@ def test_a_good_grid_passes(kind, rows):
         *fixate(NINE, rows=rows), screen=SCREEN, mapper=kind, device="jazz-novo"
     )
     report = calibration.report()
-    assert (report["accepted"], report["reasons"], report["redo"]) == (True, [], [])
+    assert report["accepted"]
+    assert report["reasons"] == report["notes"] == report["redo"] == []
     assert min(report["r2"]) > 0.99
     assert error_of(calibration) < 0.2
 

@@ -67,6 +67,7 @@ def test_maps_for_the_present_when_the_signal_drifts():
         for kind in ("auto", "quadratic")
     )
     assert auto < 0.3 * plain
+    assert "drifted by" in calibrate(t, eye + drift, target, screen=SCREEN).report()["notes"][0]
 
 
 @pytest.mark.parametrize("change", [lambda e: e * 1e-6, lambda e: 1e9 - e, lambda e: e[:, ::-1]])
