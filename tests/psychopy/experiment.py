@@ -1,11 +1,8 @@
 """Run by PsychoPy's Python: `experiment.py SCENARIO ADDRESS UNITS`. Writes seen.json."""
 
 import json
-import subprocess
 import sys
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +18,7 @@ win = visual.Window([1280, 1024], fullscr=True, monitor=monitor, units=units, ch
 device = {"name": "tracker", "runtime_settings": {"address": address}}
 store = {"experiment_code": "test", "datastore_name": "events"} if scenario == "record" else {}
 hub = launchHubServer(window=win, **store, **{"eyetracker.gazed.EyeTracker": device})
-tracker = hub.getDevice("tracker")
+tracker, events = hub.getDevice("tracker"), []
 
 
 def until(condition):
@@ -32,25 +29,11 @@ def until(condition):
     return value
 
 
-@contextmanager
-def pressing(key):
-    done = threading.Event()
-
-    def press():
-        while not done.wait(0.5):
-            subprocess.run(["xdotool", "key", key], check=True)
-
-    threading.Thread(target=press, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-
-
 def look_at(x, y):
+    """Reads events as they come: ioHub hangs if it drops a datagram of a long reply."""
     tracker.sendCommand("show", {"x": x, "y": y})
     settled = core.getTime() + 0.8
-    until(lambda: (sample := tracker.getLastSample()) and sample[7] > settled)
+    until(lambda: events.extend(tracker.getEvents()) or (events and events[-1].time > settled))
     return until(tracker.getPosition)
 
 
@@ -60,26 +43,19 @@ def calibrate():
     seen = {"uncalibrated": [until(tracker.getLastSample)[-1], tracker.getPosition()]}
     target = visual.TargetStim(win, radius=0.02, innerRadius=0.005, units="height")
     routine = EyetrackerCalibration(win, tracker, target, targetDur=0.8, targetDelay=0.1)
-    with pressing("space"):
-        routine.run()
+    routine.run()
     return seen | {"result": routine.last, "position": look_at(0.8, 0.3)}
 
 
 def calibrate_by_default():
-    with pressing("space"):
-        return tracker.runSetupProcedure()
-
-
-def escape():
-    with pressing("escape"):
-        return tracker.runSetupProcedure()
+    return tracker.runSetupProcedure()
 
 
 def record():
     seen = {"before": tracker.getPosition()}
     tracker.setRecordingState(True)
     look_at(0.5, 0.5)
-    tracker.clearEvents()
+    events.clear()
     seen["began"] = core.getTime()
     seen["position"] = look_at(0.8, 0.3)
     seen["anchor"] = tracker.anchor(seen["position"])
@@ -87,13 +63,15 @@ def record():
     seen["mistake"] = tracker.sendCommand("calibrat")
     tracker.setRecordingState(False)
     seen["ended"], seen["after"] = core.getTime(), tracker.getPosition()
-    seen["events"] = [{"name": type(e).__name__, **e._asdict()} for e in tracker.getEvents()]
+    seen["events"] = [{"name": type(e).__name__, **e._asdict()} for e in events]
     return seen
 
 
 def blink():
     tracker.setRecordingState(True)
-    seen = {"lost": until(lambda: tracker.getPosition() and until(blinking))}
+    until(tracker.getLastSample)
+    until(tracker.getPosition)
+    seen = {"lost": until(blinking)}
     until(tracker.getPosition)
     seen["end"] = until(lambda: tracker.getEvents(event_type_id=58))[0]._asdict()
     return seen

@@ -6,10 +6,13 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import ImageGrab
 
 from tests.rig import QUICK_PARTICIPANT, Daemon, free_port
 
@@ -19,7 +22,11 @@ PARTICIPANT = QUICK_PARTICIPANT | {"rate_hz": 200, "median_samples": 4}
 PLACES = {"pix": (384, 204.8), "height": (0.375, 0.2), "norm": (0.6, 0.4), "deg": (12.72, 6.78)}
 
 
-def run(folder, *arguments):
+def press(key="space"):
+    subprocess.run(["xdotool", "key", key], check=True)
+
+
+def run(folder, *arguments, meanwhile=lambda: None):
     """PsychoPy's Python, with a home of its own and no sight of the source tree."""
     env = os.environ | {"HOME": str(folder), "PYTHONPATH": ""}
     command = [PYTHON, *map(str, arguments)]
@@ -28,15 +35,21 @@ def run(folder, *arguments):
         process = subprocess.Popen(
             command, cwd=folder, env=env, stdout=out, stderr=out, start_new_session=True
         )
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(120)
-    with suppress(ProcessLookupError):  # ioHub's process can outlive a failed experiment
-        os.killpg(process.pid, signal.SIGKILL)
+    deadline = time.monotonic() + 240
+    try:
+        while process.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.3)
+            meanwhile()
+    finally:
+        with suppress(ProcessLookupError):  # ioHub's process can outlive a failed experiment
+            os.killpg(process.pid, signal.SIGKILL)
     return process.wait(), log.read_text()
 
 
-def experiment(daemon, scenario, units="height"):
-    status, output = run(daemon.folder, "experiment.py", scenario, daemon.control, units)
+def experiment(daemon, scenario, units="height", meanwhile=lambda: None):
+    status, output = run(
+        daemon.folder, "experiment.py", scenario, daemon.control, units, meanwhile=meanwhile
+    )
     assert status == 0, output
     assert "Traceback" not in output, output
     return json.loads((daemon.folder / "seen.json").read_text())
@@ -66,26 +79,47 @@ def test_opencv_is_still_psychopys_own(tmp_path):
 
 
 def test_calibration_as_builder_runs_it(daemon):
-    seen = experiment(daemon, "calibrate")
+    drawn, told = {}, daemon.client.subscribe("calibration.target")
+
+    def watch():
+        press()
+        t, image = daemon.client.now(), np.array(ImageGrab.grab().convert("L"))
+        rows, columns = np.nonzero(image != image[0, 0])
+        if len(rows) and np.ptp(columns) < 100:
+            drawn[t] = (columns.mean() / 1280, rows.mean() / 1024)
+
+    seen = experiment(daemon, "calibrate", "pix", watch)
+    # The simulated participant never sees the screen, so it would not notice a misplaced target.
+    targets = [body for _, body in told.drain() if body["state"] != "collecting"]
+    for t, place in drawn.items():
+        next_told = [(body["x"], body["y"]) for body in targets if body["t"] > t - 0.2][:2]
+        assert pytest.approx(place, abs=0.003) in next_told
+    assert len(drawn) >= 5
     assert seen["uncalibrated"] == [4, None]
     assert seen["result"]["RESULT"] == "CALIBRATION_OK"
     assert len(seen["result"]["targets"]) == 9
-    assert seen["position"] == pytest.approx(PLACES["height"], abs=0.03)
+    assert seen["position"] == pytest.approx(PLACES["pix"], abs=30)
 
 
-def test_calibration_with_no_settings(daemon):
-    assert experiment(daemon, "calibrate_by_default")["RESULT"] == "CALIBRATION_OK"
+def test_the_example(daemon):
+    example = Path(__file__).parents[2] / "examples" / "psychopy_iohub.py"
+    status, output = run(daemon.folder, example, daemon.control, meanwhile=press)
+    assert (status, "CALIBRATION_OK" in output) == (0, True), output
 
 
 def test_escape_leaves_the_daemon_as_it_was(daemon):
-    assert experiment(daemon, "escape")["RESULT"] == "CALIBRATION_ABORTED"
+    def start_then_escape():
+        press("Escape" if daemon.client.status()["collecting"] else "space")
+
+    result = experiment(daemon, "calibrate_by_default", meanwhile=start_then_escape)
+    assert result["RESULT"] == "CALIBRATION_ABORTED"
     assert daemon.client.status()["collecting"] is None
 
 
 def test_a_dead_tracker_fails_the_calibration_with_its_reason(tmp_path):
     daemon = Daemon(tmp_path, {"device": "jazz-novo", "port": tmp_path / "unplugged"}).start()
     try:
-        result = experiment(daemon, "calibrate_by_default")
+        result = experiment(daemon, "calibrate_by_default", meanwhile=press)
     finally:
         daemon.stop()
     assert result["RESULT"] == "CALIBRATION_FAILED"

@@ -16,5 +16,5 @@ trap 'rm -r "$wheels"' EXIT
 python -m pip wheel --quiet --no-deps --wheel-dir "$wheels" .
 "$pip" install --quiet --no-deps --ignore-requires-python --force-reinstall "$wheels"/gazed-*.whl
 
-xvfb-run --auto-servernum --server-args="-screen 0 1280x1024x24" \
+xvfb-run --auto-servernum --server-args="-noreset -screen 0 1280x1024x24" \
     python -m pytest -s tests/psychopy/in_psychopy.py "$@"
