@@ -16,10 +16,10 @@ import gazed.sources
 from gazed.commands import MAX_INTERVAL_S, command_from
 from gazed.errors import GazedError, suggest
 from gazed.mapping.kinds import kind_names
-from gazed.profiles import load_profile, profile_names, read_toml
+from gazed.profiles import SourceSettings, load_profile, profile_names, read_toml
 from gazed.records import parse
 from gazed.screen import Screen
-from gazed.sources.driver import BaseDriver, SourceSettings
+from gazed.sources.driver import BaseDriver
 
 if TYPE_CHECKING:
     from gazed.sources.scene import SceneSettings

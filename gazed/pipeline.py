@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from gazed.mapping.mapper import EyeMap, Mapper, Pair
+from gazed.profiles import SourceSettings
 from gazed.samples import Gaze, Sample, State
 from gazed.screen import Screen
 from gazed.signal.binocular import EyePair
@@ -21,7 +22,6 @@ from gazed.signal.events import EventDetector
 from gazed.signal.history import History
 from gazed.signal.median import MedianBlocks
 from gazed.signal.one_euro import OneEuro
-from gazed.sources.driver import SourceSettings
 
 Message = tuple[str, dict[str, Any]]
 

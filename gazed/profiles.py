@@ -1,13 +1,46 @@
-"""Device profiles: the TOML files that describe a tracker."""
+"""Device profiles: the TOML files that describe a tracker, and the keys that all have."""
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
 
 from gazed.errors import GazedError, suggest
 from gazed.records import resolve_path
 
 MAX_TOML_BYTES = 1 << 20
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """A profile with `[source]` laid over it. Drivers subclass this to add their own keys.
+
+    A key of type `Path` is taken relative to the configuration file.
+    """
+
+    device: str
+    driver: str
+    manufacturer: str = ""
+    model: str = ""
+    rate_hz: Annotated[float, Meta(ge=1, le=20_000)]
+    """Nominal samples a second, for one eye."""
+    eyes: tuple[Literal["left", "right", "both"], ...] = ("both",)
+    """Which eye each x, y pair belongs to: one entry or two."""
+    unit: str = "counts"
+    pupil_unit: str = ""
+    """Empty where the tracker gives no pupil size."""
+    delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0
+    median_samples: Annotated[int, Meta(ge=1, le=1000)] = 1
+    min_cutoff_hz: Positive = 0.5
+    beta_per_deg: Annotated[float, Meta(ge=0, le=1e9)] = 0.4
+    derivative_cutoff_hz: Positive = 8.0
+    blinks_in_signal: bool = False
+    """The tracker has no validity flag, so that a blink is an excursion of the signal."""
+    error_limit_deg: Positive = 5.0
+    prior: dict[str, Any] = {}
+    layouts: str = "corners"
 
 
 def shipped(folder: str) -> Path:

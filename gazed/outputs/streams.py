@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import msgspec
 
 from gazed import __version__
+from gazed.profiles import SourceSettings
 from gazed.samples import Gaze, Sample
-from gazed.sources.driver import SourceSettings
 from gazed.storage.schema import FORMAT_VERSION, STATES, Setup, mapper_code
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Annotated, TypeAlias
 from msgspec import Meta
 
 from gazed.errors import GazedError
+from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-from gazed.sources.driver import SourceSettings
 from gazed.sources.serial_port import SerialSettings
 
 Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]

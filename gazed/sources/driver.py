@@ -5,42 +5,10 @@ A profile's `driver = "name"` selects the class `Driver` of the module `gazed.so
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from msgspec import Meta, Struct
-
+from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-
-Positive = Annotated[float, Meta(gt=0, le=1e9)]
-
-
-class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
-    """A profile with `[source]` laid over it. Drivers subclass this to add their own keys.
-
-    A key of type `Path` is taken relative to the configuration file.
-    """
-
-    device: str
-    driver: str
-    manufacturer: str = ""
-    model: str = ""
-    rate_hz: Annotated[float, Meta(ge=1, le=20_000)]
-    """Nominal samples a second, for one eye."""
-    eyes: tuple[Literal["left", "right", "both"], ...] = ("both",)
-    """Which eye each x, y pair belongs to: one entry or two."""
-    unit: str = "counts"
-    pupil_unit: str = ""
-    """Empty where the tracker gives no pupil size."""
-    delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0
-    median_samples: Annotated[int, Meta(ge=1, le=1000)] = 1
-    min_cutoff_hz: Positive = 0.5
-    beta_per_deg: Annotated[float, Meta(ge=0, le=1e9)] = 0.4
-    derivative_cutoff_hz: Positive = 8.0
-    blinks_in_signal: bool = False
-    """The tracker has no validity flag, so that a blink is an excursion of the signal."""
-    error_limit_deg: Positive = 5.0
-    prior: dict[str, Any] = {}
-    layouts: str = "corners"
 
 
 class Feed(Protocol):

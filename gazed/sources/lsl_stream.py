@@ -9,9 +9,10 @@ from msgspec import Meta
 
 from gazed import lsl
 from gazed.errors import GazedError, suggest
+from gazed.profiles import SourceSettings
 from gazed.samples import Sample
 from gazed.sources.channels import Channel, check_channels, to_sample
-from gazed.sources.driver import BaseDriver, Feed, SourceSettings
+from gazed.sources.driver import BaseDriver, Feed
 
 RESOLVE_S = 1.0
 CONNECT_S = 3.0

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from gazed.lsl import now
-from gazed.sources.driver import SourceSettings
+from gazed.profiles import SourceSettings
 
 
 class ReplaySettings(SourceSettings, kw_only=True, frozen=True):

@@ -2,7 +2,8 @@
 
 import zmq
 
-from gazed.sources.driver import BaseDriver, Feed, SourceSettings
+from gazed.profiles import SourceSettings
+from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.pupil_datum import (
     USABLE_CONFIDENCE,
     Confidence,

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from gazed.errors import GazedError
+from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-from gazed.sources.driver import BaseDriver, Feed, SourceSettings
+from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.pacing import Pacer, ReplaySettings
 from gazed.storage.recording import Message, Recording
 from gazed.storage.schema import LOST

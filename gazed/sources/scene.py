@@ -9,8 +9,8 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta, Struct
 
 from gazed.processes import Child
+from gazed.profiles import Positive
 from gazed.screen import Screen
-from gazed.sources.driver import Positive
 from gazed.sources.pupil_link import Address
 
 Kind: TypeAlias = Literal["marker", "finger"]

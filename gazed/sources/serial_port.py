@@ -13,8 +13,9 @@ from msgspec import Meta
 
 from gazed.errors import GazedError
 from gazed.lsl import now
+from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-from gazed.sources.driver import BaseDriver, Feed, SourceSettings
+from gazed.sources.driver import BaseDriver, Feed
 
 READ_BYTES = 4096
 

@@ -7,8 +7,9 @@ from typing import Annotated
 from msgspec import Meta
 
 from gazed.lsl import now
+from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-from gazed.sources.driver import BaseDriver, Feed, SourceSettings
+from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.participant import SimulatedParticipant
 
 Amount = Annotated[float, Meta(ge=0, le=1000)]

@@ -7,7 +7,8 @@ from msgspec import Meta
 
 from gazed.errors import GazedError
 from gazed.processes import Child
-from gazed.sources.driver import BaseDriver, Feed, SourceSettings
+from gazed.profiles import SourceSettings
+from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.scene import Pixels
 
 PREVIEW = "eye.preview"
