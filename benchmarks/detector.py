@@ -115,26 +115,29 @@ def changes(data):
         print(f"| {label} | {' | '.join(cells)} |")
 
 
-def left_out_errors_deg(t, centres, targets):
+def span(target):
+    return slice(int(target["first_frame"]), int(target["last_frame"]) + 1)
+
+
+def left_out_errors_deg(t, centres, targets, mapper):
     """For each target, the error of its median gaze under a calibration on the other eight."""
     eye, target = np.column_stack([centres.real, centres.imag]), np.full((len(t), 2), np.nan)
-    spans = [slice(int(row["first_frame"]), int(row["last_frame"]) + 1) for row in targets]
-    for span, row in zip(spans, targets, strict=True):
+    for row in targets:
         offset_mm = float(row["right_mm"]), float(row["down_mm"])
-        target[span] = 0.5 + np.divide(offset_mm, SCREEN.size_mm)
-    for span in spans:
-        others = np.isfinite(target[:, 0])
-        others[span] = False
-        calibration = gazed.calibrate(t[others], eye[others], target[others], screen=SCREEN)
-        gaze = np.nanmedian(calibration.predict(eye[span]), axis=0)
-        yield error_deg(SCREEN, gaze, target[span][0]), np.abs(np.diff(centres[span]))
+        target[span(row)] = 0.5 + np.divide(offset_mm, SCREEN.size_mm)
+    for left_out in map(span, targets):
+        rest = np.isfinite(target[:, 0])
+        rest[left_out] = False
+        fit = gazed.calibrate(t[rest], eye[rest], target[rest], screen=SCREEN, mapper=mapper)
+        gaze = np.nanmedian(fit.predict(eye[left_out]), axis=0)
+        yield error_deg(SCREEN, gaze, target[left_out][0])
 
 
 def gaze(data):
     """A blink is a run of frames without Pupil Capture's label; its middle is 3 frames inside."""
     folder = data / "eyes" / "grid9"
     labels, targets = (eyes.read_rows(folder / name) for name in ("labels.csv", "targets.csv"))
-    print("| Video | Detector | Error° | Step px | Reports in blinks | In their middles | ms |")
+    print("| Video | Detector | auto ° | quadratic ° | Step px | In blinks | Mid-blink | ms |")
     for video, group in groupby(labels, lambda row: row["file"]):
         t, shut = np.array([(float(row["time_s"]), not row["x"]) for row in group]).T
         middle = np.convolve(shut, np.ones(7), "same") == 7
@@ -142,10 +145,14 @@ def gaze(data):
         shown = [row for row in targets if row["file"] == video]
         for detector, make in DETECTORS.items():
             centres, _, costs_ms = run(make, [frames])
-            errors, steps = zip(*left_out_errors_deg(t, centres, shown), strict=True)
+            auto, quadratic = (
+                np.mean(list(left_out_errors_deg(t, centres, shown, mapper)))
+                for mapper in ("auto", "quadratic")
+            )
+            steps = [np.abs(np.diff(centres[span(row)])) for row in shown]
             reported = np.isfinite(centres)
             print(
-                f"| {video} | {detector} | {np.mean(errors):.2f} "
+                f"| {video} | {detector} | {auto:.2f} | {quadratic:.2f} "
                 f"| {np.nanmedian(np.concatenate(steps)):.3f} "
                 f"| {reported[shut > 0].sum()} of {shut.sum():.0f} "
                 f"| {reported[middle].sum()} of {middle.sum()} | {np.median(costs_ms):.2f} |"
