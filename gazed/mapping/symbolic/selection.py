@@ -19,7 +19,7 @@ MIN_GROUPS = 9
 
 _SEALED = slice(1, None, 3)
 _MIN_GAIN = 0.05
-_RIVAL_Z = 1.0
+_RIVAL_Z = 1.65
 _RIVAL_NATS = 8.0
 
 
