@@ -1,7 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 
 from benchmarks.pursuers import SCREEN, session
+from gazed.angles import error_deg
 from gazed.calibration.fit import calibrate
 from gazed.calibration.layouts import layout
 from gazed.calibration.pursuit import prepare, smoothed
@@ -147,6 +150,21 @@ def test_a_circle_falls_back_and_says_so():
     assert report["kind"] == "linear"
     assert "does not determine a quadratic" in " ".join(report["notes"])
     assert "lag cannot be told" in " ".join(report["notes"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("turns", [2, 5])
+def test_a_lag_hidden_by_steady_turning_is_announced_with_its_size(seed, turns):
+    def spiral(t):
+        place = (0.1 + 0.03 * t) * np.exp(2j * np.pi * turns * t / 10)
+        return 0.5 + np.column_stack([place.real / 1.6, place.imag])
+
+    one, t = session(seed), np.arange(0, 10, 0.01)
+    gaze = spiral(t - 0.15) + np.random.default_rng(seed).normal(0, 0.003, (len(t), 2))
+    pursuit = prepare(t, one.tracker(gaze), spiral(t), SCREEN)
+    off_deg = np.median(error_deg(SCREEN, pursuit.target, spiral(pursuit.t - 0.15)))
+    announced = re.search(r"off by ([\d.]+)°", " ".join(pursuit.notes))
+    assert off_deg < (float(announced[1]) if announced else 0.4)
 
 
 def test_fixations_complete_a_circle():

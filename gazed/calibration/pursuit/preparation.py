@@ -40,6 +40,7 @@ _MAX_STRETCHES = 30
 _MIN_KEPT_SHARE = 0.25
 _MIN_WIDTH_SD_DEG = 0.75
 _LOW_COVERAGE = 0.25
+_NOTED_TURN_DEG = 0.4
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
             kept_share,
         )
 
+    speed_deg_s = float(np.nanmedian(np.hypot(*np.diff(to_deg(screen, path), axis=0).T))) / STEP_S
     degree, covered = determined_degree(target_points), coverage(target_points)
     return Pursuit(
         t=np.interp(times, clock, t),
@@ -114,7 +116,7 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         kept_share=kept_share,
         coverage=covered,
         degree=degree,
-        notes=_notes(lag, degree, covered),
+        notes=_notes(lag, speed_deg_s, degree, covered),
     )
 
 
@@ -188,13 +190,14 @@ def _stretches(points: int) -> NDArray[np.intp]:
     return np.arange(points) * min(max(count, 5), _MAX_STRETCHES) // points
 
 
-def _notes(lag: Lag, degree: int, covered: float) -> tuple[str, ...]:
-    lag_ms = 1000 * lag.seconds
+def _notes(lag: Lag, speed_deg_s: float, degree: int, covered: float) -> tuple[str, ...]:
+    lag_ms, turned_deg = 1000 * lag.seconds, 2 * lag.sd_s * speed_deg_s
     notes = []
-    if lag.sd_s > UNKNOWN.sd_s / 2:
+    if lag.sd_s > UNKNOWN.sd_s / 2 or turned_deg > _NOTED_TURN_DEG:
         notes.append(
-            f"On this path a lag cannot be told from a tilted camera, so {lag_ms:.0f} ms is "
-            "assumed. A path that turns both ways, such as a Lissajous figure, measures it."
+            f"On this path a lag cannot be told from a tilted camera ({lag_ms:.0f} ± "
+            f"{2000 * lag.sd_s:.0f} ms), so gaze may be off by {turned_deg:.1f}° more than the "
+            "reported error. Validate, or use a path that turns both ways, such as 'lissajous'."
         )
     elif not RANGE_S[0] + STEP_S < lag.seconds < RANGE_S[1] - STEP_S:
         notes.append(
