@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, islice
 import numpy as np
 
 from gazed.angles import Floats
-from gazed.mapping.fixations import summarise
+from gazed.mapping.fixations import median
 from gazed.mapping.model import Points
 from gazed.mapping.polynomial import QUADRATIC
 from gazed.mapping.symbolic.evolution import generations as evolve
@@ -58,19 +58,12 @@ class _Form:
 
 
 def _condensed(points: Points) -> Points:
-    """The path, and one row for each showing of a target, whose samples are near copies."""
-    if points.moving.all():
-        return points
-    path, (fixations, groups) = points[points.moving], summarise(points[~points.moving])
-    rows = np.array([(f.t, *f.eye, *f.target) for f in fixations])
-    return replace(
-        points,
-        t=np.r_[rows[:, 0], path.t],
-        eye=np.r_[rows[:, 1:3], path.eye],
-        target=np.r_[rows[:, 3:], path.target],
-        group=np.r_[groups, path.group],
-        moving=np.r_[np.zeros(len(rows), bool), path.moving],
-    )
+    """The path, and the median of each target's samples, which are near copies."""
+    keep, eye = points.moving.copy(), points.eye.copy()
+    for group in np.unique(points.group[~points.moving]):
+        rows = np.flatnonzero(points.group == group)
+        keep[rows[0]], eye[rows[0]] = True, median(points.eye[rows])
+    return replace(points, eye=eye)[keep]
 
 
 def _polynomial(degree: int) -> Terms:
