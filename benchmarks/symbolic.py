@@ -1,7 +1,7 @@
 """Symbolic regression beside a quadratic, Operon and gplearn, all on the same cleaned points.
 
 Budgets are seconds of processor time for both axes together. Needs pyoperon and gplearn.
-The full run is --repeats 4 --seconds 1 10 30, and takes about forty minutes.
+The full run is --repeats 4 --seconds 1 10 30, and takes about an hour.
 """
 
 import argparse
