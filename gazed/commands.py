@@ -131,6 +131,7 @@ class Freeze(Command, frozen=True):
 
 class Record(Command, frozen=True):
     on: bool = True
+    task: Name | None = None
 
 
 class Mark(Command, kw_only=True, frozen=True):

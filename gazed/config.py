@@ -13,7 +13,8 @@ import platformdirs
 from msgspec import Meta, Struct
 
 import gazed.sources
-from gazed.commands import MAX_INTERVAL_S, command_from
+from gazed.calibration.collection import check_window
+from gazed.commands import command_from
 from gazed.errors import GazedError, suggest
 from gazed.mapping.kinds import kind_names
 from gazed.profiles import SourceSettings, load_profile, profile_names, read_toml
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from gazed.sources.scene import SceneSettings
 
 T = TypeVar("T", bound=Struct)
+LEAST_MM = 100
 SECTIONS = ("source", "screen", "scene", "calibration", "zmq", "lsl", "storage", "console")
 
 
@@ -46,8 +48,11 @@ class ScreenSettings(Struct, frozen=True):
     delay_ms: Annotated[float, Meta(ge=0, le=1000)] = 0.0
 
     def __post_init__(self) -> None:
-        if min(*self.screen().size_mm, self.distance_mm) < 100 / 3:
-            raise GazedError("size_mm and distance_mm are too small. Give them in millimetres.")
+        if min(max(self.screen().size_mm), self.distance_mm) < LEAST_MM:
+            raise GazedError(
+                f"the screen is under {LEAST_MM} mm across, or under {LEAST_MM} mm away. Give "
+                "size_mm and distance_mm in millimetres, not centimetres."
+            )
 
     def screen(self) -> Screen:
         return Screen(self.size_mm, self.size_px, self.distance_mm)
@@ -59,12 +64,7 @@ class CalibrationSettings(Struct, frozen=True):
     search_s: Annotated[float, Meta(ge=0, le=3600)] = 30.0
 
     def __post_init__(self) -> None:
-        start, end = self.window_ms
-        if not 0 <= start <= end - 20 <= 1000 * MAX_INTERVAL_S:
-            raise GazedError(
-                "window_ms must be a start and an end in milliseconds, at least 20 apart and "
-                f"within {MAX_INTERVAL_S:g} s, such as [700, 1800]."
-            )
+        check_window(self.window_ms)
         check_mapper(self.mapper)
 
 
@@ -117,6 +117,8 @@ class ConsoleSettings(Struct, frozen=True):
     hosts: list[str] = []
 
     def __post_init__(self) -> None:
+        if "/" in self.address:
+            raise GazedError('address is a host and a port alone, such as "127.0.0.1:5572".')
         if self.token is None and not is_local(f"http://{self.address}"):
             raise GazedError(
                 f"other machines can reach {self.address}, so it needs a `token` of at least 16 "

@@ -41,7 +41,7 @@ def parse(table: object, record: type[T], where: str, folder: Path = Path()) -> 
         problem, _, place = str(error).partition(" - at `$.")
         key = re.split(r"\W", place)[0]
         problem = problem.replace("Object missing required field", "needs the key")
-        subject = f"{where} {key} = {str(table[key])[:60]}" if key in table else where
+        subject = f"{where} {key} = {table[key]!r:.60}" if key in table else where
         raise GazedError(f"{subject}: {problem[0].lower()}{problem[1:].rstrip('.')}.") from error
     except GazedError as error:
         raise GazedError(f"{where}: {error}") from error

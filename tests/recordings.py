@@ -65,11 +65,11 @@ class Script:
     def say(self, topic, **body):
         self.recorder.message(topic, {"t": self.t} | body)
 
-    def swap(self, active):
+    def swap(self, active, **origin):
         self.pipeline.install(active)
         mapper_id, mapper, epoch = active or (None, None, -1)
         about = {"mapper": mapper_id, "why": "test", "epoch": epoch, "seq": self.pipeline.next_seq}
-        self.say("calibration.mapper", **about, definition=mapper and mapper.to_dict())
+        self.say("calibration.mapper", **about, **origin, definition=mapper and mapper.to_dict())
 
     def calibrate(self, latency_s=0.0):
         """Nine targets of two seconds each. Until `latency_s`, the eye wanders."""
@@ -89,7 +89,7 @@ class Script:
         self.say("calibration.state", collecting=None)
         active = Active(self._new_id(), fitted.mapper, self.epoch)
         if fitted.accepted:
-            self.swap(active)
+            self.swap(active, fit=active.id, report=fitted.report())
         self.say("calibration.result", **fitted.report(), mapper=active.id)
         return active
 
@@ -100,7 +100,8 @@ class Script:
         self.say("command", cmd=purpose)
         self.say("calibration.window", x=x, y=y, start=start, end=self.t, purpose=purpose)
         if purpose == "anchor":
-            self.swap(self.pipeline.active._replace(id=self._new_id(), epoch=self.epoch))
+            anchored = self.pipeline.active._replace(id=self._new_id(), epoch=self.epoch)
+            self.swap(anchored, anchor=anchored.id)
         self.say(f"calibration.{purpose}", mapper=self.pipeline.active.id, passed=True)
 
     def finish(self):

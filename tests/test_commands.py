@@ -18,7 +18,7 @@ from gazed.errors import GazedError
         (b'{"cmd": "calibrat"}', "Did you mean 'calibrate'"),
         (b'{"cmd": "calibrate", "maper": "svr"}', "Did you mean 'mapper'"),
         (b'{"cmd": "target", "x": 640, "y": 512}', "not pixels"),
-        (b'{"cmd": "target", "x": "left", "y": 0}', "x = left"),
+        (b'{"cmd": "target", "x": "left", "y": 0}', "x = 'left'"),
         (b'{"cmd": "target", "x": 0.5}', "`y`"),
         (b'{"cmd": "target", "x": 0, "y": 0, "start": 5}', "Give both"),
         (b'{"cmd": "anchor", "x": 0, "y": 0, "start": 2, "end": 1}', "must follow"),

@@ -36,9 +36,9 @@ def test_the_defaults_open_nothing_to_the_network(load):
     [
         (GOOD.replace("distance_mm", "distanse_mm"), "'distanse_mm'. Did you mean 'distance_mm'"),
         (GOOD.replace("distance_mm = 500", ""), r"\[screen\].*distance_mm"),
-        (GOOD.replace("500", "0.5"), "millimetres"),
+        (GOOD.replace("500", "57"), "millimetres"),
         (GOOD.replace("500", "nan"), "distance_mm must be positive"),
-        (GOOD.replace("500", '"far"'), "distance_mm = far"),
+        (GOOD.replace("500", '"far"'), "distance_mm = 'far'"),
         (GOOD.replace("jazz-novo", "jazz"), "jazz-novo"),
         (GOOD.replace("[screen]", "prot = 1\n[screen]"), "Did you mean 'port'"),
         (GOOD.replace("[screen]", 'driver = "pacing"\n[screen]'), "no driver"),

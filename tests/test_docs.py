@@ -40,7 +40,9 @@ def test_links(page):
 
 @each_page
 def test_commands_and_options_exist(page):
-    for name, rest in re.findall(r"(?:`|^)gazed ([a-z]+)\b([^`\n]*)(?=`|$)", _code(page), re.MULTILINE):
+    for name, rest in re.findall(
+        r"(?:`|^)gazed ([a-z]+)\b([^`\n]*)(?=`|$)", _code(page), re.MULTILINE
+    ):
         assert name in SUBCOMMANDS
         import_module(f"gazed.cli.{name}").configure(parser := argparse.ArgumentParser())
         for option in (word for word in shlex.split(rest, comments=True) if word.startswith("--")):
@@ -71,4 +73,6 @@ def test_the_protocol_has_every_command_and_topic():
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [
+        page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
+    ] == []

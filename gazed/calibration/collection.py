@@ -30,6 +30,15 @@ UNSTEADY_SHARE = 0.05
 Purpose = Literal["calibration", "validation"]
 
 
+def check_window(window_ms: tuple[float, float]) -> None:
+    start, end = window_ms
+    if not 0 <= start <= end - 20 <= 60_000:
+        raise GazedError(
+            f"The window {list(window_ms)} must be a start and an end in milliseconds, at least 20 "
+            "apart and within a minute, such as [700, 1800]."
+        )
+
+
 @dataclass
 class Window:
     """The time in which one point was to be fixated."""

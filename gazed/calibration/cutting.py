@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.angles import Floats
+from gazed.calibration.collection import check_window
 from gazed.calibration.data import STEP_S, find_fixations
 from gazed.errors import GazedError
 
@@ -20,8 +21,8 @@ def cut_windows(
     A window counts from the first row of its target. Without `window_ms` it is the paper's, unless
     the file is plainly cut already: then every row with a target is kept, and None is returned.
     """
-    if window_ms and not 0 <= window_ms[0] < window_ms[1]:
-        raise GazedError(f"A window must start at 0 ms or later, and before its end: {window_ms}.")
+    if window_ms:
+        check_window(window_ms)
     pauses = np.diff(np.unique(t))
     if len(pauses) and np.median(pauses) > SLOWEST_PERIOD_S:
         raise GazedError(f"Samples are {np.median(pauses):g} s apart. Give t in seconds.")

@@ -71,7 +71,7 @@ def _open(arguments: Namespace) -> Recording:
     mapper = arguments.mapper or "auto"
     recording = Refitted(arguments.recording, arguments.name, mapper, arguments.window_ms)
     for result in recording.about("calibration.result"):
-        if result["accepted"]:
+        if result["accepted"] and result["mapper"].startswith("refit-"):
             print(
                 f"{result['mapper']}: {result['kind']}, {result['error_deg']:.2f}° cross-validated"
             )

@@ -37,6 +37,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     table, setup, hints = _read(arguments)
     training, testing, windows = phases(table, setup.window_ms)
+    if arguments.window_ms:
+        windows = "{:g} to {:g} ms after each target".format(*arguments.window_ms)
     if not len(training[0]):
         raise GazedError(f'{arguments.file} has no rows with a target and the phase "calibration".')
     if arguments.validation:
@@ -61,11 +63,10 @@ def run(arguments: Namespace) -> int:
         save_calibration(saved, calibration.to_dict(), **setup.facts)
         _plot(plot, calibration, figures, testing)
         hints.insert(0, f"Wrote {saved} and {plot}")
-        hints.insert(
-            1,
-            "With that file in the daemon's storage, under calibrations/, load it with "
-            + json.dumps({"cmd": "use", "id": saved.stem}, ensure_ascii=False),
-        )
+        use = json.dumps({"cmd": "use", "id": saved.stem}, ensure_ascii=False)
+        if arguments.output or not setup.storage:
+            use += ", once that file is under calibrations/ in its storage"
+        hints.insert(1, f"The daemon loads it with {use}")
 
     if arguments.json:
         outcome = {"result": report, "validation": figures, "saved": saved, "plot": plot}
@@ -86,8 +87,14 @@ def run(arguments: Namespace) -> int:
 def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     """The samples, their set-up, and anything else that the user should know."""
     path = arguments.file
+    if path.suffix.lower() == ".json":
+        raise GazedError(f"{path} is a mapper. Its samples are in the .csv file beside it.")
     if path.suffix.lower() != ".xdf":
         table = read_table(path)
+        if "validation" in table.phase and "calibration" not in table.phase:
+            raise GazedError(
+                f'{path} has no rows with the phase "calibration". Give it as --validation.'
+            )
         if arguments.window_ms and table.in_window is not None:
             raise GazedError(
                 f"{path} is cut to its windows already. For another window, fit the XDF recording."

@@ -53,7 +53,9 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (GazedError, OSError) as error:
-        print(f"gazed: {error}", file=sys.stderr)
+        about_file = isinstance(error, OSError) and error.filename and error
+        cause = f"{about_file.filename}: {about_file.strerror}." if about_file else error
+        print(f"gazed: {cause}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import (
     PAPER_MAPPERS,
     Layout,
@@ -139,7 +140,10 @@ def _by_mapper_and_size(
 
 def _by_layout(trials: Sequence[Trial]) -> str:
     cells, names = summarise(trials, lambda trial: trial.layout), named_layouts()
-    points = sorted({point for layout in cells for point in layout}, key=lambda p: (p[1], p[0]))
+    used = {point for layout in cells for point in layout}
+    # The paper's numbers, as in the manual, where the points are the paper's.
+    papers = PAPER_POINTS[:13]
+    points = papers if used <= set(papers) else sorted(used, key=lambda p: (p[1], p[0]))
     numbers = {point: number for number, point in enumerate(points, 1)}
     rows = [["targets", "rank", "median E_deg", "rejected", "named"]]
     for size in sorted({len(layout) for layout in cells}):

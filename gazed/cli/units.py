@@ -51,8 +51,11 @@ def run(arguments: Namespace) -> int:
         except PermissionError as error:
             raise GazedError(f"Cannot write {path}. Use sudo, or --user.") from error
         print(f"Wrote {path}.")
+    if output:
+        print("Nothing is installed. Without --output, the files go where systemd and udev look.")
+        return 0
     systemctl = "systemctl --user" if arguments.user else "sudo systemctl"
-    print(f"To run {folder / 'lab.toml'}:\n  {systemctl} daemon-reload")
+    print(f"For lab.toml in {folder}:\n  {systemctl} daemon-reload")
     print(f"  {systemctl} enable --now gazed@lab")
     return 0
 

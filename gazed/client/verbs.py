@@ -100,8 +100,8 @@ class Verbs(ABC, Generic[R]):
     def freeze(self, on: bool = True) -> R:
         return self.request("freeze", on=on)
 
-    def record(self, on: bool = True) -> R:
-        return self.request("record", on=on)
+    def record(self, on: bool = True, task: str | None = None) -> R:
+        return self.request("record", on=on, task=task)
 
     def mark(self, text: str, t: float | None = None) -> R:
         """Put the experiment's own marker in the recording."""

@@ -45,6 +45,7 @@ class Anchors:
             before = await self._mappers.find(active.facts.before_anchor)
             if _median_offset_deg(await self._figures(before, rows)) <= self._limit_deg(before):
                 entry, outcome = await self._anchored(before, rows, epoch, shifted=True)
+                outcome |= {"replaces": active.facts.anchor}
             else:
                 entry = replace(entry, facts=replace(entry.facts, epoch=UNKNOWN_EPOCH))
         # Also when it was set aside: the next anchor may confirm it as a slip.
@@ -81,6 +82,7 @@ class Anchors:
     ) -> tuple[Entry, Body]:
         changes = {"epoch": epoch, "before_anchor": base.facts.id, "unconfirmed": shifted}
         facts = self._mappers.facts(base.facts, "anchored", **changes)
+        facts = replace(facts, anchor=facts.id)
         entry = await self._mappers.make("anchor", facts, base.calibration, rows, shifted)
         return entry, entry.last_anchor or {}
 

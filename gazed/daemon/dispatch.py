@@ -198,10 +198,13 @@ class Dispatcher:
                 return await session.use(command)
             case commands.Freeze(on=on):
                 await session.freeze(on)
-            case commands.Record(on=on):
-                return {
-                    "recording": await (self._recording.start() if on else self._recording.stop())
-                }
+            case commands.Record(on=False):
+                return {"recording": await self._recording.stop()}
+            case commands.Record(task=task):
+                closing = self._recording.stop() if task not in (None, session.task) else None
+                session.task = task or session.task
+                await asyncio.gather(self._recording.start(), *filter(None, [closing]))
+                return {"recording": self._recording.path}
         return None
 
     async def _participant(self, command: commands.Participant) -> Body:

@@ -26,6 +26,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     """The id under which the samples that it was fitted to are stored."""
     fit: str | None = None
     """The mapper that this one is, but for anchors."""
+    anchor: str | None = None
+    """The mapper that its latest anchor made."""
     unconfirmed: bool = False
     """It rests on one anchor after a shift of the signal."""
     before_anchor: str | None = None

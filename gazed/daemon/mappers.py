@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gazed.daemon.entry import Entry, Facts
-from gazed.daemon.hub import Hub
+from gazed.daemon.hub import Body, Hub
 from gazed.daemon.problems import Problems, log
 from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
@@ -34,7 +34,7 @@ class Mappers:
         self._entries: dict[str, Entry] = {}
         self._bookmark, self._disk = bookmark, ThreadPoolExecutor(1)
         self._why = "started"
-        self._definition: dict[str, Any] | None = None
+        self._details: Body = {"definition": None}
         self.active: Entry | None = None
         self.restorable: str | None = None
         with suppress(OSError, UnicodeDecodeError):
@@ -91,27 +91,29 @@ class Mappers:
 
     def swap(self, entry: Entry | None, why: str) -> None:
         if entry:
-            self.install(entry.facts.id, entry.definition, entry.facts.epoch, why)
+            facts = entry.facts
+            origin = {"fit": facts.fit or facts.id, "anchor": facts.anchor, "report": entry.report}
+            self.install(facts.id, entry.definition, facts.epoch, why, **origin)
         else:
             self.install(None, None, UNKNOWN_EPOCH, why)
         self.active, self.restorable = entry, None
         self._disk.submit(self._write_bookmark, entry.facts.id if entry else "")
 
     def install(
-        self, mapper_id: str | None, definition: dict[str, Any] | None, epoch: int, why: str
+        self, mapper_id: str | None, definition: Body | None, epoch: int, why: str, **origin: object
     ) -> None:
         """The swap itself. It runs on the loop, and so falls between two samples."""
         active = Active(mapper_id, Mapper.from_dict(definition), epoch) if mapper_id else None
         self._hub.end_events()
         self._hub.pipeline.install(active)
-        self._why, self._definition = why, definition
-        log.info("Mapper %s: %s.", mapper_id or "cleared", why)
+        self._why, self._details = why, {"definition": definition} | origin
+        log.info("Mapper %s: %s.", mapper_id or "cleared", why, extra={"part": why})
         announcement = self.announcement()
         self._hub.record("calibration.mapper", announcement)
-        del (brief := announcement.copy())["definition"]
+        brief = {key: value for key, value in announcement.items() if key not in self._details}
         self._hub.publisher.message("calibration.mapper", brief)
 
-    def announcement(self) -> dict[str, Any]:
+    def announcement(self) -> Body:
         """All that a replay needs to map the samples from here on."""
         active = self._hub.pipeline.active
         return {
@@ -121,10 +123,9 @@ class Mappers:
             "why": self._why,
             "seq": self._hub.pipeline.next_seq,
             "epoch": active.epoch if active else UNKNOWN_EPOCH,
-            "definition": self._definition,
-        }
+        } | self._details
 
-    def listing(self) -> dict[str, Any]:
+    def listing(self) -> Body:
         rows = [
             {key: entry.report[key] for key in ("kind", "formula", "error_deg", "accepted")}
             | {key: getattr(entry.facts, key) for key in ("id", "why", "t", "participant")}

@@ -41,7 +41,7 @@ class Search:
     def status(self) -> dict[str, Any] | None:
         if self._task is None or self._task.done():
             return None
-        return {"improvements": self._improvements}
+        return {"improvements": self._improvements, "held_back": self._waiting is not None}
 
     async def thaw(self) -> None:
         """End a freeze, and swap in what was found during it. Call it while holding the turn."""

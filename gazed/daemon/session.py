@@ -107,6 +107,8 @@ class Session:
             self.mappers.swap(entry, "chosen with `use`")
             return {"mapper": command.id}
         assert command.mapper is not None
+        if command.mapper[:8].isdecimal():
+            raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
         check_mapper(command.mapper)
         if not self._attempt or not self._attempt[0].samples:
             raise GazedError("There are no collected samples to refit. Calibrate first.")
@@ -115,7 +117,9 @@ class Session:
         if active and active.facts.samples == base.samples:
             base, anchors = active.facts, active.calibration
         facts = self.mappers.facts(base, f"refitted as {command.mapper}")
-        facts = replace(facts, fit=facts.id, before_anchor=base.before_anchor if anchors else None)
+        facts = replace(facts, fit=facts.id)
+        if anchors is None:
+            facts = replace(facts, anchor=None, before_anchor=None)
         result = await self._fit(facts, rows, command.mapper, anchors, [])
         if not result["accepted"]:
             raise GazedError(

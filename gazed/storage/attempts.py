@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gazed.angles import Floats
-from gazed.calibration.collection import Collection, Gathered, Purpose, Window
+from gazed.calibration.collection import Collection, Gathered, Purpose, Window, check_window
 from gazed.errors import GazedError
 from gazed.signal.history import History, Stretch
 from gazed.storage.recording import Message, Recording
-
-MAX_WINDOW_MS = 60_000
 
 
 @dataclass(eq=False)
@@ -24,6 +22,7 @@ class Pass:
     """When its result came, if one did."""
     accepted_live: bool = False
     path_times: list[float] = field(default_factory=list)
+    hide_times: list[float] = field(default_factory=list)
 
     def intervals(self) -> list[tuple[float, float]]:
         path = [(min(self.path_times), max(self.path_times))] if self.path_times else []
@@ -68,11 +67,8 @@ class Attempts:
     """
 
     def __init__(self, recording: Recording, window_ms: tuple[float, float] | None = None) -> None:
-        if window_ms and not 0 <= window_ms[0] < window_ms[1] <= MAX_WINDOW_MS:
-            raise GazedError(
-                f"A window is a start and a later end, from 0 to {MAX_WINDOW_MS} ms, "
-                f"not {list(window_ms)}."
-            )
+        if window_ms:
+            check_window(window_ms)
         self.passed_checks: list[Window] = []
         self.choices: list[tuple[float, Pass | None]] = []
         """When an earlier calibration was brought back; None for one that is not in the file."""
@@ -86,10 +82,15 @@ class Attempts:
         self._anchors: dict[str, Window] = {}
         self._origins: dict[str | None, Pass | None] = {}
         self._active: str | None = None
+        self._last_anchor: str | None = None
 
         for message in recording.messages:
             self._follow(message)
         passes = [each for each in self._passes if each.end is not None]
+        for each in passes:
+            # A window is recorded when it is cut, which is after the command that ended it.
+            for t in each.hide_times + each.path_times:
+                each.collection.hide(t)
         self.calibrations = [p for p in passes if p.collection.purpose == "calibration"]
         self.validations = [p for p in passes if p.collection.purpose == "validation"]
         self.anchors = sorted(self._anchors.values(), key=lambda window: window.start)
@@ -127,21 +128,25 @@ class Attempts:
                         self._origins[m["mapper"]] = last
                         last.accepted_live |= m["accepted"]
             case "calibration.anchor" if self._point:
+                self._anchors.pop(m.get("replaces", ""), None)
                 self._anchors[m["mapper"]] = self._point
             case "calibration.check" if self._point and m["passed"]:
                 self.passed_checks.append(self._point)
             case "calibration.mapper":
                 self._swap(m["mapper"], m["t"])
+                self._last_anchor = m.get("anchor")
 
     def _obey(self, m: Message) -> None:
         if m["cmd"] == "target" and m.get("moving") and self._collecting:
             self._passes[-1].path_times.append(shown := m["t"] + self._delay_s)
             self._passes[-1].collection.move(m["x"], m["y"], shown)
+        elif m["cmd"] == "hide" and self._collecting:
+            self._passes[-1].hide_times.append(m["t"] + self._delay_s)
         elif m["cmd"] == "discard" and self._passes:
             collection = self._passes[-1].collection
             collection.windows = [w for w in collection.windows if not w.is_at(m["x"], m["y"])]
-        elif m["cmd"] == "undo" and self._active:
-            self._anchors.pop(self._active, None)
+        elif m["cmd"] == "undo" and self._last_anchor:
+            self._anchors.pop(self._last_anchor, None)
         if m["cmd"] not in ("show", "target"):
             self._command = m
 

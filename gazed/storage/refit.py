@@ -30,6 +30,7 @@ class _Fit:
 
     def __init__(self, mapper_id: str, calibration: Calibration, mapper: Mapper[Any], epoch: int):
         self.id, self.mapper, self._calibration, self._epoch = mapper_id, mapper, calibration, epoch
+        self.report = calibration.report()
         self._checked: set[int] = set()
         self._drifts: dict[int, tuple[Hindsight, float]] = {}
         self._disparities = np.zeros((2, 2))
@@ -92,7 +93,9 @@ class Refitted(Recording):
         super().__init__(path, name)
         attempts = Attempts(self, window_ms)
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
-        self.origin = f"refitted as {mapper} with {window}, and with anchors in hindsight"
+        self.origin = (
+            f"refitted, where accepted, as {mapper} with {window} and anchors in hindsight"
+        )
         self._refusals: list[str] = []
         news: list[Message] = []
         self._fits: dict[Pass | None, _Fit] = {}
@@ -110,6 +113,7 @@ class Refitted(Recording):
             news += self._validate(attempt)
         news += [
             {"topic": "calibration.mapper", "t": t, "mapper": fit.id, "why": "refitted"}
+            | {"fit": fit.id, "report": fit.report}
             for t, fit in self._switches
             if fit
         ]

@@ -8,7 +8,7 @@ import pytest
 
 from gazed import Client
 from gazed.client import Refused
-from tests.rig import GRID, PATIENCE_S, Daemon, Jazz, Stimulus, until
+from tests.rig import GRID, PATIENCE_S, Daemon, Jazz, Stimulus, gazed, until
 
 
 def near(x, y, tolerance=0.012):
@@ -145,3 +145,29 @@ def test_cancel_stops_a_finish_that_is_waiting(tmp_path):
         with pytest.raises(Refused, match="LSL clock"):
             tracker.calibrate()
             tracker.target(0.5, 0.5, t=1.8e9)
+
+
+def test_exports_follow_what_the_operator_did(tmp_path):
+    with Daemon(tmp_path, calibration={"window_ms": [160, 5000]}) as daemon:
+        tracker = daemon.client
+        tracker.participant("p1", "task")
+        path = tracker.record()["recording"]
+        tracker.calibrate()
+        for x, y in [(0.3, 0.3), *GRID]:
+            tracker.target(x, y)
+            daemon.next_gaze(tracker.now() + 0.3)
+            tracker.hide()
+            daemon.fixate(0.5, 0.5, seconds=0)
+        tracker.discard(0.3, 0.3)
+        result = tracker.finish()
+        tracker.use(mapper="linear")
+        tracker.use(id=result["mapper"])
+        tracker.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5))
+    done = gazed("export", path, "--bids", tmp_path / "bids", "--events", tmp_path / "events.csv")
+    assert done.returncode == 0, done.stderr
+    sidecar = json.loads(next(tmp_path.glob("bids/**/*physio.json")).read_text())
+    assert (sidecar["CalibrationType"], sidecar["CalibrationCount"]) == ("9 points, auto", 1)
+    assert sidecar["AverageCalibrationError"] == result["error_deg"]
+    assert (tmp_path / "events.csv").read_text().count("calibration,discarded,0.3,0.3") == 1
+    refit = json.loads(gazed("fit", path, "--json", "--output", tmp_path).stdout)["result"]
+    assert refit["error_deg"] == pytest.approx(result["error_deg"])

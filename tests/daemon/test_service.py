@@ -64,8 +64,11 @@ def test_each_participant_gets_a_file_and_no_marker_or_sample_falls_between(tmp_
         stimulus.push("for bob")
         second = until(lambda: (path := daemon.client.status()["recording"]) != first and path)
         daemon.next_gaze(daemon.client.now())
+        third = daemon.client.record(task="search")["recording"]
+        daemon.client.mark("for bob_search")
+        daemon.next_gaze(daemon.client.now())
     times = []
-    for name, path in (("ann", first), ("bob", second)):
+    for name, path in (("ann", first), ("bob", second), ("bob_search", third)):
         streams = {stream["info"]["name"][0]: stream for stream in pyxdf.load_xdf(path)[0]}
         assert f"/recordings/{name}_" in path
         assert f"for {name}" in str([stream["time_series"] for stream in streams.values()])

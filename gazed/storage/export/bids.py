@@ -207,17 +207,17 @@ class _Physio:
 
 
 def _calibration_fields(recording: Recording) -> dict[str, Any]:
-    """The last calibration: with the errors of its validation, or else its cross-validated ones."""
-    count, result = 0, None
-    errors: Message = {}
-    for message in recording.about("calibration.result", "calibration.validation"):
-        if message["topic"] == "calibration.validation":
-            errors = _errors(message, "accuracy_deg", "validation")
-        elif message["accepted"]:
-            count, result = count + 1, message
-            errors = _errors(message, "error_deg", "cross-validation")
-    if result is None:
-        return errors
+    """The mapper last in use: with the errors of its validation, or else cross-validated ones."""
+    swaps = {m["mapper"]: m for m in recording.about("calibration.mapper") if "fit" in m}
+    if not swaps:
+        return {}
+    last = max(swaps.values(), key=lambda swap: swap["t"])
+    result = last["report"]
+    errors = _errors(result, "error_deg", "cross-validation")
+    for validation in recording.about("calibration.validation"):
+        if swaps.get(validation["mapper"], {}).get("fit") == last["fit"]:
+            errors = _errors(validation, "accuracy_deg", "validation")
+    count = max(1, sum(m["cmd"] == "calibrate" for m in recording.about("command")))
     positions = [recording.screen.to_px(target["x"], target["y"]) for target in result["targets"]]
     procedure = "smooth pursuit" if result["pursuit"] else f"{len(positions)} points"
     return errors | {

@@ -1,8 +1,10 @@
 """What happened during a recording, as rows with an onset and a duration."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gazed.calibration.collection import SAME_PLACE
 from gazed.storage.recording import Recording
 
 
@@ -33,13 +35,25 @@ def eye_events(recording: Recording) -> Iterator[Happening]:
 
 def experiment_events(recording: Recording) -> list[Happening]:
     """The experiment's markers, the windows in which a target was fixated, and mapper changes."""
-    found = []
-    for m in recording.about("marker", "calibration.window", "calibration.mapper"):
+    found: list[Happening] = []
+    began = 0
+    for m in recording.about("marker", "command", "calibration.window", "calibration.mapper"):
         if m["topic"] == "calibration.window":
             start, duration_s = recording.file_time(m["start"]), m["end"] - m["start"]
             found.append(Happening(start, duration_s, m["purpose"], None, m["x"], m["y"]))
+        elif m["topic"] == "command":
+            if m["cmd"] in ("calibrate", "validate"):
+                began = len(found)
+            elif m["cmd"] == "discard":
+                found[began:] = [_discarded(row, m["x"], m["y"]) for row in found[began:]]
         else:
             kind, key = ("marker", "text") if m["topic"] == "marker" else ("mapper", "mapper")
             text = None if m[key] is None else str(m[key])
             found.append(Happening(recording.file_time(m["t"]), 0.0, kind, text))
     return sorted(found, key=lambda happening: happening.t)
+
+
+def _discarded(row: Happening, x: float, y: float) -> Happening:
+    if row.kind not in ("calibration", "validation") or row.x is None or row.y is None:
+        return row
+    return row._replace(text="discarded") if math.dist((row.x, row.y), (x, y)) < SAME_PLACE else row
