@@ -15,8 +15,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import traceback
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Generator, Iterator
 from typing import Any, Self
 
 from gazed.errors import GazedError
@@ -25,6 +26,7 @@ IDLE = 19
 """A niceness that also asks for the idle scheduling class, which any other work pre-empts."""
 
 _HEADER_BYTES = 4
+_STINT_S = 0.0002
 
 
 class ChildDied(GazedError):
@@ -39,8 +41,9 @@ def _pack(message: object) -> bytes:
 class Child:
     """A process that does one job at a time. Use it with `async with`."""
 
-    def __init__(self, name: str, niceness: int = 0) -> None:
-        self._name, self._niceness = name, niceness
+    def __init__(self, name: str, niceness: int = 0, computes: bool = False) -> None:
+        """`computes` is for jobs that keep a core busy, and must make way for others."""
+        self._name, self._niceness, self._computes = name, niceness, computes
 
     async def __aenter__(self) -> Self:
         ours, theirs = socket.socketpair()
@@ -61,7 +64,7 @@ class Child:
         command = [sys.executable, "-P", "-m", __name__, self._name]
         with line, lifeline:
             return subprocess.Popen(
-                [*command, str(line.fileno()), str(self._niceness)],
+                [*command, str(line.fileno()), str(self._niceness), str(int(self._computes))],
                 stdin=lifeline.fileno(),
                 pass_fds=[line.fileno()],
                 env={key: value for key, value in os.environ.items() if key != "NOTIFY_SOCKET"},
@@ -136,12 +139,32 @@ def _do(line: socket.socket, function: str, arguments: tuple[object, ...]) -> ob
     return None
 
 
+@contextlib.contextmanager
+def _making_way() -> Iterator[None]:
+    """Leave the core for a moment, several times a millisecond.
+
+    Priority counts only within one scheduling group. A subscriber in another session or service
+    that wakes on this core would otherwise wait out a whole time slice of some milliseconds.
+    """
+
+    def pause(*_: object) -> None:
+        time.sleep(1e-6)
+        signal.setitimer(signal.ITIMER_REAL, _STINT_S)
+
+    signal.signal(signal.SIGALRM, pause)
+    pause()
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+
+
 def _exit_with_parent() -> None:
     os.read(0, 1)
     os._exit(0)
 
 
-def _serve(name: str, descriptor: int, niceness: int) -> None:
+def _serve(name: str, descriptor: int, niceness: int, computes: bool) -> None:
     # Ctrl-C reaches the whole process group; the parent decides when its children end.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -156,7 +179,8 @@ def _serve(name: str, descriptor: int, niceness: int) -> None:
         while True:
             job = _read(line)
             try:
-                reply = ("return", _do(line, *job))
+                with _making_way() if computes else contextlib.nullcontext():
+                    reply = ("return", _do(line, *job))
             except (EOFError, BrokenPipeError):
                 raise
             except GazedError as error:
@@ -168,4 +192,4 @@ def _serve(name: str, descriptor: int, niceness: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    _serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "1")

@@ -62,7 +62,7 @@ class Search:
         self._announce("started")
         problem = None
         try:
-            async with Child("search", IDLE) as child:
+            async with Child("search", IDLE, computes=True) as child:
                 job = (self._worker.setting, entry.facts, rows, seconds)
                 async for better in child.iterate("gazed.daemon.jobs:search", *job):
                     async with self._turn:

@@ -23,7 +23,7 @@ class Worker:
     async def run(self) -> None:
         while True:
             try:
-                async with Child("worker", NICENESS) as child:
+                async with Child("worker", NICENESS, computes=True) as child:
                     await child.call("gazed.daemon.jobs:warm_up", self.setting, self._usual_kind)
                     self._broken = None
                     self._problems.set("worker", None)

@@ -49,3 +49,17 @@ def test_it_ends_at_once_where_nothing_can_be_won():
         (np.arange(len(five)) / 50, one.tracker(five), five),
     ):
         assert not list(improve(*samples, screen=SCREEN, seconds=np.inf))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_formula_is_wrong_between_the_columns_of_a_grid(seed):
+    def sensor(position):
+        x, y = position.T
+        return np.c_[2000 * x + 150 * y * y, 1600 * y + 100 * x * y]
+
+    rng, target = np.random.default_rng(seed), np.repeat(layout(9), 100, axis=0)
+    samples = np.arange(900) / 200, sensor(target) + rng.normal(0, 1.5, (900, 2)), target
+    between = rng.uniform(0.1, 0.9, (200, 2))
+    first = calibrate(*samples, screen=SCREEN, mapper="symbolic", seconds=0)
+    for calibration in (first, *improve(*samples, screen=SCREEN, seconds=40)):
+        assert abs(calibration.predict(sensor(between)) - between).max() < 0.025

@@ -21,8 +21,9 @@ from gazed.mapping.symbolic.tree import evaluate, node, product, subtrees
 _BEND = 0.15
 _MARGIN = 0.25  # of the calibrated range, on each side; beyond it only the linear terms go on
 _MAX_PHASE = 16.0
+_BETWEEN_POINTS, _BETWEEN_FACTOR = 1000, 3.0
 _MOVING_WEIGHT = 0.2  # a pursuit point is 0.1 s, and the eye's error lasts about half a second
-_START_Z = 0.5  # a start is one of only three, so a slight lead will do
+_START_Z = 0.5  # a start is one of only four, so a slight lead will do
 
 
 class _Form:
@@ -74,7 +75,7 @@ def _polynomial(degree: int) -> Terms:
 
 
 def start(points: Points) -> Formula:
-    """The eyeball, the eyeball with a cubic, or a quartic: the first that no later one beats."""
+    """The eyeball, the eyeball with a cubic, a quadratic or a quartic: the first not beaten."""
     points = _condensed(points)
     eyeball, plain = _Form(points, eyeball=True), _Form(points, eyeball=False)
 
@@ -83,7 +84,8 @@ def start(points: Points) -> Formula:
 
     best, least = tried(eyeball, ())
     if _is_searchable(points):
-        for formula, errors in (tried(eyeball, _polynomial(3)), tried(plain, _polynomial(4))):
+        for form, degree in ((eyeball, 3), (plain, 2), (plain, 4)):
+            formula, errors = tried(form, _polynomial(degree))
             if clearly_less(errors, least, _START_Z):
                 best, least = formula, errors
     return best
@@ -117,10 +119,30 @@ def search(formula: Formula, points: Points, engine: Engine = evolve) -> Iterato
         champions(axis, terms, engine, points.seed)
         for axis, terms in zip(form.axes, held, strict=True)
     ]
+    first, tried = formula, held
     for best in map(list, zip(*runs, strict=False)):
-        if best != held:
-            held, formula = best, form.formula(best)
+        if best != tried:
+            tried, seen = best, _change_is_seen(form.formula(best), first, points)
+            chosen = [new if ok else old for new, old, ok in zip(best, held, seen, strict=True)]
+            if chosen != held:
+                held, formula = chosen, form.formula(chosen)
         yield formula
+
+
+def _change_is_seen(rival: Formula, first: Formula, points: Points) -> list[bool]:
+    """For each axis, whether the rival differs little more between the points than at them.
+
+    On a grid, a wave whose period is the spacing wins on every held-out target, and is wrong
+    everywhere else.
+    """
+    known = _condensed(points).eye
+    rng = np.random.default_rng(points.seed)
+    a, b = known[rng.integers(len(known), size=(2, _BETWEEN_POINTS))]
+    between = a + rng.random((_BETWEEN_POINTS, 1)) * (b - a)
+    at, off = (
+        np.abs(rival.predict(eye) - first.predict(eye)).max(axis=0) for eye in (known, between)
+    )
+    return list(off <= _BETWEEN_FACTOR * at)
 
 
 def fit(points: Points, *, generations: int | None = None, error: float = 0.0) -> Formula:

@@ -1,0 +1,37 @@
+"""The symbolic search in the running daemon, on a sensor that no starting formula describes."""
+
+import pytest
+
+from benchmarks.pursuers import SCREEN, session
+from gazed.storage.table import write_table
+from tests.rig import Daemon, until
+
+SEARCH_PATIENCE_S = 240
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    write_table(tmp_path / "path.csv", *session(4, "irregular", seconds=30).samples, "calibration")
+    source = {"device": "replay", "file": "path.csv", "speed": 15}
+    screen = {key: getattr(SCREEN, key) for key in ("size_mm", "size_px", "distance_mm")}
+    calibration = {"mapper": "symbolic", "search_s": 3600}
+    with Daemon(tmp_path, source, screen=screen, calibration=calibration) as daemon:
+        yield daemon
+
+
+def test_a_better_formula_waits_out_a_freeze_and_is_then_swapped_in(daemon):
+    tracker = daemon.client
+    news = tracker.subscribe("calibration.search")
+    tracker.freeze()
+    first = until(lambda: tracker.report()["result"])
+    until(lambda: tracker.status()["search"]["held_back"], "a better formula", SEARCH_PATIENCE_S)
+    assert tracker.status()["mapper"] == first["mapper"]
+
+    tracker.freeze(False)
+    improved = until(lambda: (body := news.get()[1])["state"] == "improved" and body)
+    assert improved["mapper"] != first["mapper"]
+    assert improved["error_deg"] < first["error_deg"]
+
+    tracker.participant()
+    until(lambda: "search" not in daemon.children() and tracker.status()["search"] is None)
+    assert tracker.status()["mapper"] is None
