@@ -77,7 +77,8 @@ class DeviceClock:
             span = newest - self._device_s
             steady = self._host_s + pace * span
             room = MAX_SLEW * span
-            host = min(max(host, steady - room), steady + room, now)
+            if not steady - room <= host <= steady + room or host > now:
+                host = min(max(host, steady - room), steady + room, now)
             pace = (host - self._host_s) / span
         elif host - (newest - samples[0].t) * pace <= self._host_s:
             pace = (host - self._host_s) / (newest - samples[0].t + 1e-4)

@@ -14,7 +14,7 @@ import msgspec
 from gazed.errors import GazedError
 from gazed.samples import Sample
 from gazed.signal.clock import LATE_S, DeviceClock, PacketCounter
-from gazed.sources.jazz_window import MOVE_X, MOVE_Y, Window, edge_flags
+from gazed.sources.jazz_window import Window
 from gazed.sources.serial_port import SerialDriver, SerialSettings
 
 SYNC = bytes(3)
@@ -75,19 +75,16 @@ class Driver(SerialDriver[SerialSettings]):
         if missing := self._counter.missing(counter):
             self._skip(missing, counter, now)
         self._aligned = True
-        x, y = first & 0xFFF, first >> 12 & 0xFFF
-        later_x, later_y = second & 0xFFF, second >> 12 & 0xFFF
         # The CRC does not cover the variant, and one bad byte must not invent or hide a move.
         votes = self._old_votes + (1 if variant == OLD_VARIANT else -1)
         if -VARIANT_VOTES <= votes <= VARIANT_VOTES:
             self._old_votes = votes
         if votes > 0:
-            moves, later_moves = edge_flags(x, y), edge_flags(later_x, later_y)
-        t = self._index * self._period_s
+            moves = later_moves = None
+        t, push = self._index * self._period_s, self._window.push
         self._index += 2
-        push = self._window.push
-        push(t, x, y, moves & (MOVE_X | MOVE_Y), out)
-        push(t + self._period_s, later_x, later_y, later_moves & (MOVE_X | MOVE_Y), out)
+        push(t, first & 0xFFF, first >> 12 & 0xFFF, moves, out)
+        push(t + self._period_s, second & 0xFFF, second >> 12 & 0xFFF, later_moves, out)
 
     def _skip(self, packets: int, counter: int, now: float) -> None:
         resumes_s = (self._index + 2 * packets) * self._period_s
@@ -105,7 +102,7 @@ class Driver(SerialDriver[SerialSettings]):
         return self._clock.device_time(now) - self._index * self._period_s > LATE_S
 
     def state(self) -> dict[str, Any]:
-        return {"window_offset": list(self._window.offset)}
+        return {"window_offset": [int(axis) for axis in self._window.offset]}
 
     def restore(self, state: dict[str, Any]) -> None:
         try:
@@ -113,4 +110,4 @@ class Driver(SerialDriver[SerialSettings]):
         except msgspec.ValidationError as error:
             raise GazedError(f"The stored window offset is damaged: {error}.") from error
         self._window.skip(math.inf)
-        self._window.offset = list(offset)
+        self._window.offset = [float(axis) for axis in offset]

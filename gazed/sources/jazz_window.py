@@ -14,24 +14,26 @@ MAX_COUNTS_PER_SAMPLE = 100
 Reading = tuple[float, tuple[int, int], int]
 
 
-def edge_flags(x: int, y: int) -> int:
-    """The move flags that the old packet variant leaves to be inferred."""
-    return (0 if LOW <= x <= HIGH else MOVE_X) | (0 if LOW <= y <= HIGH else MOVE_Y)
-
-
 class Window:
     """Turns raw readings into a continuous signal, and counts the times that it may have failed."""
 
     def __init__(self) -> None:
-        self.offset = [0, 0]
+        self.offset = [0.0, 0.0]
         self.epoch = 0
         self._last: Sample | None = None
         self._before: Sample | None = None
         self._moved = 0
         self._waiting: Reading | None = None
 
-    def push(self, t: float, x: int, y: int, moves: int, out: list[Sample]) -> None:
-        """Add one reading to `out`. The first after a move has to wait for the second."""
+    def push(self, t: float, x: int, y: int, flags: int | None, out: list[Sample]) -> None:
+        """Add one reading to `out`. The first after a move has to wait for the second.
+
+        The old packet variant has no `flags`, and moves whenever a value is near an edge.
+        """
+        if flags is None:
+            moves = (0 if LOW <= x <= HIGH else MOVE_X) + (0 if LOW <= y <= HIGH else MOVE_Y)
+        else:
+            moves = flags & (MOVE_X | MOVE_Y)
         if self._moved:
             if self._waiting is None:
                 self._waiting = (t, (x, y), moves)
