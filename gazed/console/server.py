@@ -1,9 +1,9 @@
 """The console's process: two pages, their files, and the WebSocket."""
 
-import asyncio
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import uvloop
 import zmq
 import zmq.asyncio
 from aiohttp import web
@@ -52,4 +52,4 @@ async def _serve(settings: ConsoleSettings, control_address: str) -> None:
 
 def serve(settings: ConsoleSettings, control_address: str) -> None:
     """Serve until the process is ended."""
-    asyncio.run(_serve(settings, control_address))
+    uvloop.run(_serve(settings, control_address))

@@ -12,6 +12,8 @@ from gazed.storage.xdf import children
 if TYPE_CHECKING:
     from gazed.config import Config
 
+CHUNK_ROWS = 6
+"""From this many rows, one call through NumPy is cheaper than a call for each."""
 REPEAT_STATE_S = 10.0
 """LSL keeps no history, and tells of an outlet's first consumer only. Any other waits this long."""
 
@@ -38,9 +40,12 @@ class Outlets:
             self._push("raw", self._rows.raw([raw]))
 
     def _push(self, role: str, rows: list[Row]) -> None:
-        push, last = self._outlets[role].push_sample, rows[-1]
-        for row in rows:
-            push(row[1:], row[0], row is last)
+        outlet = self._outlets[role]
+        if len(rows) >= CHUNK_ROWS:
+            outlet.push_chunk([row[1:] for row in rows], [row[0] for row in rows])
+        else:
+            for row in rows:
+                outlet.push_sample(row[1:], row[0], row is rows[-1])
 
     def message(self, topic: str, body: dict[str, Any]) -> None:
         text = message_json(topic, body)

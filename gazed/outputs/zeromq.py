@@ -141,17 +141,18 @@ class Publisher(Endpoint):
     def raw(self, samples: Sequence[Sample]) -> None:
         if self.wants("eye.raw"):
             for sample in samples:
-                body = {"t": sample.t, "seq": sample.seq, "confidence": sample.confidence}
-                self.message("eye.raw", body | _eye_keys(sample))
+                eye, pupil = nil_for_nan(sample.eye), sample.pupil and nil_for_nan(sample.pupil)
+                raw = _Raw(sample.t, sample.seq, eye, sample.confidence, pupil, sample.only)
+                self._send(b"eye.raw " + _pack(raw))
 
 
-def _eye_keys(sample: Sample) -> dict[str, Any]:
-    keys: dict[str, Any] = {"eye": nil_for_nan(sample.eye)}
-    if sample.pupil:
-        keys["pupil"] = nil_for_nan(sample.pupil)
-    if sample.only >= 0:
-        keys["only"] = sample.only
-    return keys
+class _Raw(msgspec.Struct, gc=False, omit_defaults=True):
+    t: float
+    seq: int
+    eye: Sequence[float | None]
+    confidence: float
+    pupil: Sequence[float | None] = ()
+    only: int = -1
 
 
 def nil_for_nan(values: Sequence[float]) -> list[float | None]:
