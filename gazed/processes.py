@@ -147,16 +147,19 @@ def _making_way() -> Iterator[None]:
     that wakes on this core would otherwise wait out a whole time slice of some milliseconds.
     """
 
+    working = True
+
     def pause(*_: object) -> None:
-        time.sleep(1e-6)
-        signal.setitimer(signal.ITIMER_REAL, _STINT_S)
+        if working:
+            time.sleep(1e-6)
+            signal.setitimer(signal.ITIMER_REAL, _STINT_S)
 
     signal.signal(signal.SIGALRM, pause)
     pause()
     try:
         yield
     finally:
-        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        working = False
 
 
 def _exit_with_parent() -> None:

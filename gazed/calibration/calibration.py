@@ -92,12 +92,12 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self._anchor((t, eye, target), shifted)[0]
 
     def with_anchors_of(self, other: "Calibration") -> "Calibration":
-        """This fit, with the other's anchors, if it has any, in place of its own."""
+        """This fit, with the other's anchors in place of its own."""
         tracks = list(self.tracks)
         for number, (own, theirs) in enumerate(zip(self.tracks, other.tracks, strict=False)):
             if own and theirs:
                 anchors = [own.adopt(anchor, theirs) for anchor in theirs.anchors]
-                own = own.learn(anchors, self.screen, self.prior) if anchors else own
+                own = own.learn(anchors, self.screen, self.prior) if anchors or own.anchors else own
                 doubted = theirs.doubted and own.adopt(theirs.doubted, theirs)
                 tracks[number] = replace(own, doubted=doubted)
         return self._following(tracks, other.anchored)

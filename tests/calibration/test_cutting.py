@@ -42,7 +42,7 @@ def test_a_moving_target_is_kept_whole_and_no_target_not_at_all():
     [
         (1000, None, "in seconds"),
         (1, (4000, 5000), "earlier window"),
-        (1, (9, 1), "before its end"),
+        (1, (9, 1), "a start and an end"),
     ],
 )
 def test_mistakes_are_named(unit, asked, cause):

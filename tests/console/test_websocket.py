@@ -116,7 +116,7 @@ async def test_replies_keep_their_order_unless_they_have_a_ref(lab, ws):
         await ws.send(command)
     assert (await ws.receive())["ref"] == 7
     lab.client.cancel()
-    assert [set(await ws.receive()) for _ in "ab"] == [{"ok", "cancelled"}, {"ok", "t"}]
+    assert [set(await ws.receive()) for _ in "ab"] == [{"ok", "error"}, {"ok", "t"}]
 
 
 async def test_the_clock_is_the_daemons(lab, ws):

@@ -113,7 +113,7 @@ def test_an_unconfigured_labrecorder_finds_every_stream_and_follows_a_restart(tm
     streams = load_streams(tmp_path / "lab.xdf")
     assert streams.keys() == {"fast", "smooth", "raw", "events", "results", "state"}
     for role in SAMPLED:
-        assert (np.diff(streams[role]["time_series"][:, SAMPLED[role]]) < 0).sum() == 1
+        assert (np.diff(streams[role]["time_series"][:, SAMPLED[role]]) != 1).sum() == 1
     markers = Recording(tmp_path / "lab.xdf").about("marker")
     assert {marker["text"] for marker in markers} == {"before", "after"}
 

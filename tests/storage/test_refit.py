@@ -64,7 +64,7 @@ def test_a_later_window_rescues_a_calibration_that_was_refused(tmp_path):
     assert [m["kind"] for m in result.recording.about("calibration.result")] == ["linear"]
     with pytest.raises(GazedError, match="refit-1 was refused"):
         Refitted(result.recording.path)
-    with pytest.raises(GazedError, match="a start and a later end"):
+    with pytest.raises(GazedError, match="a start and an end"):
         Refitted(result.recording.path, window_ms=(900, 100))
 
 
