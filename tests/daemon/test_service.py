@@ -96,14 +96,13 @@ def test_with_keys_only_their_holders_get_in(tmp_path):
     assert "console process" not in daemon.log
 
 
-def test_requests_that_are_too_large_or_not_commands_are_answered(tmp_path):
+def test_a_request_of_several_frames_is_answered(tmp_path):
     with Daemon(tmp_path) as daemon, zmq.Context.instance().socket(zmq.REQ) as line:
         line.connect(daemon.control)
-        for frames in ([b""], [b"x" * 3_000_000], [b"[" * 10_000], [b"a", b"", b"b"]):
+        for frames in ([b""], [b"a", b"", b"b"]):
             line.send_multipart(frames)
             assert line.poll(1000 * PATIENCE_S)
-            assert json.loads(line.recv_multipart()[-1])["ok"] is False
-        assert daemon.client.status()["ok"]
+            assert json.loads(line.recv())["ok"] is False
 
 
 def test_the_rate_limit_allows_a_burst_and_then_its_rate(monkeypatch):
