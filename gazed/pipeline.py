@@ -94,6 +94,7 @@ class Pipeline:
         self._smooth = _Topic(source.rate_hz / source.median_samples)
         self._mapped: list[Sample] = []
         self._timely: list[Sample] = []
+        """Of the last read: what made gaze, and what may also be behind a `lost` message."""
         self.configure(source, screen)
 
     def configure(self, source: SourceSettings, screen: Screen) -> None:
@@ -106,9 +107,7 @@ class Pipeline:
             OneEuro(source.min_cutoff_hz, 0.0, source.derivative_cutoff_hz)
             for _ in range(2 * len(source.eyes))
         ]
-        active = self.active
-        self.install(None)
-        self.install(active)
+        self.install(self.active)
 
     def install(self, active: Active | None) -> None:
         """Swap the mapper. The next sample is the first to use it."""
@@ -145,7 +144,7 @@ class Pipeline:
         self.history.extend(self._timely)
         smooth: list[Gaze] = []
         events: list[Message] = []
-        for sample, gaze in zip(self._mapped, fast):  # noqa: B905
+        for sample, gaze in zip(self._mapped, fast, strict=True):
             if self.active:
                 x, y = gaze.x, gaze.y
                 if x is None or y is None:
@@ -173,21 +172,21 @@ class Pipeline:
 
     def _filtered(self, block: Sample) -> Gaze:
         if self.active:
-            eye = [smooth(block.t, value) for smooth, value in zip(self._filters, block.eye)]  # noqa: B905
-            block = replace(block, eye=tuple(eye))
+            pairs = zip(self._filters, block.eye, strict=True)
+            block = replace(block, eye=tuple([smooth(block.t, value) for smooth, value in pairs]))
         return self._smooth.gaze(block, self._events.blinking)
 
     def _describe(self, events: Iterable[Message]) -> list[Message]:
-        messages = []
-        for topic, body in events if (active := self.active) else ():
-            assert active is not None
-            seen = body.get("x_deg") is not None and not math.isnan(body["x_deg"])
-            x, y = self._screen.from_deg(body["x_deg"], body["y_deg"]) if seen else (None, None)
-            doubtful = self.newest.epoch != active.epoch
-            messages.append(
-                (topic, body | {"x": x, "y": y, "mapper": active.id, "doubtful": doubtful})
-            )
-        return messages
+        if self.active is None:
+            return []
+        about = {"mapper": self.active.id, "doubtful": self.newest.epoch != self.active.epoch}
+        return [(topic, body | self._position(body) | about) for topic, body in events]
+
+    def _position(self, event: dict[str, Any]) -> dict[str, float | None]:
+        if event.get("x_deg") is None or math.isnan(event["x_deg"]):
+            return {"x": None, "y": None}
+        x, y = self._screen.from_deg(event["x_deg"], event["y_deg"])
+        return {"x": x, "y": y}
 
 
 def _degrees_per_unit(eye: EyeMap[Any], screen: Screen) -> Pair:

@@ -76,16 +76,24 @@ class Dispatcher:
 
     def marker(self, message: bytes, t: float) -> None:
         text = message[:MAX_COMMAND_BYTES].decode(errors="replace")
-        keys = self._config().lsl.commands.get(text.strip())
-        if keys is None and _MEANT_AS_COMMAND.match(message, 0, MAX_COMMAND_BYTES):
-            try:
-                if "cmd" in (sent := decode(message)):
-                    self._hub.record("marker", {"t": t, "text": text})
-                    return self.command(sent, t)
-            except GazedError as error:
-                _Answer(self._hub, None).fail(error)
-        self._mark(text, t)
-        return self.command(keys, t) if keys else None
+        if mapped := self._config().lsl.commands.get(text.strip()):
+            self._mark(text, t)
+            self.command(mapped, t)
+        elif sent := self._command_in(message):
+            self._hub.record("marker", {"t": t, "text": text})
+            self.command(sent, t)
+        else:
+            self._mark(text, t)
+
+    def _command_in(self, message: bytes) -> Body | None:
+        if not _MEANT_AS_COMMAND.match(message, 0, MAX_COMMAND_BYTES):
+            return None
+        try:
+            keys = decode(message)
+        except GazedError as error:
+            _Answer(self._hub, None).fail(error)
+            return None
+        return keys if "cmd" in keys else None
 
     def _mark(self, text: str, t: float) -> None:
         # After the commands before it have started, since one of them may change the recording.
@@ -110,13 +118,14 @@ class Dispatcher:
         if self._closed:
             raise GazedError("gazed is stopping.")
         if (reply := self._at_once(command, keys, t)) is not None:
-            return answer.ok(reply)
+            answer.ok(reply)
+            return
         if len(self._waiting) >= MAX_WAITING:
             raise GazedError(f"{MAX_WAITING} commands are waiting already. Try again shortly.")
         self._prepare(command, t)
         task = asyncio.create_task(self._in_turn(command, keys | {"t": t}, answer))
         self._waiting[task] = command
-        return task.add_done_callback(self._waiting.pop)
+        task.add_done_callback(self._waiting.pop)
 
     def _at_once(self, command: Command, keys: Body, t: float) -> Body | None:
         """The reply to a command that needs no turn."""
@@ -201,21 +210,18 @@ class Dispatcher:
             case commands.Record(on=False):
                 return {"recording": await self._recording.stop()}
             case commands.Record(task=task):
-                closing = self._recording.stop() if task not in (None, session.task) else None
-                session.task = task or session.task
-                await asyncio.gather(self._recording.start(), *filter(None, [closing]))
-                return {"recording": self._recording.path}
+                renamed, session.task = task not in (None, session.task), task or session.task
+                return {"recording": await self._recording.start(afresh=renamed)}
         return None
 
     async def _participant(self, command: commands.Participant) -> Body:
         """A file that is named for one person must not go on with another's eyes."""
         label = None if command.label is None else str(command.label)
-        renew = self._recording.path and self._session.label not in (None, label)
-        closing = self._recording.stop() if renew else None
+        someone_else = self._session.label not in (None, label)
         self._session.participant(label, command.task)
-        if closing:
+        if someone_else and self._recording.path:
             self._recording.expect()
-            await asyncio.gather(self._recording.start(), closing)
+            await self._recording.start(afresh=True)
         return {"recording": self._recording.path}
 
     def _marker_warning(self) -> Body:

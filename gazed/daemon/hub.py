@@ -18,6 +18,8 @@ class Hub:
     def __init__(self, pipeline: Pipeline, publisher: Publisher) -> None:
         self.pipeline, self.publisher = pipeline, publisher
         self.taps: list[Tap] = []
+        self.last_seq_of_eye: dict[int, int] = {}
+        """By `Sample.only`, which shows how many cameras are sending."""
         self._traced_t = now()
 
     def samples(self, samples: list[Sample]) -> None:
@@ -29,6 +31,8 @@ class Hub:
         if smooth:
             publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
         publisher.raw(samples)
+        for sample in samples[-2:]:
+            self.last_seq_of_eye[sample.only] = sample.seq
         for tap in self.taps:
             tap.data(samples, fast, smooth)
         for topic, body in events:

@@ -76,30 +76,29 @@ class Link:
             self._heard_at += t - before[0]
             self._started_at += t - before[0]
         elif not self.connected:
-            waited_s = t - max(self._heard_at, self._started_at)
-            if (
-                waited_s > self.driver.patience_s
-                and self._patience
-                and not self._patience.expired()
-            ):
-                self._patience.reschedule(0)
-            if self._heard_at > -math.inf and not self._problems.get("source"):
-                self._problems.set("source", "The tracker has gone silent.")
-            if t - self._lost_at >= SILENCE_S:
-                # Dated back, so that a sample which is on its way is not behind it.
-                self._lost_at = t
-                back_s = self._silence_s + self.driver.settings.delay_ms / 1000
-                self._hub.silent(t + self._ahead_s - back_s)
+            self._in_silence(t)
+
+    def _in_silence(self, t: float) -> None:
+        overdue = t - max(self._heard_at, self._started_at) > self.driver.patience_s
+        if overdue and self._patience and not self._patience.expired():
+            self._patience.reschedule(0)
+        if self._heard_at > -math.inf and not self._problems.get("source"):
+            self._problems.set("source", "The tracker has gone silent.")
+        if t - self._lost_at >= SILENCE_S:
+            self._lost_at = t
+            # Dated back, so that a sample which is on its way is not behind it.
+            back_s = self._silence_s + self.driver.settings.delay_ms / 1000
+            self._hub.silent(t + self._ahead_s - back_s)
 
     def _rate_hz(self) -> float:
+        """For one eye, also where each has its own camera."""
         (start, first), (end, last) = self._counts[0], self._counts[-1]
-        readings = len(self.driver.settings.eyes) if self._hub.pipeline.newest.only >= 0 else 1
-        seen = sum(not math.isnan(x) for x in self._hub.pipeline.newest.eye[::2])
-        return (last - first) / (end - start) / max(1, min(readings, seen)) if end > start else 0.0
+        cameras = sum(seq >= first for seq in self._hub.last_seq_of_eye.values())
+        return (last - first) / (end - start) / cameras if cameras and end > start else 0.0
 
     def _rate_problem(self) -> str | None:
         settings = self.driver.settings
-        usual_hz = settings.rate_hz * len(settings.eyes) * getattr(settings, "speed", 1)
+        usual_hz = settings.rate_hz * getattr(settings, "speed", 1)
         if len(self._counts) == RATE_TICKS and self._rate_hz() > WRONG_RATE_FACTOR * usual_hz:
             return (
                 f"The tracker sends far more than {settings.rate_hz:g} samples a second. "

@@ -48,7 +48,9 @@ class Recording:
         self._expected += 1
         self._keep_backlog()
 
-    async def start(self) -> str | None:
+    async def start(self, afresh: bool = False) -> str | None:
+        """Record, if need be in a new file; `afresh` ends one that is running."""
+        ending = self.stop() if afresh else None
         try:
             if backlog := self._backlog:
                 names = self._session.label, self._session.task
@@ -64,6 +66,8 @@ class Recording:
                 self._hub.taps.remove(self._backlog)
                 self._backlog = None
             self._keep_backlog()
+            if ending:
+                await ending
         return self.path
 
     def stop(self, patience_s: float = 10.0) -> Awaitable[str | None]:

@@ -50,9 +50,8 @@ def test_size_and_nesting(daemon):
 
 
 def test_rate_of_requests(daemon):
-    errors = replies(daemon, [b'{"cmd": "report"}'] * (4 * BURST))
-    assert errors["ok"] >= BURST - 1000
-    assert errors["Requests may come at"] > 0
+    assert replies(daemon, [b'{"cmd": "report"}'] * 5000) == {"ok": 5000}
+    until(lambda: replies(daemon, [b'{"cmd": "report"}'] * BURST)["Requests may come at"])
     until(lambda: replies(daemon, [b'{"cmd": "report"}'] * 50)["ok"] == 50)
 
 
