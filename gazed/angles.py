@@ -1,13 +1,24 @@
-"""Visual angles over arrays of screen positions."""
+"""Arrays of screen positions, and the visual angles between them."""
 
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gazed.errors import GazedError
 from gazed.screen import Screen
 
 Floats: TypeAlias = NDArray[np.float64]
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """A caller's array, with NaN for whatever it masks."""
+    try:
+        if type(values) is np.ndarray:
+            return np.asarray(values, dtype=float)
+        return np.asarray(np.ma.asarray(values, dtype=float).filled(np.nan))
+    except (TypeError, ValueError) as error:
+        raise GazedError(f"{name} must be an array of numbers: {error}.") from error
 
 
 def _tangents(screen: Screen, positions: ArrayLike) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.angles import Floats
+from gazed.angles import Floats, as_floats
 from gazed.calibration.pursuit import Pursuit, prepare
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
@@ -15,6 +15,7 @@ from gazed.mapping.model import Points, evenly
 from gazed.screen import Screen
 
 MAX_SAMPLES = 5_000_000
+ENOUGH_FIXATIONS = 5
 MAX_FIXATIONS = 200
 MAX_VALUE = 1e15
 MAX_TARGET_OFFSET = 3.0
@@ -59,10 +60,7 @@ class Data:
 
 def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats, Floats]:
     """The rows that have a time and a target, in order of time. Anything not finite is NaN."""
-    try:
-        t, eye, target = (np.asarray(column, dtype=float) for column in (t, eye, target))
-    except (TypeError, ValueError) as error:
-        raise GazedError(f"t, eye and target must be arrays of numbers: {error}.") from error
+    t, eye, target = as_floats(t, "t"), as_floats(eye, "eye"), as_floats(target, "target")
     if t.ndim != 1 or eye.shape not in ((t.size, 2), (t.size, 4)) or target.shape != (t.size, 2):
         raise GazedError(
             "t, eye and target must have the shapes (n,), (n, 2 or 4) and (n, 2), "
@@ -73,6 +71,8 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
             f"{len(t)} samples are over the limit of {MAX_SAMPLES}. "
             "Pass only the samples within the targets' windows."
         )
+    if len(t) and not (abs(t) < MAX_VALUE).any():
+        raise GazedError(f"t starts at {t[0]:g}. Give it in seconds.")
     rows = np.flatnonzero((abs(t) < MAX_VALUE) & np.isfinite(target).all(axis=1))
     rows = rows[np.argsort(t[rows], kind="stable")]
     t, eye, target = t[rows], eye[rows], target[rows]
@@ -100,7 +100,8 @@ def find_fixations(t: Floats, target: Floats) -> tuple[list[slice], NDArray[np.b
     if (count := int((~moves).sum())) > MAX_FIXATIONS:
         raise GazedError(
             f"{count} targets are over the limit of {MAX_FIXATIONS}. "
-            "Calibrate on fewer, and hand over the rest as anchors."
+            "Calibrate on fewer, and hand over the rest as anchors. If there are not so many, "
+            "check that t is in seconds and runs on across targets."
         )
     return list(map(slice, starts[~moves], ends[~moves])), np.repeat(moves, ends - starts)
 
@@ -124,6 +125,9 @@ def gather(
         rows = seen[evenly(len(seen), ROWS_PER_FIXATION)]
         parts.append((t[rows], eye[rows], target[rows], np.full(len(rows), number)))
     path = prepare(t[moves], eye[moves], target[moves], screen) if moves.any() else None
+    if path and path.may_be_turned and len(numbers) >= ENOUGH_FIXATIONS:
+        note = "The path was left out: on it, a lag cannot be told from a tilted camera."
+        path = Pursuit(t[:0], eye[:0], target[:0], lag_ms=path.lag_ms, notes=(note,))
     if path:
         parts.append((path.t, path.eye, path.target, path.stretch + len(numbers)))
     t, eye, target, group = (np.concatenate(column) for column in zip(*parts, strict=True))

@@ -42,12 +42,13 @@ def run(arguments: Namespace) -> int:
     for path in files:
         check_free(path, arguments.force)
 
-    recording = _open(arguments)
+    recording, warnings = _open(arguments), []
     if arguments.bids:
         labels = (arguments.subject, arguments.session, arguments.task, arguments.run_index)
         dataset = bids.Run(recording, arguments.bids, dict(zip(bids.ENTITIES, labels, strict=True)))
         dataset.check_free(arguments.force)
         dataset.write(_with_progress(recording, "BIDS"))
+        warnings = dataset.warnings
     if arguments.csv:
         tables.write_samples(recording, _with_progress(recording, "CSV"), arguments.csv)
     if arguments.events:
@@ -56,7 +57,7 @@ def run(arguments: Namespace) -> int:
         from gazed.storage.export.report import write_report
 
         write_report(recording, _with_progress(recording, "report"), arguments.report)
-    for warning in recording.warnings:
+    for warning in recording.warnings + warnings:
         print(f"gazed: {warning}", file=sys.stderr)
     for path in filter(None, (arguments.bids, *files)):
         print(f"Wrote {path}")

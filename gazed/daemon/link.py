@@ -21,13 +21,18 @@ WRONG_RATE_FACTOR = 1.5
 class Link:
     def __init__(self, driver: BaseDriver[Any], hub: Hub, problems: Problems) -> None:
         self.driver, self._hub, self._problems = driver, hub, problems
-        self._silence_s = max(SILENCE_S, SILENCE_PERIODS / driver.settings.rate_hz)
         self._counts: deque[tuple[float, int]] = deque([(now(), 0)], maxlen=RATE_TICKS)
         self._heard_at = -math.inf
         self._ahead_s = 0.0
         """How far a fast replay had run ahead of the clock when it ended."""
         self._patience: asyncio.Timeout | None = None
         self._started_at = self._lost_at = now()
+
+    @property
+    def _silence_s(self) -> float:
+        return (
+            max(SILENCE_S, SILENCE_PERIODS / self.driver.settings.rate_hz) + self.driver.lateness_s
+        )
 
     @property
     def connected(self) -> bool:

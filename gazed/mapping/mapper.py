@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazed.angles import Floats
+from gazed.angles import Floats, as_floats
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
@@ -122,7 +122,7 @@ def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
 
 def split_eyes(eye: ArrayLike, count: int) -> Floats:
     """From shape (n, 2 × count) to shape (count, n, 2)."""
-    rows = np.asarray(eye, dtype=float)
+    rows = as_floats(eye, "eye")
     if rows.ndim != 2 or rows.shape[1] != 2 * count:
         raise GazedError(
             f"This calibration needs eye samples of shape (n, {2 * count}), not {rows.shape}."

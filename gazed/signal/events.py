@@ -12,6 +12,7 @@ from math import hypot, inf
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gazed.angles import as_floats
 from gazed.errors import GazedError
 from gazed.signal import blinks
 from gazed.signal.drift import Drift
@@ -260,7 +261,7 @@ def label_samples(t: ArrayLike, xy_deg: ArrayLike) -> NDArray[np.str_]:
     Each sample is "fixation", "saccade", "pursuit" or "blink". One that is in no event is "lost"
     if it is NaN, and otherwise "settling": mostly the oscillation that follows a saccade.
     """
-    times, positions = np.asarray(t, dtype=float), np.asarray(xy_deg, dtype=float)
+    times, positions = as_floats(t, "t"), as_floats(xy_deg, "xy_deg")
     if times.ndim != 1 or positions.shape != (len(times), 2):
         raise GazedError(
             f"t must have shape (n,) and xy_deg (n, 2), not {times.shape} and {positions.shape}."

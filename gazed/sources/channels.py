@@ -1,6 +1,7 @@
 """For trackers that send rows of numbers: which channels are the eye, and when it is lost."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, TypeAlias
 
@@ -9,7 +10,7 @@ from msgspec import Meta
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-from gazed.sources.serial_port import SerialSettings
+from gazed.sources.serial_port import READ_BYTES, SerialSettings
 
 Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
 """Counted from 1, as the devices' manuals do."""
@@ -62,12 +63,20 @@ class ArrivalClock:
     Counting samples would go wrong at each loss, and wherever the true rate is not the nominal one.
     """
 
-    def __init__(self, rate_hz: float) -> None:
-        self._period_s = 1 / rate_hz
+    def __init__(self, rate_hz: float, losses: Counter[str]) -> None:
+        self._period_s, self._losses = 1 / rate_hz, losses
+        self._behind = False
         self._last = -math.inf
 
-    def stamp(self, samples: list[Sample], now: float) -> list[Sample]:
+    def stamp(self, samples: list[Sample], now: float, read_bytes: int) -> list[Sample]:
         """The newest sample of a read is from `now`, and the others precede it evenly."""
+        # A full read, and the rest after it, is a backlog from a buffer that may have overflowed.
+        was_behind, self._behind = self._behind, read_bytes >= READ_BYTES - 1
+        if samples and (was_behind or self._behind):
+            self._losses["undatable_samples"] += len(samples)
+            return []
+        if not samples:
+            return samples
         now = max(now, self._last + 1e-6 * len(samples))
         step_s = min(self._period_s, (now - self._last) / len(samples))
         for age, sample in enumerate(reversed(samples)):

@@ -44,6 +44,8 @@ class BaseDriver(ABC, Generic[S]):
         self.settings = settings
         self.losses: Counter[str] = Counter()
         """What went missing, by cause; shown in `status`."""
+        self.lateness_s = 0.0
+        """How old samples have lately been on arrival, for a sender that saves them up."""
 
     @classmethod
     def complete(cls, settings: S) -> S:

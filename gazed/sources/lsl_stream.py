@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from array import array
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ from gazed.sources.driver import BaseDriver, Feed
 RESOLVE_S = 1.0
 CONNECT_S = 3.0
 PULL_S = 0.1
+MAX_LATENESS_S = 3.0
 RATE_TOLERANCE = 0.2
 AGES_S = (-1.0, 60.0)
 """A sample whose age is outside these was stamped on some other clock."""
@@ -64,6 +66,8 @@ class Driver(BaseDriver[Settings]):
         columns = self._columns(inlet.info(CONNECT_S))
         inlet.time_correction(CONNECT_S)
         inlet.open_stream(CONNECT_S)
+        # A float32 stream sends the nearest value that it can hold.
+        lost_values = (*settings.lost_values, *array("f", settings.lost_values))
         while not stop.is_set():
             row, stamp = inlet.pull_sample(PULL_S)
             if row is None:
@@ -75,7 +79,7 @@ class Driver(BaseDriver[Settings]):
                     t + offset_s,
                     [values[i] for i in columns],
                     len(settings.eyes),
-                    settings.lost_values,
+                    lost_values,
                 )
                 for values, t in zip([row, *rows], [stamp, *stamps], strict=True)
             ]
@@ -86,6 +90,7 @@ class Driver(BaseDriver[Settings]):
                         f"The timestamps of {settings.stream!r} are {sample.t - now:+.1f} s off. "
                         "Its sender must stamp samples with LSL's local_clock()."
                     )
+            self.lateness_s = min(MAX_LATENESS_S, max(now - samples[0].t, 0.99 * self.lateness_s))
             deliver(samples)
 
     def _resolve(self, pylsl: Any) -> Any:

@@ -62,7 +62,7 @@ class Driver(SerialDriver[FrameSettings]):
         ]
         self._modulo = 256**settings.counter_bytes
         self._wire_s = self._size * 10 / settings.baud
-        self._arrivals, self._clock = ArrivalClock(settings.rate_hz), DeviceClock()
+        self._arrivals, self._clock = ArrivalClock(settings.rate_hz, self.losses), DeviceClock()
         self.restart()
 
     def restart(self) -> None:
@@ -73,7 +73,7 @@ class Driver(SerialDriver[FrameSettings]):
         self._clock.reset()
 
     def decode(self, data: bytes, now: float) -> list[Sample]:
-        data = self._pending + data
+        read_bytes, data = len(data), self._pending + data
         samples: list[Sample] = []
         at = 0
         while len(data) - at >= self._size * (1 if self._aligned else FRAMES_TO_ALIGN):
@@ -94,6 +94,9 @@ class Driver(SerialDriver[FrameSettings]):
                 self.losses["corrupt_stretches"] += 1
                 at += not whole
         self._pending = data[at:]
+        if self.settings.counter_at is None:
+            held_s = len(self._pending) // self._size / self.settings.rate_hz
+            return self._arrivals.stamp(samples, now - self._wire_s - held_s, read_bytes)
         return self._stamp(samples, now - self._wire_s) if samples else samples
 
     def _counter_of(self, data: bytes, at: int) -> int | None:
@@ -160,8 +163,6 @@ class Driver(SerialDriver[FrameSettings]):
         return to_sample(t, values, len(settings.eyes), settings.lost_values)
 
     def _stamp(self, samples: list[Sample], now: float) -> list[Sample]:
-        if self.settings.counter_at is None:
-            return self._arrivals.stamp(samples, now)
         samples = self._clock.stamp(samples, now)
         if self._clock.undatable:
             self.losses["undatable_samples"] = self._clock.undatable

@@ -9,8 +9,8 @@ from gazed.sources.serial_port import SerialDriver
 MAX_LINE_BYTES = 4096
 
 # Arduino's plotter lets a value have a label, as in "x:512".
-_LABEL = re.compile(rb"\b[A-Za-z_]\w*+ *[:=]")
-_SEPARATOR = re.compile(rb"\s*[,;]\s*|\s+")
+_LABEL = re.compile(rb"\b[A-Za-z_]\w*+ *[:=]\s*")
+_SEPARATOR = re.compile(rb"\s*[,;]\s*| *\t *| +")
 
 
 class Driver(SerialDriver[SerialChannelSettings]):
@@ -19,7 +19,7 @@ class Driver(SerialDriver[SerialChannelSettings]):
     def __init__(self, settings: SerialChannelSettings) -> None:
         super().__init__(settings)
         self._columns = [channel - 1 for channel in settings.channels + settings.pupil_channels]
-        self._clock = ArrivalClock(settings.rate_hz)
+        self._clock = ArrivalClock(settings.rate_hz, self.losses)
         self.restart()
 
     def restart(self) -> None:
@@ -39,10 +39,10 @@ class Driver(SerialDriver[SerialChannelSettings]):
         if len(self._pending) > MAX_LINE_BYTES:
             self._pending, self._whole = b"", False
             self.losses["malformed_lines"] += 1
-        return self._clock.stamp(samples, now - wire_s) if samples else samples
+        return self._clock.stamp(samples, now - wire_s, len(data))
 
     def _parse(self, line: bytes) -> Sample | None:
-        fields = _SEPARATOR.split(_LABEL.sub(b"", line).strip())
+        fields = _SEPARATOR.split(_LABEL.sub(b"", line).strip(b" "))
         # Lost bytes join lines or fields, and move values into other columns. So a number of
         # columns is believed only once two lines in a row have it.
         if len(fields) == self._last_width:

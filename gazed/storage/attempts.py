@@ -134,6 +134,10 @@ class Attempts:
                 self.passed_checks.append(self._point)
             case "calibration.mapper":
                 self._swap(m["mapper"], m["t"])
+                if cmd == "anchor" and m["epoch"] < 0:
+                    # Two anchors after a shift contradict each other, so neither can be believed.
+                    self._anchors.pop(self._last_anchor or "", None)
+                    self._point = None
                 self._last_anchor = m.get("anchor")
 
     def _obey(self, m: Message) -> None:

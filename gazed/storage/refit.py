@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gazed.angles import Floats
@@ -16,13 +17,16 @@ from gazed.calibration.fit import calibrate
 from gazed.calibration.hindsight import Hindsight
 from gazed.calibration.validation import validate
 from gazed.errors import GazedError
-from gazed.mapping.mapper import Mapper, combine
+from gazed.mapping.mapper import EyeMap, Mapper, combine
+from gazed.mapping.polynomial import Polynomial
 from gazed.storage.attempts import Attempts, Pass
 from gazed.storage.recording import Block, Message, Recording
 from gazed.storage.schema import BLINK, DOUBTFUL, LOST, OK, mapper_code
 from gazed.storage.table import Table
 
 _ONE_EYE = ([1, 1, np.nan, np.nan], [np.nan, np.nan, 1, 1])
+
+_AS_IS = EyeMap(Polynomial((0, 1) + (0,) * 8, (0, 0, 1) + (0,) * 7), centre=(0, 0), scale=(1, 1))
 
 
 class _Fit:
@@ -37,7 +41,13 @@ class _Fit:
 
     def learn(self, anchors: list[Window], passed_checks: list[Window]) -> None:
         """An anchor says nothing about the other side of a shift, so each side is learnt apart."""
-        self._checked = {epoch for _, _, _, epoch in _fixations(passed_checks)}
+        # A check that passes after an anchor says nothing about whether there was a shift.
+        anchored = {epoch: t[0] for t, _, _, epoch in reversed(list(_fixations(anchors)))}
+        self._checked = {
+            epoch
+            for t, _, _, epoch in _fixations(passed_checks)
+            if t[0] < anchored.get(epoch, np.inf)
+        }
         sides: dict[int, list[tuple[Floats, Floats, Floats, bool]]] = {self._epoch: []}
         for t, eye, target, epoch in _fixations(anchors):
             side = max(sides) if epoch in self._checked else epoch
@@ -160,7 +170,11 @@ class Refitted(Recording):
     def _validate(self, attempt: Pass) -> list[Message]:
         if not (fit := self._fit_at(attempt.start)):
             return []
-        figures = validate(fit.mapper, *attempt.gather()[:3], screen=self.screen)
+        t, eye, target, epoch, _ = attempt.gather()
+        # The gaze that is exported, anchors included, goes through a mapper that changes nothing.
+        each_eye = np.hstack(fit.predict(t, eye, epoch)[-(eye.shape[1] // 2) :])
+        as_is = replace(fit.mapper, eyes=tuple(mapped and _AS_IS for mapped in fit.mapper.eyes))
+        figures = validate(as_is, t, each_eye, target, screen=self.screen)
         return [figures | {"topic": "calibration.validation", "t": attempt.end, "mapper": fit.id}]
 
     def _plan(self, attempts: Attempts) -> list[tuple[float, _Fit | None]]:

@@ -126,7 +126,7 @@ def test_mistakes_are_explained():
     many = np.broadcast_to(0.5, (MAX_SAMPLES + 1, 2))
     for samples, options, words in [
         ((t, eye[:, :1], target), {}, "shapes"),
-        ((t, [["a", "b"]], target), {}, "arrays of numbers"),
+        ((t, [["a", "b"]], target), {}, "array of numbers"),
         ((t, eye, target * 1280), {}, "not as pixels"),
         ((many[:, 0], many, many), {}, "over the limit"),
         (fixate(grid(MAX_FIXATIONS, 2), rows=2), {}, "400 targets are over the limit"),

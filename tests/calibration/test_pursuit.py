@@ -187,3 +187,12 @@ def test_smoothing_removes_noise_and_its_delay_joins_the_lag():
     pursuit = prepare(one.t, eye, one.target, SCREEN)
     assert pursuit.lag_ms > 1000 * one.lag_s + 20
     assert misfit(pursuit, one).max() < 0.15
+
+
+def test_a_circle_of_unknown_lag_does_not_spoil_enough_fixations():
+    t, grid = np.arange(2000) / 100, np.repeat(layout(9), 100, axis=0)
+    circle, late = (0.5 + 0.35 * np.c_[np.cos(a), np.sin(a)] for a in (t, t - 0.16))
+    eye = np.vstack([late, grid]) + np.random.default_rng(0).normal(0, 0.001, (2900, 2))
+    fitted = calibrate(np.r_[t, 25 + t[:900]], eye, np.vstack([circle, grid]), screen=SCREEN)
+    assert error_deg(SCREEN, fitted.predict(circle), circle).max() < 0.1
+    assert "left out" in fitted.report()["notes"][0]

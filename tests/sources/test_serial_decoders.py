@@ -151,3 +151,19 @@ def test_each_of_two_eyes_is_lost_on_its_own():
 def test_impossible_settings_are_refused(device, keys, message):
     with pytest.raises(GazedError, match=message):
         driver(device, **keys)
+
+
+def test_an_empty_cell_between_tabs_moves_no_column():
+    reads = [(b"\n" + b"1\t2\t7\t8\n" * 3, 1.0), (b"\t\t7\t8\n" * 5, 1.1)]
+    assert {sample.eye for sample in play(driver("text-lines"), reads)} == {(1, 2)}
+
+
+def test_without_a_counter_a_long_backlog_is_dropped_rather_than_misdated():
+    decoder, reads = driver("text-lines"), stream("text-lines", 1000)
+    backlog = b"".join(data for data, _ in reads[100:700])
+    reads[100:700] = [(backlog[:4095], 56.995), (backlog[4095:], 56.996)]
+    samples = play(decoder, reads)
+    assert [s.t for s in samples] == pytest.approx(
+        [50 + n / 100 for n in numbers(samples)], abs=0.002
+    )
+    assert decoder.losses["undatable_samples"] == 600

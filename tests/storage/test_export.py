@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 from gazed.cli.main import main
+from gazed.errors import GazedError
+from gazed.samples import Sample
+from gazed.storage.export import bids
 from gazed.storage.export.quality import KINDS, measure
 from gazed.storage.recording import Recording
 from tests.recordings import Script, bids_errors, read_csv
@@ -159,3 +162,24 @@ def test_the_mne_example(script):
     onsets = dict(zip(raw.annotations.description, raw.annotations.onset, strict=True))
     assert onsets["-5"] == pytest.approx(18.19)
     assert {"fixation", "BAD_blink"} <= onsets.keys()
+
+
+@pytest.mark.parametrize(("rates_hz", "warns"), [((100, 100), False), ((100, 120), True)])
+def test_bids_adds_no_rows_for_jitter_and_warns_of_a_rate_that_varies(tmp_path, rates_hz, warns):
+    script = Script(tmp_path)
+    times = script.t + np.cumsum(1 / np.repeat(rates_hz, 3000))
+    for t in times + 0.006 * (np.random.default_rng(0).random(6000) < 0.02):
+        script.recorder.data(read := [Sample(t, (1.0, 2.0))], script.pipeline.fast(read), [])
+    recording = Recording(script.finish())
+    run = bids.Run(recording, tmp_path / "bids", {})
+    run.write(recording.blocks())
+    rows = gzip.decompress(next(tmp_path.rglob("*physio.tsv.gz")).read_bytes()).count(b"\n")
+    assert (rows == 6000, bool(run.warnings)) == (not warns, warns)
+
+
+def test_bids_refuses_a_file_of_two_people(tmp_path):
+    script = Script(tmp_path)
+    script.look(0.5, 0.5, 1)
+    script.say("command", cmd="participant", label="p02")
+    with pytest.raises(GazedError, match="several people"):
+        bids.Run(Recording(script.finish()), tmp_path, {"sub": "p01"})

@@ -148,3 +148,35 @@ def test_a_recording_without_its_calibration_says_what_to_do(tmp_path):
     script.look(0.5, 0.5, 1)
     with pytest.raises(GazedError, match="start recording before calibrating"):
         Refitted(script.finish())
+
+
+def shifted_script(folder):
+    script = Script(folder)
+    script.calibrate()
+    script.epoch, script.shift = 1, np.array([0.2, 0.0])
+    return script
+
+
+def test_a_check_after_an_anchor_does_not_deny_the_shift(tmp_path):
+    script = shifted_script(tmp_path)
+    script.fixate("anchor", 0.5, 0.5)
+    script.fixate("check", 0.5, 0.5)
+    rows = script.look(0.3, 0.3, 1)
+    script.say("command", cmd="validate")
+    script.say("calibration.state", collecting="validation")
+    window = {"start": float(rows[0, 0]), "end": script.t, "onset": None}
+    script.say("calibration.window", x=0.3, y=0.3, purpose="validation", **window)
+    script.say("command", cmd="finish")
+    script.say("calibration.validation", mapper="live")
+    refit = Result(script)
+    assert refit.error_deg(rows, (0.3, 0.3)) < 0.2
+    assert refit.recording.about("calibration.validation")[0]["accuracy_deg"] < 0.2
+
+
+def test_anchors_that_contradicted_each_other_leave_gaze_doubtful(tmp_path):
+    script = shifted_script(tmp_path)
+    script.fixate("anchor", 0.5, 0.5)
+    script.say("command", cmd="anchor")
+    script.swap(script.pipeline.active._replace(id="contradicted", epoch=-1))
+    rows = script.look(0.3, 0.3, 1)
+    assert Result(script).states(rows) == {"doubtful"}

@@ -62,6 +62,8 @@ class Pursuit:
     degree: int = 0
     notes: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
+    may_be_turned: bool = False
+    """The lag is so uncertain that all the points may be turned about the path's centre."""
 
 
 def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
@@ -117,6 +119,7 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         coverage=covered,
         degree=degree,
         notes=_notes(lag, speed_deg_s, degree, covered),
+        may_be_turned=_may_be_turned(lag, speed_deg_s),
     )
 
 
@@ -190,10 +193,14 @@ def _stretches(points: int) -> NDArray[np.intp]:
     return np.arange(points) * min(max(count, 5), _MAX_STRETCHES) // points
 
 
+def _may_be_turned(lag: Lag, speed_deg_s: float) -> bool:
+    return lag.sd_s > UNKNOWN.sd_s / 2 or 2 * lag.sd_s * speed_deg_s > _NOTED_TURN_DEG
+
+
 def _notes(lag: Lag, speed_deg_s: float, degree: int, covered: float) -> tuple[str, ...]:
     lag_ms, turned_deg = 1000 * lag.seconds, 2 * lag.sd_s * speed_deg_s
     notes = []
-    if lag.sd_s > UNKNOWN.sd_s / 2 or turned_deg > _NOTED_TURN_DEG:
+    if _may_be_turned(lag, speed_deg_s):
         notes.append(
             f"On this path a lag cannot be told from a tilted camera ({lag_ms:.0f} ± "
             f"{2000 * lag.sd_s:.0f} ms), so gaze may be off by {turned_deg:.1f}° more than the "

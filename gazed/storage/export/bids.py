@@ -13,13 +13,16 @@ import numpy as np
 from gazed import __version__
 from gazed.angles import Floats
 from gazed.errors import GazedError
+from gazed.mapping.mapper import Mapper
 from gazed.storage.export.files import check_free, creating, lines
 from gazed.storage.export.timeline import Happening, experiment_events, eye_events
-from gazed.storage.recording import Block, Message, Recording
-from gazed.storage.schema import DOUBTFUL
+from gazed.storage.recording import NO_GAZE, Block, Message, Recording
+from gazed.storage.schema import DOUBTFUL, OK
 
 ENTITIES = ("sub", "ses", "task", "run")
 MAX_GAP_S = 3600.0
+UNEVEN_S = 0.02
+_JITTER_ROWS, _MARK_ROWS = 8, 500
 _RUN_FILES = ("events.tsv", "events.json")
 _EYE_FILES = ("physio.tsv.gz", "physio.json", "physioevents.tsv.gz", "physioevents.json")
 _EVENT_COLUMNS = {
@@ -40,6 +43,7 @@ class Run:
         self._task = entities["task"]
         self._folder = root.joinpath(*(pairs[key] for key in ("sub", "ses") if key in pairs), "beh")
         self._stem = "_".join(pairs.values())
+        self.warnings: list[str] = []
         self._eyes = range(len(recording.device["eyes"]))
 
     def _path(self, suffix: str, eye: int | None = None) -> Path:
@@ -73,6 +77,12 @@ class Run:
                 self._path("physio.tsv.gz", eye).unlink()
                 self._path("physioevents.tsv.gz", eye).unlink()
                 continue
+            if table.unevenness_s > UNEVEN_S:
+                self.warnings.append(
+                    f"The tracker's rate varied: in BIDS, rows of eye {eye + 1} are up to "
+                    f"{table.unevenness_s:.2f} s from where SamplingFrequency puts them. Take "
+                    "times from the timestamp column."
+                )
             _write_json(self._path("physio.json", eye), table.sidecar(start) | self._task_name())
             _write_json(self._path("physioevents.json", eye), self._eye_events_sidecar())
         self._write_experiment_events(start)
@@ -128,6 +138,9 @@ class _Physio:
         self._pupil = recording.pupil_labels[eye : eye + 1]
         self._period_s = 1 / float(recording.device["rate_hz"])
         self._rows = 0
+        self._marks: list[tuple[int, float]] = []
+        swaps = recording.about("calibration.mapper")
+        self._definitions = {swap.get("code"): swap.get("definition") for swap in swaps}
         self.first_t = self._last_t = np.inf
 
     def add(self, block: Block) -> None:
@@ -139,7 +152,9 @@ class _Physio:
             # A camera often runs below its nominal rate.
             self._period_s = float(np.median(np.diff(t))) if len(t) > 10 else self._period_s
             self.first_t = self._last_t = float(t[0])
-        x, y = (block[label][gaze] for label in self._position)
+        position = np.column_stack([block[label][gaze] for label in self._position])
+        self._late_gaze(block, own, position)
+        x, y = position.T
         width, height = self._recording.screen.size_px
         pupil = [block[label][own] for label in self._pupil]
         doubtful = block["state"][gaze] == DOUBTFUL
@@ -147,12 +162,42 @@ class _Physio:
             [t, x * width, y * height, *pupil, block["confidence"][own], doubtful]
         )
         steps_s = np.diff(t, prepend=self._last_t)
-        gaps = np.flatnonzero(steps_s > 1.5 * self._period_s)
+        long_steps = np.flatnonzero(steps_s > 1.5 * self._period_s).tolist()
+        gaps = [at for at in long_steps if self._is_gap(t, at)]
         for gap, part in zip([None, *gaps], np.split(table, gaps), strict=True):
             if gap is not None:
                 self._fill(t[gap], steps_s[gap], table.shape[1])
             self._write(part)
         self._last_t = float(t[-1])
+
+    def _is_gap(self, t: Floats, at: int) -> bool:
+        """Whether the samples stay late after a long step. After jitter, they catch up."""
+        first = max(0, at - _JITTER_ROWS)
+        near = t[first : at + _JITTER_ROWS]
+        late_s = near - self._period_s * np.arange(len(near))
+        return (
+            at == 0 or late_s[at - first :].min() - late_s[: at - first].min() > self._period_s / 2
+        )
+
+    def _late_gaze(self, block: Block, own: Any, position: Floats) -> None:
+        """Fill in readings that came too late to make gaze, by the mapper then in use."""
+        made = block["state"] != NO_GAZE
+        before = np.maximum.accumulate(np.where(made, np.arange(len(made)), 0))[own]
+        wanted = ~made[own] & np.isnan(position[:, 0]) & (block["state"][before] == OK)
+        for code in np.unique(block["mapper"][before[wanted]]):
+            if definition := self._definitions.get(code):
+                rows = wanted & (block["mapper"][before] == code)
+                eye = self._recording.eye(block)[own[rows], 2 * self._eye : 2 * self._eye + 2]
+                if mapped := Mapper.from_dict(definition).eyes[self._eye]:
+                    position[rows] = mapped.predict(eye)
+
+    @property
+    def unevenness_s(self) -> float:
+        """How far a row's time is from where the stated frequency would put it, at most."""
+        row, t = np.transpose(self._marks)
+        return float(
+            abs(t - np.interp(row, (0, self._rows - 1), (self.first_t, self._last_t))).max()
+        )
 
     def _with_gaze(self, block: Block, own: Any) -> Any:
         """The row that has each reading's gaze: for a late one, the next row, which repeats it."""
@@ -174,6 +219,7 @@ class _Physio:
             self._write(table)
 
     def _write(self, table: Floats) -> None:
+        self._marks += [(self._rows + i, table[i, 0]) for i in range(0, len(table), _MARK_ROWS)]
         self._rows += len(table)
         columns = [table[:, 0].round(6), *table[:, 1:3].T.round(3), *table[:, 3:].T.round(6)]
         self._file.write(lines([column.tolist() for column in columns], b"\t", b"n/a"))
@@ -196,6 +242,7 @@ class _Physio:
             "RecordedEye": "cyclopean" if side == "both" else side,
             "SampleCoordinateSystem": "gaze-on-screen",
             "SamplingFrequency": (self._rows - 1) / span_s if span_s > 0 else device["rate_hz"],
+            "MaximalSpacingError": round(self.unevenness_s, 6),
             "StartTime": self.first_t - start,
             "Columns": list(columns),
             **columns,
@@ -241,6 +288,11 @@ def _entities(recording: Recording, given: dict[str, str | None]) -> dict[str, s
     entities = {key: given.get(key) for key in ENTITIES}
     for place, (key, option) in enumerate((("sub", "--subject"), ("task", "--task"))):
         recorded = {str(pair[place]) for pair in recording.participants if pair[place]}
+        if key == "sub" and len(recorded) > 1:
+            raise GazedError(
+                f"The recording holds several people ({', '.join(sorted(recorded))}), and a BIDS "
+                "run is one person's. Export it as CSV, and record each in a file of their own."
+            )
         if entities[key] is None and len(recorded) != 1:
             names = ", ".join(sorted(recorded)) or "none"
             raise GazedError(
