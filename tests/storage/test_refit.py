@@ -154,6 +154,7 @@ def shifted_script(folder):
     script = Script(folder)
     script.calibrate()
     script.epoch, script.shift = 1, np.array([0.2, 0.0])
+    script.look(0.5, 0.5, 0.1)
     return script
 
 
