@@ -139,10 +139,14 @@ def serial(folder):
             ]:
                 with repeating(action):
                     disturbed[f"with 5 {name} a second"] = measure()
-            if shutil.which("chromium"):
+            without, with_page = [plain, before, measure()], []
+            # In turns, since the machine's own wander is as large as the effect.
+            for _ in range(3 if shutil.which("chromium") else 0):
                 with console_page(console):
-                    disturbed["with the console open in Chromium"] = measure()
-            after = measure()
+                    with_page.append(measure())
+                without.append(measure())
+            if with_page:
+                disturbed["with the console open in Chromium"] = np.hstack(with_page)
 
             for kind in kind_names():
                 tracker.use(mapper=kind)
@@ -158,7 +162,7 @@ def serial(folder):
         row("Serial to ZeroMQ, 20 subscribers", crowded, [bare(crowd=19)])
         row("Serial to LSL", to_lsl, [bare(output="relay")])
         for name, delays in disturbed.items():
-            row(f"Serial {name}; the floor is without", delays, [plain, before, after])
+            row(f"Serial {name}; the floor is without", delays, without)
 
 
 def _compare(name, folder, source, eye, relay, *arguments):
