@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import math
 from collections.abc import Coroutine
 from pathlib import Path
@@ -23,6 +22,7 @@ from gazed.client.wire import (
     Inbox,
     NoAnswer,
     encode_request,
+    left_ms,
     local_clock,
     parse_message,
     parse_reply,
@@ -35,7 +35,7 @@ class AsyncSubscription(Inbox):
         self._awaitable = zmq.asyncio.Socket(line)
 
     async def readable(self, deadline: float) -> bool:
-        return bool(await self._awaitable.poll(max(0, round(1000 * (deadline - local_clock())))))
+        return bool(await self._awaitable.poll(left_ms(deadline)))
 
     async def get(self, timeout_s: float = TIMEOUT_S) -> tuple[str, Body]:
         """The next topic and message. Raises `NoAnswer` if none comes in time."""
@@ -63,7 +63,6 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
         keys: str | Path | None = None,
     ) -> None:
         super().__init__(address, topic, timeout_s, keys)
-        self._numbers = itertools.count()
         self._replies: dict[bytes, asyncio.Future[bytes]] = {}
         self._tasks: list[asyncio.Task[None]] = []
 

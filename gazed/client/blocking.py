@@ -1,6 +1,5 @@
 """The blocking client. Use each one from a single thread."""
 
-import itertools
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from gazed.client.wire import (
     Inbox,
     NoAnswer,
     encode_request,
+    left_ms,
     local_clock,
     parse_message,
     parse_reply,
@@ -29,7 +29,7 @@ class Subscription(Inbox):
         """The next topic and message. Raises `NoAnswer` if none comes in time."""
         deadline = local_clock() + timeout_s
         while (frame := self.next_frame()) is None:
-            if not self.line.poll(_left_ms(deadline)):
+            if not self.line.poll(left_ms(deadline)):
                 raise NoAnswer(f"No message came within {timeout_s:g} s.")
         return parse_message(frame)
 
@@ -52,7 +52,6 @@ class Client(Connection, Verbs[Body]):
         keys: str | Path | None = None,
     ) -> None:
         super().__init__(address, topic, timeout_s, keys)
-        self._numbers = itertools.count()
         try:
             self._control = self._open_control()
             self.sync()
@@ -81,7 +80,7 @@ class Client(Connection, Verbs[Body]):
         subscription = Subscription(self._open_subscriber(), prefixes)
         deadline = local_clock() + self.timeout_s
         while not subscription.is_live():
-            if not subscription.line.poll(_left_ms(deadline)):
+            if not subscription.line.poll(left_ms(deadline)):
                 raise self._no_messages()
         return subscription
 
@@ -96,7 +95,7 @@ class Client(Connection, Verbs[Body]):
         line.sndtimeo = round(1000 * self.timeout_s)
         with suppress(zmq.Again):
             line.send_multipart([number, b"", encode_request(cmd, keys)])
-            while line.poll(_left_ms(deadline)):
+            while line.poll(left_ms(deadline)):
                 frames = line.recv_multipart()
                 # Any other reply is to a request whose caller has given up.
                 if frames[0] == number:
@@ -104,7 +103,3 @@ class Client(Connection, Verbs[Body]):
                         self.sync()
                     return parse_reply(frames[-1])
         raise self._no_answer(cmd)
-
-
-def _left_ms(deadline: float) -> int:
-    return max(0, round(1000 * (deadline - local_clock())))

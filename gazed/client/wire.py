@@ -4,6 +4,7 @@ The clock offset is the daemon's time minus ours, taken from the `status` reques
 round trip, on the assumption that the way there and the way back take equally long.
 """
 
+import itertools
 import json
 import math
 import os
@@ -51,6 +52,10 @@ class GazeSample(NamedTuple):
     outside: bool = False
     eyes: tuple[tuple[float, float] | None, ...] = ()
     pupil: tuple[float | None, ...] = ()
+
+
+def left_ms(deadline: float) -> int:
+    return max(0, round(1000 * (deadline - local_clock())))
 
 
 def parse_message(frame: bytes) -> tuple[str, Body]:
@@ -146,6 +151,7 @@ class Connection:
         """The daemon's clock minus `time.perf_counter()`."""
         self._topic, self._keys = topic, _load_keys(Path(keys)) if keys else None
         self._publish = ""
+        self._numbers = itertools.count()
         self._sockets: list[zmq.Socket[Any] | Inbox] = []
         self._sync_due = -math.inf
         self._gaze: Inbox | None = None

@@ -6,7 +6,7 @@ from gazed.lsl import now
 from gazed.outputs.tap import Tap
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.pipeline import Pipeline
-from gazed.samples import Gaze, Sample
+from gazed.samples import Sample
 
 TRACE_HZ = 100
 
@@ -41,9 +41,7 @@ class Hub:
     def silent(self, t: float) -> None:
         """Say that there is no sample for time `t`."""
         self.end_events()
-        self._gaze_alone(*self.pipeline.silent(t))
-
-    def _gaze_alone(self, fast: list[Gaze], smooth: list[Gaze]) -> None:
+        fast, smooth = self.pipeline.silent(t)
         self.publisher.gaze("gaze.fast", b"gaze.fast ", fast)
         self.publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
         for tap in self.taps:
