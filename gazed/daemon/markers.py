@@ -66,6 +66,11 @@ class Markers:
         problem = self._problems.get("marker stream") or absent
         return {"connected": bool(self._hosts), "stream": self.name, "problem": problem}
 
+    def _take(self, value: Any, t: float) -> None:
+        # Readers outlive `run` by a moment, in which the daemon may have closed its sockets.
+        if not self._stop.is_set():
+            self._deliver(_text(value), t)
+
     def _read(self, pylsl: Any, info: Any) -> None:
         inlet, limit = pylsl.StreamInlet(info, recover=False, as_numpy=True), RateLimit()
         try:
@@ -80,9 +85,8 @@ class Markers:
                     continue
                 if limit.allows():
                     offset_s = _offset_s(pylsl, inlet, offset_s)
-                    self._loop.call_soon_threadsafe(
-                        self._deliver, _text(values[0]), stamp + offset_s
-                    )
+                    with suppress(RuntimeError):  # the loop closed while this thread was waiting
+                        self._loop.call_soon_threadsafe(self._take, values[0], stamp + offset_s)
                 else:
                     self._dropped += 1
         except (pylsl.util.LostError, pylsl.util.TimeoutError):

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import re
 import signal
+from collections.abc import Coroutine
 from dataclasses import asdict
 from pathlib import Path
 
@@ -68,6 +69,7 @@ class Daemon:
             hub, self._session, self._recording, driver, self.config, self.status
         )
         self._tasks = asyncio.TaskGroup()
+        self._running: set[asyncio.Task[None]] = set()
         self._markers: tuple[Markers, asyncio.Task[None]] | None = None
 
         self.samples, self.command = hub.samples, self.dispatcher.command
@@ -88,15 +90,10 @@ class Daemon:
         loop.add_signal_handler(signal.SIGHUP, self._reload)
         self._open_outlets()
         async with self._tasks:
-            tasks = [
-                self._tasks.create_task(work)
-                for work in (
-                    self._link.run(self),
-                    self._keep_time(),
-                    self._worker.run(),
-                    self._keep_console(console_address),
-                )
-            ]
+            self._start(self._link.run(self))
+            self._start(self._keep_time())
+            self._start(self._worker.run())
+            self._start(self._keep_console(console_address))
             self._listen_for_markers()
             # What exists now lives for good, and need not slow every collection down.
             gc.freeze()
@@ -105,14 +102,22 @@ class Daemon:
             await stop.wait()
 
             notify(STOPPING=1)
+            loop.add_signal_handler(signal.SIGHUP, log.info, "It is too late to reload.")
             self.dispatcher.close()
             await self._session.close()
             self._hub.end_events()
             await self._recording.stop(patience_s=1.0)
-            for task in [*tasks, *(self._markers or ())[1:]]:
+            for task in self._running:
                 task.cancel()
         for tap in self._hub.taps:
             tap.close()
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """Run `work` until the daemon stops. If it fails, the daemon does."""
+        task = self._tasks.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return task
 
     def status(self) -> Body:
         config, session, pipeline = self._config, self._session, self._hub.pipeline
@@ -169,7 +174,7 @@ class Daemon:
         if name := self._config.lsl.markers:
             try:
                 markers = Markers(name, self.dispatcher.marker, self._problems)
-                self._markers = markers, self._tasks.create_task(markers.run())
+                self._markers = markers, self._start(markers.run())
             except GazedError as error:
                 self._problems.set("LSL", str(error))
 
@@ -185,7 +190,7 @@ class Daemon:
 
     def _reload(self) -> None:
         notify(RELOADING=1, MONOTONIC_USEC=int(now() * 1e6))
-        self._tasks.create_task(self._take_new_config())
+        self._start(self._take_new_config())
 
     async def _take_new_config(self) -> None:
         try:

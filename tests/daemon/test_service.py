@@ -53,6 +53,23 @@ def test_systemd_hears_of_each_stage_and_sigterm_finishes_the_recording(tmp_path
     assert all("footer" in stream for stream in pyxdf.load_xdf(path)[0])
 
 
+@pytest.mark.parametrize("reloaded", [{}, {"markers": "another"}])
+def test_markers_and_a_reload_during_the_stop_do_not_spoil_it(tmp_path, reloaded):
+    stimulus = Stimulus()
+    with Daemon(tmp_path, lsl={"markers": stimulus.name}) as daemon:
+        until(lambda: daemon.client.status()["markers"]["connected"])
+        daemon.configure(lsl=reloaded)
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.process.terminate()
+
+        def stopped():
+            stimulus.outlet.push_chunk([["trial"], ['{"cmd": "finish"}']] * 200)
+            return daemon.process.poll() is not None
+
+        until(stopped)
+    assert daemon.process.returncode == 0
+
+
 def test_each_participant_gets_a_file_and_no_marker_or_sample_falls_between(tmp_path):
     stimulus = Stimulus()
     with Daemon(tmp_path, lsl={"markers": stimulus.name}) as daemon:
