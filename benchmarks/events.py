@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import median_filter
 from scipy.signal import find_peaks
 from sklearn.metrics import cohen_kappa_score
@@ -92,6 +93,7 @@ def announced(events: list[dict], kind: str, phase: str, after: float) -> float:
 def jazz_blinks(data: Path) -> str:
     """Nobody has labelled these, so they are set against peaks 3.5° off a running median."""
     folder, peaks, found, blinking = data / "calibration" / "jazz", 0, 0, []
+    shown_s: list[float] = []
     screen = Screen(**json.loads((folder / "screen.json").read_text()))
     for table in map(read_table, sorted(folder.glob("*.csv"))):
         mapper = calibrate(table.t, table.eye, table.target, screen=screen, mapper="linear")
@@ -102,7 +104,29 @@ def jazz_blinks(data: Path) -> str:
             for peak in find_peaks(off_deg, height=3.5, distance=25)[0]:
                 peaks, found = peaks + 1, found + any(hidden[peak : peak + 12])
             blinking += hidden
-    return f"JAZZ-novo: {found} of {peaks} excursions are blinks, {np.mean(blinking):.1%} hidden"
+            seen = piece[np.isfinite(piece).all(axis=1)]
+            shown_s += hidden_after_s(seen) if len(seen) > 1 else []
+    return (
+        f"JAZZ-novo: {found} of {peaks} excursions and {np.mean(blinking):.1%} of samples hidden, "
+        f"from {1000 * np.percentile(shown_s, [50, 90]).round(3)} ms (median, 90%) after the start"
+    )
+
+
+def hidden_after_s(samples: np.ndarray) -> list[float]:
+    """For each blink, how long its samples went out as gaze. They are resampled to 1000 Hz."""
+    t = np.arange(samples[0, 0], samples[-1, 0], 0.001)
+    xy_deg = PchipInterpolator(samples[:, 0], samples[:, 1:])(t)
+    xy_deg += np.random.default_rng(0).normal(0, 0.04, xy_deg.shape)
+    detector, shown_until, spans = EventDetector(1000, True), 0.0, []
+    for row in np.c_[t, xy_deg].tolist():
+        starts = [
+            body["t"]
+            for topic, body in detector.push(*row)
+            if (topic, body["phase"]) == ("event.blink", "start")
+        ]
+        spans += [shown_until - start for start in starts]
+        shown_until = shown_until if detector.blinking else row[0]
+    return spans
 
 
 def cost_us(rate_hz: float) -> float:

@@ -2,7 +2,8 @@
 
 The closing lid throws the signal several degrees, in a direction that depends on the wearer and
 on where they look, and it glides back as the lid opens. The way out can pass for a saccade, but
-after a saccade the eye stays put. So only the glide is taken as proof.
+after a saccade the eye stays put. So only the glide is taken as proof. That takes a while, during
+which the position is withheld if the movement already looks like a lid.
 """
 
 from collections.abc import Iterable
@@ -17,6 +18,9 @@ GLIDE_STEPS = 3
 GLIDE_SHARE = 0.25
 DECISION_S = (0.055, 0.14)
 """After the peak: by the first time the glide has begun, and by the second it is proven."""
+SACCADE_S, SACCADE_S_PER_DEG = 0.04, 0.0022
+"""The longest that a saccade is taken to last: about 20 ms over the main sequence."""
+UPRIGHT_SHARE = 0.4
 OPEN_DEG_S = 6.0
 LONGEST_OPENING_S = 0.5
 
@@ -24,6 +28,13 @@ LONGEST_OPENING_S = 0.5
 def may_be_blink(movement: Movement) -> bool:
     closing_s = movement.tip[0] - movement.start[0]
     return movement.reach_deg >= SMALLEST_DEG and closing_s >= FASTEST_CLOSING_S - 1e-6
+
+
+def looks_like_lid(movement: Movement, period_s: float) -> bool:
+    """Not sideways, and too slow for a saccade of its size, whose ends are known to a sample."""
+    start, tip, reach_deg = movement.start, movement.tip, movement.reach_deg
+    slow = tip[0] - start[0] - period_s > SACCADE_S + SACCADE_S_PER_DEG * reach_deg
+    return slow and abs(tip[2] - start[2]) > UPRIGHT_SHARE * reach_deg and may_be_blink(movement)
 
 
 def is_blink(movement: Movement, steps: Iterable[Point], pursuit_deg_s: float) -> bool | None:

@@ -46,7 +46,7 @@ REOPENING_S = (0.025, 0.2)
 class EventDetector:
     """The live classifier. `blinks_in_signal` is for a tracker that does not report loss.
 
-    `blinking` says that the newest sample is part of a blink, and has no usable position.
+    `blinking` says that the newest sample is part of a blink, or looks so, and has no position.
     """
 
     def __init__(self, rate_hz: float, blinks_in_signal: bool = False) -> None:
@@ -139,7 +139,10 @@ class EventDetector:
         return self._episode.end(start) + self._episode.start("saccade", start)
 
     def _moving(self, point: Point, level: float) -> Events:
-        if not self._movement.follow(point, self._speed_deg_s(point), level > RESTLESS):
+        settled = self._movement.follow(point, self._speed_deg_s(point), level > RESTLESS)
+        if self._blinks_in_signal and blinks.looks_like_lid(self._movement, self._period_s):
+            self.blinking = True
+        if not settled:
             return ()
         if self._blinks_in_signal and blinks.may_be_blink(self._movement):
             self._state = self._suspecting
@@ -233,7 +236,7 @@ class EventDetector:
             return ()
         events: Events = ()
         if (
-            self.blinking
+            self._episode.kind == "blink"
             and self._lost_t is not None
             and t - self._last_t < BLINK_S[1] + self._gap_s
         ):

@@ -145,7 +145,22 @@ def test_eye_movements_are_not_blinks(rate_hz, movement):
         story = eye.story(blinks_in_signal=True)
         assert "saccade" in story
         assert "blink" not in story
-        assert not eye.blinking
+        assert not eye.blinking or movement == "slow saccade"
+
+
+@pytest.mark.parametrize("reach_deg", [4, 8, 12])
+def test_a_closing_lid_is_hidden_before_it_is_proven(reach_deg):
+    eye = Eye(1000, 0.05).fixate(1).eyelid(reach_deg, 1.3).fixate(0.3)
+    assert eye.events("blink", True)[0]["announced"] > 1.13
+    assert eye.blinking[0] < 1.08
+    assert np.diff(eye.blinking).max() < 0.0011
+
+
+def test_a_slow_saccade_is_hidden_only_briefly_and_never_sideways():
+    for angle, most_s in (0, 0), (math.pi / 2, 0.15):
+        eye = Eye(1000, 0.05).fixate(1).saccade(15, angle, slowness=2).fixate(1)
+        assert eye.story(blinks_in_signal=True) == ["fixation", "saccade", "fixation"]
+        assert len(eye.blinking) / 1000 <= most_s
 
 
 @pytest.mark.parametrize("seed", range(80))
