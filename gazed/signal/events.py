@@ -18,6 +18,7 @@ from gazed.signal import blinks
 from gazed.signal.drift import Drift
 from gazed.signal.episode import Episode, Events
 from gazed.signal.saccades import Movement, Point, distance_deg
+from gazed.signal.surge import Surge
 
 LOWEST_RATE_HZ = 5
 HIGHEST_RATE_HZ = 1000
@@ -34,6 +35,8 @@ RESTLESS = 0.55
 """The share of that threshold above which the eye has not settled."""
 CONFIRM_S = 0.009
 """A crossing is confirmed by the next sample, where that comes this soon."""
+SURGE_SAMPLES = 8
+"""Where noise stretches the span to this many, their mean shows a saccade sooner than its ends."""
 STEP_S = 0.02
 """Slow movements are judged on means over this long."""
 SHORTEST_FIXATION_S = 0.05
@@ -70,7 +73,8 @@ class EventDetector:
         events = self._interrupt(aborted=self._episode.kind == "saccade")
         self._episode = Episode()
         self._drift = Drift(self._step_size * self._period_s)
-        self._noise_deg = 0.0
+        self._surge = Surge(self._period_s, ONSET_DEG_S, self._noise_gain)
+        self._noise_deg, self._noisy = 0.0, False
         self._lag, self._span_s = 1, self._period_s
         self._lost_t: float | None = None
         self._summed, self._sum_x, self._sum_y = 0, 0.0, 0.0
@@ -129,7 +133,8 @@ class EventDetector:
             if distance_deg(before, point) <= limit_deg:
                 return ()
         elif level <= 1:
-            return ()
+            if not (self._noisy and self._surge.rises(point, self._drift.velocity_deg_s)):
+                return ()
         elif self._period_s < CONFIRM_S:
             self._crossed = True
             return ()
@@ -187,6 +192,7 @@ class EventDetector:
         self._state = self._slow
         self._rest, self._crossed, self.blinking = rest, False, False
         self._drift.cut(jump_deg)
+        self._noisy = False
 
     def _step(self) -> Events:
         """The slow work, done once for every few samples, on their mean."""
@@ -199,6 +205,10 @@ class EventDetector:
         self._span_s = self._lag * self._period_s
         if self._state != self._slow or self._crossed or t[-1] < self._rest[0]:
             return ()
+        noisy = self._lag >= SURGE_SAMPLES
+        if noisy and not self._noisy:
+            self._surge.restart(step, self._noise_deg)
+        self._noisy = noisy
         turn = self._drift.step(step, self._noise_deg / size**0.5)
         kind, episode = "pursuit" if self._drift.pursuing else "fixation", self._episode
         if episode.kind is None:

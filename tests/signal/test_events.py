@@ -37,6 +37,12 @@ def test_a_saccade_is_announced_within_10_ms_at_1000_hz(amplitude_deg, seed):
     assert 0 < eye.events("saccade")[0]["announced"] - eye.marks[1] <= 0.010
 
 
+@pytest.mark.parametrize("amplitude_deg", [2, 5, 10])
+def test_in_noise_a_saccade_is_still_announced_within_10_ms_at_the_median(amplitude_deg):
+    eyes = [Eye(1000, 0.1, seed).fixate(1).saccade(amplitude_deg, seed) for seed in range(15)]
+    assert np.median([eye.events("saccade")[0]["announced"] - 1 for eye in eyes]) <= 0.0101
+
+
 @pytest.mark.parametrize("rate_hz", RATES_HZ[:-1])
 @pytest.mark.parametrize("noise_deg", [0.02, 0.1, 0.5])
 def test_noise_does_not_break_a_fixation(rate_hz, noise_deg):
@@ -53,8 +59,9 @@ def test_the_threshold_follows_the_noise_up_and_down():
     assert late == pytest.approx(eye.marks[3:5], abs=0.008)
 
 
-def test_one_wild_sample_does_not_end_a_fixation():
-    eye = Eye(1000).fixate(0.5).move(0.001, lambda t: 3 if t < 0.0005 else 0).fixate(0.5)
+@pytest.mark.parametrize("noise_deg", [0.02, 0.1])
+def test_one_wild_sample_does_not_end_a_fixation(noise_deg):
+    eye = Eye(1000, noise_deg).fixate(1).move(0.001, lambda t: 3 if t < 0.0005 else 0).fixate(0.5)
     assert eye.story() == ["fixation"]
 
 
