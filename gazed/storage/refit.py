@@ -114,6 +114,12 @@ class Refitted(Recording):
         if not self._fits:
             raise GazedError(" ".join(self._refusals))
         self._switches = self._plan(attempts)
+        blinks = [
+            (event["t"] - event["duration_s"], event["t"])
+            for event in super().events()
+            if (event["topic"], event.get("aborted")) == ("event.blink", False)
+        ]
+        self._blink_starts, self._blink_ends = np.sort(np.reshape(blinks, (-1, 2)), axis=0).T
 
         for fit in self._fits.values():
             fit.learn(
@@ -200,9 +206,12 @@ class Refitted(Recording):
         return message["topic"] not in overtaken or not self._fit_at(message["t"])
 
     def _map(self, block: Block, rows: NDArray[np.intp], fit: _Fit, epoch: int) -> None:
-        eye, blink = self.eye(block)[rows], block["state"][rows] == BLINK
+        t, eye = block["t"][rows], self.eye(block)[rows]
+        # Live gaze follows a closing lid until it knows better. The event has the true start.
+        blink = np.searchsorted(self._blink_starts, t) > np.searchsorted(self._blink_ends, t)
+        blink |= block["state"][rows] == BLINK
         eye[blink] = np.nan
-        columns = np.hstack(fit.predict(block["t"][rows], eye, epoch)).T
+        columns = np.hstack(fit.predict(t, eye, epoch)).T
         for label, column in zip(("x", "y", *self.per_eye_labels), columns, strict=True):
             block[label][rows] = column
         (x, y), (left, top, right, bottom) = columns[:2], fit.mapper.area

@@ -41,6 +41,22 @@ def test_an_anchor_corrects_the_samples_before_it(tmp_path):
     assert result.error_deg(before, (0.3, 0.6)) < 0.4
 
 
+def test_a_blink_is_hidden_from_its_true_start(tmp_path):
+    script = Script(tmp_path)
+    script.calibrate()
+    before = script.look(0.3, 0.3, 1)
+    dragged = np.vstack([script.look(0.3, y, 0.01) for y in (0.35, 0.42, 0.5)])
+    assert script.gaze[-1].state == "ok"
+    script.shut = (0,)
+    script.look(0.3, 0.3, 0.2)
+    script.shut = ()
+    after = script.look(0.3, 0.3, 1)
+    result = Result(script)
+    assert result.states(dragged) == {"blink"}
+    assert np.isnan(result.during(dragged, "y")).all()
+    assert result.states(before[20:-2]) == result.states(after[10:]) == {"ok"}
+
+
 def test_an_anchor_that_was_undone_is_left_out_and_a_failed_undo_changes_nothing(tmp_path):
     script = Script(tmp_path)
     calibrated = script.calibrate()
