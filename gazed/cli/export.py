@@ -47,16 +47,16 @@ def run(arguments: Namespace) -> int:
         labels = (arguments.subject, arguments.session, arguments.task, arguments.run_index)
         dataset = bids.Run(recording, arguments.bids, dict(zip(bids.ENTITIES, labels, strict=True)))
         dataset.check_free(arguments.force)
-        dataset.write(_with_progress(recording, "BIDS"))
+        dataset.write(with_progress(recording, "BIDS"))
         warnings = dataset.warnings
     if arguments.csv:
-        tables.write_samples(recording, _with_progress(recording, "CSV"), arguments.csv)
+        tables.write_samples(recording, with_progress(recording, "CSV"), arguments.csv)
     if arguments.events:
         tables.write_events(recording, arguments.events)
     if arguments.report:
         from gazed.storage.export.report import write_report
 
-        write_report(recording, _with_progress(recording, "report"), arguments.report)
+        write_report(recording, with_progress(recording, "report"), arguments.report)
     for warning in recording.warnings + warnings:
         print(f"gazed: {warning}", file=sys.stderr)
     for path in filter(None, (arguments.bids, *files)):
@@ -79,7 +79,7 @@ def _open(arguments: Namespace) -> Recording:
     return recording
 
 
-def _with_progress(recording: Recording, what: str) -> Iterator[Block]:
+def with_progress(recording: Recording, what: str) -> Iterator[Block]:
     total = recording.sample_count
     with tqdm(desc=what, total=total, unit=" samples", unit_scale=True, disable=None) as bar:
         for block in recording.blocks():

@@ -30,11 +30,19 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FOLDER",
         help="for the mapper and the plot (default: the daemon's with --config, else this one)",
     )
+    add(
+        "--csv",
+        type=Path,
+        metavar="FILE",
+        help="write a recording's refitted gaze, corrected by anchors on both sides of each sample",
+    )
     add("--json", action="store_true", help="print the figures as JSON")
     add_options(parser)
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.csv:
+        _check_csv(arguments)
     table, setup, hints = _read(arguments)
     training, testing, windows = phases(table, setup.window_ms)
     if arguments.window_ms:
@@ -67,6 +75,8 @@ def run(arguments: Namespace) -> int:
         if arguments.output or not setup.storage:
             use += ", once that file is under calibrations/ in its storage"
         hints.insert(1, f"The daemon loads it with {use}")
+    if arguments.csv and calibration.accepted:
+        hints += _write_gaze(arguments, setup)
 
     if arguments.json:
         outcome = {"result": report, "validation": figures, "saved": saved, "plot": plot}
@@ -76,7 +86,7 @@ def run(arguments: Namespace) -> int:
             f"{arguments.file}: {len(training[0])} calibration samples, windows {windows}",
             describe_result(report),
             figures and describe_validation(figures),
-            "\n".join(hints),
+            "\n".join(dict.fromkeys(hints)),
         ]
         print(*filter(None, parts), sep="\n\n")
     if not calibration.accepted:
@@ -110,9 +120,31 @@ def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     hints = [
         *recording.warnings,
         *[f"This is the last of the recording's {len(earlier) + 1} calibrations."] * bool(earlier),
-        "For the whole recording's gaze, refitted with its anchors, see `gazed export --refit`.",
+        *["Add --csv FILE for the whole recording's gaze, refitted with its anchors."]
+        * (not arguments.csv),
     ]
     return last, setup, hints
+
+
+def _check_csv(arguments: Namespace) -> None:
+    if arguments.file.suffix.lower() != ".xdf":
+        raise GazedError("--csv needs an XDF recording, which has the samples and the anchors.")
+    if arguments.config or arguments.screen or arguments.device:
+        raise GazedError(
+            "--csv uses the recording's own set-up. Leave out --config, --screen and --device."
+        )
+    if arguments.csv.exists():
+        raise GazedError(f"{arguments.csv} exists. Choose another name.")
+
+
+def _write_gaze(arguments: Namespace, setup: Setup) -> list[str]:
+    from gazed.cli.export import with_progress
+    from gazed.storage.export.tables import write_samples
+    from gazed.storage.refit import Refitted
+
+    recording = Refitted(arguments.file, None, arguments.mapper or setup.mapper, setup.window_ms)
+    write_samples(recording, with_progress(recording, "CSV"), arguments.csv)
+    return [*recording.warnings, f"Wrote {arguments.csv}"]
 
 
 def _folder(arguments: Namespace, setup: Setup) -> Path:

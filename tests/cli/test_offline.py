@@ -11,6 +11,7 @@ import pytest
 from gazed.calibration.layouts import layout
 from gazed.calibration.study import Summary, Trial, choose_layouts
 from gazed.cli.main import main
+from tests.recordings import Script, read_csv
 from tests.rig import GRID, SCREEN, Daemon, until
 
 
@@ -55,6 +56,24 @@ def test_fit_reports_saves_and_plots_without_overwriting(gazed, tmp_path):
     assert Path(outcome["plot"]).read_bytes().startswith(b"\x89PNG")
 
 
+def test_fit_of_a_recording_writes_gaze_that_later_anchors_correct(gazed, tmp_path):
+    script = Script(tmp_path)
+    script.calibrate()
+    for _ in range(30):
+        script.shift += 0.001
+        last_t = script.look(0.3, 0.6, 1)[-1, 0]
+    assert script.gaze[-1].x > 0.32
+    script.fixate("anchor", 0.5, 0.5)
+    command = ("fit", script.finish(), "--mapper", "linear", "--window-ms", 800, 1500, "--csv")
+    status, text, _ = gazed(*command, "gaze.csv")
+    assert status == 0
+    assert all(part in text for part in ("800 to 1500 ms", "accepted: linear", "Wrote gaze.csv"))
+    (row,) = [row for row in read_csv(Path("gaze.csv")) if float(row["t"]) == last_t]
+    assert float(row["x"]) == pytest.approx(0.3, abs=0.008)
+    assert "gaze.csv exists" in gazed(*command, "gaze.csv")[2]
+    assert "own set-up" in gazed(*command, "other.csv", "--device", "webcam")[2]
+
+
 def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
     status, text, errors = gazed("fit", record(tmp_path / "still.csv", gain=0))
     assert (status, "REFUSED" in text, "refused" in errors) == (1, True, True)
@@ -67,6 +86,7 @@ def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
         ("fit data/a.csv --mapper svm", "mean 'svr'"),
         ("fit data/a.csv --screen data/a.csv", "must be UTF-8 JSON"),
         ("fit alone.csv", "screen's geometry"),
+        ("fit data/a.csv --csv gaze.csv", "needs an XDF"),
         ("fit absent.xdf", "No such file"),
         ("study data/a.csv", "not a folder"),
         ("study pixels", "not as pixels"),
