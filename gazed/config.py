@@ -13,7 +13,7 @@ import platformdirs
 from msgspec import Meta, Struct
 
 import gazed.sources
-from gazed.calibration.collection import check_window
+from gazed.calibration.collection import WINDOW_MS, check_window
 from gazed.commands import command_from
 from gazed.errors import GazedError, suggest
 from gazed.mapping.kinds import kind_names
@@ -59,7 +59,7 @@ class ScreenSettings(Struct, frozen=True):
 
 
 class CalibrationSettings(Struct, frozen=True):
-    window_ms: tuple[float, float] = (700, 1800)
+    window_ms: tuple[float, float] = WINDOW_MS
     mapper: str = "auto"
     search_s: Annotated[float, Meta(ge=0, le=3600)] = 30.0
 

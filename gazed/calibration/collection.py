@@ -16,6 +16,8 @@ from gazed.angles import Floats
 from gazed.errors import GazedError
 from gazed.signal.history import History, Stretch
 
+WINDOW_MS = (700, 1800)
+"""From Kasprowski et al. (2014): the eye has arrived, and attention has not yet wandered."""
 MAX_TARGETS = 200
 MAX_SAMPLES = 1_000_000
 MAX_PATH_POSITIONS = 200_000

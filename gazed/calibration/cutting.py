@@ -4,12 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.angles import Floats
-from gazed.calibration.collection import check_window
+from gazed.calibration.collection import WINDOW_MS, check_window
 from gazed.calibration.data import STEP_S, find_fixations
 from gazed.errors import GazedError
 
-# From Kasprowski et al. (2014): the eye has arrived, and attention has not yet wandered.
-WINDOW_MS = (700.0, 1800.0)
 SLOWEST_PERIOD_S = 0.25
 
 

@@ -58,6 +58,11 @@ def left_ms(deadline: float) -> int:
     return max(0, round(1000 * (deadline - local_clock())))
 
 
+def new_hello() -> str:
+    """A topic that the daemon echoes on subscription, to tell that those before it are live."""
+    return f"hello.{os.urandom(8).hex()}"
+
+
 def parse_message(frame: bytes) -> tuple[str, Body]:
     topic, _, body = frame.partition(b" ")
     return topic.decode(), msgpack.unpackb(body)
@@ -99,8 +104,7 @@ class Inbox:
     def __init__(self, line: zmq.Socket[bytes], prefixes: tuple[str, ...]) -> None:
         self.line = line
         self._early: deque[bytes] = deque()
-        # The daemon echoes this subscription, which tells that the ones before it are live.
-        self._hello = f"hello.{os.urandom(8).hex()} ".encode()
+        self._hello = f"{new_hello()} ".encode()
         for prefix in (*(each.encode() for each in prefixes), self._hello):
             line.subscribe(prefix)
 

@@ -1,13 +1,12 @@
 """Hands the daemon's topics to browsers. However many there are, the daemon has one subscriber."""
 
 import asyncio
-import secrets
 from typing import Any
 
 import msgspec
 import zmq.asyncio
 
-from gazed.client.wire import parse_message
+from gazed.client.wire import new_hello, parse_message
 from gazed.console.outbox import Outbox
 from gazed.errors import GazedError
 
@@ -32,7 +31,7 @@ class Hub:
 
     async def settle(self) -> None:
         """Wait until the daemon knows of every subscription so far."""
-        hello = f"hello.{secrets.token_hex(8)}"
+        hello = new_hello()
         self._greetings[hello] = echoed = asyncio.Event()
         self._socket.subscribe(f"{hello} ")
         try:

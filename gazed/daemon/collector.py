@@ -60,7 +60,6 @@ class Collector:
 
     def target(self, target: Target, t: float) -> dict[str, Any]:
         collection, x, y = self.require_open(), target.x, target.y
-        self.check_time(t if target.start is None else target.start)
         shown = t + self._config().screen_delay_ms / 1000
         if target.moving:
             collection.move(x, y, shown)

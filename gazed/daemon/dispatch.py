@@ -151,9 +151,12 @@ class Dispatcher:
         """The part of a command that cannot wait for its turn."""
         collector = self._session.collector
         match command:
-            case commands.Target(x=x, y=y, end=end) if end is None or end > now():
-                collector.check_time(t)
-                self._driver.show(x, y, t, command.moving)
+            case commands.Target(x=x, y=y, start=start, end=end):
+                if start is not None:
+                    collector.check_time(start)
+                if end is None or end > now():
+                    collector.check_time(t)
+                    self._driver.show(x, y, t, command.moving)
             case commands.Anchor(start=start):
                 collector.check_time(start)
             case commands.Calibrate() | commands.Validate():

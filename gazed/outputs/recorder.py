@@ -15,6 +15,7 @@ from gazed.outputs.appender import Appender
 from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role
 from gazed.samples import Gaze, Sample
 from gazed.storage import xdf
+from gazed.storage.calibrations import make_private_folder
 from gazed.storage.xdf import Tag
 
 if TYPE_CHECKING:
@@ -170,7 +171,7 @@ class Recorder:
 def _create(folder: Path, stem: str, head: bytes) -> tuple[Path, BinaryIO]:
     """A file that did not exist, that only this user can read, and that begins with `head`."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(folder)
         names = (f"{stem}_{n}.xdf" if n > 1 else f"{stem}.xdf" for n in itertools.count(1))
         path = next(folder / name for name in names if not os.path.lexists(folder / name))
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
