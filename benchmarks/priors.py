@@ -23,7 +23,7 @@ from gazed.screen import Screen
 from gazed.storage.table import read_table
 
 ROUNDS = 4
-LEARNED = ("noise", "spread", "drift", "settling", "gain_drift", "quadratic", "cubic")
+LEARNED = ("noise", "spread", "drift", "trend", "settling", "gain_drift", "quadratic", "cubic")
 
 
 class Window(NamedTuple):
@@ -66,7 +66,7 @@ def learn(recordings: Sequence[Recording]) -> Prior:
     prior = UNKNOWN_TRACKER
     for _ in range(ROUNDS):
         fits = [Posterior(fixations, len(fixations), screen, prior) for fixations, screen in eyes]
-        weights = np.array([fit.response().weights for fit in fits])
+        weights = np.array([fit.response(-1).weights for fit in fits])
         bend = np.median(weights[:, 3:10] @ np.linalg.pinv(weights[:, 1:3]), axis=0)
         sizes = np.exp(np.median([fit.log_sizes for fit in fits], axis=0))
         table = {part: sizes[:, PARTS.index(part)] for part in LEARNED}

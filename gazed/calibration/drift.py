@@ -83,7 +83,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def learn(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
         """The track with these anchors in place of its own; only the latest are kept."""
         kept = between(anchors, len(anchors) - MAX_ANCHORS, len(anchors))
-        response = self.posterior(kept, screen, prior).response()
+        response = self.posterior(kept, screen, prior).coming()
         return replace(self, response=response, anchors=kept, doubted=None)
 
     def posterior(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> Posterior:

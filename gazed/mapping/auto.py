@@ -87,11 +87,11 @@ def fit_fixations(
 ) -> Fit:
     signals, targets = np.array([(f.eye, f.target) for f in fixations]).swapaxes(0, 1)
     posterior = Posterior(fixations, len(fixations), screen, prior)
-    response = posterior.response()
+    response = posterior.coming()
     surface = invert(response, screen, targets)
     held_out = surface.predict(response.expect(screen, targets) + posterior.held_out(groups))
     at_first = surface.predict(posterior.response(0).expect(screen, targets))
-    at_last = surface.predict(response.expect(screen, targets))
+    at_last = surface.predict(posterior.response(-1).expect(screen, targets))
     drift_deg = float(error_deg(screen, at_first, at_last).mean())
     if not any(fixation.moving for fixation in fixations):
         reached_deg = float(np.sqrt(np.mean(error_deg(screen, held_out, targets) ** 2)))

@@ -29,6 +29,7 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     spread: _Sizes = (0.6, 0.6)
     wander: _Sizes = (0.01, 0.01)
     drift: _Sizes = (0.015, 0.015)
+    trend: _Sizes = (0.005, 0.005)
     settling: _Sizes = (0.01, 0.01)
     gain_drift: _Sizes = (0.003, 0.003)
     bend: _Sizes = (0.3, 0.3)

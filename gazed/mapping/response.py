@@ -29,8 +29,10 @@ _BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
 # Drift is sized per _DRIFT_S, and a response's doubt includes that of the next _AHEAD_S.
 _DRIFT_S = 30.0
 _SETTLING_S = 6.0
+_TREND_S = 200.0
 _WANDER_S = 0.4
 _AHEAD_S = 15.0
+_LONGEST_LEAD_S = 10.0
 
 _STEPS = 7
 _MAX_STEP = 0.8
@@ -44,7 +46,7 @@ _JOINT = 0.5
 
 # How far the log sizes may stray from the prior's: each alone, a part in both channels, and all
 # the parts that are errors together, as between a good tracker and a poor one.
-_IS_ERROR = np.isin(PARTS * 2, ("noise", "wander", "drift", "settling", "gain_drift"))
+_IS_ERROR = np.isin(PARTS * 2, ("noise", "wander", "drift", "trend", "settling", "gain_drift"))
 _HYPERPRECISION = np.linalg.inv(
     0.6 * np.eye(2 * len(PARTS))
     + 0.5 * np.tile(np.eye(len(PARTS)), (2, 2))
@@ -102,6 +104,7 @@ class Posterior:
         pairs = np.array([(f.eye, f.spread, f.target) for f in fixations])
         eye, spread, targets = pairs.swapaxes(0, 1)
         self._clock = _clock(np.array([f.t for f in fixations]))
+        self._trusted = trusted
         self._epoch = np.cumsum([f.jumped for f in fixations])
         self._places = directions(screen, targets)
         self._curves = curvature(self._places)
@@ -122,11 +125,18 @@ class Posterior:
         self._shapes = self._curvature_priors()
         self._estimate(self._kernels(np.array([f.moving for f in fixations])), prior, trusted)
 
-    def response(self, at: int = -1) -> Response:
-        """The response at the time of one of the fixations."""
+    def coming(self) -> Response:
+        """The response to use from now on: that of halfway to when the next anchor is due."""
+        pauses = np.diff(self._clock)[self._trusted - 1 :][-3:]
+        due_s = float(median(pauses)) if len(pauses) else np.inf
+        return self.response(-1, min(due_s / 2, _LONGEST_LEAD_S))
+
+    def response(self, at: int, later_s: float = 0.0) -> Response:
+        """The response at the time of one of the fixations, or with its trend carried on."""
         variance = dict(zip(PARTS, np.exp(2 * self.log_sizes).T[..., None], strict=True))
         walk, settling = _drifts(self._clock, self._clock[at])
         level = variance["drift"] * walk + variance["settling"] * settling
+        level += variance["trend"] * _trend(self._clock, self._clock[at] + later_s)
         level += self._epoch == self._epoch[at]
         weights = np.zeros((_TERMS, 2))
         weights[0] = (level * self._pull).sum(axis=1) + self._levels[self._epoch[at]]
@@ -176,6 +186,7 @@ class Posterior:
             "spread": same * self._spread[:, None],
             "wander": np.outer(moving, moving) * _matern(abs(clock[:, None] - clock) / _WANDER_S),
             "drift": walk,
+            "trend": _trend(clock[:, None], clock),
             "settling": settling,
             "gain_drift": walk * (self._places @ self._places.T),
         } | {part: self._curves @ shape @ self._curves.T for part, shape in self._shapes.items()}
@@ -235,6 +246,13 @@ def _clock(t: Floats) -> Floats:
 def _drifts(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The covariance of a random walk, and of one that dies away as the headset settles."""
     return np.minimum(a, b) / _DRIFT_S, np.exp(-np.maximum(a, b) / _SETTLING_S)
+
+
+def _trend(a: Floats, b: Floats) -> Floats:
+    """The covariance of a drift whose speed changes slowly (integrated Ornstein-Uhlenbeck)."""
+    a, b = a / _TREND_S, b / _TREND_S
+    fading = np.exp(-a) + np.exp(-b) - np.exp(-abs(a - b)) - 1
+    return np.asarray((2 * np.minimum(a, b) + fading) * (_TREND_S / _DRIFT_S) ** 2)
 
 
 def _matern(distance: Floats) -> Floats:

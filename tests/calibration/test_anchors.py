@@ -40,6 +40,16 @@ def test_one_anchor_takes_off_most_of_a_small_drift(calibration, start):
     assert error_of(after, drifted) < 0.4
 
 
+@pytest.mark.parametrize("every_s", [3, 12])
+def test_a_steady_drift_is_met_halfway_to_the_next_anchor(every_s):
+    after, speed = fit(), np.array((4, -3))
+    for n in range(1, 13):
+        by = speed * n * every_s
+        after = after.anchor(*fixate(MIDDLE, moved(by), start=26 + n * every_s, seed=n))
+    now, halfway, due = (error_of(after, moved(by + speed * every_s * k)) for k in (0, 0.5, 1))
+    assert halfway < min(now, due, 0.2)
+
+
 def test_looks_elsewhere_do_no_harm(calibration):
     after = calibration
     for number, look in enumerate([(0.6, 0.5), (0.2, 0.8), (0.9, 0.4)]):

@@ -70,6 +70,14 @@ def test_maps_for_the_present_when_the_signal_drifts():
     assert "drifted by" in calibrate(t, eye + drift, target, screen=SCREEN).report()["notes"][0]
 
 
+@pytest.mark.parametrize("speed", [(6, -5), (0, 0)])
+def test_a_steady_drift_is_carried_on_for_a_tracker_that_is_prone_to_it(speed):
+    t, eye, target = fixate(np.random.default_rng(0).permutation(THIRTEEN))
+    device = {"prior": {"trend": [0.05, 0.05]}}
+    fitted = calibrate(t, eye + t[:, None] * speed, target, screen=SCREEN, device=device)
+    assert error_of(fitted, lambda gaze: curved(gaze) + np.multiply(t[-1] + 10, speed)) < 0.25
+
+
 @pytest.mark.parametrize("change", [lambda e: e * 1e-6, lambda e: 1e9 - e, lambda e: e[:, ::-1]])
 def test_units_and_the_cameras_turn_do_not_matter(change):
     t, eye, target = fixate(NINE, miss_deg=0.3)
