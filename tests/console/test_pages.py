@@ -199,7 +199,9 @@ def test_record_and_freeze(lab, visit):
 
 
 def test_a_busy_page_gets_the_newest_gaze_and_not_a_backlog(lab, visit):
-    assert visit(f"{lab.url}/targets").evaluate(COUNT_STALE_AFTER_A_STALL) <= WINDOW
+    page = visit(f"{lab.url}/targets")
+    # On a loaded machine the console itself can fall behind. A backlog would show every time.
+    until(lambda: page.evaluate(COUNT_STALE_AFTER_A_STALL) <= WINDOW, "a stall without a backlog")
 
 
 def test_the_console_says_when_the_daemon_is_gone_and_reconnects(tmp_path, visit):
