@@ -1,17 +1,20 @@
 """Hands the daemon's topics to browsers. However many there are, the daemon has one subscriber."""
 
 import asyncio
+import itertools
 from typing import Any
 
 import msgspec
 import zmq.asyncio
 
-from gazed.client.wire import new_hello, parse_message
+from gazed.client.wire import local_clock, new_hello, parse_message
 from gazed.console.outbox import Outbox
 from gazed.errors import GazedError
 
 NEWEST_ONLY = ("gaze.", "eye.", "status")
 PATIENCE_S = 30.0
+BEHIND_S = 0.25
+BACKLOG_STRIDE = 2000
 
 
 class Hub:
@@ -53,11 +56,16 @@ class Hub:
                 outbox.put(message, stream)
 
     async def run(self) -> None:
-        while True:
+        behind = False
+        for count in itertools.count():
             topic, data = parse_message(await self._socket.recv())
+            if topic.startswith("gaze."):
+                behind = local_clock() - data["t"] > BEHIND_S
             if not topic.startswith("hello."):
                 self.publish(topic, data)
             elif topic in self._greetings:
                 self._greetings[topic].set()
             # `recv` does not yield while messages are queued, which would starve the browsers.
-            await asyncio.sleep(0)
+            # But when this process has fallen behind, they should get only the backlog's end.
+            if not behind or count % BACKLOG_STRIDE == 0:
+                await asyncio.sleep(0)
