@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
@@ -177,18 +178,22 @@ class Collection:
                 "The tracker gave no samples while the targets were shown. Check that it is "
                 "connected, and that each target stays longer than the start of `window_ms`."
             )
-        parts.sort(key=lambda part: part[0].t[:1].sum())
         t, eye, epochs = (
             np.concatenate(column) for column in zip(*(s for s, _ in parts), strict=True)
         )
         target = np.concatenate([targets for _, targets in parts])
-        epoch, count = Counter(epochs[::-1].tolist()).most_common(1)[0]
         notes = [
-            f"The target at ({w.x:g}, {w.y:g}) has no samples, and was left out."
+            f"The target at ({w.x:g}, {w.y:g}) was left out. {window_problem(w, self._rate_hz)}"
             for w in self.windows
             if w.samples and not len(w.samples.t)
         ]
         notes += [self.trouble] if self.trouble else []
+        rows, overlap = _with_one_target(t, target)
+        if not len(rows):
+            raise GazedError(*overlap)
+        t, eye, target, epochs = t[rows], eye[rows], target[rows], epochs[rows]
+        notes += overlap
+        epoch, count = Counter(epochs[::-1].tolist()).most_common(1)[0]
         # A validation leaves nothing out: a shift is an error like any other.
         kept = (epochs == epoch) | (self.purpose == "validation")
         if not kept.all():
@@ -238,6 +243,20 @@ class Collection:
         if _spread(window.seen()) > max(UNSTEADY_FACTOR * usual, UNSTEADY_SHARE * reach):
             return "The eye was much less steady than on other targets. Show it again."
         return None
+
+
+def _with_one_target(t: Floats, target: Floats) -> tuple[NDArray[np.intp], list[str]]:
+    """A row for each sample, in order of time, less those that two targets claim; and a note."""
+    _, rows, sample = np.unique(t, return_index=True, return_inverse=True)
+    disputed = np.flatnonzero(np.hypot(*(target - target[rows[sample]]).T) >= SAME_PLACE)
+    if not len(disputed):
+        return rows, []
+    left_out = np.unique(sample[disputed])
+    (ax, ay), (bx, by) = target[[rows[sample[disputed[0]]], disputed[0]]]
+    return np.delete(rows, left_out), [
+        f"Targets overlap in time, such as ({ax:g}, {ay:g}) and ({bx:g}, {by:g}), so "
+        f"{len(left_out)} samples were left out. Give each an interval of its own."
+    ]
 
 
 def window_problem(window: Window, rate_hz: float) -> str | None:

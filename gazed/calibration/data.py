@@ -76,12 +76,25 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
     rows = np.flatnonzero((abs(t) < MAX_VALUE) & np.isfinite(target).all(axis=1))
     rows = rows[np.argsort(t[rows], kind="stable")]
     t, eye, target = t[rows], eye[rows], target[rows]
+    if (np.diff(rows) < 0).any():
+        _refuse_overlap(t, target)
     if (far := (abs(target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
         raise GazedError(
             f"The target {target[far][0].tolist()} is far off the screen. "
             "Give targets as fractions of the screen, from 0 to 1, not as pixels or degrees."
         )
     return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), target
+
+
+def _refuse_overlap(t: Floats, target: Floats) -> None:
+    """Sorting interleaves two windows that overlap, and each row would then pass for a target."""
+    there_and_back = (target[:-2] != target[1:-1]).any(axis=1) & (target[:-2] == target[2:]).all(1)
+    if len(rows := np.flatnonzero(there_and_back[:-1] & there_and_back[1:])):
+        raise GazedError(
+            f"The targets {target[rows[0]].tolist()} and {target[rows[0] + 1].tolist()} overlap in "
+            f"time at {t[rows[0]]:.3f} s. Give each sample one target, and check that t runs on "
+            "across targets."
+        )
 
 
 def find_fixations(t: Floats, target: Floats) -> tuple[list[slice], NDArray[np.bool_]]:

@@ -54,6 +54,26 @@ def test_the_next_target_cuts_a_window_short_and_that_is_said():
     assert (empty["state"], empty["samples"], whole["samples"]) == ("poor", 0, 110)
 
 
+def test_samples_that_two_targets_claim_are_left_out_and_that_is_said():
+    under = collection(purpose="validation")
+    for window in [(0.1, 0.1, 1, 2.2), (0.9, 0.9, 2, 3), (0.9, 0.9, 2.5, 3.5)]:
+        under.fixate(*window)
+    under.cut(19)
+    gathered = under.gather()
+    assert gathered.target[:, 0].tolist() == [0.1] * 100 + [0.9] * 130
+    assert (np.diff(gathered.t) > 0).all()
+    assert "(0.1, 0.1) and (0.9, 0.9), so 20 samples" in gathered.notes[0]
+
+
+def test_targets_that_all_have_one_interval_are_refused():
+    under = collection()
+    for x, y, _ in TARGETS:
+        under.fixate(x, y, 1, 2)
+    under.cut(19)
+    with pytest.raises(GazedError, match="overlap in time"):
+        under.gather()
+
+
 def test_a_past_interval_is_used_as_given():
     under = collection()
     under.fixate(0.5, 0.5, 4.0, 4.5)

@@ -3,6 +3,7 @@ import pytest
 
 from gazed import calibrate
 from gazed.calibration.paths import path
+from gazed.errors import GazedError
 from tests.sessions import (
     DEGREE,
     FIVE,
@@ -76,6 +77,15 @@ def test_a_steady_drift_is_carried_on_for_a_tracker_that_is_prone_to_it(speed):
     device = {"prior": {"trend": [0.05, 0.05]}}
     fitted = calibrate(t, eye + t[:, None] * speed, target, screen=SCREEN, device=device)
     assert error_of(fitted, lambda gaze: curved(gaze) + np.multiply(t[-1] + 10, speed)) < 0.25
+
+
+def test_windows_that_overlap_are_refused_and_shuffled_rows_are_not():
+    t, eye, target = fixate(NINE)
+    rows = np.random.default_rng(0).permutation(len(t))
+    assert calibrate(t[rows], eye[rows], target[rows], screen=SCREEN).accepted
+    second = (target == NINE[1]).all(axis=1)
+    with pytest.raises(GazedError, match="overlap in time"):
+        calibrate(t - second * (t[second][0] - t[1] / 2), eye, target, screen=SCREEN)
 
 
 @pytest.mark.parametrize("change", [lambda e: e * 1e-6, lambda e: 1e9 - e, lambda e: e[:, ::-1]])
