@@ -45,8 +45,8 @@ def run(arguments: Namespace) -> int:
         _check_csv(arguments)
     table, setup, hints = _read(arguments)
     training, testing, windows = phases(table, setup.window_ms)
-    if arguments.window_ms:
-        windows = "{:g} to {:g} ms after each target".format(*arguments.window_ms)
+    if setup.window_ms and _is_recording(arguments.file):
+        windows = "{:g} to {:g} ms after each target".format(*setup.window_ms)
     if not len(training[0]):
         raise GazedError(f'{arguments.file} has no rows with a target and the phase "calibration".')
     if arguments.validation:
@@ -99,7 +99,7 @@ def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     path = arguments.file
     if path.suffix.lower() == ".json":
         raise GazedError(f"{path} is a mapper. Its samples are in the .csv file beside it.")
-    if path.suffix.lower() != ".xdf":
+    if not _is_recording(path):
         table = read_table(path)
         if "validation" in table.phase and "calibration" not in table.phase:
             raise GazedError(
@@ -126,8 +126,12 @@ def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     return last, setup, hints
 
 
+def _is_recording(path: Path) -> bool:
+    return path.suffix.lower() == ".xdf"
+
+
 def _check_csv(arguments: Namespace) -> None:
-    if arguments.file.suffix.lower() != ".xdf":
+    if not _is_recording(arguments.file):
         raise GazedError("--csv needs an XDF recording, which has the samples and the anchors.")
     if arguments.config or arguments.screen or arguments.device:
         raise GazedError(

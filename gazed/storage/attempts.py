@@ -93,7 +93,8 @@ class Attempts:
                 each.collection.hide(t)
         self.calibrations = [p for p in passes if p.collection.purpose == "calibration"]
         self.validations = [p for p in passes if p.collection.purpose == "validation"]
-        self.anchors = sorted(self._anchors.values(), key=lambda window: window.start)
+        kept = (w for made, w in self._anchors.items() if made not in recording.undone_anchors)
+        self.anchors = sorted(kept, key=lambda window: window.start)
         if not self.calibrations:
             raise GazedError(
                 f"{recording.path} holds no whole calibration to fit again: start recording "
@@ -149,8 +150,6 @@ class Attempts:
         elif m["cmd"] == "discard" and self._passes:
             collection = self._passes[-1].collection
             collection.windows = [w for w in collection.windows if not w.is_at(m["x"], m["y"])]
-        elif m["cmd"] == "undo" and self._last_anchor:
-            self._anchors.pop(self._last_anchor, None)
         if m["cmd"] not in ("show", "target"):
             self._command = m
 

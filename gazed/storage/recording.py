@@ -63,7 +63,11 @@ class Recording:
 
     @cached_property
     def messages(self) -> list[Message]:
-        """Everything but the eye events, in the order it happened."""
+        """Everything but the eye events, in the order it happened. A refit has its own."""
+        return self._published
+
+    @cached_property
+    def _published(self) -> list[Message]:
         results = list(self._decode("results"))
         # The state stream repeats messages. Those that the recorder came too late for are news.
         repeated = {(message["topic"], message["t"]): message for message in self._decode("state")}
@@ -85,6 +89,19 @@ class Recording:
         given += [m for m in self.about("command") if m.get("cmd") == "participant"]
         pairs = ((entry.get("label"), entry.get("task")) for entry in given)
         return [pair for pair in dict.fromkeys(pairs) if any(pair)]
+
+    @cached_property
+    def undone_anchors(self) -> set[str]:
+        """By the id of the mapper that each had made. An `undo` that failed swaps nothing."""
+        undone, cmd, last = set(), None, None
+        for m in self._published:
+            if m["topic"] == "command" and m["cmd"] != "show":
+                cmd = m["cmd"]
+            elif m["topic"] == "calibration.mapper":
+                if cmd == "undo" and last:
+                    undone.add(last)
+                cmd, last = None, m.get("anchor")
+        return undone
 
     @cached_property
     def mapper_ids(self) -> dict[int, str]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from gazed.angles import Floats
 from gazed.calibration.calibration import Calibration
-from gazed.calibration.collection import Window
+from gazed.calibration.collection import Gathered, Window
 from gazed.calibration.fit import calibrate
 from gazed.calibration.hindsight import Hindsight
 from gazed.calibration.validation import validate
 from gazed.errors import GazedError
+from gazed.mapping.kinds import find_kind
 from gazed.mapping.mapper import EyeMap, Mapper, combine
 from gazed.mapping.polynomial import Polynomial
 from gazed.storage.attempts import Attempts, Pass
@@ -101,6 +102,7 @@ class Refitted(Recording):
         window_ms: tuple[float, float] | None = None,
     ) -> None:
         super().__init__(path, name)
+        find_kind(mapper)
         attempts = Attempts(self, window_ms)
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
         self.origin = (
@@ -161,10 +163,10 @@ class Refitted(Recording):
     def _fit(self, attempt: Pass, mapper_id: str, kind: str) -> list[Message]:
         try:
             t, eye, target, epoch, notes = attempt.gather()
+            fitted = calibrate(t, eye, target, screen=self.screen, mapper=kind, device=self.device)
         except GazedError as error:
             self._refusals.append(f"{mapper_id} was refused. {error}")
             return []
-        fitted = calibrate(t, eye, target, screen=self.screen, mapper=kind, device=self.device)
         if fitted.accepted and fitted.mapper:
             self._fits[attempt] = _Fit(mapper_id, fitted, fitted.mapper, epoch)
         else:
@@ -176,7 +178,11 @@ class Refitted(Recording):
     def _validate(self, attempt: Pass) -> list[Message]:
         if not (fit := self._fit_at(attempt.start)):
             return []
-        t, eye, target, epoch, _ = attempt.gather()
+        try:
+            t, eye, target, epoch, _ = attempt.gather()
+        except GazedError as error:
+            self._refusals.append(f"A validation was left out. {error}")
+            return []
         # The gaze that is exported, anchors included, goes through a mapper that changes nothing.
         each_eye = np.hstack(fit.predict(t, eye, epoch)[-(eye.shape[1] // 2) :])
         as_is = replace(fit.mapper, eyes=tuple(mapped and _AS_IS for mapped in fit.mapper.eyes))
@@ -222,18 +228,27 @@ class Refitted(Recording):
 
 
 def tables(recording: Recording, window_ms: tuple[float, float] | None = None) -> list[Table]:
-    """Each calibration with the validations that followed it, cut to their windows."""
-    attempts = Attempts(recording, window_ms)
-    ends = [attempt.start for attempt in attempts.calibrations[1:]] + [np.inf]
-    found = []
-    for calibration, end in zip(attempts.calibrations, ends, strict=True):
-        passes = [
-            calibration,
-            *(v for v in attempts.validations if calibration.start < v.start < end),
-        ]
-        parts = [each.gather()[:3] for each in passes]
-        t, eye, target = (np.concatenate(column) for column in zip(*parts, strict=True))
-        phase = np.repeat([p.collection.purpose for p in passes], [len(part[0]) for part in parts])
-        confidence = np.ones((len(t), eye.shape[1] // 2))
-        found.append(Table(t, eye, target, phase, confidence, np.ones(len(t), bool)))
-    return found
+    """Each calibration that has samples, with the validations that followed it, cut to windows."""
+    attempts, errors = Attempts(recording, window_ms), []
+    groups: list[list[tuple[str, Gathered]]] = []
+    for each in sorted(attempts.calibrations + attempts.validations, key=attrgetter("start")):
+        try:
+            part = each.collection.purpose, each.gather()
+        except GazedError as error:
+            errors.append(error)
+            continue
+        if part[0] == "calibration":
+            groups.append([part])
+        elif groups:
+            groups[-1].append(part)
+    if not groups:
+        raise errors[-1]
+    return list(map(_table, groups))
+
+
+def _table(parts: list[tuple[str, Gathered]]) -> Table:
+    purposes, gathered = zip(*parts, strict=True)
+    t, eye, target = (np.concatenate([each[column] for each in gathered]) for column in range(3))
+    phase = np.repeat(purposes, [len(each.t) for each in gathered])
+    confidence = np.ones((len(t), eye.shape[1] // 2))
+    return Table(t, eye, target, phase, confidence, np.ones(len(t), bool))

@@ -74,6 +74,21 @@ def test_fit_of_a_recording_writes_gaze_that_later_anchors_correct(gazed, tmp_pa
     assert "own set-up" in gazed(*command, "other.csv", "--device", "webcam")[2]
 
 
+def test_an_attempt_without_targets_does_not_block_a_recordings_refit(gazed, tmp_path):
+    script = Script(tmp_path)
+    for _ in range(2):
+        script.say("command", cmd="calibrate")
+        script.say("calibration.state", collecting="calibration")
+        script.look(0.5, 0.5, 1)
+        script.say("command", cmd="finish")
+        script.say("calibration.result", mapper=None, accepted=False)
+        script.calibrate()
+    status, text, _ = gazed("fit", script.finish(), "--csv", "gaze.csv")
+    assert status == 0
+    assert "last of the recording's 2 calibrations" in text
+    assert "refit-3 was refused. No target arrived" in text
+
+
 def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
     status, text, errors = gazed("fit", record(tmp_path / "still.csv", gain=0))
     assert (status, "REFUSED" in text, "refused" in errors) == (1, True, True)

@@ -3,6 +3,7 @@ import pytest
 
 from gazed.angles import error_deg
 from gazed.errors import GazedError
+from gazed.storage.export.timeline import experiment_events
 from gazed.storage.refit import Refitted
 from gazed.storage.schema import STATES
 from tests.recordings import Script
@@ -67,7 +68,11 @@ def test_an_anchor_that_was_undone_is_left_out_and_a_failed_undo_changes_nothing
     script.say("command", cmd="undo")
     script.shift[:] = 0
     after = script.look(0.3, 0.6, 1)
-    assert Result(script).error_deg(after, (0.3, 0.6)) < 0.1
+    script.fixate("anchor", 0.5, 0.5)
+    result = Result(script)
+    assert result.error_deg(after, (0.3, 0.6)) < 0.1
+    anchors = [row for row in experiment_events(result.recording) if row.kind == "anchor"]
+    assert [row.text for row in anchors] == ["undone", None]
 
 
 def test_a_later_window_rescues_a_calibration_that_was_refused(tmp_path):

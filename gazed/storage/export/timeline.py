@@ -7,6 +7,8 @@ from typing import NamedTuple
 from gazed.calibration.collection import SAME_PLACE
 from gazed.storage.recording import Recording
 
+_TOPICS = ("marker", "command", "calibration.window", "calibration.anchor", "calibration.mapper")
+
 
 class Happening(NamedTuple):
     t: float
@@ -36,11 +38,17 @@ def eye_events(recording: Recording) -> Iterator[Happening]:
 def experiment_events(recording: Recording) -> list[Happening]:
     """The experiment's markers, the windows in which a target was fixated, and mapper changes."""
     found: list[Happening] = []
-    began = 0
-    for m in recording.about("marker", "command", "calibration.window", "calibration.mapper"):
+    began = window = 0
+    for m in recording.about(*_TOPICS):
         if m["topic"] == "calibration.window":
             start, duration_s = recording.file_time(m["start"]), m["end"] - m["start"]
+            window = len(found)
             found.append(Happening(start, duration_s, m["purpose"], None, m["x"], m["y"]))
+        elif m["topic"] == "calibration.anchor":
+            fate = "undone" if m["mapper"] in recording.undone_anchors else None
+            if found and found[window].kind == "anchor":
+                held = m.get("applied") is False
+                found[window] = found[window]._replace(text=fate or ("held back" if held else None))
         elif m["topic"] == "command":
             if m["cmd"] in ("calibrate", "validate"):
                 began = len(found)
