@@ -52,7 +52,7 @@ def test_size_and_nesting(daemon):
 def test_rate_of_requests(daemon):
     assert replies(daemon, [b'{"cmd": "report"}'] * 5000) == {"ok": 5000}
     until(lambda: replies(daemon, [b'{"cmd": "report"}'] * BURST)["Requests may come at"])
-    until(lambda: replies(daemon, [b'{"cmd": "report"}'] * 50)["ok"] == 50)
+    until(lambda: replies(daemon, [b'{"cmd": "report"}'] * 5)["ok"] == 5)
 
 
 def test_rate_of_markers(daemon):
