@@ -141,8 +141,7 @@ class Inbox:
 class Connection:
     """What a client knows about its daemon."""
 
-    screen: Screen
-    """The daemon's geometry."""
+    _screen: Screen
 
     def __init__(
         self, address: str, topic: str | None, timeout_s: float, keys: str | Path | None
@@ -161,6 +160,14 @@ class Connection:
         self._gaze: Inbox | None = None
         self._newest_line: zmq.Socket[bytes] | None = None
         self._newest: GazeSample | None = None
+        self._status_line: zmq.Socket[bytes] | None = None
+
+    @property
+    def screen(self) -> Screen:
+        """The daemon's geometry, as its last status gave it."""
+        if frame := _last_frame(self._status_line):
+            self._screen = Screen(**parse_message(frame)[1]["screen"])
+        return self._screen
 
     def drain(self) -> list[GazeSample]:
         """All gaze since the last call, or since connecting, without waiting."""
@@ -183,6 +190,7 @@ class Connection:
     def close(self) -> None:
         while self._sockets:
             self._sockets.pop().close()
+        self._status_line = None
 
     def _connect(self, kind: int, address: str, **options: int) -> zmq.Socket[bytes]:
         line: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
@@ -205,17 +213,17 @@ class Connection:
         return self._connect(zmq.SUB, self._publish, rcvhwm=QUEUED_MESSAGES)
 
     def _open_newest(self) -> zmq.Socket[bytes]:
-        """A second socket for gaze, which keeps one message however long nobody reads it."""
-        self._newest_line = line = self._connect(zmq.SUB, self._publish, conflate=1)
-        line.subscribe(f"{self._topic} ")
+        self._newest_line = self._conflated(str(self._topic))
+        return self._newest_line
+
+    def _conflated(self, topic: str) -> zmq.Socket[bytes]:
+        """A socket that keeps one message, however long nobody reads it."""
+        line = self._connect(zmq.SUB, self._publish, conflate=1)
+        line.subscribe(f"{topic} ")
         return line
 
     def _take_newest(self) -> bool:
-        # Asking whether there is a message sets that one aside, so there can be two.
-        frame = None
-        while self._newest_line and self._newest_line.getsockopt(zmq.EVENTS):
-            frame = self._newest_line.recv()
-        if frame:
+        if frame := _last_frame(self._newest_line):
             self._newest = parse_gaze(frame)
         return frame is not None
 
@@ -229,12 +237,14 @@ class Connection:
         same_clock = sent <= status["t"] <= received
         self.clock_offset_s = 0.0 if same_clock else status["t"] - (sent + received) / 2
         self._sync_due = math.inf if same_clock else received + RESYNC_S
-        self.screen = Screen(**status["screen"])
+        _last_frame(self._status_line)  # which is older than this reply
+        self._screen = Screen(**status["screen"])
         self._publish = status["publish"]
         if self._publish.startswith("tcp://") and self.address.startswith("tcp://"):
             host, _, port = self._publish.rpartition(":")
             if host in ("tcp://0.0.0.0", "tcp://[::]"):
                 self._publish = f"{self.address.rpartition(':')[0]}:{port}"
+        self._status_line = self._status_line or self._conflated("status")
 
     def _fresh(self, max_age_s: float) -> GazeSample:
         gaze = self._newest
@@ -253,6 +263,14 @@ class Connection:
 
     def _no_messages(self) -> NoAnswer:
         return NoAnswer(f"Nothing came from {self._publish}. Check that this machine can reach it.")
+
+
+def _last_frame(line: zmq.Socket[bytes] | None) -> bytes | None:
+    # Asking whether there is a message sets that one aside, so there can be two.
+    frame = None
+    while line and line.getsockopt(zmq.EVENTS):
+        frame = line.recv()
+    return frame
 
 
 def _load_keys(folder: Path) -> dict[str, Any]:

@@ -76,14 +76,24 @@ class Dispatcher:
 
     def marker(self, message: bytes, t: float) -> None:
         text = message[:MAX_COMMAND_BYTES].decode(errors="replace")
+        body = self._dated(text, t)
         if mapped := self._config().lsl.commands.get(text.strip()):
-            self._mark(text, t)
+            self._mark(body)
             self.command(mapped, t)
         elif sent := self._command_in(message):
-            self._hub.record("marker", {"t": t, "text": text})
+            self._hub.record("marker", body)
             self.command(sent, t)
         else:
-            self._mark(text, t)
+            self._mark(body)
+
+    def _dated(self, text: str, t: float) -> Body:
+        """A marker from another clock is kept all the same, at the time of its arrival."""
+        try:
+            self._session.collector.check_time(t)
+        except GazedError as error:
+            _Answer(self._hub, None).fail(GazedError(f"A marker is dated by its arrival. {error}"))
+            return {"t": now(), "text": text, "stamp": t}
+        return {"t": t, "text": text}
 
     def _command_in(self, message: bytes) -> Body | None:
         if not _MEANT_AS_COMMAND.match(message, 0, MAX_COMMAND_BYTES):
@@ -95,9 +105,9 @@ class Dispatcher:
             return None
         return keys if "cmd" in keys else None
 
-    def _mark(self, text: str, t: float) -> None:
+    def _mark(self, body: Body) -> None:
         # After the commands before it have started, since one of them may change the recording.
-        asyncio.get_running_loop().call_soon(self._hub.message, "marker", {"t": t, "text": text})
+        asyncio.get_running_loop().call_soon(self._hub.message, "marker", body)
 
     def command(self, keys: Body, t: float) -> None:
         answer = _Answer(self._hub, None)
@@ -138,7 +148,7 @@ class Dispatcher:
                 return self._report()
             case commands.Mark(text=text):
                 self._session.collector.check_time(t)
-                self._mark(text, t)
+                self._mark({"t": t, "text": text})
                 return {}
             case commands.Show(x=x, y=y):
                 self._session.collector.check_time(t)
@@ -172,16 +182,17 @@ class Dispatcher:
             await self._session.collector.wait_until(command.end)
         async with self._session.turn:
             try:
-                self._hub.record("command", keys)
-                answer.ok(await self._carry_out(command, keys["t"], answer) or {})
+                if isinstance(command, commands.Participant):
+                    answer.ok(await self._participant(command, keys))
+                else:
+                    self._hub.record("command", keys)
+                    answer.ok(await self._carry_out(command, keys["t"], answer) or {})
             except Exception as error:
                 answer.fail(error)
 
     async def _carry_out(self, command: Command, t: float, answer: _Answer) -> Body | None:
         session = self._session
         match command:
-            case commands.Participant():
-                return await self._participant(command)
             case commands.Calibrate():
                 session.calibrate(command)
                 return self._marker_warning()
@@ -217,15 +228,21 @@ class Dispatcher:
                 return {"recording": await self._recording.start(afresh=renamed)}
         return None
 
-    async def _participant(self, command: commands.Participant) -> Body:
-        """A file that is named for one person must not go on with another's eyes."""
+    async def _participant(self, command: commands.Participant, keys: Body) -> Body:
+        """Neither person's file may hold anything of the other, so the command is the new one's."""
+        session, recording = self._session, self._recording
         label = None if command.label is None else str(command.label)
-        someone_else = self._session.label not in (None, label)
-        self._session.participant(label, command.task)
-        if someone_else and self._recording.path:
-            self._recording.expect()
-            await self._recording.start(afresh=True)
-        return {"recording": self._recording.path}
+        other_task = command.task is not None and session.task not in (None, command.task)
+        ending = None
+        if recording.path and (other_task or session.label not in (None, label)):
+            recording.expect()
+            ending = recording.stop()
+        recording.forget_calibration()
+        self._hub.record("command", keys)
+        session.participant(label, command.task)
+        if ending:
+            await asyncio.gather(recording.start(), ending)
+        return {"recording": recording.path}
 
     def _marker_warning(self) -> Body:
         markers = self._status()["markers"]

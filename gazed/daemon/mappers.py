@@ -71,17 +71,21 @@ class Mappers:
                 f"{mapper_id} was made for {facts.device or 'a tracker'} with "
                 f"{len(entry.definition['eyes'])} eye(s), not for this one. Calibrate again."
             )
+        epoch = facts.epoch
         if facts.run != self._run:
             epoch = self._hub.pipeline.newest.epoch
-            if entry.screen != self._worker.setting.screen:
-                epoch = UNKNOWN_EPOCH
             if self._driver.state():
                 # The device has a state that it does not tell, so the stored one is only a guess.
                 epoch = UNKNOWN_EPOCH
                 if facts.source_state:
                     self._driver.restore(facts.source_state)
-            entry = replace(entry, facts=replace(facts, run=self._run, epoch=epoch))
-        return self._remember(entry)
+        if entry.screen != self._worker.setting.screen:
+            epoch = UNKNOWN_EPOCH
+        return self._remember(replace(entry, facts=replace(facts, run=self._run, epoch=epoch)))
+
+    def doubt(self, why: str) -> None:
+        if self.active:
+            self.trust(UNKNOWN_EPOCH, why)
 
     def trust(self, epoch: int, why: str) -> None:
         """The active mapper has been seen to fit the signal of this epoch."""

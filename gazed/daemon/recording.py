@@ -17,13 +17,14 @@ class _Backlog:
     """A `Tap` that keeps what comes while the file is being made."""
 
     def __init__(self) -> None:
-        self.calls: list[Callable[[Tap], None]] = []
+        self.calls: list[tuple[str, Callable[[Tap], None]]] = []
+        """Each with its topic, if it is a message."""
 
     def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
-        self.calls.append(methodcaller("data", raw, fast, smooth))
+        self.calls.append(("", methodcaller("data", raw, fast, smooth)))
 
     def message(self, topic: str, body: Body) -> None:
-        self.calls.append(methodcaller("message", topic, body))
+        self.calls.append((topic, methodcaller("message", topic, body)))
 
     def tick(self, now: float) -> None: ...
 
@@ -48,6 +49,11 @@ class Recording:
         self._expected += 1
         self._keep_backlog()
 
+    def forget_calibration(self) -> None:
+        """The file that is expected will be a new person's."""
+        if backlog := self._backlog:
+            backlog.calls = [c for c in backlog.calls if not c[0].startswith("calibration.")]
+
     async def start(self, afresh: bool = False) -> str | None:
         """Record, if need be in a new file; `afresh` ends one that is running."""
         ending = self.stop() if afresh else None
@@ -55,7 +61,7 @@ class Recording:
             if backlog := self._backlog:
                 names = self._session.label, self._session.task
                 recorder = await asyncio.to_thread(Recorder, self._config(), *names)
-                for call in backlog.calls:
+                for _, call in backlog.calls:
                     call(recorder)
                 self._recorder = recorder
                 self._hub.taps.append(recorder)

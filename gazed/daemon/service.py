@@ -57,6 +57,9 @@ class Daemon:
         self._link = Link(
             driver := driver_class(config.source.driver)(config.source), hub, problems
         )
+        if driver.screen not in (None, config.screen):
+            sentence = f"The file was recorded with {driver.screen}, so degrees will differ."
+            problems.set("screen", f"{sentence} Give [screen] the same measures.")
         storage = config.storage.directory
         self._worker = Worker(Setting(config.screen, storage), config.calibration.mapper, problems)
         # Daemons that share a storage folder differ in their address.
@@ -207,6 +210,9 @@ class Daemon:
             if (config.source, config.screen) != (old.source, old.screen):
                 self._hub.end_events()
                 self._hub.pipeline.configure(config.source, config.screen)
+            if config.screen != old.screen:
+                self._session.mappers.doubt("the screen has changed")
+                self.publish("status", {"ok": True} | self.status())
             if config.lsl.markers != old.lsl.markers:
                 self._listen_for_markers()
             self._hub.record("config", {"t": now(), "config": config.to_dict()})

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from gazed.profiles import SourceSettings
 from gazed.samples import Sample
+from gazed.screen import Screen
 
 
 class Feed(Protocol):
@@ -46,6 +47,8 @@ class BaseDriver(ABC, Generic[S]):
         """What went missing, by cause; shown in `status`."""
         self.lateness_s = 0.0
         """How old samples have lately been on arrival, for a sender that saves them up."""
+        self.screen: Screen | None = None
+        """The geometry that a replayed file was recorded with."""
 
     @classmethod
     def complete(cls, settings: S) -> S:

@@ -46,6 +46,7 @@ class Driver(BaseDriver[RecordingSettings]):
     def __init__(self, settings: RecordingSettings) -> None:
         super().__init__(settings)
         self._recording = Recording(settings.file, settings.name)
+        self.screen = self._recording.screen
         self._announcements = self._recording.about("calibration.mapper")
         self._markers = self._recording.about("marker")
         self._silences = _silences(self._recording)

@@ -13,7 +13,9 @@ import zmq
 from gazed import Client
 from gazed.client import NoAnswer
 from gazed.daemon import limits, problems
-from tests.rig import PATIENCE_S, Daemon, Stimulus, free_port, gazed, until
+from gazed.storage.recording import Recording
+from tests.recordings import Script
+from tests.rig import GRID, PATIENCE_S, Daemon, Stimulus, free_port, gazed, until
 
 
 def test_reload_keeps_every_sample_and_refuses_a_bad_file(tmp_path):
@@ -91,6 +93,58 @@ def test_each_participant_gets_a_file_and_no_marker_or_sample_falls_between(tmp_
         assert f"for {name}" in str([stream["time_series"] for stream in streams.values()])
         times += list(streams["gazed.raw"]["time_stamps"])
     assert np.diff(times) == pytest.approx(0.001)
+
+
+def test_no_file_holds_anything_of_another_person_or_task(tmp_path):
+    stimulus = Stimulus()
+    with Daemon(tmp_path, lsl={"markers": stimulus.name}) as daemon:
+        tracker, mappers, paths = daemon.client, [], []
+        mappers.append(daemon.calibrate(points=GRID[::2])["mapper"])
+        stimulus.wait().mark("participant", label="ann", task="read")
+        stimulus.mark("record")
+        paths.append(until(lambda: tracker.status()["recording"]))
+        mappers.append(daemon.calibrate(points=GRID[::2])["mapper"])
+        for task in ("read", "search"):
+            paths.append(tracker.participant("bob", task)["recording"])
+            daemon.next_gaze(tracker.now())
+    files = [Recording(path) for path in paths]
+    people = [[("ann", "read")], [("bob", "read")], [("bob", "search")]]
+    assert [file.participants for file in files] == people
+    assert [list(file.mapper_ids.values()) for file in files] == [mappers[1:], [], []]
+    assert [len(file.about("calibration.result")) for file in files] == [1, 0, 0]
+
+
+def test_a_marker_from_another_clock_is_kept_at_its_arrival_and_reported(tmp_path):
+    stimulus = Stimulus()
+    with Daemon(tmp_path, lsl={"markers": stimulus.name}) as daemon:
+        news, before = daemon.client.subscribe("marker", "command.error"), daemon.client.now()
+        stimulus.wait().push("trial", 1.8e9)
+        (_, error), (_, marker) = news.get(PATIENCE_S), news.get(PATIENCE_S)
+        assert "daemon's LSL clock" in error["error"]
+        assert before < marker["t"] < daemon.client.now()
+        assert (marker["text"], round(marker["stamp"])) == ("trial", 1.8e9)
+
+
+def test_a_reloaded_screen_reaches_open_clients_and_makes_gaze_doubtful(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        mapper = daemon.calibrate(points=GRID[::2])["mapper"]
+        daemon.configure(screen={"distance_mm": 700})
+        daemon.process.send_signal(signal.SIGHUP)
+        until(lambda: daemon.client.screen.distance_mm == 700)
+        assert daemon.client.status()["doubtful"]
+        daemon.client.use(id=mapper)
+        assert daemon.client.status()["doubtful"]
+
+
+def test_a_replay_on_another_screen_is_reported(tmp_path):
+    script = Script(tmp_path)
+    script.look(0.5, 0.5, 1)
+    source = {"device": "replay", "file": script.finish()}
+    daemon = Daemon(tmp_path, source, screen={"distance_mm": 900}).start()
+    try:
+        assert "distance_mm=500" in daemon.client.status()["problems"][0]
+    finally:
+        daemon.stop()
 
 
 def test_with_keys_only_their_holders_get_in(tmp_path):
