@@ -23,6 +23,7 @@ _MARGIN = 0.25  # of the calibrated range, on each side; beyond it only the line
 _MAX_PHASE = 16.0
 _BETWEEN_POINTS, _BETWEEN_FACTOR = 1000, 3.0
 _MOVING_WEIGHT = 0.2  # a pursuit point is 0.1 s, and the eye's error lasts about half a second
+_POINTS_TO_BEND = 13
 _START_Z = 0.5  # a start is one of only four, so a slight lead will do
 
 
@@ -84,7 +85,9 @@ def start(points: Points) -> Formula:
 
     best, least = tried(eyeball, ())
     if _is_searchable(points):
-        for form, degree in ((eyeball, 3), (plain, 2), (plain, 4)):
+        # The eyeball has seen the held-out points too. With few, that alone makes its cubic win.
+        bent = [(eyeball, 3)] if len(points) >= _POINTS_TO_BEND else []
+        for form, degree in (*bent, (plain, 2), (plain, 4)):
             formula, errors = tried(form, _polynomial(degree))
             if clearly_less(errors, least, _START_Z):
                 best, least = formula, errors
