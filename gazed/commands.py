@@ -8,12 +8,12 @@ from msgspec import Meta, Struct
 
 from gazed.errors import GazedError, suggest
 from gazed.records import parse
+from gazed.screen import POSITION_RANGE
 
 MAX_COMMAND_BYTES = 16_384
 MAX_NESTING = 8
 MAX_OWN_KEYS = 32
 MAX_INTERVAL_S = 60.0
-POSITION_RANGE = (-0.5, 1.5)
 
 Time = Annotated[float, Meta(ge=-1e12, le=1e12)]
 Name = Annotated[str, Meta(max_length=200)]

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from gazed.mapping.mapper import EyeMap, Mapper, Pair
 from gazed.profiles import SourceSettings
-from gazed.samples import Gaze, Sample, State
+from gazed.samples import STRAIGHT_AFTER_S, Gaze, Sample, State
 from gazed.screen import Screen
 from gazed.signal.binocular import EyePair
 from gazed.signal.events import EventDetector
@@ -88,7 +88,7 @@ class Pipeline:
         self.active: Active | None = None
         self.next_seq = 0
         self.late = 0
-        """Samples that made no gaze message because they were older than the one before."""
+        """Samples that were too old to make gaze. It is no fault to be behind the other eye."""
         self.newest = Sample(-math.inf, ())
         self._fast = _Topic(source.rate_hz)
         self._smooth = _Topic(source.rate_hz / source.median_samples)
@@ -132,7 +132,7 @@ class Pipeline:
             if sample.t > topic.last_t:
                 gaze.append(topic.gaze(sample, blinking))
                 mapped.append(sample)
-            else:
+            elif sample.only == self.newest.only:
                 self.late += 1
             if sample.t > self.newest.t:
                 self.newest = sample
@@ -158,8 +158,12 @@ class Pipeline:
                 smooth.append(self._filtered(block))
         return smooth, events
 
-    def silent(self, t: float) -> tuple[list[Gaze], list[Gaze]]:
-        """`lost` for both topics, to say that there is no sample for time `t`."""
+    def silent(self, t: float | None) -> tuple[list[Gaze], list[Gaze]]:
+        """`lost` for both topics, to say that there is no sample for time `t`.
+
+        Without `t` it is dated straight after the last message, and so overtakes no late sample.
+        """
+        t = self._fast.last_t + STRAIGHT_AFTER_S if t is None else t
         fast, smooth = (
             [topic.blank(t, "lost", 0.0)] if t > topic.last_t else []
             for topic in (self._fast, self._smooth)

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 State: TypeAlias = Literal["ok", "doubtful", "lost", "blink", "uncalibrated"]
+STRAIGHT_AFTER_S = 1e-6
 
 
 class Sample(Struct, gc=False):

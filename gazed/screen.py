@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from gazed.errors import GazedError
 
+POSITION_RANGE = (-0.5, 1.5)
+"""A fixation target beyond this is taken to be in other units."""
+
 
 @dataclass(frozen=True)
 class Screen:

@@ -73,6 +73,13 @@ def test_time_strictly_increases_and_what_is_late_is_counted():
     assert under.late == 2
 
 
+def test_an_eye_that_comes_behind_the_other_is_no_loss():
+    under = pipeline(eyes=("right", "left"))
+    for t, only in ((1.0, 0), (0.99, 1), (1.01, 0), (1.005, 0)):
+        under.fast([Sample(t, (0.5,) * 4, only=only)])
+    assert under.late == 1
+
+
 def test_a_shifted_signal_is_doubtful_until_its_epoch_is_trusted():
     under = pipeline()
     assert run(under, [(0.5, 0.5)], [1.0], epoch=1)[0][0].state == "doubtful"

@@ -12,7 +12,7 @@ from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
 from gazed.mapping.mapper import Pair, normalise, split_eyes
 from gazed.mapping.model import Points, evenly
-from gazed.screen import Screen
+from gazed.screen import POSITION_RANGE, Screen
 
 MAX_SAMPLES = 5_000_000
 ENOUGH_FIXATIONS = 5
@@ -25,6 +25,11 @@ ROWS_PER_FIXATION = 150
 STEP_S = 0.15
 STEP = 0.1
 _PATH_S = 1.0
+
+_FAR_OFF = (
+    "The target {} is far off the screen. Give targets as fractions of the screen, from 0 to 1 "
+    "with the origin at the top left, not as pixels or degrees."
+)
 
 
 @dataclass(frozen=True)
@@ -79,10 +84,7 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
     if (np.diff(rows) < 0).any():
         _refuse_overlap(t, target)
     if (far := (abs(target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
-        raise GazedError(
-            f"The target {target[far][0].tolist()} is far off the screen. "
-            "Give targets as fractions of the screen, from 0 to 1, not as pixels or degrees."
-        )
+        raise GazedError(_FAR_OFF.format(target[far][0].tolist()))
     return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), target
 
 
@@ -130,6 +132,9 @@ def gather(
 ) -> Data:
     t, eye, target = checked(t, eye, target)
     fixations, moves = find_fixations(t, target)
+    low, high = POSITION_RANGE
+    if not moves.any() and len(off := target[((target < low) | (target > high)).any(axis=1)]):
+        raise GazedError(_FAR_OFF.format(off[0].tolist()))
     numbers: dict[tuple[float, ...], int] = {}
     parts = [(t[:0], eye[:0], target[:0], np.zeros(0, np.intp))]
     for shown in fixations:

@@ -17,6 +17,8 @@ from gazed.config import Config, driver_class, load_config
 from gazed.daemon.sockets import Sockets
 from gazed.errors import GazedError
 from gazed.samples import Sample
+from gazed.sources.pacing import ReplaySettings
+from gazed.sources.serial_port import SerialSettings
 
 Finding = tuple[Literal["ok", "warn", "FAIL"], str]
 
@@ -101,12 +103,13 @@ def _tracker(config: Config) -> Iterator[Finding]:
     # The first read may hold a backlog.
     samples = [sample for _, read in probe.reads[1:] for sample in read]
     if len(samples) < 2:
-        garbled = "Bytes came, but not in its format" if driver.losses else "Nothing came"
+        lost = dict(driver.losses)
+        garbled = f"What came is not in its format: {lost}" if lost else "No sample came"
         raise GazedError(f"{garbled}. Check that it is on, and `device` and its settings.")
     arrivals = np.array([arrived for arrived, _ in probe.reads])
     cameras = len({sample.only for sample in samples})
     rate_hz = len(samples) / np.ptp(arrivals) / cameras / getattr(settings, "speed", 1)
-    if abs(rate_hz / settings.rate_hz - 1) < RATE_TOLERANCE:
+    if abs(rate_hz / settings.rate_hz - 1) < RATE_TOLERANCE or isinstance(settings, ReplaySettings):
         yield "ok", f"{settings.device} sends {rate_hz:.0f} samples a second."
     else:
         yield (
@@ -118,13 +121,12 @@ def _tracker(config: Config) -> Iterator[Finding]:
         )
     gap_s = float(np.median(np.diff(arrivals)))
     if gap_s > max(BURST_S, 1.5 / rate_hz):
-        yield (
-            "warn",
-            (
-                f"Samples come in bursts {1000 * gap_s:.0f} ms apart, which adds that much "
-                "delay. For a USB adapter, install the udev rules (`gazed units`) and replug it."
-            ),
+        remedy = (
+            "For a USB adapter, install the udev rules (`gazed units`) and replug it."
+            if isinstance(settings, SerialSettings)
+            else "Have the sender pass on each sample at once."
         )
+        yield "warn", f"Bursts come {1000 * gap_s:.0f} ms apart, which is that much delay. {remedy}"
     else:
         yield "ok", f"Reads are {1000 * gap_s:.1f} ms apart."
     if lost := +driver.losses:

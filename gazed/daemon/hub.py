@@ -38,7 +38,7 @@ class Hub:
         for topic, body in events:
             self.message(topic, body)
 
-    def silent(self, t: float) -> None:
+    def silent(self, t: float | None) -> None:
         """Say that there is no sample for time `t`."""
         self.end_events()
         fast, smooth = self.pipeline.silent(t)

@@ -3,6 +3,8 @@
 import asyncio
 import math
 from collections import deque
+from itertools import pairwise
+from statistics import median
 from typing import Any
 
 from gazed.daemon.hub import Hub
@@ -10,10 +12,13 @@ from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.sources.driver import BaseDriver, Feed
+from gazed.sources.pacing import ReplaySettings
 
 RETRY_S = 0.25
 SILENCE_S = 0.2
 SILENCE_PERIODS = 4
+BACKLOG_S = 2.0
+"""For this long, a silence may be a link that will yet deliver everything."""
 RATE_TICKS = 21
 WRONG_RATE_FACTOR = 1.5
 
@@ -92,8 +97,9 @@ class Link:
         if t - self._lost_at >= SILENCE_S:
             self._lost_at = t
             # Dated back, so that a sample which is on its way is not behind it.
+            held_up = t - self._heard_at < BACKLOG_S
             back_s = self._silence_s + self.driver.settings.delay_ms / 1000
-            self._hub.silent(t + self._ahead_s - back_s)
+            self._hub.silent(None if held_up else t + self._ahead_s - back_s)
 
     def _rate_hz(self) -> float:
         """For one eye, also where each has its own camera."""
@@ -103,8 +109,11 @@ class Link:
 
     def _rate_problem(self) -> str | None:
         settings = self.driver.settings
-        usual_hz = settings.rate_hz * getattr(settings, "speed", 1)
-        if len(self._counts) == RATE_TICKS and self._rate_hz() > WRONG_RATE_FACTOR * usual_hz:
+        if isinstance(settings, ReplaySettings) or len(self._counts) < RATE_TICKS:
+            return None
+        # The median, since the backlog after a stall comes all in one tick.
+        usual_hz = median((b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(self._counts))
+        if min(usual_hz, self._rate_hz()) > WRONG_RATE_FACTOR * settings.rate_hz:
             return (
                 f"The tracker sends far more than {settings.rate_hz:g} samples a second. "
                 "Check `rate_hz`: times and filters depend on it."

@@ -20,6 +20,7 @@ CONNECT_S = 3.0
 PULL_S = 0.1
 MAX_LATENESS_S = 3.0
 RATE_TOLERANCE = 0.2
+REPEATS = 3
 AGES_S = (-1.0, 60.0)
 """A sample whose age is outside these was stamped on some other clock."""
 
@@ -83,6 +84,11 @@ class Driver(BaseDriver[Settings]):
                 )
                 for values, t in zip([row, *rows], [stamp, *stamps], strict=True)
             ]
+            if len(stamps) >= REPEATS and stamps[-1] == stamps[-REPEATS]:
+                raise GazedError(
+                    f"Samples of {settings.stream!r} share their timestamps. Its sender must "
+                    "stamp each one, or declare its rate, so that LSL can date a chunk."
+                )
             now = lsl.now()
             for sample in samples:
                 if not AGES_S[0] < now - sample.t < AGES_S[1]:

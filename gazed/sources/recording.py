@@ -10,7 +10,7 @@ import numpy as np
 
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
-from gazed.samples import Sample
+from gazed.samples import STRAIGHT_AFTER_S, Sample
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.pacing import Pacer, ReplaySettings
 from gazed.storage.recording import Message, Recording
@@ -94,10 +94,11 @@ class Driver(BaseDriver[RecordingSettings]):
 
 
 def _silences(recording: Recording) -> list[float]:
-    """The times of `lost` gaze that nothing followed for a while."""
+    """The times of `lost` gaze that stood for a silence, and not for a sample."""
     found: list[float] = []
     for block in recording.stream("fast"):
         pause = np.diff(block["t"], append=math.inf) > SHORTEST_SILENCE_S
+        pause |= np.diff(block["t"], prepend=-math.inf) < 2 * STRAIGHT_AFTER_S
         found += block["t"][pause & (block["state"] == LOST)].tolist()
     return found
 

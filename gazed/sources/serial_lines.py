@@ -11,6 +11,8 @@ MAX_LINE_BYTES = 4096
 # Arduino's plotter lets a value have a label, as in "x:512".
 _LABEL = re.compile(rb"\b[A-Za-z_]\w*+ *[:=]\s*")
 _SEPARATOR = re.compile(rb"\s*[,;]\s*| *\t *| +")
+# "512,5;498,25" is two numbers to one reader, and four to another.
+_DECIMAL_COMMA, _OTHER_GAP = re.compile(rb"\d,\d"), re.compile(rb"\d[;\s]+[-+]?\d")
 
 
 class Driver(SerialDriver[SerialChannelSettings]):
@@ -42,6 +44,9 @@ class Driver(SerialDriver[SerialChannelSettings]):
         return self._clock.stamp(samples, now - wire_s, len(data))
 
     def _parse(self, line: bytes) -> Sample | None:
+        if b"," in line and _DECIMAL_COMMA.search(line) and _OTHER_GAP.search(line):
+            self.losses["decimal_commas"] += 1
+            return None
         fields = _SEPARATOR.split(_LABEL.sub(b"", line).strip(b" "))
         # Lost bytes join lines or fields, and move values into other columns. So a number of
         # columns is believed only once two lines in a row have it.

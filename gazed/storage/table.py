@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -56,7 +57,9 @@ def read_table(path: Path | str) -> Table:
     except OSError as error:
         raise GazedError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise GazedError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+        raise GazedError(
+            f'{path} is not UTF-8 text. If it is a table, save it as "CSV UTF-8".'
+        ) from error
     except csv.Error as error:
         raise GazedError(f"{path} is not valid CSV: {error}. Look for a stray quote.") from error
     except GazedError as error:
@@ -122,6 +125,9 @@ def _read_columns(file: TextIO) -> dict[str, Floats]:
     for name in _COLUMNS:
         if names.count(name) > 1:
             raise GazedError(f"there are {names.count(name)} columns named {name}. Keep one.")
+    for name in [name for name in names if name not in _COLUMNS]:
+        if "phase" not in names and get_close_matches(name, ["phase"], cutoff=0.8):
+            raise GazedError(f"the column {name!r} is almost `phase`. Correct it, or rename it.")
     places = {name: names.index(name) for name in _COLUMNS if name in names}
     parts: dict[str, list[Floats]] = {name: [] for name in chain(places, ["line"])}
     decimal_marks: dict[str, str] = {}

@@ -88,6 +88,26 @@ def test_source_stalls(daemon, jazz):
     assert after.t > resumed - 0.02
 
 
+def test_bytes_that_are_held_up_still_make_gaze(daemon, jazz):
+    with Client(daemon.control, "gaze.fast") as fast:
+        news, held, write = fast.subscribe("gaze.fast "), [], jazz.write
+        jazz.write = held.append
+        while (lost := news.get(PATIENCE_S)[1])["state"] != "lost":
+            pass
+
+        def catch_up(data):
+            held.append(data)
+            write(b"".join(held[:40]))
+            del held[:40]
+
+        jazz.write = catch_up
+        assert state_on_target(daemon, jazz) in ("ok", "doubtful")
+        gaze = fast.drain()
+    before = max(each.t for each in gaze if each.t < lost["t"])
+    assert lost["t"] - before < 1e-5
+    assert "out_of_order" not in daemon.client.status()["source"]["losses"]
+
+
 def test_source_sends_only_noise(daemon, jazz):
     jazz.paused, noise = True, random.Random(0)
     until(lambda: jazz.write(noise.randbytes(300)) or "nothing usable" in daemon.log)

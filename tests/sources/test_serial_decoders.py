@@ -120,6 +120,13 @@ def test_lines_as_sketches_print_them(line):
     assert [sample.eye for sample in samples] == [(1.5, -2)] * 3
 
 
+@pytest.mark.parametrize("line", [b"512,5;498,25", b"512,5\t498,25", b"512,5 -498"])
+def test_decimal_commas_are_not_taken_for_separators(line):
+    decoder = driver("text-lines")
+    assert decoder.decode((line + b"\n") * 9, 1.0) == []
+    assert decoder.losses == {"decimal_commas": 8}
+
+
 def test_banners_joined_lines_and_gaps_do_not_become_positions():
     decoder = driver("text-lines")
     samples = decoder.decode(b"2\nReady\n1,2\n1,2\n1,21,2\n1,2\n12\n1,\n1,2\nnan,inf\n", 1.0)

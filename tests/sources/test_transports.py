@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
+from gazed import lsl
 from gazed.config import config_from, driver_class
 from gazed.errors import GazedError
 from gazed.lsl import now
@@ -17,7 +18,7 @@ from gazed.sources.scene import SceneSettings, watch
 from gazed.sources.scene_camera import position
 from gazed.vision.marker import Spot
 from tests import scenes
-from tests.rig import SCREEN
+from tests.rig import PATIENCE_S, SCREEN
 from tests.standins import LslTracker, PupilCapture
 
 
@@ -73,6 +74,17 @@ async def test_an_lsl_stream_is_read_by_label_until_it_goes():
     assert run.received[-1].eye + run.received[-1].pupil == pytest.approx((0.4, 0.7, 4), abs=0.01)
     with pytest.raises(GazedError, match="has gone"):
         await run.task
+
+
+async def test_an_lsl_chunk_with_one_timestamp_is_refused():
+    pylsl = lsl.load()
+    outlet = pylsl.StreamOutlet(pylsl.StreamInfo("chunks", "Gaze", 2, 0, "float32", "chunks"))
+    task = Run(device="lsl", stream="chunks").task
+    with pytest.raises(GazedError, match="share their timestamps"):
+        async with asyncio.timeout(PATIENCE_S):
+            while not (await asyncio.wait([task], timeout=0.05))[0]:
+                outlet.push_chunk([[1.0, 2.0]] * 10)
+        await task
 
 
 async def test_each_mistake_with_an_lsl_stream_has_its_message():
