@@ -1,5 +1,6 @@
 """Device profiles: the TOML files that describe a tracker, and the keys that all have."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,6 +13,10 @@ from gazed.records import resolve_path
 MAX_TOML_BYTES = 1 << 20
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
+_SIGNAL_KEYS = (
+    *("eyes", "channels", "flip", "size_px"),
+    *("values_at", "value_bytes", "signed", "byte_order"),
+)
 
 
 class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -41,6 +46,13 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     error_limit_deg: Positive = 5.0
     prior: dict[str, Any] = {}
     layouts: str = "corners"
+
+
+def device_facts(source: SourceSettings) -> dict[str, Any]:
+    """What is stored beside a calibration. `signal` is what gives the numbers their meaning."""
+    signal = {key: getattr(source, key) for key in _SIGNAL_KEYS if hasattr(source, key)}
+    facts = {key: getattr(source, key) for key in ("device", "error_limit_deg", "prior")}
+    return facts | {"signal": json.loads(json.dumps(signal))}
 
 
 def shipped(folder: str) -> Path:

@@ -7,6 +7,7 @@ for an interval that is long past.
 import math
 from bisect import insort
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -127,6 +128,13 @@ class Collection:
         self._check_room()
         insort(self._path, (t, x, y))
         self.hide(t)
+
+    def reopened(self) -> "Collection":
+        """A copy to redo targets in, so that a redo which is cancelled leaves this one whole."""
+        other = copy(self)
+        other.windows, other._pursued = list(map(copy, self.windows)), list(self._pursued)
+        other._path = list(self._path)
+        return other
 
     def discard(self, x: float, y: float) -> None:
         kept = [window for window in self.windows if not window.is_at(x, y)]

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
         labels = (arguments.subject, arguments.session, arguments.task, arguments.run_index)
         dataset = bids.Run(recording, arguments.bids, dict(zip(bids.ENTITIES, labels, strict=True)))
         dataset.check_free(arguments.force)
-        dataset.write(with_progress(recording, "BIDS"))
+        dataset.write(with_progress(dataset.recording, "BIDS"))
         warnings = dataset.warnings
     if arguments.csv:
         tables.write_samples(recording, with_progress(recording, "CSV"), arguments.csv)

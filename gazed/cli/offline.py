@@ -16,7 +16,7 @@ from gazed.calibration.fit import Calibration
 from gazed.calibration.study import Samples
 from gazed.config import ScreenSettings, load_config
 from gazed.errors import GazedError
-from gazed.profiles import load_profile
+from gazed.profiles import device_facts, load_profile
 from gazed.records import parse
 from gazed.screen import Screen
 from gazed.storage.calibrations import load_calibration
@@ -67,7 +67,7 @@ def find_setup(arguments: Namespace, samples: Path, recorded: Setup | None = Non
     stored, beside = samples.with_suffix(".json"), samples.with_name(SCREEN_FILE)
     if arguments.config:
         config = load_config(arguments.config)
-        facts = {key: getattr(config.source, key) for key in ("device", *_LIMITS)}
+        facts = device_facts(config.source)
         mapper, window_ms = config.calibration.mapper, config.calibration.window_ms
         setup = Setup(config.screen, facts, mapper, window_ms, config.storage.directory)
     elif arguments.screen:
@@ -105,7 +105,7 @@ def _stored_setup(path: Path) -> Setup:
     """The daemon stores each calibration beside its samples."""
     document = load_calibration(path)
     calibration = Calibration.from_dict(document["calibration"])
-    keys = ("device", *_LIMITS, "participant", "source_state")
+    keys = ("device", *_LIMITS, "signal", "participant", "source_state")
     facts = {key: document[key] for key in keys if key in document}
     return Setup(calibration.screen, facts, calibration.report()["kind"])
 

@@ -28,6 +28,7 @@ class Collector:
         """A `cancel` is waiting its turn, behind a `finish` that need not wait any longer."""
         self._finished: Collection | None = None
         self._feedback: dict[tuple[float, float], dict[str, Any]] = {}
+        self._finished_feedback = dict(self._feedback)
         self._scene: asyncio.Task[None] | None = None
 
     def begin(self, purpose: Purpose, procedure: str) -> None:
@@ -45,6 +46,10 @@ class Collector:
         )
         if procedure != "screen":
             self._scene = asyncio.create_task(self._watch_scene(procedure))
+
+    @property
+    def redoing(self) -> bool:
+        return bool(self.open and self._finished)
 
     def require_samples(self) -> None:
         if not self._link.connected:
@@ -79,7 +84,8 @@ class Collector:
         self.require_open().hide(t + self._config().screen_delay_ms / 1000)
 
     def discard(self, x: float, y: float) -> None:
-        collection = self.open or self._finished or self.require_open()
+        redo = self._finished and self._finished.reopened()
+        collection = self.open or redo or self.require_open()
         collection.discard(x, y)
         self._set_open(collection)
         body = {"x": x, "y": y, "purpose": collection.purpose, "state": "discarded"}
@@ -96,11 +102,13 @@ class Collector:
             )
         self.tick()
         self._set_open(None)
-        self._finished = collection
+        self._finished, self._finished_feedback = collection, dict(self._feedback)
         return collection
 
     def cancel(self) -> None:
         self.cancelling = False
+        if self._finished:
+            self._feedback = dict(self._finished_feedback)
         self._stop_scene()
         self._set_open(None)
 

@@ -81,7 +81,9 @@ class Dispatcher:
             self._mark(body)
             self.command(mapped, t)
         elif sent := self._command_in(message):
-            self._hub.record("marker", body)
+            # That one would put the next person's label in this one's file. Its keys are recorded.
+            if sent["cmd"] != "participant":
+                self._hub.record("marker", body)
             self.command(sent, t)
         else:
             self._mark(body)
@@ -233,8 +235,10 @@ class Dispatcher:
         session, recording = self._session, self._recording
         label = None if command.label is None else str(command.label)
         other_task = command.task is not None and session.task not in (None, command.task)
+        nobody_yet = session.label is None and session.mappers.active is None
+        same_person = nobody_yet or (label is not None and label == session.label)
         ending = None
-        if recording.path and (other_task or session.label not in (None, label)):
+        if recording.path and (other_task or not same_person):
             recording.expect()
             ending = recording.stop()
         recording.forget_calibration()

@@ -21,6 +21,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     device: str | None = None
     error_limit_deg: float | None = None
     prior: dict[str, Any] = {}
+    signal: dict[str, Any] = {}
     participant: str | None = None
     samples: str | None = None
     """The id under which the samples that it was fitted to are stored."""

@@ -17,6 +17,7 @@ from gazed.lsl import now
 from gazed.mapping.kinds import kind_names
 from gazed.mapping.mapper import Mapper
 from gazed.pipeline import Active
+from gazed.profiles import device_facts
 from gazed.sources.driver import BaseDriver
 from gazed.storage.calibrations import make_private_folder, new_id
 
@@ -71,6 +72,12 @@ class Mappers:
                 f"{mapper_id} was made for {facts.device or 'a tracker'} with "
                 f"{len(entry.definition['eyes'])} eye(s), not for this one. Calibrate again."
             )
+        for key, value in device_facts(settings)["signal"].items():
+            if facts.signal.get(key, value) != value:
+                raise GazedError(
+                    f"{mapper_id} was made with [source] {key} = {facts.signal[key]}, and that is "
+                    f"now {value}. Calibrate again, or change it back."
+                )
         epoch = facts.epoch
         if facts.run != self._run:
             epoch = self._hub.pipeline.newest.epoch

@@ -27,11 +27,13 @@ class Search:
         self.cancel()
         self._improvements = 0
         self._task = asyncio.create_task(self._run(entry, rows, seconds))
+        self._announce("started")
 
     def cancel(self) -> None:
         self._waiting = None
-        if self._task:
+        if self._task and self.status():
             self._task.cancel()
+            self._announce("ended", problem=None)
 
     async def close(self) -> None:
         self.cancel()
@@ -39,7 +41,7 @@ class Search:
             await asyncio.wait([self._task])
 
     def status(self) -> dict[str, Any] | None:
-        if self._task is None or self._task.done():
+        if self._task is None or self._task.done() or self._task.cancelling():
             return None
         return {"improvements": self._improvements, "held_back": self._waiting is not None}
 
@@ -59,7 +61,6 @@ class Search:
             self._announce("improved")
 
     async def _run(self, entry: Entry, rows: Rows | None, seconds: float) -> None:
-        self._announce("started")
         problem = None
         try:
             async with Child("search", IDLE, computes=True) as child:
@@ -72,8 +73,7 @@ class Search:
         except (GazedError, OSError) as error:
             problem = str(error)
             log.warning("The search stopped early. %s", problem)
-        finally:
-            self._announce("ended", problem=problem)
+        self._announce("ended", problem=problem)
 
     def _announce(self, state: str, **more: object) -> None:
         active = self._mappers.active

@@ -10,13 +10,14 @@ from gazed.calibration.collection import Gathered
 from gazed.config import Config, check_mapper
 from gazed.daemon.anchors import Anchors
 from gazed.daemon.collector import Collector
-from gazed.daemon.entry import Facts, Rows
+from gazed.daemon.entry import Entry, Facts, Rows
 from gazed.daemon.hub import Body, Hub
-from gazed.daemon.mappers import Mappers
+from gazed.daemon.mappers import UNKNOWN_EPOCH, Mappers
 from gazed.daemon.problems import Problems
 from gazed.daemon.search import Search
 from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
+from gazed.profiles import device_facts
 from gazed.storage.calibrations import new_id
 
 
@@ -75,8 +76,13 @@ class Session:
     async def finish(self) -> Body:
         if self.collector.require_open().purpose == "validation":
             return await self._conclude_validation((await self.collector.finish()).gather())
+        active = self.mappers.active
+        loses_anchors = self.collector.redoing and active and active.facts.anchor
         try:
-            return await self._conclude_calibration((await self.collector.finish()).gather())
+            gathered = (await self.collector.finish()).gather()
+            if loses_anchors:
+                gathered.notes.append("Anchors from before the redo do not carry over.")
+            return await self._conclude_calibration(gathered)
         except GazedError as error:
             # Whoever waits for the result must hear of it, not only whoever sent `finish`.
             self.result = self._hub.message("calibration.result", _no_result(str(error)))
@@ -85,7 +91,7 @@ class Session:
     async def _conclude_calibration(self, gathered: Gathered) -> Body:
         source = self._config().source
         facts = self.mappers.facts(
-            Facts(device=source.device, error_limit_deg=source.error_limit_deg, prior=source.prior),
+            Facts(**device_facts(source)),
             "calibrated",
             participant=self.label,
             epoch=gathered.epoch,
@@ -104,8 +110,7 @@ class Session:
             self.search.cancel()
             if not self._attempt or self._attempt[0].samples != entry.facts.samples:
                 self._attempt = entry.facts, None
-            self.mappers.swap(entry, "chosen with `use`")
-            return {"mapper": command.id}
+            return self._bring_back(entry)
         assert command.mapper is not None
         if command.mapper[:8].isdecimal():
             raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
@@ -127,6 +132,15 @@ class Session:
                 f"To take it all the same, send `use` with the id {facts.id}."
             )
         return result
+
+    def _bring_back(self, entry: Entry) -> Body:
+        owner, reply = entry.facts.participant, {"mapper": entry.facts.id}
+        self.label = self.label or owner
+        if owner not in (None, self.label):
+            entry = replace(entry, facts=replace(entry.facts, epoch=UNKNOWN_EPOCH))
+            reply["warning"] = f"It was made for {owner}, not {self.label}, so gaze is doubtful."
+        self.mappers.swap(entry, "chosen with `use`")
+        return reply
 
     async def _fit(
         self, facts: Facts, rows: Rows | None, kind: str, anchors: bytes | None, notes: list[str]

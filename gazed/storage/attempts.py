@@ -1,7 +1,9 @@
 """A recording's calibrations, validations and anchors, collected again from its raw samples."""
 
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,7 @@ class Pass:
     accepted_live: bool = False
     path_times: list[float] = field(default_factory=list)
     hide_times: list[float] = field(default_factory=list)
+    redoes: "Pass | None" = None
 
     def intervals(self) -> list[tuple[float, float]]:
         path = [(min(self.path_times), max(self.path_times))] if self.path_times else []
@@ -31,6 +34,15 @@ class Pass:
     def gather(self) -> Gathered:
         self.collection.cut(np.inf)
         return self.collection.gather()
+
+
+class Choice(NamedTuple):
+    """An earlier mapper was brought back at `t`. `origin` is None if that is not in the file."""
+
+    t: float
+    origin: Pass | None
+    anchors: list[Window]
+    """Those that the mapper had learnt from."""
 
 
 class _Excerpts(History):
@@ -70,8 +82,7 @@ class Attempts:
         if window_ms:
             check_window(window_ms)
         self.passed_checks: list[Window] = []
-        self.choices: list[tuple[float, Pass | None]] = []
-        """When an earlier calibration was brought back; None for one that is not in the file."""
+        self.choices: list[Choice] = []
         self._history, self._rate_hz = _Excerpts(), recording.device["rate_hz"]
         self._window_ms, self._live_window_ms = window_ms, recording.setup.window_ms
         self._delay_s = recording.setup.screen_delay_ms / 1000
@@ -83,6 +94,7 @@ class Attempts:
         self._origins: dict[str | None, Pass | None] = {}
         self._active: str | None = None
         self._last_anchor: str | None = None
+        self._anchor_before: dict[str, str | None] = {}
 
         for message in recording.messages:
             self._follow(message)
@@ -92,7 +104,10 @@ class Attempts:
             for t in each.hide_times + each.path_times:
                 each.collection.hide(t)
         self.calibrations = [p for p in passes if p.collection.purpose == "calibration"]
-        self.validations = [p for p in passes if p.collection.purpose == "validation"]
+        redone = {each.redoes for each in passes}
+        self.validations = [
+            p for p in passes if p.collection.purpose == "validation" and p not in redone
+        ]
         kept = (w for made, w in self._anchors.items() if made not in recording.undone_anchors)
         self.anchors = sorted(kept, key=lambda window: window.start)
         if not self.calibrations:
@@ -101,7 +116,8 @@ class Attempts:
                 "before calibrating. The daemon also keeps each calibration's samples as a CSV "
                 "file in its [storage] directory, which `gazed fit` takes."
             )
-        points = self.anchors + self.passed_checks
+        inherited = [window for choice in self.choices for window in choice.anchors]
+        points = list({id(w): w for w in self.anchors + inherited + self.passed_checks}.values())
         intervals = [interval for each in passes for interval in each.intervals()]
         self._history.load(recording, intervals + [(w.start, w.end) for w in points])
         self.restarts = self._history.restarts
@@ -119,11 +135,14 @@ class Attempts:
             case "calibration.state":
                 if m["collecting"] and cmd in ("calibrate", "validate"):
                     self._begin(m["collecting"], m["t"])
+                elif m["collecting"] and cmd == "discard":
+                    self._reopen(m["t"])
                 self._collecting = bool(m["collecting"] and self._passes)
             case "calibration.window":
                 self._window(m)
             case "calibration.result" | "calibration.validation" if cmd == "finish":
-                for last in self._passes[-1:]:
+                # A `finish` that is cancelled gives its result while still collecting.
+                for last in () if self._collecting else self._passes[-1:]:
                     last.end = m["t"]
                     if m["topic"] == "calibration.result":
                         self._origins[m["mapper"]] = last
@@ -134,7 +153,9 @@ class Attempts:
             case "calibration.check" if self._point and m["passed"]:
                 self.passed_checks.append(self._point)
             case "calibration.mapper":
-                self._swap(m["mapper"], m["t"])
+                if (anchor := m.get("anchor")) and anchor == m["mapper"]:
+                    self._anchor_before.setdefault(anchor, self._last_anchor)
+                self._swap(m)
                 if cmd == "anchor" and m["epoch"] < 0:
                     # Two anchors after a shift contradict each other, so neither can be believed.
                     self._anchors.pop(self._last_anchor or "", None)
@@ -147,18 +168,35 @@ class Attempts:
             self._passes[-1].collection.move(m["x"], m["y"], shown)
         elif m["cmd"] == "hide" and self._collecting:
             self._passes[-1].hide_times.append(m["t"] + self._delay_s)
-        elif m["cmd"] == "discard" and self._passes:
-            collection = self._passes[-1].collection
-            collection.windows = [w for w in collection.windows if not w.is_at(m["x"], m["y"])]
+        elif m["cmd"] == "discard" and self._collecting:
+            self._discard(m)
         if m["cmd"] not in ("show", "target"):
             self._command = m
 
-    def _swap(self, mapper: str | None, t: float) -> None:
-        if mapper is None or mapper == self._command.get("id"):
-            self.choices.append((t, self._origins.get(mapper) if mapper else None))
-        else:
+    def _discard(self, command: Message) -> None:
+        with suppress(GazedError):
+            self._passes[-1].collection.discard(command["x"], command["y"])
+
+    def _reopen(self, t: float) -> None:
+        for last in [each for each in self._passes if each.end is not None][-1:]:
+            times = list(last.path_times), list(last.hide_times)
+            self._passes.append(Pass(t, last.collection.reopened(), None, False, *times, last))
+            self._discard(self._command)
+
+    def _swap(self, m: Message) -> None:
+        mapper = m["mapper"]
+        if mapper is not None and mapper != self._command.get("id"):
             self._origins.setdefault(mapper, self._origins.get(self._active))
+        elif mapper is None or mapper != self._active:
+            origin = self._origins.get(mapper) if mapper else None
+            self.choices.append(Choice(m["t"], origin, self._anchors_up_to(m.get("anchor"))))
         self._active = mapper
+
+    def _anchors_up_to(self, last: str | None) -> list[Window]:
+        chain: dict[str, None] = {}
+        while last and last not in chain:
+            chain[last], last = None, self._anchor_before.get(last)
+        return [self._anchors[made] for made in reversed(chain) if made in self._anchors]
 
     def _begin(self, purpose: Purpose, t: float) -> None:
         start_ms, end_ms = self._window_ms or self._live_window_ms

@@ -7,10 +7,11 @@ recorder's, which the file's other streams share.
 import heapq
 import json
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -59,6 +60,9 @@ class Recording:
         )
         self.sample_count = sum(raw.counts)
         self.origin = f"as gazed {self.version} published it"
+        self.participant: Message = json.loads(self._file.header.findtext("participant") or "{}")
+        """The label and the task when gazed's own recording began."""
+        self._span = (-np.inf, np.inf)
         self.started = self._file.header.findtext("datetime")
 
     @cached_property
@@ -76,16 +80,25 @@ class Recording:
         time = itemgetter("t")
         return list(heapq.merge(sorted(repeated.values(), key=time), results, key=time))
 
+    def between(self, start: float, end: float) -> Self:
+        """A view whose `about`, `events` and `blocks` leave out all other times."""
+        view = copy(self)
+        view._span = start, end
+        return view
+
     def about(self, *topics: str) -> list[Message]:
-        return [message for message in self.messages if message["topic"] in topics]
+        return [m for m in self.messages if m["topic"] in topics and self._within(m)]
+
+    def _within(self, message: Message) -> bool:
+        return bool(self._span[0] <= message["t"] < self._span[1])
 
     def events(self) -> Iterator[Message]:
-        return self._decode("events")
+        return filter(self._within, self._decode("events"))
 
     @property
     def participants(self) -> list[tuple[str | None, str | None]]:
         """Each label and task that was given, in order."""
-        given = [json.loads(self._file.header.findtext("participant") or "{}")]
+        given = [self.participant]
         given += [m for m in self.about("command") if m.get("cmd") == "participant"]
         pairs = ((entry.get("label"), entry.get("task")) for entry in given)
         return [pair for pair in dict.fromkeys(pairs) if any(pair)]
@@ -143,7 +156,11 @@ class Recording:
                 held = np.vstack([held[:-1][held[:-1, 0] >= t.min()], rows, nothing])
             at = np.searchsorted(held[:, 0], t)
             gaze = held[np.where((held[at, 0] == t) & (raw["late"] == 0), at, -1)]
-            yield raw | dict(zip(labels, gaze.T[1:], strict=True))
+            block = raw | dict(zip(labels, gaze.T[1:], strict=True))
+            if (inside := (self._span[0] <= t) & (t < self._span[1])).all():
+                yield block
+            elif inside.any():
+                yield {label: column[inside] for label, column in block.items()}
 
     def eye(self, block: Block) -> Floats:
         return np.column_stack([block[label] for label in self.eye_labels])

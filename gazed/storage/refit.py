@@ -39,6 +39,16 @@ class _Fit:
         self._checked: set[int] = set()
         self._drifts: dict[int, tuple[Hindsight, float]] = {}
         self._disparities = np.zeros((2, 2))
+        self.inherited: list[Window] = []
+
+    def brought_back(self, anchors: list[Window]) -> "_Fit":
+        """The same fit after a `use`: it knows these anchors, and not those that were left."""
+        again = _Fit(self.id, self._calibration, self.mapper, self._epoch)
+        again.inherited = anchors
+        return again
+
+    def is_like(self, other: "_Fit | None") -> bool:
+        return other is not None and other.id == self.id
 
     def learn(self, anchors: list[Window], passed_checks: list[Window]) -> None:
         """An anchor says nothing about the other side of a shift, so each side is learnt apart."""
@@ -123,10 +133,10 @@ class Refitted(Recording):
         ]
         self._blink_starts, self._blink_ends = np.sort(np.reshape(blinks, (-1, 2)), axis=0).T
 
-        for fit in self._fits.values():
-            fit.learn(
-                self._during(fit, attempts.anchors), self._during(fit, attempts.passed_checks)
-            )
+        for _, fit in self._switches:
+            if fit:
+                checks = [c for c in attempts.passed_checks if fit.is_like(self._fit_at(c.start))]
+                fit.learn(fit.inherited + self._during(fit, attempts.anchors), checks)
         for attempt in attempts.validations:
             news += self._validate(attempt)
         news += [
@@ -191,14 +201,15 @@ class Refitted(Recording):
 
     def _plan(self, attempts: Attempts) -> list[tuple[float, _Fit | None]]:
         """From when each fit applies. None reaches past a restart, where epochs begin again."""
-        starts = [(p.start, p) for p in attempts.calibrations if p in self._fits or p.accepted_live]
         restarts = attempts.restarts
         switches: list[tuple[float, _Fit | None]] = [(t, None) for t in (-np.inf, *restarts)]
-        for t, attempt in (*attempts.choices, *starts):
-            same_run = attempt and bisect_right(restarts, attempt.start) == bisect_right(
-                restarts, t
-            )
-            switches.append((t, self._fits.get(attempt) if same_run else None))
+        for t, origin, anchors in attempts.choices:
+            fit = self._fits.get(origin)
+            same_run = origin and bisect_right(restarts, origin.start) == bisect_right(restarts, t)
+            switches.append((t, fit.brought_back(anchors) if fit and same_run else None))
+        for attempt in attempts.calibrations:
+            if attempt in self._fits or attempt.accepted_live:
+                switches.append((attempt.start, self._fits.get(attempt)))
         return sorted(switches, key=itemgetter(0))
 
     def _fit_at(self, t: float) -> _Fit | None:

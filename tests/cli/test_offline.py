@@ -81,6 +81,7 @@ def test_an_attempt_without_targets_does_not_block_a_recordings_refit(gazed, tmp
         script.say("calibration.state", collecting="calibration")
         script.look(0.5, 0.5, 1)
         script.say("command", cmd="finish")
+        script.say("calibration.state", collecting=None)
         script.say("calibration.result", mapper=None, accepted=False)
         script.calibrate()
     status, text, _ = gazed("fit", script.finish(), "--csv", "gaze.csv")
@@ -102,6 +103,8 @@ def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
         ("fit data/a.csv --screen data/a.csv", "must be UTF-8 JSON"),
         ("fit alone.csv", "screen's geometry"),
         ("fit data/a.csv --csv gaze.csv", "needs an XDF"),
+        ("fit centred/a.csv", "from 0 to 1"),
+        ("fit data/slip.txt", "almost `phase`"),
         ("fit absent.xdf", "No such file"),
         ("study data/a.csv", "not a folder"),
         ("study pixels", "not as pixels"),
@@ -109,7 +112,9 @@ def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
 )
 def test_mistakes_are_named(gazed, tmp_path, arguments, cause):
     record(tmp_path / "pixels" / "a.csv", pixels=1000)
+    record(tmp_path / "centred" / "a.csv", pixels=-0.9)
     Path("alone.csv").write_bytes(record(tmp_path / "data" / "a.csv").read_bytes())
+    Path("data/slip.txt").write_text(Path("alone.csv").read_text().replace("phase", "phases"))
     status, _, errors = gazed(*arguments.split())
     assert status == 1
     assert cause in errors

@@ -164,7 +164,7 @@ def test_the_newest_target_page_obeys_until_it_is_cancelled_or_closed(lab, visit
 
     start()
     lab.client.cancel()
-    expect(new.locator(".notice")).to_contain_text("Another client ended the run")
+    expect(new.locator(".notice")).to_contain_text("ended by another client")
 
     start()
     new.close(run_before_unload=True)

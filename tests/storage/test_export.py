@@ -177,9 +177,38 @@ def test_bids_adds_no_rows_for_jitter_and_warns_of_a_rate_that_varies(tmp_path, 
     assert (rows == 6000, bool(run.warnings)) == (not warns, warns)
 
 
-def test_bids_refuses_a_file_of_two_people(tmp_path):
-    script = Script(tmp_path)
+def two_people(folder, both_active):
+    script = Script(folder)
     script.look(0.5, 0.5, 1)
-    script.say("command", cmd="participant", label="p02")
+    if both_active:
+        script.say("marker", text="trial of p01")
+    script.look(0.5, 0.5, 0.5)
+    script.say("command", cmd="participant", label="p02", task="search")
+    script.look(0.5, 0.5, 2)
+    script.say("marker", text="trial of p02")
+    return Recording(script.finish())
+
+
+@pytest.mark.parametrize(
+    ("both_active", "subject", "name", "rows"),
+    [(True, "p01", "p01_task-reading", 149), (False, None, "p02_task-search", 201)],
+)
+def test_bids_takes_one_persons_part_of_a_file(tmp_path, both_active, subject, name, rows):
+    run = bids.Run(two_people(tmp_path, both_active), tmp_path, {"sub": subject})
+    run.write(run.recording.blocks())
+    physio = gzip.decompress(next(tmp_path.rglob(f"sub-{name}*physio.tsv.gz")).read_bytes())
+    events = next(tmp_path.rglob("*_events.tsv")).read_text()
+    assert physio.count(b"\n") == rows
+    assert (events.count("trial of"), f"trial of {name[:3]}" in events) == (1, True)
+    assert "holds 2 people" in run.warnings[0]
+
+
+def test_bids_refuses_to_guess_between_people(tmp_path):
+    with pytest.raises(GazedError, match=r"several people \(p01, p02\)"):
+        bids.Run(two_people(tmp_path, both_active=True), tmp_path, {})
+    script = Script(tmp_path, label=None)
+    for _ in range(2):
+        script.say("command", cmd="participant")
+        script.calibrate()
     with pytest.raises(GazedError, match="several people"):
-        bids.Run(Recording(script.finish()), tmp_path, {"sub": "p01"})
+        bids.Run(Recording(script.finish()), tmp_path, {"sub": "x", "task": "y"})

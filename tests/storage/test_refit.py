@@ -189,6 +189,7 @@ def test_a_check_after_an_anchor_does_not_deny_the_shift(tmp_path):
     window = {"start": float(rows[0, 0]), "end": script.t, "onset": None}
     script.say("calibration.window", x=0.3, y=0.3, purpose="validation", **window)
     script.say("command", cmd="finish")
+    script.say("calibration.state", collecting=None)
     script.say("calibration.validation", mapper="live")
     refit = Result(script)
     assert refit.error_deg(rows, (0.3, 0.3)) < 0.2

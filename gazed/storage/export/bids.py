@@ -15,6 +15,7 @@ from gazed.angles import Floats
 from gazed.errors import GazedError
 from gazed.mapping.mapper import Mapper
 from gazed.storage.export.files import check_free, creating, lines
+from gazed.storage.export.sittings import Sitting, bids_label, choose, sittings
 from gazed.storage.export.timeline import Happening, experiment_events, eye_events
 from gazed.storage.recording import NO_GAZE, Block, Message, Recording
 from gazed.storage.schema import DOUBTFUL, OK
@@ -37,13 +38,20 @@ class Run:
 
     def __init__(self, recording: Recording, root: Path, given: dict[str, str | None]) -> None:
         """`given` has labels for `ENTITIES`. The recording can supply sub and task."""
-        self._recording, self._root = recording, root
-        entities = _entities(recording, given)
+        people = sittings(recording)
+        person = choose(people, given.get("sub"))
+        self.recording, self._root = recording.between(person.start, person.end), root
+        entities = _entities(person, given)
         pairs = {key: f"{key}-{value}" for key, value in entities.items()}
         self._task = entities["task"]
         self._folder = root.joinpath(*(pairs[key] for key in ("sub", "ses") if key in pairs), "beh")
         self._stem = "_".join(pairs.values())
         self.warnings: list[str] = []
+        if len(people) > 1:
+            self.warnings.append(
+                f"The recording holds {len(people)} people. BIDS has only the time of "
+                f"{person.label or 'the one without a label'}."
+            )
         self._eyes = range(len(recording.device["eyes"]))
 
     def _path(self, suffix: str, eye: int | None = None) -> Path:
@@ -63,13 +71,13 @@ class Run:
                 # The validator objects to a name or a time in the header, as private.
                 return stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
 
-            tables = [_Physio(self._recording, e, packed("physio.tsv.gz", e)) for e in self._eyes]
+            tables = [_Physio(self.recording, e, packed("physio.tsv.gz", e)) for e in self._eyes]
             for block in blocks:
                 for table in tables:
                     table.add(block)
             for eye in self._eyes:
                 events = packed("physioevents.tsv.gz", eye)
-                for event in eye_events(self._recording):
+                for event in eye_events(self.recording):
                     events.write(self._row(event, 0.0, *event[-2:]))
         start = min(table.first_t for table in tables)
         for eye, table in enumerate(tables):
@@ -96,7 +104,7 @@ class Run:
 
     def _row(self, event: Happening, zero: float, *more: str | float | None) -> bytes:
         x, y = event.x, event.y
-        position = (None, None) if x is None or y is None else self._recording.screen.to_px(x, y)
+        position = (None, None) if x is None or y is None else self.recording.screen.to_px(x, y)
         cells = (event.t - zero, event.duration_s, event.kind, *position, *more)
         return "\t".join(map(_cell, cells)).encode() + b"\n"
 
@@ -116,9 +124,9 @@ class Run:
         columns = _EVENT_COLUMNS | {"message": {"Description": "A marker, or a mapper's id."}}
         with creating(self._path("events.tsv")) as file:
             file.write("\t".join(["onset", "duration", *columns]).encode() + b"\n")
-            for event in experiment_events(self._recording):
+            for event in experiment_events(self.recording):
                 file.write(self._row(event, start, event.text))
-        screen = self._recording.screen
+        screen = self.recording.screen
         presentation = {
             "ScreenDistance": screen.distance_mm / 1000,
             "ScreenOrigin": ["top", "left"],
@@ -150,7 +158,8 @@ class _Physio:
         t, gaze = self._recording.file_time(block["t"][own]), self._with_gaze(block, own)
         if not self._rows:
             # A camera often runs below its nominal rate.
-            self._period_s = float(np.median(np.diff(t))) if len(t) > 10 else self._period_s
+            usual_s = float(np.median(np.diff(t))) if len(t) > 10 else 0.0
+            self._period_s = usual_s if usual_s > 0 else self._period_s
             self.first_t = self._last_t = float(t[0])
         position = np.column_stack([block[label][gaze] for label in self._position])
         self._late_gaze(block, own, position)
@@ -284,22 +293,17 @@ def _errors(message: Message, key: str, source: str) -> Message:
     return {name: value for name, value in figures.items() if value is not None}
 
 
-def _entities(recording: Recording, given: dict[str, str | None]) -> dict[str, str]:
+def _entities(person: Sitting, given: dict[str, str | None]) -> dict[str, str]:
     entities = {key: given.get(key) for key in ENTITIES}
-    for place, (key, option) in enumerate((("sub", "--subject"), ("task", "--task"))):
-        recorded = {str(pair[place]) for pair in recording.participants if pair[place]}
-        if key == "sub" and len(recorded) > 1:
-            raise GazedError(
-                f"The recording holds several people ({', '.join(sorted(recorded))}), and a BIDS "
-                "run is one person's. Export it as CSV, and record each in a file of their own."
-            )
+    labels = {person.label} if person.label else set()
+    for key, option, recorded in (("sub", "--subject", labels), ("task", "--task", person.tasks)):
         if entities[key] is None and len(recorded) != 1:
             names = ", ".join(sorted(recorded)) or "none"
             raise GazedError(
                 f"BIDS needs one {option[2:]}; the recording names {names}. Give {option}."
             )
         if entities[key] is None:
-            entities[key] = re.sub("[^A-Za-z0-9]", "", recorded.pop().removeprefix(f"{key}-"))
+            entities[key] = bids_label(min(recorded), key)
     for key, value in entities.items():
         pattern, allowed = ("[0-9]+", "digits") if key == "run" else ("[A-Za-z0-9]+", "A-Z and 0-9")
         if value is not None and not re.fullmatch(pattern, value):

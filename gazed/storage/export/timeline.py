@@ -7,7 +7,8 @@ from typing import NamedTuple
 from gazed.calibration.collection import SAME_PLACE
 from gazed.storage.recording import Recording
 
-_TOPICS = ("marker", "command", "calibration.window", "calibration.anchor", "calibration.mapper")
+_TOPICS = ("command", "calibration.state", "calibration.window", "calibration.anchor")
+_COLLECTED = ("calibration", "validation")
 
 
 class Happening(NamedTuple):
@@ -37,31 +38,46 @@ def eye_events(recording: Recording) -> Iterator[Happening]:
 
 def experiment_events(recording: Recording) -> list[Happening]:
     """The experiment's markers, the windows in which a target was fixated, and mapper changes."""
-    found: list[Happening] = []
-    began = window = 0
-    for m in recording.about(*_TOPICS):
-        if m["topic"] == "calibration.window":
-            start, duration_s = recording.file_time(m["start"]), m["end"] - m["start"]
-            window = len(found)
-            found.append(Happening(start, duration_s, m["purpose"], None, m["x"], m["y"]))
-        elif m["topic"] == "calibration.anchor":
-            fate = "undone" if m["mapper"] in recording.undone_anchors else None
-            if found and found[window].kind == "anchor":
-                held = m.get("applied") is False
-                found[window] = found[window]._replace(text=fate or ("held back" if held else None))
-        elif m["topic"] == "command":
-            if m["cmd"] in ("calibrate", "validate"):
-                began = len(found)
-            elif m["cmd"] == "discard":
-                found[began:] = [_discarded(row, m["x"], m["y"]) for row in found[began:]]
-        else:
-            kind, key = ("marker", "text") if m["topic"] == "marker" else ("mapper", "mapper")
-            text = None if m[key] is None else str(m[key])
-            found.append(Happening(recording.file_time(m["t"]), 0.0, kind, text))
+    found = _windows(recording)
+    for m in recording.about("marker", "calibration.mapper"):
+        kind, key = ("marker", "text") if m["topic"] == "marker" else ("mapper", "mapper")
+        text = None if m[key] is None else str(m[key])
+        found.append(Happening(recording.file_time(m["t"]), 0.0, kind, text))
     return sorted(found, key=lambda happening: happening.t)
 
 
+def _windows(recording: Recording) -> list[Happening]:
+    """Each with what became of it, if it did not count."""
+    found: list[Happening] = []
+    began, anchor, collecting = 0, None, False
+    concluded: list[Happening] = []  # the rows from `began` on, as a redo found them
+    for m in recording.about(*_TOPICS):
+        match m["topic"], m.get("cmd"):
+            case "calibration.window", _:
+                start, duration_s = recording.file_time(m["start"]), m["end"] - m["start"]
+                anchor = len(found) if m["purpose"] == "anchor" else anchor
+                found.append(Happening(start, duration_s, m["purpose"], None, m["x"], m["y"]))
+            case "calibration.anchor", _ if anchor is not None:
+                held = "held back" if m.get("applied") is False else None
+                undone = m["mapper"] in recording.undone_anchors
+                found[anchor] = found[anchor]._replace(text="undone" if undone else held)
+            case "calibration.state", _:
+                collecting = bool(m["collecting"])
+            case "command", "calibrate" | "validate":
+                began, concluded = len(found), []
+            case "command", "discard":
+                concluded = concluded if collecting else found[began:]
+                found[began:] = [_discarded(row, m["x"], m["y"]) for row in found[began:]]
+            case "command", "cancel" if collecting:
+                found[began:] = concluded + list(map(_cancelled, found[began + len(concluded) :]))
+    return found
+
+
+def _cancelled(row: Happening) -> Happening:
+    return row._replace(text="cancelled") if row.kind in _COLLECTED else row
+
+
 def _discarded(row: Happening, x: float, y: float) -> Happening:
-    if row.kind not in ("calibration", "validation") or row.x is None or row.y is None:
+    if row.kind not in _COLLECTED or row.x is None or row.y is None:
         return row
     return row._replace(text="discarded") if math.dist((row.x, row.y), (x, y)) < SAME_PLACE else row

@@ -38,7 +38,8 @@ export function offer(select, values, chosen) {
 function begin(run) {
   const filled = [...new FormData(byId("plan"))].filter(([, value]) => value);
   const { points, seconds, ...choices } = Object.fromEntries(filled);
-  if (!withFinger()) return order({ ...choices, run, points: +points, seconds: +seconds });
+  const numbers = { points: +points, ...(seconds && { seconds: +seconds }) };
+  if (!withFinger()) return order({ ...choices, ...numbers, run });
   const { procedure, mapper } = choices;
   command(run, { procedure, ...(run === "calibrate" && { mapper }) });
 }

@@ -77,7 +77,7 @@ export class Run {
     if (collecting) this.#sawOpening = true;
     else if (this.#sawOpening && this.#mustCancel) {
       this.#mustCancel = false;
-      this.stop("Another client ended the run.");
+      this.stop("The run was ended by another client, or because gazed stopped.");
     }
   }
 

@@ -1,0 +1,101 @@
+"""Redos, cancels and rollbacks: the refit of the daemon's recording must go the same way."""
+
+import numpy as np
+import pytest
+
+from gazed.client import Refused
+from gazed.storage.export.timeline import experiment_events
+from gazed.storage.recording import Recording
+from gazed.storage.refit import Refitted
+from tests.rig import GRID, QUICK_PARTICIPANT, Daemon
+
+STEADY = QUICK_PARTICIPANT | {"drift_deg_per_minute": 0}
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    with Daemon(tmp_path, STEADY) as daemon:
+        daemon.client.record()
+        yield daemon
+
+
+def refitted_at(daemon, x, y):
+    """Ends the recording. Returns it refitted, and its median gaze while the eye is on a point."""
+    start, end = daemon.fixate(x, y)
+    refit = Refitted(daemon.client.record(False)["recording"])
+    rows = np.vstack([np.c_[block["t"], block["x"], block["y"]] for block in refit.blocks()])
+    return refit, np.median(rows[(start < rows[:, 0]) & (rows[:, 0] < end), 1:], axis=0)
+
+
+def redo_looking_elsewhere(daemon):
+    daemon.client.discard(0.9, 0.9)
+    start, end = daemon.fixate(0.8, 0.8)
+    daemon.client.target(0.9, 0.9, start=start, end=end)
+
+
+def test_a_cancelled_redo_changes_nothing(daemon):
+    tracker, first = daemon.client, daemon.calibrate()
+    redo_looking_elsewhere(daemon)
+    tracker.cancel()
+    assert [each["state"] for each in tracker.report()["targets"]] == ["good"] * len(GRID)
+    refit, _ = refitted_at(daemon, 0.5, 0.5)
+    (result,) = refit.about("calibration.result")
+    assert result["error_deg"] == pytest.approx(first["error_deg"])
+    windows = [row for row in experiment_events(refit) if row.kind == "calibration"]
+    assert [row.text for row in windows] == [None] * len(GRID) + ["cancelled"]
+    tracker.discard(0.1, 0.1)
+    daemon.present([(0.1, 0.1)])
+    assert tracker.finish()["redo"] == []
+
+
+def test_a_redo_is_a_calibration_of_its_own_that_can_be_gone_back_on(daemon):
+    tracker, first = daemon.client, daemon.calibrate()
+    tracker.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5))
+    redo_looking_elsewhere(daemon)
+    second = tracker.finish()
+    assert "Anchors from before the redo do not carry over." in second["notes"]
+    tracker.use(id=first["mapper"])
+    refit, gaze = refitted_at(daemon, 0.85, 0.85)
+    errors = [result["error_deg"] for result in refit.about("calibration.result")]
+    assert errors == pytest.approx([first["error_deg"], second["error_deg"]])
+    assert refit.about("calibration.mapper")[-1]["mapper"] == "refit-1"
+    assert gaze == pytest.approx((0.85, 0.85), abs=0.015)
+
+
+@pytest.mark.parametrize(("back_to", "x"), [(0, 0.5), (2, 0.535)])
+def test_after_use_only_the_anchors_of_that_mapper_count(daemon, back_to, x):
+    mappers = [daemon.calibrate()["mapper"]]
+    for claimed in (0.535, 0.535, 0.52):
+        mappers.append(daemon.client.anchor(claimed, 0.5, *daemon.fixate(0.5, 0.5))["mapper"])
+    daemon.client.use(id=mappers[back_to])
+    assert refitted_at(daemon, 0.5, 0.5)[1][0] == pytest.approx(x, abs=0.009)
+
+
+def test_people_without_labels_get_a_file_each(daemon):
+    first = daemon.client.status()["recording"]
+    assert daemon.client.participant()["recording"] == first
+    daemon.calibrate(points=GRID[::2])
+    assert daemon.client.participant()["recording"] != first
+    daemon.stop()
+    assert len(Recording(first).about("calibration.result")) == 1
+
+
+def test_another_persons_mapper_is_doubtful_and_a_restored_one_brings_its_label(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        daemon.client.participant("ann")
+        mapper = daemon.calibrate(points=GRID[::2])["mapper"]
+        daemon.client.participant("bob")
+        assert "made for ann, not bob" in daemon.client.use(id=mapper)["warning"]
+        assert daemon.client.status()["doubtful"]
+    with daemon:
+        daemon.client.use(id=mapper)
+        status = daemon.client.status()
+        assert (status["participant"]["label"], status["doubtful"]) == ("ann", False)
+
+
+def test_a_stored_calibration_is_refused_once_the_signal_means_something_else(tmp_path):
+    with Daemon(tmp_path, STEADY | {"eyes": ["right", "left"]}) as daemon:
+        mapper = daemon.calibrate(points=GRID[::2])["mapper"]
+    daemon.configure(source={"eyes": ["left", "right"]})
+    with daemon, pytest.raises(Refused, match=r"\[source\] eyes"):
+        daemon.client.use(id=mapper)
