@@ -20,6 +20,7 @@ DECISION_S = (0.055, 0.14)
 """After the peak: by the first time the glide has begun, and by the second it is proven."""
 SACCADE_S, SACCADE_S_PER_DEG = 0.04, 0.0022
 """The longest that a saccade is taken to last: about 20 ms over the main sequence."""
+PURSUIT_DEG_S = 50.0
 UPRIGHT_SHARE = 0.4
 OPEN_DEG_S = 6.0
 LONGEST_OPENING_S = 0.5
@@ -31,9 +32,10 @@ def may_be_blink(movement: Movement) -> bool:
 
 
 def looks_like_lid(movement: Movement, period_s: float) -> bool:
-    """Not sideways, and too slow for a saccade of its size, whose ends are known to a sample."""
+    """Not sideways, too fast for a pursuit, and too slow for a saccade of its size."""
     start, tip, reach_deg = movement.start, movement.tip, movement.reach_deg
-    slow = tip[0] - start[0] - period_s > SACCADE_S + SACCADE_S_PER_DEG * reach_deg
+    taken_s = tip[0] - start[0] - period_s
+    slow = SACCADE_S + SACCADE_S_PER_DEG * reach_deg < taken_s < reach_deg / PURSUIT_DEG_S
     return slow and abs(tip[2] - start[2]) > UPRIGHT_SHARE * reach_deg and may_be_blink(movement)
 
 

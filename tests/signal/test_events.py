@@ -140,6 +140,7 @@ MOVEMENTS = {
     "step": lambda eye, angle: eye.move(0.001, lambda t: 25, angle),
     "overshoot": lambda eye, angle: eye.saccade(12, angle).saccade(2, angle + math.pi),
     "glance": lambda eye, angle: eye.saccade(15, angle).fixate(0.08).saccade(15, angle + math.pi),
+    "fast pursuit": lambda eye, angle: eye.saccade(3, angle).fixate(0.3).pursue(0.5, 40, angle),
     "step-ramp": lambda eye, angle: eye.saccade(12, angle).pursue(0.5, -15, angle),
 }
 
