@@ -73,6 +73,14 @@ def test_time_strictly_increases_and_what_is_late_is_counted():
     assert under.late == 2
 
 
+def test_samples_that_were_held_up_during_a_silence_make_gaze():
+    under = pipeline(median_samples=1)
+    run(under, [(0.5, 0.5)], [1.0])
+    assert [[gaze.state for gaze in topic] for topic in under.silent(None)] == [["lost"]] * 2
+    for topic in run(under, [(0.5, 0.5)] * 2, [1.001, 1.002]):
+        assert [(gaze.t, gaze.state) for gaze in topic] == [(1.001, "ok"), (1.002, "ok")]
+
+
 def test_an_eye_that_comes_behind_the_other_is_no_loss():
     under = pipeline(eyes=("right", "left"))
     for t, only in ((1.0, 0), (0.99, 1), (1.01, 0), (1.005, 0)):

@@ -10,6 +10,7 @@ from gazed.commands import MAX_COMMAND_BYTES, Command, command_from, decode
 from gazed.config import Config
 from gazed.daemon.hub import Body, Hub
 from gazed.daemon.limits import BURST, PER_SECOND, RateLimit
+from gazed.daemon.marks import Marks
 from gazed.daemon.problems import log
 from gazed.daemon.recording import Recording
 from gazed.daemon.session import Session
@@ -63,6 +64,7 @@ class Dispatcher:
         self._config, self._status = config, status
         self._limit = RateLimit()
         self._waiting: dict[asyncio.Task[None], Command] = {}
+        self._marks = Marks(hub)
         self._closed = False
 
     def request(self, message: bytes, reply: Reply) -> None:
@@ -78,15 +80,15 @@ class Dispatcher:
         text = message[:MAX_COMMAND_BYTES].decode(errors="replace")
         body = self._dated(text, t)
         if mapped := self._config().lsl.commands.get(text.strip()):
-            self._mark(body)
-            self.command(mapped, t)
+            self._marks.publish(body)
+            self.command(mapped, body["t"])
         elif sent := self._command_in(message):
             # That one would put the next person's label in this one's file. Its keys are recorded.
             if sent["cmd"] != "participant":
-                self._hub.record("marker", body)
-            self.command(sent, t)
+                self._marks.record(body)
+            self.command(sent, body["t"])
         else:
-            self._mark(body)
+            self._marks.publish(body)
 
     def _dated(self, text: str, t: float) -> Body:
         """A marker from another clock is kept all the same, at the time of its arrival."""
@@ -107,10 +109,6 @@ class Dispatcher:
             return None
         return keys if "cmd" in keys else None
 
-    def _mark(self, body: Body) -> None:
-        # After the commands before it have started, since one of them may change the recording.
-        asyncio.get_running_loop().call_soon(self._hub.message, "marker", body)
-
     def command(self, keys: Body, t: float) -> None:
         answer = _Answer(self._hub, None)
         try:
@@ -122,6 +120,7 @@ class Dispatcher:
         self._closed = True
         for task in self._waiting:
             task.cancel()
+        self._marks.close()
 
     def _accept(self, keys: Body, t: float, answer: _Answer) -> None:
         answer.cmd = str(keys.get("cmd"))[:60]
@@ -150,7 +149,7 @@ class Dispatcher:
                 return self._report()
             case commands.Mark(text=text):
                 self._session.collector.check_time(t)
-                self._mark({"t": t, "text": text})
+                self._marks.publish({"t": t, "text": text})
                 return {}
             case commands.Show(x=x, y=y):
                 self._session.collector.check_time(t)
@@ -173,6 +172,9 @@ class Dispatcher:
                 collector.check_time(start)
             case commands.Calibrate() | commands.Validate():
                 collector.require_samples()
+            case commands.Participant():
+                collector.check_time(t)
+                self._marks.expect_person()
             case commands.Cancel():
                 ahead = self._waiting.values()
                 collector.cancelling = not any(isinstance(c, commands.Validate) for c in ahead)
@@ -235,15 +237,15 @@ class Dispatcher:
         session, recording = self._session, self._recording
         label = None if command.label is None else str(command.label)
         other_task = command.task is not None and session.task not in (None, command.task)
-        nobody_yet = session.label is None and session.mappers.active is None
-        same_person = nobody_yet or (label is not None and label == session.label)
         ending = None
-        if recording.path and (other_task or not same_person):
-            recording.expect()
-            ending = recording.stop()
-        recording.forget_calibration()
-        self._hub.record("command", keys)
-        session.participant(label, command.task)
+        with self._marks.changing_person():
+            session.search.cancel()
+            if recording.path and (other_task or not session.is_of(label)):
+                recording.expect()
+                ending = recording.stop()
+            recording.forget_calibration()
+            self._hub.record("command", keys)
+            session.participant(label, command.task)
         if ending:
             await asyncio.gather(recording.start(), ending)
         return {"recording": recording.path}

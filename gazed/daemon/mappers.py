@@ -37,6 +37,8 @@ class Mappers:
         self._why = "started"
         self._details: Body = {"definition": None}
         self.active: Entry | None = None
+        self.wearer: str | None = None
+        """The participant's label."""
         self.restorable: str | None = None
         with suppress(OSError, UnicodeDecodeError):
             self.restorable = bookmark.read_text()[:200] or None
@@ -86,9 +88,12 @@ class Mappers:
                 epoch = UNKNOWN_EPOCH
                 if facts.source_state:
                     self._driver.restore(facts.source_state)
-        if entry.screen != self._worker.setting.screen:
+        if entry.screen != self._worker.setting.screen or self.is_anothers(entry):
             epoch = UNKNOWN_EPOCH
         return self._remember(replace(entry, facts=replace(facts, run=self._run, epoch=epoch)))
+
+    def is_anothers(self, entry: Entry) -> bool:
+        return self.wearer is not None and entry.facts.participant not in (None, self.wearer)
 
     def doubt(self, why: str) -> None:
         if self.active:
@@ -104,6 +109,7 @@ class Mappers:
         if entry:
             facts = entry.facts
             origin = {"fit": facts.fit or facts.id, "anchor": facts.anchor, "report": entry.report}
+            origin |= {"samples": facts.samples, "participant": facts.participant}
             self.install(facts.id, entry.definition, facts.epoch, why, **origin)
         else:
             self.install(None, None, UNKNOWN_EPOCH, why)

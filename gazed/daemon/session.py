@@ -12,7 +12,7 @@ from gazed.daemon.anchors import Anchors
 from gazed.daemon.collector import Collector
 from gazed.daemon.entry import Entry, Facts, Rows
 from gazed.daemon.hub import Body, Hub
-from gazed.daemon.mappers import UNKNOWN_EPOCH, Mappers
+from gazed.daemon.mappers import Mappers
 from gazed.daemon.problems import Problems
 from gazed.daemon.search import Search
 from gazed.daemon.worker import Worker
@@ -36,7 +36,6 @@ class Session:
         self.anchors = Anchors(hub, collector, mappers, worker, config)
         self.turn = asyncio.Lock()
         self.search = Search(hub, mappers, worker, self.turn)
-        self.label: str | None = None
         self.task: str | None = None
         self.result: Body | None = None
         self.validation: Body | None = None
@@ -45,8 +44,18 @@ class Session:
         """The collected data that `use` would refit; its rows are on the disk if not here."""
         self._storing: set[asyncio.Task[None]] = set()
 
+    @property
+    def label(self) -> str | None:
+        return self.mappers.wearer
+
+    def is_of(self, label: str | None) -> bool:
+        """Whether all that has been done so far may be this person's."""
+        if self.label is None:
+            return self.mappers.active is None and self.result is None
+        return label == self.label
+
     def participant(self, label: str | None, task: str | None) -> None:
-        self.label, self.task = label, task
+        self.mappers.wearer, self.task = label, task
         self.result = self.validation = self._attempt = None
         self.search.cancel()
         self.search.frozen_by = None
@@ -135,10 +144,9 @@ class Session:
 
     def _bring_back(self, entry: Entry) -> Body:
         owner, reply = entry.facts.participant, {"mapper": entry.facts.id}
-        self.label = self.label or owner
-        if owner not in (None, self.label):
-            entry = replace(entry, facts=replace(entry.facts, epoch=UNKNOWN_EPOCH))
+        if self.mappers.is_anothers(entry):
             reply["warning"] = f"It was made for {owner}, not {self.label}, so gaze is doubtful."
+        self.mappers.wearer = self.label or owner
         self.mappers.swap(entry, "chosen with `use`")
         return reply
 

@@ -94,6 +94,7 @@ class Attempts:
         self._origins: dict[str | None, Pass | None] = {}
         self._active: str | None = None
         self._last_anchor: str | None = None
+        self._undone = recording.undone_anchors
         self._anchor_before: dict[str, str | None] = {}
 
         for message in recording.messages:
@@ -108,7 +109,7 @@ class Attempts:
         self.validations = [
             p for p in passes if p.collection.purpose == "validation" and p not in redone
         ]
-        kept = (w for made, w in self._anchors.items() if made not in recording.undone_anchors)
+        kept = (w for made, w in self._anchors.items() if made not in self._undone)
         self.anchors = sorted(kept, key=lambda window: window.start)
         if not self.calibrations:
             raise GazedError(
@@ -184,11 +185,14 @@ class Attempts:
             self._discard(self._command)
 
     def _swap(self, m: Message) -> None:
-        mapper = m["mapper"]
-        if mapper is not None and mapper != self._command.get("id"):
-            self._origins.setdefault(mapper, self._origins.get(self._active))
-        elif mapper is None or mapper != self._active:
-            origin = self._origins.get(mapper) if mapper else None
+        mapper, before = m["mapper"], self._origins.get(self._active)
+        chosen = mapper != self._active and mapper == self._command.get("id")
+        if mapper and not chosen:
+            self._origins.setdefault(mapper, self._origins.get(m.get("samples", self._active)))
+        origin = self._origins.get(mapper) if mapper else None
+        if chosen or mapper is None or (self._command["cmd"] == "use" and origin is not before):
+            # A mapper that was doubtful from the start may be another person's.
+            origin = origin if m["epoch"] >= 0 else None
             self.choices.append(Choice(m["t"], origin, self._anchors_up_to(m.get("anchor"))))
         self._active = mapper
 
@@ -196,7 +200,8 @@ class Attempts:
         chain: dict[str, None] = {}
         while last and last not in chain:
             chain[last], last = None, self._anchor_before.get(last)
-        return [self._anchors[made] for made in reversed(chain) if made in self._anchors]
+        kept = [made for made in reversed(chain) if made not in self._undone]
+        return [self._anchors[made] for made in kept if made in self._anchors]
 
     def _begin(self, purpose: Purpose, t: float) -> None:
         start_ms, end_ms = self._window_ms or self._live_window_ms

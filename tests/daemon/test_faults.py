@@ -88,24 +88,13 @@ def test_source_stalls(daemon, jazz):
     assert after.t > resumed - 0.02
 
 
-def test_bytes_that_are_held_up_still_make_gaze(daemon, jazz):
+def test_the_first_lost_of_a_silence_overtakes_no_sample_that_is_held_up(daemon, jazz):
     with Client(daemon.control, "gaze.fast") as fast:
-        news, held, write = fast.subscribe("gaze.fast "), [], jazz.write
-        jazz.write = held.append
-        while (lost := news.get(PATIENCE_S)[1])["state"] != "lost":
-            pass
-
-        def catch_up(data):
-            held.append(data)
-            write(b"".join(held[:40]))
-            del held[:40]
-
-        jazz.write = catch_up
-        assert state_on_target(daemon, jazz) in ("ok", "doubtful")
-        gaze = fast.drain()
-    before = max(each.t for each in gaze if each.t < lost["t"])
-    assert lost["t"] - before < 1e-5
-    assert "out_of_order" not in daemon.client.status()["source"]["losses"]
+        seen = until(fast.drain)
+        jazz.paused = True
+        until(lambda: seen.extend(fast.drain()) or seen[-1].state == "lost")
+    last = max(n for n, gaze in enumerate(seen) if gaze.state != "lost")
+    assert 0 < seen[last + 1].t - seen[last].t < 1e-5
 
 
 def test_source_sends_only_noise(daemon, jazz):

@@ -1,5 +1,7 @@
 """Redos, cancels and rollbacks: the refit of the daemon's recording must go the same way."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from gazed.client import Refused
 from gazed.storage.export.timeline import experiment_events
 from gazed.storage.recording import Recording
 from gazed.storage.refit import Refitted
-from tests.rig import GRID, QUICK_PARTICIPANT, Daemon
+from tests.rig import GRID, PATIENCE_S, QUICK_PARTICIPANT, Daemon, Stimulus
 
 STEADY = QUICK_PARTICIPANT | {"drift_deg_per_minute": 0}
 
@@ -71,6 +73,40 @@ def test_after_use_only_the_anchors_of_that_mapper_count(daemon, back_to, x):
     assert refitted_at(daemon, 0.5, 0.5)[1][0] == pytest.approx(x, abs=0.009)
 
 
+def test_an_anchor_that_came_back_with_use_can_be_undone(daemon):
+    daemon.calibrate()
+    made = [daemon.client.anchor(0.535, 0.5, *daemon.fixate(0.5, 0.5))["mapper"] for _ in "ab"]
+    daemon.client.use(id=made[0])
+    daemon.client.undo()
+    assert refitted_at(daemon, 0.5, 0.5)[1][0] == pytest.approx(0.5, abs=0.006)
+
+
+def test_a_refused_calibration_that_use_rescued_is_the_one_refitted(daemon):
+    daemon.calibrate()
+    assert not daemon.calibrate(points=GRID[::2], mapper="cubic")["accepted"]
+    rescued = daemon.client.use(mapper="linear")["mapper"]
+    daemon.client.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5))
+    daemon.client.use(id=rescued)
+    assert refitted_at(daemon, 0.5, 0.5)[0].about("calibration.mapper")[-1]["mapper"] == "refit-2"
+
+
+def test_a_marker_behind_a_waiting_participant_is_in_that_persons_file(tmp_path):
+    stimulus = Stimulus()
+    with Daemon(tmp_path, lsl={"markers": stimulus.name}) as daemon:
+        tracker = daemon.client
+        tracker.participant("ann")
+        first, news = tracker.record()["recording"], tracker.subscribe("marker")
+        stimulus.wait().mark("calibrate")
+        stimulus.mark("target", x=0.5, y=0.5, start=tracker.now(), end=tracker.now() + 1)
+        stimulus.mark("finish")
+        stimulus.mark("participant", label="bob")
+        stimulus.push("bob starts")
+        news.get(PATIENCE_S)
+        second = tracker.record(False)["recording"]
+    assert b"bob" not in Path(first).read_bytes()
+    assert [m["text"] for m in Recording(second).about("marker")] == ["bob starts"]
+
+
 def test_people_without_labels_get_a_file_each(daemon):
     first = daemon.client.status()["recording"]
     assert daemon.client.participant()["recording"] == first
@@ -84,8 +120,10 @@ def test_another_persons_mapper_is_doubtful_and_a_restored_one_brings_its_label(
     with Daemon(tmp_path) as daemon:
         daemon.client.participant("ann")
         mapper = daemon.calibrate(points=GRID[::2])["mapper"]
+        anchored = daemon.client.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5))["mapper"]
         daemon.client.participant("bob")
-        assert "made for ann, not bob" in daemon.client.use(id=mapper)["warning"]
+        assert "made for ann, not bob" in daemon.client.use(id=anchored)["warning"]
+        daemon.client.undo()
         assert daemon.client.status()["doubtful"]
     with daemon:
         daemon.client.use(id=mapper)

@@ -38,8 +38,10 @@ def sittings(recording: Recording) -> list[Sitting]:
                 last.end = m["t"]
                 found.append(Sitting(m["t"], label))
             found[-1].tasks |= {m["task"]} if m.get("task") else set()
-        elif m["topic"] == "calibration.mapper" and m["mapper"]:
+        elif m["topic"] == "calibration.result":
             last.calibrated = True
+        elif m["topic"] == "calibration.mapper" and m["mapper"]:
+            last.calibrated, last.label = True, last.label or m.get("participant")
         elif m["topic"] == "calibration.window" or (
             m["topic"] == "marker" and '"cmd"' not in str(m["text"])
         ):

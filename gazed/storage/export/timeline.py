@@ -63,13 +63,15 @@ def _windows(recording: Recording) -> list[Happening]:
                 found[anchor] = found[anchor]._replace(text="undone" if undone else held)
             case "calibration.state", _:
                 collecting = bool(m["collecting"])
-            case "command", "calibrate" | "validate":
-                began, concluded = len(found), []
             case "command", "discard":
                 concluded = concluded if collecting else found[began:]
                 found[began:] = [_discarded(row, m["x"], m["y"]) for row in found[began:]]
-            case "command", "cancel" if collecting:
-                found[began:] = concluded + list(map(_cancelled, found[began + len(concluded) :]))
+            case "command", "cancel" | "participant" | "calibrate" | "validate" as cmd:
+                if collecting:
+                    abandoned = found[began + len(concluded) :]
+                    found[began:] = concluded + list(map(_cancelled, abandoned))
+                if cmd != "cancel":
+                    began, concluded = len(found), []
     return found
 
 

@@ -1,0 +1,49 @@
+"""Puts the experiment's markers in line with its commands, so that each lands in the right file."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from gazed.daemon.hub import Body, Hub
+
+
+class Marks:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._held: deque[list[Callable[[], object]]] = deque()
+        """For each `participant` that awaits its turn, the markers that came after it."""
+
+    def publish(self, body: Body) -> None:
+        deliver = partial(self._hub.message, "marker", body)
+        if self._held:
+            self._held[-1].append(deliver)
+        else:
+            # After the commands before it have started, since one may change the recording.
+            asyncio.get_running_loop().call_soon(deliver)
+
+    def record(self, body: Body) -> None:
+        """For the text of a command, which subscribers are not sent."""
+        if self._held:
+            self._held[-1].append(partial(self._hub.record, "marker", body))
+        else:
+            self._hub.record("marker", body)
+
+    def expect_person(self) -> None:
+        self._held.append([])
+
+    @contextmanager
+    def changing_person(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._release()
+
+    def close(self) -> None:
+        while self._held:
+            self._release()
+
+    def _release(self) -> None:
+        for deliver in self._held.popleft():
+            deliver()
