@@ -27,12 +27,24 @@ from gazed.client.wire import (
     parse_message,
     parse_reply,
 )
+from gazed.errors import GazedError
 
 
 class AsyncSubscription(Inbox):
-    def __init__(self, line: zmq.Socket[bytes], prefixes: tuple[str, ...]) -> None:
-        super().__init__(line, prefixes)
-        self._awaitable = zmq.asyncio.Socket(line)
+    def __init__(self, line: zmq.asyncio.Socket, prefixes: tuple[str, ...]) -> None:
+        # Only the owner may be closed. If its shadow were, the owner would close the handle again
+        # when collected, by which time that may be another socket's.
+        super().__init__(zmq.Socket(line), prefixes)
+        self._awaitable = line
+
+    def next_frame(self) -> bytes | None:
+        if self.closed:
+            raise GazedError("This subscription is closed.")
+        return super().next_frame()
+
+    @property
+    def closed(self) -> bool:
+        return self._awaitable.closed
 
     async def readable(self, deadline: float) -> bool:
         return bool(await self._awaitable.poll(left_ms(deadline)))
@@ -68,8 +80,7 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
 
     async def __aenter__(self) -> Self:
         try:
-            self._control = zmq.asyncio.Socket(self._open_control())
-            self._sockets[-1] = self._control
+            self._control = self._open_control(zmq.asyncio.Socket)
             self._tasks.append(asyncio.create_task(self._read_replies()))
             await self.sync()
             self._tasks.append(asyncio.create_task(self._stay_in_sync()))
@@ -101,7 +112,7 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
 
     async def subscribe(self, *prefixes: str) -> AsyncSubscription:
         """Every message, from now on, whose topic starts with one of `prefixes`."""
-        subscription = AsyncSubscription(self._open_subscriber(), prefixes)
+        subscription = AsyncSubscription(self._open_subscriber(zmq.asyncio.Socket), prefixes)
         self._sockets[-1] = subscription
         deadline = local_clock() + self.timeout_s
         while not subscription.is_live():

@@ -21,6 +21,7 @@ from gazed.client.wire import (
     local_clock,
     parse_message,
     parse_reply,
+    plain_socket,
 )
 
 
@@ -53,7 +54,7 @@ class Client(Connection, Verbs[Body]):
     ) -> None:
         super().__init__(address, topic, timeout_s, keys)
         try:
-            self._control = self._open_control()
+            self._control = self._open_control(plain_socket)
             self.sync()
             if topic:
                 self._gaze = self.subscribe(f"{topic} ")
@@ -77,7 +78,7 @@ class Client(Connection, Verbs[Body]):
 
     def subscribe(self, *prefixes: str) -> Subscription:
         """Every message, from now on, whose topic starts with one of `prefixes`."""
-        subscription = Subscription(self._open_subscriber(), prefixes)
+        subscription = Subscription(self._open_subscriber(plain_socket), prefixes)
         deadline = local_clock() + self.timeout_s
         while not subscription.is_live():
             if not subscription.line.poll(left_ms(deadline)):

@@ -10,8 +10,9 @@ import math
 import os
 import time
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgpack
 import zmq
@@ -28,6 +29,7 @@ TIMEOUT_S = 5.0
 MAX_AGE_S = 0.25
 
 Body = dict[str, Any]
+S = TypeVar("S", bound="zmq.Socket[Any]")
 local_clock = time.perf_counter
 
 
@@ -52,6 +54,11 @@ class GazeSample(NamedTuple):
     outside: bool = False
     eyes: tuple[tuple[float, float] | None, ...] = ()
     pupil: tuple[float | None, ...] = ()
+
+
+def plain_socket(context: "zmq.Context[Any]", kind: int) -> zmq.Socket[bytes]:
+    line: zmq.Socket[bytes] = context.socket(kind)
+    return line
 
 
 def left_ms(deadline: float) -> int:
@@ -192,8 +199,8 @@ class Connection:
             self._sockets.pop().close()
         self._status_line = None
 
-    def _connect(self, kind: int, address: str, **options: int) -> zmq.Socket[bytes]:
-        line: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+    def _connect(self, make: Callable[..., S], kind: int, address: str, **options: int) -> S:
+        line = make(zmq.Context.instance(), kind)
         self._sockets = [*(each for each in self._sockets if not each.closed), line]
         for name, value in (
             {"linger": 0, "tcp_keepalive": 1} | options | (self._keys or {})
@@ -205,12 +212,12 @@ class Connection:
             raise GazedError(f"{address!r} is not an address like {DEFAULT_ADDRESS!r}.") from error
         return line
 
-    def _open_control(self) -> zmq.Socket[bytes]:
+    def _open_control(self, make: Callable[..., S]) -> S:
         # Immediate: a command must not wait for a daemon that comes up after its caller gave up.
-        return self._connect(zmq.DEALER, self.address, immediate=1)
+        return self._connect(make, zmq.DEALER, self.address, immediate=1)
 
-    def _open_subscriber(self) -> zmq.Socket[bytes]:
-        return self._connect(zmq.SUB, self._publish, rcvhwm=QUEUED_MESSAGES)
+    def _open_subscriber(self, make: Callable[..., S]) -> S:
+        return self._connect(make, zmq.SUB, self._publish, rcvhwm=QUEUED_MESSAGES)
 
     def _open_newest(self) -> zmq.Socket[bytes]:
         self._newest_line = self._conflated(str(self._topic))
@@ -218,7 +225,7 @@ class Connection:
 
     def _conflated(self, topic: str) -> zmq.Socket[bytes]:
         """A socket that keeps one message, however long nobody reads it."""
-        line = self._connect(zmq.SUB, self._publish, conflate=1)
+        line = self._connect(plain_socket, zmq.SUB, self._publish, conflate=1)
         line.subscribe(f"{topic} ")
         return line
 

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import subprocess
 import sys
 
@@ -75,6 +76,19 @@ async def test_the_asyncio_client_answers_each_task_in_its_own_time(daemon):
     with pytest.raises(NoAnswer):
         async with gazed.AsyncClient(daemon.publish, timeout_s=0.2):
             pass
+
+
+async def test_a_closed_async_client_leaves_later_sockets_alone(daemon):
+    for _ in range(20):
+        async with gazed.AsyncClient(daemon.control) as old:
+            news = await old.subscribe("marker")
+        with gazed.Client(daemon.control) as new:
+            with pytest.raises(gazed.GazedError, match="closed"):
+                news.drain()
+            del old, news
+            gc.collect()
+            assert new.status()["ok"]
+            assert new.latest(PATIENCE_S).mapper
 
 
 def test_the_client_needs_only_pyzmq_and_msgpack():
