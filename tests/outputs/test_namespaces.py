@@ -86,12 +86,18 @@ def default_scope():
             restarted = daemon.start().client.now()
 
             def recorded_again(role):
-                daemon.client.mark("after")
                 blocks = Recording("lab.xdf").stream(role)
                 return any(block["t"][-1] > restarted for block in blocks)
 
             until(lambda: Path("lab.xdf").stat().st_size > 50_000, "LabRecorder to write")
             until(lambda: all(map(recorded_again, SAMPLED)), "LabRecorder to reconnect")
+
+            def marked_again():
+                daemon.client.mark("after")
+                return any(m["text"] == "after" for m in Recording("lab.xdf").about("marker"))
+
+            # Each stream reconnects in its own time.
+            until(marked_again, "LabRecorder to take markers again")
 
 
 def network_scope():
