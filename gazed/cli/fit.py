@@ -120,9 +120,9 @@ def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     hints = [
         *recording.warnings,
         *[f"This is the last of the recording's {len(earlier) + 1} calibrations."] * bool(earlier),
-        *["Add --csv FILE for the whole recording's gaze, refitted with its anchors."]
-        * (not arguments.csv),
     ]
+    if not arguments.csv:
+        hints.append("Add --csv FILE for the whole recording's gaze, refitted with its anchors.")
     return last, setup, hints
 
 

@@ -21,7 +21,6 @@ from gazed.client.wire import (
     local_clock,
     parse_message,
     parse_reply,
-    plain_socket,
 )
 
 
@@ -54,7 +53,7 @@ class Client(Connection, Verbs[Body]):
     ) -> None:
         super().__init__(address, topic, timeout_s, keys)
         try:
-            self._control = self._open_control(plain_socket)
+            self._control: zmq.Socket[bytes] = self._open_control(zmq.Socket)
             self.sync()
             if topic:
                 self._gaze = self.subscribe(f"{topic} ")
@@ -78,7 +77,7 @@ class Client(Connection, Verbs[Body]):
 
     def subscribe(self, *prefixes: str) -> Subscription:
         """Every message, from now on, whose topic starts with one of `prefixes`."""
-        subscription = Subscription(self._open_subscriber(plain_socket), prefixes)
+        subscription = Subscription(self._open_subscriber(zmq.Socket), prefixes)
         deadline = local_clock() + self.timeout_s
         while not subscription.is_live():
             if not subscription.line.poll(left_ms(deadline)):

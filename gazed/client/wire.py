@@ -56,11 +56,6 @@ class GazeSample(NamedTuple):
     pupil: tuple[float | None, ...] = ()
 
 
-def plain_socket(context: "zmq.Context[Any]", kind: int) -> zmq.Socket[bytes]:
-    line: zmq.Socket[bytes] = context.socket(kind)
-    return line
-
-
 def left_ms(deadline: float) -> int:
     return max(0, round(1000 * (deadline - local_clock())))
 
@@ -200,7 +195,8 @@ class Connection:
         self._status_line = None
 
     def _connect(self, make: Callable[..., S], kind: int, address: str, **options: int) -> S:
-        line = make(zmq.Context.instance(), kind)
+        context: zmq.Context[Any] = zmq.Context.instance()
+        line: S = context.socket(kind, socket_class=make)
         self._sockets = [*(each for each in self._sockets if not each.closed), line]
         for name, value in (
             {"linger": 0, "tcp_keepalive": 1} | options | (self._keys or {})
@@ -225,7 +221,7 @@ class Connection:
 
     def _conflated(self, topic: str) -> zmq.Socket[bytes]:
         """A socket that keeps one message, however long nobody reads it."""
-        line = self._connect(plain_socket, zmq.SUB, self._publish, conflate=1)
+        line: zmq.Socket[bytes] = self._connect(zmq.Socket, zmq.SUB, self._publish, conflate=1)
         line.subscribe(f"{topic} ")
         return line
 

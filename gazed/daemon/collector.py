@@ -28,7 +28,7 @@ class Collector:
         """A `cancel` is waiting its turn, behind a `finish` that need not wait any longer."""
         self._finished: Collection | None = None
         self._feedback: dict[tuple[float, float], dict[str, Any]] = {}
-        self._finished_feedback = dict(self._feedback)
+        self._finished_feedback: dict[tuple[float, float], dict[str, Any]] = {}
         self._scene: asyncio.Task[None] | None = None
 
     def begin(self, purpose: Purpose, procedure: str) -> None:
@@ -84,8 +84,8 @@ class Collector:
         self.require_open().hide(t + self._config().screen_delay_ms / 1000)
 
     def discard(self, x: float, y: float) -> None:
-        redo = self._finished and self._finished.reopened()
-        collection = self.open or redo or self.require_open()
+        finished = None if self.open else self._finished
+        collection = finished.reopened() if finished else self.require_open()
         collection.discard(x, y)
         self._set_open(collection)
         body = {"x": x, "y": y, "purpose": collection.purpose, "state": "discarded"}

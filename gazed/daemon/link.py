@@ -96,8 +96,8 @@ class Link:
             self._problems.set("source", "The tracker has gone silent.")
         if t - self._lost_at >= SILENCE_S:
             self._lost_at = t
-            # Dated back, so that a sample which is on its way is not behind it.
             held_up = t - self._heard_at < BACKLOG_S
+            # Dated back, so that a sample which is on its way is not behind it.
             back_s = self._silence_s + self.driver.settings.delay_ms / 1000
             self._hub.silent(None if held_up else t + self._ahead_s - back_s)
 

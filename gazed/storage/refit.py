@@ -112,7 +112,7 @@ class Refitted(Recording):
         window_ms: tuple[float, float] | None = None,
     ) -> None:
         super().__init__(path, name)
-        find_kind(mapper)
+        find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
         attempts = Attempts(self, window_ms)
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
         self.origin = (
