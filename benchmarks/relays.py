@@ -59,7 +59,7 @@ def camera(output, video, detection_s):
     import cv2
 
     from gazed import PupilDetector
-    from gazed.sources.camera import open_video
+    from gazed.sources.camera.capture import open_video
 
     send, detect = _publisher(output), PupilDetector()
     for t, image, _ in open_video(video):

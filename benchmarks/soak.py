@@ -21,7 +21,7 @@ from gazed.client.wire import parse_gaze
 from gazed.config import config_from
 from gazed.lsl import now
 from gazed.pipeline import Active, Pipeline
-from gazed.sources.jazz import Driver
+from gazed.sources.serial.jazz import Driver
 from tests.rig import SCREEN, Daemon, jazz_packet, until
 
 SUBSCRIBERS = 10

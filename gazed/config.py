@@ -1,9 +1,7 @@
 """The configuration file, checked. Errors name the file, the key and the nearest valid one."""
 
 import ipaddress
-import pkgutil
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
@@ -12,18 +10,17 @@ import msgspec
 import platformdirs
 from msgspec import Meta, Struct
 
-import gazed.sources
 from gazed.calibration.collection import WINDOW_MS, check_window
 from gazed.commands import command_from
 from gazed.errors import GazedError, suggest
-from gazed.mapping.kinds import kind_names
+from gazed.mapping.kinds import check_kind
 from gazed.profiles import SourceSettings, load_profile, profile_names, read_toml
 from gazed.records import parse
 from gazed.screen import Screen
-from gazed.sources.driver import BaseDriver
+from gazed.sources.drivers import DRIVERS
 
 if TYPE_CHECKING:
-    from gazed.sources.scene import SceneSettings
+    from gazed.sources.camera.scene import SceneSettings
 
 T = TypeVar("T", bound=Struct)
 LEAST_MM = 100
@@ -65,12 +62,7 @@ class CalibrationSettings(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         check_window(self.window_ms)
-        check_mapper(self.mapper)
-
-
-def check_mapper(kind: str) -> None:
-    if kind not in kind_names():
-        raise GazedError(f"There is no mapper {kind!r}. {suggest(kind, kind_names())}")
+        check_kind(self.mapper)
 
 
 class ZmqSettings(Struct, frozen=True):
@@ -146,16 +138,6 @@ class Config:
         return plain
 
 
-def driver_class(name: object) -> type[BaseDriver[Any]]:
-    modules = [module.name for module in pkgutil.iter_modules(gazed.sources.__path__)]
-    module = import_module(f"gazed.sources.{name}") if name in modules else None
-    driver: type[BaseDriver[Any]] | None = getattr(module, "Driver", None)
-    if driver is None:
-        shipped = {load_profile(device)["driver"] for device in profile_names()}
-        raise GazedError(f"There is no driver {name!r}. {suggest(str(name), shipped)}")
-    return driver
-
-
 def load_config(path: Path) -> Config:
     tables = read_toml(path)
     try:
@@ -176,7 +158,7 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
     if "scene" in tables and "screen" in tables:
         raise GazedError("Gaze is on a [screen] or in a [scene] camera's image. Remove one.")
     if "scene" in tables:
-        from gazed.sources.scene import SceneSettings
+        from gazed.sources.camera.scene import SceneSettings
 
         scene = section("scene", SceneSettings)
         screen, delay_ms = scene.screen(), 0.0
@@ -204,7 +186,7 @@ def _source(table: object, folder: Path) -> SourceSettings:
     if not isinstance(by_suffix, dict):
         raise GazedError("[source] driver_by_suffix must be a table.")
     keys["driver"] = by_suffix.get(Path(str(keys.get("file"))).suffix.lower(), keys.get("driver"))
-    driver = driver_class(keys["driver"])
+    driver = DRIVERS.find(str(keys["driver"]))
     settings: SourceSettings = driver.complete(parse(keys, driver.Settings, "[source]", folder))
     if len(settings.eyes) not in (1, 2):
         raise GazedError('[source] eyes must name one eye or two, such as ["right", "left"].')

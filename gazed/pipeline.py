@@ -132,7 +132,7 @@ class Pipeline:
             if sample.t > topic.last_t:
                 gaze.append(topic.gaze(sample, blinking))
                 mapped.append(sample)
-            elif sample.only == self.newest.only:
+            elif sample.eye_index == self.newest.eye_index:
                 self.late += 1
             if sample.t > self.newest.t:
                 self.newest = sample

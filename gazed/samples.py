@@ -7,6 +7,19 @@ from msgspec import Struct
 State: TypeAlias = Literal["ok", "doubtful", "lost", "blink", "uncalibrated"]
 STRAIGHT_AFTER_S = 1e-6
 
+EYE_CHANNELS = (("eye_x", "eye_y"), ("eye2_x", "eye2_y"))
+"""What `Sample.eye` holds for each eye, under the names that streams and files give it."""
+PER_EYE = len(EYE_CHANNELS[0])
+
+
+def eye_labels(eyes: int) -> tuple[str, ...]:
+    return tuple(label for channels in EYE_CHANNELS[:eyes] for label in channels)
+
+
+def of_eye(index: int) -> slice:
+    """Where one eye's channels are."""
+    return slice(PER_EYE * index, PER_EYE * (index + 1))
+
 
 class Sample(Struct, gc=False):
     """One reading of the tracker, in its own units."""
@@ -18,7 +31,7 @@ class Sample(Struct, gc=False):
     confidence: float = 1.0
     pupil: tuple[float, ...] = ()
     """A size for each eye, or nothing where the tracker has none; NaN where lost."""
-    only: int = -1
+    eye_index: int = -1
     """The eye that this reading is of, where eyes are read apart. The other is its last value."""
     epoch: int = 0
     """Goes up whenever the signal may have shifted, which puts a calibration in doubt."""

@@ -84,7 +84,7 @@ def test_samples_that_were_held_up_during_a_silence_make_gaze():
 def test_an_eye_that_comes_behind_the_other_is_no_loss():
     under = pipeline(eyes=("right", "left"))
     for t, only in ((1.0, 0), (0.99, 1), (1.01, 0), (1.005, 0)):
-        under.fast([Sample(t, (0.5,) * 4, only=only)])
+        under.fast([Sample(t, (0.5,) * 4, eye_index=only)])
     assert under.late == 1
 
 

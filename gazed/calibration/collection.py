@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
+from gazed.mapping.mapper import split_eyes
 from gazed.signal.history import History, Stretch
 
 WINDOW_MS = (700, 1800)
@@ -62,8 +63,8 @@ class Window:
     def seen(self) -> Floats:
         """The samples of whichever eye was seen most."""
         assert self.samples is not None
-        eyes = np.hsplit(self.samples.eye, self.samples.eye.shape[1] // 2)
-        return max((eye[np.isfinite(eye).all(axis=1)] for eye in eyes), key=len)
+        eyes = split_eyes(self.samples.eye)
+        return np.asarray(max((eye[np.isfinite(eye).all(axis=1)] for eye in eyes), key=len))
 
     def describe(self, purpose: str) -> dict[str, Any]:
         """The body of `calibration.window`."""

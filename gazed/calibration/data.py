@@ -149,7 +149,7 @@ def gather(
     if path:
         parts.append((path.t, path.eye, path.target, path.stretch + len(numbers)))
     t, eye, target, group = (np.concatenate(column) for column in zip(*parts, strict=True))
-    order, pairs = np.argsort(t, kind="stable"), split_eyes(eye, eye.shape[1] // 2)
+    order, pairs = np.argsort(t, kind="stable"), split_eyes(eye)
     each_s = seconds / max(1, int(np.isfinite(pairs).any(axis=(1, 2)).sum()))
     eyes = tuple(
         _normalised(

@@ -13,12 +13,13 @@ from typing import Any, Literal
 import numpy as np
 
 from gazed import lsl
-from gazed.config import Config, driver_class, load_config
+from gazed.config import Config, load_config
 from gazed.daemon.sockets import Sockets
 from gazed.errors import GazedError
 from gazed.samples import Sample
-from gazed.sources.pacing import ReplaySettings
-from gazed.sources.serial_port import SerialSettings
+from gazed.sources.drivers import DRIVERS
+from gazed.sources.replay.pacing import ReplaySettings
+from gazed.sources.serial.port import SerialSettings
 
 Finding = tuple[Literal["ok", "warn", "FAIL"], str]
 
@@ -87,7 +88,7 @@ class _Probe:
 
 def _tracker(config: Config) -> Iterator[Finding]:
     settings = config.source
-    driver, probe = driver_class(settings.driver)(settings), _Probe()
+    driver, probe = DRIVERS.find(settings.driver)(settings), _Probe()
 
     async def listen() -> None:
         running = asyncio.create_task(driver.run(probe))
@@ -107,7 +108,7 @@ def _tracker(config: Config) -> Iterator[Finding]:
         garbled = f"What came is not in its format: {lost}" if lost else "No sample came"
         raise GazedError(f"{garbled}. Check that it is on, and `device` and its settings.")
     arrivals = np.array([arrived for arrived, _ in probe.reads])
-    cameras = len({sample.only for sample in samples})
+    cameras = len({sample.eye_index for sample in samples})
     rate_hz = len(samples) / np.ptp(arrivals) / cameras / getattr(settings, "speed", 1)
     if abs(rate_hz / settings.rate_hz - 1) < RATE_TOLERANCE or isinstance(settings, ReplaySettings):
         yield "ok", f"{settings.device} sends {rate_hz:.0f} samples a second."

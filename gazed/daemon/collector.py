@@ -162,7 +162,7 @@ class Collector:
             self._scene.cancel()
 
     async def _watch_scene(self, procedure: str) -> None:
-        from gazed.sources.scene import watch
+        from gazed.sources.camera.scene import watch
 
         def found(t: float, x: float, y: float) -> None:
             self._hub.record("command", {"cmd": "target", "t": t, "x": x, "y": y, "moving": True})

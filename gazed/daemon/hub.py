@@ -3,7 +3,7 @@
 from typing import Any
 
 from gazed.lsl import now
-from gazed.outputs.tap import Tap
+from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.pipeline import Pipeline
 from gazed.samples import Sample
@@ -17,9 +17,9 @@ Body = dict[str, Any]
 class Hub:
     def __init__(self, pipeline: Pipeline, publisher: Publisher) -> None:
         self.pipeline, self.publisher = pipeline, publisher
-        self.taps: list[Tap] = []
+        self.sinks: list[Sink] = []
         self.last_seq_of_eye: dict[int, int] = {}
-        """By `Sample.only`, which shows how many cameras are sending."""
+        """By `Sample.eye_index`, which shows how many cameras are sending."""
         self._traced_t = now()
 
     def samples(self, samples: list[Sample]) -> None:
@@ -32,9 +32,9 @@ class Hub:
             publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
         publisher.raw(samples)
         for sample in samples[-2:]:
-            self.last_seq_of_eye[sample.only] = sample.seq
-        for tap in self.taps:
-            tap.data(samples, fast, smooth)
+            self.last_seq_of_eye[sample.eye_index] = sample.seq
+        for sink in self.sinks:
+            sink.data(samples, fast, smooth)
         for topic, body in events:
             self.message(topic, body)
 
@@ -44,8 +44,8 @@ class Hub:
         fast, smooth = self.pipeline.silent(t)
         self.publisher.gaze("gaze.fast", b"gaze.fast ", fast)
         self.publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
-        for tap in self.taps:
-            tap.data([], fast, smooth)
+        for sink in self.sinks:
+            sink.data([], fast, smooth)
 
     def end_events(self) -> None:
         for topic, body in self.pipeline.end_events():
@@ -59,13 +59,13 @@ class Hub:
         return body
 
     def record(self, topic: str, body: Body) -> None:
-        for tap in self.taps:
-            tap.message(topic, body)
+        for sink in self.sinks:
+            sink.message(topic, body)
 
     def tick(self, t: float) -> None:
         self.publisher.poll()
-        for tap in self.taps:
-            tap.tick(t)
+        for sink in self.sinks:
+            sink.tick(t)
         since, self._traced_t = self._traced_t, self.pipeline.newest.t
         if self.publisher.wants("eye.trace"):
             self._trace(max(since, self._traced_t - 1), self._traced_t)

@@ -12,7 +12,7 @@ from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pacing import ReplaySettings
+from gazed.sources.replay.pacing import ReplaySettings
 
 RETRY_S = 0.25
 SILENCE_S = 0.2

@@ -9,15 +9,15 @@ from gazed.daemon.hub import Body, Hub
 from gazed.daemon.problems import Problems, log
 from gazed.daemon.session import Session
 from gazed.outputs.recorder import Recorder
-from gazed.outputs.tap import Tap
+from gazed.outputs.sink import Sink
 from gazed.samples import Gaze, Sample
 
 
 class _Backlog:
-    """A `Tap` that keeps what comes while the file is being made."""
+    """A `Sink` that keeps what comes while the file is being made."""
 
     def __init__(self) -> None:
-        self.calls: list[tuple[str, Callable[[Tap], None]]] = []
+        self.calls: list[tuple[str, Callable[[Sink], None]]] = []
         """Each with its topic, if it is a message."""
 
     def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
@@ -64,12 +64,12 @@ class Recording:
                 for _, call in backlog.calls:
                     call(recorder)
                 self._recorder = recorder
-                self._hub.taps.append(recorder)
+                self._hub.sinks.append(recorder)
                 log.info("Recording to %s.", recorder.path)
         finally:
             self._expected -= 1
             if self._backlog:
-                self._hub.taps.remove(self._backlog)
+                self._hub.sinks.remove(self._backlog)
                 self._backlog = None
             self._keep_backlog()
             if ending:
@@ -80,7 +80,7 @@ class Recording:
         """End the file now. The result is its path, once it is on the disk."""
         recorder, self._recorder = self._recorder, None
         if recorder:
-            self._hub.taps.remove(recorder)
+            self._hub.sinks.remove(recorder)
             recorder.close()
             self._keep_backlog()
         return self._written(recorder, patience_s)
@@ -111,4 +111,4 @@ class Recording:
         if session.validation:
             backlog.message("calibration.validation", session.validation)
         self._backlog = backlog
-        self._hub.taps.append(backlog)
+        self._hub.sinks.append(backlog)

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from gazed import __version__, lsl
-from gazed.config import Config, driver_class, load_config
+from gazed.config import Config, load_config
 from gazed.daemon.collector import Collector
 from gazed.daemon.dispatch import Dispatcher
 from gazed.daemon.entry import Setting
@@ -30,6 +30,7 @@ from gazed.outputs.lsl import Outlets
 from gazed.outputs.zeromq import Publisher
 from gazed.pipeline import Pipeline
 from gazed.processes import Child
+from gazed.sources.drivers import DRIVERS
 
 PROTOCOL = 1
 TICK_S = 0.1
@@ -55,7 +56,7 @@ class Daemon:
         self._problems = problems = Problems()
         self._hub = hub = Hub(Pipeline(config.source, config.screen), publisher)
         self._link = Link(
-            driver := driver_class(config.source.driver)(config.source), hub, problems
+            driver := DRIVERS.find(config.source.driver)(config.source), hub, problems
         )
         if driver.screen not in (None, config.screen):
             sentence = f"The file was recorded with {driver.screen}, so degrees will differ."
@@ -112,8 +113,8 @@ class Daemon:
             await self._recording.stop(patience_s=1.0)
             for task in self._running:
                 task.cancel()
-        for tap in self._hub.taps:
-            tap.close()
+        for sink in self._hub.sinks:
+            sink.close()
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         """Run `work` until the daemon stops. If it fails, the daemon does."""
@@ -166,7 +167,7 @@ class Daemon:
     def _open_outlets(self) -> None:
         if self._config.lsl.outlets:
             try:
-                self._hub.taps.append(Outlets(self._config))
+                self._hub.sinks.append(Outlets(self._config))
             except lsl.Unavailable as error:
                 self._problems.set("LSL", str(error))
 
@@ -202,7 +203,7 @@ class Daemon:
             self._problems.set("configuration", f"The old configuration stays. {error}")
         else:
             old = self._config
-            config, left = merge(old, wanted, streams_open=bool(self._hub.taps))
+            config, left = merge(old, wanted, streams_open=bool(self._hub.sinks))
             self._config, self._worker.setting = (
                 config,
                 Setting(config.screen, old.storage.directory),

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gazed import commands
 from gazed.calibration.collection import Gathered
-from gazed.config import Config, check_mapper
+from gazed.config import Config
 from gazed.daemon.anchors import Anchors
 from gazed.daemon.collector import Collector
 from gazed.daemon.entry import Entry, Facts, Rows
@@ -17,6 +17,7 @@ from gazed.daemon.problems import Problems
 from gazed.daemon.search import Search
 from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
+from gazed.mapping.kinds import check_kind
 from gazed.profiles import device_facts
 from gazed.storage.calibrations import new_id
 
@@ -64,7 +65,7 @@ class Session:
 
     def calibrate(self, command: commands.Calibrate) -> None:
         if command.mapper is not None:
-            check_mapper(command.mapper)
+            check_kind(command.mapper)
         self.collector.begin("calibration", command.procedure)
         self._wish = command
         self.search.cancel()
@@ -123,7 +124,7 @@ class Session:
         assert command.mapper is not None
         if command.mapper[:8].isdecimal():
             raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
-        check_mapper(command.mapper)
+        check_kind(command.mapper)
         if not self._attempt or not self._attempt[0].samples:
             raise GazedError("There are no collected samples to refit. Calibrate first.")
         (base, rows), active = self._attempt, self.mappers.active

@@ -11,6 +11,7 @@ from gazed.angles import Floats, as_floats
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
+from gazed.samples import PER_EYE
 
 Pair: TypeAlias = tuple[float, float]
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
@@ -120,14 +121,13 @@ def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
         return np.asarray(np.clip((eye - centre) / scale, -REACH, REACH))
 
 
-def split_eyes(eye: ArrayLike, count: int) -> Floats:
-    """From shape (n, 2 × count) to shape (count, n, 2)."""
+def split_eyes(eye: ArrayLike, count: int | None = None) -> Floats:
+    """From shape (n, channels) to shape (eyes, n, 2). With `count`, for that many eyes only."""
     rows = as_floats(eye, "eye")
-    if rows.ndim != 2 or rows.shape[1] != 2 * count:
-        raise GazedError(
-            f"This calibration needs eye samples of shape (n, {2 * count}), not {rows.shape}."
-        )
-    return rows.reshape(len(rows), count, 2).swapaxes(0, 1)
+    if count and (rows.ndim != 2 or rows.shape[1] != PER_EYE * count):
+        shape = f"(n, {PER_EYE * count})"
+        raise GazedError(f"This calibration needs eye samples of shape {shape}, not {rows.shape}.")
+    return rows.reshape(len(rows), rows.shape[1] // PER_EYE, PER_EYE).swapaxes(0, 1)
 
 
 def combine(gaze: Floats, weights: ArrayLike) -> Floats:

@@ -19,7 +19,7 @@ REPEAT_STATE_S = 10.0
 
 
 class Outlets:
-    """A `Tap` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
+    """A `Sink` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
 
     def __init__(self, config: "Config") -> None:
         pylsl = lsl.load()

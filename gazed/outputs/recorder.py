@@ -76,7 +76,7 @@ class _Track:
 
 
 class Recorder:
-    """A `Tap` that records to a new file. Only the constructor and `wait` touch the disk."""
+    """A `Sink` that records to a new file. Only the constructor and `wait` touch the disk."""
 
     def __init__(self, config: "Config", label: str | None, task: str | None) -> None:
         streams = describe(config)

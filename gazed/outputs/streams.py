@@ -134,7 +134,7 @@ class Rows:
         """Where each read began is kept, since a replay must deliver the same batches."""
         no_pupil = self._no_pupil
         return [
-            (s.t, *s.eye, s.confidence, s.seq, s.epoch, s.only, s is read[0])
+            (s.t, *s.eye, s.confidence, s.seq, s.epoch, s.eye_index, s is read[0])
             + (no_pupil and (s.pupil or no_pupil))
             for read in reads
             for s in read

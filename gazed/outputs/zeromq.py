@@ -142,7 +142,7 @@ class Publisher(Endpoint):
         if self.wants("eye.raw"):
             for sample in samples:
                 eye, pupil = nil_for_nan(sample.eye), sample.pupil and nil_for_nan(sample.pupil)
-                raw = _Raw(sample.t, sample.seq, eye, sample.confidence, pupil, sample.only)
+                raw = _Raw(sample.t, sample.seq, eye, sample.confidence, pupil, sample.eye_index)
                 self._send(b"eye.raw " + _pack(raw))
 
 

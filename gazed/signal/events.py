@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 from gazed.angles import as_floats
 from gazed.errors import GazedError
 from gazed.signal import blinks
-from gazed.signal.drift import Drift
-from gazed.signal.episode import Episode, Events
+from gazed.signal.onset import SaccadeOnset
+from gazed.signal.open_event import Events, OpenEvent
+from gazed.signal.pursuit import PursuitClassifier
 from gazed.signal.saccades import Movement, Point, distance_deg
-from gazed.signal.surge import Surge
 
 LOWEST_RATE_HZ = 5
 HIGHEST_RATE_HZ = 1000
@@ -35,7 +35,7 @@ RESTLESS = 0.55
 """The share of that threshold above which the eye has not settled."""
 CONFIRM_S = 0.009
 """A crossing is confirmed by the next sample, where that comes this soon."""
-SURGE_SAMPLES = 8
+ONSET_SAMPLES = 8
 """Where noise stretches the span to this many, their mean shows a saccade sooner than its ends."""
 STEP_S = 0.02
 """Slow movements are judged on means over this long."""
@@ -62,7 +62,7 @@ class EventDetector:
         self._recent_size = max(8, 2 * self._step_size)
         self._recent: deque[Point] = deque(maxlen=self._recent_size)
         self._steps: deque[Point] = deque(maxlen=12)
-        self._episode = Episode()
+        self._event = OpenEvent()
         self._movement: Movement
         self._crossed, self._last_t = False, -inf
         self._state: Callable[[Point, float], Events]
@@ -70,10 +70,10 @@ class EventDetector:
 
     def reset(self) -> Events:
         """Forgets the signal, and ends the event that is under way."""
-        events = self._interrupt(aborted=self._episode.kind == "saccade")
-        self._episode = Episode()
-        self._drift = Drift(self._step_size * self._period_s)
-        self._surge = Surge(self._period_s, ONSET_DEG_S, self._noise_gain)
+        events = self._interrupt(aborted=self._event.kind == "saccade")
+        self._event = OpenEvent()
+        self._pursuit = PursuitClassifier(self._step_size * self._period_s)
+        self._onset = SaccadeOnset(self._period_s, ONSET_DEG_S, self._noise_gain)
         self._noise_deg, self._noisy = 0.0, False
         self._lag, self._span_s = 1, self._period_s
         self._lost_t: float | None = None
@@ -99,7 +99,7 @@ class EventDetector:
         then, x, y = self._recent[-self._lag]
         self._recent.append(point)
         span_s = t - then if t - then > self._span_s else self._span_s
-        vx, vy = self._drift.velocity_deg_s
+        vx, vy = self._pursuit.velocity_deg_s
         moved_deg = hypot(x_deg - x - vx * span_s, y_deg - y - vy * span_s)
         # A running median in one multiplication: saccades hardly move it, and it cannot stick.
         if moved_deg > self._noise_deg:
@@ -133,15 +133,15 @@ class EventDetector:
             if distance_deg(before, point) <= limit_deg:
                 return ()
         elif level <= 1:
-            if not (self._noisy and self._surge.rises(point, self._drift.velocity_deg_s)):
+            if not (self._noisy and self._onset.rises(point, self._pursuit.velocity_deg_s)):
                 return ()
         elif self._period_s < CONFIRM_S:
             self._crossed = True
             return ()
-        self._movement = Movement(self._recent, self._noise_deg, self._drift.speed_deg_s)
+        self._movement = Movement(self._recent, self._noise_deg, self._pursuit.speed_deg_s)
         self._movement.peak_deg_s = self._speed_deg_s(point)
         self._state, start = self._moving, self._movement.start
-        return self._episode.end(start) + self._episode.start("saccade", start)
+        return self._event.end(start) + self._event.start("saccade", start)
 
     def _moving(self, point: Point, level: float) -> Events:
         settled = self._movement.follow(point, self._speed_deg_s(point), level > RESTLESS)
@@ -157,26 +157,26 @@ class EventDetector:
     def _suspecting(self, point: Point, level: float) -> Events:
         if self._until_step < self._step_size:
             return ()
-        verdict = blinks.is_blink(self._movement, self._steps, self._drift.speed_deg_s)
+        verdict = blinks.is_blink(self._movement, self._steps, self._pursuit.speed_deg_s)
         if not verdict:
             return () if verdict is None else self._land(point)
         self._state, self.blinking = self._gliding, True
-        events = self._episode.end(self._movement.tip, aborted=True)
-        return events + self._episode.start("blink", self._movement.start)
+        events = self._event.end(self._movement.tip, aborted=True)
+        return events + self._event.start("blink", self._movement.start)
 
     def _gliding(self, point: Point, level: float) -> Events:
         if not blinks.is_open(self._movement, self._steps[-3], self._steps[-1]):
             return ()
         self._settle(point, distance_deg(self._movement.start, point))
-        return self._episode.end(point)
+        return self._event.end(point)
 
     def _reopening(self, point: Point, level: float) -> Events:
         if level > (1 + RESTLESS) / 2:
             self._rest = point
         if point[0] - self._rest[0] < REOPENING_S[0] and point[0] - self._back_t < REOPENING_S[1]:
             return ()
-        self._settle(self._rest, distance_deg(self._episode.origin, point))
-        return self._episode.end(self._rest)
+        self._settle(self._rest, distance_deg(self._event.origin, point))
+        return self._event.end(self._rest)
 
     def _speed_deg_s(self, point: Point) -> float:
         before = self._recent[-self._lag - 1]
@@ -186,12 +186,12 @@ class EventDetector:
         movement = self._movement
         self._settle(movement.rest, distance_deg(movement.start, point))
         aborted = not movement.is_saccade(point)
-        return self._episode.end(movement.tip, peak_deg_s=movement.peak_deg_s, aborted=aborted)
+        return self._event.end(movement.tip, peak_deg_s=movement.peak_deg_s, aborted=aborted)
 
     def _settle(self, rest: Point, jump_deg: float = inf) -> None:
         self._state = self._slow
         self._rest, self._crossed, self.blinking = rest, False, False
-        self._drift.cut(jump_deg)
+        self._pursuit.cut(jump_deg)
         self._noisy = False
 
     def _step(self) -> Events:
@@ -205,21 +205,21 @@ class EventDetector:
         self._span_s = self._lag * self._period_s
         if self._state != self._slow or self._crossed or t[-1] < self._rest[0]:
             return ()
-        noisy = self._lag >= SURGE_SAMPLES
+        noisy = self._lag >= ONSET_SAMPLES
         if noisy and not self._noisy:
-            self._surge.restart(step, self._noise_deg)
+            self._onset.restart(step, self._noise_deg)
         self._noisy = noisy
-        turn = self._drift.step(step, self._noise_deg / size**0.5)
-        kind, episode = "pursuit" if self._drift.pursuing else "fixation", self._episode
-        if episode.kind is None:
+        turn = self._pursuit.step(step, self._noise_deg / size**0.5)
+        kind, event = "pursuit" if self._pursuit.pursuing else "fixation", self._event
+        if event.kind is None:
             ripe = t[0] - self._rest[0] >= SHORTEST_FIXATION_S
-            return episode.start(kind, self._rest) if ripe else ()
+            return event.start(kind, self._rest) if ripe else ()
         if turn is None:
-            episode.add(self._steps[-2], step)
+            event.add(self._steps[-2], step)
             return ()
         if turn[0] - self._rest[0] < 2 * SHORTEST_FIXATION_S:
-            return episode.end(step, aborted=True) + episode.start(kind, self._rest)
-        return episode.end(turn) + episode.start(kind, turn)
+            return event.end(step, aborted=True) + event.start(kind, self._rest)
+        return event.end(turn) + event.start(kind, turn)
 
     def _lose(self, t: float) -> Events:
         if self._lost_t is None:
@@ -232,12 +232,12 @@ class EventDetector:
         if t - self._lost_t > BLINK_S[1] or self._state == self._warming:
             return self._interrupt(aborted=True)
         self.blinking = True
-        if self._episode.kind == "blink":
+        if self._event.kind == "blink":
             return ()
         # The closing lid drags a video tracker's gaze before it hides the pupil.
-        dragged = self._episode.kind == "saccade"
+        dragged = self._event.kind == "saccade"
         start = self._movement.start if dragged else self._recent[-1]
-        return self._episode.end(start, aborted=dragged) + self._episode.start("blink", start)
+        return self._event.end(start, aborted=dragged) + self._event.start("blink", start)
 
     def _resume(self, point: Point) -> Events:
         """Takes the first sample after a loss, a silence or a reset."""
@@ -246,14 +246,14 @@ class EventDetector:
             return ()
         events: Events = ()
         if (
-            self._episode.kind == "blink"
+            self._event.kind == "blink"
             and self._lost_t is not None
             and t - self._last_t < BLINK_S[1] + self._gap_s
         ):
             self._state, self._rest, self._back_t = self._reopening, point, t
             self.blinking = False
         else:
-            events = self._interrupt(aborted=self._episode.kind in ("saccade", "blink"))
+            events = self._interrupt(aborted=self._event.kind in ("saccade", "blink"))
             if self._noise_deg:
                 self._settle(point)
         self._last_t, self._lost_t, self._until_step = t, None, self._step_size
@@ -261,7 +261,7 @@ class EventDetector:
         return events
 
     def _interrupt(self, aborted: bool = False) -> Events:
-        events = self._episode.end(self._recent[-1], aborted=aborted) if self._recent else ()
+        events = self._event.end(self._recent[-1], aborted=aborted) if self._recent else ()
         self._recent.clear()
         self._state, self.blinking = self._warming, False
         self._last_t, self._until_step = -inf, self._step_size

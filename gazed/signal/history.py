@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazed.angles import Floats
-from gazed.samples import Sample
+from gazed.samples import PER_EYE, Sample
 
 HISTORY_S = 300.0
 MAX_SAMPLES = 1_000_000
@@ -24,7 +24,7 @@ class History:
     """Samples in increasing time, packed as doubles so that appending needs no NumPy."""
 
     def __init__(self, eyes: int) -> None:
-        self._width = 2 + 2 * eyes
+        self._width = 2 + PER_EYE * eyes
         self._chunk = array("d")
         self._chunks = deque([self._chunk], maxlen=MAX_SAMPLES // CHUNK_SAMPLES)
 

@@ -1,1 +1,1 @@
-"""Trackers: one driver per module, each turning a transport into timestamped samples."""
+"""Trackers: drivers that turn a transport into timestamped samples."""

@@ -9,8 +9,8 @@ from msgspec import Meta
 
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
-from gazed.samples import Sample
-from gazed.sources.serial_port import READ_BYTES, SerialSettings
+from gazed.samples import PER_EYE, Sample, of_eye
+from gazed.sources.serial.port import READ_BYTES, SerialSettings
 
 Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
 """Counted from 1, as the devices' manuals do."""
@@ -20,10 +20,10 @@ _LOST = (math.nan, math.nan)
 
 
 def check_channels(source: SourceSettings, eye: Sequence[object], pupil: Sequence[object]) -> None:
-    if len(eye) != 2 * len(source.eyes):
+    if len(eye) != PER_EYE * len(source.eyes):
         raise GazedError(
             f"channels must give x and y for each of eyes = {list(source.eyes)}, so "
-            f"{2 * len(source.eyes)} channels, not {len(eye)}."
+            f"{PER_EYE * len(source.eyes)} channels, not {len(eye)}."
         )
     if len(pupil) != (len(source.eyes) if source.pupil_unit else 0):
         raise GazedError("pupil_channels (one for each eye) and pupil_unit go together.")
@@ -46,13 +46,13 @@ def to_sample(t: float, values: Sequence[float], eyes: int, lost: Sequence[float
     pupil: tuple[float, ...] = ()
     confidence = 0.0
     for index in range(eyes):
-        x, y = values[2 * index], values[2 * index + 1]
+        x, y = values[of_eye(index)]
         seen = abs(x) + abs(y) < MAX_VALUE and x not in lost and y not in lost
         eye += (float(x), float(y)) if seen else _LOST
         if seen:
             confidence = 1.0
-        if len(values) > 2 * eyes:
-            size = values[2 * eyes + index]
+        if len(values) > PER_EYE * eyes:
+            size = values[PER_EYE * eyes + index]
             pupil += (float(size) if seen and 0 < size < MAX_VALUE else math.nan,)
     return Sample(t, eye, confidence, pupil)
 

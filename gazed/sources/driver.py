@@ -1,7 +1,4 @@
-"""What a tracker's driver provides, and what it is given.
-
-A profile's `driver = "name"` selects the class `Driver` of the module `gazed.sources.name`.
-"""
+"""What a tracker's driver provides, and what it is given."""
 
 from abc import ABC, abstractmethod
 from collections import Counter

@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats
 from gazed.errors import GazedError, suggest
+from gazed.samples import eye_labels
 
 MAX_BYTES = 1 << 30
 PHASES = ("calibration", "validation", "anchor", "check")
 
-_EYES = ("eye_x", "eye_y", "eye2_x", "eye2_y")
+_EYES = eye_labels(2)
 _TARGET = ("target_x", "target_y")
 _CONFIDENCES = ("confidence", "confidence2")
 _REQUIRED = ("t", *_EYES[:2], *_TARGET)

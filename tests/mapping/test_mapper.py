@@ -93,8 +93,8 @@ def test_another_package_adds_a_kind(tmp_path, monkeypatch, request):
         "[gazed.mappers]\nlab = lab_kinds:K\nbad = lab_kinds:X\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    kinds._homes.cache_clear()
-    request.addfinalizer(kinds._homes.cache_clear)
+    vars(kinds.KINDS).pop("_homes", None)
+    request.addfinalizer(lambda: vars(kinds.KINDS).pop("_homes"))
 
     mapper = calibrate(*fixate(NINE), screen=SCREEN, mapper="lab").mapper
     assert "lab" in kinds.kind_names()

@@ -9,7 +9,7 @@ from gazed.angles import error_deg
 from gazed.config import config_from
 from gazed.mapping.mapper import Mapper
 from gazed.pipeline import Active, Pipeline
-from gazed.sources.recording import Driver
+from gazed.sources.replay.recording import Driver
 from gazed.storage.recording import Recording
 from gazed.storage.refit import Refitted, tables
 from gazed.storage.schema import LOST, STATES, mapper_code

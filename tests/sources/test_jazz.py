@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gazed.config import config_from
-from gazed.sources.jazz import Driver
+from gazed.sources.serial.jazz import Driver
 from tests.rig import SCREEN, jazz_packet
 
 

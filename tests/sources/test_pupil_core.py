@@ -9,10 +9,11 @@ import msgpack
 import numpy as np
 import pytest
 
-from gazed.config import config_from, driver_class
+from gazed.config import config_from
 from gazed.errors import GazedError
-from gazed.sources.pupil_clock import PupilClock
-from gazed.sources.pupil_datum import MALFORMED, Eyes, decode_datum
+from gazed.sources.drivers import DRIVERS
+from gazed.sources.pupil.clock import PupilClock
+from gazed.sources.pupil.datum import MALFORMED, Eyes, decode_datum
 from tests.rig import SCREEN
 from tests.standins import pupil_datum
 
@@ -74,7 +75,7 @@ def test_each_datum_carries_the_other_eye_only_while_that_is_fresh(order):
     eyes, right = Eyes(order, 0.6), order.index("right")
 
     def expect(sample, only, *right_left):
-        assert sample.only == (right if only == "right" else 1 - right)
+        assert sample.eye_index == (right if only == "right" else 1 - right)
         np.testing.assert_equal(np.reshape(sample.eye, (2, 2))[[right, 1 - right]], right_left)
 
     lost = (math.nan, math.nan)
@@ -116,8 +117,8 @@ async def test_a_recording_keeps_its_spacing_through_a_reset_and_a_damaged_end(t
     stamps = [n / 200 + (900 if n < 50 else 0) for n in range(100)]
     settings, samples = recording(tmp_path / "pupil.pldata", stamps, tail), []
     assert (settings.rate_hz, settings.eyes) == (200, ("right", "left"))
-    await driver_class(settings.driver)(settings).run(SimpleNamespace(samples=samples.extend))
-    assert [sample.only for sample in samples] == [0, 1] * 100
+    await DRIVERS.find(settings.driver)(settings).run(SimpleNamespace(samples=samples.extend))
+    assert [sample.eye_index for sample in samples] == [0, 1] * 100
     assert np.diff([sample.t for sample in samples[::2]]) == pytest.approx(0.005, abs=0.0011)
 
 

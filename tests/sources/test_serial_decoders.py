@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gazed.config import config_from, driver_class
+from gazed.config import config_from
 from gazed.errors import GazedError
+from gazed.sources.drivers import DRIVERS
 from tests.rig import SCREEN
 from tests.standins import SERIAL
 
@@ -15,7 +16,7 @@ BINARY = ["iscan", "openbci-cyton", "chords"]
 
 def driver(device, **keys):
     source = config_from({"source": {"device": device, **keys}, "screen": SCREEN}, Path()).source
-    return driver_class(source.driver)(source)
+    return DRIVERS.find(source.driver)(source)
 
 
 def play(decoder, reads):

@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 
 from gazed import lsl
-from gazed.config import config_from, driver_class
+from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.sources import camera
-from gazed.sources.scene import SceneSettings, watch
-from gazed.sources.scene_camera import position
+from gazed.sources.camera.scene import SceneSettings, watch
+from gazed.sources.camera.scene_process import position
+from gazed.sources.drivers import DRIVERS
 from gazed.vision.marker import Spot
 from tests import scenes
 from tests.rig import PATIENCE_S, SCREEN
@@ -27,7 +28,7 @@ class Run:
 
     def __init__(self, previews=False, **keys):
         settings = config_from({"source": keys, "screen": SCREEN}, Path()).source
-        self.driver = driver_class(settings.driver)(settings)
+        self.driver = DRIVERS.find(settings.driver)(settings)
         self.received, self.previews = [], []
         self.samples = self.received.extend
         self.wants = lambda topic: previews

@@ -24,6 +24,7 @@ from gazed.calibration.pursuit.grid import (
     windows,
 )
 from gazed.calibration.pursuit.lag import RANGE_S, UNKNOWN, Lag
+from gazed.mapping.mapper import split_eyes
 from gazed.screen import Screen
 from gazed.signal.one_euro import OneEuro
 
@@ -90,7 +91,7 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         return refused("The target barely moved, or moved along one line. Use a wider path.")
 
     elapsed_s, pass_s = _passes(clock, steps > PAUSE_S, grid)
-    eyes = [resample(clock, one, grid) for one in np.hsplit(eye, eye.shape[1] // 2)]
+    eyes = [resample(clock, one, grid) for one in split_eyes(eye)]
     usable = [_normalised(one, (elapsed_s > _ONSET_S) & ~_near_blink(one)) for one in eyes]
     lag, followed = follow(usable, to_deg(screen, path))
     shown = delayed(path, lag.seconds)

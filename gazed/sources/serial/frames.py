@@ -12,7 +12,7 @@ from gazed.errors import GazedError
 from gazed.samples import Sample
 from gazed.signal.clock import LATE_S, DeviceClock
 from gazed.sources.channels import ArrivalClock, SerialChannelSettings, to_sample
-from gazed.sources.serial_port import SerialDriver
+from gazed.sources.serial.port import SerialDriver
 
 FRAMES_TO_ALIGN = 3
 

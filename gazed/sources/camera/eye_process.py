@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from gazed.errors import GazedError
 from gazed.samples import Sample
-from gazed.sources.camera import check_size, open_camera, open_video
-from gazed.sources.webcam import Settings
+from gazed.sources.camera.capture import check_size, open_camera, open_video
+from gazed.sources.camera.webcam import Settings
 from gazed.vision.pupil import Pupil, PupilDetector
 
 PREVIEW_EVERY_S = 1 / 16

@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazed.errors import GazedError
-from gazed.samples import Sample
+from gazed.samples import PER_EYE, Sample
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pacing import Pacer, ReplaySettings
+from gazed.sources.replay.pacing import Pacer, ReplaySettings
 from gazed.storage.table import Table, read_table
 
 READ_PERIOD_S = 0.002
@@ -35,7 +35,7 @@ class Driver(BaseDriver[ReplaySettings]):
                 f"{settings.file} must have 1 to 20000 rows a second, with t in seconds."
             )
         eyes = settings.eyes
-        if 2 * len(eyes) != table.eye.shape[1]:
+        if PER_EYE * len(eyes) != table.eye.shape[1]:
             eyes = ("left", "right") if len(eyes) == 1 else ("both",)
         usual_s = steps_s[steps_s <= np.percentile(steps_s, 95)].mean()
         return replace(settings, rate_hz=round(float(1 / usual_s), 1), eyes=eyes)

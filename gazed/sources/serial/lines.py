@@ -4,7 +4,7 @@ import re
 
 from gazed.samples import Sample
 from gazed.sources.channels import ArrivalClock, SerialChannelSettings, to_sample
-from gazed.sources.serial_port import SerialDriver
+from gazed.sources.serial.port import SerialDriver
 
 MAX_LINE_BYTES = 4096
 

@@ -14,8 +14,8 @@ import msgspec
 from gazed.errors import GazedError
 from gazed.samples import Sample
 from gazed.signal.clock import LATE_S, DeviceClock, PacketCounter
-from gazed.sources.jazz_window import Window
-from gazed.sources.serial_port import SerialDriver, SerialSettings
+from gazed.sources.serial.jazz_window import Window
+from gazed.sources.serial.port import SerialDriver, SerialSettings
 
 SYNC = bytes(3)
 PACKET_BYTES = 56

@@ -4,7 +4,7 @@ import zmq
 
 from gazed.profiles import SourceSettings
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pupil_datum import (
+from gazed.sources.pupil.datum import (
     USABLE_CONFIDENCE,
     Confidence,
     Datum,
@@ -12,7 +12,7 @@ from gazed.sources.pupil_datum import (
     decode_datum,
     topics,
 )
-from gazed.sources.pupil_link import Address, follow
+from gazed.sources.pupil.link import Address, follow
 
 
 class Settings(SourceSettings, kw_only=True, frozen=True):

@@ -18,7 +18,7 @@ STILL_S = (0.2, 0.7)
 """How long that must last: soon after a saccade, and otherwise, when it may be just turning."""
 
 
-class Drift:
+class PursuitClassifier:
     """The path of the eye with its saccades cut out, in coarse steps.
 
     Cutting them out lets the evidence for a pursuit add up across its catch-up saccades.

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from gazed.errors import GazedError
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pacing import Pacer, ReplaySettings
-from gazed.sources.pupil_datum import (
+from gazed.sources.pupil.datum import (
     EYE_IDS,
     MALFORMED,
     USABLE_CONFIDENCE,
@@ -22,6 +21,7 @@ from gazed.sources.pupil_datum import (
     decode_datum,
     topics,
 )
+from gazed.sources.replay.pacing import Pacer, ReplaySettings
 
 MAX_RECORD_BYTES = 1 << 20
 RATE_DATA = 400

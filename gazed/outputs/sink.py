@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from gazed.samples import Gaze, Sample
 
 
-class Tap(Protocol):
+class Sink(Protocol):
     """Takes everything that the daemon publishes, after ZeroMQ has had it. Must never block."""
 
     def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:

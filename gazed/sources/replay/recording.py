@@ -12,7 +12,7 @@ from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
 from gazed.samples import STRAIGHT_AFTER_S, Sample
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pacing import Pacer, ReplaySettings
+from gazed.sources.replay.pacing import Pacer, ReplaySettings
 from gazed.storage.recording import Message, Recording
 from gazed.storage.schema import LOST
 

@@ -17,8 +17,8 @@ import zmq.asyncio
 
 from gazed.errors import GazedError
 from gazed.lsl import now
-from gazed.sources.pupil_clock import PupilClock
-from gazed.sources.pupil_datum import MALFORMED
+from gazed.sources.pupil.clock import PupilClock
+from gazed.sources.pupil.datum import MALFORMED
 
 T = TypeVar("T")
 Address = Annotated[str, msgspec.Meta(pattern=r"^tcp://[\w.-]+:\d{1,5}$")]

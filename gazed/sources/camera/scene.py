@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from gazed.processes import Child
 from gazed.profiles import Positive
 from gazed.screen import Screen
-from gazed.sources.pupil_link import Address
+from gazed.sources.pupil.link import Address
 
 Kind: TypeAlias = Literal["marker", "finger"]
 Pixels = Annotated[int, Meta(ge=16, le=8192)]
@@ -64,7 +64,9 @@ async def watch(
 ) -> None:
     """Call `on_target(t, x, y)` for each frame that shows the target, until cancelled."""
     async with Child("scene camera") as child:
-        async for t, x, y in child.iterate("gazed.sources.scene_camera:targets", settings, kind):
+        async for t, x, y in child.iterate(
+            "gazed.sources.camera.scene_process:targets", settings, kind
+        ):
             on_target(t, x, y)
     # A video has ended, which is as if the target had left the view.
     await asyncio.Future()

@@ -8,7 +8,7 @@ from gazed.signal.saccades import Point, distance_deg
 Events: TypeAlias = tuple[tuple[str, dict[str, Any]], ...]
 
 
-class Episode:
+class OpenEvent:
     """Holds events to their promise: one at a time, in order, and one end for each start."""
 
     def __init__(self) -> None:

@@ -8,8 +8,8 @@ from msgspec import Meta
 from gazed.errors import GazedError
 from gazed.processes import Child
 from gazed.profiles import SourceSettings
+from gazed.sources.camera.scene import Pixels
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.scene import Pixels
 
 PREVIEW = "eye.preview"
 
@@ -40,7 +40,7 @@ class Driver(BaseDriver[Settings]):
     async def run(self, feed: Feed) -> None:
         previewing = False
         async with Child("camera") as child:
-            frames = child.iterate("gazed.sources.eye_camera:pupils", self.settings)
+            frames = child.iterate("gazed.sources.camera.eye_process:pupils", self.settings)
             async for sample, dropped, preview in frames:
                 feed.samples([sample])
                 if dropped:

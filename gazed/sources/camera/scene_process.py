@@ -11,9 +11,9 @@ import zmq
 from cv2.typing import MatLike
 
 from gazed.errors import GazedError
-from gazed.sources.camera import Newest, check_size, open_camera, open_video
-from gazed.sources.pupil_link import follow
-from gazed.sources.scene import Kind, SceneSettings
+from gazed.sources.camera.capture import Newest, check_size, open_camera, open_video
+from gazed.sources.camera.scene import Kind, SceneSettings
+from gazed.sources.pupil.link import follow
 from gazed.vision.finger import find_finger
 from gazed.vision.marker import MarkerTracker, Spot
 

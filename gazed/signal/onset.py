@@ -9,7 +9,7 @@ NOISES = 4.6
 """White noise passes this multiple of its median about once in two million samples."""
 
 
-class Surge:
+class SaccadeOnset:
     """The gap between a quick and a slow running mean of gaze, which averages the noise away."""
 
     def __init__(self, period_s: float, onset_deg_s: float, noise_gain: float) -> None:

@@ -1,0 +1,1 @@
+"""Eye and scene cameras, each read in a child process."""

@@ -1,0 +1,22 @@
+"""The drivers, by the name that a profile gives. Each is imported when it is first asked for."""
+
+from gazed.registry import Registry
+from gazed.sources.driver import BaseDriver
+
+DRIVERS = Registry(
+    "driver",
+    "gazed.drivers",
+    {
+        "jazz": "gazed.sources.serial.jazz:Driver",
+        "serial_frames": "gazed.sources.serial.frames:Driver",
+        "serial_lines": "gazed.sources.serial.lines:Driver",
+        "pupil_core": "gazed.sources.pupil.core:Driver",
+        "webcam": "gazed.sources.camera.webcam:Driver",
+        "lsl_stream": "gazed.sources.lsl_stream:Driver",
+        "simulated": "gazed.sources.simulated:Driver",
+        "replay": "gazed.sources.replay.table:Driver",
+        "recording": "gazed.sources.replay.recording:Driver",
+        "pupil_recording": "gazed.sources.replay.pldata:Driver",
+    },
+    lambda found: isinstance(found, type) and issubclass(found, BaseDriver),
+)

@@ -1,0 +1,1 @@
+"""Pupil Core, over the network."""

@@ -1,0 +1,1 @@
+"""Files in place of a tracker."""

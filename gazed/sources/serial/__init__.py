@@ -1,0 +1,1 @@
+"""Trackers on a serial port."""
