@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from gazed.errors import GazedError, suggest
 from gazed.records import resolve_path
+from gazed.samples import MIN_CONFIDENCE
 
 MAX_TOML_BYTES = 1 << 20
 
@@ -36,6 +37,8 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     unit: str = "counts"
     pupil_unit: str = ""
     """Empty where the tracker gives no pupil size."""
+    min_confidence: Positive = MIN_CONFIDENCE
+    """An eye that the tracker is less sure of is lost: see `samples.is_seen`."""
     delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0
     median_samples: Annotated[int, Meta(ge=1, le=1000)] = 1
     min_cutoff_hz: Positive = 0.5

@@ -1,11 +1,14 @@
 """The two records that flow through the daemon."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
 State: TypeAlias = Literal["ok", "doubtful", "lost", "blink", "uncalibrated"]
 STRAIGHT_AFTER_S = 1e-6
+MAX_VALUE = 1e15
+MIN_CONFIDENCE = 0.6
+"""The default of a profile's `min_confidence`: the threshold that Pupil Labs uses."""
 
 EYE_CHANNELS = (("eye_x", "eye_y"), ("eye2_x", "eye2_y"))
 """What `Sample.eye` holds for each eye, under the names that streams and files give it."""
@@ -19,6 +22,14 @@ def eye_labels(eyes: int) -> tuple[str, ...]:
 def of_eye(index: int) -> slice:
     """Where one eye's channels are."""
     return slice(PER_EYE * index, PER_EYE * (index + 1))
+
+
+def is_seen(x: Any, y: Any, confidence: Any, min_confidence: float) -> Any:
+    """Whether the tracker saw an eye: the one rule for every source and file.
+
+    It takes numbers, or arrays of them. A validity flag is a confidence of 0 or 1.
+    """
+    return (confidence >= min_confidence) & (abs(x) + abs(y) < MAX_VALUE)
 
 
 class Sample(Struct, gc=False):

@@ -9,13 +9,12 @@ from msgspec import Meta
 
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
-from gazed.samples import PER_EYE, Sample, of_eye
+from gazed.samples import MAX_VALUE, PER_EYE, Sample, of_eye
 from gazed.sources.serial.port import READ_BYTES, SerialSettings
 
 Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
 """Counted from 1, as the devices' manuals do."""
 
-MAX_VALUE = 1e15
 _LOST = (math.nan, math.nan)
 
 

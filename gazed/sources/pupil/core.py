@@ -4,20 +4,12 @@ import zmq
 
 from gazed.profiles import SourceSettings
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pupil.datum import (
-    USABLE_CONFIDENCE,
-    Confidence,
-    Datum,
-    Eyes,
-    decode_datum,
-    topics,
-)
+from gazed.sources.pupil.datum import Datum, Eyes, decode_datum, topics
 from gazed.sources.pupil.link import Address, follow
 
 
 class Settings(SourceSettings, kw_only=True, frozen=True):
     address: Address
-    min_confidence: Confidence = USABLE_CONFIDENCE
 
     def __post_init__(self) -> None:
         topics(self.eyes)

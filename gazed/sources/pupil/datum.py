@@ -8,17 +8,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gazed.errors import GazedError
-from gazed.samples import Sample
+from gazed.samples import Sample, is_seen
 
 EYE_IDS = {"right": 0, "left": 1}
 FRESH_PERIODS = 2.5
 FRESH_S = (0.025, 0.06)
 """The other eye's last value counts for that many periods, within these bounds."""
-USABLE_CONFIDENCE = 0.6
-"""Pupil's own threshold."""
 MALFORMED = (ValueError, RecursionError, msgspec.DecodeError)
-
-Confidence = Annotated[float, Meta(gt=0, le=1)]
 
 _LOST = (math.nan, math.nan, math.nan, 0.0)
 
@@ -56,7 +52,7 @@ class Eyes:
     def sample(self, datum: Datum, t: float) -> Sample:
         (x, y), size, confidence = datum.norm_pos, datum.diameter, datum.confidence
         # A lost pupil is published too, at (0, 1) with a confidence of 0.
-        if confidence < self._min_confidence or not abs(x) + abs(y) + abs(size) < 1e6:
+        if not (is_seen(x, y, confidence, self._min_confidence) and math.isfinite(size)):
             x, y, size, confidence = _LOST
         if self._alone:
             return Sample(t, (x, y), confidence, (size,))

@@ -11,16 +11,7 @@ from msgspec.structs import replace
 
 from gazed.errors import GazedError
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pupil.datum import (
-    EYE_IDS,
-    MALFORMED,
-    USABLE_CONFIDENCE,
-    Confidence,
-    Datum,
-    Eyes,
-    decode_datum,
-    topics,
-)
+from gazed.sources.pupil.datum import EYE_IDS, MALFORMED, Datum, Eyes, decode_datum, topics
 from gazed.sources.replay.pacing import Pacer, ReplaySettings
 
 MAX_RECORD_BYTES = 1 << 20
@@ -29,11 +20,7 @@ STEPS_S = (-1.0, 30.0)
 """A step between timestamps that is outside these is a reset of Pupil's clock."""
 
 
-class RecordingSettings(ReplaySettings, kw_only=True, frozen=True):
-    min_confidence: Confidence = USABLE_CONFIDENCE
-
-
-def _read(settings: RecordingSettings, losses: Counter[str]) -> Iterator[Datum]:
+def _read(settings: ReplaySettings, losses: Counter[str]) -> Iterator[Datum]:
     wanted = topics(settings.eyes)
     try:
         with settings.file.open("rb") as file:
@@ -50,12 +37,12 @@ def _read(settings: RecordingSettings, losses: Counter[str]) -> Iterator[Datum]:
         losses["damaged_ends"] += 1
 
 
-class Driver(BaseDriver[RecordingSettings]):
-    Settings = RecordingSettings
+class Driver(BaseDriver[ReplaySettings]):
+    Settings = ReplaySettings
     patience_s = math.inf
 
     @classmethod
-    def complete(cls, settings: RecordingSettings) -> RecordingSettings:
+    def complete(cls, settings: ReplaySettings) -> ReplaySettings:
         eyes = tuple(EYE_IDS) if settings.eyes == ("both",) else settings.eyes
         settings = replace(settings, eyes=eyes, unit="normalized", pupil_unit="pixels")
         data = sorted((d.id, d.timestamp) for d in islice(_read(settings, Counter()), RATE_DATA))
