@@ -176,8 +176,8 @@ class Daemon:
         """The daemon's child processes, as {name: pid}."""
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
         pids = [int(pid) for task in tasks for pid in task.read_text().split()]
-        lines = {pid: Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0") for pid in pids}
-        return {words[4].decode(): pid for pid, words in lines.items() if len(words) > 4}
+        names = {pid: Path(f"/proc/{pid}/comm").read_text().split() for pid in pids}
+        return {words[1]: pid for pid, words in names.items() if len(words) > 1}
 
 
 def jazz_packet(first, second, counter, flags=None):
