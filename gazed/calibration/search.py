@@ -1,12 +1,12 @@
 """The anytime search: ever better symbolic calibrations, while the first is already in use."""
 
-import time
 from collections.abc import Iterator
 
 from numpy.typing import ArrayLike
 
 from gazed.calibration.data import gather
 from gazed.calibration.fit import Calibration, DeviceLike, fit_data
+from gazed.countdown import countdown
 from gazed.mapping.symbolic import Formula
 from gazed.mapping.symbolic.fitting import search
 from gazed.screen import Screen
@@ -27,7 +27,7 @@ def improve(
     Each calibration yielded has passed the gate, and has a lower cross-validated error than the one
     before. The search ends at once if the first is refused, is a fallback, or has too few targets.
     """
-    deadline = time.monotonic() + seconds
+    in_time = countdown(seconds)
     data = gather(t, eye, target, screen=screen, seed=seed)
     best = fit_data(data, "symbolic", device)
     if not best.accepted or best.mapper is None or best.mapper.kind != "symbolic":
@@ -38,7 +38,7 @@ def improve(
         for number, (formula, one) in enumerate(zip(formulas, data.eyes, strict=True))
         if formula and one
     }
-    while runs and time.monotonic() < deadline:
+    while runs and in_time():
         found = {number: next(run, None) for number, run in runs.items()}
         runs = {number: run for number, run in runs.items() if found[number]}
         latest = [found.get(number) or formula for number, formula in enumerate(formulas)]

@@ -1,11 +1,9 @@
 from itertools import count, islice
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from benchmarks.pursuers import SCREEN, session
-from gazed.calibration import search
 from gazed.calibration.fit import calibrate
 from gazed.calibration.layouts import layout
 from gazed.calibration.search import improve
@@ -13,7 +11,7 @@ from gazed.calibration.search import improve
 
 @pytest.fixture(autouse=True)
 def a_second_for_each_generation(monkeypatch):
-    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr("gazed.countdown.monotonic", count().__next__)
 
 
 @pytest.mark.parametrize("eyes", ["one", "both", "second"])

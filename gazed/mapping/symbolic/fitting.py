@@ -1,6 +1,5 @@
 """From one eye's calibration points to a formula: a sound start, then only clear improvements."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement, islice
@@ -8,6 +7,7 @@ from itertools import combinations_with_replacement, islice
 import numpy as np
 
 from gazed.angles import Floats
+from gazed.countdown import countdown
 from gazed.mapping.fixations import median
 from gazed.mapping.model import Points
 from gazed.mapping.polynomial import QUADRATIC
@@ -152,9 +152,9 @@ def fit(points: Points, *, generations: int | None = None, error: float = 0.0) -
     """Search until `points.seconds` have passed, there have been so many `generations`, or the mean
     absolute error on the points, in screen fractions, is down to `error`.
     """
-    deadline, formula, judged = time.monotonic() + points.seconds, start(points), _condensed(points)
+    in_time, formula, judged = countdown(points.seconds), start(points), _condensed(points)
     better = islice(search(formula, points), generations)
-    while time.monotonic() < deadline:
+    while in_time():
         if np.abs(formula.predict(judged.eye) - judged.target).mean() <= error:
             break
         if (found := next(better, None)) is None:
