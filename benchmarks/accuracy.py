@@ -154,6 +154,36 @@ def precise(runs: int = 12) -> None:
         print(f"  {name:12}", " | ".join(cells))
 
 
+def false_accepts(runs: int = 300, limit_deg: float = 4.0) -> None:
+    """Five targets, and a participant who looks where `looks` says, given the right places."""
+    rng = np.random.default_rng(0)
+
+    def one() -> Floats:
+        return np.arange(5)[:, None] == rng.integers(5)
+
+    cases = {
+        "follows": lambda places: places,
+        "stares": lambda places: 0 * places + 0.5,
+        "wanders": lambda places: rng.random((5, 2)),
+        "once at the target before": lambda places: np.where(one(), np.roll(places, 1, 0), places),
+        "once anywhere": lambda places: np.where(one(), rng.random(2), places),
+        "always about 5° off": lambda places: places + rng.normal(0, 0.12, (5, 2)),
+    }
+    print(f"\nfive targets, {runs} runs: accepted; accepted though over the {limit_deg:g}° limit")
+    for name, looks in cases.items():
+        accepted = []
+        for run in range(runs):
+            tracker = TRACKERS[("head camera", "glint", "limbus")[run % 3]](rng)
+            t, gaze, target = fixate(lambda gaze: gaze, 5, rng)
+            astray = np.repeat(looks(target[::60]) - target[::60], 60, axis=0)
+            device = {"error_limit_deg": limit_deg}
+            fitted = calibrate(t, tracker(gaze + astray), target, screen=SCREEN, device=device)
+            if fitted.accepted:
+                accepted.append(error_deg(SCREEN, fitted.predict(tracker(LATTICE)), LATTICE).mean())
+        over = np.greater(accepted, limit_deg).sum()
+        print(f"  {name:26} {len(accepted) / runs:6.1%} {over / runs:6.1%}")
+
+
 def cost_ms(work: Callable[[], object], number: int = 1) -> float:
     return 1000 * min(timeit.repeat(work, timer=time.process_time, number=number)) / number
 
@@ -179,4 +209,5 @@ if __name__ == "__main__":
         for name, profile in PROFILES.items():
             real(data / "calibration" / name, profile)
     precise()
+    false_accepts()
     costs()

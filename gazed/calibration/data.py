@@ -143,7 +143,7 @@ def gather(
         rows = seen[evenly(len(seen), ROWS_PER_FIXATION)]
         parts.append((t[rows], eye[rows], target[rows], np.full(len(rows), number)))
     path = prepare(t[moves], eye[moves], target[moves], screen) if moves.any() else None
-    if path and path.may_be_turned and len(numbers) >= ENOUGH_FIXATIONS:
+    if path and path.turned_deg and len(numbers) >= ENOUGH_FIXATIONS:
         note = "The path was left out: on it, a lag cannot be told from a tilted camera."
         path = Pursuit(t[:0], eye[:0], target[:0], lag_ms=path.lag_ms, notes=(note,))
     if path:

@@ -28,7 +28,6 @@ __all__ = ["Calibration", "calibrate", "fit_data", "fit_mapper", "read_device"]
 DeviceLike: TypeAlias = str | Mapping[str, Any] | None
 
 _AREA_MARGIN = 0.25
-_NOTABLE_DRIFT_DEG = 3.0
 
 
 class Device(msgspec.Struct, frozen=True):
@@ -109,7 +108,7 @@ def fit_data(
         notes.append(f"Eye {spoiler + 1} could not be calibrated, so only the other is used.")
         fits[spoiler] = None
 
-    if (drift_deg := max(fit.drift_deg for fit in fits if fit)) > _NOTABLE_DRIFT_DEG:
+    if (drift_deg := max(fit.drift_deg for fit in fits if fit)) > profile.error_limit_deg:
         notes.append(
             f"The signal drifted by {drift_deg:.1f}° during the calibration, so the error may soon "
             "grow. Let the headset settle, and send anchors."
@@ -124,7 +123,7 @@ def fit_data(
     # A path that failed is no reason to refuse fixations that suffice without it.
     (problems if problems else notes).extend(path_problems)
     report = gate.Report(
-        kind, tuple(problems), tuple(notes), held.mean_deg, pair(held.r2), targets, pursuit
+        kind, tuple(problems), tuple(notes), held.expected_deg, pair(held.r2), targets, pursuit
     )
 
     mapper = _mapper(kind, data, [fit.model if fit else None for fit in fits], weights)
@@ -181,7 +180,7 @@ def _spoiler(data: Data, fits: Sequence[_EyeFit | None], limit_deg: float) -> in
     if bool(left.problem) != bool(right.problem):
         return 0 if left.problem else 1
     errors = [
-        gate.score(data, gazes, np.ones((2, 2))).mean_deg
+        gate.score(data, gazes, np.ones((2, 2))).expected_deg
         for gazes in ([left.held_out, None], [None, right.held_out])
     ]
     return int(np.argmax(errors)) if min(errors) <= limit_deg < max(errors) else None

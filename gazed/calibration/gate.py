@@ -16,7 +16,12 @@ from gazed.mapping.model import Kind, Points
 
 # `auto` answers pure noise with "the middle", which scores not below 0 but, by chance, up to
 # about this over the number of targets.
-_CHANCE_R2 = 3.0
+_CHANCE_R2 = 3.5
+
+# Without one of five targets a fit must extrapolate, which it never does inside the five. For a
+# plane, the error there is √((1 + 0.37)(1 − 0.7)) of a held-out corner's, by their leverages.
+_FEWEST = 5
+_INSIDE_FEWEST = 0.64
 
 # The targets' lesser extent, as a standard deviation in screens and as a share of the greater.
 _MIN_BREADTH = 0.02
@@ -52,16 +57,14 @@ class Report(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class HeldOut:
     """For each group, the mean of its targets, of gaze held out from the fit, and of its error.
 
-    All are NaN for a group in which no eye was seen.
+    All are NaN for a group in which no eye was seen. `expected_deg` is the error to expect inside
+    the calibrated area, which is what the gate judges.
     """
 
     target: Floats
     gaze: Floats
     error_deg: Floats
-
-    @property
-    def mean_deg(self) -> float:
-        return float(np.nanmean(self.error_deg))
+    expected_deg: float
 
     @property
     def r2(self) -> Floats:
@@ -103,7 +106,12 @@ def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> Hel
         rows[group] = np.column_stack([target, gaze, error_deg(data.screen, gaze, target)]).mean(
             axis=0
         )
-    return HeldOut(rows[:, :2], rows[:, 2:4], rows[:, 4])
+    expected_deg = float(np.nanmean(rows[:, 4]))
+    if data.pursuit and len(data.pursuit.t):
+        expected_deg += data.pursuit.turned_deg
+    elif np.isfinite(rows[:, 4]).sum() == _FEWEST:
+        expected_deg *= _INSIDE_FEWEST
+    return HeldOut(rows[:, :2], rows[:, 2:4], rows[:, 4], expected_deg)
 
 
 def cross_validate(kind: Kind[Any], model: Any, eye: EyeData) -> Floats:
@@ -174,10 +182,9 @@ def error_problems(
         for axis, r2, follows in zip(("Horizontal", "Vertical"), held.r2, held.follows, strict=True)
         if not follows
     ]
-    if not held.mean_deg <= limit_deg:
+    if not held.expected_deg <= limit_deg:
         problems.append(
-            f"The error on held-out targets is {held.mean_deg:.1f}°, "
-            f"over this device's limit of {limit_deg:g}°."
+            f"The error is {held.expected_deg:.1f}°, over this device's limit of {limit_deg:g}°."
         )
     if problems:
         problems[-1] += " " + _remedy(robust, targets, limit_deg)
@@ -188,6 +195,6 @@ def _remedy(robust: HeldOut, targets: tuple[TargetReport, ...], limit_deg: float
     if redo := [f"({target.x:.3g}, {target.y:.3g})" for target in targets if target.redo]:
         more = f" and {len(redo) - _NAMED} more" if len(redo) > _NAMED else ""
         return f"Redo the target{'s' * (len(redo) > 1)} at {', '.join(redo[:_NAMED])}{more}."
-    if robust.mean_deg <= limit_deg and all(robust.follows):
-        return f"Use the mapper 'auto', which reaches {robust.mean_deg:.1f}° on the same data."
+    if robust.expected_deg <= limit_deg and all(robust.follows):
+        return f"Use the mapper 'auto', which reaches {robust.expected_deg:.1f}° on the same data."
     return "Adjust the tracker, ask the participant to look at each target, and calibrate again."

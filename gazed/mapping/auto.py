@@ -22,6 +22,8 @@ _EDGE = 1.4
 
 # A plain fit may miss by this much, and by this factor more than the Gaussian process does.
 _PLAIN_DEG = 0.25
+# Targets too few to test a quadratic cannot tell a slight curvature from noise.
+_FEW_PLAIN_DEG, _FEW = 0.9, 7
 _PLAIN_BONUS = 1.2
 _MAX_CONDITION = 20.0
 
@@ -95,9 +97,9 @@ def fit_fixations(
     drift_deg = float(error_deg(screen, at_first, at_last).mean())
     if not any(fixation.moving for fixation in fixations):
         reached_deg = float(np.sqrt(np.mean(error_deg(screen, held_out, targets) ** 2)))
-        surface = (
-            _plain(signals, targets, screen, min(_PLAIN_BONUS * reached_deg, _PLAIN_DEG)) or surface
-        )
+        most_deg = _FEW_PLAIN_DEG if len(np.unique(groups)) <= _FEW else _PLAIN_DEG
+        bound_deg = min(_PLAIN_BONUS * reached_deg, most_deg)
+        surface = _plain(signals, targets, screen, bound_deg) or surface
     return Fit(surface, response, held_out, drift_deg)
 
 

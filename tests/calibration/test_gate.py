@@ -5,7 +5,7 @@ import pytest
 
 from gazed import Calibration, GazedError, calibrate
 from gazed.calibration.data import MAX_FIXATIONS, MAX_SAMPLES
-from tests.sessions import NINE, SCREEN, THIRTEEN, curved, error_of, fixate, grid
+from tests.sessions import FIVE, NINE, SCREEN, THIRTEEN, curved, error_of, eyeball, fixate, grid
 
 KINDS = ["auto", "quadratic"]
 LINE = np.linspace((0.1, 0.1), (0.9, 0.9), 9)
@@ -38,6 +38,23 @@ def test_staring_and_wandering_are_refused(kind):
         assert "did not move" in refusal(staring, **options)
         assert refusal(fixate(NINE, looks=[(0.5, 0.5)] * 9, miss_deg=0.3, seed=seed), **options)
         assert refusal(fixate(NINE, looks=np.random.default_rng(seed).random((9, 2))), **options)
+
+
+def test_five_targets_are_judged_by_the_error_inside_them():
+    calibration = calibrate(*fixate(FIVE, eyeball), screen=SCREEN, device={"error_limit_deg": 2.5})
+    report = calibration.report()
+    assert calibration.accepted
+    assert np.mean([target["error_deg"] for target in report["targets"]]) > 2.5
+    assert error_of(calibration, eyeball) < report["error_deg"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_five_bad_targets_are_refused(seed):
+    rng, astray = np.random.default_rng(seed), FIVE.copy()
+    astray[seed % 5] = FIVE[seed % 5 - 1 - seed // 5]
+    for looks in [(0.5, 0.5)] * 5, rng.random((5, 2)), astray:
+        fitted = calibrate(*fixate(FIVE, looks=looks, miss_deg=0.3, seed=seed), screen=SCREEN)
+        assert not fitted.accepted
 
 
 def test_a_dead_axis_is_named():

@@ -7,6 +7,7 @@ from benchmarks.pursuers import SCREEN, session
 from gazed.angles import error_deg
 from gazed.calibration.fit import calibrate
 from gazed.calibration.layouts import layout
+from gazed.calibration.paths import PATHS, path
 from gazed.calibration.pursuit import prepare, smoothed
 from gazed.calibration.pursuit.preparation import MAX_POINTS
 
@@ -137,10 +138,19 @@ def test_hopeless_data_is_refused_with_its_cause(case):
     assert cause in pursuit.reasons[0]
 
 
-def test_a_lag_beyond_the_search_is_reported():
-    one = session(0, gain=1)
-    pursuit = prepare(one.t[50:], one.eye[:-50], one.target[50:], SCREEN)
-    assert "at the limit" in " ".join(pursuit.notes)
+@pytest.mark.parametrize("shape", PATHS)
+@pytest.mark.parametrize("lag_s", [-0.1, 0.2, 0.6])
+def test_a_lag_is_taken_out_or_counted_in_the_error_or_refused(shape, lag_s):
+    target = path(shape, 20, 50, 1.6)
+    t = np.arange(len(target)) / 50
+    eye = np.column_stack([np.interp(t - lag_s, t, axis) for axis in target.T])
+    eye += np.random.default_rng(0).normal(0, 0.003, eye.shape)
+    fitted = calibrate(t, eye, target, screen=SCREEN)
+    if lag_s < 0.4:
+        off_deg = error_deg(SCREEN, fitted.predict(target), target).mean()
+        assert off_deg < fitted.report()["error_deg"] < (1 if shape == "circle" else 0.1)
+    elif shape != "circle":
+        assert "behind the target by 400 ms or more" in fitted.reasons[0]
 
 
 def test_a_circle_falls_back_and_says_so():

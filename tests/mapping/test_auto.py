@@ -68,7 +68,27 @@ def test_maps_for_the_present_when_the_signal_drifts():
         for kind in ("auto", "quadratic")
     )
     assert auto < 0.3 * plain
-    assert "drifted by" in calibrate(t, eye + drift, target, screen=SCREEN).report()["notes"][0]
+
+
+@pytest.mark.parametrize("device", ["jazz-novo", "replay", "webcam"])
+def test_drift_is_noted_once_it_is_past_the_devices_limit(device):
+    t, eye, target = fixate(np.random.default_rng(0).permutation(THIRTEEN))
+    usual, unusual = (
+        calibrate(t, eye + t[:, None] * speed, target, screen=SCREEN, device=device).report()
+        for speed in (5, 20)
+    )
+    assert not usual["notes"]
+    assert "drifted by" in unusual["notes"][0]
+
+
+@pytest.mark.parametrize("miss_deg", [0.28, 0.4])
+def test_matches_a_plane_on_five_noisy_targets_where_that_is_the_truth(miss_deg):
+    sessions = [fixate(FIVE, flat, miss_deg=miss_deg, seed=seed) for seed in range(20)]
+    auto, plane = (
+        np.median([error_of(calibrate(*one, screen=SCREEN, mapper=kind), flat) for one in sessions])
+        for kind in ("auto", "linear")
+    )
+    assert auto < 1.1 * plane
 
 
 @pytest.mark.parametrize("speed", [(6, -5), (0, 0)])

@@ -63,8 +63,8 @@ class Pursuit:
     degree: int = 0
     notes: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
-    may_be_turned: bool = False
-    """The lag is so uncertain that all the points may be turned about the path's centre."""
+    turned_deg: float = 0.0
+    """How far all points may be turned about the path's centre, where it leaves the lag open."""
 
 
 def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
@@ -107,8 +107,15 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
             "Check that the eye is tracked, and repeat with a slower target.",
             kept_share,
         )
+    if not RANGE_S[0] + STEP_S < lag.seconds < RANGE_S[1] - STEP_S:
+        return refused(
+            f"The eye is {'behind' if lag.seconds > 0 else 'ahead of'} the target by "
+            f"{1000 * abs(lag.seconds):.0f} ms or more, which no eye is. Check that both are on "
+            "one clock, and the delay_ms of the source and of the screen.",
+            kept_share,
+        )
 
-    speed_deg_s = float(np.nanmedian(np.hypot(*np.diff(to_deg(screen, path), axis=0).T))) / STEP_S
+    turned_deg = _turned_deg(lag, to_deg(screen, path))
     degree, covered = determined_degree(target_points), coverage(target_points)
     return Pursuit(
         t=np.interp(times, clock, t),
@@ -119,8 +126,8 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         kept_share=kept_share,
         coverage=covered,
         degree=degree,
-        notes=_notes(lag, speed_deg_s, degree, covered),
-        may_be_turned=_may_be_turned(lag, speed_deg_s),
+        notes=_notes(lag, turned_deg, degree, covered),
+        turned_deg=turned_deg,
     )
 
 
@@ -194,23 +201,19 @@ def _stretches(points: int) -> NDArray[np.intp]:
     return np.arange(points) * min(max(count, 5), _MAX_STRETCHES) // points
 
 
-def _may_be_turned(lag: Lag, speed_deg_s: float) -> bool:
-    return lag.sd_s > UNKNOWN.sd_s / 2 or 2 * lag.sd_s * speed_deg_s > _NOTED_TURN_DEG
+def _turned_deg(lag: Lag, path_deg: Floats) -> float:
+    """The way that the target goes in two sd of the lag. Held-out stretches cannot show it."""
+    turned_deg = 2 * lag.sd_s * float(np.nanmedian(np.hypot(*np.diff(path_deg, axis=0).T))) / STEP_S
+    return turned_deg if lag.sd_s > UNKNOWN.sd_s / 2 or turned_deg > _NOTED_TURN_DEG else 0.0
 
 
-def _notes(lag: Lag, speed_deg_s: float, degree: int, covered: float) -> tuple[str, ...]:
-    lag_ms, turned_deg = 1000 * lag.seconds, 2 * lag.sd_s * speed_deg_s
+def _notes(lag: Lag, turned_deg: float, degree: int, covered: float) -> tuple[str, ...]:
     notes = []
-    if _may_be_turned(lag, speed_deg_s):
+    if turned_deg:
         notes.append(
-            f"On this path a lag cannot be told from a tilted camera ({lag_ms:.0f} ± "
-            f"{2000 * lag.sd_s:.0f} ms), so gaze may be off by {turned_deg:.1f}° more than the "
-            "reported error. Validate, or use a path that turns both ways, such as 'lissajous'."
-        )
-    elif not RANGE_S[0] + STEP_S < lag.seconds < RANGE_S[1] - STEP_S:
-        notes.append(
-            f"The lag of {lag_ms:.0f} ms is at the limit of the search and may be larger. "
-            "Check the delay_ms of the source and of the screen."
+            f"On this path a lag cannot be told from a tilted camera ({1000 * lag.seconds:.0f} ± "
+            f"{2000 * lag.sd_s:.0f} ms), so gaze may be off by {turned_deg:.1f}°, which the error "
+            "includes. Validate, or use a path that turns both ways, such as 'lissajous'."
         )
     if degree == 1:
         notes.append(
