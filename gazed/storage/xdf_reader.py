@@ -1,23 +1,40 @@
-"""Read XDF a block at a time. Memory grows with the number of chunks only, by 20 bytes each."""
+"""Read XDF a block at a time. Memory grows with the number of chunks only, by 20 bytes each.
 
+Damage costs the sample that it is in, or the chunk if that no longer says whose it is. A chunk's
+length and its count of samples each tell where it ends, so either can stand in for the other.
+"""
+
+import re
 import struct
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
+from gazed.samples import MAX_VALUE
+from gazed.storage.plausible import NEIGHBOURS, Mask, astray, impossible_times, impossible_values
+from gazed.storage.scanning import find, read_at
 from gazed.storage.xdf import BOUNDARY, MAGIC, STAMPED, Tag
 
 MAX_CHUNK_BYTES = 1 << 28
-_HEAD_BYTES = 9 + 2 + 4 + 9
-"""The longest length, the tag, the stream's number, and the longest sample count."""
-_SCAN_BYTES = 1 << 20
+_HEAD_BYTES = 32
+_STAMP_BYTES = 9
+_OFFSET_JUMP_S = 1.0
+
+_WIDTHS = (4, 1, 8)
+"""Of a number of variable length, in the order in which a guess is least often wrong."""
+_AFTER_LENGTH = re.compile(
+    rb"\x01\x00<|[\x02\x06]\x00.{4}<|[\x03\x04]\x00|\x05\x00" + re.escape(BOUNDARY), re.DOTALL
+)
+_CHUNK = re.compile(rb"(?:\x01.|\x04.{4}|\x08.{8})(?:%b)" % _AFTER_LENGTH.pattern, re.DOTALL)
+_JSON_OBJECT = re.compile(rb'\{"[^\x00-\x1f]*\}')
 
 
 @dataclass
@@ -35,8 +52,24 @@ class XdfStream:
     closed: bool = False
     """It has a footer, which a recorder that was killed does not write."""
 
+    @property
+    def sample_bytes(self) -> int:
+        """Of a double64 sample that has its stamp. No other format is wider, but for strings."""
+        return _STAMP_BYTES + 8 * self.channels
+
     def text(self, path: str) -> str:
         return self.info.findtext(path) or ""
+
+
+class _Head(NamedTuple):
+    """The start of a chunk. `body` and `end` are positions in the file."""
+
+    tag: int
+    number: int
+    samples: int
+    body: int
+    end: int
+    intact: bool
 
 
 class XdfFile:
@@ -48,6 +81,7 @@ class XdfFile:
         self.streams: dict[int, XdfStream] = {}
         self.damage: set[int] = set()
         """The positions, in bytes, of what has been found unreadable so far."""
+        self._offsets: dict[int, array[float]] = {}
         try:
             with path.open("rb") as file:
                 if file.read(len(MAGIC)) != MAGIC:
@@ -58,118 +92,172 @@ class XdfFile:
 
     def numbers(self, stream: XdfStream, rows: int) -> Iterator[Floats]:
         """A double64 stream in blocks of about `rows` rows: the time, then the channels."""
+        types = [kind.text or "" for kind in stream.info.iterfind("desc/channels/channel/type")]
+        types = types if len(types) == stream.channels else []
+        before = nothing = np.empty((0, 2 + stream.channels))
+        read = self._blocks(stream, rows)
+        blocks = (self._without(block, impossible_values(block, types)) for block in read)
+        for block, after in pairwise(chain(blocks, [nothing])):
+            wrong = impossible_times(np.vstack([before, block, after[:NEIGHBOURS]]), types)
+            block = self._without(block, wrong[len(before) :][: len(block)])
+            before = np.vstack([before, block[-NEIGHBOURS:]])[-NEIGHBOURS:]
+            if len(block):
+                yield block[:, :-1]
+
+    def texts(self, stream: XdfStream) -> Iterator[tuple[int, bytes]]:
+        """The samples of a stream of JSON objects, each after its chunk's position."""
+        for position, count, body in self._chunks(stream):
+            try:
+                texts = _texts(body, count)
+            except (ValueError, IndexError):
+                self.damage.add(position)
+                texts = _JSON_OBJECT.findall(body)
+            yield from ((position, text) for text in texts)
+
+    def _blocks(self, stream: XdfStream, rows: int) -> Iterator[Floats]:
+        """With each row's chunk's position in a last column."""
         block: list[Floats] = []
         held, last_t = 0, 0.0
         for position, count, body in self._chunks(stream):
             try:
-                block.append(_numbers(body, count, stream, last_t))
+                table = _numbers(body, count, stream, last_t)
             except (ValueError, IndexError):
                 self.damage.add(position)
-                continue
-            held, last_t = held + count, float(block[-1][-1, 0])
+                table = _salvage(body, count, stream)
+            if len(table):
+                block.append(np.column_stack([table, np.full(len(table), float(position))]))
+                held, last_t = held + len(table), float(table[-1, 0])
             if held >= rows:
                 yield np.concatenate(block)
                 block, held = [], 0
         if block:
             yield np.concatenate(block)
 
-    def texts(self, stream: XdfStream) -> Iterator[tuple[int, bytes]]:
-        """The samples of a stream with one string channel, each after its chunk's position."""
-        for position, count, body in self._chunks(stream):
-            at = 0
-            try:
-                for _ in range(count):
-                    size, at = _varlen(body, at + 1 + body[at])
-                    yield position, body[at : at + size]
-                    at += size
-            except (ValueError, IndexError):
-                self.damage.add(position)
+    def _without(self, block: Floats, wrong: Mask) -> Floats:
+        self.damage.update(map(int, block[wrong, -1]))
+        return block[~wrong] if wrong.any() else block
 
     def _chunks(self, stream: XdfStream) -> Iterator[tuple[int, int, bytes]]:
         with self.path.open("rb") as file:
             for at, size, count in zip(stream.positions, stream.sizes, stream.counts, strict=True):
-                file.seek(at)
-                yield at, count, file.read(size)
+                yield at, count, read_at(file, at, size)
 
     def _index(self, file: BinaryIO, file_bytes: int) -> None:
-        position = len(MAGIC)
+        position, head = len(MAGIC), _head(file, len(MAGIC))
         while position < file_bytes:
+            following = _head(file, head.end) if head and head.end < file_bytes else None
+            if head and (following or head.end == file_bytes) and not self._overlong(head):
+                end = head.end
+            else:
+                end = find(file, _CHUNK, head.body if head else position + 1)
+                following = _head(file, end)
+            if not (head and head.intact and head.end == end):
+                self.damage.add(position)
             try:
-                position = self._index_chunk(file, position, file_bytes)
+                if head:
+                    self._note(file, head, min(end - head.body, MAX_CHUNK_BYTES))
             except (ValueError, LookupError, struct.error, ElementTree.ParseError):
                 self.damage.add(position)
-                position = _after_next_boundary(file, position)
+            position, head = end, following
+        for number, measured in self._offsets.items():
+            self.streams[number].clock_offsets.extend(self._sound_offsets(measured))
 
-    def _index_chunk(self, file: BinaryIO, position: int, file_bytes: int) -> int:
-        """Note what one chunk holds, and return the position of the next."""
-        file.seek(position)
-        head = file.read(_HEAD_BYTES)
-        size, at = _varlen(head, 0)
-        end = position + at + size
-        if not 2 <= size <= MAX_CHUNK_BYTES or end > file_bytes:
-            raise ValueError("impossible length")
-        tag, number = struct.unpack_from("<HI", head.ljust(_HEAD_BYTES), at)
+    def _overlong(self, head: _Head) -> bool:
+        """A wrong length may happen to lead to the start of a later chunk."""
+        stream = self.streams.get(head.number) if head.tag == Tag.SAMPLES else None
+        if stream is None or head.end - head.body <= head.samples * stream.sample_bytes:
+            return False
+        return stream.text("channel_format") != "string"
 
-        def body(skip: int) -> bytes:
-            file.seek(position + at + skip)
-            return file.read(max(0, size - skip))
+    def _note(self, file: BinaryIO, head: _Head, size: int) -> None:
+        if size < 0:
+            raise ValueError("cut short")
+        if head.tag == Tag.SAMPLES:
+            stream = self.streams[head.number]
+            if size:
+                stream.positions.append(head.body)
+                stream.sizes.append(size)
+                stream.counts.append(min(head.samples, size))
+        elif head.tag == Tag.CLOCK_OFFSET:
+            t, offset_s = struct.unpack("<dd", read_at(file, head.body, size))
+            self._offsets[head.number].extend((t, offset_s, head.body))
+        elif head.tag == Tag.FILE_HEADER:
+            self.header = _xml(read_at(file, head.body, size))
+        elif head.tag == Tag.STREAM_HEADER:
+            info = _xml(read_at(file, head.body, size))
+            rate, channels = info.findtext("nominal_srate"), info.findtext("channel_count") or ""
+            if head.number in self.streams or not channels.isdigit():
+                raise ValueError("not a new stream's header")
+            self.streams[head.number] = XdfStream(info, float(rate or 0), int(channels))
+            self._offsets[head.number] = array("d")
+        elif head.tag == Tag.STREAM_FOOTER:
+            self.streams[head.number].closed = True
 
-        if tag == Tag.FILE_HEADER:
-            self.header = _xml(body(2))
-        elif tag == Tag.STREAM_HEADER:
-            info = _xml(body(6))
-            rate, channels = info.findtext("nominal_srate"), info.findtext("channel_count")
-            self.streams[number] = XdfStream(info, float(rate or 0), int(channels or 0))
-        elif (stream := self.streams.get(number)) is None:
-            pass  # A boundary, or a chunk of another device's stream whose header is unreadable.
-        elif tag == Tag.SAMPLES:
-            count, at = _varlen(head, at + 6)
-            if count > end - position - at:
-                raise ValueError("impossible count")
-            if count:
-                stream.positions.append(position + at)
-                stream.sizes.append(end - position - at)
-                stream.counts.append(count)
-        elif tag == Tag.CLOCK_OFFSET:
-            stream.clock_offsets.extend(struct.unpack("<dd", body(6)))
-        elif tag == Tag.STREAM_FOOTER:
-            stream.closed = True
-        return end
+    def _sound_offsets(self, measured: "array[float]") -> Floats:
+        rows = np.reshape(measured, (-1, 3))
+        rows = self._without(rows, ~(np.abs(rows) < MAX_VALUE).all(axis=1))
+        # While the daemon is down, LabRecorder writes zeros for the measurements that fail.
+        rows = rows[rows[:, 0] != 0]
+        jumps = astray(rows[:, 1], _OFFSET_JUMP_S, _OFFSET_JUMP_S)
+        jumps[-1:] = False  # The last is often wild, with no damage: labstreaminglayer/pylsl#67.
+        return self._without(rows, jumps | astray(rows[:, 0]))[:, :2].ravel()
+
+
+def _head(file: BinaryIO, position: int) -> _Head | None:
+    """The head of the chunk that begins here, if one does. A damaged width is guessed."""
+    data = read_at(file, position, _HEAD_BYTES).ljust(_HEAD_BYTES)
+    widths = data[:1] if (intact := data[0] in _WIDTHS) else _WIDTHS
+    if not (at := next((1 + w for w in widths if _AFTER_LENGTH.match(data, 1 + w)), 0)):
+        return None
+    end = position + at + int.from_bytes(data[1:at], "little")
+    tag, number, width = struct.unpack_from("<HIB", data, at)
+    at += 2 if tag == Tag.FILE_HEADER else 6
+    samples = 0
+    if tag == Tag.SAMPLES:
+        if width not in _WIDTHS:
+            width, intact = 1 if data[at + 2] == STAMPED else 4, False
+        samples, at = int.from_bytes(data[at + 1 : at + 1 + width], "little"), at + 1 + width
+    return _Head(tag, number, samples, position + at, end, intact)
 
 
 def _xml(document: bytes) -> ElementTree.Element:
     # Other devices write their units in any encoding, which must not cost us the file.
-    return ElementTree.fromstring(document.decode(errors="replace"))
+    text, end, _ = document.decode(errors="replace").rpartition("</info>")
+    return ElementTree.fromstring(text + end)
 
 
-def _varlen(data: bytes, at: int) -> tuple[int, int]:
-    """A number, and the position after it."""
-    end = at + 1 + data[at]
-    if data[at] not in (1, 4, 8) or end > len(data):
-        raise ValueError("not a variable-length number")
-    return int.from_bytes(data[at + 1 : end], "little"), end
-
-
-def _after_next_boundary(file: BinaryIO, position: int) -> int:
-    while True:
-        file.seek(position)
-        data = file.read(_SCAN_BYTES)
-        if (found := data.find(BOUNDARY)) >= 0:
-            return position + found + len(BOUNDARY)
-        if len(data) < _SCAN_BYTES:
-            return position + _SCAN_BYTES
-        position += _SCAN_BYTES - len(BOUNDARY)
+def _texts(body: bytes, count: int) -> list[bytes]:
+    texts, at = [], 0
+    for _ in range(count):
+        at += 1 + body[at]
+        start = at + 1 + body[at]
+        at = start + int.from_bytes(body[at + 1 : start], "little")
+        texts.append(body[start:at])
+    if at != len(body):
+        raise ValueError("samples do not fill their chunk")
+    return texts
 
 
 def _numbers(body: bytes, count: int, stream: XdfStream, last_t: float) -> Floats:
-    width = 9 + 8 * stream.channels
+    width = stream.sample_bytes
     if len(body) != count * width:
         body = _stamp_all(body, count, stream, last_t)
     table = np.frombuffer(body, np.uint8).reshape(count, width)
-    rows: Floats = np.ascontiguousarray(table[:, 1:]).view("<f8")
-    if (table[:, 0] != STAMPED).any() or not np.isfinite(rows[:, 0]).all():
+    if (table[:, 0] != STAMPED).any():
         raise ValueError("not timestamps")
-    return rows
+    return np.ascontiguousarray(table[:, 1:]).view("<f8")
+
+
+def _salvage(body: bytes, count: int, stream: XdfStream) -> Floats:
+    """The samples of a damaged chunk that have their own stamp, and are where they should be."""
+    width = stream.sample_bytes
+    fit, rest = divmod(len(body), width)
+    count = min(count, fit) if rest else fit
+    size = (count + 1) * width
+    table = np.frombuffer(body[:size].ljust(size, b"\xff"), np.uint8).reshape(-1, width)
+    # A hole of zeros in the file may have begun within the sample before.
+    sound = (table[:-1, 0] == STAMPED) & table[1:, :_STAMP_BYTES].any(axis=1)
+    return np.ascontiguousarray(table[:-1][sound, 1:]).view("<f8")
 
 
 def _stamp_all(body: bytes, count: int, stream: XdfStream, t: float) -> bytes:
@@ -178,9 +266,9 @@ def _stamp_all(body: bytes, count: int, stream: XdfStream, t: float) -> bytes:
     stamp, parts, at = struct.Struct("<Bd"), [], 0
     for _ in range(count):
         if body[at]:
-            parts.append(body[at : at + 9 + size])
-            t = stamp.unpack_from(parts[-1].ljust(9))[1]
-            at += 9 + size
+            parts.append(body[at : at + _STAMP_BYTES + size])
+            t = stamp.unpack_from(parts[-1].ljust(_STAMP_BYTES))[1]
+            at += _STAMP_BYTES + size
         else:
             t += period_s
             parts.append(stamp.pack(STAMPED, t) + body[at + 1 : at + 1 + size])
