@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
-from scipy.ndimage import median_filter
+from scipy.ndimage import label, median_filter
 from scipy.signal import find_peaks
 from sklearn.metrics import cohen_kappa_score
 
@@ -131,6 +131,18 @@ def hidden_after_s(samples: np.ndarray) -> list[float]:
     return spans
 
 
+def hidden_saccades(recordings: list[Coded]) -> str:
+    """The price of hiding blinks early. Each recording is also turned on its side."""
+    hidden = []
+    for recording in (each.resampled(1000, 0.04) for each in recordings):
+        saccades, count = label((recording.labels == "saccade").all(axis=1))
+        for xy_deg in recording.xy_deg, recording.xy_deg[:, ::-1]:
+            detector, rows = EventDetector(1000, True), np.c_[recording.t, xy_deg].tolist()
+            blinking = np.array([(detector.push(*row), detector.blinking)[1] for row in rows])
+            hidden += [blinking[saccades == number + 1].any() for number in range(count)]
+    return f"{sum(hidden)} of {len(hidden)} coded saccades are hidden in part"
+
+
 def cost_us(rate_hz: float) -> float:
     eye = Eye(rate_hz, 0.03)
     for direction in range(60):
@@ -155,6 +167,7 @@ def main(data: Path) -> None:
     for case in DELAY_CASES:
         print("| {} | {}° | {}° | {} |".format(*case, delays_ms(*case)))
     print(jazz_blinks(data))
+    print(hidden_saccades(coded))
     for rate_hz in 1000, 20000:
         print(f"{cost_us(rate_hz):.1f} µs a sample at {rate_hz} Hz")
 

@@ -20,6 +20,12 @@ DECISION_S = (0.055, 0.14)
 """After the peak: by the first time the glide has begun, and by the second it is proven."""
 SACCADE_S, SACCADE_S_PER_DEG = 0.04, 0.0022
 """The longest that a saccade is taken to last: about 20 ms over the main sequence."""
+GATHERING_S, GATHERING_DEG = 0.02, 1.5
+"""By this time and distance, a saccade that is still gathering speed has left a lid behind."""
+GATHERING_SHARE = 1.3
+"""The present speed of a movement that gathers speed, as a share of its mean."""
+LID_DEG_S2 = 9000.0
+"""Most lids accelerate more gently than this, and nearly all saccades more sharply."""
 PURSUIT_DEG_S = 50.0
 UPRIGHT_SHARE = 0.4
 OPEN_DEG_S = 6.0
@@ -31,12 +37,16 @@ def may_be_blink(movement: Movement) -> bool:
     return movement.reach_deg >= SMALLEST_DEG and closing_s >= FASTEST_CLOSING_S - 1e-6
 
 
-def looks_like_lid(movement: Movement, period_s: float) -> bool:
-    """Not sideways, too fast for a pursuit, and too slow for a saccade of its size."""
+def looks_like_lid(movement: Movement, speed_deg_s: float, period_s: float) -> bool:
+    """Not sideways, too fast for a pursuit, and too slow to start or to end for a saccade."""
     start, tip, reach_deg = movement.start, movement.tip, movement.reach_deg
     taken_s = tip[0] - start[0] - period_s
-    slow = SACCADE_S + SACCADE_S_PER_DEG * reach_deg < taken_s < reach_deg / PURSUIT_DEG_S
-    return slow and abs(tip[2] - start[2]) > UPRIGHT_SHARE * reach_deg and may_be_blink(movement)
+    upright = abs(tip[2] - start[2]) > UPRIGHT_SHARE * reach_deg
+    if not (upright and GATHERING_S < taken_s < reach_deg / PURSUIT_DEG_S):
+        return False
+    if speed_deg_s * taken_s > GATHERING_SHARE * reach_deg:
+        return GATHERING_DEG < reach_deg < LID_DEG_S2 * taken_s**2 / 2
+    return taken_s > SACCADE_S + SACCADE_S_PER_DEG * reach_deg and may_be_blink(movement)
 
 
 def is_blink(movement: Movement, steps: Iterable[Point], pursuit_deg_s: float) -> bool | None:

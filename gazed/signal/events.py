@@ -144,12 +144,13 @@ class EventDetector:
         return self._event.end(start) + self._event.start("saccade", start)
 
     def _moving(self, point: Point, level: float) -> Events:
-        settled = self._movement.follow(point, self._speed_deg_s(point), level > RESTLESS)
-        if self._blinks_in_signal and blinks.looks_like_lid(self._movement, self._period_s):
+        movement, speed_deg_s = self._movement, self._speed_deg_s(point)
+        settled = movement.follow(point, speed_deg_s, level > RESTLESS)
+        if self._blinks_in_signal and blinks.looks_like_lid(movement, speed_deg_s, self._period_s):
             self.blinking = True
         if not settled:
             return ()
-        if self._blinks_in_signal and blinks.may_be_blink(self._movement):
+        if self._blinks_in_signal and blinks.may_be_blink(movement):
             self._state = self._suspecting
             return ()
         return self._land(point)

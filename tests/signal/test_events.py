@@ -160,7 +160,7 @@ def test_eye_movements_are_not_blinks(rate_hz, movement):
 def test_a_closing_lid_is_hidden_before_it_is_proven(reach_deg):
     eye = Eye(1000, 0.05).fixate(1).eyelid(reach_deg, 1.3).fixate(0.3)
     assert eye.events("blink", True)[0]["announced"] > 1.13
-    assert eye.blinking[0] < 1.08
+    assert eye.blinking[0] < 1.055
     assert np.diff(eye.blinking).max() < 0.0011
 
 
