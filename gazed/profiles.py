@@ -46,6 +46,8 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     derivative_cutoff_hz: Positive = 8.0
     blinks_in_signal: bool = False
     """The tracker has no validity flag, so that a blink is an excursion of the signal."""
+    keeps_offset: bool = False
+    """The tracker's signal means the same after it has reconnected or restarted."""
     error_limit_deg: Positive = 5.0
     prior: dict[str, Any] = {}
     layouts: str = "corners"

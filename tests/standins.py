@@ -165,11 +165,11 @@ class LslTracker(Standin):
         pylsl = lsl.load()
         info = pylsl.StreamInfo(name, "Gaze", len(self.LABELS), rate_hz, "double64", name)
         info.set_channel_labels(list(self.LABELS))
-        self._outlet, self._clock_s = pylsl.StreamOutlet(info), clock_s
+        self._outlet, self.clock_s, self.confidence = pylsl.StreamOutlet(info), clock_s, 1
 
     def send(self, number, t):
-        row = [1, *self.signal(), 4] if self.gaze else [0, *[float("nan")] * 3]
-        self._outlet.push_sample(row, t + self._clock_s)
+        row = [self.confidence, *self.signal(), 4] if self.gaze else [0, *[float("nan")] * 3]
+        self._outlet.push_sample(row, t + self.clock_s)
 
     def close(self):
         del self._outlet

@@ -103,10 +103,12 @@ def _tracker(config: Config) -> Iterator[Finding]:
     asyncio.run(listen())
     # The first read may hold a backlog.
     samples = [sample for _, read in probe.reads[1:] for sample in read]
+    unread = f"This line could not be read: {repr(driver.unread)[1:]}." if driver.unread else ""
     if len(samples) < 2:
         lost = dict(driver.losses)
         garbled = f"What came is not in its format: {lost}" if lost else "No sample came"
-        raise GazedError(f"{garbled}. Check that it is on, and `device` and its settings.")
+        remedy = "Check that it is on, and `device` and its settings."
+        raise GazedError(" ".join(filter(None, (f"{garbled}.", unread, remedy))))
     arrivals = np.array([arrived for arrived, _ in probe.reads])
     cameras = len({sample.eye_index for sample in samples})
     rate_hz = len(samples) / np.ptp(arrivals) / cameras / getattr(settings, "speed", 1)
@@ -131,7 +133,7 @@ def _tracker(config: Config) -> Iterator[Finding]:
     else:
         yield "ok", f"Reads are {1000 * gap_s:.1f} ms apart."
     if lost := +driver.losses:
-        yield "warn", f"Lost on the way: {dict(lost)}. Try another cable or USB port."
+        yield "warn", f"Lost on the way: {dict(lost)}. {unread or 'Try another cable or port.'}"
     if (seen := np.mean([not all(map(math.isnan, each.eye)) for each in samples])) < 0.5:
         yield "warn", f"An eye was seen in {seen:.0%} of the samples. Aim it, if someone wears it."
 

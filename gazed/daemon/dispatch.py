@@ -172,6 +172,8 @@ class Dispatcher:
                 collector.check_time(start)
             case commands.Calibrate() | commands.Validate():
                 collector.require_samples()
+                if isinstance(command, commands.Calibrate):
+                    self._driver.calibrating()
             case commands.Participant():
                 collector.check_time(t)
                 self._marks.expect_person()

@@ -5,12 +5,13 @@ import math
 from collections import deque
 from itertools import pairwise
 from statistics import median
-from typing import Any
+from typing import Any, cast
 
 from gazed.daemon.hub import Hub
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.lsl import now
+from gazed.samples import Sample
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.replay.pacing import ReplaySettings
 
@@ -23,6 +24,22 @@ RATE_TICKS = 21
 WRONG_RATE_FACTOR = 1.5
 
 
+class _WithEpoch:
+    """A feed that adds the driver's interruptions to each sample's epoch."""
+
+    def __init__(self, feed: Feed, driver: BaseDriver[Any]) -> None:
+        self._feed, self._driver = feed, driver
+
+    def samples(self, samples: list[Sample]) -> None:
+        if epoch := self._driver.epoch:
+            for sample in samples:
+                sample.epoch += epoch
+        self._feed.samples(samples)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._feed, name)
+
+
 class Link:
     def __init__(self, driver: BaseDriver[Any], hub: Hub, problems: Problems) -> None:
         self.driver, self._hub, self._problems = driver, hub, problems
@@ -31,7 +48,8 @@ class Link:
         self._ahead_s = 0.0
         """How far a fast replay had run ahead of the clock when it ended."""
         self._patience: asyncio.Timeout | None = None
-        self._started_at = self._lost_at = now()
+        self._started_at = self._lost_at = self._timely_at = now()
+        self._late = 0
 
     @property
     def _silence_s(self) -> float:
@@ -51,7 +69,9 @@ class Link:
         return self._problems.get("source") or starting
 
     async def run(self, feed: Feed) -> None:
+        feed = cast(Feed, _WithEpoch(feed, self.driver))
         while True:
+            first_seq = self._hub.pipeline.next_seq
             try:
                 async with asyncio.timeout(None) as self._patience:
                     self._started_at = now()
@@ -71,15 +91,23 @@ class Link:
                 problem = f"The driver failed: {error!r}."
             finally:
                 self._patience = None
+            if self._hub.pipeline.next_seq != first_seq:
+                self.driver.interrupted()
             self._problems.set("source", problem)
             await asyncio.sleep(RETRY_S)
 
     def tick(self, t: float) -> None:
         before, count = self._counts[-1], self._hub.pipeline.next_seq
         self._counts.append((t, count))
+        late, self._late = self._hub.pipeline.late - self._late, self._hub.pipeline.late
+        if count - before[1] > late or not self.connected:
+            self._timely_at = t
         if count != before[1]:
             self._heard_at = t
-            if self._patience:
+            if t - self._timely_at > self._silence_s:
+                self._problems.set("source", "The tracker's timestamps have gone back.")
+                self._hub.silent(None)
+            elif self._patience:
                 self._problems.set("source", self._rate_problem())
         elif t - before[0] > 2 * self._silence_s:
             # The daemon itself stood still, and has yet to read what came meanwhile.
@@ -101,10 +129,10 @@ class Link:
             back_s = self._silence_s + self.driver.settings.delay_ms / 1000
             self._hub.silent(None if held_up else t + self._ahead_s - back_s)
 
-    def _rate_hz(self) -> float:
-        """For one eye, also where each has its own camera."""
-        (start, first), (end, last) = self._counts[0], self._counts[-1]
-        cameras = sum(seq >= first for seq in self._hub.last_seq_of_eye.values())
+    def _rate_hz(self, earlier: tuple[float, int], later: tuple[float, int]) -> float:
+        """Between two counts. It is for one eye, also where each has its own camera."""
+        (start, first), (end, last) = earlier, later
+        cameras = sum(seq >= self._counts[0][1] for seq in self._hub.last_seq_of_eye.values())
         return (last - first) / (end - start) / cameras if cameras and end > start else 0.0
 
     def _rate_problem(self) -> str | None:
@@ -112,8 +140,9 @@ class Link:
         if isinstance(settings, ReplaySettings) or len(self._counts) < RATE_TICKS:
             return None
         # The median, since the backlog after a stall comes all in one tick.
-        usual_hz = median((b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(self._counts))
-        if min(usual_hz, self._rate_hz()) > WRONG_RATE_FACTOR * settings.rate_hz:
+        usual_hz = median(self._rate_hz(*pair) for pair in pairwise(self._counts))
+        mean_hz = self._rate_hz(self._counts[0], self._counts[-1])
+        if min(usual_hz, mean_hz) > WRONG_RATE_FACTOR * settings.rate_hz:
             return (
                 f"The tracker sends far more than {settings.rate_hz:g} samples a second. "
                 "Check `rate_hz`: times and filters depend on it."
@@ -125,7 +154,7 @@ class Link:
         return {
             "device": settings.device,
             "connected": self.connected,
-            "rate_hz": round(self._rate_hz(), 1),
+            "rate_hz": round(self._rate_hz(self._counts[0], self._counts[-1]), 1),
             "nominal_rate_hz": settings.rate_hz,
             "eyes": settings.eyes,
             "losses": dict(self.driver.losses) | ({"out_of_order": late} if late else {}),

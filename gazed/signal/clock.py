@@ -6,8 +6,8 @@ in Moon, Skelly and Towsley (1999), and its height comes from the last few secon
 """
 
 import math
-from collections import deque
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 
 from gazed.samples import Sample
 
@@ -26,14 +26,22 @@ BURST_S = 0.02
 VERDICT_READS = 4
 VERDICT_S = 0.1
 """A backlog has cleared after this long."""
+LONGEST_HOLD_S = 1.0
+"""What has not cleared after this much reading is no backlog: the skew was learnt wrongly."""
+PAUSE_S, PAUSE_JITTERS = 0.0025, 1.5
+"""Reads that are late by this, and by so many times their usual lateness, may follow a pause."""
+PAUSE_VERDICT_S = 0.06
+JITTER_GAIN = 0.1
+STOP_S = 0.25
+"""A device that stood still for this long may have restarted."""
 
 
 class DeviceClock:
     """Moves samples from the device's time to the host's. Times strictly increase."""
 
-    def __init__(self) -> None:
-        self.undatable = 0
-        """Samples dropped because nothing showed when they were taken."""
+    def __init__(self, losses: Counter[str], on_stop: Callable[[], None] = lambda: None) -> None:
+        self._losses, self._on_stop = losses, on_stop
+        self._jitter_s = self._pause_s = self._holding_s = self._held_at = 0.0
         self._host_s = -math.inf
         self._slope = 1.0
         self._steady_offset_s = self._last_offset_s = self._steady_since = 0.0
@@ -48,6 +56,8 @@ class DeviceClock:
         self._device_s: float | None = None
         self._bucket_ends = -math.inf
         self._held: list[Sample] = []
+        self._late: list[tuple[float, float]] = []
+        """The time and offset of each read since the last that was on time."""
 
     def device_time(self, now: float) -> float:
         """The device's time at host time `now`; minus infinity before the first sample."""
@@ -67,6 +77,7 @@ class DeviceClock:
             return self._hold(samples, offset, now)
         if self._held:
             samples, self._held = self._held + samples, []
+        self._watch(offset, now)
         if offset < self._floor_lag_s:
             self._floor, self._floor_lag_s = (newest, now), offset
             self._offset_s = min(self._offset_s, offset)
@@ -89,7 +100,39 @@ class DeviceClock:
             self._refit(now)
         return samples
 
+    def _watch(self, offset: float, now: float) -> None:
+        """Notices a pause that is too short to keep samples back for: all reads stay late alike."""
+        lag_s, late = offset - self._offset_s, self._late
+        if not late:
+            self._pause_s = PAUSE_S + PAUSE_JITTERS * self._jitter_s
+        if lag_s > 0:
+            self._jitter_s += JITTER_GAIN * (lag_s - self._jitter_s)
+        else:
+            self._jitter_s -= JITTER_GAIN * self._jitter_s
+        if lag_s < self._pause_s:
+            late.clear()
+            return
+        late.append((now, offset))
+        if now - late[0][0] < PAUSE_VERDICT_S or len(late) < VERDICT_READS:
+            return
+        half = len(late) // 2
+        before, after = (min(each for _, each in reads) for reads in (late[:half], late[half:]))
+        if abs(after - before) > self._pause_s / 2:
+            del late[:half]  # A backlog that drains, or a device that is slow.
+        else:
+            self._jitter_s = (self._pause_s - PAUSE_S) / PAUSE_JITTERS
+            self._losses["pauses"] += 1
+            self.reset()
+            self._offset_s = min(before, after)
+
     def _hold(self, samples: list[Sample], offset: float, now: float) -> list[Sample]:
+        self._holding_s = self._holding_s + min(now - self._held_at, BURST_S) if self._held else 0
+        self._held_at = now
+        if self._holding_s > LONGEST_HOLD_S:
+            self._losses["undatable_samples"] += len(self._held) + len(samples)
+            self._slope = 1.0
+            self.reset()
+            return []
         sooner = offset < self._steady_offset_s - STEADY_S
         if sooner or offset > self._last_offset_s + BURST_S or not self._held:
             self._steady_since, self._steady_offset_s = now, offset
@@ -105,9 +148,12 @@ class DeviceClock:
             # It crept up before any skew was known: the device is slower than its nominal rate.
             device, host = self._floors[0] if self._floors else self._floor
             self._set_slope((now - host) / (held[-1].t - device))
-        # Otherwise time passed that the device did not count. Either way, only what has come at
-        # a steady pace since can be dated.
-        self.undatable += self._steady_from
+        elif late_s > 0:
+            self._losses["pauses"] += 1
+            if late_s > STOP_S:
+                self._on_stop()
+        # Only what has come at a steady pace since can be dated.
+        self._losses["undatable_samples"] += self._steady_from
         self.reset()
         self._offset_s = now - self._slope * held[-1].t
         return self.stamp(held[self._steady_from :], now)
@@ -120,6 +166,7 @@ class DeviceClock:
         if self._bucket_ends > -math.inf:
             if len(self._floors) >= FIT_BUCKETS and self._floor_lag_s > self._offset_s + STEADY_S:
                 # No read of a whole bucket was on time: a short pause, which is not skew.
+                self._losses["pauses"] += 1
                 self._floors.clear()
                 self._device_s = None
             self._floors.append(self._floor)
@@ -144,6 +191,37 @@ def _slope_under(points: Sequence[tuple[float, float]]) -> float:
     right = next(i for i, (x, _) in enumerate(hull) if x > middle)
     (x0, y0), (x1, y1) = hull[right - 1], hull[right]
     return (y1 - y0) / (x1 - x0)
+
+
+class ArrivalClock:
+    """Times for a device that has no counter, so that nothing tells of a lost sample.
+
+    Counting samples would go wrong at each loss, and wherever the true rate is not the nominal one.
+    """
+
+    def __init__(self, rate_hz: float, losses: Counter[str], on_stop: Callable[[], None]) -> None:
+        self._period_s, self._losses, self._on_stop = 1 / rate_hz, losses, on_stop
+        self._behind = False
+        self._last = -math.inf
+
+    def stamp(self, samples: list[Sample], now: float, full_read: bool) -> list[Sample]:
+        """The newest sample of a read is from `now`, and the others precede it evenly."""
+        # A full read, and the rest after it, is a backlog from a buffer that may have overflowed.
+        was_behind, self._behind = self._behind, full_read
+        if samples and (was_behind or self._behind):
+            self._losses["undatable_samples"] += len(samples)
+            self._last = now
+            return []
+        if not samples:
+            return samples
+        if 2 * STOP_S < now - self._last - len(samples) * self._period_s < math.inf:
+            self._on_stop()
+        now = max(now, self._last + 1e-6 * len(samples))
+        step_s = min(self._period_s, (now - self._last) / len(samples))
+        for age, sample in enumerate(reversed(samples)):
+            sample.t = now - age * step_s
+        self._last = now
+        return samples
 
 
 class PacketCounter:

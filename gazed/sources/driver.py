@@ -42,6 +42,10 @@ class BaseDriver(ABC, Generic[S]):
         self.settings = settings
         self.losses: Counter[str] = Counter()
         """What went missing, by cause; shown in `status`."""
+        self.unread = b""
+        """The last line that could not be read, for `gazed doctor` to show."""
+        self.epoch = 0
+        """What the daemon adds to each `Sample.epoch`."""
         self.lateness_s = 0.0
         """How old samples have lately been on arrival, for a sender that saves them up."""
         self.screen: Screen | None = None
@@ -60,12 +64,23 @@ class BaseDriver(ABC, Generic[S]):
         file has ended. Release the device when cancelled.
         """
 
+    def interrupted(self) -> None:
+        """The tracker has gone away or restarted, and may come back with another offset."""
+        if not self.settings.keeps_offset:
+            self.epoch += 1
+
+    def calibrating(self) -> None:
+        """A calibration begins, which takes up whatever error the signal has gathered so far."""
+
     def show(self, x: float, y: float, t: float, moving: bool) -> None:
         """A target appeared. Only a simulated eye needs to be told."""
 
     def state(self) -> dict[str, Any]:
-        """What must be stored with a calibration for it to fit the signal after a restart."""
-        return {}
+        """What must be stored with a calibration for it to fit the signal after a restart.
+
+        Where there is anything, that calibration comes back in doubt.
+        """
+        return {} if self.settings.keeps_offset else {"keeps_offset": False}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Take back a `state` from an earlier run."""

@@ -1,17 +1,19 @@
 """Any numeric LSL stream as a tracker."""
 
 import asyncio
+import re
 import threading
 from array import array
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
 from gazed import lsl
 from gazed.errors import GazedError, suggest
 from gazed.profiles import SourceSettings
-from gazed.samples import Sample
+from gazed.samples import PER_EYE, Sample
+from gazed.signal.stamps import StampClock
 from gazed.sources.channels import Channel, check_channels, to_sample
 from gazed.sources.driver import BaseDriver, Feed
 
@@ -20,9 +22,17 @@ CONNECT_S = 3.0
 PULL_S = 0.1
 MAX_LATENESS_S = 3.0
 RATE_TOLERANCE = 0.2
-REPEATS = 3
-AGES_S = (-1.0, 60.0)
-"""A sample whose age is outside these was stamped on some other clock."""
+CONFIDENCE_WORDS = {"confidence", "conf", "validity", "valid"}
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+
+
+class Described(NamedTuple):
+    """What a stream's header says of one channel."""
+
+    label: str
+    type: str = ""
+    eye: str = ""
 
 
 class Settings(SourceSettings, kw_only=True, frozen=True):
@@ -31,10 +41,12 @@ class Settings(SourceSettings, kw_only=True, frozen=True):
     channels: tuple[Channel | str, ...]
     """x and y of each eye, by number or by label."""
     pupil_channels: tuple[Channel | str, ...] = ()
+    confidence_channels: tuple[Channel | str, ...] | None = None
+    """One for each eye. By default, those that the stream describes as such."""
     lost_values: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        check_channels(self, self.channels, self.pupil_channels)
+        check_channels(self, self.channels, self.pupil_channels, self.confidence_channels or ())
 
 
 class Driver(BaseDriver[Settings]):
@@ -69,35 +81,21 @@ class Driver(BaseDriver[Settings]):
         inlet.open_stream(CONNECT_S)
         # A float32 stream sends the nearest value that it can hold.
         lost_values = (*settings.lost_values, *array("f", settings.lost_values))
+        clock = StampClock(settings.rate_hz, self.losses)
         while not stop.is_set():
             row, stamp = inlet.pull_sample(PULL_S)
             if row is None:
                 continue
             rows, stamps = inlet.pull_chunk() if inlet.samples_available() else ([], [])
             offset_s = inlet.time_correction(CONNECT_S)
-            samples = [
-                to_sample(
-                    t + offset_s,
-                    [values[i] for i in columns],
-                    len(settings.eyes),
-                    lost_values,
-                )
+            read = [
+                to_sample(t + offset_s, [values[i] for i in columns], settings, lost_values)
                 for values, t in zip([row, *rows], [stamp, *stamps], strict=True)
             ]
-            if len(stamps) >= REPEATS and stamps[-1] == stamps[-REPEATS]:
-                raise GazedError(
-                    f"Samples of {settings.stream!r} share their timestamps. Its sender must "
-                    "stamp each one, or declare its rate, so that LSL can date a chunk."
-                )
-            now = lsl.now()
-            for sample in samples:
-                if not AGES_S[0] < now - sample.t < AGES_S[1]:
-                    raise GazedError(
-                        f"The timestamps of {settings.stream!r} are {sample.t - now:+.1f} s off. "
-                        "Its sender must stamp samples with LSL's local_clock()."
-                    )
-            self.lateness_s = min(MAX_LATENESS_S, max(now - samples[0].t, 0.99 * self.lateness_s))
-            deliver(samples)
+            if samples := clock.stamp(read, now := lsl.now()):
+                lateness_s = max(now - samples[0].t, 0.99 * self.lateness_s)
+                self.lateness_s = min(MAX_LATENESS_S, lateness_s)
+                deliver(samples)
 
     def _resolve(self, pylsl: Any) -> Any:
         name, rate_hz = self.settings.stream, self.settings.rate_hz
@@ -121,25 +119,40 @@ class Driver(BaseDriver[Settings]):
         return info
 
     def _columns(self, info: Any) -> list[int]:
-        labels: list[str] = []
+        """Where the channels are that `to_sample` takes."""
+        settings, described = self.settings, []
         entry = info.desc().child("channels").child("channel")
-        while not entry.empty() and len(labels) < info.channel_count():
-            labels.append(entry.child_value("label"))
+        for _ in range(info.channel_count()):
+            described.append(Described(*map(entry.child_value, Described._fields)))
             entry = entry.next_sibling("channel")
-        columns = []
-        for channel in self.settings.channels + self.settings.pupil_channels:
-            if isinstance(channel, int) and channel <= info.channel_count():
-                columns.append(channel - 1)
-            elif isinstance(channel, str) and labels.count(channel) == 1:
-                columns.append(labels.index(channel))
-            else:
-                by_label = isinstance(channel, str) and labels and channel not in labels
-                raise GazedError(
-                    f"{self.settings.stream!r} has no single channel {channel!r}. "
-                    + (
-                        suggest(str(channel), labels)
-                        if by_label
-                        else f"Give a number from 1 to {info.channel_count()}."
-                    )
-                )
+        named = settings.channels + settings.pupil_channels + (settings.confidence_channels or ())
+        columns = [self._column(channel, [each.label for each in described]) for channel in named]
+        if settings.confidence_channels is None:
+            columns += confidence_columns(described, columns[: len(settings.channels) : PER_EYE])
         return columns
+
+    def _column(self, channel: int | str, labels: list[str]) -> int:
+        if isinstance(channel, int) and channel <= len(labels):
+            return channel - 1
+        if isinstance(channel, str) and labels.count(channel) == 1:
+            return labels.index(channel)
+        remedy = f"Give a number from 1 to {len(labels)}."
+        if isinstance(channel, str) and any(labels) and channel not in labels:
+            remedy = suggest(channel, labels)
+        raise GazedError(f"{self.settings.stream!r} has no single channel {channel!r}. {remedy}")
+
+
+def confidence_columns(described: list[Described], x_columns: list[int]) -> list[int]:
+    """Each eye's confidence or flag, if the stream has any: the one described most like its x."""
+    words = [{word.lower() for word in _WORD.findall(" ".join(each))} for each in described]
+    found = [column for column, own in enumerate(words) if own & CONFIDENCE_WORDS]
+    columns = []
+    for x in x_columns if found else ():
+        likeness = [(described[c].eye == described[x].eye, len(words[c] & words[x])) for c in found]
+        if likeness.count(max(likeness)) > 1:
+            raise GazedError(
+                f"Channels {[column + 1 for column in found]} of the LSL stream all tell of "
+                "validity. Give one for each eye in confidence_channels, or [] to use none."
+            )
+        columns.append(found[likeness.index(max(likeness))])
+    return columns

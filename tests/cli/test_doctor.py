@@ -4,6 +4,7 @@ import threading
 import time
 
 from tests.rig import SCREEN, Daemon, Jazz, gazed, jazz_packet
+from tests.standins import SerialTracker
 
 
 def test_a_sound_set_up_passes(tmp_path):
@@ -53,3 +54,10 @@ def test_without_liblsl_the_rest_works_and_the_remedy_is_named(tmp_path):
         assert daemon.client.record()["recording"]
         assert "conda-forge liblsl" in daemon.client.status()["problems"][0]
     assert "conda-forge liblsl" in gazed("doctor", daemon.config, env=os.environ | env).stdout
+
+
+def test_a_line_that_cannot_be_read_is_shown(tmp_path):
+    with SerialTracker("text-lines", tmp_path / "tty") as tracker:
+        tracker._encode = lambda n, x, y: b"512mV,498mV\n" if n % 2 else b"512,498\n"
+        daemon = Daemon(tmp_path, {"device": "text-lines", "port": tracker.port})
+        assert "could not be read: '512mV,498mV'" in gazed("doctor", daemon.config).stdout

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -5,9 +7,10 @@ from gazed.samples import Sample
 from gazed.signal.clock import DeviceClock, PacketCounter
 
 
-def stamp(arrivals, rate_hz=1000):
+def stamp(arrivals, rate_hz=1000, losses=None):
     """Times for samples 0, 1, ... that reach the host at `arrivals`; NaN where dropped."""
-    clock, times = DeviceClock(), np.full(len(arrivals), np.nan)
+    clock = DeviceClock(Counter() if losses is None else losses)
+    times = np.full(len(arrivals), np.nan)
     for read in np.split(np.arange(len(arrivals)), np.flatnonzero(np.diff(arrivals)) + 1):
         samples = [Sample(i / rate_hz, (), seq=i) for i in read.tolist()]
         for sample in clock.stamp(samples, float(arrivals[read[-1]])):
@@ -97,7 +100,21 @@ def test_a_host_that_stalls_again_and_again_misdates_nothing(first):
     assert np.isfinite(times[first + 1300 :]).all()
 
 
-def test_a_short_pause_of_the_device_is_made_up_within_a_second():
-    truth = 100 + np.arange(8000) / 1000
-    truth[4000:] += 0.03
-    assert abs(stamp(truth + 1e-4) - truth)[5050:].max() < 2e-4
+@pytest.mark.parametrize("pause_s", [0.004, 0.01, 0.039, 0.041, 0.06])
+@pytest.mark.parametrize(("rate_hz", "poll_s"), [(1000, 0.001), (1000, 0.016), (250, 0.001)])
+def test_a_short_pause_is_counted_and_made_up_within_a_tenth_of_a_second(rate_hz, poll_s, pause_s):
+    truth, losses = 100 + np.arange(4 * rate_hz) / rate_hz * 1.0001, Counter()
+    truth[round(2.7 * rate_hz) :] += pause_s
+    error_s = abs(stamp(bursts(truth, poll_s), rate_hz, losses) - truth)
+    assert error_s[round(2.8 * rate_hz) :].max() < 0.002
+    assert losses["pauses"] == 1
+
+
+@pytest.mark.parametrize("jitter_s", [0.0003, 0.003])
+@pytest.mark.parametrize("slowness", [0.97, 1, 1.04])
+def test_jitter_and_a_wrong_rate_are_no_pause(jitter_s, slowness):
+    truth, losses = 100 + np.arange(5000) / 250 * slowness, Counter()
+    delay_s = np.random.default_rng(0).exponential(jitter_s, len(truth))
+    times = stamp(np.maximum.accumulate(truth + delay_s), 250, losses)
+    assert abs(times - truth)[2000:].max() < 0.002
+    assert not losses["pauses"]

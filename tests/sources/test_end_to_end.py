@@ -47,12 +47,13 @@ def assert_reconnects(tmp_path, source, plug):
 @pytest.mark.parametrize("device", SERIAL)
 def test_a_serial_tracker_and_its_replugging(tmp_path, device):
     source = {"device": device, "port": tmp_path / "tty"}
-    assert_reconnects(tmp_path, source, lambda: SerialTracker(device, source["port"]))
+    gaze = assert_reconnects(tmp_path, source, lambda: SerialTracker(device, source["port"]))
+    assert gaze.state == ("ok" if device == "iscan" else "doubtful")
 
 
 def test_an_lsl_stream_and_its_restart(tmp_path):
     source = {"device": "lsl", "stream": "eye", "channels": ["x", "y"]}
-    assert_reconnects(tmp_path, source, lambda: LslTracker("eye"))
+    assert assert_reconnects(tmp_path, source, lambda: LslTracker("eye")).state == "doubtful"
 
 
 def test_pupil_core_with_two_eyes_and_its_restart_with_one(tmp_path):
@@ -61,7 +62,7 @@ def test_pupil_core_with_two_eyes_and_its_restart_with_one(tmp_path):
     gaze = assert_reconnects(
         tmp_path, source, lambda: PupilCapture(source["address"], **next(launches))
     )
-    assert gaze.eyes[0] is None and tuple(gaze.pupil) == (None, 40)
+    assert gaze.state == "ok" and gaze.eyes[0] is None and tuple(gaze.pupil) == (None, 40)
 
 
 STEP_S = 0.3

@@ -129,3 +129,35 @@ def test_the_windows_offset_can_be_stored_and_is_doubted_when_restored(driver):
     assert decode(restarted, packets(still(3300, 2000)))[0].eye == pytest.approx(last.eye, abs=2)
     driver.restart()
     assert decode(driver, packets(still(3300, 2000)), 200.0)[0].epoch != last.epoch
+
+
+def saccades(count, noise, seed=0):
+    """To and fro, so that each moves the window, at about 50 counts a degree."""
+    random, path = np.random.default_rng(seed), (1 - np.cos(np.linspace(0, np.pi, 100))) / 2
+    ends = np.resize([1900, 4500], count + 1) + random.uniform(-150, 150, count + 1)
+    x = np.concatenate([a + (b - a) * path for a, b in pairwise(ends)])
+    return np.c_[x, np.full(len(x), 2000)] + random.normal(0, noise, (len(x), 2))
+
+
+@pytest.mark.parametrize("noise", [1.5, 4])
+def test_the_windows_errors_raise_doubt_before_they_add_up_to_two_degrees(driver, noise):
+    signal = saccades(400, noise)
+    samples = decode(driver, packets(signal))
+    error = np.array([s.eye[0] for s in samples]) - signal[: len(samples), 0]
+    epochs = np.array([s.epoch for s in samples])
+    assert epochs[100 * 15] == 0 < epochs[-1]
+    assert abs(error[epochs == 0]).max() < 100
+
+
+def test_a_calibration_takes_up_the_windows_errors(driver):
+    epochs = set()
+    for n, data in enumerate(packets(saccades(150, 3))):
+        if n % 1000 == 0:
+            driver.calibrating()
+        epochs |= {s.epoch for s in driver.decode(data, n / 500)}
+    assert epochs == {0}
+
+
+def test_a_jump_that_spoils_the_estimate_is_doubted(driver):
+    samples = decode(driver, packets(np.r_[still(2000, 2000), still(3900, 2000)]))
+    assert samples[-1].epoch != samples[0].epoch

@@ -1,4 +1,5 @@
 import math
+import os
 import random
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.sources.drivers import DRIVERS
-from tests.rig import SCREEN
+from tests.rig import SCREEN, jazz_packet
 from tests.standins import SERIAL
 
 BINARY = ["iscan", "openbci-cyton", "chords"]
@@ -114,6 +115,12 @@ def test_a_lost_pupil_or_a_saturated_amplifier_is_a_lost_sample(device, x):
         b"7\t1.5\t-2\r",
         b" 7; 15e-1; -2;\n",
         b"t:7,x1:1.5,y_1: -2\n",
+        b"Lead 1:7,Lead 2:1.5,Lead 3:-2\n",
+        b"Lead 1: ovf Lead 2: 1.5 Lead 3 = -2\n",
+        "T(s):7,H (µV):1.5\tEOG-V [mV]:-2\n".encode(),
+        b"nan 1.5 y:-2\n",
+        b"(7, 1.5, -2)\n",
+        b'{"t": 7, "eye": [1.5, -2]}\n',
     ],
 )
 def test_lines_as_sketches_print_them(line):
@@ -121,7 +128,7 @@ def test_lines_as_sketches_print_them(line):
     assert [sample.eye for sample in samples] == [(1.5, -2)] * 3
 
 
-@pytest.mark.parametrize("line", [b"512,5;498,25", b"512,5\t498,25", b"512,5 -498"])
+@pytest.mark.parametrize("line", [b"512,5;498,25", b"512,5\t498,25", b"512,5 -498", b"x:1,5 y:2,5"])
 def test_decimal_commas_are_not_taken_for_separators(line):
     decoder = driver("text-lines")
     assert decoder.decode((line + b"\n") * 9, 1.0) == []
@@ -147,9 +154,10 @@ def test_each_of_two_eyes_is_lost_on_its_own():
     [
         ("chords", {"channels": [1, 7]}, "channel 7"),
         ("chords", {"channels": [0, 1]}, "channels"),
-        ("openbci-cyton", {"channels": [1, 11]}, "channel 11"),
+        ("openbci-cyton", {"channels": [1, 9]}, "channel 9"),
         ("text-lines", {"channels": [1]}, "x and y"),
         ("text-lines", {"pupil_channels": [3]}, "pupil_unit"),
+        ("text-lines", {"confidence_channels": [3, 4]}, "one for each eye"),
         ("pupil-core", {"eyes": ["both"]}, "right"),
         ("pupil-core", {"address": "localhost"}, "address"),
         ("webcam", {"eyes": ["left", "right"]}, "one eye"),
@@ -175,3 +183,46 @@ def test_without_a_counter_a_long_backlog_is_dropped_rather_than_misdated():
         [50 + n / 100 for n in numbers(samples)], abs=0.002
     )
     assert decoder.losses["undatable_samples"] == 600
+
+
+def test_each_eye_is_lost_under_its_own_confidence():
+    keys = {"channels": [1, 2, 3, 4], "pupil_channels": [5, 5], "confidence_channels": [6, 7]}
+    decoder = driver("text-lines", eyes=["left", "right"], pupil_unit="mm", **keys)
+    (sample,) = decoder.decode(b"1,2,3,4,5,0.5,0.7\n" * 3, 1.0)
+    np.testing.assert_equal(sample.eye + sample.pupil, [np.nan, np.nan, 3, 4, np.nan, 5])
+    assert sample.confidence == 0.7
+
+
+@pytest.mark.parametrize(("device", "silent_s"), [("chords", 0.02), *((d, 1.5) for d in SERIAL)])
+def test_a_board_that_restarts_may_have_another_offset(device, silent_s):
+    decoder, reads = driver(device), stream(device, 300)
+    play(decoder, reads)
+    assert decoder.epoch == 0
+    play(decoder, [(data, now - 50 + reads[-1][1] + silent_s) for data, now in reads])
+    assert bool(decoder.epoch) == bool(decoder.state()) == (device != "iscan")
+
+
+@pytest.mark.parametrize("device", [*SERIAL, "jazz-novo"])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", "4"))))
+def test_any_bytes_at_any_times_give_ordered_samples_and_the_decoder_recovers(device, seed):
+    jazz = (lambda n, x, y: jazz_packet((x, y), (x, y), n % 65536), 500)
+    encode, rate_hz = SERIAL.get(device, jazz)[:2]
+    rng, decoder, reads, now, n = random.Random(seed), driver(device), [], 50.0, 0
+    for _ in range(60):
+        n = rng.choice([n, n, 0, n + 3, max(0, n - 2), rng.randrange(70_000)])
+        now += rng.choice([0, 0, 0.005, 0.05, 3])
+        pace, batch = rng.choice([0.001, 0.5, 1, 1, 1, 2]), rng.choice([1, 1, 8, 70])
+        for _ in range(rng.randrange(40) // batch + 1):
+            frames = (encode(n + i, *rng.choices([0, 255, 2000, 4095], k=2)) for i in range(batch))
+            data, n, now = bytearray(b"".join(frames)), n + batch, now + pace * batch / rate_hz
+            if rng.random() < 0.1:
+                at = rng.randrange(len(data))
+                junk = [b"", rng.randbytes(9), data[:at], b"1e999,", b"a (" * 99, b":\n"]
+                data[at : at + rng.randrange(4)] = rng.choice(junk)
+            reads.append((bytes(data[:4096]), now))
+    reads += [(encode(n + i, 1000, 1000), now + (i + 1) / rate_hz) for i in range(8 * rate_hz)]
+    dated = [(sample, now) for data, now in reads for sample in decoder.decode(data, now)]
+    assert np.diff([sample.t for sample, _ in dated]).min() > 0
+    assert all(sample.t < now + 1e-3 for sample, now in dated)
+    assert not np.isinf([sample.eye for sample, _ in dated]).any()
+    assert dated[-1][0].t == pytest.approx(reads[-1][1], abs=0.01)

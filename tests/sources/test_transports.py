@@ -2,12 +2,16 @@
 
 import asyncio
 import contextlib
+import fcntl
+import termios
 import threading
+from array import array
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from serial import serialposix
 
 from gazed import lsl
 from gazed.config import config_from
@@ -17,10 +21,11 @@ from gazed.sources import camera
 from gazed.sources.camera.scene import SceneSettings, watch
 from gazed.sources.camera.scene_process import position
 from gazed.sources.drivers import DRIVERS
+from gazed.sources.lsl_stream import Described, confidence_columns
 from gazed.vision.marker import Spot
 from tests import scenes
 from tests.rig import PATIENCE_S, SCREEN
-from tests.standins import LslTracker, PupilCapture
+from tests.standins import LslTracker, PupilCapture, SerialTracker
 
 
 class Run:
@@ -75,6 +80,53 @@ async def test_an_lsl_stream_is_read_by_label_until_it_goes():
     assert run.received[-1].eye + run.received[-1].pupil == pytest.approx((0.4, 0.7, 4), abs=0.01)
     with pytest.raises(GazedError, match="has gone"):
         await run.task
+
+
+async def test_an_lsl_trackers_confidence_is_believed_and_its_clock_is_not():
+    with LslTracker("unsure") as tracker:
+        run = Run(device="lsl", stream="unsure", channels=["x", "y"])
+        await run.more(10)
+        tracker.clock_s, tracker.confidence = -3, 0.2
+        await run.more(50)
+        await cancel(run.task)
+    assert np.isfinite(run.received[0].eye).all() and np.isnan(run.received[-1].eye).all()
+    assert run.driver.losses["clock_steps"] and run.received[-1].t > run.received[0].t
+
+
+@pytest.mark.parametrize(
+    ("described", "x_columns", "expected"),
+    [
+        ("x y configuration", [0], []),
+        ("x y quality:Confidence", [0], [2]),
+        ("lx ly rx ry Confidence", [0, 2], [4, 4]),
+        ("x1 y1 x2 y2 conf2 conf1", [0, 2], [5, 4]),
+        ("leftValid rightValid rightX rightY", [2], [1]),
+        ("a::left b::left c:Confidence:right d:Confidence:left", [0], [3]),
+    ],
+)
+def test_each_eye_of_an_lsl_stream_finds_its_confidence(described, x_columns, expected):
+    channels = [Described(*each.split(":")) for each in described.split()]
+    assert confidence_columns(channels, x_columns) == expected
+
+
+def test_confidences_that_cannot_be_told_apart_must_be_named():
+    with pytest.raises(GazedError, match="confidence_channels"):
+        confidence_columns([Described(label) for label in ("x", "y", "conf", "valid")], [0])
+
+
+async def test_a_special_baud_rate_is_set_where_the_c_library_refuses_it(tmp_path, monkeypatch):
+    def set_as_glibc_2_42(descriptor, when, attributes, real=termios.tcsetattr):
+        if attributes[4] == serialposix.BOTHER:
+            raise termios.error(22, "Invalid argument")
+        real(descriptor, when, attributes)
+
+    with SerialTracker("text-lines", tmp_path / "tty") as tracker:
+        monkeypatch.setattr(termios, "tcsetattr", set_as_glibc_2_42)
+        run = Run(device="text-lines", port=str(tracker.port), baud=300_000)
+        await run.more(3)
+        fcntl.ioctl(tracker._slave, serialposix.TCGETS2, settings := array("i", [0] * 64))
+        await cancel(run.task)
+    assert settings[10] == 300_000
 
 
 async def test_an_lsl_chunk_with_one_timestamp_is_refused():

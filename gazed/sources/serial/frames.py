@@ -10,9 +10,10 @@ from msgspec import Meta
 
 from gazed.errors import GazedError
 from gazed.samples import Sample
-from gazed.signal.clock import LATE_S, DeviceClock
-from gazed.sources.channels import ArrivalClock, SerialChannelSettings, to_sample
-from gazed.sources.serial.port import SerialDriver
+from gazed.signal.clock import LATE_S, ArrivalClock, DeviceClock
+from gazed.sources.channels import to_sample
+from gazed.sources.serial.port import FULL_READ_BYTES, SerialDriver
+from gazed.sources.serial.rows import RowSettings
 
 FRAMES_TO_ALIGN = 3
 
@@ -21,7 +22,7 @@ Offset = Annotated[int, Meta(ge=0)]
 Width = Annotated[int, Meta(ge=1, le=4)]
 
 
-class FrameSettings(SerialChannelSettings, kw_only=True, frozen=True):
+class FrameSettings(RowSettings, kw_only=True, frozen=True):
     sync: Annotated[tuple[Byte, ...], Meta(min_length=1)]
     frame_bytes: Annotated[int, Meta(le=1024)]
     last_byte: tuple[Byte, Byte] | None = None
@@ -31,12 +32,16 @@ class FrameSettings(SerialChannelSettings, kw_only=True, frozen=True):
     values_at: Offset
     """Where channel 1 starts. The others follow it directly."""
     value_bytes: Width
+    value_count: Annotated[int, Meta(ge=1)] | None = None
+    """How many channels there are, where something else follows them."""
     signed: bool = False
     byte_order: Literal["big", "little"] = "big"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        channel = max(self.channels + self.pupil_channels, default=1)
+        channel = max(self.all_channels)
+        if self.value_count and channel > self.value_count:
+            raise GazedError(f"there is no channel {channel}. Give 1 to {self.value_count}.")
         ends = {
             "sync": len(self.sync),
             f"channel {channel}": self.values_at + channel * self.value_bytes,
@@ -58,11 +63,12 @@ class Driver(SerialDriver[FrameSettings]):
         self._sync_starts = tuple(self._sync[:n] for n in range(1, len(self._sync) + 1))
         self._offsets = [
             settings.values_at + (channel - 1) * settings.value_bytes
-            for channel in settings.channels + settings.pupil_channels
+            for channel in settings.all_channels
         ]
         self._modulo = 256**settings.counter_bytes
         self._wire_s = self._size * 10 / settings.baud
-        self._arrivals, self._clock = ArrivalClock(settings.rate_hz, self.losses), DeviceClock()
+        self._arrivals = ArrivalClock(settings.rate_hz, self.losses, self.interrupted)
+        self._clock = DeviceClock(self.losses, self.interrupted)
         self.restart()
 
     def restart(self) -> None:
@@ -73,7 +79,7 @@ class Driver(SerialDriver[FrameSettings]):
         self._clock.reset()
 
     def decode(self, data: bytes, now: float) -> list[Sample]:
-        read_bytes, data = len(data), self._pending + data
+        full_read, data = len(data) >= FULL_READ_BYTES, self._pending + data
         samples: list[Sample] = []
         at = 0
         while len(data) - at >= self._size * (1 if self._aligned else FRAMES_TO_ALIGN):
@@ -96,8 +102,8 @@ class Driver(SerialDriver[FrameSettings]):
         self._pending = data[at:]
         if self.settings.counter_at is None:
             held_s = len(self._pending) // self._size / self.settings.rate_hz
-            return self._arrivals.stamp(samples, now - self._wire_s - held_s, read_bytes)
-        return self._stamp(samples, now - self._wire_s) if samples else samples
+            return self._arrivals.stamp(samples, now - self._wire_s - held_s, full_read)
+        return self._clock.stamp(samples, now - self._wire_s) if samples else samples
 
     def _counter_of(self, data: bytes, at: int) -> int | None:
         if self.settings.counter_at is None:
@@ -147,6 +153,7 @@ class Driver(SerialDriver[FrameSettings]):
             else:
                 # More frames than there was time for. The clock notices any time that it took.
                 self.losses["restarts"] += 1
+                self.interrupted()
         self._counter = counter
 
     def _sample(self, data: bytes, at: int) -> Sample:
@@ -160,10 +167,4 @@ class Driver(SerialDriver[FrameSettings]):
         if self._counter is not None:
             self._counter += 1
         t = (self._index - 1) / settings.rate_hz
-        return to_sample(t, values, len(settings.eyes), settings.lost_values)
-
-    def _stamp(self, samples: list[Sample], now: float) -> list[Sample]:
-        samples = self._clock.stamp(samples, now)
-        if self._clock.undatable:
-            self.losses["undatable_samples"] = self._clock.undatable
-        return samples
+        return to_sample(t, values, settings, settings.lost_values)

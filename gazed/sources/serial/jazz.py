@@ -33,7 +33,7 @@ class Driver(SerialDriver[SerialSettings]):
     def __init__(self, settings: SerialSettings) -> None:
         super().__init__(settings)
         self._window = Window()
-        self._clock = DeviceClock()
+        self._clock = DeviceClock(self.losses)
         self._period_s = 1 / settings.rate_hz
         self._wire_s = PACKET_BYTES * 10 / settings.baud
         self.restart()
@@ -63,12 +63,7 @@ class Driver(SerialDriver[SerialSettings]):
                 found = data.find(SYNC, at + 1)
                 at = found if found >= 0 else len(data) - len(SYNC) + 1
         self._pending = data[at:]
-        if not samples:
-            return samples
-        samples = self._clock.stamp(samples, now - self._wire_s)
-        if self._clock.undatable:
-            self.losses["undatable_samples"] = self._clock.undatable
-        return samples
+        return self._clock.stamp(samples, now - self._wire_s) if samples else samples
 
     def _packet(self, data: bytes, at: int, now: float, out: list[Sample]) -> None:
         first, moves, counter, second, later_moves, variant = _fields(data, at)
@@ -101,8 +96,11 @@ class Driver(SerialDriver[SerialSettings]):
     def _is_late(self, now: float) -> bool:
         return self._clock.device_time(now) - self._index * self._period_s > LATE_S
 
+    def calibrating(self) -> None:
+        self._window.forget_errors()
+
     def state(self) -> dict[str, Any]:
-        return {"window_offset": [int(axis) for axis in self._window.offset]}
+        return {"window_offset": [round(axis) for axis in self._window.offset]}
 
     def restore(self, state: dict[str, Any]) -> None:
         try:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import errno
 import os
+import sys
 from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -18,6 +19,9 @@ from gazed.samples import Sample
 from gazed.sources.driver import BaseDriver, Feed
 
 READ_BYTES = 4096
+FULL_READ_BYTES = READ_BYTES - 1
+START_EVERY_S = 1.25
+"""Arduino's `readString` takes a command only after a second of silence."""
 
 _REMEDIES = {
     errno.ENOENT: "Plug the tracker in, or set `port` to its name under /dev/serial/by-id.",
@@ -40,6 +44,8 @@ S = TypeVar("S", bound=SerialSettings)
 
 class SerialDriver(BaseDriver[S]):
     """A serial tracker. Subclasses turn bytes into samples, and do no I/O."""
+
+    patience_s = 4 * START_EVERY_S
 
     @abstractmethod
     def restart(self) -> None:
@@ -78,16 +84,22 @@ class SerialDriver(BaseDriver[S]):
                 while not failure.done():
                     if not streaming:
                         _send(port, self.settings.start)
-                    await asyncio.wait([failure], timeout=None if streaming else 0.5)
+                    await asyncio.wait([failure], timeout=None if streaming else START_EVERY_S)
             finally:
                 loop.remove_reader(descriptor)
                 _send(port, self.settings.stop)
         raise GazedError(f"{self.settings.port} was disconnected. Check the cable.")
 
     def _open(self) -> serial.Serial:
-        path = self.settings.port
+        path, baud = self.settings.port, self.settings.baud
+        # With glibc 2.42, pyserial 3.5 cannot open at a special rate, but can change to one. This
+        # can go with its next release: https://github.com/pyserial/pyserial/issues/805
+        special = sys.platform == "linux" and baud not in serial.Serial.BAUDRATES
         try:
-            port = serial.Serial(str(path), self.settings.baud, timeout=0, exclusive=True)
+            port = serial.Serial(str(path), 38400 if special else baud, timeout=0, exclusive=True)
+            if special:
+                port._set_special_baudrate(baud)
+                port.reset_input_buffer()
         except (OSError, ValueError) as error:
             code = getattr(error, "errno", None)
             cause = os.strerror(code) if code else error

@@ -1,0 +1,105 @@
+"""Times that a sender has stamped on the host's clock, checked against their arrival.
+
+Stamps are left as they are for as long as their age on arrival is steady. When it jumps, samples
+are held until it is clear why. A backlog clears. After a step of the sender's clock the new age
+stays, and the stamps have jumped by as much, so they are moved back to the age that they had.
+"""
+
+import math
+from collections import Counter
+from itertools import pairwise
+
+from gazed.errors import GazedError
+from gazed.samples import Sample
+from gazed.signal.clock import STEADY_S, VERDICT_S
+
+STEP_S = 0.02
+"""A smaller step passes for jitter."""
+HICCUP_S = 0.25
+"""Stamps that do not go back may be this much older than usual: a sender can be busy."""
+MAX_AGE_S = 1.0
+SYNC_ERROR_S = 0.002
+"""How far into the future the error of LSL's clock correction can put a true stamp."""
+BUCKET_S = 0.25
+REPEATS = 3
+"""Two samples may share a stamp, one for each eye."""
+
+_REMEDY = "Its sender must stamp each sample with LSL's local_clock(), and send it at once."
+
+
+class StampClock:
+    """For one connection. It raises `GazedError` where no right time can be had."""
+
+    def __init__(self, rate_hz: float, losses: Counter[str]) -> None:
+        self._period_s, self._losses = 1 / rate_hz, losses
+        self._shift_s = 0.0
+        self._ages_s = [math.inf, math.inf]
+        """The least age of the sender's own stamps, in the last bucket and in this one."""
+        self._bucket_ends = -math.inf
+        self._last_stamp = self._passed_stamp = math.nan
+        self._repeats = 0
+        self._held: list[Sample] = []
+        self._went_back = False
+        self._held_age_s, self._steady_since = math.inf, 0.0
+
+    def stamp(self, samples: list[Sample], now: float) -> list[Sample]:
+        """Takes one read. Returns the samples whose time is now known, which may be none."""
+        self._follow(samples)
+        if not self._held:
+            return []
+        age_s, usual_s = now - self._last_stamp, min(self._ages_s)
+        youngest_s = usual_s - STEP_S if self._shift_s else -STEP_S
+        oldest_s = usual_s + (STEP_S if self._went_back else HICCUP_S)
+        if not youngest_s < age_s < min(oldest_s, self._shift_s + MAX_AGE_S):
+            if age_s < self._held_age_s - STEADY_S:
+                self._held_age_s, self._steady_since = age_s, now
+            if now - self._steady_since < VERDICT_S:
+                return []
+            age_s = min(age_s, self._held_age_s)
+            self._judge(age_s, usual_s - self._shift_s)
+        if now > self._bucket_ends:
+            self._ages_s, self._bucket_ends = [self._ages_s[1], age_s], now + BUCKET_S
+        self._ages_s[1] = min(self._ages_s[1], age_s)
+        return self._release(now)
+
+    def _follow(self, samples: list[Sample]) -> None:
+        for sample in samples:
+            self._repeats = self._repeats + 1 if sample.t == self._last_stamp else 1
+            if self._repeats >= REPEATS:
+                raise GazedError(f"The tracker's samples share their timestamps. {_REMEDY}")
+            if math.isfinite(sample.t):
+                self._went_back |= sample.t < self._last_stamp
+                self._last_stamp = sample.t
+                self._held.append(sample)
+            else:
+                self._losses["undatable_samples"] += 1
+
+    def _judge(self, age_s: float, latency_s: float) -> None:
+        """The held samples have a new age that has lasted. `latency_s` is the true one before."""
+        stamps = [self._passed_stamp, *(sample.t for sample in self._held)]
+        jumps_s = [abs(b - a - self._period_s) for a, b in pairwise(stamps)]
+        stepped = max(jumps_s) > abs(age_s - self._shift_s - latency_s) / 2
+        if stepped:
+            shift_s = 0.0 if -SYNC_ERROR_S < age_s < latency_s + STEP_S else age_s - latency_s
+            for sample in self._held[: jumps_s.index(max(jumps_s))]:
+                sample.t += self._shift_s - shift_s
+        elif abs(age_s - self._shift_s) < MAX_AGE_S:
+            # A slower link, or a clock that has crept ahead: no sample is from the future.
+            shift_s = min(self._shift_s, age_s)
+        else:
+            off_s = self._shift_s - age_s
+            raise GazedError(f"The tracker's timestamps are {off_s:+.1f} s off. {_REMEDY}")
+        if shift_s != self._shift_s:
+            self._losses["clock_steps"] += 1
+        self._shift_s, self._ages_s = shift_s, [age_s, age_s]
+
+    def _release(self, now: float) -> list[Sample]:
+        held, self._held = self._held, []
+        self._passed_stamp, self._went_back, self._held_age_s = self._last_stamp, False, math.inf
+        for sample in held:
+            sample.t += self._shift_s
+        # One stamp from the future would make all that follow it seem out of order.
+        dated = [sample for sample in held if sample.t < now + STEP_S]
+        if len(dated) < len(held):
+            self._losses["undatable_samples"] += len(held) - len(dated)
+        return dated
