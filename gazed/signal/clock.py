@@ -77,7 +77,12 @@ class DeviceClock:
             return self._hold(samples, offset, now)
         if self._held:
             samples, self._held = self._held + samples, []
-        self._watch(offset, now)
+        if offset - self._offset_s > PAUSE_S:
+            self._watch(offset, now)
+        elif self._late:
+            self._late.clear()
+        lag_s = offset - self._offset_s
+        self._jitter_s += JITTER_GAIN * ((lag_s if lag_s > 0 else 0.0) - self._jitter_s)
         if offset < self._floor_lag_s:
             self._floor, self._floor_lag_s = (newest, now), offset
             self._offset_s = min(self._offset_s, offset)
@@ -102,14 +107,10 @@ class DeviceClock:
 
     def _watch(self, offset: float, now: float) -> None:
         """Notices a pause that is too short to keep samples back for: all reads stay late alike."""
-        lag_s, late = offset - self._offset_s, self._late
+        late = self._late
         if not late:
             self._pause_s = PAUSE_S + PAUSE_JITTERS * self._jitter_s
-        if lag_s > 0:
-            self._jitter_s += JITTER_GAIN * (lag_s - self._jitter_s)
-        else:
-            self._jitter_s -= JITTER_GAIN * self._jitter_s
-        if lag_s < self._pause_s:
+        if offset - self._offset_s < self._pause_s:
             late.clear()
             return
         late.append((now, offset))
