@@ -51,8 +51,7 @@ class Driver(SerialDriver[RowSettings]):
         return self._clock.stamp(samples, now - wire_s, len(data) >= FULL_READ_BYTES)
 
     def _parse(self, line: bytes) -> Sample | None:
-        bare = _LABELLED.sub(itemgetter(1), line) if b":" in line or b"=" in line else line
-        bare = bare.translate(_NO_BRACKETS).strip(b" ")
+        bare = _LABELLED.sub(itemgetter(1), line).translate(_NO_BRACKETS).strip(b" ")
         if b"," in line and _DECIMAL_COMMA.search(line) and _OTHER_GAP.search(bare):
             self._refuse(line, "decimal_commas")
             return None
