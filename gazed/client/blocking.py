@@ -1,5 +1,6 @@
 """The blocking client. Use each one from a single thread."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from gazed.client.verbs import Verbs
 from gazed.client.wire import (
     DEFAULT_ADDRESS,
     MAX_AGE_S,
+    RESYNC_S,
     SYNC_ROUNDS,
     TIMEOUT_S,
     Body,
@@ -52,6 +54,8 @@ class Client(Connection, Verbs[Body]):
         keys: str | Path | None = None,
     ) -> None:
         super().__init__(address, topic, timeout_s, keys)
+        self._probe_sent = -math.inf
+        self._leads_s: list[float] = []
         try:
             self._control: zmq.Socket[bytes] = self._open_control(zmq.Socket)
             self.sync()
@@ -72,7 +76,7 @@ class Client(Connection, Verbs[Body]):
     def latest(self, max_age_s: float = MAX_AGE_S) -> GazeSample:
         """The newest gaze, without waiting; `lost` if that is older than `max_age_s`."""
         if self._take_newest() and local_clock() > self._sync_due:
-            self.sync()
+            self._probe()
         return self._fresh(max_age_s)
 
     def subscribe(self, *prefixes: str) -> Subscription:
@@ -87,7 +91,29 @@ class Client(Connection, Verbs[Body]):
     def sync(self) -> float:
         """Measure `clock_offset_s` again. For another machine's daemon this recurs by itself."""
         self._learn([(local_clock(), self.status(), local_clock()) for _ in range(SYNC_ROUNDS)])
+        self._probe_sent, self._leads_s = -math.inf, []
         return self.clock_offset_s
+
+    def _probe(self) -> None:
+        """Take one step towards a new clock offset, without waiting.
+
+        A reply may lie unread for long, so only the way there is timed. At its quickest, that
+        takes as long as it did when the round trip was last measured.
+        """
+        line = self._control
+        with suppress(zmq.Again):
+            while frames := line.recv_multipart(zmq.NOBLOCK):
+                if frames[0] == _probe_number(self._probe_sent):
+                    self._leads_s.append(parse_reply(frames[-1])["t"] - self._probe_sent)
+                    self._probe_sent = -math.inf
+        if len(self._leads_s) == SYNC_ROUNDS:
+            self.clock_offset_s = min(self._leads_s) - self._one_way_s
+            self._sync_due, self._leads_s = local_clock() + RESYNC_S, []
+        elif local_clock() > self._probe_sent + self.timeout_s:
+            request = encode_request("status", {})
+            self._probe_sent = local_clock()
+            with suppress(zmq.Again):
+                line.send_multipart([_probe_number(self._probe_sent), b"", request], zmq.NOBLOCK)
 
     def _ask(self, cmd: str, keys: Body, more_s: float) -> Body:
         number, line = b"%d" % next(self._numbers), self._control
@@ -100,6 +126,11 @@ class Client(Connection, Verbs[Body]):
                 # Any other reply is to a request whose caller has given up.
                 if frames[0] == number:
                     if local_clock() > self._sync_due and cmd != "status":
-                        self.sync()
+                        with suppress(NoAnswer):  # The command was carried out all the same.
+                            self.sync()
                     return parse_reply(frames[-1])
         raise self._no_answer(cmd)
+
+
+def _probe_number(sent: float) -> bytes:
+    return b"probe %a" % sent

@@ -158,7 +158,7 @@ class Connection:
         self._publish = ""
         self._numbers = itertools.count()
         self._sockets: list[zmq.Socket[Any] | Inbox] = []
-        self._sync_due = -math.inf
+        self._sync_due, self._one_way_s = -math.inf, 0.0
         self._gaze: Inbox | None = None
         self._newest_line: zmq.Socket[bytes] | None = None
         self._newest: GazeSample | None = None
@@ -239,6 +239,7 @@ class Connection:
             )
         same_clock = sent <= status["t"] <= received
         self.clock_offset_s = 0.0 if same_clock else status["t"] - (sent + received) / 2
+        self._one_way_s = (received - sent) / 2
         self._sync_due = math.inf if same_clock else received + RESYNC_S
         _last_frame(self._status_line)  # which is older than this reply
         self._screen = Screen(**status["screen"])

@@ -1,7 +1,9 @@
 import asyncio
 import gc
+import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -40,13 +42,31 @@ def test_a_sample_past_its_age_is_lost(daemon):
     assert daemon.client.latest(max_age_s=0)[2:5] == (None, None, "lost")
 
 
-def test_a_client_on_another_clock_finds_the_offset(daemon, monkeypatch):
-    true_clock = wire.local_clock
+@pytest.fixture
+def clock(monkeypatch):
+    """The clients' clock, as on another machine."""
+    true_clock, clock = wire.local_clock, SimpleNamespace(behind_s=5000)
     for module in (wire, blocking):
-        monkeypatch.setattr(module, "local_clock", lambda: true_clock() - 5000)
+        monkeypatch.setattr(module, "local_clock", lambda: true_clock() - clock.behind_s)
+    return clock
+
+
+def test_a_client_on_another_clock_finds_the_offset(daemon, clock):
     with gazed.Client(daemon.control) as remote:
         assert remote.clock_offset_s == pytest.approx(5000, abs=0.5)
         until(lambda: remote.latest().state == "ok")
+
+
+def test_latest_follows_the_other_clock_and_never_waits_for_a_paused_daemon(daemon, clock):
+    with gazed.Client(daemon.control) as remote:
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            clock.behind_s -= 2 * wire.RESYNC_S  # Its offset is now both wrong and due.
+            assert {remote.latest().state for _ in range(100)} == {"lost"}
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        until(lambda: remote.latest().state == "ok")
+        assert remote.clock_offset_s == pytest.approx(clock.behind_s, abs=0.1)
 
 
 def test_a_wrong_address_times_out_with_the_cause(daemon):
