@@ -5,8 +5,11 @@ is imported, which keeps `gazed --help` and `gazed status` quick.
 """
 
 import argparse
+import ctypes
+import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 from gazed import __version__
@@ -34,6 +37,12 @@ def main() -> int:
     # BLAS reads these when NumPy is imported. Its threads would compete with the daemon's loop.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    if library := os.environ.get("PYLSL_LIB"):
+        # conda's liblsl brings a newer C++ runtime, too late if NumPy has loaded the system's.
+        with suppress(OSError):  # It is reported where LSL is first needed.
+            ctypes.CDLL(library)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has a degree sign.
     parser = argparse.ArgumentParser(
         prog="gazed", description="Turn an eye tracker's raw signal into calibrated gaze."
     )

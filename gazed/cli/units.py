@@ -28,13 +28,13 @@ def run(arguments: Namespace) -> int:
     if not folder.is_dir():
         raise GazedError(f"{folder} is not a folder. Name the one that holds your configurations.")
     unit = shipped("systemd") / ("user" if arguments.user else "") / UNIT
-    text = unit.read_text().replace("/srv/gazed", _escaped(folder))
+    text = unit.read_text("utf-8").replace("/srv/gazed", _escaped(folder))
     text = text.replace("/opt/gazed/bin/python", _escaped(Path(sys.executable)))
     if arguments.user:
         files = {(output or platformdirs.user_config_path("systemd") / "user") / UNIT: text}
     else:
         user = os.environ.get("SUDO_USER") or getpass.getuser()
-        rules = (shipped("devices") / RULES).read_text()
+        rules = (shipped("devices") / RULES).read_text("utf-8")
         files = {
             (output or Path("/etc/systemd/system")) / UNIT: text.replace(
                 "User=gazed", f"User={user}"
@@ -42,12 +42,12 @@ def run(arguments: Namespace) -> int:
             (output or Path("/etc/udev/rules.d")) / RULES: rules,
         }
     for path, content in files.items():
-        if path.exists() and path.read_text() != content and not arguments.force:
+        if path.exists() and path.read_text("utf-8") != content and not arguments.force:
             raise GazedError(f"{path} exists and differs. Replace it with --force.")
     for path, content in files.items():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content)
+            path.write_text(content, "utf-8")
         except PermissionError as error:
             raise GazedError(f"Cannot write {path}. Use sudo, or --user.") from error
         print(f"Wrote {path}.")
