@@ -4,27 +4,35 @@ import configparser
 import os
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from gazed import system
 from gazed.errors import GazedError
 
-# No ListenAddress or Interfaces: with them, a LabRecorder on default settings misses outlets.
-_MACHINE_SCOPE = """\
-[multicast]
-ResolveScope = machine
-[lab]
-KnownPeers = {127.0.0.1}
-[tuning]
-MulticastMinRTT = 0.02
-UnicastMinRTT = 0.2
-[log]
-level = -2
-"""
+# No ListenAddress: with it, a LabRecorder on default settings misses outlets.
+_MACHINE_SCOPE = {
+    "multicast": {
+        "ResolveScope": "machine",
+        # From the 17th on, outlets have random ports. Only a query to a group reaches them all.
+        "MachineAddresses": "{127.0.0.1, 224.0.0.1}",
+        "Interfaces": "{127.0.0.1}",
+    },
+    "lab": {"KnownPeers": "{127.0.0.1}"},
+}
+_MACHINE_DEFAULTS = {
+    "ports": {"IPv6": "disable"},
+    "tuning": {"MulticastMinRTT": "0.02", "UnicastMinRTT": "0.2"},
+    "log": {"level": "-2"},
+}
+_LAB_FILES = ("lsl_api.cfg", "~/lsl_api/lsl_api.cfg", "/etc/lsl_api/lsl_api.cfg")
+"""Where every LSL program looks, in this order."""
 _VALUES = {
     "ResolveScope": "machine|link|site|organization|global",
     "IPv6": "(disable|allow|force)d?|allowed",
@@ -41,11 +49,12 @@ class Unavailable(GazedError):
 def _pylsl() -> Any:
     try:
         return import_module("pylsl")
-    except RuntimeError as error:
+    except (RuntimeError, OSError, AttributeError) as error:  # The last: a liblsl that is too old.
+        cause = str(error).partition("\n")[0].partition(". ")[0]
         raise Unavailable(
-            "LSL is off because liblsl was not found; pylsl's wheel has none on Arm or with an "
-            "old glibc. Run `conda install -c conda-forge liblsl` and set PYLSL_LIB to the "
-            "path of its liblsl.so."
+            f"LSL is off because liblsl cannot be loaded: {cause}. pylsl's wheel has none on Arm "
+            "or with an old glibc. Run `conda install -c conda-forge liblsl` and set PYLSL_LIB "
+            "to the path of its liblsl.so."
         ) from error
 
 
@@ -60,26 +69,59 @@ def load() -> Any:
     """The pylsl module, configured."""
     pylsl = _pylsl()
     if path := os.environ.get("LSLAPICFG"):
-        _check_settings(Path(path))
+        _read_settings(Path(path))
     elif _scope == "machine":
-        pylsl.set_config_content(_MACHINE_SCOPE)
+        # By way of a file, since a liblsl before 1.17.7 takes its settings in no other way.
+        with tempfile.TemporaryDirectory(prefix="gazed-") as folder:
+            with (file := Path(folder, "lsl_api.cfg")).open("w", encoding="latin-1") as text:
+                _machine_settings().write(text)
+            os.environ["LSLAPICFG"] = str(file)
+            try:
+                pylsl.StreamInfo("gazed", source_id="gazed")  # liblsl reads them now.
+            finally:
+                del os.environ["LSLAPICFG"]
     return pylsl
 
 
-def _check_settings(path: Path) -> None:
-    """Refuse a file that liblsl would skip, since it then broadcasts to the network."""
-    remedy = "liblsl would ignore the file and broadcast. Mend it, or unset LSLAPICFG."
+def open_outlet(info: Any) -> Any:
+    """An outlet that only the scope can reach. liblsl itself listens on every interface."""
+    with system.only_for_this_machine() if _scope == "machine" else nullcontext():
+        return load().StreamOutlet(info)
+
+
+def settings_file() -> Path | None:
+    """The file of settings that applies here, if there is one."""
+    if path := os.environ.get("LSLAPICFG"):
+        return Path(path)
+    paths = (os.path.expanduser(name) for name in _LAB_FILES)  # noqa: PTH111 (it never raises)
+    return next((Path(path) for path in paths if os.access(path, os.R_OK)), None)
+
+
+def _machine_settings() -> configparser.ConfigParser:
+    """The lab's own, such as its SessionID and ports, less all that leads to other hosts."""
+    settings = _read_settings(settings_file())
+    settings.remove_section("multicast")
+    for name, keys in _MACHINE_DEFAULTS.items():
+        settings[name] = {**keys, **dict(settings).get(name, {})}
+    settings.read_dict(_MACHINE_SCOPE)
+    return settings
+
+
+def _read_settings(path: Path | None) -> configparser.ConfigParser:
+    """Refuses a file that liblsl would skip, since it then broadcasts to the network."""
+    remedy = "liblsl would ignore this file of settings and broadcast. Mend it."
     settings = configparser.ConfigParser(delimiters="=", comment_prefixes=";", interpolation=None)
     settings.optionxform = str  # type: ignore[assignment, method-assign]
     try:
-        settings.read_string(path.read_text(encoding="latin-1"))
+        lines = path.read_text(encoding="latin-1").split("\n") if path else []
+        settings.read_file(map(str.strip, lines), str(path))
     except (OSError, configparser.Error) as error:
-        cause = " ".join(str(error).split())
-        raise GazedError(f"LSLAPICFG is {path}: {cause}. {remedy}") from error
+        raise GazedError(f"{path}: {' '.join(str(error).split())}. {remedy}") from error
     for section in settings.values():
         for key, value in section.items():
-            if not re.fullmatch(_VALUES.get(key, "[^#;\n]+"), value) or not key.isalnum():
-                raise GazedError(f"LSLAPICFG is {path}: `{key} = {value}` is wrong. {remedy}")
+            if not re.fullmatch(_VALUES.get(key, "[^#;]+"), value) or not key.isalnum():
+                raise GazedError(f"{path}: `{key} = {value}` is wrong. {remedy}")
+    return settings
 
 
 def _local_clock() -> float:

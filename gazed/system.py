@@ -4,6 +4,8 @@ import contextlib
 import ctypes
 import os
 import signal
+import socket
+import struct
 import sys
 import time
 from collections.abc import Iterator
@@ -14,6 +16,18 @@ IDLE = 19
 
 _STINT_S = 0.0002
 _IDLE_PRIORITY_CLASS, _BELOW_NORMAL_PRIORITY_CLASS = 0x40, 0x4000
+
+_SO_ATTACH_FILTER = 26
+_LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
+_ONLY_OWN_PACKETS = (
+    (_LOAD, 0, 0, 0xFFFFF000 + 28),  # The kind of interface that a packet came by:
+    (_JUMP_IF_EQUAL, 2, 0, 772),  # loopback.
+    (_LOAD, 0, 0, 0xFFFFF000 + 4),  # The kind of packet:
+    (_JUMP_IF_EQUAL, 0, 1, 5),  # our own copy of a broadcast that this machine sent.
+    (_RETURN, 0, 0, 0xFFFFFFFF),  # Keep it whole.
+    (_RETURN, 0, 0, 0),  # Drop it.
+)
+"""A classic BPF program (Linux's Documentation/networking/filter.rst). It needs no privileges."""
 
 
 def name_process(name: str) -> None:
@@ -65,3 +79,37 @@ def making_way() -> Iterator[None]:
         yield
     finally:
         working = False
+
+
+@contextlib.contextmanager
+def only_for_this_machine() -> Iterator[None]:
+    """On Linux, make the ports that a library opens meanwhile deaf to other hosts.
+
+    Binding them to loopback would not do: programs here also reach them by the machine's address.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+    before = _sockets()
+    yield
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *s) for s in _ONLY_OWN_PACKETS))
+    program = struct.pack("HP", len(_ONLY_OWN_PACKETS), ctypes.addressof(code))
+    for descriptor, _ in _sockets() - before:
+        try:
+            line = socket.socket(fileno=os.dup(descriptor))
+        except OSError:
+            continue  # It has been closed since.
+        with line:
+            listens = line.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
+            if listens or line.type == socket.SOCK_DGRAM:
+                line.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+
+
+def _sockets() -> set[tuple[int, Path]]:
+    """Each descriptor, and the name that tells its socket from an earlier one of that number."""
+    found = set()
+    for link in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if (name := link.readlink()).name.startswith("socket:"):
+                found.add((int(link.name), name))
+    return found

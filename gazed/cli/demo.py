@@ -93,7 +93,7 @@ def _marker_sender(name: str, tracker: Client) -> Callable[..., object]:
     except lsl.Unavailable as error:
         print(f"{error}\nThe demo sends its commands over ZeroMQ instead.\n")
         return tracker.request
-    outlet = pylsl.StreamOutlet(pylsl.StreamInfo(name, "Markers", 1, 0, "string", name))
+    outlet = lsl.open_outlet(pylsl.StreamInfo(name, "Markers", 1, 0, "string", name))
     if not outlet.wait_for_consumers(PATIENCE_S):
         raise GazedError("The daemon did not find the demo's LSL markers. Check the firewall.")
     return lambda cmd, **keys: outlet.push_sample([json.dumps({"cmd": cmd, **keys})])

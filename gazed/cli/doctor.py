@@ -146,7 +146,7 @@ def _lsl(config: Config) -> Iterator[Finding]:
         yield "FAIL" if settings.markers or settings.outlets else "warn", str(error)
         return
     major, minor = divmod(pylsl.library_version(), 100)
-    scope = "LSLAPICFG" if os.environ.get("LSLAPICFG") else settings.scope
+    scope = settings.scope + (f", with {file}" if (file := lsl.settings_file()) else "")
     names = [info.name() for info in pylsl.resolve_streams(1.0)]
     yield "ok", f"liblsl {major}.{minor}; scope: {scope}; streams: {sorted(names) or 'none'}."
     if settings.markers and settings.markers not in names:

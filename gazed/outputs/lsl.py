@@ -79,7 +79,7 @@ def _open(pylsl: Any, stream: Stream) -> Any:
     desc = fields.pop("desc")
     info = pylsl.StreamInfo(**fields)
     _fill(info.desc(), desc)
-    return pylsl.StreamOutlet(info)
+    return lsl.open_outlet(info)
 
 
 def _fill(element: Any, tree: Mapping[str, Any]) -> None:

@@ -7,8 +7,9 @@ from tests.rig import SCREEN, Daemon, Jazz, gazed, jazz_packet
 from tests.standins import SerialTracker
 
 
-def test_a_sound_set_up_passes(tmp_path):
-    done = gazed("doctor", Daemon(tmp_path).config)
+def test_a_sound_set_up_passes_even_in_an_ascii_locale(tmp_path):
+    only_ascii = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    done = gazed("doctor", Daemon(tmp_path).config, env=only_ascii)
     assert (done.returncode, "FAIL" in done.stdout) == (0, False)
     assert all(words in done.stdout for words in ("samples a second", "liblsl 1.", "GB free"))
 
@@ -52,7 +53,7 @@ def test_without_liblsl_the_rest_works_and_the_remedy_is_named(tmp_path):
     with Daemon(tmp_path, env=env, lsl=lsl) as daemon:
         assert daemon.calibrate()["accepted"]
         assert daemon.client.record()["recording"]
-        assert "conda-forge liblsl" in daemon.client.status()["problems"][0]
+        assert "file was not found. pylsl's wheel" in daemon.client.status()["problems"][0]
     assert "conda-forge liblsl" in gazed("doctor", daemon.config, env=os.environ | env).stdout
 
 

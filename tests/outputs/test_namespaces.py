@@ -17,7 +17,7 @@ import pytest
 
 from gazed.storage.recording import Recording
 from tests.recordings import LabRecorder, load_streams
-from tests.rig import PATIENCE_S, Daemon, until
+from tests.rig import PATIENCE_S, Daemon, Stimulus, until
 
 ISOLATE = ["unshare", "--map-root-user", "--net"]
 SAMPLED = {"raw": 3, "fast": 6, "smooth": 6}
@@ -30,6 +30,17 @@ outlet = pylsl.StreamOutlet(pylsl.StreamInfo("stimulus", "Markers", 1, 0, "strin
 for line in sys.stdin:
     outlet.push_sample([line.strip()], stamp := pylsl.local_clock())
     print(stamp, flush=True)
+"""
+SEEKER = "import pylsl; print(len(pylsl.resolve_streams(1.5)))"
+CALLER = """
+import select, socket
+lines = [socket.socket() for _ in range(64)]
+for port, line in enumerate(lines, 16572):
+    line.setblocking(False)
+    line.connect_ex(("10.0.0.1", port))
+select.select([], [], [], 0.5)
+answered = select.select([], lines, [], 0)[1]
+print(sum(not line.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) for line in answered))
 """
 
 
@@ -100,6 +111,25 @@ def default_scope():
             until(marked_again, "LabRecorder to take markers again")
 
 
+def count(code, host=()):
+    return int(subprocess.check_output([*host, sys.executable, "-c", code]))
+
+
+def fenced_scope():
+    """In a lab that has a session of its own, on a machine with more outlets than LSL has ports."""
+    Path("lsl_api").mkdir()
+    settings = "[lab]\nSessionID = ours\n  KnownPeers = {10.0.0.2}\n[log]\nlevel = -3\n"
+    Path("lsl_api/lsl_api.cfg").write_text(settings)
+    with two_hosts() as there:
+        with Daemon(Path.cwd(), lsl={"outlets": True}):
+            assert (count(SEEKER, there), count(CALLER, there)) == (0, 0)
+            assert (count(SEEKER), count(CALLER)) == (6, 6)
+        crowd = [Stimulus() for _ in range(40)]
+        with Daemon(Path.cwd(), lsl={"outlets": True, "markers": crowd[35].name}) as daemon:
+            until(lambda: daemon.client.status()["markers"]["connected"], "a late outlet", 10)
+            assert count(SEEKER) == 46
+
+
 def network_scope():
     lsl = {"outlets": True, "markers": "stimulus", "scope": "network"}
     with two_hosts() as there, Daemon(Path.cwd(), lsl=lsl) as daemon:
@@ -122,6 +152,10 @@ def test_an_unconfigured_labrecorder_finds_every_stream_and_follows_a_restart(tm
         assert (np.diff(streams[role]["time_series"][:, SAMPLED[role]]) != 1).sum() == 1
     markers = Recording(tmp_path / "lab.xdf").about("marker")
     assert {marker["text"] for marker in markers} == {"before", "after"}
+
+
+def test_no_other_host_reaches_an_outlet_and_this_one_reaches_all(tmp_path):
+    run_isolated(fenced_scope, tmp_path)
 
 
 def test_markers_and_recording_work_from_a_host_with_another_clock(tmp_path):
