@@ -1,14 +1,32 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+UV ?= uv
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.14
 
-.PHONY: demo test lint bench psychopy install-test lock
+.PHONY: demo test test-versions test-oldest test-newest lint bench psychopy install-test lock
 
 demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n 3 $(ARGS)
+
+test-versions: test-oldest test-newest
+
+# The lowest version that pyproject.toml allows of each dependency, with any tools that suit them.
+test-oldest:
+	$(UV) venv --quiet --clear --python $(OLDEST_PYTHON) $(VENV)-oldest
+	$(UV) pip compile --quiet --python $(VENV)-oldest --resolution lowest-direct --only-binary :all: \
+		--output-file $(VENV)-oldest/lowest.txt pyproject.toml >/dev/null
+	$(UV) pip install --quiet --python $(VENV)-oldest --constraint $(VENV)-oldest/lowest.txt --editable '.[dev]'
+	$(VENV)-oldest/bin/pytest -n 3 $(ARGS)
+
+test-newest:
+	$(UV) venv --quiet --clear --python $(NEWEST_PYTHON) $(VENV)-newest
+	$(UV) pip install --quiet --python $(VENV)-newest --editable '.[dev]'
+	$(VENV)-newest/bin/pytest -n 3 $(ARGS)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -73,10 +73,10 @@ class PupilCapture(Standin):
         self.closed_eyes, self.requests, self.sampled = set(), set(), []
         self.world = None
         """Keys and pixels of a frame to publish with every fourth datum."""
-        self._context = zmq.Context()
-        self._remote = self._context.socket(zmq.REP)
+        self._zmq = zmq.Context()
+        self._remote = self._zmq.socket(zmq.REP)
         self._remote.bind(self.address)
-        self._backbone = self._context.socket(zmq.PUB)
+        self._backbone = self._zmq.socket(zmq.PUB)
         self._port = self._backbone.bind_to_random_port("tcp://127.0.0.1")
 
     def wait(self, seconds):
@@ -100,7 +100,7 @@ class PupilCapture(Standin):
             self._backbone.send_multipart([b"frame.world", header, pixels])
 
     def close(self):
-        self._context.destroy(linger=0)
+        self._zmq.destroy(linger=0)
 
 
 def _words(values, size, order="big"):
