@@ -9,7 +9,12 @@ send = @(varargin) markers.push_sample({jsonencode(struct('cmd', varargin{:}))})
 found = lsl_resolve_byprop(lib, 'name', 'gazed.smooth', 1, 10);
 assert(~isempty(found), 'There is no stream gazed.smooth.');
 % Any reader ends this wait, so start LabRecorder afterwards.
-assert(logical(markers.wait_for_consumers(10)), 'gazed is not taking markers.');
+% liblsl-Matlab's own wait_for_consumers always fails: its MEX file miscounts its arguments.
+started = tic;
+while ~markers.have_consumers()
+    assert(toc(started) < 10, 'gazed is not taking markers.');
+    pause(0.05);
+end
 
 [window, rect] = Screen('OpenWindow', max(Screen('Screens')), 128);
 size_px = rect(3:4);

@@ -33,11 +33,10 @@ def test_a_changed_byte_of_a_head_or_a_time_costs_at_most_its_record_and_is_note
     chance, data = random.Random(0), order(DATA)
     whole = [packed(*datum) for datum in data]
     stamp = whole[0].index(b"timestamp") + len(b"timestamp")
+    places = [0, *range(2, 15), 13, 13, stamp + 1, stamp + 2]
     for _ in range(150):
         records, n = whole.copy(), chance.randrange(len(whole))
         records[n] = record = bytearray(whole[n])
-        record[chance.choice([0, *range(2, 15), 13, 13, stamp + 1, stamp + 2])] ^= chance.randrange(
-            1, 256
-        )
+        record[chance.choice(places)] ^= chance.randrange(1, 256)
         found, damage = read(tmp_path, records)
         assert (found, len(damage)) == ([datum for datum in DATA if datum != data[n]], 1)
