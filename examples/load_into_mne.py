@@ -17,7 +17,7 @@ def load(path):
     gaze = streams["gazed.fast"]
     screen = gaze["info"]["desc"][0]["screen"][0]
     size_px = [float(screen[key][0]) for key in ("width_px", "height_px")]
-    rate_hz = float(gaze["info"]["nominal_srate"][0])
+    rate_hz = float(gaze["info"]["desc"][0]["gazed"][0]["rate_hz"][0])
 
     # MNE needs evenly spaced samples. Each takes the nearest recorded one, or NaN in a gap.
     t = gaze["time_stamps"]

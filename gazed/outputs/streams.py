@@ -30,6 +30,8 @@ class Stream:
     type: str
     channel_count: int
     nominal_srate: float
+    """Always 0, for irregular. Given a rate, MATLAB's `load_xdf` spreads samples evenly over gaps,
+    or with `can_drop_samples` takes quadratic time. The tracker's rate is in `desc`."""
     channel_format: str
     source_id: str
     """The same after a restart, so that LabRecorder carries on in the same stream."""
@@ -43,8 +45,6 @@ def describe(config: "Config") -> dict[str, Stream]:
     setup = Setup(general, screen, config.screen_delay_ms, config.calibration.window_ms)
     shared = {
         "acquisition": {"manufacturer": source.manufacturer, "model": source.model},
-        # Without this, pyxdf spreads samples evenly over a gap: xdf-modules/pyxdf#34.
-        "synchronization": {"can_drop_samples": "true"},
         "screen": {
             "width_mm": screen.size_mm[0],
             "height_mm": screen.size_mm[1],
@@ -62,10 +62,11 @@ def describe(config: "Config") -> dict[str, Stream]:
 
     def stream(role: str, kind: str, channels: list[Channel], rate_hz: float, **own: Any) -> Stream:
         name = f"{config.lsl.name}.{role}"
-        desc = {"channels": {"channel": channels}, **shared, **own, "gazed": {"role": role} | about}
+        own["gazed"] = {"role": role, "rate_hz": rate_hz} | about
+        desc = {"channels": {"channel": channels}, **shared, **own}
         encoding = "double64" if rate_hz else "string"
         source_id = f"{name}@{platform.node()}"
-        return Stream(name, kind, len(channels), rate_hz, encoding, source_id, desc)
+        return Stream(name, kind, len(channels), 0, encoding, source_id, desc)
 
     gaze, text = _gaze_channels(source), [{"label": "message", "type": "JSON"}]
     smoothing = ("median_samples", "min_cutoff_hz", "beta_per_deg", "derivative_cutoff_hz")

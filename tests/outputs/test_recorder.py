@@ -60,6 +60,8 @@ def test_pyxdf_loads_a_recording_with_gaps_at_the_right_times(tmp_path, caplog):
     assert set(fast["time_series"][:, 5]) == {0, swap["code"]}
     assert fast["footer"]["info"]["sample_count"] == [str(len(gaze))]
     assert not caplog.records
+    # The only rate at which MATLAB's load_xdf leaves the times alone.
+    assert {stream["info"]["nominal_srate"][0] for stream in streams.values()} == {"0"}
 
 
 def test_the_file_is_never_a_second_behind(tmp_path):
