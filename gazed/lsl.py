@@ -1,17 +1,18 @@
 """The LSL clock, and liblsl configured so that it stays within the chosen scope."""
 
 import configparser
+import ctypes
 import os
 import re
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from gazed import system
 from gazed.errors import GazedError
@@ -85,8 +86,19 @@ def load() -> Any:
 
 def open_outlet(info: Any) -> Any:
     """An outlet that only the scope can reach. liblsl itself listens on every interface."""
-    with system.only_for_this_machine() if _scope == "machine" else nullcontext():
-        return load().StreamOutlet(info)
+    pylsl = load()
+    if _scope != "machine":
+        return pylsl.StreamOutlet(info)
+    # Readers here would else call the machine's outer address. pylsl has no way to name another.
+    document = ElementTree.fromstring(info.as_xml())
+    filled_in_later = dict.fromkeys(("uid", "session_id", "hostname"), "?")  # But not if empty.
+    for tag, text in ({"v4address": "127.0.0.1", "v6address": "::1"} | filled_in_later).items():
+        document.findall(tag)[0].text = text
+    from_xml = pylsl.lib.lib.lsl_streaminfo_from_xml
+    from_xml.restype = ctypes.c_void_p
+    info = pylsl.StreamInfo(handle=from_xml(ElementTree.tostring(document)))
+    with system.only_for_this_machine():
+        return pylsl.StreamOutlet(info)
 
 
 def settings_file() -> Path | None:

@@ -27,7 +27,7 @@ _ONLY_OWN_PACKETS = (
     (_RETURN, 0, 0, 0xFFFFFFFF),  # Keep it whole.
     (_RETURN, 0, 0, 0),  # Drop it.
 )
-"""A classic BPF program (Linux's Documentation/networking/filter.rst). It needs no privileges."""
+"""A classic BPF program (Linux's Documentation/networking/filter.rst)."""
 
 
 def name_process(name: str) -> None:
@@ -85,7 +85,8 @@ def making_way() -> Iterator[None]:
 def only_for_this_machine() -> Iterator[None]:
     """On Linux, make the ports that a library opens meanwhile deaf to other hosts.
 
-    Binding them to loopback would not do: programs here also reach them by the machine's address.
+    TCP ports then answer only at loopback's addresses. UDP ports still hear this machine's own
+    broadcasts. Recent kernels let only root filter TCP, and those before 5.7 only root bind it.
     """
     if sys.platform != "linux":
         yield
@@ -100,9 +101,13 @@ def only_for_this_machine() -> Iterator[None]:
         except OSError:
             continue  # It has been closed since.
         with line:
-            listens = line.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
-            if listens or line.type == socket.SOCK_DGRAM:
-                line.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+            if line.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                with contextlib.suppress(PermissionError):
+                    line.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+                    continue
+            elif line.type != socket.SOCK_DGRAM:
+                continue
+            line.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
 
 
 def _sockets() -> set[tuple[int, Path]]:

@@ -2,6 +2,7 @@ import itertools
 import os
 import threading
 import time
+from pathlib import Path
 
 from tests.rig import SCREEN, Daemon, Jazz, gazed, jazz_packet
 from tests.standins import SerialTracker
@@ -49,7 +50,8 @@ def test_without_liblsl_the_rest_works_and_the_remedy_is_named(tmp_path):
     (tmp_path / "pylsl.py").write_text(
         "raise RuntimeError('LSL binary library file was not found')"
     )
-    env, lsl = {"PYTHONPATH": str(tmp_path)}, {"markers": "stimulus", "outlets": True}
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2])])}
+    lsl = {"markers": "stimulus", "outlets": True}
     with Daemon(tmp_path, env=env, lsl=lsl) as daemon:
         assert daemon.calibrate()["accepted"]
         assert daemon.client.record()["recording"]

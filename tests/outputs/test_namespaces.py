@@ -123,7 +123,7 @@ def fenced_scope():
     with two_hosts() as there:
         with Daemon(Path.cwd(), lsl={"outlets": True}):
             assert (count(SEEKER, there), count(CALLER, there)) == (0, 0)
-            assert (count(SEEKER), count(CALLER)) == (6, 6)
+            assert (count(SEEKER), count(CALLER.replace("10.0.0.1", "127.0.0.1"))) == (6, 6)
         crowd = [Stimulus() for _ in range(40)]
         with Daemon(Path.cwd(), lsl={"outlets": True, "markers": crowd[35].name}) as daemon:
             until(lambda: daemon.client.status()["markers"]["connected"], "a late outlet", 10)
