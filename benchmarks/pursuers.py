@@ -1,7 +1,6 @@
 """Simulated people who follow a moving target, seen through five kinds of tracker.
 
-No public recording pairs raw eye features with a logged pursuit or VOR target. None of these
-trackers is exactly the eyeball formula that the symbolic mapper may start from.
+None of these trackers is exactly the eyeball formula that the symbolic mapper may start from.
 """
 
 from collections.abc import Callable

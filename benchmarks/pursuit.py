@@ -1,27 +1,35 @@
-"""What pursuit calibration gains from its preparation, and from each path. All simulated."""
+"""The figures of docs/pursuit.md: real pursuit, then simulated preparations and paths."""
 
 import argparse
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks.pursuers import SCREEN, TRACKERS, Session, session
+from benchmarks.pursuers import SCREEN, TRACKERS, Session, Tracker, session
+from gazed.angles import Floats, error_deg
+from gazed.calibration.data import find_fixations
 from gazed.calibration.fit import calibrate
 from gazed.calibration.paths import PATHS
 from gazed.calibration.pursuit import smoothed
 from gazed.calibration.pursuit.coverage import monomials
+from gazed.screen import Screen
+from gazed.storage.table import read_table
 
 KINDS = ("quadratic", "auto", "symbolic")
 DEVICES = [name for name in TRACKERS if name != "irregular"]
 
 
-def raw_quadratic(one: Session, share: float = 1.0, outlier_sd: float = np.inf) -> float:
-    """Least squares on the middle `share` of the samples, and again without its outliers."""
-    seen = np.isfinite(one.eye + one.target).all(axis=1)
-    seen &= abs(one.t - one.t.mean()) <= share * np.ptp(one.t) / 2
-    eye, target = one.eye[seen], one.target[seen]
+def least_squares(
+    t: Floats, eye: Floats, target: Floats, share: float = 1.0, outlier_sd: float = np.inf
+) -> Tracker:
+    """A quadratic on the middle `share` of the samples, and again without its outliers."""
+    seen = np.isfinite(eye + target).all(axis=1)
+    seen &= abs(t - (t[0] + t[-1]) / 2) <= share * np.ptp(t) / 2
+    eye, target = eye[seen], target[seen]
 
     def terms(signal):
         return monomials((signal - eye.mean(axis=0)) / eye.std(axis=0), 2)
@@ -30,7 +38,35 @@ def raw_quadratic(one: Session, share: float = 1.0, outlier_sd: float = np.inf) 
     residual = target - design @ np.linalg.lstsq(design, target, rcond=None)[0]
     kept = (abs(residual) < outlier_sd * residual.std(axis=0)).all(axis=1)
     weights = np.linalg.lstsq(design[kept], target[kept], rcond=None)[0]
-    return one.error_deg(lambda signal: terms(signal) @ weights)
+    return lambda signal: terms(signal) @ weights
+
+
+def raw_quadratic(one: Session, *cleaning: float) -> float:
+    return one.error_deg(least_squares(*one.samples, *cleaning))
+
+
+def real(folder: Path, until_s: float = np.inf) -> None:
+    """Calibrate on the glides before `until_s`. Test on the stops after that, or else on all."""
+    screen, errors, accepted = Screen(**json.loads((folder / "screen.json").read_text())), [], 0
+    for table in map(read_table, sorted(folder.glob("*.csv"))):
+        early = table.t < until_s
+        glides = (table.phase == "calibration") & early
+        still = (table.phase == "validation") & (early.all() | ~early)
+        samples = table.t[glides], table.eye[glides], table.target[glides]
+        eye, target = table.eye[still], table.target[still]
+        stops = find_fixations(table.t[still], target)[0]
+        signals = np.array([np.nanmedian(eye[rows], axis=0) for rows in stops])
+        places = [target[rows.start] for rows in stops]
+        fits = [calibrate(*samples, screen=screen, mapper=kind, seconds=0) for kind in KINDS]
+        accepted += fits[KINDS.index("auto")].accepted
+        predictors = least_squares(*samples), *(fit.predict for fit in fits)
+        errors.append(
+            [error_deg(screen, predict(signals), places).mean() for predict in predictors]
+        )
+    print(f"\nGlides until {until_s} s: {accepted} of {len(errors)} people accepted")
+    for name, column in zip(("least squares", *KINDS), np.transpose(errors), strict=True):
+        ratios = column / np.transpose(errors)[0]
+        print(f"  {name:14} {gmean(column):.2f}° {gmean(ratios):.2f}x, worst {ratios.max():.2f}x")
 
 
 def prepared(one: Session, kind: str) -> float:
@@ -53,7 +89,12 @@ def row(name: str, runs: list[Session], measures: Iterable[Callable[[Session], f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=4, help="sessions for each tracker")
-    repeats = parser.parse_args().repeats
+    parser.add_argument("data", type=Path, nargs="?", help="the data folder, for real pursuit")
+    arguments = parser.parse_args()
+    if arguments.data:
+        for until_s in np.inf, 56:
+            real(arguments.data / "calibration/phone", until_s)
+    repeats = arguments.repeats
     each_kind = [lambda one, kind=kind: prepared(one, kind) for kind in KINDS]
 
     runs = sessions(repeats)

@@ -11,7 +11,7 @@ from gazed.mapping.mapper import Pair
 from gazed.mapping.model import Points, evenly
 
 MAX_SUMMARY = 300
-_MAX_PATH_POINTS = 100
+_MAX_PATH_POINTS = 200
 _GAP_S = 1.0
 _SEEKERS = 40
 _LATE_BIAS = 0.7

@@ -28,6 +28,7 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     noise: _Sizes = (0.01, 0.01)
     spread: _Sizes = (0.6, 0.6)
     wander: _Sizes = (0.01, 0.01)
+    sway: _Sizes = (0.015, 0.015)
     drift: _Sizes = (0.015, 0.015)
     trend: _Sizes = (0.005, 0.005)
     settling: _Sizes = (0.01, 0.01)

@@ -30,7 +30,8 @@ _BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
 _DRIFT_S = 30.0
 _SETTLING_S = 6.0
 _TREND_S = 200.0
-_WANDER_S = 0.4
+_WANDER_S = 0.4  # on a path, the eye strays from the target for about this long
+_SWAY_S = 10.0  # and the head leans after it for this long, but comes back, unlike a drift
 _AHEAD_S = 15.0
 _LONGEST_LEAD_S = 10.0
 
@@ -46,7 +47,8 @@ _JOINT = 0.5
 
 # How far the log sizes may stray from the prior's: each alone, a part in both channels, and all
 # the parts that are errors together, as between a good tracker and a poor one.
-_IS_ERROR = np.isin(PARTS * 2, ("noise", "wander", "drift", "trend", "settling", "gain_drift"))
+_ERRORS = ("noise", "wander", "sway", "drift", "trend", "settling", "gain_drift")
+_IS_ERROR = np.isin(PARTS * 2, _ERRORS)
 _HYPERPRECISION = np.linalg.inv(
     0.6 * np.eye(2 * len(PARTS))
     + 0.5 * np.tile(np.eye(len(PARTS)), (2, 2))
@@ -181,10 +183,12 @@ class Posterior:
         """Each part's covariance between fixations at size 1, with shape (2, parts, n, n)."""
         clock, same = self._clock, np.eye(len(self._clock))
         walk, settling = _drifts(clock[:, None], clock)
+        on_path, apart_s = np.outer(moving, moving), abs(clock[:, None] - clock)
         kernels = {
             "noise": same,
             "spread": same * self._spread[:, None],
-            "wander": np.outer(moving, moving) * _matern(abs(clock[:, None] - clock) / _WANDER_S),
+            "wander": on_path * _matern(apart_s / _WANDER_S),
+            "sway": on_path * _matern(apart_s / _SWAY_S),
             "drift": walk,
             "trend": _trend(clock[:, None], clock),
             "settling": settling,

@@ -60,6 +60,24 @@ def test_someone_who_gives_up_halfway_is_calibrated_on_the_first_half():
     assert pursuit.lag_ms == pytest.approx(1000 * one.lag_s, abs=15)
 
 
+def test_a_tracker_whose_noise_is_as_wide_as_the_path_is_calibrated():
+    one = session(0, "glint", seconds=40, rate_hz=30)
+    noise = np.random.default_rng(0).normal(0, (1.1, 0.3), one.eye.shape) * np.nanstd(one.eye, 0)
+    fitted = calibrate(one.t, one.eye + noise, one.target, screen=SCREEN, device="replay")
+    assert fitted.accepted
+    assert one.error_deg(fitted.predict) < 4
+
+
+def test_a_sway_that_comes_back_is_not_taken_for_drift():
+    one = session(0, "glint", seconds=60, rate_hz=30)
+    sway = 0.1 * np.nanstd(one.eye, axis=0) * np.cos(2 * np.pi * one.t[:, None] / (20, 30))
+    usual, without = (
+        one.error_deg(calibrate(one.t, one.eye + sway, one.target, screen=SCREEN, device=d).predict)
+        for d in (None, {"prior": {"sway": [1e-6, 1e-6]}})
+    )
+    assert usual < 0.7 * without
+
+
 def test_a_coarse_sensor_that_repeats_itself_is_not_taken_to_blink():
     one = session(0)
     assert prepare(one.t, np.round(one.eye / 3), one.target, SCREEN).kept_share > 0.5

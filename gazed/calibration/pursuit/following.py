@@ -26,7 +26,7 @@ _SACCADE_SD = 5.0
 _MIN_SACCADE_DEG_S = 15.0
 _PEARSON_CELLS = 19
 _MIN_LOCAL_PEARSON = 0.5
-_MIN_OVERALL_PEARSON = 0.7
+_MIN_OVERALL_PEARSON = 0.6
 
 
 def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
@@ -103,9 +103,13 @@ def _uncorrelated(gaze_deg: Floats, shown_deg: Floats, noise_deg: float) -> Mask
 
 
 def _correlated(eye: Floats, shown_deg: Floats) -> bool:
-    """Whether the eye signal as a whole says where the target was, on both axes."""
+    """Whether the eye signal as a whole says where the target was, on both axes.
+
+    It is judged on running means, so that a noisy tracker is not taken for an eye that wanders.
+    """
     if len(eye) < MIN_CELLS:
         return False
+    eye, shown_deg = (np.nanmean(windows(one, _PEARSON_CELLS), axis=2) for one in (eye, shown_deg))
     design = monomials(eye, 2)
     unexplained = (shown_deg - design @ _solve(design, shown_deg)).var(axis=0)
     return bool((unexplained < (1 - _MIN_OVERALL_PEARSON**2) * shown_deg.var(axis=0)).all())

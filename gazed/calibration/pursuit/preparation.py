@@ -33,7 +33,7 @@ MAX_DURATION_S = 3600
 MIN_DURATION_S = 3.0
 
 _TRIMMED_SHARE = 0.05
-_ONSET_S = 0.3  # the eye needs this long to catch a target that starts to move
+_ONSET_S = 0.15  # the eye needs this long to catch a target that starts to move
 _BLINK_MARGIN_CELLS = 4
 _POINT_CELLS = 5
 _STRETCH_S = 1.0
