@@ -7,6 +7,7 @@ from gazed.errors import GazedError
 
 POSITION_RANGE = (-0.5, 1.5)
 """A fixation target beyond this is taken to be in other units."""
+_LEAST, _MOST = 1e-3, 1e12  # lengths beyond these overflow the angles
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,10 @@ class Screen:
             object.__setattr__(self, name, tuple(getattr(self, name)))
         for name in ("size_mm", "size_px"):
             size = getattr(self, name)
-            if len(size) != 2 or not all(0 < side < math.inf for side in size):
+            if len(size) != 2 or not all(_LEAST < side < _MOST for side in size):
                 raise GazedError(f"{name} must be a positive width and height, not {list(size)}.")
-        if not 0 < self.distance_mm < math.inf:
-            raise GazedError(f"distance_mm must be positive, not {self.distance_mm}.")
+        if not _LEAST < self.distance_mm < _MOST:
+            raise GazedError(f"distance_mm must be positive and in mm, not {self.distance_mm}.")
 
     @classmethod
     def of_camera(

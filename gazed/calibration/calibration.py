@@ -58,6 +58,8 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         eyes = self.mapper.eyes if self.mapper else ()
         if list(map(bool, eyes)) != list(map(bool, self.tracks)):
             raise ValueError("each mapped eye needs its fixations")
+        if any(e and t and e.scale != t.scale for e, t in zip(eyes, self.tracks, strict=True)):
+            raise ValueError("an eye's map and its fixations differ in scale")
 
     @property
     def accepted(self) -> bool:

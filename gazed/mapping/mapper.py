@@ -11,7 +11,7 @@ from gazed.angles import Floats, as_floats
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
-from gazed.samples import PER_EYE
+from gazed.samples import MAX_VALUE, PER_EYE
 
 Pair: TypeAlias = tuple[float, float]
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
@@ -20,7 +20,7 @@ T = TypeVar("T")
 # Normalised input is held within this reach, and stored numbers within the other, so that no
 # polynomial overflows. The calibration itself spans about ±2.
 REACH = 1000.0
-LARGEST = 1e100
+LARGEST = 1e50
 
 
 class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True):
@@ -35,7 +35,7 @@ class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
     drift: Affine = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
-        if min(self.scale) <= 0:
+        if min(self.scale) < 1 / MAX_VALUE:
             raise ValueError("an eye's scale must be positive")
 
     def point(self, x: float, y: float) -> Pair:

@@ -12,7 +12,8 @@ from gazed.mapping import kinds
 from gazed.mapping.mapper import Mapper
 from tests.sessions import NINE, SCREEN, THIRTEEN, UNSEEN, both, curved, error_of, fixate
 
-JUNK = [None, True, "x", [], {}, [1], -1, 0, 1e-320, 1e99, 1e300, 10**400, math.nan, math.inf]
+ANCHOR = fixate((0.5, 0.5), both, start=60)
+JUNK = [None, True, "x", [], {}, [1], -1, 0, 1e-320, 1e49, 1e300, 10**400, math.nan, math.inf]
 
 
 @pytest.fixture(scope="module", params=["auto", "cubic"])
@@ -62,16 +63,30 @@ def damaged(stored, rng):
     return stored
 
 
-def test_damaged_files_are_refused_or_harmless(calibration):
-    rng, stored, refused = random.Random(0), calibration.to_dict(), 0
-    anchor = fixate((0.5, 0.5), both, start=60)
-    for _ in range(400):
-        try:
-            loaded = Calibration.from_dict(damaged(stored, rng))
-            assert np.isfinite(loaded.anchor(*anchor).predict(both(UNSEEN))).all()
-        except GazedError:
-            refused += 1
-    assert 200 < refused < 400
+def is_refused(stored):
+    """Whatever is not refused must map and learn."""
+    try:
+        loaded = Calibration.from_dict(stored)
+        anchored = loaded.anchor(*ANCHOR)
+    except GazedError:
+        return True
+    assert np.isfinite([one.predict(both(UNSEEN)) for one in (loaded, anchored)]).all()
+    return False
+
+
+@pytest.mark.parametrize("kind", ["auto", "cubic", "svr", "ann", "symbolic"])
+def test_damaged_files_are_refused_or_harmless(kind):
+    fitted = calibrate(*fixate(THIRTEEN, both, rows=1), screen=SCREEN, mapper=kind, seconds=0)
+    rng, stored = random.Random(kind), fitted.anchor(*ANCHOR).to_dict()
+    assert 75 < sum(is_refused(damaged(stored, rng)) for _ in range(150)) < 150
+
+
+@pytest.mark.parametrize("tiny", [1e-320, 1e-300, 1e-20])
+def test_a_tiny_divisor_is_damage(calibration, tiny):
+    stored = [calibration.to_dict() for _ in range(3)]
+    stored[0]["screen"]["distance_mm"] = tiny
+    stored[1]["tracks"][0]["scale"][0] = stored[2]["mapper"]["eyes"][0]["scale"][0] = tiny
+    assert all(map(is_refused, stored))
 
 
 @pytest.mark.parametrize("stored", [None, [], "auto", {}, {"kind": "os:system"}, {"kind": "auto"}])
