@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats, as_floats
@@ -12,12 +13,12 @@ from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
 from gazed.mapping.mapper import Pair, normalise, split_eyes
 from gazed.mapping.model import Points, evenly
+from gazed.samples import MAX_VALUE
 from gazed.screen import POSITION_RANGE, Screen
 
 MAX_SAMPLES = 5_000_000
 ENOUGH_FIXATIONS = 5
 MAX_FIXATIONS = 200
-MAX_VALUE = 1e15
 MAX_TARGET_OFFSET = 3.0
 ROWS_PER_FIXATION = 150
 
@@ -25,6 +26,9 @@ ROWS_PER_FIXATION = 150
 STEP_S = 0.15
 STEP = 0.1
 _PATH_S = 1.0
+# A still marker's detected position stays within this many screens. _CELLS outvote a false one.
+_JITTER = 0.04
+_CELL_S, _CELLS = 0.02, 11
 
 _FAR_OFF = (
     "The target {} is far off the screen. Give targets as fractions of the screen, from 0 to 1 "
@@ -64,7 +68,10 @@ class Data:
 
 
 def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats, Floats]:
-    """The rows that have a time and a target, in order of time. Anything not finite is NaN."""
+    """The rows that have a time and a target, in order of time and `steadied`.
+
+    Anything not finite is NaN.
+    """
     t, eye, target = as_floats(t, "t"), as_floats(eye, "eye"), as_floats(target, "target")
     if t.ndim != 1 or eye.shape not in ((t.size, 2), (t.size, 4)) or target.shape != (t.size, 2):
         raise GazedError(
@@ -78,14 +85,46 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
         )
     if len(t) and not (abs(t) < MAX_VALUE).any():
         raise GazedError(f"t starts at {t[0]:g}. Give it in seconds.")
-    rows = np.flatnonzero((abs(t) < MAX_VALUE) & np.isfinite(target).all(axis=1))
+    rows = np.flatnonzero(abs(t) < MAX_VALUE)
     rows = rows[np.argsort(t[rows], kind="stable")]
-    t, eye, target = t[rows], eye[rows], target[rows]
+    target = steadied(t[rows], target[rows])
+    shown = np.isfinite(target).all(axis=1)
+    rows, target = rows[shown], target[shown]
+    t, eye = t[rows], eye[rows]
     if (np.diff(rows) < 0).any():
         _refuse_overlap(t, target)
     if (far := (abs(target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
         raise GazedError(_FAR_OFF.format(target[far][0].tolist()))
     return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), target
+
+
+def steadied(t: Floats, target: Floats) -> Floats:
+    """The targets, with each still one whose detected position jitters put at its median.
+
+    That goes for its missed and false detections too. Exact targets and paths stay as they are.
+    """
+    target, shown = target.copy(), np.flatnonzero((abs(target) < MAX_VALUE).all(axis=1))
+    if not len(shown):
+        return target
+    cells = np.flatnonzero(np.diff(t[shown] // _CELL_S, prepend=-np.inf))
+    padded = np.pad(target[shown[cells]], [(_CELLS // 2,) * 2, (0, 0)], "edge")
+    course = np.median(sliding_window_view(padded, _CELLS, axis=0), axis=2)
+    jumps = abs(np.diff(course, axis=0)).max(axis=1) > _JITTER
+    cuts = 1 + np.flatnonzero(jumps | (np.diff(t[shown[cells]]) > gap_s(t[shown])))
+    brief, jitters = np.zeros(len(t), bool), False
+    for rows, places in zip(np.split(shown, cells[cuts]), np.split(course, cuts), strict=True):
+        lasted_s = t[rows[-1]] - t[rows[0]]
+        brief[rows] = lasted_s < STEP_S
+        if lasted_s < STEP_S or np.ptp(places, axis=0).max() > _JITTER:
+            continue
+        middle = median(target[rows])
+        near = rows[abs(target[rows] - middle).max(axis=1) <= _JITTER]
+        if np.diff(target[near], axis=0).any(axis=1).sum() > 1 + lasted_s / (2 * STEP_S):
+            target[rows] = np.nan  # a cell at either end may hold rows of the next target
+            target[near[0] : near[-1] + 1] = middle
+            jitters = True
+    target[brief & jitters] = np.nan  # false detections between two showings
+    return target
 
 
 def _refuse_overlap(t: Floats, target: Floats) -> None:

@@ -21,6 +21,7 @@ from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.model import Kind, Model
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
 from gazed.profiles import load_profile
+from gazed.samples import MIN_CONFIDENCE
 from gazed.screen import Screen
 
 __all__ = ["Calibration", "calibrate", "fit_data", "fit_mapper", "read_device"]
@@ -34,6 +35,7 @@ class Device(msgspec.Struct, frozen=True):
     """What calibration takes from a device's profile."""
 
     error_limit_deg: Annotated[float, msgspec.Meta(gt=0)] = 5.0
+    min_confidence: float = MIN_CONFIDENCE
     prior: Prior = UNKNOWN_TRACKER
 
 

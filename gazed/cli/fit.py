@@ -9,12 +9,12 @@ from typing import Any
 from gazed.calibration.fit import Calibration, calibrate
 from gazed.calibration.study import Samples
 from gazed.calibration.validation import validate
-from gazed.cli.offline import Setup, add_options, find_setup, free_paths, phases
+from gazed.cli.offline import Setup, add_options, find_setup, free_paths, phases, read_samples
 from gazed.cli.report import describe_result, describe_validation, figure
 from gazed.errors import GazedError
 from gazed.mapping.model import evenly
 from gazed.storage.calibrations import make_private_folder, save_calibration
-from gazed.storage.table import Table, read_table
+from gazed.storage.table import Table
 
 PLOTTED_SAMPLES = 5000
 
@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
     if not len(training[0]):
         raise GazedError(f'{arguments.file} has no rows with a target and the phase "calibration".')
     if arguments.validation:
-        testing = phases(read_table(arguments.validation), setup.window_ms)[1]
+        testing = phases(read_samples(arguments, arguments.validation), setup.window_ms)[1]
         if not len(testing[0]):
             raise GazedError(f'{arguments.validation} has no rows with the phase "validation".')
 
@@ -100,7 +100,7 @@ def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     if path.suffix.lower() == ".json":
         raise GazedError(f"{path} is a mapper. Its samples are in the .csv file beside it.")
     if not _is_recording(path):
-        table = read_table(path)
+        table = read_samples(arguments, path)
         if "validation" in table.phase and "calibration" not in table.phase:
             raise GazedError(
                 f'{path} has no rows with the phase "calibration". Give it as --validation.'

@@ -12,15 +12,16 @@ import numpy as np
 
 from gazed.calibration.cutting import cut_windows
 from gazed.calibration.data import checked
-from gazed.calibration.fit import Calibration
+from gazed.calibration.fit import Calibration, read_device
 from gazed.calibration.study import Samples
 from gazed.config import ScreenSettings, load_config
 from gazed.errors import GazedError
 from gazed.profiles import device_facts, load_profile
 from gazed.records import parse
+from gazed.samples import MIN_CONFIDENCE
 from gazed.screen import Screen
 from gazed.storage.calibrations import load_calibration
-from gazed.storage.table import Table
+from gazed.storage.table import Table, read_table
 
 SCREEN_FILE = "screen.json"
 _SCREEN_EXAMPLE = '{"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}'
@@ -43,7 +44,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--config", type=Path, metavar="TOML", help="take all of it from a daemon's configuration")
     add("--screen", type=Path, metavar="JSON", help=f"default: {SCREEN_FILE} beside the samples")
     add = group.add_argument
-    add("--device", metavar="PROFILE", help="use this profile's error limit and prior")
+    add("--device", metavar="PROFILE", help="use this profile's limits and prior")
     add(
         "--window-ms",
         type=float,
@@ -89,6 +90,16 @@ def find_setup(arguments: Namespace, samples: Path, recorded: Setup | None = Non
             setup, facts=setup.facts | {key: profile[key] for key in _LIMITS if key in profile}
         )
     return replace(setup, window_ms=tuple(arguments.window_ms or ()) or setup.window_ms)
+
+
+def read_samples(arguments: Namespace, path: Path) -> Table:
+    """A calibration file, in which an eye under the set-up's `min_confidence` is lost."""
+    least = MIN_CONFIDENCE
+    if arguments.config:
+        least = load_config(arguments.config).source.min_confidence
+    if arguments.device:
+        least = read_device(arguments.device).min_confidence
+    return read_table(path, least)
 
 
 def read_screen(path: Path) -> Screen:

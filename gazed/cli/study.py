@@ -24,11 +24,10 @@ from gazed.calibration.study import (
     run_trial,
     summarise,
 )
-from gazed.cli.offline import add_options, find_setup, free_paths, natural, phases
+from gazed.cli.offline import add_options, find_setup, free_paths, natural, phases, read_samples
 from gazed.cli.report import columns, figure
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
-from gazed.storage.table import read_table
 
 MAPPERS = (*PAPER_MAPPERS, "auto")
 POINTS = (5, 7, 9, 11)
@@ -95,12 +94,12 @@ def _read_sessions(arguments: Namespace) -> list[Session]:
         raise GazedError(f"{arguments.folder} is not a folder. For one file, use `gazed fit`.")
     sessions = []
     for path in sorted(arguments.folder.glob("[!.]*.[cC][sS][vV]")):
+        setup = find_setup(arguments, path)
         try:
-            table = read_table(path)
+            table = read_samples(arguments, path)
         except GazedError as error:
             print(f"gazed: left out {error}", file=sys.stderr)
             continue
-        setup = find_setup(arguments, path)
         try:
             training, testing, _ = phases(table, setup.window_ms)
             sessions.append(Session(path.name, setup.screen, training, testing, setup.facts))

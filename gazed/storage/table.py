@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats
+from gazed.calibration.data import steadied
 from gazed.errors import GazedError, suggest
-from gazed.samples import eye_labels
+from gazed.samples import MIN_CONFIDENCE, eye_labels, is_seen
 
 MAX_BYTES = 1 << 30
+MAX_LINE_CHARACTERS = 100_000
 PHASES = ("calibration", "validation", "anchor", "check")
 
 _EYES = eye_labels(2)
@@ -33,7 +35,10 @@ _OUT_OF_ORDER_S = 0.1
 
 @dataclass(frozen=True)
 class Table:
-    """The samples of one file. `eye` is NaN where lost, `target` where none was shown."""
+    """The samples of one file. `eye` is NaN where lost, `target` where none was shown.
+
+    Targets are `steadied`.
+    """
 
     t: Floats
     eye: Floats
@@ -47,14 +52,14 @@ class Table:
     """The rows to use, if the file's windows have been cut already."""
 
 
-def read_table(path: Path | str) -> Table:
+def read_table(path: Path | str, min_confidence: float = MIN_CONFIDENCE) -> Table:
     """Read a calibration file, or raise `GazedError` with the line and the cause."""
     path = Path(path)
     try:
         if path.stat().st_size > MAX_BYTES:
             raise GazedError(f"it is over {MAX_BYTES >> 30} GiB. Keep only the calibration's rows.")
         with path.open(encoding="utf-8-sig", newline="") as file:
-            return _assemble(_read_columns(file))
+            return _assemble(_read_columns(_lines(file)), min_confidence)
     except OSError as error:
         raise GazedError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -83,11 +88,21 @@ def write_table(
         writer.writerows([*row, name, 1] for row, name in zip(cells, phases, strict=True))
 
 
+def _lines(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise GazedError(
+                f"line {number} has {MAX_LINE_CHARACTERS} characters or more. "
+                "Write each sample on a line of its own."
+            )
+        yield line
+
+
 def _column_name(cell: str) -> str:
     return re.sub(r"[\s.-]+", "_", cell.strip().lower())
 
 
-def _find_header(file: TextIO) -> tuple[list[str], str, int]:
+def _find_header(file: Iterator[str]) -> tuple[list[str], str, int]:
     """Pass any title lines; return the column names, the delimiter and the header's line."""
     missing = list(_REQUIRED)
     for number, line in enumerate(islice(file, _HEADER_WITHIN_LINES), 1):
@@ -104,7 +119,7 @@ def _find_header(file: TextIO) -> tuple[list[str], str, int]:
 
 
 def _rows(
-    file: TextIO, names: list[str], delimiter: str, header_line: int
+    file: Iterator[str], names: list[str], delimiter: str, header_line: int
 ) -> Iterator[tuple[int, list[str]]]:
     width = max(index for index, name in enumerate(names) if name) + 1
     reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -120,7 +135,7 @@ def _rows(
         yield line, row
 
 
-def _read_columns(file: TextIO) -> dict[str, Floats]:
+def _read_columns(file: Iterator[str]) -> dict[str, Floats]:
     """The known columns and "line". A phase is given as its index in `PHASES`, or as NaN."""
     names, delimiter, header_line = _find_header(file)
     for name in _COLUMNS:
@@ -194,7 +209,7 @@ def _phases(cells: list[str], lines: list[int]) -> Floats:
     return np.array([codes[cell] for cell in cells], dtype=float)
 
 
-def _assemble(columns: dict[str, Floats]) -> Table:
+def _assemble(columns: dict[str, Floats], min_confidence: float) -> Table:
     def refuse(rows: NDArray[np.bool_] | np.bool_, problem: str) -> None:
         if rows.any():
             raise GazedError(f"line {columns['line'][rows.argmax()]:.0f}: {problem}")
@@ -206,10 +221,11 @@ def _assemble(columns: dict[str, Floats]) -> Table:
     target = np.column_stack([columns[name] for name in _TARGET])
     shown = np.isfinite(target).all(axis=1)
     phase = columns.get("phase", np.full(len(t), np.nan))
-    if np.isnan(phase).all():
-        phase[shown] = PHASES.index("calibration")
     refuse(~np.isfinite(t), "t is missing. Every sample needs its time in seconds.")
     refuse(~shown & ~np.isnan(target).all(axis=1), "give both target_x and target_y, or neither.")
+    target = steadied(t, target)
+    if np.isnan(phase).all():
+        phase[shown | np.isfinite(target[:, 0])] = PHASES.index("calibration")
     refuse(shown & np.isnan(phase), "the phase is empty. Fill it in on every row with a target.")
     if "in_window" in columns:
         refuse(~np.isin(columns["in_window"], (0, 1)), "in_window must be 0 or 1.")
@@ -219,13 +235,16 @@ def _assemble(columns: dict[str, Floats]) -> Table:
             "t goes back. Sort the rows by t, which is in seconds on one clock for the whole file.",
         )
     pairs = eye.reshape(len(t), -1, 2)
-    pairs[~np.isfinite(pairs).all(axis=2)] = np.nan
-    confidences = [columns.get(name, np.ones(len(t))) for name in _CONFIDENCES[: pairs.shape[1]]]
+    first = columns.get("confidence", np.full(len(t), np.nan))
+    stated = np.column_stack([first, columns.get("confidence2", first)])[:, : pairs.shape[1]]
+    sure = np.where(np.isnan(stated), np.inf, stated)
+    with np.errstate(over="ignore"):
+        pairs[~is_seen(pairs[..., 0], pairs[..., 1], sure, min_confidence)] = np.nan
     return Table(
         t=t,
         eye=pairs.reshape(eye.shape),
         target=target,
         phase=np.array([*PHASES, ""])[np.nan_to_num(phase, nan=len(PHASES)).astype(int)],
-        confidence=np.nan_to_num(np.column_stack(confidences), nan=1.0),
+        confidence=np.nan_to_num(stated, nan=1.0),
         in_window=columns["in_window"] == 1 if "in_window" in columns else None,
     )

@@ -56,6 +56,21 @@ def test_fit_reports_saves_and_plots_without_overwriting(gazed, tmp_path):
     assert Path(outcome["plot"]).read_bytes().startswith(b"\x89PNG")
 
 
+def test_fit_and_study_honour_confidence_by_the_profiles_minimum(gazed, tmp_path):
+    samples = record(tmp_path / "data" / "unsure.csv")
+    header, *rows = samples.read_text().splitlines()
+    rows = [f"{row},{0.5 if number % 2 else 0.9}" for number, row in enumerate(rows)]
+    samples.write_text("\n".join([header + ",confidence", *rows]))
+    for name, least in ("lax", 0.3), ("strict", 0.95):
+        (tmp_path / f"{name}.toml").write_text(f"min_confidence = {least}")
+    for options, loss in ((), 0.5), (("--device", "lax.toml"), 0):
+        figures = json.loads(gazed("fit", samples, "--json", *options)[1])["validation"]
+        assert figures["data_loss"] == pytest.approx(loss, abs=0.02)
+    study = "study", samples.parent, "--mappers", "linear", "--points", "--jobs", 1
+    assert "  0.0%" in gazed(*study)[1]
+    assert "  0.0%" not in gazed(*study, "--device", "strict.toml")[1]
+
+
 def test_fit_of_a_recording_writes_gaze_that_later_anchors_correct(gazed, tmp_path):
     script = Script(tmp_path)
     script.calibrate()

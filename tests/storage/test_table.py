@@ -92,3 +92,26 @@ def test_written_samples_read_back_exactly(tmp_path, columns):
 def test_a_file_that_names_no_phase_is_all_calibration(read):
     table = read(PLAIN.replace("calibration", "").replace("validation", ""))
     assert table.phase.tolist() == ["calibration", "calibration", "", "calibration"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "seen"),
+    [
+        ("confidence,confidence2", "0.59,0.6", [False, True]),
+        ("confidence,confidence2", ",0", [True, False]),
+        ("confidence", "0.2", [False, False]),
+        ("note", "0", [True, True]),
+    ],
+)
+def test_an_eye_of_low_confidence_is_lost(read, columns, cells, seen):
+    table = read(f"t,eye_x,eye_y,eye2_x,eye2_y,target_x,target_y,{columns}\n0,1,2,3,4,0,0,{cells}")
+    assert np.isfinite(table.eye[0]).tolist() == np.repeat(seen, 2).tolist()
+
+
+@pytest.mark.parametrize("before", ["", PLAIN])
+def test_an_endless_line_is_refused_without_being_read(tmp_path, before):
+    with (tmp_path / "line.csv").open("w") as file:
+        file.write(before)
+        file.truncate(10**9)
+    with pytest.raises(GazedError, match=f"line {before.count(chr(10)) + 1} has 100000 characters"):
+        read_table(tmp_path / "line.csv")

@@ -41,7 +41,9 @@ class Driver(BaseDriver[ReplaySettings]):
         return replace(settings, rate_hz=round(float(1 / usual_s), 1), eyes=eyes)
 
     async def run(self, feed: Feed) -> None:
-        table = await asyncio.to_thread(read_table, self.settings.file)
+        table = await asyncio.to_thread(
+            read_table, self.settings.file, self.settings.min_confidence
+        )
         pacer = Pacer(float(table.t[0]), self.settings.speed)
         cues = deque(_cues(table, pacer.shift_s))
         # A faster replay takes more rows a read, so that it reads no more often.
