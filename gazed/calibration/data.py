@@ -104,7 +104,8 @@ def steadied(t: Floats, target: Floats) -> Floats:
     That goes for its missed and false detections too. Exact targets and paths stay as they are.
     """
     target, shown = target.copy(), np.flatnonzero((abs(target) < MAX_VALUE).all(axis=1))
-    if not len(shown):
+    changes = shown[1:][np.diff(target[shown], axis=0).any(axis=1)]
+    if not (np.diff(t[changes]) < 2 * STEP_S).any():
         return target
     cells = np.flatnonzero(np.diff(t[shown] // _CELL_S, prepend=-np.inf))
     padded = np.pad(target[shown[cells]], [(_CELLS // 2,) * 2, (0, 0)], "edge")

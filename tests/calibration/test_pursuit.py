@@ -157,7 +157,7 @@ def test_hopeless_data_is_refused_with_its_cause(case):
 
 
 @pytest.mark.parametrize("shape", PATHS)
-@pytest.mark.parametrize("lag_s", [-0.1, 0.2, 0.6])
+@pytest.mark.parametrize("lag_s", [-0.1, 0.2, 0.6, 1.5])
 def test_a_lag_is_taken_out_or_counted_in_the_error_or_refused(shape, lag_s):
     target = path(shape, 20, 50, 1.6)
     t = np.arange(len(target)) / 50
@@ -168,7 +168,7 @@ def test_a_lag_is_taken_out_or_counted_in_the_error_or_refused(shape, lag_s):
         off_deg = error_deg(SCREEN, fitted.predict(target), target).mean()
         assert off_deg < fitted.report()["error_deg"] < (1 if shape == "circle" else 0.1)
     elif shape != "circle":
-        assert "behind the target by 400 ms or more" in fitted.reasons[0]
+        assert re.search("out of step|followed", fitted.reasons[0])
 
 
 def test_a_circle_falls_back_and_says_so():

@@ -27,6 +27,8 @@ _MIN_SACCADE_DEG_S = 15.0
 _PEARSON_CELLS = 19
 _MIN_LOCAL_PEARSON = 0.5
 _MIN_OVERALL_PEARSON = 0.6
+_FAR_LAGS_S = [step / 5 for step in range(-15, 16) if abs(step) > 2]
+_FAR_CELLS = 250  # a shorter overlap fits a plane by chance
 
 
 def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
@@ -38,7 +40,24 @@ def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
         masks = [_pursuing(e, shown, m, degree) for e, m in zip(eyes, masks, strict=True)]
         masks = [m & _correlated(e[m], shown[m]) for e, m in zip(eyes, masks, strict=True)]
         lag = estimate_lag(eyes, masks, target_deg)
+    lag = _far_lag(eyes, target_deg, lag) or lag
     return lag, np.array(masks) & np.isfinite(delayed(target_deg, lag.seconds)[:, 0])
+
+
+def _far_lag(eyes: list[Floats], target_deg: Floats, near: Lag) -> Lag | None:
+    """A lag of seconds, as between two clocks, if a plane fits the eyes twice as well with it."""
+
+    def misfit(lag_s: float) -> float:
+        design = monomials(delayed(target_deg, lag_s), 1)
+        misses = [
+            abs(eye[cells] - design[cells] @ _solve(design[cells], eye[cells])).mean()
+            for eye in eyes
+            if len(cells := thinned(np.isfinite(eye[:, 0] + design[:, 1]))) >= _FAR_CELLS
+        ]
+        return float(np.mean(misses)) if misses else np.inf
+
+    best_s = min(_FAR_LAGS_S, key=misfit)
+    return Lag(best_s, near.sd_s) if 2 * misfit(best_s) < misfit(near.seconds) else None
 
 
 def _solve(design: Floats, values: Floats, weights: Floats | float = 1.0) -> Floats:

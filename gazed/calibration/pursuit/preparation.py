@@ -109,9 +109,8 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         )
     if not RANGE_S[0] + STEP_S < lag.seconds < RANGE_S[1] - STEP_S:
         return refused(
-            f"The eye is {'behind' if lag.seconds > 0 else 'ahead of'} the target by "
-            f"{1000 * abs(lag.seconds):.0f} ms or more, which no eye is. Check that both are on "
-            "one clock, and the delay_ms of the source and of the screen.",
+            f"The eye seems to be {1000 * abs(lag.seconds):.0f} ms or more out of step with the "
+            "target. Check that both are on one clock, and the source's and screen's delay_ms.",
             kept_share,
         )
 
