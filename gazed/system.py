@@ -66,13 +66,13 @@ def making_way() -> Iterator[None]:
     service that wakes on this core would otherwise wait out a time slice of some milliseconds.
     """
     working = True
-
-    def pause(*_: object) -> None:
-        if working:
-            time.sleep(1e-6)
-            signal.setitimer(signal.ITIMER_REAL, _STINT_S)
-
     if sys.platform == "linux":
+
+        def pause(*_: object) -> None:
+            if working:
+                time.sleep(1e-6)
+                signal.setitimer(signal.ITIMER_REAL, _STINT_S)
+
         signal.signal(signal.SIGALRM, pause)
         pause()
     try:
