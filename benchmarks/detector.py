@@ -81,13 +81,16 @@ def shares(labelled, near, wrong):
 def held_out(data, name):
     """All of a video; of stills, the open eyes that the weights were not fitted to."""
     labelled = eyes.load(data, name)
-    return labelled if name in eyes.VIDEO_SETS else [eye for eye in labelled[1::2] if eye.is_open]
+    if name in eyes.VIDEO_SETS:
+        return labelled
+    unfitted = labelled if name in eyes.UNFITTED_SETS else labelled[1::2]
+    return [eye for eye in unfitted if eye.is_open]
 
 
 def rates(data):
     print("| Set | Images | Detector | Found / wrong | Median ms | 99th percentile ms |")
     reports = []
-    for name in eyes.SETS:
+    for name in eyes.SETS + eyes.UNFITTED_SETS:
         labelled = held_out(data, name)
         for detector, make in DETECTORS.items():
             near, wrong, confidences, costs_ms = score(make, labelled)
@@ -104,7 +107,7 @@ def rates(data):
 
 def changes(data):
     """Found / wrong after a change that another camera might make."""
-    sets = {name: held_out(data, name) for name in eyes.SETS}
+    sets = {name: held_out(data, name) for name in (*eyes.SETS, "mouse")}
     sets["meye"] = sets["meye"][::5]
     print(f"| Change | {' | '.join(sets)} |")
     for label, change in CHANGES.items():
@@ -134,10 +137,13 @@ def left_out_errors_deg(t, centres, targets, mapper):
 
 
 def gaze(data):
-    """A blink is a run of frames without Pupil Capture's label; its middle is 3 frames inside."""
+    """A blink is a run of frames without Pupil Capture's label; its middle is 3 frames inside.
+
+    Costs are the median of all frames, and the 99th percentile of those in blinks.
+    """
     folder = data / "eyes" / "grid9"
     labels, targets = (eyes.read_rows(folder / name) for name in ("labels.csv", "targets.csv"))
-    print("| Video | Detector | auto ° | quadratic ° | Step px | In blinks | Mid-blink | ms |")
+    print("| Video | Detector | auto ° | quadratic ° | Step px | In blinks | Middle | ms | 99% |")
     for video, group in groupby(labels, lambda row: row["file"]):
         t, shut = np.array([(float(row["time_s"]), not row["x"]) for row in group]).T
         middle = np.convolve(shut, np.ones(7), "same") == 7
@@ -155,7 +161,8 @@ def gaze(data):
                 f"| {video} | {detector} | {auto:.2f} | {quadratic:.2f} "
                 f"| {np.nanmedian(np.concatenate(steps)):.3f} "
                 f"| {reported[shut > 0].sum()} of {shut.sum():.0f} "
-                f"| {reported[middle].sum()} of {middle.sum()} | {np.median(costs_ms):.2f} |"
+                f"| {reported[middle].sum()} of {middle.sum()} | {np.median(costs_ms):.2f} "
+                f"| {np.percentile(costs_ms[shut > 0], 99):.1f} |"
             )
 
 

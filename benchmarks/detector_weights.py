@@ -1,4 +1,4 @@
-"""Fit the weights of the pupil detector's confidence, and print them as source.
+"""Fit the weights of the pupil detector's confidence, and write them into the package.
 
     python -m benchmarks.detector_weights DATA_FOLDER
 
@@ -7,30 +7,34 @@ other camera might have seen it, and as a crop that leaves the pupil out. Drawn 
 """
 
 import argparse
+import json
 import math
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
+import cv2
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 from benchmarks import eyes
-from gazed.vision.pupil import searched
-from gazed.vision.pupil_confidence import Cues, cues
+from gazed.vision.pupil_confidence import cues
 from gazed.vision.pupil_image import Ellipse, Pyramid
 from gazed.vision.pupil_outline import FITTED, SHARP, trace
-from tests.vision.drawn_eye import random_eye
+from gazed.vision.pupil_search import leads, second_view
+from tests.vision.drawn_eye import random_eye, rodent_eye
 
+WEIGHTS = Path(__file__).parent.parent / "gazed/vision/pupil_weights.json"
 IMAGES_PER_SET = 400
+LEADS = 5
+NETWORKS, UNITS = 4, 32
 NOWHERE = complex(math.nan, math.nan)
 
 
 def through_another_camera(eye, rng):
     if eye.is_open and rng.random() < 0.4:
-        eye = eyes.cropped(eye, rng.uniform(1.6, 8, 4))
+        eye = eyes.cropped(eye, rng.uniform(1.1, rng.choice([2.5, 8, 8]), 4))
     elif rng.random() < 0.4:
         eye = eyes.padded(eye, rng.uniform(0, 0.8, 4) * len(eye.gray))
     if rng.random() < 0.5:
@@ -51,24 +55,32 @@ def without_pupil(eye, rng):
 
 
 def only_noise(rng):
-    blank = eyes.Eye(np.full(rng.integers(60, 400, 2), 128, np.uint8), NOWHERE, 1, "")
-    return eyes.blurred(eyes.noisy(blank, rng.uniform(2, 40), rng), rng.uniform(0.3, 2))
+    """What a camera sends with its lamp off: noise, which may be blurred and compressed."""
+    shade = rng.choice([rng.integers(20), 128])
+    blank = eyes.Eye(np.full(rng.integers(60, 400, 2), shade, np.uint8), NOWHERE, 1, "")
+    eye = eyes.blurred(eyes.noisy(blank, rng.uniform(2, 40), rng), rng.uniform(0.3, 3))
+    jpeg = cv2.imencode(".jpg", eye.gray, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 100))])[1]
+    return eye._replace(gray=cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
 
 
 def drawn(count):
-    """Drawn eyes, open and shut: the labelled sets have few closed eyes with heavy lashes."""
+    """Drawn eyes, open and shut: the labelled sets have no rodents, and few heavy lashes."""
     for seed in range(1000, 1000 + count):
         eye = random_eye(seed)
         yield eyes.Eye(eye.draw(seed), complex(eye.x, eye.y), float(eye.major) / 2, "")
         yield eyes.Eye(eye.closed().draw(seed), NOWHERE, float(eye.major) / 2, "")
+        for n in range(5):
+            yield eyes.Eye(*rodent_eye([seed, n]), "")
+        yield eyes.Eye(rodent_eye([seed, 5], has_pupil=False)[0], NOWHERE, 1, "")
 
 
 def examples(labelled, rng):
     for eye in labelled[:: 2 * math.ceil(len(labelled) / 2 / IMAGES_PER_SET)]:
-        yield from (eye, through_another_camera(eye, rng), through_another_camera(eye, rng))
+        yield eye
+        yield from (through_another_camera(eye, rng) for _ in range(4))
         if eye.is_open:
             yield without_pupil(eye, rng)
-        if rng.random() < 0.1:
+        if rng.random() < 0.3:
             yield only_noise(rng)
 
 
@@ -77,14 +89,19 @@ def candidates(eye, rng):
     if min(eye.gray.shape) < 24:
         return
     pyramid = Pyramid(eye.gray)
-    outlines = list(searched(pyramid))
+    outlines = []
+    for lead in islice(chain(*leads(pyramid)), LEADS):
+        while lead and (looks := list(lead)):
+            outlines += looks
+            lead = second_view(pyramid, looks[-1])
     if eye.is_open:
         # What following finds after a saccade has moved the pupil.
         jump = complex(*rng.normal(0, 0.7 * eye.radius, 2))
-        outlines.append(trace(pyramid, Ellipse(eye.centre + jump, eye.radius), FITTED, SHARP))
-    for outline in filter(None, outlines):
+        outlines += trace(pyramid, Ellipse(eye.centre + jump, eye.radius), FITTED, SHARP)
+    for outline in outlines:
         miss = abs(outline.ellipse.centre - eye.centre)
-        near = miss < 0.5 * eye.radius and 0.6 < outline.ellipse.semi_major / eye.radius < 1.5
+        near = miss < min(7 * eye.zoom, 0.5 * eye.radius)
+        near &= 0.6 < outline.ellipse.semi_major / eye.radius < 1.5
         right = near and miss < min(5 * eye.zoom, 0.4 * eye.radius)
         found = cues(pyramid, outline)
         # Some of meye's blinks still show a pupil, which must not be taught as a mistake.
@@ -94,10 +111,27 @@ def candidates(eye, rng):
 
 
 def fit(rows):
-    scaler, model = StandardScaler(), LogisticRegression(C=0.3)
-    make_pipeline(scaler, model).fit(*map(np.array, zip(*rows, strict=True)))
-    weights = (model.coef_[0] / scaler.scale_).round(2)
-    return Cues(*weights.tolist()), round(float(model.intercept_[0] - weights @ scaler.mean_), 2)
+    """Several small networks side by side: their mean is steadier on a strange image than any."""
+    found, right = map(np.array, zip(*rows, strict=True))
+    scaler = StandardScaler().fit(found)
+    networks = [
+        MLPClassifier(
+            (UNITS,),
+            alpha=0.005,
+            batch_size=512,
+            learning_rate_init=0.004,
+            tol=5e-4,
+            n_iter_no_change=5,
+            random_state=n,
+        ).fit(scaler.transform(found), right)
+        for n in range(NETWORKS)
+    ]
+    hidden = np.hstack([network.coefs_[0] for network in networks]).T / scaler.scale_
+    biases = np.hstack([network.intercepts_[0] for network in networks]) - hidden @ scaler.mean_
+    output = np.vstack([network.coefs_[1] for network in networks])[:, 0] / NETWORKS
+    bias = np.mean([network.intercepts_[1] for network in networks])
+    weights = {"hidden": hidden, "biases": biases, "output": output, "bias": bias}
+    return {name: values.round(4).tolist() for name, values in weights.items()}
 
 
 def main():
@@ -105,11 +139,12 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--without", choices=eyes.SETS, help="leave one camera out")
     arguments = parser.parse_args()
+    cv2.setNumThreads(1)
     rng = np.random.default_rng(0)
     names = [name for name in eyes.SETS if name != arguments.without]
-    images = chain(*(examples(eyes.load(arguments.data, name), rng) for name in names), drawn(150))
-    weights, bias = fit(row for eye in tqdm(images, unit="image") for row in candidates(eye, rng))
-    print(f"WEIGHTS = {weights}\nBIAS = {bias}")
+    images = chain(*(examples(eyes.load(arguments.data, name), rng) for name in names), drawn(500))
+    weights = fit(row for eye in tqdm(images, unit="image") for row in candidates(eye, rng))
+    WEIGHTS.write_text(json.dumps(weights) + "\n")
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 SETS = ("meye", "korde", "jlnkls")
+UNFITTED_SETS = ("mouse", "itu")
 VIDEO_SETS = ("jlnkls",)
-# jlnkls labels only centres. Its pupil is about this size throughout.
+# jlnkls and mouse label only centres. The pupil of jlnkls is about this size throughout.
 _UNLABELLED_RADIUS_PX = 9.5
 
 

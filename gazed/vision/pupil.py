@@ -1,13 +1,13 @@
 """Find a dark pupil in a grey image of one eye, from any camera and with no settings.
 
 Guesses come from the last frame and from dark regions (`pupil_seeds`). Each is fitted to the arcs
-of edge around it (`pupil_outline`) and judged (`pupil_confidence`), until one is convincing.
+of edge around it (`pupil_outline`) and judged (`pupil_confidence`), until one is convincing
+or the time for the frame is spent (`pupil_search`).
 """
 
 import cmath
 import math
-from collections.abc import Iterator
-from itertools import islice
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,15 @@ import numpy as np
 from gazed.errors import GazedError
 from gazed.vision.pupil_confidence import as_good, history_log_odds, log_odds
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid
-from gazed.vision.pupil_outline import CLOSE, FITTED, ROUGH, SHARP, SOFT, Outline, Trust, trace
-from gazed.vision.pupil_seeds import deepest_region, overview, seeds
+from gazed.vision.pupil_outline import FITTED, SHARP, Outline, trace
+from gazed.vision.pupil_search import Candidate, search
 
 _SMALLEST_IMAGE_PX, _LARGEST_IMAGE_PX = 16, 8192
-_SEEDS, _SOFT_SEEDS = 5, 2
 _REPORTED = math.log(0.6 / 0.4)  # the least log odds of a result
-_CONVINCING = 1.0  # log odds that end the search
+_CONVINCING = 1.0  # log odds of a pupil that is worth following and remembering
+# A frame of a video must be done before the next is due. A first image may be all that there is.
+_LOOKS, _FIRST_LOOKS = 5, 24
+_SOFT, _UNSETTLED = 0.5, 1.0  # log odds by which such an outline must be ahead to be chosen
 _MEMORY_FRAMES = 300  # how long a pupil is remembered: a long blink at 200 Hz
 _SLACK = 1.5  # log odds that a followed pupil may lose before the image is searched again
 _SEARCH_EVERY_FRAMES = 25  # so that following the wrong thing cannot last
@@ -47,12 +49,6 @@ class Pupil(NamedTuple):
         return self.major, self.minor
 
 
-class _Candidate(NamedTuple):
-    outline: Outline
-    alone: float  # log odds from this frame
-    odds: float  # log odds given the earlier frames too
-
-
 class PupilDetector:
     """Call it with each frame of one camera in turn. Use a new one for an unrelated image."""
 
@@ -60,7 +56,8 @@ class PupilDetector:
         self._frame = self._searched_at = self._known_at = 0
         self._shape: tuple[int, ...] = ()
         self._known: Outline | None = None  # the last pupil that one frame alone vouched for
-        self._judged: _Candidate | None = None  # the last report whose cues were measured
+        self._known_grey = 0.0  # the mean level of that frame
+        self._judged: Candidate | None = None  # the last report whose cues were measured
         self._place: Ellipse | None = None  # of the last report
         self._par = -math.inf  # log odds that following must reach, or the image is searched
 
@@ -73,64 +70,53 @@ class PupilDetector:
         if gray.shape != self._shape or self._frame - self._known_at > _MEMORY_FRAMES:
             self._shape, self._known, self._judged, self._place = gray.shape, None, None, None
         best = self._find(Pyramid(gray))
-        if best is None or best.odds < _REPORTED:
+        if best is None:
             self._judged = None
             return None
         self._place = best.outline.ellipse
         return _pupil(self._place, best.odds)
 
-    def _find(self, pyramid: Pyramid) -> _Candidate | None:
-        found = []
-        if self._place and (followed := trace(pyramid, self._place, FITTED, SHARP)):
+    def _find(self, pyramid: Pyramid) -> Candidate | None:
+        judge, found = partial(self._judge, pyramid), []
+        place = self._judged and self._place  # only if the last frame showed it
+        looks = list(trace(pyramid, place, FITTED, SHARP)) if place else []
+        if looks and (followed := looks[-1]).is_exact:
             last = self._judged if self._frame - self._searched_at < _SEARCH_EVERY_FRAMES else None
             if last and last.alone >= self._par and as_good(followed, last.outline):
-                return _Candidate(followed, last.alone, last.odds)
-            found = [self._judge(pyramid, followed)]
+                return Candidate(followed, last.alone, last.odds)
+            found = [judge(followed)]
             familiar = found[0].odds > found[0].alone
             if last and familiar and found[0].alone >= self._par and found[0].odds >= _CONVINCING:
-                return self._remember(found[0])
-        for outline in searched(pyramid, self._place):
-            found.append(self._judge(pyramid, outline))
-            if min(found[-1].alone, found[-1].odds) >= _CONVINCING:
-                break
-        if not found:
+                return self._remember(pyramid, found[0])
+        allowed = _FIRST_LOOKS if self._frame == 1 else _LOOKS
+        found += search(pyramid, judge, self._place, allowed - max(len(looks), bool(place)))
+        best = max((c for c in found if c.odds >= _REPORTED), key=_merit, default=None)
+        if best is None:
             return None
-        best = max(found, key=lambda candidate: candidate.odds)
         self._searched_at = self._frame
-        if best.odds >= _REPORTED:
-            # Slow to fall, so that the poor views at the end of a blink do not set the standard.
-            self._par = max(best.alone - _SLACK, self._par - _SLACK / 3)
-        return self._remember(best)
+        # Slow to fall, so that the poor views at the end of a blink do not set the standard.
+        self._par = max(best.alone - _SLACK, self._par - _SLACK / 3)
+        return self._remember(pyramid, best)
 
-    def _judge(self, pyramid: Pyramid, outline: Outline) -> _Candidate:
-        alone = log_odds(pyramid, outline)
-        history = history_log_odds(outline, self._known) if self._known else 0
-        return _Candidate(outline, alone, alone + history)
+    def _judge(self, pyramid: Pyramid, outline: Outline) -> Candidate:
+        alone = odds = log_odds(pyramid, outline)
+        if self._known:
+            odds += history_log_odds(outline, self._known, pyramid.levels[1] / self._known_grey)
+        return Candidate(outline, alone, odds)
 
-    def _remember(self, candidate: _Candidate) -> _Candidate:
+    def _remember(self, pyramid: Pyramid, candidate: Candidate) -> Candidate:
         self._judged = candidate
         # Were a pupil remembered on the strength of that memory, it could creep onto the lashes.
-        if min(candidate.alone, candidate.odds) >= (_CONVINCING if self._known else 0):
+        if candidate.reaches(_CONVINCING) or not self._known:
             self._known, self._known_at = candidate.outline, self._frame
+            self._known_grey = max(pyramid.levels[1], 1)
         return candidate
 
 
-def searched(pyramid: Pyramid, last: Ellipse | None = None) -> Iterator[Outline]:
-    """Outlines from the whole image, the cheapest and most promising first."""
-    return filter(None, (trace(pyramid, *attempt) for attempt in _attempts(pyramid, last)))
-
-
-def _attempts(pyramid: Pyramid, last: Ellipse | None) -> Iterator[tuple[Ellipse, Trust, Array]]:
-    image, scale = overview(pyramid)
-    if quick := deepest_region(image, scale):
-        yield quick, CLOSE, SHARP
-        yield quick, CLOSE, SOFT
-    if last:
-        yield last, CLOSE, SOFT
-    for n, seed in enumerate(islice(seeds(image, scale), _SEEDS)):
-        yield seed, ROUGH, SHARP
-        if n < _SOFT_SEEDS:
-            yield seed, ROUGH, SOFT
+def _merit(candidate: Candidate) -> float:
+    """Of several outlines of one pupil, a sharp and settled one is the most exact."""
+    outline = candidate.outline
+    return candidate.odds - _SOFT * outline.soft - _UNSETTLED * (not outline.is_exact)
 
 
 def _pupil(ellipse: Ellipse, odds: float) -> Pupil:

@@ -1,7 +1,8 @@
 """How likely an outline is to be the pupil's. Every candidate is judged here, in one way."""
 
+import json
 import math
-import operator
+from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
@@ -36,35 +37,36 @@ class Cues(NamedTuple):
     in_view: float  # distance from the image's border, in radii
     soft: float  # 1 for a soft look, whose blur flatters the cues above
     coarseness: float  # one over the semi-minor axis in pixels
-    too_small: float  # log of the factor by which it is under 6% of the image across
+    size: float  # log of the major axis as a share of the image
+    change: float  # how far the last look moved it
+    enclosed: float  # the step on its weakest side, against the typical one
+    mottle: float  # log of the unevenness inside, against the contrast
+    paleness: float  # log of its height above the image's darkest patch, against the contrast
+    depth: float  # log of the contrast, against the image's mean height above that patch
+    sharpness: float  # the share of the step that is made right at the edge
+    still_rising: float  # the rise beyond the step, against the step: an iris is level
+    dark_around: float  # the share of the surroundings that is about as dark as the inside
 
 
-# Printed by `python -m benchmarks.detector_weights`.
-WEIGHTS = Cues(
-    arc=3.08,
-    squareness=3.16,
-    roundness=2.86,
-    darker_core=-7.8,
-    support=6.51,
-    no_iris=-5.47,
-    clutter=-2.9,
-    in_view=3.32,
-    soft=-0.34,
-    coarseness=-5.38,
-    too_small=-3.54,
-)
-BIAS = -20.62
+# One hidden layer of rectified units, written by `python -m benchmarks.detector_weights`.
+_NETWORK = json.loads(files(__package__).joinpath("pupil_weights.json").read_bytes())
+_HIDDEN, _BIASES, _OUTPUT = (np.array(_NETWORK[key]) for key in ("hidden", "biases", "output"))
 
 
 def log_odds(pyramid: Pyramid, outline: Outline) -> float:
     """The log of the odds that the outline is the pupil's, from this image alone."""
-    return BIAS + float(sum(map(operator.mul, WEIGHTS, cues(pyramid, outline))))
+    hidden = np.maximum(_HIDDEN.dot(cues(pyramid, outline)) + _BIASES, 0)
+    return float(_OUTPUT.dot(hidden) + _NETWORK["bias"])
 
 
 def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     ellipse, rays = outline.ellipse, outline.rays
-    level = median(rays[:, 2 : _INSIDE + 1 : 2])
-    contrast = max(median(rays[:, _OUTSIDE]) - level, 0) + 0.5
+    inside = np.sort(rays[:, 2 : _INSIDE + 1 : 2], axis=None)
+    level, unevenness = inside.item(inside.size // 2), inside.item(-RAYS) - inside.item(RAYS // 4)
+    around = np.sort(rays[:, _OUTSIDE::4], axis=0)
+    rim, _, beyond = around[RAYS // 2].tolist()
+    contrast = max(rim - level, 0) + 0.5
+    black, grey = pyramid.levels
 
     rises = np.maximum(_RISES.dot(rays.T), 0)
     across, along = rises[0] * rises[0], _ALONG_RIM.dot(rays[:, RIM])
@@ -77,7 +79,6 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     image, scale = pyramid.level(ellipse.semi_major / 3)
     ring = sample(image, ellipse.centre * scale + ellipse.semi_major * scale * _FACE_RINGS)
     face = np.sort(ring[0]).item(RAYS * 3 // 4)
-    size = 2 * ellipse.semi_major / math.sqrt(pyramid.width * pyramid.height)
     return Cues(
         arc=max(arcs.tolist()) / (contrast / 2),
         squareness=mean(squareness),
@@ -89,14 +90,25 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
         in_view=min(pyramid.margin(ellipse.centre) / ellipse.semi_major, 1.5),
         soft=outline.soft,
         coarseness=1 / ellipse.semi_minor,
-        too_small=max(math.log(0.06 / size), 0),
+        size=math.log(2 * ellipse.semi_major / math.sqrt(pyramid.width * pyramid.height)),
+        change=min(outline.change, 1),
+        enclosed=max((around.item(RAYS // 8, 0) - level) / contrast, -1),
+        mottle=math.log(min(unevenness / contrast, 3) + 0.05),
+        paleness=math.log(min(max(level - black, 0) / contrast, 10) + 0.2),
+        depth=math.log(contrast / (grey - black + 1)),
+        sharpness=min(median(rises[0]) / contrast, 1),
+        still_rising=math.asinh((beyond - rim) / contrast),
+        dark_around=np.count_nonzero(ring < level + contrast / 2) / RAYS,
     )
 
 
-def history_log_odds(outline: Outline, known: Outline) -> float:
-    """What an earlier view of the pupil adds to the log odds of this outline."""
+def history_log_odds(outline: Outline, known: Outline, gain: float) -> float:
+    """What an earlier view of the pupil adds to the log odds of this outline.
+
+    `gain` is how many times brighter the whole image has become since.
+    """
     now, then = outline.ellipse, known.ellipse
-    paler = (outline.darkest - known.darkest) / (known.contrast + 1)
+    paler = (outline.darkest / max(gain, 1) - known.darkest) / (known.contrast + 1)
     # Hardly darker than the iris was: the lashes of a closed eye.
     if paler > 0.8:
         return _PALE

@@ -75,7 +75,8 @@ def fit_ellipse(distances: Array, weights: Array, enough: float) -> Fit:
 
 
 def _bell(misses: Array, width: Array | float) -> Array:
-    return np.asarray(np.exp(misses * misses * (-0.5 / width**2)))
+    # Arithmetic is many times slower on the subnormal numbers that far misses would give.
+    return np.asarray(np.exp(np.maximum(misses * misses * (-0.5 / width**2), -30)))
 
 
 def _ellipse_of(conic: Array) -> Ellipse | None:

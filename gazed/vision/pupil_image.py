@@ -5,6 +5,7 @@ plain Python, where a NumPy call would cost more than the arithmetic.
 """
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import cv2
@@ -50,6 +51,12 @@ class Pyramid:
         while len(self._levels) <= n:
             self._levels.append(cv2.pyrDown(self._levels[-1]))
         return self._levels[n], 0.5**n
+
+    @cached_property
+    def levels(self) -> tuple[float, float]:
+        """The grey level of the darkest patch, and the mean."""
+        image = self.level(max(min(self.width, self.height) / 48, 2))[0]
+        return cv2.minMaxLoc(image)[0], cv2.mean(image)[0]
 
     def margin(self, point: complex) -> float:
         """The distance to the nearest border; negative outside the image."""

@@ -4,6 +4,7 @@ The image is warped so that the guess becomes a circle of fixed size. Every leng
 therefore relative to the pupil, and neither the settings nor the cost depend on the camera.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -22,7 +23,8 @@ _PATCH_ORIGIN = _PATCH_CENTRE * (1 + 1j)
 # A sharp look places a clean edge best; a soft one sees through noise and lashes.
 SHARP, SOFT = cv2.getGaussianKernel(5, 0.8, cv2.CV_32F), cv2.getGaussianKernel(11, 1.8, cv2.CV_32F)
 
-_GLINT = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+# The widest bright spot that each of them removes.
+_GLINT, _SOFT_GLINT = (cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (n, n)) for n in (5, 9))
 _SLOPE = np.asarray(np.eye(STEPS, k=-1) - np.eye(STEPS, k=1), np.float32) / 2
 # The strongest step lies a little inside the true edge, so the window around it leans outwards.
 _AROUND_STEP = np.arange(-1.0, 3.0)
@@ -30,7 +32,9 @@ _ONES = np.ones(len(_AROUND_STEP))
 _WINDOWS = np.arange(RAYS) * STEPS + _AROUND_STEP.astype(int)[:, None]
 # A fit is final if it changes the guess by less than this, in radii. A clean one may change more.
 _SETTLED, _SETTLED_IF_CLEAN = 0.1, 0.25
-_HOPELESS = 0.4  # the share of agreeing rays below which another pass is not worth its time
+_MOST_LOOKS = 3
+_LEAST_CONTRAST = 2.5
+"""In grey levels. Rounding and compression draw smooth shapes of a level or two into the dark."""
 
 
 def _reach(spread: float) -> Array:
@@ -60,6 +64,13 @@ class Outline(NamedTuple):
     darkest: float  # grey level inside
     contrast: float  # from there to the typical level outside
     soft: bool
+    change: float  # how far it is from the guess that led to it, in radii
+    final: bool  # whether another look would be wasted
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it came to rest, and did not merely run out of looks."""
+        return self.final and self.change < _SETTLED_IF_CLEAN
 
 
 class Trust(NamedTuple):
@@ -74,25 +85,31 @@ CLOSE = Trust(_NEAR, 0.75)
 FITTED = Trust(_NEAR, 0.55)  # the last frame's ellipse
 
 
-def trace(pyramid: Pyramid, guess: Ellipse, trust: Trust, blur: Array) -> Outline | None:
-    """Fit the edge near `guess`, or None if that gives no plausible ellipse."""
-    for reach in (trust.reach, _NEAR, _NEAR):
-        without_glints = cv2.morphologyEx(_warp(pyramid, guess), cv2.MORPH_OPEN, _GLINT)
+def trace(pyramid: Pyramid, guess: Ellipse, trust: Trust, blur: Array) -> Iterator[Outline]:
+    """Fit the edge near `guess`, then near that fit, until one is final or implausible."""
+    soft = blur is SOFT
+    glint = _SOFT_GLINT if soft else _GLINT
+    for look in range(_MOST_LOOKS):
+        reach = _NEAR if look else trust.reach
+        without_glints = cv2.morphologyEx(_warp(pyramid, guess), cv2.MORPH_OPEN, glint)
         patch = cv2.sepFilter2D(without_glints, cv2.CV_32F, blur, blur)
         rays = cv2.remap(patch, _RAY_X, _RAY_Y, cv2.INTER_LINEAR)
         darkest = cv2.minMaxLoc(rays[:, : RIM * 2 // 3])[0]
-        contrast = max(median(rays[:, RIM * 3 // 2]) - darkest, 0)
+        contrast = median(rays[:, RIM * 3 // 2]) - darkest
+        if contrast < _LEAST_CONTRAST:
+            return
         edge = _edge(rays, reach, darkest, contrast)
         local, agreement, support = fit_ellipse(*edge, trust.enough)
         if local is None or not _plausible(pyramid, guess := guess.place(local)):
-            return None
+            return
         change = abs(local.centre) + abs(local.radius - 1) + abs(local.stretch)
-        if change < _SETTLED or (support < _HOPELESS and reach is _NEAR):
-            break
-        if support > trust.enough and change < _SETTLED_IF_CLEAN:
+        if change >= _SETTLED:
             rays = sample(patch, _ray_points(local))
-            break
-    return Outline(guess, rays, agreement, support, darkest, contrast, blur is SOFT)
+        settled = change < (_SETTLED_IF_CLEAN if support > trust.enough else _SETTLED)
+        final = settled or look == _MOST_LOOKS - 1
+        yield Outline(guess, rays, agreement, support, darkest, contrast, soft, change, final)
+        if final:
+            return
 
 
 def _plausible(pyramid: Pyramid, ellipse: Ellipse) -> bool:

@@ -10,8 +10,11 @@ from gazed.vision.pupil_image import Array, Ellipse, Pyramid, circle, sample
 
 _MOST_PIXELS = 200 * 200
 _BLOBS_PER_SCALE = 12
+_TOE = 0.04  # the share of the range of grey levels within which the scale is about linear
 # How far up from the deepest point to flood, in shares of its depth, until an ellipse fills.
 _FLOOD_SHARES = (0.25, 0.16, 0.1, 0.06, 0.035)
+_DARK = 0.06  # the share of the range of grey levels that a wide pupil may span
+_WIDE = 0.12  # its least radius, as a share of the image
 _FILL = 0.8  # of the ellipse with the region's moments
 _FLOOD_FLAGS = cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY | 4
 # Two blurs an octave, each with the radius of the disc that responds to it most.
@@ -68,9 +71,25 @@ def _deepest_point(image: Array) -> tuple[int, int, float]:
     return x, y, float(brim[y + reach, x + reach]) - float(smooth[y, x])
 
 
+def widest_disc(image: Array, scale: float) -> Ellipse | None:
+    """The largest disc that is nearly as dark as anything, if it is too wide to be a blob."""
+    darkest, brightest, _, _ = cv2.minMaxLoc(cv2.blur(image, (5, 5)))
+    dark = (image <= darkest + _DARK * (brightest - darkest)).astype(np.uint8)
+    outlines, _ = cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    # Filling them takes out the glints. The border counts as bright.
+    cv2.drawContours(dark, outlines, -1, (255,), cv2.FILLED)
+    dark[[0, -1]] = dark[:, [0, -1]] = 0
+    _, radius, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(dark, cv2.DIST_L2, 3))
+    if radius < _WIDE * min(image.shape):
+        return None
+    return Ellipse(complex(x, y) / scale, 1.1 * radius / scale)
+
+
 def seeds(image: Array, scale: float) -> Iterator[Ellipse]:
     """The thorough search: distinct circles that may each be roughly a pupil."""
-    image = image.astype(np.float32)
+    # On a logarithmic scale, a faint pupil in a dark eye stands out as much as the gaps in fur.
+    darkest, brightest, _, _ = cv2.minMaxLoc(image)
+    image = 50 * np.log(image.astype(np.float32) + (_TOE * (brightest - darkest) + 1 - darkest))
     centres, radii = _dark_blobs(image)
     if not len(radii):
         return

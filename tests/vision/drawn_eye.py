@@ -76,6 +76,61 @@ def random_eye(seed):
     )
 
 
+def rodent_eye(seed, has_pupil=True):
+    """An image, the pupil's centre and its radius. The iris is dark, and fills a gap in fur."""
+    random = np.random.default_rng(seed)
+    uniform, (width, height) = random.uniform, random.integers((150, 140), (260, 200))
+    place = np.arange(width) + 1j * np.arange(height)[:, None]
+    middle = complex(*uniform(0.42, 0.58, 2) * (width, height))
+
+    def texture(grain_px):
+        field = cv2.GaussianBlur(
+            random.normal(size=place.shape), (0, 0), grain_px[0], None, grain_px[1]
+        )
+        return field / field.std()
+
+    wide = uniform(0.3, 0.52) * width
+    high = min(wide * (uniform(0.3, 0.95) if has_pupil else uniform(0.05, 0.4)), height * 0.48)
+    turned = (place - middle) * np.exp(1j * uniform(-0.5, 0.5))
+    lids = (
+        high * (1 - abs(turned.real / wide) ** 2 - abs(turned.imag / high) ** uniform(1.1, 2)) / 2
+    )
+    radius = max(5, min(uniform(0.08, 1.4) * high, 0.85 * wide))
+    centre = middle + complex(
+        *uniform(-0.4, 0.4, 2) * (wide - radius, max(high - radius, 3) * uniform(1, 2))
+    )
+    if uniform() < 0.25:  # in the dark, it leaves only slivers of the iris
+        radius, centre = uniform(0.65, 0.9) * wide, middle + complex(*uniform(-3, 3, 2))
+    offset = (place - centre) * np.exp(1j * uniform(0, np.pi))
+    distance = np.hypot(offset.real, offset.imag * uniform(1, 1.45))
+
+    black, contrast = uniform(2, 50), np.exp(uniform(np.log(6), np.log(40)))
+    iris = black + contrast * (1 + uniform(0, 0.15) * texture((4, 4)))
+    image = iris + uniform(-0.3, 0.3) * contrast * turned.real / wide
+    if has_pupil:
+        _paint(image, (radius - distance) / uniform(1, 3), black)
+    # The cornea mirrors the room.
+    image += contrast * uniform(0, 1) ** 2 * np.maximum(texture(uniform(3, 14, 2)), 0)
+    fur = uniform(15, 170) * np.exp(
+        uniform(0.05, 0.4) * texture(uniform(0.7, 4, 2))
+        + uniform(0, 0.3) * texture((8, 8))
+        + uniform(0, 0.7) * (turned * np.exp(1j * uniform(0, 7))).real / width * 2
+    )
+    margin = black + contrast * uniform(0.2, 1.6)
+    _paint(image, -lids / 2, margin + fur * np.clip(-lids / uniform(4, 30) - uniform(0, 0.3), 0, 1))
+    for _ in range(random.integers(-8, 8)):  # whiskers
+        root = middle + wide * np.exp(1j * uniform(0, 7))
+        ends = [(int(z.real), int(z.imag)) for z in (root, root + complex(*uniform(-50, 50, 2)))]
+        cv2.line(image, *ends, black + uniform(15, 120))
+    for _ in range(random.integers(1, 4)):
+        glint = middle + high * complex(*uniform(-0.7, 0.7, 2))
+        _paint(image, (uniform(1.5, 8) - abs(place - glint)) / uniform(1, 4), 255)
+        image += uniform(0, 1) ** 3 * 80 * np.exp(-((abs(place - glint) / uniform(5, 18)) ** 2))
+    image = cv2.GaussianBlur(image, (0, 0), uniform(0.6, 1.8))
+    image += uniform(0.5, 2.5) * texture((uniform(0.3, 1),) * 2)
+    return image.clip(0, 255).astype(np.uint8), centre, float(radius)
+
+
 def _paint(image, inside_px, shade):
     """Cover the pixels that are inside a shape, and those on its edge in proportion."""
     image += (shade - image) * np.clip(inside_px + 0.5, 0, 1)

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from gazed import GazedError, PupilDetector
-from tests.vision.drawn_eye import DrawnEye, random_eye
+from gazed.vision import pupil_outline
+from tests.vision.drawn_eye import DrawnEye, random_eye, rodent_eye
 
 EYE = DrawnEye()
 CLOSED = EYE.closed()
@@ -99,6 +101,50 @@ def test_closed_eyes_and_noise_give_none(seed):
     noise = np.random.default_rng(seed).normal(100, 1 + 4 * seed, eye.size).clip(0, 255)
     assert PupilDetector()(eye.closed().draw(seed)) is None
     assert PupilDetector()(noise.astype(np.uint8)) is None
+
+
+def lamp_off(seed):
+    """The eye's ghost, a grey level or two deep, in noise that compression has smoothed."""
+    ghost = 8 + EYE.draw(seed) / 150 + np.random.default_rng(seed).normal(0, seed % 3, EYE.size)
+    jpeg = cv2.imencode(
+        ".jpg", ghost.round().clip(0).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 60]
+    )[1]
+    return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
+
+
+@pytest.mark.parametrize("frames_before", [0, 3])
+def test_dark_frames_give_none_and_teach_nothing(frames_before):
+    detect, undisturbed = PupilDetector(), PupilDetector()
+    for seed in range(frames_before):
+        assert detect(EYE.draw(seed)) == undisturbed(EYE.draw(seed))
+    assert [detect(lamp_off(seed)) for seed in range(15)] == [None] * 15
+    for eye in (replace(EYE, x=EYE.x + n, lid=0.6) for n in range(5)):
+        assert detect(eye.draw())[:2] == pytest.approx(undisturbed(eye.draw())[:2], abs=0.3)
+
+
+def test_a_pupil_that_was_learnt_in_dim_light_is_not_too_pale_in_full_light():
+    detect, eye = PupilDetector(), replace(EYE, shades=(100, 130, 200, 180), lid=0.6)
+    assert detect(eye.draw() // 4)
+    assert detect(eye.draw()).confidence >= PupilDetector()(eye.draw()).confidence - 0.05
+
+
+def test_most_faint_pupils_in_dark_eyes_are_found():
+    misses = []
+    for image, centre, _ in map(rodent_eye, range(30)):
+        if pupil := PupilDetector()(image):
+            misses.append(abs(complex(pupil.x, pupil.y) - centre))
+    assert sum(miss < 5 for miss in misses) >= 20
+    assert sum(miss >= 5 for miss in misses) <= 2
+
+
+def test_a_closed_eye_costs_only_a_few_fits(monkeypatch):
+    detect, fit, fits = PupilDetector(), pupil_outline.fit_ellipse, []
+    detect(EYE.draw())
+    monkeypatch.setattr(pupil_outline, "fit_ellipse", lambda *edge: fits.append(1) or fit(*edge))
+    for seed in range(10):
+        fits.clear()
+        assert detect(CLOSED.draw(seed)) is None
+        assert 0 < len(fits) <= 5
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (16, 16), (23, 8192), (4000, 16), (150, 160)])
