@@ -15,6 +15,8 @@ from gazed.storage.export.files import check_free, creating
 from gazed.vision.footage import Footage, Frame, annotated_video, open_footage
 from gazed.vision.pupil import Pupil, PupilDetector
 
+_NAMED_FRAMES = 10
+
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -34,24 +36,33 @@ def run(arguments: Namespace) -> int:
         check_free(path, arguments.force)
     footage = open_footage(arguments.footage)
 
-    frames = found = 0
+    frames, found, damaged = 0, 0, []
     with ExitStack() as stack:
         file = stack.enter_context(creating(table))
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
         rows = csv.writer(stack.enter_context(text), lineterminator="\n")
-        rows.writerow(["frame", "t" if footage.is_video else "file", *Pupil._fields])
+        rows.writerow(["frame", "t" if footage.is_video else "file", *Pupil._fields, "damaged"])
         draw = arguments.video and stack.enter_context(annotated_video(arguments.video, footage))
         for frame, pupil in _detections(footage, footage.is_video or arguments.consecutive):
             cells = [f"{value:.3f}" for value in pupil] if pupil else [""] * len(Pupil._fields)
-            rows.writerow([frames, frame.label, *cells])
+            rows.writerow([frames, frame.label, *cells, int(frame.gray is None)])
+            if frame.gray is None:
+                damaged.append(frames)
             if draw:
                 draw(frame.gray, pupil)
             frames, found = frames + 1, found + bool(pupil)
 
+    if damaged:
+        named = ", ".join(map(str, damaged[:_NAMED_FRAMES]))
+        print(
+            f"gazed: damage has cost {len(damaged)} of the frames of {arguments.footage}, starting "
+            f"with frame {named}. The column `damaged` marks them.",
+            file=sys.stderr,
+        )
     if frames < footage.length:
         print(
             f"gazed: {arguments.footage} claims {footage.length} frames, but only {frames} could "
-            "be read. It may be damaged.",
+            "be read. It may have been cut short, or have lost frames on the way.",
             file=sys.stderr,
         )
     print(f"Found a pupil in {found} of {frames} frames. Wrote {' and '.join(map(str, outputs))}")
@@ -61,4 +72,5 @@ def run(arguments: Namespace) -> int:
 def _detections(footage: Footage, tracking: bool) -> Iterator[tuple[Frame, Pupil | None]]:
     detect = PupilDetector()
     for frame in tqdm(footage.frames, total=footage.length or None, unit="frame", disable=None):
-        yield frame, (detect if tracking else PupilDetector())(frame.gray)
+        detect = detect if tracking else PupilDetector()
+        yield frame, None if frame.gray is None else detect(frame.gray)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from gazed.errors import GazedError
 from gazed.vision.pupil import Pupil
 from gazed.vision.pupil_image import Array
+from gazed.vision.video import JPEG_START, JpegDecoder, Video
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
 _CODECS = {".avi": "MJPG", ".mp4": "mp4v"}
@@ -20,7 +22,7 @@ _SLIDE_SHOW_HZ = 5.0
 
 
 class Frame(NamedTuple):
-    gray: Array
+    gray: Array | None  # None if it is damaged
     label: str  # seconds into the video, or the image's path in its folder
 
 
@@ -28,7 +30,7 @@ class Footage(NamedTuple):
     frames: Iterator[Frame]
     length: int  # as the container states it; 0 if it does not
     rate_hz: float
-    size_px: tuple[int, int]  # of the first frame
+    size_px: tuple[int, int]  # of the first whole frame
     is_video: bool
 
 
@@ -54,46 +56,49 @@ def _image_paths(folder: Path) -> list[Path]:
 
 
 def _images(paths: list[Path]) -> Footage:
-    # With "./" in front, a spreadsheet takes no name for a formula.
-    frames = (Frame(_read_image(path), f"./{path.name}") for path in paths)
-    height, width = _read_image(paths[0]).shape
-    return Footage(frames, len(paths), _SLIDE_SHOW_HZ, (width, height), is_video=False)
+    decode_jpeg = JpegDecoder("gray")
+    frames = (Frame(_read_image(path, decode_jpeg), _as_text(path.name)) for path in paths)
+    frames_again, size_px = _with_size(frames, f"{paths[0]} as an image, or any after it")
+    return Footage(frames_again, len(paths), _SLIDE_SHOW_HZ, size_px, is_video=False)
 
 
-def _read_image(path: Path) -> Array:
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH) if data.size else None
-    if image is None:
-        raise GazedError(f"Cannot read {path} as an image. Replace it, or move it elsewhere.")
-    if image.dtype == np.uint8:
+def _as_text(name: str) -> str:
+    """With "./" in front, a spreadsheet takes no name for a formula."""
+    return name if name[0].isalnum() else f"./{name}"
+
+
+def _read_image(path: Path, decode_jpeg: JpegDecoder) -> Array | None:
+    data = path.read_bytes()
+    # OpenCV would make a picture of a JPEG that has a hole in it, with everything below moved.
+    if not data or (data.startswith(JPEG_START) and decode_jpeg(data) is None):
+        return None
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH)
+    if image is None or image.dtype == np.uint8:
         return image
     # Scientific cameras fill only 10 or 12 of a file's 16 bits.
     return cv2.convertScaleAbs(image, alpha=255 / (float(image.max()) or 1))
 
 
 def _video(path: Path) -> Footage:
-    # An absolute path is never taken for a URL.
-    video = cv2.VideoCapture(str(path.absolute()))
-    readable, first = video.read()
-    if not readable:
-        raise GazedError(f"Cannot read {path} as a video. Give a video or a folder of images.")
+    video = Video(path, "gray")
+    frames = (Frame(gray, f"{t:.6f}") for t, gray in video)
+    frames_again, size_px = _with_size(frames, f"any frame of {path}")
+    return Footage(frames_again, video.length, video.rate_hz, size_px, is_video=True)
 
-    def frames() -> Iterator[Frame]:
-        more, image = True, first
-        while more:
-            seconds = video.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            yield Frame(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), f"{seconds:.6f}")
-            more, image = video.read()
 
-    length, rate_hz = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0), video.get(cv2.CAP_PROP_FPS)
-    size_px = first.shape[1], first.shape[0]
-    return Footage(frames(), length, rate_hz or _SLIDE_SHOW_HZ, size_px, is_video=True)
+def _with_size(frames: Iterator[Frame], what: str) -> tuple[Iterator[Frame], tuple[int, int]]:
+    first = []
+    for frame in frames:
+        first.append(frame)
+        if frame.gray is not None:
+            return chain(first, frames), (frame.gray.shape[1], frame.gray.shape[0])
+    raise GazedError(f"Cannot read {what}. Check that another program can show it.")
 
 
 @contextmanager
 def annotated_video(
     path: Path, footage: Footage
-) -> Iterator[Callable[[Array, Pupil | None], None]]:
+) -> Iterator[Callable[[Array | None, Pupil | None], None]]:
     """Give a function that adds a frame. The file takes its name only once it is complete."""
     codec = _CODECS.get(path.suffix.lower())
     if not codec:
@@ -106,8 +111,10 @@ def annotated_video(
         if not writer.isOpened():
             raise GazedError(f"OpenCV cannot write {path}. Try the other of AVI and MP4.")
 
-        def add(gray: Array, pupil: Pupil | None) -> None:
-            writer.write(cv2.resize(_annotated(gray, pupil), footage.size_px))
+        def add(gray: Array | None, pupil: Pupil | None) -> None:
+            missing = "damaged" if gray is None else "none"
+            gray = np.zeros(footage.size_px[::-1], np.uint8) if gray is None else gray
+            writer.write(cv2.resize(_annotated(gray, pupil, missing), footage.size_px))
 
         try:
             yield add
@@ -116,12 +123,12 @@ def annotated_video(
         draft.replace(path)
 
 
-def _annotated(gray: Array, pupil: Pupil | None) -> Array:
+def _annotated(gray: Array, pupil: Pupil | None, missing: str) -> Array:
     image = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
     colour = (0, 255, 0) if pupil else (0, 0, 255)
     if pupil:
         box = (pupil.x, pupil.y), pupil.axes, pupil.angle_deg
         cv2.ellipse(image, box, colour, 1, cv2.LINE_AA)
-    caption = f"{pupil.confidence:.2f}" if pupil else "none"
+    caption = f"{pupil.confidence:.2f}" if pupil else missing
     cv2.putText(image, caption, (3, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
     return image

@@ -81,13 +81,35 @@ def test_a_video_that_was_cut_short_is_reported(detect, video):
     assert "claims 4 frames" in detect("eye.avi")[1]
 
 
+def test_a_damaged_frame_of_a_video_keeps_its_row_and_is_named(detect, video):
+    data = bytearray(video.read_bytes())
+    second = data.index(b"\xff\xd8\xff", data.index(b"\xff\xd8\xff") + 1)
+    data[second - 8 : second + 300] = bytes(308)
+    video.write_bytes(data)
+    assert "starting with frame 1." in detect("eye.avi", "--video", "seen.avi")[1]
+    assert numbers("eye-pupil.csv", "t") == [0, 0.04, 0.08, 0.12]
+    assert numbers("eye-pupil.csv", "x") == pytest.approx([80, None, None, 100], abs=0.3)
+    assert numbers("eye-pupil.csv", "damaged") == [0, 1, 0, 0]
+    assert cv2.VideoCapture("seen.avi").get(cv2.CAP_PROP_FRAME_COUNT) == 4
+
+
+def test_a_damaged_image_of_a_folder_costs_only_itself(detect):
+    Path("eyes").mkdir()
+    jpeg = cv2.imencode(".jpg", EYES[0].draw())[1].tobytes()
+    for n, data in enumerate([b"", jpeg[:1000] + jpeg[1500:], b"no image", jpeg]):
+        Path(f"eyes/{n}.jpg").write_bytes(data)
+    assert "cost 3 of the frames" in detect("eyes")[1]
+    assert column("eyes-pupil.csv", "file") == [f"{n}.jpg" for n in range(4)]
+    assert numbers("eyes-pupil.csv", "x") == pytest.approx([None, None, None, 80], abs=0.3)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         ("missing.avi", "no file or folder"),
         (". --csv out.csv", "holds no images"),
         ("broken/notes.doc", "as a video"),
-        ("broken --video out.avi", "2.png as an image"),
+        ("broken/2.png --video out.avi", "2.png as an image"),
         ("eye.avi --video out.gif", ".avi or .mp4"),
         ("eye.avi --video eye.avi --force", "names of their own"),
     ],

@@ -4,6 +4,7 @@ OpenCV queues frames, so a reader that is slower than the camera sees ever older
 (opencv/opencv#10671). A thread therefore takes every frame, and keeps only the last.
 """
 
+import math
 import statistics
 import threading
 import time
@@ -11,19 +12,27 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeAlias, TypeVar
 
 import cv2
+import numpy as np
 from cv2.typing import MatLike
 
 from gazed.errors import GazedError
 from gazed.lsl import now
+from gazed.vision.video import Colours, JpegDecoder, Video
 
 T = TypeVar("T")
+Put: TypeAlias = Callable[[T | None, float], None]
 
 SILENCE_S = 5.0
 MAX_CAPTURE_AGE_S = 1.0
+BLIND_LEVELS = 16
+"""An image that spans fewer grey levels shows nothing."""
+MJPG = cv2.VideoWriter.fourcc(*"MJPG")
 V4L2_MANUAL_EXPOSURE = 1
+V4L2_AUTOMATIC_EXPOSURES = 3, 0
+"""Aperture priority, which is all that most USB cameras have, and fully automatic."""
 V4L2_EXPOSURE_UNIT_MS = 0.1
 
 
@@ -31,18 +40,19 @@ class Newest(Generic[T]):
     """Iterates over the frames that `produce(put)` puts, skipping those that have been overtaken.
 
     Each item is a time, a frame, and how many frames have been lost since the previous item.
+    A damaged frame is None, and is among the lost.
     """
 
-    def __init__(self, name: str, produce: Callable[[Callable[[T, float], None]], object]) -> None:
+    def __init__(self, name: str, produce: Callable[[Put[T]], object]) -> None:
         self._name, self._produce = name, produce
         self._changed = threading.Condition()
-        self._frame: tuple[float, T] | None = None
+        self._frame: tuple[float, T | None] | None = None
         self._dropped = 0
         self._ended = False
         self._error: Exception | None = None
         self._times: deque[float] = deque(maxlen=10)
 
-    def __iter__(self) -> Iterator[tuple[float, T, int]]:
+    def __iter__(self) -> Iterator[tuple[float, T | None, int]]:
         threading.Thread(target=self._run, daemon=True).start()
         while True:
             with self._changed:
@@ -65,7 +75,7 @@ class Newest(Generic[T]):
             self._ended = True
             self._changed.notify()
 
-    def _put(self, frame: T, t: float) -> None:
+    def _put(self, frame: T | None, t: float) -> None:
         # What the camera or its driver dropped shows only as a gap in time.
         times, missed = self._times, 0
         if len(times) == times.maxlen:
@@ -73,71 +83,113 @@ class Newest(Generic[T]):
             missed = max(0, int((t - times[-1]) / period_s - 0.75)) if period_s > 0 else 0
         times.append(t)
         with self._changed:
-            self._dropped += missed + (self._frame is not None)
-            self._frame = t, frame
+            unread = self._frame is not None and self._frame[1] is not None
+            self._dropped += missed + (frame is None or unread)
+            if frame is not None or not unread:
+                self._frame = t, frame
             self._changed.notify()
 
 
-def open_video(path: Path) -> Newest[MatLike]:
+def open_video(path: Path, colours: Colours) -> Newest[MatLike]:
     """A video, played in real time."""
-    video = _capture(str(path)) if path.is_file() else None
-    if video is None or not video.grab():
-        cause = "OpenCV cannot read it as a video" if video else "there is no such file"
-        raise GazedError(f"Cannot play {path}: {cause}.")
+    if not path.is_file():
+        raise GazedError(f"Cannot play {path}: there is no such file.")
+    _tame_opencv()
+    video = Video(path, colours)
 
-    def play(put: Callable[[MatLike, float], None]) -> None:
-        period_s = 1 / max(1.0, video.get(cv2.CAP_PROP_FPS))
-        start, position_s = now(), -period_s
-        ok, image = video.retrieve()
-        while ok:
-            # Frames may be uneven; some containers give no times at all.
-            stated_s = video.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            position_s = stated_s if stated_s > position_s else position_s + period_s
+    def play(put: Put[MatLike]) -> None:
+        start, frames = now(), 0
+        for position_s, image in video:
             time.sleep(max(0.0, start + position_s - now()))
             put(image, start + position_s)
-            ok, image = video.read()
+            frames += 1
+        for n in range(frames, video.length):  # those of a file that was cut short
+            put(None, start + n / video.rate_hz)
 
     return Newest(str(path), play)
 
 
 def open_camera(
     device: int | str,
+    colours: Colours,
     size_px: tuple[int, int] | None,
     rate_hz: float | None = None,
-    exposure_ms: float | None = None,
+    exposure_ms: float | Literal["automatic"] | None = None,
 ) -> Newest[MatLike]:
+    """`colours` is for compressed frames; others come as BGR. None leaves a property alone."""
     if isinstance(device, str) and Path(device).is_file():
-        return open_video(Path(device).absolute())
-    camera, name = _capture(device), f"Camera {device}"
+        return open_video(Path(device).absolute(), colours)
+    _tame_opencv()
+    camera, name = cv2.VideoCapture(device), f"Camera {device}"
     if not camera.isOpened():
         raise GazedError(
             f"{name} cannot be opened. Check that it is plugged in, that no other program uses "
             "it, and that this user is in the group `video`."
         )
     # Most USB cameras reach their full rate only when they compress. Others ignore the request.
-    camera.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+    camera.set(cv2.CAP_PROP_FOURCC, MJPG)
     if size_px:
         camera.set(cv2.CAP_PROP_FRAME_WIDTH, size_px[0])
         camera.set(cv2.CAP_PROP_FRAME_HEIGHT, size_px[1])
     if rate_hz:
         camera.set(cv2.CAP_PROP_FPS, rate_hz)
-    if exposure_ms and not (
+    is_v4l2 = camera.getBackendName() == "V4L2"
+    if exposure_ms == "automatic":
+        # A camera keeps the last program's exposure until it is unplugged.
+        for mode in V4L2_AUTOMATIC_EXPOSURES if is_v4l2 else ():
+            if camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode):
+                break
+    elif exposure_ms and not (
         camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, V4L2_MANUAL_EXPOSURE)
         and camera.set(cv2.CAP_PROP_EXPOSURE, exposure_ms / V4L2_EXPOSURE_UNIT_MS)
     ):
         raise GazedError(f"{name} does not let its exposure be set. Remove exposure_ms.")
 
-    def film(put: Callable[[MatLike, float], None]) -> None:
+    # Where OpenCV's V4L2 back end cannot decode a frame, it hands over the one before as new.
+    decode = None
+    if is_v4l2 and camera.get(cv2.CAP_PROP_FOURCC) == MJPG:
+        camera.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+        decode = JpegDecoder(colours)
+
+    def film(put: Put[MatLike]) -> None:
+        last, last_arrived = None, math.inf
         while camera.grab():
             # V4L2 stamps a frame on the monotonic clock as it is captured. Other back ends count
             # from some other moment, which leaves only the arrival.
             arrived, captured = now(), camera.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            ok, image = camera.retrieve()
-            if ok:
-                put(image, captured if 0 <= arrived - captured < MAX_CAPTURE_AGE_S else arrived)
+            t = captured if 0 <= arrived - captured < MAX_CAPTURE_AGE_S else arrived
+            image = _retrieve(camera, decode)
+            if image is not None and (last is None or _follows(image, last)):
+                last, last_arrived = image, arrived
+                put(image, t)
+                continue
+            put(None, t)
+            last_arrived = min(last_arrived, arrived)
+            if arrived - last_arrived > SILENCE_S:
+                raise GazedError(
+                    f"{name} has sent only damaged or repeated frames for {SILENCE_S:g} s. Check "
+                    "the cable, or give the camera a USB port of its own."
+                )
         raise GazedError(f"{name} was disconnected. Check the cable.")
 
     return Newest(name, film)
+
+
+def _retrieve(camera: cv2.VideoCapture, decode: JpegDecoder | None) -> MatLike | None:
+    try:
+        ok, image = camera.retrieve()
+    except cv2.error:
+        return None
+    if not ok or image is None or not image.size:
+        return None
+    return decode(image.tobytes()) if decode and len(image) == 1 else image
+
+
+def _follows(image: MatLike, last: MatLike) -> bool:
+    """Whether this can be a new exposure. A sensor's noise never repeats, unless it is blind."""
+    if image.shape != last.shape:
+        return False
+    return bool(cv2.norm(image, last, cv2.NORM_INF) or np.ptp(image) < BLIND_LEVELS)
 
 
 def check_size(image: MatLike, size_px: tuple[int, int] | None) -> None:
@@ -147,9 +199,8 @@ def check_size(image: MatLike, size_px: tuple[int, int] | None) -> None:
         raise GazedError(f"The frames are [{width}, {height}], but size_px is {list(size_px)}.")
 
 
-def _capture(source: int | str) -> cv2.VideoCapture:
+def _tame_opencv() -> None:
     # One core is enough, and the daemon's loop needs the other.
     cv2.setNumThreads(1)
     # The caller explains a failure once; OpenCV would log it at every attempt.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    return cv2.VideoCapture(source)

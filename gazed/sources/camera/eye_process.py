@@ -10,7 +10,7 @@ from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from gazed.errors import GazedError
-from gazed.samples import Sample
+from gazed.samples import Sample, is_seen
 from gazed.sources.camera.capture import check_size, open_camera, open_video
 from gazed.sources.camera.webcam import Settings
 from gazed.vision.pupil import Pupil, PupilDetector
@@ -22,29 +22,42 @@ _FLIP_CODES = {"horizontal": 1, "vertical": 0, "both": -1}
 
 def pupils(
     settings: Settings,
-) -> Generator[tuple[Sample, int, dict[str, Any] | None], bool | None, None]:
-    """Each frame's sample, the frames dropped before it, and a preview. Send whether to preview."""
+) -> Generator[tuple[Sample | None, int, dict[str, Any] | None], bool | None, None]:
+    """Each frame's sample, the frames lost since the last, and a preview. Send whether to preview.
+
+    A damaged frame has no sample: it says nothing of the eye, not even that it was shut.
+    """
     if settings.file:
-        frames = open_video(settings.file)
+        frames = open_video(settings.file, "gray")
     else:
         frames = open_camera(
-            settings.camera, settings.size_px, settings.rate_hz, settings.exposure_ms
+            settings.camera,
+            "gray",
+            settings.size_px,
+            settings.rate_hz,
+            settings.exposure_ms or "automatic",
         )
     detect = PupilDetector()
-    left, top = settings.roi_px[:2] if settings.roi_px else (0, 0)
     previewing, previewed = False, -math.inf
     for t, image, dropped in frames:
-        gray = _region(image, settings)
-        # Positions are in the whole image, so that a calibration outlives a change of region.
-        if pupil := detect(gray):
-            sample = Sample(t, (pupil.x + left, pupil.y + top), pupil.confidence, (pupil.major,))
-        else:
-            sample = Sample(t, (math.nan, math.nan), 0.0, (math.nan,))
-        preview = None
-        if previewing and t - previewed >= PREVIEW_EVERY_S:
-            preview, previewed = _preview(t, settings.eyes[0], gray, pupil), t
+        sample = preview = None
+        if image is not None:
+            gray = _region(image, settings)
+            pupil = detect(gray)
+            sample = _sample(t, pupil, settings)
+            if previewing and t - previewed >= PREVIEW_EVERY_S:
+                preview, previewed = _preview(t, settings.eyes[0], gray, pupil), t
         told = yield sample, dropped, preview
         previewing = previewing if told is None else told
+
+
+def _sample(t: float, pupil: Pupil | None, settings: Settings) -> Sample:
+    confidence = pupil.confidence if pupil else 0.0
+    if not (pupil and is_seen(pupil.x, pupil.y, confidence, settings.min_confidence)):
+        return Sample(t, (math.nan, math.nan), confidence, (math.nan,))
+    # Positions are in the whole image, so that a calibration outlives a change of region.
+    left, top = settings.roi_px[:2] if settings.roi_px else (0, 0)
+    return Sample(t, (pupil.x + left, pupil.y + top), confidence, (pupil.major,))
 
 
 def _region(image: MatLike, settings: Settings) -> NDArray[np.uint8]:

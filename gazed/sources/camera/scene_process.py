@@ -1,6 +1,7 @@
 """The scene camera's child process: frames in, target positions out."""
 
 import asyncio
+import logging
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,11 +12,19 @@ import zmq
 from cv2.typing import MatLike
 
 from gazed.errors import GazedError
-from gazed.sources.camera.capture import Newest, check_size, open_camera, open_video
+from gazed.sources.camera.capture import BLIND_LEVELS, Newest, check_size, open_camera, open_video
 from gazed.sources.camera.scene import Kind, SceneSettings
 from gazed.sources.pupil.link import follow
 from gazed.vision.finger import find_finger
 from gazed.vision.marker import MarkerTracker, Spot
+from gazed.vision.video import JpegDecoder
+
+log = logging.getLogger(__name__)
+
+GREY_FRAMES = 15
+"""So many frames without colour, and none with it, mean a grey camera."""
+GREY_TINT_LEVELS = 3
+"""What compression may add to grey."""
 
 
 class _WorldFrame(msgspec.Struct):
@@ -28,10 +37,9 @@ class _WorldFrame(msgspec.Struct):
 def targets(settings: SceneSettings, kind: Kind) -> Iterator[tuple[float, float, float]]:
     """The time and the position, in image fractions, of each sighting of the target."""
     find = MarkerTracker() if kind == "marker" else find_finger
-    for t, image in _frames(settings):
+    frames = _whole(_frames(settings))
+    for t, image in _in_colour(frames) if kind == "finger" else frames:
         check_size(image, settings.size_px)
-        if kind == "finger" and image.ndim == 2:
-            raise GazedError("The scene frames are grey. A red fingertip needs colour.")
         if spot := find(image):
             yield t - settings.delay_ms / 1000, *position(settings, spot)
 
@@ -54,17 +62,40 @@ def position(settings: SceneSettings, spot: Spot) -> tuple[float, float]:
     return (x + 0.5) / width, (y + 0.5) / height
 
 
-def _frames(settings: SceneSettings) -> Iterator[tuple[float, MatLike]]:
+def _whole(frames: Iterator[tuple[float, MatLike | None]]) -> Iterator[tuple[float, MatLike]]:
+    damaged = 0
+    for t, image in frames:
+        if image is not None:
+            yield t, image
+        elif (damaged := damaged + 1).bit_count() == 1:  # ever more seldom
+            log.warning("Damaged frames from the scene camera, all skipped: %d so far.", damaged)
+
+
+def _in_colour(frames: Iterator[tuple[float, MatLike]]) -> Iterator[tuple[float, MatLike]]:
+    """A grey camera's frames arrive as BGR too, so only their content tells."""
+    grey = 0
+    for t, image in frames:
+        if image.ndim == 3:
+            yield t, image
+            if np.ptp(image[::4, ::4], axis=2).max() > GREY_TINT_LEVELS:
+                break
+        grey += int(np.ptp(image) >= BLIND_LEVELS)
+        if image.ndim == 2 or grey == GREY_FRAMES:
+            raise GazedError("The scene frames are grey. A red fingertip needs colour.")
+    yield from frames
+
+
+def _frames(settings: SceneSettings) -> Iterator[tuple[float, MatLike | None]]:
     if settings.pupil:
         return _world_frames(settings.pupil)
     if settings.file:
-        frames = open_video(settings.file)
+        frames = open_video(settings.file, "bgr24")
     else:
-        frames = open_camera(settings.camera or 0, settings.size_px)
+        frames = open_camera(settings.camera or 0, "bgr24", settings.size_px)
     return ((t, image) for t, image, _ in frames)
 
 
-def _world_frames(address: str) -> Iterator[tuple[float, MatLike]]:
+def _world_frames(address: str) -> Iterator[tuple[float, MatLike | None]]:
     def receive(socket: zmq.Socket[bytes]) -> tuple[tuple[_WorldFrame, bytes], int, float]:
         _, header, pixels = socket.recv_multipart()
         frame = msgspec.msgpack.decode(header, type=_WorldFrame)
@@ -74,19 +105,21 @@ def _world_frames(address: str) -> Iterator[tuple[float, MatLike]]:
         "Pupil Capture's world camera",
         lambda put: asyncio.run(follow(address, ["frame.world"], receive, put, Counter())),
     )
-    for t, (frame, pixels), _ in messages:
-        if (image := _image(frame, np.frombuffer(pixels, np.uint8))) is not None:
-            yield t, image
+    decode = JpegDecoder("bgr24")
+    for t, message, _ in messages:
+        yield t, message and _image(*message, decode)
 
 
-def _image(frame: _WorldFrame, pixels: MatLike) -> MatLike | None:
+def _image(frame: _WorldFrame, data: bytes, decode: JpegDecoder) -> MatLike | None:
     """None for a damaged frame, of which USB cameras send a few."""
+    shape = (frame.height, frame.width, 3)[: 2 if frame.format == "gray" else 3]
     if frame.format == "jpeg":
-        return cv2.imdecode(pixels, cv2.IMREAD_COLOR) if pixels.size else None
+        image = decode(data)
+        return image if image is not None and image.shape == shape else None
     if frame.format not in ("bgr", "gray"):
         raise GazedError(
             f"Pupil Capture publishes {frame.format} frames. Choose JPEG or BGR in its Network "
             "API plugin."
         )
-    shape = (frame.height, frame.width, 3)[: 3 if frame.format == "bgr" else 2]
+    pixels = np.frombuffer(data, np.uint8)
     return pixels.reshape(shape) if pixels.size == np.prod(shape) else None

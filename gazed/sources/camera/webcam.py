@@ -42,7 +42,8 @@ class Driver(BaseDriver[Settings]):
         async with Child("camera") as child:
             frames = child.iterate("gazed.sources.camera.eye_process:pupils", self.settings)
             async for sample, dropped, preview in frames:
-                feed.samples([sample])
+                if sample:
+                    feed.samples([sample])
                 if dropped:
                     self.losses["frames"] += dropped
                 if preview:
