@@ -10,22 +10,15 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
 from gazed.calibration.layouts import layout
-from gazed.config import config_from
-from gazed.outputs.recorder import Recorder
-from gazed.samples import Gaze, Sample
+from tests.virtual import VirtualDaemon
 
 RATE_HZ = 1000
-START = 1000.0
-SCREEN = {"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}
-TARGETS = layout(13)
 CASES = {
     "CSV": ["--csv", "out.csv"],
     "refit and CSV": ["--refit", "--csv", "out.csv"],
@@ -34,54 +27,18 @@ CASES = {
 }
 
 
-def messages(step: int, t: float, x: float, y: float) -> Iterator[tuple[str, dict[str, Any]]]:
-    """What the daemon records while the eye rests on (x, y) for the 2 s from `t`."""
-    window = {"x": x, "y": y, "start": t + 0.7, "end": t + 1.8, "onset": t}
-    if step == 0:
-        yield "command", {"cmd": "calibrate"}
-        yield "calibration.state", {"collecting": "calibration"}
-    if step < len(TARGETS):
-        yield "calibration.window", window | {"purpose": "calibration"}
-    elif step == len(TARGETS):
-        yield "command", {"cmd": "finish"}
-        yield "calibration.state", {"collecting": None}
-        yield "calibration.result", {"mapper": "live", "accepted": True}
-    elif step % 5 == 0:
-        yield "calibration.window", window | {"purpose": "anchor", "start": t + 1.3}
-        yield "calibration.anchor", {"mapper": f"live-{step}"}
-    elif step % 30 == 2:
-        yield "calibration.window", window | {"purpose": "check"}
-    for kind in ("fixation", "saccade") * 6:
-        yield f"event.{kind}", {"phase": "end", "aborted": False, "duration_s": 0.1, "x": x, "y": y}
-
-
 def record(folder: Path, hours: float) -> Path:
-    tables = {"source": {"device": "jazz-novo"}, "screen": SCREEN, "storage": {"directory": "."}}
-    recorder, random = Recorder(config_from(tables, folder), None, None), np.random.default_rng(0)
-    drift = np.zeros(2)
-    for step in range(round(hours * 1800)):
-        x, y = TARGETS[step] if step < len(TARGETS) else random.uniform(0.1, 0.9, 2).tolist()
-        drift += random.normal(0, 2, 2)
-        seq = np.arange(2 * RATE_HZ) + 2 * RATE_HZ * step
-        t = START + seq / RATE_HZ
-        counts = (1000 + 2000 * x + 150 * y * y, 1200 + 1600 * y + 100 * x * y)
-        eye = (counts + drift + random.normal(0, 4, (len(t), 2))).round()
-        gaze = (eye - (1000, 1200)) / (2070.0, 1653.0)
-        rows = list(zip(t.tolist(), seq.tolist(), eye.tolist(), gaze.tolist(), strict=True))
-        for first in range(0, len(rows), 250):
-            part = rows[first : first + 250]
-            fast = [Gaze(t, seq, *gaze, "ok", 1.0, "live") for t, seq, _, gaze in part]
-            raw = [Sample(t, tuple(eye), seq=seq) for t, seq, eye, _ in part]
-            recorder.data(raw, fast, fast[::20])
-            recorder.tick(raw[-1].t)
-        for topic, body in messages(step, float(t[0]), x, y):
-            recorder.message(topic, {"t": float(t[-1])} | body)
-        while "slow" in (recorder.problem or ""):
-            time.sleep(0.001)
-    recorder.close()
-    if not recorder.wait(600) or recorder.problem:
-        sys.exit(recorder.problem)
-    return recorder.path
+    daemon = VirtualDaemon(folder, device="jazz-novo", rate_hz=RATE_HZ, median_samples=20)
+    random = np.random.default_rng(0)
+    daemon.calibrate(points=layout(13))
+    for step in range(round(hours * 360)):
+        for x, y in random.uniform(0.1, 0.9, (30, 2)):
+            daemon.shift += random.normal(0, 0.0004, 2)
+            daemon.look(x, y, 0.3)
+        daemon.fixate("check" if step % 6 == 2 else "anchor", seconds=1)
+        for kept in (daemon.published.fast, daemon.published.smooth, daemon.published.messages):
+            kept.clear()
+    return daemon.finish()
 
 
 def measure(arguments: list[str], folder: Path) -> str:

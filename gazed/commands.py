@@ -170,6 +170,12 @@ def decode(message: bytes) -> dict[str, Any]:
     return keys
 
 
+def own_keys(keys: dict[str, Any]) -> dict[str, Any]:
+    """What the experiment has added to a known command."""
+    ours = ("cmd", *COMMANDS[keys["cmd"]].__struct_fields__)
+    return {key: value for key, value in keys.items() if key not in ours}
+
+
 def command_from(keys: dict[str, Any]) -> Command:
     """The checked command. An experiment may add keys of its own, but not near misses of ours."""
     name = keys.get("cmd")
@@ -177,8 +183,7 @@ def command_from(keys: dict[str, Any]) -> Command:
         raise GazedError(f"A command needs `cmd`, its name. {suggest('', COMMANDS)}")
     if name not in COMMANDS:
         raise GazedError(f"There is no command {name[:60]!r}. {suggest(name, COMMANDS)}")
-    fields = COMMANDS[name].__struct_fields__
-    own = [key for key in keys if key != "cmd" and key not in fields]
+    fields, own = COMMANDS[name].__struct_fields__, own_keys(keys)
     if len(own) > MAX_OWN_KEYS:
         raise GazedError(f"A command may carry {MAX_OWN_KEYS} keys of your own, not {len(own)}.")
     slips = [key for key in own if get_close_matches(key[:60].lower(), fields, 1, 0.8)]

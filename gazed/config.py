@@ -18,6 +18,7 @@ from gazed.profiles import SourceSettings, load_profile, profile_names, read_tom
 from gazed.records import parse
 from gazed.screen import Screen
 from gazed.sources.drivers import DRIVERS
+from gazed.storage.schema import Setup
 
 if TYPE_CHECKING:
     from gazed.sources.camera.scene import SceneSettings
@@ -59,6 +60,7 @@ class CalibrationSettings(Struct, frozen=True):
     window_ms: tuple[float, float] = WINDOW_MS
     mapper: str = "auto"
     search_s: Annotated[float, Meta(ge=0, le=3600)] = 30.0
+    limit_deg: Annotated[float, Meta(gt=0, le=90)] | None = None
 
     def __post_init__(self) -> None:
         check_window(self.window_ms)
@@ -129,6 +131,16 @@ class Config:
     lsl: LslSettings = LslSettings()  # noqa: RUF009
     storage: StorageSettings = StorageSettings()  # noqa: RUF009
     console: ConsoleSettings | None = None
+
+    @property
+    def limit_deg(self) -> float:
+        """What validations and known fixations are held to."""
+        return self.calibration.limit_deg or self.source.error_limit_deg
+
+    def setup(self) -> Setup:
+        general = {key: getattr(self.source, key) for key in SourceSettings.__struct_fields__}
+        timing = self.screen_delay_ms, self.calibration.window_ms
+        return Setup(general, self.screen, *timing, scene=self.scene is not None)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as JSON, less the console's token: recordings get shared."""

@@ -11,19 +11,22 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
+from gazed.angles import to_deg
+from gazed.mapping.fixations import pair
 from gazed.mapping.mapper import EyeMap, Mapper, Pair
 from gazed.profiles import SourceSettings
-from gazed.samples import STRAIGHT_AFTER_S, Gaze, Sample, State
+from gazed.samples import PER_EYE, STRAIGHT_AFTER_S, Gaze, Sample, State, of_eye
 from gazed.screen import Screen
+from gazed.session.state import Session
+from gazed.session.views import Message
 from gazed.signal.binocular import EyePair
 from gazed.signal.events import EventDetector
 from gazed.signal.history import History
 from gazed.signal.median import MedianBlocks
 from gazed.signal.one_euro import OneEuro
-
-Message = tuple[str, dict[str, Any]]
 
 
 class Active(NamedTuple):
@@ -34,6 +37,16 @@ class Active(NamedTuple):
     epoch: int
 
 
+def active_in(session: Session, present: Active | None) -> Active | None:
+    """What a pipeline is to run for this session: `present` itself, if that is still right."""
+    if not (record := session.active):
+        return None
+    if present is None or present.id != record.id:
+        return Active(record.id, Mapper.from_dict(record.definition), session.trusted_epoch)
+    same = present.epoch == session.trusted_epoch
+    return present if same else present._replace(epoch=session.trusted_epoch)
+
+
 class _Topic:
     """Makes the numbered messages of one gaze topic, in strictly increasing time."""
 
@@ -42,14 +55,16 @@ class _Topic:
         self._rate_hz = rate_hz
         self._seq = -1
         self._pair: EyePair | None = None
+        self._id: str | None = None
         self.locate: Callable[..., Pair]
-        self.install(None)
 
     def install(self, active: Active | None) -> None:
-        self._id = None
+        before, self._id = self._id, None
         if active is None:
             return
         self._id, mapper, self._epoch = active
+        if self._id == before:
+            return
         self._area = mapper.area
         points = [eye.point if eye else None for eye in mapper.eyes]
         if len(points) == 2:
@@ -95,29 +110,50 @@ class Pipeline:
         self._mapped: list[Sample] = []
         self._timely: list[Sample] = []
         """Of the last read: what made gaze, and what may also be behind a `lost` message."""
+        self._events = EventDetector(source.rate_hz, source.blinks_in_signal)
+        self._last_seen: tuple[float, ...] = ()
+        self._offset_deg = (0.0, 0.0)
+        """Added to gaze for the event detector, so that it sees no jump when the mapper changes."""
         self.configure(source, screen)
 
+    @property
+    def blinking(self) -> bool:
+        return self._events.blinking
+
     def configure(self, source: SourceSettings, screen: Screen) -> None:
-        """Take these settings, and forget what the filters and the event detector have learnt."""
+        """Take these settings, and forget what the filters have learnt."""
         self._source, self._screen = source, screen
         self._delay_s = source.delay_ms / 1000
         self._median = MedianBlocks(source.median_samples, source.rate_hz)
-        self._events = EventDetector(source.rate_hz, source.blinks_in_signal)
         self._filters = [
             OneEuro(source.min_cutoff_hz, 0.0, source.derivative_cutoff_hz)
-            for _ in range(2 * len(source.eyes))
+            for _ in range(PER_EYE * len(source.eyes))
         ]
         self.install(self.active)
 
-    def install(self, active: Active | None) -> None:
-        """Swap the mapper. The next sample is the first to use it."""
+    def install(self, active: Active | None, last_seen: tuple[float, ...] = ()) -> None:
+        """Swap the mapper. The next sample is the first to use it, and events carry on.
+
+        `last_seen` is the latest signal that gave a position, if the new mapper takes another.
+        """
+        if (
+            self.active
+            and active
+            and self._last_seen
+            and (last_seen or active.id != self.active.id)
+        ):
+            seen = (self.active, self._last_seen), (active, last_seen or self._last_seen)
+            old, new = (to_deg(self._screen, a.mapper.predict([eye])[0]) for a, eye in seen)
+            self._offset_deg = pair(self._offset_deg + np.nan_to_num(old - new))
+            self._last_seen = seen[1][1]
         self.active = active
         self._fast.install(active)
         self._smooth.install(active)
         for index, eye in enumerate(active.mapper.eyes if active else ()):
             # With speed in degrees, the filter's beta means the same for every tracker.
-            for axis, degrees in enumerate(_degrees_per_unit(eye, self._screen) if eye else ()):
-                self._filters[2 * index + axis].beta = self._source.beta_per_deg * degrees
+            scales = _degrees_per_unit(eye, self._screen) if eye else ()
+            for smooth, degrees in zip(self._filters[of_eye(index)], scales, strict=False):
+                smooth.beta = self._source.beta_per_deg * degrees
 
     def fast(self, samples: list[Sample]) -> list[Gaze]:
         """Number the samples, take the device's delay off them, and map each."""
@@ -142,21 +178,29 @@ class Pipeline:
     def follow(self, fast: list[Gaze]) -> tuple[list[Gaze], list[Message]]:
         """`gaze.smooth` and the events for the samples that `fast` has just mapped."""
         self.history.extend(self._timely)
-        smooth: list[Gaze] = []
-        events: list[Message] = []
-        for sample, gaze in zip(self._mapped, fast, strict=True):
-            if self.active:
-                x, y = gaze.x, gaze.y
-                if x is None or y is None:
-                    # The detector must see the signal in a blink too, to find its end.
-                    x, y = self._fast.locate(*sample.eye)
-                if found := self._events.push(sample.t, *self._screen.to_deg(x, y)):
-                    events += self._describe(found)
-                if self._events.blinking:
-                    sample = replace(sample, eye=(math.nan,) * len(sample.eye))
+        events, smooth = self.events(fast), []
+        for sample in self._mapped:
             if (block := self._median.push(sample)) and block.t > self._smooth.last_t:
                 smooth.append(self._filtered(block))
         return smooth, events
+
+    def events(self, fast: list[Gaze]) -> list[Message]:
+        """The part of `follow` that a refit needs."""
+        events: list[Message] = []
+        detector, (dx, dy) = self._events, self._offset_deg
+        for index, gaze in enumerate(fast if self.active else ()):
+            sample, x, y = self._mapped[index], gaze.x, gaze.y
+            if x is None or y is None:
+                # The detector must see the signal in a blink too, to find its end.
+                x, y = self._fast.locate(*sample.eye)
+            if x == x:
+                self._last_seen = sample.eye
+            x, y = self._screen.to_deg(x, y)
+            if found := detector.push(sample.t, x + dx, y + dy):
+                events += self._describe(found)
+            if detector.blinking:
+                self._mapped[index] = replace(sample, eye=(math.nan,) * len(sample.eye))
+        return events
 
     def silent(self, t: float | None) -> tuple[list[Gaze], list[Gaze]]:
         """`lost` for both topics, to say that there is no sample for time `t`.
@@ -171,8 +215,10 @@ class Pipeline:
         return fast, smooth
 
     def end_events(self) -> list[Message]:
-        """Close what is open, before a swap or a gap that would pass for a saccade."""
-        return self._describe(self._events.reset())
+        """Close what is open as `cut`, since gaze breaks off or is somebody else's from here."""
+        ended = self._describe(self._events.reset())
+        self._last_seen, self._offset_deg = (), (0.0, 0.0)
+        return [(topic, body | {"cut": True}) for topic, body in ended]
 
     def _filtered(self, block: Sample) -> Gaze:
         if self.active:
@@ -186,11 +232,10 @@ class Pipeline:
         about = {"mapper": self.active.id, "doubtful": self.newest.epoch != self.active.epoch}
         return [(topic, body | self._position(body) | about) for topic, body in events]
 
-    def _position(self, event: dict[str, Any]) -> dict[str, float | None]:
-        if event.get("x_deg") is None or math.isnan(event["x_deg"]):
-            return {"x": None, "y": None}
-        x, y = self._screen.from_deg(event["x_deg"], event["y_deg"])
-        return {"x": x, "y": y}
+    def _position(self, event: dict[str, Any]) -> dict[str, float]:
+        x_deg, y_deg = event["x_deg"] - self._offset_deg[0], event["y_deg"] - self._offset_deg[1]
+        x, y = self._screen.from_deg(x_deg, y_deg)
+        return {"x": x, "y": y, "x_deg": x_deg, "y_deg": y_deg}
 
 
 def _degrees_per_unit(eye: EyeMap[Any], screen: Screen) -> Pair:

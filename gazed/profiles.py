@@ -53,11 +53,17 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     layouts: str = "corners"
 
 
+def fit_settings(source: SourceSettings) -> dict[str, Any]:
+    return {"error_limit_deg": source.error_limit_deg, "prior": source.prior}
+
+
 def device_facts(source: SourceSettings) -> dict[str, Any]:
     """What is stored beside a calibration. `signal` is what gives the numbers their meaning."""
     signal = {key: getattr(source, key) for key in _SIGNAL_KEYS if hasattr(source, key)}
-    facts = {key: getattr(source, key) for key in ("device", "error_limit_deg", "prior")}
-    return facts | {"signal": json.loads(json.dumps(signal))}
+    return fit_settings(source) | {
+        "device": source.device,
+        "signal": json.loads(json.dumps(signal)),
+    }
 
 
 def shipped(folder: str) -> Path:

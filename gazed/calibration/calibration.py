@@ -23,8 +23,9 @@ from gazed.screen import Screen
 Window: TypeAlias = tuple[ArrayLike, ArrayLike, ArrayLike]
 
 _MAX_ANCHOR_MOTION = 0.05
+SLIPPED = "The signal had shifted, and the mapper now follows it."
 _REASONS: dict[Verdict, str | None] = {
-    "slipped": "The signal had shifted, and the mapper now follows it.",
+    "slipped": SLIPPED,
     "applied": None,
     "doubted": (
         "Gaze was too far from the point, so the participant may have looked elsewhere. "

@@ -5,18 +5,20 @@ for an interval that is long past.
 """
 
 import math
-from bisect import insort
+from bisect import bisect_left, insort
 from collections import Counter
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
 from gazed.mapping.mapper import split_eyes
+from gazed.session.records import SAME_PLACE, Look, Purpose
 from gazed.signal.history import History, Stretch
 
 WINDOW_MS = (700, 1800)
@@ -24,7 +26,6 @@ WINDOW_MS = (700, 1800)
 MAX_TARGETS = 200
 MAX_SAMPLES = 1_000_000
 MAX_PATH_POSITIONS = 200_000
-SAME_PLACE = 0.005
 PATH_GAP_S = 0.25
 """Between positions further apart than this, nobody knows where a moving target was."""
 PATH_PART_S = 60.0
@@ -32,7 +33,8 @@ PATH_PART_S = 60.0
 UNSTEADY_FACTOR = 6
 UNSTEADY_SHARE = 0.05
 
-Purpose = Literal["calibration", "validation"]
+Rows = tuple[Floats, Floats, Floats]
+"""Times, eye samples and their targets."""
 
 
 def check_window(window_ms: tuple[float, float]) -> None:
@@ -46,19 +48,10 @@ def check_window(window_ms: tuple[float, float]) -> None:
 
 @dataclass
 class Window:
-    """The time in which one point was to be fixated."""
+    """A look, and its samples once they have been cut."""
 
-    x: float
-    y: float
-    start: float
-    end: float
-    onset: float | None = None
-    """When the target appeared; None where the interval was given outright."""
-    cut_short: bool = False
+    look: Look
     samples: Stretch | None = None
-
-    def is_at(self, x: float, y: float) -> bool:
-        return math.dist((self.x, self.y), (x, y)) < SAME_PLACE
 
     def seen(self) -> Floats:
         """The samples of whichever eye was seen most."""
@@ -66,10 +59,14 @@ class Window:
         eyes = split_eyes(self.samples.eye)
         return np.asarray(max((eye[np.isfinite(eye).all(axis=1)] for eye in eyes), key=len))
 
+    def rows(self) -> Rows:
+        assert self.samples is not None
+        t, eye, _ = self.samples
+        return t, eye, np.tile((self.look.x, self.look.y), (len(t), 1))
+
     def describe(self, purpose: str) -> dict[str, Any]:
         """The body of `calibration.window`."""
-        keys = ("x", "y", "start", "end", "onset")
-        return {key: getattr(self, key) for key in keys} | {"purpose": purpose}
+        return asdict(self.look) | {"purpose": purpose}
 
 
 class Gathered(NamedTuple):
@@ -80,92 +77,115 @@ class Gathered(NamedTuple):
     target: Floats
     epoch: int
     notes: list[str]
+    unseen: list[Look]
+    """The targets for which the tracker gave no samples."""
 
 
 class Collection:
     def __init__(
-        self, purpose: Purpose, window_s: tuple[float, float], history: History, rate_hz: float
+        self, purpose: Purpose, window_ms: tuple[float, float], history: History, rate_hz: float
     ) -> None:
         self.purpose = purpose
         self.windows: list[Window] = []
+        self.discarded: list[Look] = []
+        self.path: list[tuple[float, float, float]] = []
+        """Time, x and y of a moving target."""
         self.trouble: str | None = None
         """Why targets stopped coming, if that is known."""
-        self._window_s, self._history, self._rate_hz = window_s, history, rate_hz
-        self._path: list[tuple[float, float, float]] = []
+        self._window_ms, self._history, self._rate_hz = window_ms, history, rate_hz
         self._pursued: list[tuple[Stretch, Floats]] = []
+        self._pursued_to = -math.inf
+
+    @property
+    def looks(self) -> tuple[Look, ...]:
+        return tuple(window.look for window in self.windows)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.windows or self._path or self._pursued)
+        return not (self.windows or self.path)
 
     @property
     def closes_at(self) -> float:
-        ends = [window.end for window in self.windows] + [t for t, _, _ in self._path[-1:]]
+        ends = [look.end for look in self.looks] + [t for t, _, _ in self.path[-1:]]
         return max(ends, default=-math.inf)
 
     def show(self, x: float, y: float, onset: float) -> Window | None:
         """A target appeared. None if this is a second marker for one that is being collected."""
-        start, end = (onset + offset for offset in self._window_s)
-        for other in self.windows:
-            if other.onset is not None and other.is_at(x, y) and other.onset <= onset < other.end:
-                return None
-        window = self._add(Window(x, y, start, end, onset))
+        shown = [(look, look.onset) for look in self.looks if look.onset is not None]
+        if any(look.is_at(x, y) and began <= onset < look.end for look, began in shown):
+            return None
+        gone = min((began for _, began in shown if began > onset), default=None)
+        window = self.add(Look(x, y, onset, onset, onset, gone).within(self._window_ms))
         self.hide(onset)
-        for other in self.windows:
-            if other.onset is not None and onset < other.onset < window.end:
-                window.end, window.cut_short = other.onset, True
         return window
 
     def fixate(self, x: float, y: float, start: float, end: float) -> Window | None:
         """A target was, or will be, fixated over this interval. None if that is known already."""
-        if any(w.is_at(x, y) and (w.start, w.end) == (start, end) for w in self.windows):
+        if any(look.is_at(x, y) and (look.start, look.end) == (start, end) for look in self.looks):
             return None
-        return self._add(Window(x, y, start, end))
+        return self.add(Look(x, y, start, end))
 
     def move(self, x: float, y: float, t: float) -> None:
         """One position of a moving target."""
-        if len(self._path) >= MAX_PATH_POSITIONS:
-            raise GazedError(f"A path may have {MAX_PATH_POSITIONS} positions a minute.")
+        if len(self.path) >= MAX_PATH_POSITIONS:
+            raise GazedError(f"A path may have {MAX_PATH_POSITIONS} positions. Send `finish`.")
         self._check_room()
-        insort(self._path, (t, x, y))
+        insort(self.path, (t, x, y))
         self.hide(t)
+
+    def hide(self, t: float) -> None:
+        """Whatever was on display is no longer, from time `t`."""
+        for window in self.windows:
+            look = window.look
+            if look.onset is not None and look.onset < t and (look.gone is None or t < look.gone):
+                window.look = replace(look, gone=t, end=min(look.end, t))
+                window.samples = None if t < look.end else window.samples
+
+    def add(self, look: Look) -> Window:
+        if len(self.windows) >= MAX_TARGETS:
+            raise GazedError(f"One {self.purpose} may have {MAX_TARGETS} targets. Send `finish`.")
+        self._check_room()
+        insort(self.windows, window := Window(look), key=lambda each: each.look.start)
+        return window
 
     def reopened(self) -> "Collection":
         """A copy to redo targets in, so that a redo which is cancelled leaves this one whole."""
         other = copy(self)
         other.windows, other._pursued = list(map(copy, self.windows)), list(self._pursued)
-        other._path = list(self._path)
+        other.path, other.discarded = list(self.path), []
         return other
 
     def discard(self, x: float, y: float) -> None:
-        kept = [window for window in self.windows if not window.is_at(x, y)]
-        if len(kept) == len(self.windows):
+        if not (there := [look for look in self.looks if look.is_at(x, y)]):
             raise GazedError(f"There is no target at ({x:g}, {y:g}) to discard.")
-        self.windows = kept
+        self.discarded += there
+        self.windows = [window for window in self.windows if window.look not in there]
 
     def cut(self, until: float) -> list[Window]:
         """Cut the windows that the history, now complete up to `until`, holds whole."""
-        closed = [w for w in self.windows if w.samples is None and w.end <= until]
+        closed = [w for w in self.windows if w.samples is None and w.look.end <= until]
         for window in closed:
-            window.samples = self._history.between(window.start, window.end)
-        if self._path and until > self._path[0][0] + PATH_PART_S:
-            self._cut_path()
+            window.samples = self._history.between(window.look.start, window.look.end)
+        first = bisect_left(self.path, (self._pursued_to,))
+        if first + 1 < len(self.path) and until > self.path[first][0] + PATH_PART_S:
+            self._cut_path(until)
         return closed
 
     def feedback(self, window: Window) -> dict[str, Any]:
         """The body of `calibration.target`."""
-        body = {"x": window.x, "y": window.y, "purpose": self.purpose}
+        look = window.look
+        body = {"x": look.x, "y": look.y, "purpose": self.purpose}
         if window.samples is None:
             return body | {"state": "collecting", "samples": 0, "spread": None, "problem": None}
-        seen = window.seen()
-        spread = _spread(seen) if len(seen) else None
+        seen, cut_short = window.seen(), look.end == look.gone
         problem = window_problem(window, self._rate_hz) or self._unsteadiness(window)
+        shortness = f"Cut short to {1000 * (look.end - look.start):.0f} ms, when the target went."
         return body | {
             "state": "poor" if problem else "good",
             "samples": len(seen),
-            "spread": spread,
-            "cut_short": window.cut_short,
-            "problem": problem or _shortness(window),
+            "spread": _spread(seen) if len(seen) else None,
+            "cut_short": cut_short,
+            "problem": problem or (shortness if cut_short else None),
         }
 
     def gather(self) -> Gathered:
@@ -176,12 +196,8 @@ class Collection:
                 or f"No target arrived during the {self.purpose}. Send a `target` for each; if "
                 "they are LSL markers, see whether `status` shows their stream as connected."
             )
-        self._cut_path()
-        parts = self._pursued + [
-            (w.samples, np.tile((w.x, w.y), (len(w.samples.t), 1)))
-            for w in self.windows
-            if w.samples
-        ]
+        self._cut_path(math.inf)
+        parts = self._pursued + [(w.samples, w.rows()[2]) for w in self.windows if w.samples]
         if not any(len(samples.t) for samples, _ in parts):
             raise GazedError(
                 "The tracker gave no samples while the targets were shown. Check that it is "
@@ -191,10 +207,11 @@ class Collection:
             np.concatenate(column) for column in zip(*(s for s, _ in parts), strict=True)
         )
         target = np.concatenate([targets for _, targets in parts])
+        empty = [w for w in self.windows if w.samples and not len(w.samples.t)]
         notes = [
-            f"The target at ({w.x:g}, {w.y:g}) was left out. {window_problem(w, self._rate_hz)}"
-            for w in self.windows
-            if w.samples and not len(w.samples.t)
+            f"The target at ({w.look.x:g}, {w.look.y:g}) was left out. "
+            f"{window_problem(w, self._rate_hz)}"
+            for w in empty
         ]
         notes += [self.trouble] if self.trouble else []
         rows, overlap = _with_one_target(t, target)
@@ -210,30 +227,20 @@ class Collection:
                 "The signal may have shifted during the calibration, as when a cable is pulled, "
                 f"so {1 - count / len(t):.0%} of the samples were left out. Calibrate again."
             )
-        return Gathered(t[kept], eye[kept], target[kept], int(epoch), notes)
-
-    def _add(self, window: Window) -> Window:
-        if len(self.windows) >= MAX_TARGETS:
-            raise GazedError(f"One {self.purpose} may have {MAX_TARGETS} targets. Send `finish`.")
-        self._check_room()
-        insort(self.windows, window, key=lambda each: each.start)
-        return window
+        return Gathered(
+            t[kept], eye[kept], target[kept], int(epoch), notes, [w.look for w in empty]
+        )
 
     def _check_room(self) -> None:
         cut = [w.samples for w in self.windows if w.samples] + [s for s, _ in self._pursued]
-        waiting_s = sum(w.end - w.start for w in self.windows if w.samples is None)
+        waiting_s = sum(w.look.end - w.look.start for w in self.windows if w.samples is None)
         if sum(len(samples.t) for samples in cut) + waiting_s * self._rate_hz > MAX_SAMPLES:
             raise GazedError(f"One {self.purpose} may have {MAX_SAMPLES} samples. Send `finish`.")
 
-    def hide(self, t: float) -> None:
-        """Whatever was on display is no longer, from time `t`."""
-        for window in self.windows:
-            if window.onset is not None and window.onset < t < window.end:
-                window.end, window.cut_short, window.samples = t, True, None
-
-    def _cut_path(self) -> None:
-        path, self._path = np.array(self._path), []
-        if len(path) > 1:
+    def _cut_path(self, until: float) -> None:
+        first, last = (bisect_left(self.path, (t,)) for t in (self._pursued_to, until))
+        if len(path := np.array(self.path[first:last])) > 1:
+            self._pursued_to = path[-1, 0]
             times = path[:, 0]
             samples = self._history.between(times[0], times[-1])
             known = np.diff(times)[np.searchsorted(times, samples.t, "right") - 1] <= PATH_GAP_S
@@ -272,20 +279,15 @@ def window_problem(window: Window, rate_hz: float) -> str | None:
     """Why a window that has been cut is of little use, if it is."""
     assert window.samples is not None
     count, epochs = len(window.samples.t), window.samples.epoch
-    if window.end <= window.start:
+    if (length_s := window.look.end - window.look.start) <= 0:
         return "The target went before its window opened. Show each for longer."
-    if count < max(1, (window.end - window.start) * rate_hz / 4):
+    if count < max(1, length_s * rate_hz / 4):
         return f"The tracker gave only {count} samples in that time. Check its connection."
     if epochs[0] != epochs[-1]:
         return "The signal may have shifted in that time. Show the target again."
     if (seen := len(window.seen())) < count / 2:
         return f"The eye was lost in {1 - seen / count:.0%} of the samples. Show the target again."
     return None
-
-
-def _shortness(window: Window) -> str | None:
-    length_ms = 1000 * (window.end - window.start)
-    return f"Cut short to {length_ms:.0f} ms, when the target went." if window.cut_short else None
 
 
 def _spread(seen: Floats) -> float:

@@ -33,6 +33,8 @@ class Timeline:
     ) -> None:
         self._knots = [track.fixations[-1], *anchors]
         self._times = np.maximum.accumulate([knot.t for knot in self._knots])
+        halfway = ((self._times[:-1] + self._times[1:]) / 2).tolist()
+        self.jumps: list[float] = [t for t, a in zip(halfway, anchors, strict=True) if a.jumped]
         self._maps = [] if anchors else [mapped]
         for first in range(len(self._maps), len(self._knots), _BLOCK):
             start = max(first - _BLOCK, 0)
@@ -52,7 +54,11 @@ class Timeline:
             if 0 < number < len(self._maps):
                 start, end = self._times[number - 1 : number + 1]
                 share = (t[rows, None] - start) / (end - start)
-                share = share.round() if self._knots[number].jumped else share
+                share = (
+                    1.0 * (t[rows, None] >= (start + end) / 2)
+                    if self._knots[number].jumped
+                    else share
+                )
                 before += share * (self._maps[number].predict(eye[rows]) - before)
             gaze[rows] = before
         return gaze
@@ -65,6 +71,14 @@ class Hindsight:
 
     def predict(self, t: ArrayLike, eye: ArrayLike) -> Floats:
         """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
+        return combine(self.each_eye(t, eye), self.weights)
+
+    @property
+    def jumps(self) -> list[float]:
+        """The times from which gaze is corrected for a slip."""
+        return sorted({t for timeline in self.eyes if timeline for t in timeline.jumps})
+
+    def each_eye(self, t: ArrayLike, eye: ArrayLike) -> Floats:
         t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self.eyes))
         if t.shape != pairs.shape[1:2]:
             raise GazedError(f"Give one time for each of {pairs.shape[1]} samples, not {t.shape}.")
@@ -72,4 +86,4 @@ class Hindsight:
             timeline.predict(t, one) if timeline else np.full(one.shape, np.nan)
             for timeline, one in zip(self.eyes, pairs, strict=True)
         ]
-        return combine(np.array(each), self.weights)
+        return np.array(each)

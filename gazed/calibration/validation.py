@@ -3,6 +3,7 @@
 No sample or target is dropped as an outlier: the figures describe the gaze that was published.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats, error_deg, to_deg
 from gazed.calibration.data import checked, find_fixations
-from gazed.mapping.mapper import Mapper, split_eyes
+from gazed.mapping.mapper import Mapper, combine
 from gazed.screen import Screen
+from gazed.session.records import Look
 
 # A target is worth redoing if it is mostly lost, or this much worse than the median target.
 REDO_LOSS = 0.5
@@ -19,6 +21,7 @@ REDO_RATIO = 2.0
 REDO_MARGIN_DEG = 1.0
 # A pause of this many sample periods means that samples never arrived.
 GAP_PERIODS = 2.5
+NAMED_TARGETS = 20
 
 _AVERAGED = ("accuracy_deg", "median_offset_deg", "precision_rms_deg", "precision_sd_deg")
 
@@ -31,16 +34,53 @@ def validate(
     The samples are already cut to their windows, and NaN where lost.
     """
     t, eye, target = checked(t, eye, target)
+    return measure(t, mapper.each_eye(eye), mapper.weights, target, screen)
+
+
+def measure(
+    t: Floats, each_eye: Floats, weights: ArrayLike, target: Floats, screen: Screen
+) -> dict[str, Any]:
+    """`validate` on gaze of shape (eyes, n, 2), in order of time."""
     fixations, _ = find_fixations(t, target)
+    overall, *eyes = (
+        _figures(t, gaze, target, fixations, screen)
+        for gaze in (combine(each_eye, weights), *each_eye)
+    )
+    return overall | {"eyes": eyes}
 
-    def figures(gaze: Floats) -> dict[str, Any]:
-        return _figures(t, gaze, target, fixations, screen)
 
-    eyes = [
-        figures(mapped.predict(pair) if mapped else np.full(pair.shape, np.nan))
-        for mapped, pair in zip(mapper.eyes, split_eyes(eye, len(mapper.eyes)), strict=True)
+def judged(
+    figures: dict[str, Any], limit_deg: float, unseen: Sequence[Look] = ()
+) -> dict[str, Any]:
+    """The figures with their verdict. `unseen` are targets that had no samples at all."""
+    nothing = dict.fromkeys(("gaze_x", "gaze_y", *_AVERAGED)) | {"data_loss": 1.0, "redo": True}
+    targets: list[dict[str, Any]] = [
+        *figures["targets"],
+        *({"x": look.x, "y": look.y} | nothing for look in unseen),
     ]
-    return figures(mapper.predict(eye)) | {"eyes": eyes}
+    far = [at for at in targets if (at["accuracy_deg"] or 0) > limit_deg]
+    loss = _mean([at["data_loss"] for at in targets]) if unseen else figures["data_loss"]
+    # A moving target has no fixations, and is judged sample by sample.
+    error_deg = figures["accuracy_deg"] if figures["targets"] else figures["e_deg"]
+    reasons = []
+    if error_deg is None or (loss or 0) > REDO_LOSS:
+        reasons.append("The eye was mostly unseen. Adjust the tracker, and validate again.")
+    elif error_deg > limit_deg:
+        reasons.append(
+            f"The mean error is {error_deg:.1f}°, over the limit of {limit_deg:g}°. "
+            "Calibrate again."
+        )
+    places = [f"({at['x']:.3g}, {at['y']:.3g})" for at in far[:NAMED_TARGETS]]
+    more = f" and {len(far) - NAMED_TARGETS} more" * (len(far) > NAMED_TARGETS)
+    named = [f"The error is over {limit_deg:g}° at {', '.join(places)}{more}."] * bool(far)
+    return figures | {
+        "passed": not reasons,
+        "limit_deg": limit_deg,
+        "reasons": reasons and reasons + named,
+        "notes": figures.get("notes", []) + ([] if reasons else named),
+        "data_loss": loss,
+        "targets": [at | {"redo": at["redo"] or at in far} for at in targets],
+    }
 
 
 def sample_errors(gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from gazed.errors import GazedError
-from gazed.storage.export.files import check_free, creating
+from gazed.export.files import check_free, creating
 from gazed.vision.footage import Footage, Frame, annotated_video, open_footage
 from gazed.vision.pupil import Pupil, PupilDetector
 

@@ -83,7 +83,7 @@ class _Probe:
 
     def _ignore(self, *_: Any, **__: Any) -> None: ...
 
-    command = publish = restore = _ignore
+    command = publish = restore = interrupt = _ignore
 
 
 def _tracker(config: Config) -> Iterator[Finding]:

@@ -2,14 +2,14 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tqdm import tqdm
 
 from gazed.errors import GazedError
-from gazed.storage.export import bids, tables
-from gazed.storage.export.files import check_free
+from gazed.export import bids, tables
+from gazed.export.files import check_free
 from gazed.storage.recording import Block, Recording
 
 
@@ -47,16 +47,16 @@ def run(arguments: Namespace) -> int:
         labels = (arguments.subject, arguments.session, arguments.task, arguments.run_index)
         dataset = bids.Run(recording, arguments.bids, dict(zip(bids.ENTITIES, labels, strict=True)))
         dataset.check_free(arguments.force)
-        dataset.write(with_progress(dataset.recording, "BIDS"))
+        dataset.write(with_progress(dataset.recording))
         warnings = dataset.warnings
     if arguments.csv:
-        tables.write_samples(recording, with_progress(recording, "CSV"), arguments.csv)
+        tables.write_samples(recording, with_progress(recording), arguments.csv)
     if arguments.events:
         tables.write_events(recording, arguments.events)
     if arguments.report:
-        from gazed.storage.export.report import write_report
+        from gazed.export.report import write_report
 
-        write_report(recording, with_progress(recording, "report"), arguments.report)
+        write_report(recording, with_progress(recording), arguments.report)
     for warning in recording.warnings + warnings:
         print(f"gazed: {warning}", file=sys.stderr)
     for path in filter(None, (arguments.bids, *files)):
@@ -67,21 +67,20 @@ def run(arguments: Namespace) -> int:
 def _open(arguments: Namespace) -> Recording:
     if not (arguments.refit or arguments.mapper or arguments.window_ms):
         return Recording(arguments.recording, arguments.name)
-    from gazed.storage.refit import Refitted
+    from gazed.refit.recording import Refitted
 
-    mapper = arguments.mapper or "auto"
-    recording = Refitted(arguments.recording, arguments.name, mapper, arguments.window_ms)
-    for result in recording.about("calibration.result"):
-        if result["accepted"] and result["mapper"].startswith("refit-"):
-            print(
-                f"{result['mapper']}: {result['kind']}, {result['error_deg']:.2f}° cross-validated"
-            )
+    kind, window_ms = arguments.mapper or "auto", arguments.window_ms
+    recording = Refitted(arguments.recording, arguments.name, kind, window_ms, with_progress)
+    for fit in recording.fits.values():
+        error_deg = fit.calibration.report()["error_deg"]
+        print(f"{fit.record.id}: {kind}, {error_deg:.2f}° cross-validated")
     return recording
 
 
-def with_progress(recording: Recording, what: str) -> Iterator[Block]:
-    total = recording.sample_count
+def with_progress(recording: Recording, raw: Iterable[Block] | None = None) -> Iterator[Block]:
+    """The recording's blocks for an export, or else `raw` for a refit."""
+    what, total = "export" if raw is None else "refit", recording.sample_count
     with tqdm(desc=what, total=total, unit=" samples", unit_scale=True, disable=None) as bar:
-        for block in recording.blocks():
+        for block in recording.blocks() if raw is None else raw:
             yield block
             bar.update(len(block["t"]))

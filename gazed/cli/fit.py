@@ -3,12 +3,13 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gazed.calibration.fit import Calibration, calibrate
+from gazed.calibration.fit import Calibration, calibrate, read_device
 from gazed.calibration.study import Samples
-from gazed.calibration.validation import validate
+from gazed.calibration.validation import judged, validate
 from gazed.cli.offline import Setup, add_options, find_setup, free_paths, phases, read_samples
 from gazed.cli.report import describe_result, describe_validation, figure
 from gazed.errors import GazedError
@@ -36,11 +37,18 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="write a recording's refitted gaze, corrected by anchors on both sides of each sample",
     )
+    add(
+        "--limit-deg",
+        type=float,
+        help="the mean error that a validation may have (default: the profile's)",
+    )
     add("--json", action="store_true", help="print the figures as JSON")
     add_options(parser)
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.limit_deg is not None and not arguments.limit_deg > 0:
+        raise GazedError(f"--limit-deg must be positive, not {arguments.limit_deg}.")
     if arguments.csv:
         _check_csv(arguments)
     table, setup, hints = _read(arguments)
@@ -66,9 +74,15 @@ def run(arguments: Namespace) -> int:
     if calibration.mapper:
         if len(testing[0]):
             figures = validate(calibration.mapper, *testing, screen=setup.screen)
+            limit_deg = arguments.limit_deg or setup.limit_deg
+            figures = judged(figures, limit_deg or read_device(setup.facts).error_limit_deg)
         name = f"{arguments.file.stem}-{report['kind']}"
         saved, plot = free_paths(_folder(arguments, setup), name, ".json", ".png")
-        save_calibration(saved, calibration.to_dict(), **setup.facts)
+        verdict = figures and {
+            "validation": figures | {"t": 0.0, "mapper": saved.stem},
+            "flaw": None if figures["passed"] else "failed",
+        }
+        save_calibration(saved, calibration.to_dict(), **setup.facts, **verdict or {})
         _plot(plot, calibration, figures, testing)
         hints.insert(0, f"Wrote {saved} and {plot}")
         use = json.dumps({"cmd": "use", "id": saved.stem}, ensure_ascii=False)
@@ -91,7 +105,11 @@ def run(arguments: Namespace) -> int:
         print(*filter(None, parts), sep="\n\n")
     if not calibration.accepted:
         print("gazed: the calibration was refused.", *calibration.reasons, file=sys.stderr)
-    return 0 if calibration.accepted else 1
+        return 1
+    if figures and not figures["passed"]:
+        print("gazed: the validation failed.", *figures["reasons"], file=sys.stderr)
+        return 1
+    return 0
 
 
 def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
@@ -110,17 +128,25 @@ def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
                 f"{path} is cut to its windows already. For another window, fit the XDF recording."
             )
         return table, find_setup(arguments, path), []
+    from gazed.refit.samples import Excerpts, last_table
+    from gazed.session.facts import Validated
     from gazed.storage.recording import Recording
-    from gazed.storage.refit import tables
 
     recording = Recording(path)
-    facts = {key: recording.device[key] for key in ("device", "error_limit_deg", "prior")}
-    setup = find_setup(arguments, path, Setup(recording.screen, facts))
-    *earlier, last = tables(recording, setup.window_ms)
-    hints = [
-        *recording.warnings,
-        *[f"This is the last of the recording's {len(earlier) + 1} calibrations."] * bool(earlier),
-    ]
+    setup = find_setup(arguments, path, Setup(recording.screen))
+    collected, last = last_table(excerpts := Excerpts(recording, setup.window_ms))
+    if not (arguments.config or arguments.screen):
+        facts = {"device": recording.device["device"]} | collected.device
+        judged_live = (f.figures for f, _ in recording.moments if isinstance(f, Validated))
+        limit_deg = [None, *(figures["limit_deg"] for figures in judged_live)][-1]
+        limit_deg = None if arguments.device else limit_deg
+        setup = replace(setup, facts=facts | setup.facts, limit_deg=limit_deg)
+    person = next(session.person for fact, session in recording.moments if fact is collected)
+    setup = replace(setup, facts=setup.facts | {"participant": person.label, "owner": person})
+    count = sum(each.purpose == "calibration" for each in excerpts.collections)
+    hints = recording.warnings + [f"This is the last of the recording's {count} calibrations."] * (
+        count > 1
+    )
     if not arguments.csv:
         hints.append("Add --csv FILE for the whole recording's gaze, refitted with its anchors.")
     return last, setup, hints
@@ -143,11 +169,13 @@ def _check_csv(arguments: Namespace) -> None:
 
 def _write_gaze(arguments: Namespace, setup: Setup) -> list[str]:
     from gazed.cli.export import with_progress
-    from gazed.storage.export.tables import write_samples
-    from gazed.storage.refit import Refitted
+    from gazed.export.tables import write_samples
+    from gazed.refit.recording import Refitted
 
-    recording = Refitted(arguments.file, None, arguments.mapper or setup.mapper, setup.window_ms)
-    write_samples(recording, with_progress(recording, "CSV"), arguments.csv)
+    recording = Refitted(
+        arguments.file, None, arguments.mapper or setup.mapper, setup.window_ms, with_progress
+    )
+    write_samples(recording, with_progress(recording), arguments.csv)
     return [*recording.warnings, f"Wrote {arguments.csv}"]
 
 

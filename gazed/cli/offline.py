@@ -36,6 +36,8 @@ class Setup:
     mapper: str = "auto"
     window_ms: tuple[float, float] | None = None
     storage: Path | None = None
+    limit_deg: float | None = None
+    """For a validation, if not the profile's."""
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -70,7 +72,14 @@ def find_setup(arguments: Namespace, samples: Path, recorded: Setup | None = Non
         config = load_config(arguments.config)
         facts = device_facts(config.source)
         mapper, window_ms = config.calibration.mapper, config.calibration.window_ms
-        setup = Setup(config.screen, facts, mapper, window_ms, config.storage.directory)
+        setup = Setup(
+            config.screen,
+            facts,
+            mapper,
+            window_ms,
+            config.storage.directory,
+            config.calibration.limit_deg,
+        )
     elif arguments.screen:
         setup = Setup(read_screen(arguments.screen))
     elif recorded:
@@ -116,7 +125,7 @@ def _stored_setup(path: Path) -> Setup:
     """The daemon stores each calibration beside its samples."""
     document = load_calibration(path)
     calibration = Calibration.from_dict(document["calibration"])
-    keys = ("device", *_LIMITS, "signal", "participant", "source_state")
+    keys = ("device", *_LIMITS, "signal", "participant", "owner", "source_state")
     facts = {key: document[key] for key in keys if key in document}
     return Setup(calibration.screen, facts, calibration.report()["kind"])
 

@@ -32,7 +32,7 @@ def describe_result(report: Mapping[str, Any]) -> str:
 
 
 def describe_validation(figures: Mapping[str, Any]) -> str:
-    """The text of `validate()`, or of a `calibration.validation` message."""
+    """The text of `judged()`, or of a `calibration.validation` message."""
 
     def quality(of: Mapping[str, Any]) -> list[str]:
         return [figure(of[key], form) for key, form in _QUALITY.values()]
@@ -42,7 +42,10 @@ def describe_validation(figures: Mapping[str, Any]) -> str:
         rows += [[f"eye {n}", *quality(eye), ""] for n, eye in enumerate(figures["eyes"], 1)]
     return (
         f"Validation: accuracy {figure(figures['accuracy_deg'])}, "
-        f"E_deg {figure(figures['e_deg'])}, {_r2(figures['r2'])}\n\n"
+        f"E_deg {figure(figures['e_deg'])}, {_r2(figures['r2'])}\n"
+        f"  {'Passed' if figures['passed'] else 'FAILED'}: the limit is {figures['limit_deg']:g}°\n"
+        + "".join(f"  {sentence}\n" for sentence in (*figures["reasons"], *figures["notes"]))
+        + "\n"
         + columns([["target", *_QUALITY, ""], *rows, ["overall", *quality(figures), ""]])
     )
 

@@ -103,6 +103,6 @@ class Verbs(ABC, Generic[R]):
     def record(self, on: bool = True, task: str | None = None) -> R:
         return self.request("record", on=on, task=task)
 
-    def mark(self, text: str, t: float | None = None) -> R:
-        """Put the experiment's own marker in the recording."""
-        return self.request("mark", text=text, t=self.now() if t is None else t)
+    def mark(self, text: str, t: float | None = None, **keys: Any) -> R:
+        """Put the experiment's own marker in the recording, with any keys of your own."""
+        return self.request("mark", text=text, t=self.now() if t is None else t, **keys)

@@ -1,111 +1,109 @@
 """The commands about one known fixation: `anchor`, `undo` and `check`."""
 
-import math
 from collections.abc import Callable
 
-import numpy as np
 from msgspec.structs import replace
 
 from gazed import commands
-from gazed.calibration.collection import Window, window_problem
+from gazed.calibration.collection import Rows
 from gazed.config import Config
+from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.collector import Collector
-from gazed.daemon.entry import Entry, Rows
-from gazed.daemon.hub import Body, Hub
-from gazed.daemon.mappers import UNKNOWN_EPOCH, Mappers
-from gazed.daemon.worker import Worker
+from gazed.daemon.hub import Hub
+from gazed.daemon.ledger import Ledger
+from gazed.daemon.library import Library
 from gazed.errors import GazedError
-
-LEAST_LIMIT_DEG = 1.0
-LIMIT_FACTOR = 1.5
+from gazed.session import facts
+from gazed.session.records import Body, Look, MapperRecord
+from gazed.session.trust import agreement_deg
+from gazed.storage.calibrations import new_id
 
 
 class Anchors:
     def __init__(
         self,
         hub: Hub,
+        ledger: Ledger,
         collector: Collector,
-        mappers: Mappers,
-        worker: Worker,
+        library: Library,
+        calibrator: Calibrator,
         config: Callable[[], Config],
     ) -> None:
-        self._hub, self._collector, self._mappers = hub, collector, mappers
-        self._worker, self._config = worker, config
+        self._hub, self._ledger, self._collector = hub, ledger, collector
+        self._library, self._calibrator, self._config = library, calibrator, config
 
     async def anchor(self, command: commands.Anchor) -> Body:
-        active = self._mappers.require_active()
-        rows, epoch = await self._fixation(command, "anchor")
-        shifted = epoch != active.facts.epoch
-        entry, outcome = await self._anchored(active, rows, epoch, shifted)
-        if shifted and not outcome["applied"]:
-            raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
-        contradicts = active.facts.unconfirmed and not outcome["applied"]
-        if contradicts and active.facts.before_anchor:
-            # One of the two anchors was not looked at. The mapper from before can tell which.
-            before = await self._mappers.find(active.facts.before_anchor)
-            if _median_offset_deg(await self._figures(before, rows)) <= self._limit_deg(before):
-                entry, outcome = await self._anchored(before, rows, epoch, shifted=True)
-                outcome |= {"replaces": active.facts.anchor}
-            else:
-                entry = replace(entry, facts=replace(entry.facts, epoch=UNKNOWN_EPOCH))
-        # Also when it was set aside: the next anchor may confirm it as a slip.
-        self._mappers.swap(entry, "anchored" if outcome["applied"] else "an anchor was set aside")
-        return self._hub.message("calibration.anchor", outcome | {"mapper": entry.facts.id})
+        self._ledger.require_active()
+        window = await self._collector.fixation(command, "anchor")
+        look, rows, session = window.look, window.rows(), self._ledger.session
+        base = active = self._ledger.require_active()
+        if reason := self._why_unused(look, active):
+            unused = {"error_deg": None, "applied": False, "reason": reason, "mapper": active.id}
+            return self._hub.message("calibration.anchor", {"x": look.x, "y": look.y} | unused)
+        jumps, may_slip = session.shifted, not session.shifted or session.shift.cause == "misses"
+        if jumps and active.unconfirmed and not self._is_stale(active.anchor_look):
+            jumps = may_slip = False
+            if not await self._agrees(active, rows):
+                # One of the two was not looked at. This one takes the other's place.
+                base, jumps = await self._before_anchor(active), True
+        made_as, calibration = (new_id(), self._hub.now()), await self._library.calibration(base)
+        made = await self._library.make(
+            "anchor", base, made_as, calibration, look, rows, jumps, may_slip
+        )
+        assert made.anchor is not None
+        effect, outcome = made.anchor
+        outcome |= {"t": self._hub.now(), "mapper": made.record.id}
+        if base is not active:
+            outcome["replaces"] = active.anchor
+            self._ledger.enter(facts.Activated(base, "undone", active.anchor_look))
+        self._collector.record(window, "anchor")
+        judgement = outcome["error_deg"], self._config().limit_deg
+        self._ledger.enter(
+            facts.Anchored(look, *judgement, outcome, effect, made.record.definition)
+        )
+        return outcome
 
     async def undo(self) -> Body:
-        active, why = self._mappers.require_active(), "an anchor was undone"
-        if active.facts.before_anchor is None:
-            raise GazedError("The active mapper has no anchor to undo.")
-        earlier = await self._mappers.find(active.facts.before_anchor)
-        if earlier.facts.fit != active.facts.fit:
-            facts = self._mappers.facts(earlier.facts, why, fit=active.facts.fit)
-            earlier = await self._mappers.make(
-                "adopt", facts, active.calibration, earlier.calibration
-            )
-        self._mappers.swap(earlier, why)
-        return {"mapper": earlier.facts.id}
+        earlier = await self._before_anchor(active := self._ledger.require_active())
+        self._ledger.enter(facts.Activated(earlier, "undone", active.anchor_look))
+        return {"mapper": earlier.id}
 
     async def check(self, command: commands.Check) -> Body:
-        active = self._mappers.require_active()
-        rows, epoch = await self._fixation(command, "check")
-        figures, limit_deg = (
-            await self._figures(active, rows),
-            command.limit_deg or self._limit_deg(active),
-        )
-        if passed := _median_offset_deg(figures) <= limit_deg:
-            self._mappers.trust(epoch, "a check passed")
-        verdict = {"passed": passed, "limit_deg": limit_deg, "mapper": active.facts.id}
-        return self._hub.message("calibration.check", figures | verdict)
+        self._ledger.require_active()
+        window = await self._collector.fixation(command, "check")
+        active, limit_deg = self._ledger.require_active(), self._config().limit_deg
+        figures = (await self._library.measure(active, window.rows()))["targets"][0]
+        # The median, since a blink that the tracker does not flag is no drift.
+        miss_deg = figures["median_offset_deg"]
+        wanted_deg = command.limit_deg or agreement_deg(active, limit_deg)
+        passed = miss_deg is not None and miss_deg <= wanted_deg
+        verdict = {"passed": passed, "limit_deg": wanted_deg, "mapper": active.id}
+        body: Body = figures | verdict | {"t": self._hub.now()}
+        self._collector.record(window, "check")
+        self._ledger.enter(facts.Checked(window.look, miss_deg, limit_deg, body))
+        return body
 
-    async def _anchored(
-        self, base: Entry, rows: Rows, epoch: int, shifted: bool
-    ) -> tuple[Entry, Body]:
-        changes = {"epoch": epoch, "before_anchor": base.facts.id, "unconfirmed": shifted}
-        facts = self._mappers.facts(base.facts, "anchored", **changes)
-        facts = replace(facts, anchor=facts.id)
-        entry = await self._mappers.make("anchor", facts, base.calibration, rows, shifted)
-        return entry, entry.last_anchor or {}
+    def _why_unused(self, look: Look, active: MapperRecord) -> str | None:
+        if look.repeats(active.anchor_look):
+            return "This fixation is an anchor already."
+        if self._is_stale(look):
+            return "The signal may have shifted since this fixation. Send a later one."
+        return None
 
-    async def _figures(self, entry: Entry, rows: Rows) -> Body:
-        figures: Body = (await self._worker.do("measure", entry.definition, rows))["targets"][0]
-        return figures
+    def _is_stale(self, look: Look | None) -> bool:
+        return look is None or look.start < self._ledger.session.shift.t
 
-    def _limit_deg(self, entry: Entry) -> float:
-        expected_deg = LIMIT_FACTOR * (entry.report["error_deg"] or math.inf)
-        return min(max(LEAST_LIMIT_DEG, expected_deg), self._config().source.error_limit_deg)
+    async def _agrees(self, mapper: MapperRecord, rows: Rows) -> bool:
+        miss_deg = (await self._library.measure(mapper, rows))["median_offset_deg"]
+        return miss_deg is not None and miss_deg <= agreement_deg(mapper, self._config().limit_deg)
 
-    async def _fixation(self, command: commands.Anchor, purpose: str) -> tuple[Rows, int]:
-        await self._collector.wait_until(command.end)
-        samples = self._hub.pipeline.history.between(command.start, command.end)
-        window = Window(command.x, command.y, command.start, command.end, samples=samples)
-        if problem := window_problem(window, self._config().source.rate_hz):
-            raise GazedError(f"The {purpose} cannot be used. {problem}")
-        self._collector.record(window, purpose)
-        target = np.tile((command.x, command.y), (len(samples.t), 1))
-        return (samples.t, samples.eye, target), int(samples.epoch[0])
-
-
-def _median_offset_deg(figures: Body) -> float:
-    """The median, since a blink that the tracker does not flag is no drift."""
-    offset_deg: float | None = figures["median_offset_deg"]
-    return math.inf if offset_deg is None else offset_deg
+    async def _before_anchor(self, active: MapperRecord) -> MapperRecord:
+        if active.before_anchor is None:
+            raise GazedError("The active mapper has no anchor to undo.")
+        earlier, _ = await self._library.find(active.before_anchor)
+        if earlier.fit != active.fit:
+            record = earlier.refitted(new_id(), self._hub.now(), "an anchor was undone")
+            record = replace(record, fit=active.fit, flaw=active.flaw)
+            sources = [await self._library.calibration(each) for each in (active, earlier)]
+            earlier = (await self._library.make("adopt", record, *sources)).record
+        return await self._calibrator.as_it_stands(earlier)

@@ -3,59 +3,87 @@
 import asyncio
 import math
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field
 
-from gazed.calibration.collection import Collection, Purpose, Window
-from gazed.commands import Target
+from gazed import commands
+from gazed.calibration.collection import Collection, Window, window_problem
 from gazed.config import Config
 from gazed.daemon.hub import Hub
+from gazed.daemon.ledger import Ledger
 from gazed.daemon.link import Link
 from gazed.errors import GazedError
-from gazed.lsl import now
+from gazed.mapping.kinds import check_kind
+from gazed.profiles import fit_settings
+from gazed.session import facts
+from gazed.session.records import Body, Look, Purpose
 from gazed.signal.history import HISTORY_S
+from gazed.storage.calibrations import new_id
 
 MAX_AHEAD_S = 65.0
 GRACE_S = 0.5
 """How long samples may take to arrive, after which a window closes without them."""
-POLL_S = 0.005
+
+
+@dataclass
+class Pass:
+    """One go at collecting, and what was asked of it."""
+
+    collection: Collection
+    began: float
+    kind: str | None = None
+    seconds: float | None = None
+    feedback: dict[tuple[float, float], Body] = field(default_factory=dict)
+    """The latest word on each target."""
+    redoes: str | None = None
+    measured: str | None = None
+    """The mapper that these targets have been scored with."""
+    id: str = ""
 
 
 class Collector:
-    def __init__(self, hub: Hub, link: Link, config: Callable[[], Config]) -> None:
-        self._hub, self._link, self._config = hub, link, config
-        self.open: Collection | None = None
-        self.cancelling = False
-        """A `cancel` is waiting its turn, behind a `finish` that need not wait any longer."""
-        self._finished: Collection | None = None
-        self._feedback: dict[tuple[float, float], dict[str, Any]] = {}
-        self._finished_feedback: dict[tuple[float, float], dict[str, Any]] = {}
+    def __init__(self, hub: Hub, ledger: Ledger, link: Link, config: Callable[[], Config]) -> None:
+        self._hub, self._ledger, self._link, self._config = hub, ledger, link, config
+        self.open: Pass | None = None
+        self.withdrawn: list[commands.Command] = []
+        """Each `finish` that need not wait any longer, since a `cancel` is behind it."""
+        self._finished: Pass | None = None
+        self._others_until = -math.inf
         self._scene: asyncio.Task[None] | None = None
 
-    def begin(self, purpose: Purpose, procedure: str) -> None:
-        config = self._config()
-        if procedure != "screen" and config.scene is None:
-            raise GazedError(f"{procedure} needs a scene camera. Add [scene] to the configuration.")
-        if self.open and not self.open.is_empty:
-            error = f"A {self.open.purpose} had no `finish`, and its targets were dropped."
-            self._hub.message("command.error", {"cmd": "finish", "error": error})
-        start_ms, end_ms = config.calibration.window_ms
-        history = self._hub.pipeline.history
-        self.forget()
-        self._set_open(
-            Collection(purpose, (start_ms / 1000, end_ms / 1000), history, config.source.rate_hz)
-        )
-        if procedure != "screen":
-            self._scene = asyncio.create_task(self._watch_scene(procedure))
-
     @property
-    def redoing(self) -> bool:
-        return bool(self.open and self._finished)
+    def search_s(self) -> float | None:
+        """What the last calibration allowed a search."""
+        return self._finished.seconds if self._finished else None
+
+    def begin(self, command: commands.Validate) -> None:
+        config = self._config()
+        wish = command if isinstance(command, commands.Calibrate) else commands.Calibrate()
+        purpose: Purpose = "calibration" if wish is command else "validation"
+        if wish.mapper is not None:
+            check_kind(wish.mapper)
+        if purpose == "validation":
+            self._ledger.require_active()
+        if command.procedure != "screen" and config.scene is None:
+            raise GazedError(
+                f"{command.procedure} needs a scene camera. Add [scene] to the configuration."
+            )
+        if self.open and not (dropped := self.open.collection).is_empty:
+            error = f"A {dropped.purpose} had no `finish`, and its targets were dropped."
+            self._hub.message("command.error", {"cmd": "finish", "error": error})
+        self.cancel()
+        if purpose == "calibration":
+            self._link.driver.calibrating()
+        window_ms, history = config.calibration.window_ms, self._hub.pipeline.history
+        collection = Collection(purpose, window_ms, history, config.source.rate_hz)
+        self._begin(Pass(collection, self._hub.sample_now(), wish.mapper, wish.seconds))
+        if command.procedure != "screen":
+            self._scene = asyncio.create_task(self._watch_scene(command.procedure))
 
     def require_samples(self) -> None:
         if not self._link.connected:
             raise GazedError(f"The tracker is not sending samples. {self._link.problem}")
 
-    def require_open(self) -> Collection:
+    def require_open(self) -> Pass:
         if self.open is None:
             raise GazedError(
                 "Nothing is being collected. Send `calibrate` or `validate` first. If you did, "
@@ -63,9 +91,10 @@ class Collector:
             )
         return self.open
 
-    def target(self, target: Target, t: float) -> dict[str, Any]:
-        collection, x, y = self.require_open(), target.x, target.y
+    def target(self, target: commands.Target, t: float) -> Body:
+        collection, x, y = self.require_open().collection, target.x, target.y
         shown = t + self._config().screen_delay_ms / 1000
+        self._check_whose(shown if target.start is None else target.start)
         if target.moving:
             collection.move(x, y, shown)
             return {}
@@ -81,81 +110,115 @@ class Collector:
         return {}
 
     def hide(self, t: float) -> None:
-        self.require_open().hide(t + self._config().screen_delay_ms / 1000)
+        self.require_open().collection.hide(t + self._config().screen_delay_ms / 1000)
 
     def discard(self, x: float, y: float) -> None:
-        finished = None if self.open else self._finished
-        collection = finished.reopened() if finished else self.require_open()
-        collection.discard(x, y)
-        self._set_open(collection)
+        if (done := self._finished) and not self.open:
+            self._check_same_mapper(done)
+            (collection := done.collection.reopened()).discard(x, y)
+            kept = done.kind, done.seconds, dict(done.feedback), done.id, done.measured
+            self._begin(Pass(collection, self._hub.sample_now(), *kept))
+        else:
+            (collection := self.require_open().collection).discard(x, y)
         body = {"x": x, "y": y, "purpose": collection.purpose, "state": "discarded"}
         self._tell(body | {"samples": 0, "spread": None, "problem": None})
 
-    async def finish(self) -> Collection:
+    async def finish(self, command: commands.Finish) -> Pass:
         """Wait for the last window to close."""
-        collection = self.require_open()
+        done = self.require_open()
+        self._check_same_mapper(done)
         self._stop_scene()
-        await self.wait_until(collection.closes_at, lambda: self.cancelling)
-        if self._complete_until() < collection.closes_at:
+        closes_at = done.collection.closes_at
+        await self.wait_until(closes_at, lambda: any(c is command for c in self.withdrawn))
+        if self._complete_until() < closes_at:
             raise GazedError(
-                f"The {collection.purpose} was cancelled before its last window closed."
+                f"The {done.collection.purpose} was cancelled before its last window closed."
             )
         self.tick()
-        self._set_open(None)
-        self._finished, self._finished_feedback = collection, dict(self._feedback)
-        return collection
+        if done.collection.is_empty:
+            self.cancel()
+        else:
+            done.id, self._finished = new_id(), done
+            self._end(done)
+        return done
 
     def cancel(self) -> None:
-        self.cancelling = False
-        if self._finished:
-            self._feedback = dict(self._finished_feedback)
         self._stop_scene()
-        self._set_open(None)
+        if self.open:
+            self._end(self.open)
 
-    def forget(self) -> None:
-        self._finished = None
-        self._feedback.clear()
+    def forget(self, others_until: float | None) -> None:
+        """Someone sits down. The samples up to `others_until` are another person's."""
         self.cancel()
+        self._finished = None
+        self._others_until = self._others_until if others_until is None else others_until
 
-    def feedback(self) -> list[dict[str, Any]]:
-        """The latest word on each target of the last collection."""
-        return list(self._feedback.values())
-
-    def _tell(self, body: dict[str, Any]) -> None:
-        self._feedback[body["x"], body["y"]] = self._hub.message("calibration.target", body)
+    async def fixation(self, command: commands.Anchor, purpose: str) -> Window:
+        self._check_whose(command.start)
+        await self.wait_until(command.end)
+        samples = self._hub.pipeline.history.between(command.start, command.end)
+        window = Window(Look(command.x, command.y, command.start, command.end), samples)
+        if problem := window_problem(window, self._config().source.rate_hz):
+            raise GazedError(f"The {purpose} cannot be used. {problem}")
+        return window
 
     def tick(self) -> None:
-        if collection := self.open:
+        if self.open:
+            collection = self.open.collection
             for window in collection.cut(self._complete_until()):
                 self.record(window, collection.purpose)
                 self._tell(collection.feedback(window))
 
     def record(self, window: Window, purpose: str) -> None:
-        self._hub.record("calibration.window", {"t": now()} | window.describe(purpose))
+        self._hub.record("calibration.window", {"t": self._hub.now()} | window.describe(purpose))
 
     def check_time(self, t: float) -> None:
-        ahead_s = t - max(now(), self._hub.pipeline.newest.t)
-        if not -HISTORY_S < ahead_s < MAX_AHEAD_S:
+        if not -HISTORY_S < (ahead_s := t - self._hub.sample_now()) < MAX_AHEAD_S:
             raise GazedError(
                 f"The time {t:.3f} is {abs(ahead_s):.0f} s {'ahead' if ahead_s > 0 else 'ago'}, "
                 f"and gazed keeps {HISTORY_S:g} s of samples. Give seconds on the daemon's LSL "
-                f"clock, which reads {now():.3f}."
+                f"clock, which reads {self._hub.now():.3f}."
             )
 
     async def wait_until(self, t: float, give_up: Callable[[], bool] = bool) -> None:
         while self._complete_until() < t and not give_up():
-            await asyncio.sleep(POLL_S)
+            self._hub.progress.clear()
+            await self._hub.progress.wait()
 
     def _complete_until(self) -> float:
         patience_s = GRACE_S + self._config().source.delay_ms / 1000
-        return max(math.nextafter(self._hub.pipeline.newest.t, math.inf), now() - patience_s)
+        newest_t = math.nextafter(self._hub.pipeline.newest.t, math.inf)
+        return max(newest_t, self._hub.now() - patience_s)
 
-    def _set_open(self, collection: Collection | None) -> None:
-        if collection is not self.open:
-            self.open = collection
-            self._hub.message(
-                "calibration.state", {"collecting": collection and collection.purpose}
+    def _check_whose(self, t: float) -> None:
+        if t < self._others_until:
+            raise GazedError(
+                "That time is from before the last `participant`, so its samples are another "
+                "person's. Send `participant` first."
             )
+
+    def _check_same_mapper(self, each: Pass) -> None:
+        if each.measured not in (None, (active := self._ledger.session.active) and active.id):
+            raise GazedError(
+                "The mapper has changed since this validation, so its targets cannot be redone. "
+                "Send `validate` for a new one."
+            )
+
+    def _begin(self, each: Pass) -> None:
+        self.open = each
+        self._ledger.enter(facts.Began(each.collection.purpose))
+
+    def _end(self, each: Pass) -> None:
+        self.open, collection = None, each.collection
+        shown = collection.looks, tuple(collection.discarded), tuple(collection.path)
+        about = each.redoes, tuple(each.feedback.values()), fit_settings(self._config().source)
+        self._ledger.enter(
+            facts.Collected(collection.purpose, each.id or None, each.began, *shown, *about)
+        )
+
+    def _tell(self, body: Body) -> None:
+        told = self._hub.message("calibration.target", body)
+        self.require_open().feedback[body["x"], body["y"]] = told
 
     def _stop_scene(self) -> None:
         if self._scene:
@@ -167,12 +230,12 @@ class Collector:
         def found(t: float, x: float, y: float) -> None:
             self._hub.record("command", {"cmd": "target", "t": t, "x": x, "y": y, "moving": True})
             self._link.driver.show(x, y, t, True)
-            self.require_open().move(x, y, t)
+            self.require_open().collection.move(x, y, t)
 
         scene = self._config().scene
         assert scene is not None
         try:
             await watch(scene, "finger" if procedure.endswith("finger") else "marker", found)
         except GazedError as error:
-            self.require_open().trouble = str(error)
+            self.require_open().collection.trouble = str(error)
             self._hub.message("command.error", {"cmd": "calibrate", "error": str(error)})

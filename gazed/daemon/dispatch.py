@@ -2,22 +2,21 @@
 
 import asyncio
 import re
-from collections.abc import Callable
-from typing import Any
+import secrets
+from contextlib import nullcontext
 
 from gazed import commands
-from gazed.commands import MAX_COMMAND_BYTES, Command, command_from, decode
-from gazed.config import Config
-from gazed.daemon.hub import Body, Hub
+from gazed.commands import MAX_COMMAND_BYTES, Command, command_from, decode, own_keys
+from gazed.daemon.core import Core
+from gazed.daemon.hub import Hub
 from gazed.daemon.limits import BURST, PER_SECOND, RateLimit
-from gazed.daemon.marks import Marks
+from gazed.daemon.marker_queue import MarkerQueue
 from gazed.daemon.problems import log
-from gazed.daemon.recording import Recording
-from gazed.daemon.session import Session
 from gazed.errors import GazedError
-from gazed.lsl import now
+from gazed.mapping.kinds import kind_names
 from gazed.outputs.zeromq import Reply
-from gazed.sources.driver import BaseDriver
+from gazed.session import facts, views
+from gazed.session.records import Body, Person
 
 MAX_WAITING = BURST
 SOON_S = 0.25
@@ -51,20 +50,11 @@ class _Answer:
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        hub: Hub,
-        session: Session,
-        recording: Recording,
-        driver: BaseDriver[Any],
-        config: Callable[[], Config],
-        status: Callable[[], Body],
-    ) -> None:
-        self._hub, self._session, self._recording, self._driver = hub, session, recording, driver
-        self._config, self._status = config, status
+    def __init__(self, core: Core) -> None:
+        self._core, self._hub, self._collector = core, core.hub, core.collector
         self._limit = RateLimit()
         self._waiting: dict[asyncio.Task[None], Command] = {}
-        self._marks = Marks(hub)
+        self._markers = MarkerQueue(core.hub)
         self._closed = False
 
     def request(self, message: bytes, reply: Reply) -> None:
@@ -72,31 +62,35 @@ class Dispatcher:
         try:
             if not self._limit.allows():
                 raise GazedError(f"Requests may come at {PER_SECOND} a second. Send fewer.")
-            self._accept(decode(message), now(), answer)
+            self._accept(decode(message), self._hub.now(), answer)
         except Exception as error:
             answer.fail(error)
 
-    def marker(self, message: bytes, t: float) -> None:
-        text = message[:MAX_COMMAND_BYTES].decode(errors="replace")
-        body = self._dated(text, t)
-        if mapped := self._config().lsl.commands.get(text.strip()):
-            self._marks.publish(body)
-            self.command(mapped, body["t"])
-        elif sent := self._command_in(message):
-            # That one would put the next person's label in this one's file. Its keys are recorded.
-            if sent["cmd"] != "participant":
-                self._marks.record(body)
-            self.command(sent, body["t"])
-        else:
-            self._marks.publish(body)
+    def marker(self, channels: list[bytes], t: float) -> None:
+        # Bytes that are not UTF-8 stay, as escapes such as \xe4.
+        text, *more = (
+            each[:MAX_COMMAND_BYTES].decode(errors="backslashreplace") for each in channels
+        )
+        body: Body = self._dated(text, t) | ({"keys": {"channels": more}} if more else {})
+        mapped = self._core.config().lsl.commands.get(text.strip())
+        keys = mapped or self._command_in(channels[0])
+        # What announces a person may be in that person's file, but never in the last one's.
+        if keys and keys["cmd"] == "participant":
+            self.command(keys, body["t"])
+            if mapped:
+                self._markers.publish(body)
+            return
+        (self._markers.record if keys and not mapped else self._markers.publish)(body)
+        if keys:
+            self.command(keys, body["t"])
 
     def _dated(self, text: str, t: float) -> Body:
         """A marker from another clock is kept all the same, at the time of its arrival."""
         try:
-            self._session.collector.check_time(t)
+            self._collector.check_time(t)
         except GazedError as error:
             _Answer(self._hub, None).fail(GazedError(f"A marker is dated by its arrival. {error}"))
-            return {"t": now(), "text": text, "stamp": t}
+            return {"t": self._hub.now(), "text": text, "stamp": t}
         return {"t": t, "text": text}
 
     def _command_in(self, message: bytes) -> Body | None:
@@ -120,7 +114,7 @@ class Dispatcher:
         self._closed = True
         for task in self._waiting:
             task.cancel()
-        self._marks.close()
+        self._markers.close()
 
     def _accept(self, keys: Body, t: float, answer: _Answer) -> None:
         answer.cmd = str(keys.get("cmd"))[:60]
@@ -134,132 +128,142 @@ class Dispatcher:
         if len(self._waiting) >= MAX_WAITING:
             raise GazedError(f"{MAX_WAITING} commands are waiting already. Try again shortly.")
         self._prepare(command, t)
-        task = asyncio.create_task(self._in_turn(command, keys | {"t": t}, answer))
+        task = asyncio.create_task(self._in_turn(command, _logged(keys, t), answer))
         self._waiting[task] = command
         task.add_done_callback(self._waiting.pop)
 
     def _at_once(self, command: Command, keys: Body, t: float) -> Body | None:
         """The reply to a command that needs no turn."""
+        core, session = self._core, self._core.ledger.session
         match command:
             case commands.Status():
-                return self._status()
+                return core.status()
             case commands.Mappers():
-                return self._session.mappers.listing()
+                return {"kinds": kind_names(), "mappers": views.listing(session)}
             case commands.Report():
-                return self._report()
-            case commands.Mark(text=text):
-                self._session.collector.check_time(t)
-                self._marks.publish({"t": t, "text": text})
+                under_way = self._collector.open
+                so_far = {"targets": list(under_way.feedback.values())} if under_way else {}
+                return views.report(session) | so_far
+            case commands.Mark():
+                self._collector.check_time(t)
+                self._markers.publish({k: v for k, v in _logged(keys, t).items() if k != "cmd"})
                 return {}
             case commands.Show(x=x, y=y):
-                self._session.collector.check_time(t)
-                self._hub.record("command", keys | {"t": t})
-                self._driver.show(x, y, t, False)
+                self._collector.check_time(t)
+                self._hub.record("command", _logged(keys, t))
+                core.driver.show(x, y, t, False)
                 return {}
         return None
 
     def _prepare(self, command: Command, t: float) -> None:
         """The part of a command that cannot wait for its turn."""
-        collector = self._session.collector
+        collector = self._collector
         match command:
             case commands.Target(x=x, y=y, start=start, end=end):
                 if start is not None:
                     collector.check_time(start)
-                if end is None or end > now():
+                if end is None or end > self._hub.now():
                     collector.check_time(t)
-                    self._driver.show(x, y, t, command.moving)
+                    self._core.driver.show(x, y, t, command.moving)
             case commands.Anchor(start=start):
                 collector.check_time(start)
             case commands.Calibrate() | commands.Validate():
                 collector.require_samples()
-                if isinstance(command, commands.Calibrate):
-                    self._driver.calibrating()
             case commands.Participant():
                 collector.check_time(t)
-                self._marks.expect_person()
+                self._markers.expect_person()
             case commands.Cancel():
-                ahead = self._waiting.values()
-                collector.cancelling = not any(isinstance(c, commands.Validate) for c in ahead)
+                ends = (commands.Finish, commands.Validate)
+                collector.withdrawn += [c for c in self._waiting.values() if isinstance(c, ends)][
+                    -1:
+                ]
+                self._hub.progress.set()
             case commands.Record(on=True):
-                self._recording.expect()
+                self._core.recording.expect()
 
-    async def _in_turn(self, command: Command, keys: Body, answer: _Answer) -> None:
-        if isinstance(command, commands.Anchor) and command.end > now() + SOON_S:
-            await self._session.collector.wait_until(command.end)
-        async with self._session.turn:
+    async def _in_turn(self, command: Command, logged: Body, answer: _Answer) -> None:
+        if isinstance(command, commands.Anchor) and command.end > self._hub.now() + SOON_S:
+            await self._collector.wait_until(command.end)
+        async with self._core.turn:
             try:
                 if isinstance(command, commands.Participant):
-                    answer.ok(await self._participant(command, keys))
+                    answer.ok(await self._participant(command, logged))
                 else:
-                    self._hub.record("command", keys)
-                    answer.ok(await self._carry_out(command, keys["t"], answer) or {})
+                    self._hub.record("command", logged)
+                    answer.ok(await self._carry_out(command, logged["t"], answer) or {})
             except Exception as error:
                 answer.fail(error)
+            self._collector.withdrawn = [c for c in self._collector.withdrawn if c is not command]
+            if isinstance(command, commands.Record | commands.Participant):
+                self._core.note()
 
     async def _carry_out(self, command: Command, t: float, answer: _Answer) -> Body | None:
-        session = self._session
+        core, collector = self._core, self._collector
         match command:
-            case commands.Calibrate():
-                session.calibrate(command)
-                return self._marker_warning()
-            case commands.Validate():
-                session.validate(command)
-                return self._marker_warning()
+            case commands.Calibrate() | commands.Validate():
+                collector.begin(command)
+                problem = core.status()["markers"]["problem"]
+                return {"warning": problem} if problem else {}
             case commands.Target():
-                return session.collector.target(command, t)
+                return collector.target(command, t)
             case commands.Hide():
-                session.collector.hide(t)
+                collector.hide(t)
             case commands.Discard(x=x, y=y):
-                session.collector.discard(x, y)
+                collector.discard(x, y)
             case commands.Finish(wait=wait):
-                if not (wait or session.collector.require_open().is_empty):
+                if not (wait or collector.require_open().collection.is_empty):
                     answer.ok({})
-                return await session.finish()
+                return await core.calibrator.finish(command)
             case commands.Cancel():
-                session.collector.cancel()
+                collector.cancel()
             case commands.Check():
-                return await session.anchors.check(command)
+                return await core.anchors.check(command)
             case commands.Anchor():
-                return await session.anchors.anchor(command)
+                return await core.anchors.anchor(command)
             case commands.Undo():
-                return await session.anchors.undo()
-            case commands.Use():
-                return await session.use(command)
+                return await core.anchors.undo()
+            case commands.Use(mapper=str(kind)):
+                return await core.calibrator.refit(kind)
+            case commands.Use(id=str(mapper_id)):
+                return await core.calibrator.choose(mapper_id, core.driver.restore)
             case commands.Freeze(on=on):
-                await session.freeze(on)
-            case commands.Record(on=False):
-                return {"recording": await self._recording.stop()}
-            case commands.Record(task=task):
-                renamed, session.task = task not in (None, session.task), task or session.task
-                return {"recording": await self._recording.start(afresh=renamed)}
+                core.ledger.enter(facts.Frozen(on))
+                await core.search.offer()
+            case commands.Record(on=on, task=task):
+                return await (self._record(task) if on else core.recording.stop())
         return None
 
-    async def _participant(self, command: commands.Participant, keys: Body) -> Body:
+    async def _record(self, task: str | None) -> Body:
+        ledger, recording = self._core.ledger, self._core.recording
+        if recording.path and task not in (None, recording.task):
+            with recording.new_file():
+                ledger.enter(facts.Tasked(task))
+            await recording.start(task, insist=True)
+        reply = await recording.start(task or ledger.session.task)
+        if task and task != ledger.session.task:
+            ledger.enter(facts.Tasked(task))
+        return reply
+
+    async def _participant(self, command: commands.Participant, logged: Body) -> Body:
         """Neither person's file may hold anything of the other, so the command is the new one's."""
-        session, recording = self._session, self._recording
+        core, recording, task = self._core, self._core.recording, command.task
         label = None if command.label is None else str(command.label)
-        other_task = command.task is not None and session.task not in (None, command.task)
-        ending = None
-        with self._marks.changing_person():
-            session.search.cancel()
-            if recording.path and (other_task or not session.is_of(label)):
-                recording.expect()
-                ending = recording.stop()
-            recording.forget_calibration()
-            self._hub.record("command", keys)
-            session.participant(label, command.task)
-        if ending:
-            await asyncio.gather(recording.start(), ending)
-        return {"recording": recording.path}
+        person = Person(secrets.token_hex(8) if label is None else label, label)
+        same = core.ledger.session.may_be(person)
+        with self._markers.changing_person():
+            core.search.cancel()
+            self._collector.forget(None if same else min(logged["t"], self._hub.now()))
+            self._hub.end_events()
+            same_file = same and (task is None or recording.task in (None, task))
+            with nullcontext(False) if same_file else recording.new_file() as goes_on:
+                core.ledger.enter(facts.Seated(person, task))
+            recording.task = recording.task or task
+            self._hub.record("command", logged)
+        return (
+            await recording.start(task, insist=True) if goes_on else {"recording": recording.path}
+        )
 
-    def _marker_warning(self) -> Body:
-        markers = self._status()["markers"]
-        return {"warning": markers["problem"]} if markers["problem"] else {}
 
-    def _report(self) -> Body:
-        session = self._session
-        return {
-            "targets": session.collector.feedback(),
-            "result": session.result,
-            "validation": session.validation,
-        }
+def _logged(keys: Body, t: float) -> Body:
+    """The experiment's own keys also go under `keys`, where no name of gazed's can hide them."""
+    return keys | {"t": t} | ({"keys": own} if (own := own_keys(keys)) else {})

@@ -1,26 +1,34 @@
 """Where samples and messages leave the daemon. `Hub.samples` is the fast path."""
 
-from typing import Any
+import asyncio
+from collections.abc import Callable
 
-from gazed.lsl import now
 from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.pipeline import Pipeline
 from gazed.samples import Sample
+from gazed.session.records import Body
 
 TRACE_HZ = 100
 
-Body = dict[str, Any]
-"""A message or a reply."""
-
 
 class Hub:
-    def __init__(self, pipeline: Pipeline, publisher: Publisher) -> None:
-        self.pipeline, self.publisher = pipeline, publisher
+    def __init__(
+        self, pipeline: Pipeline, publisher: Publisher, clock: Callable[[], float]
+    ) -> None:
+        self.pipeline, self.publisher, self.now = pipeline, publisher, clock
+        self.progress = asyncio.Event()
+        """Set whenever samples have come or time has passed."""
+        self.epoch = 0
+        self.on_new_epoch: Callable[[Sample], None]
         self.sinks: list[Sink] = []
         self.last_seq_of_eye: dict[int, int] = {}
         """By `Sample.eye_index`, which shows how many cameras are sending."""
-        self._traced_t = now()
+        self._traced_t = clock()
+
+    def sample_now(self) -> float:
+        """The present on the samples' clock, which a fast replay puts ahead of the real one."""
+        return max(self.now(), self.pipeline.newest.t)
 
     def samples(self, samples: list[Sample]) -> None:
         """From a driver's read to every output, in one call. `gaze.fast` goes first."""
@@ -37,6 +45,9 @@ class Hub:
             sink.data(samples, fast, smooth)
         for topic, body in events:
             self.message(topic, body)
+        if (epoch := pipeline.newest.epoch) != self.epoch and samples:
+            self.on_new_epoch(next((s for s in samples if s.epoch == epoch), pipeline.newest))
+        self.progress.set()
 
     def silent(self, t: float | None) -> None:
         """Say that there is no sample for time `t`."""
@@ -51,10 +62,10 @@ class Hub:
         for topic, body in self.pipeline.end_events():
             self.message(topic, body)
 
-    def message(self, topic: str, body: Body) -> Body:
+    def message(self, topic: str, body: Body, unpublished: str | None = None) -> Body:
         """Publish and record a message, stamped now unless it has a time. Returns it."""
-        body = {"t": now()} | body
-        self.publisher.message(topic, body)
+        body = {"t": self.now()} | body
+        self.publisher.message(topic, {k: value for k, value in body.items() if k != unpublished})
         self.record(topic, body)
         return body
 
@@ -64,6 +75,7 @@ class Hub:
 
     def tick(self, t: float) -> None:
         self.publisher.poll()
+        self.progress.set()
         for sink in self.sinks:
             sink.tick(t)
         since, self._traced_t = self._traced_t, self.pipeline.newest.t

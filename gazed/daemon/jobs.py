@@ -2,92 +2,107 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec.structs import asdict, replace
 
+from gazed.calibration.calibration import SLIPPED
+from gazed.calibration.collection import Rows
 from gazed.calibration.fit import Calibration, calibrate
 from gazed.calibration.layouts import layout
 from gazed.calibration.validation import validate
-from gazed.daemon.entry import Entry, Facts, Rows, Setting
+from gazed.daemon.worker import Lab, Made
 from gazed.errors import GazedError
 from gazed.mapping.mapper import Mapper
-from gazed.storage.calibrations import (
-    calibration_path,
-    load_calibration,
-    make_private_folder,
-    save_calibration,
-)
+from gazed.session.records import Body, Effect, Look, MapperRecord
+from gazed.storage import calibrations
 from gazed.storage.table import read_table, write_table
 
 
-def warm_up(setting: Setting, kind: str) -> None:
+def warm_up(lab: Lab, kind: str) -> None:
     """Fit once, so that the first real fit pays for no import."""
     target = np.repeat(layout(13), 10, axis=0)
     t = np.arange(len(target)) / 50
     eye = target + np.random.default_rng(0).normal(0, 0.002, target.shape)
     with suppress(GazedError):
-        calibrate(t, eye, target, screen=setting.screen, mapper=kind, seconds=0)
+        calibrate(t, eye, target, screen=lab.screen, mapper=kind, seconds=0)
 
 
-def fit(
-    setting: Setting, facts: Facts, rows: Rows | None, kind: str, anchors: bytes | None
-) -> Entry:
-    """Fit to `rows`, or else to the stored samples, and take over the anchors of another."""
-    rows = rows or _stored_rows(setting, facts)
-    fitted = calibrate(*rows, screen=setting.screen, mapper=kind, device=asdict(facts), seconds=0)
-    return _keep(setting, facts, _with_anchors(fitted, anchors))
+def fit(lab: Lab, record: MapperRecord, rows: Rows, kind: str, anchors: bytes | None) -> Made:
+    """Fit, and take over the anchors of another calibration."""
+    fitted = calibrate(*rows, screen=lab.screen, mapper=kind, device=lab.device, seconds=0)
+    return _keep(lab, record, _with_anchors(fitted, anchors))
 
 
-def search(setting: Setting, facts: Facts, rows: Rows | None, seconds: float) -> Iterator[bytes]:
+def search(lab: Lab, rows: Rows, seconds: float) -> Iterator[bytes]:
     from gazed.calibration.search import improve
 
-    rows = rows or _stored_rows(setting, facts)
-    for better in improve(*rows, screen=setting.screen, device=asdict(facts), seconds=seconds):
+    for better in improve(*rows, screen=lab.screen, device=lab.device, seconds=seconds):
         yield msgspec.json.encode(better.to_dict())
 
 
-def adopt(setting: Setting, facts: Facts, better: bytes, anchors: bytes) -> Entry:
-    return _keep(setting, facts, _with_anchors(_open(better), anchors))
+def adopt(lab: Lab, record: MapperRecord, fitted: bytes, anchors: bytes) -> Made:
+    return _keep(lab, record, _with_anchors(_open(fitted), anchors))
 
 
-def anchor(setting: Setting, facts: Facts, calibration: bytes, rows: Rows, shifted: bool) -> Entry:
-    return _keep(setting, facts, _open(calibration).anchor(*rows, shifted=shifted))
+def anchor(
+    lab: Lab,
+    base: MapperRecord,
+    made: tuple[str, float],
+    calibration: bytes,
+    look: Look,
+    rows: Rows,
+    jumps: bool,
+    may_slip: bool,
+) -> Made:
+    """`made` is the new id and its time. Confirming a slip goes before a jump."""
+    before = _open(calibration)
+    after = before.anchor(*rows, shifted=jumps and not may_slip)
+    outcome = after.last_anchor or {}
+    effect: Effect = "jump" if jumps else "applied" if outcome["applied"] else "held back"
+    if may_slip and outcome["reason"] == SLIPPED:
+        effect = "slip"
+    elif may_slip and jumps:
+        after = before.anchor(*rows, shifted=True)
+        outcome = after.last_anchor or {}
+    if effect == "jump" and not outcome["applied"]:
+        raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
+    kept = _keep(lab, base.anchored(*made, look, effect), after)
+    return msgspec.structs.replace(kept, anchor=(effect, outcome))
 
 
-def measure(setting: Setting, definition: dict[str, Any], rows: Rows) -> dict[str, Any]:
-    return validate(Mapper.from_dict(definition), *rows, screen=setting.screen)
+def measure(lab: Lab, definition: Body, rows: Rows) -> Body:
+    return validate(Mapper.from_dict(definition), *rows, screen=lab.screen)
 
 
-def load(setting: Setting, mapper_id: str) -> Entry:
-    path = calibration_path(setting.storage, mapper_id)
+def load(lab: Lab, mapper_id: str) -> tuple[Made, calibrations.Tracker]:
+    path = calibrations.calibration_path(lab.storage, mapper_id)
     if not path.is_file():
         raise GazedError(f"There is no mapper {mapper_id!r}, in memory or in {path.parent}.")
-    document = load_calibration(path)
+    document = calibrations.load_calibration(path)
     try:
-        facts = replace(msgspec.convert(document, Facts), id=mapper_id)
-        return _entry(facts, Calibration.from_dict(document["calibration"]))
+        record, device = calibrations.origin_of(path, document)
+        return _made(record, Calibration.from_dict(document["calibration"])), device
     except (msgspec.ValidationError, GazedError) as error:
         raise GazedError(f"{path} cannot be used: {error}") from error
 
 
-def keep_samples(setting: Setting, name: str, rows: Rows, phase: str) -> None:
-    path = calibration_path(setting.storage, name, ".csv")
-    try:
-        make_private_folder(path.parent)
+def load_samples(lab: Lab, name: str) -> Rows:
+    table = read_table(calibrations.calibration_path(lab.storage, name, ".csv"))
+    return table.t, table.eye, table.target
+
+
+def keep_samples(lab: Lab, name: str, rows: Rows, phase: str) -> None:
+    with _storing(path := calibrations.calibration_path(lab.storage, name, ".csv")):
         path.touch(mode=0o600, exist_ok=False)
         write_table(path, *rows, phase)
-    except OSError as error:
-        raise GazedError(_not_stored(path, error)) from error
 
 
-def _stored_rows(setting: Setting, facts: Facts) -> Rows:
-    table = read_table(calibration_path(setting.storage, facts.samples or "", ".csv"))
-    return table.t, table.eye, table.target
+def keep_validation(lab: Lab, mapper_id: str, figures: Body) -> None:
+    with _storing(path := calibrations.calibration_path(lab.storage, mapper_id)):
+        calibrations.save_validation(path, figures)
 
 
 def _open(calibration: bytes) -> Calibration:
@@ -100,27 +115,35 @@ def _with_anchors(calibration: Calibration, other: bytes | None) -> Calibration:
     )
 
 
-def _entry(facts: Facts, calibration: Calibration) -> Entry:
+def _made(record: MapperRecord, calibration: Calibration) -> Made:
     definition = calibration.mapper.to_dict() if calibration.mapper else None
-    plain = msgspec.json.encode(calibration.to_dict())
-    return Entry(
-        facts, plain, definition, calibration.report(), calibration.last_anchor, calibration.screen
+    result = calibration.report() | {"mapper": record.fit or record.id, "t": record.t or 0.0}
+    record = msgspec.structs.replace(
+        record, definition=definition, result=None if record.borrowed else result
     )
+    return Made(record, msgspec.json.encode(calibration.to_dict()))
 
 
-def _keep(setting: Setting, facts: Facts, calibration: Calibration) -> Entry:
+def _keep(lab: Lab, record: MapperRecord, calibration: Calibration) -> Made:
     """A disk that fails is reported, but does not cost the participant their calibration."""
-    entry, path = _entry(facts, calibration), calibration_path(setting.storage, facts.id)
+    made = _made(record, calibration)
     try:
-        make_private_folder(path.parent)
-        save_calibration(path, calibration.to_dict(), **asdict(facts))
+        with _storing(path := calibrations.calibration_path(lab.storage, record.id)):
+            about = lab.device | calibrations.origin_keys(record)
+            calibrations.save_calibration(path, calibration.to_dict(), **about)
+    except GazedError as error:
+        return msgspec.structs.replace(made, not_stored=str(error))
+    return made
+
+
+@contextmanager
+def _storing(path: Path) -> Iterator[None]:
+    try:
+        calibrations.make_private_folder(path.parent)
+        yield
     except OSError as error:
-        return replace(entry, not_stored=_not_stored(path, error))
-    return entry
-
-
-def _not_stored(path: Path, error: OSError) -> str:
-    return (
-        f"Cannot store calibrations in {path.parent}: {os.strerror(error.errno or 0)}. They work, "
-        "but will not outlive a restart. Check [storage] directory and the space on its disk."
-    )
+        raise GazedError(
+            f"Cannot store calibrations in {path.parent}: {os.strerror(error.errno or 0)}. They "
+            "work, but will not outlive a restart. Check [storage] directory and the space on its "
+            "disk."
+        ) from error

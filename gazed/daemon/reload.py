@@ -31,6 +31,11 @@ def merge(old: Config, new: Config, streams_open: bool) -> tuple[Config, list[st
     return merged, [name for section in wanted for name in _changed(section, running, wanted)]
 
 
+def changes_signal(old: Config, new: Config) -> bool:
+    """Whether the filters have to start afresh."""
+    return old.screen != new.screen or _take(old.source, new.source, _SIGNAL) != old.source
+
+
 def _take(old: T, new: T, keys: tuple[str, ...]) -> T:
     return msgspec.structs.replace(old, **{key: getattr(new, key) for key in keys})
 

@@ -1,32 +1,40 @@
 """The background search for a better formula, and the freeze that keeps its finds out."""
 
 import asyncio
-from typing import Any, Literal
+from collections.abc import Callable
 
-from msgspec.structs import replace
-
-from gazed.daemon.entry import Entry, Rows
+from gazed.calibration.collection import Rows
 from gazed.daemon.hub import Hub
-from gazed.daemon.mappers import Mappers
+from gazed.daemon.ledger import Ledger
+from gazed.daemon.library import Library
 from gazed.daemon.problems import log
-from gazed.daemon.worker import Worker
+from gazed.daemon.worker import Lab
 from gazed.errors import GazedError
 from gazed.processes import IDLE, Child
+from gazed.session import facts
+from gazed.session.records import Body
+from gazed.storage.calibrations import new_id
 
 
 class Search:
-    def __init__(self, hub: Hub, mappers: Mappers, worker: Worker, turn: asyncio.Lock) -> None:
-        """`turn` is held by whatever may change the mapper."""
-        self._hub, self._mappers, self._worker, self._turn = hub, mappers, worker, turn
+    def __init__(
+        self, hub: Hub, ledger: Ledger, library: Library, lab: Callable[[], Lab], turn: asyncio.Lock
+    ) -> None:
+        self._hub, self._ledger, self._library, self._lab, self._turn = (
+            hub,
+            ledger,
+            library,
+            lab,
+            turn,
+        )
         self._task: asyncio.Task[None] | None = None
         self._waiting: bytes | None = None
         self._improvements = 0
-        self.frozen_by: Literal["freeze", "validate"] | None = None
 
-    def start(self, entry: Entry, rows: Rows | None, seconds: float) -> None:
+    def start(self, rows: Rows, seconds: float) -> None:
         self.cancel()
         self._improvements = 0
-        self._task = asyncio.create_task(self._run(entry, rows, seconds))
+        self._task = asyncio.create_task(self._run(rows, seconds))
         self._announce("started")
 
     def cancel(self) -> None:
@@ -40,43 +48,42 @@ class Search:
         if self._task:
             await asyncio.wait([self._task])
 
-    def status(self) -> dict[str, Any] | None:
+    def status(self) -> Body | None:
         if self._task is None or self._task.done() or self._task.cancelling():
             return None
         return {"improvements": self._improvements, "held_back": self._waiting is not None}
 
-    async def thaw(self) -> None:
-        """End a freeze, and swap in what was found during it. Call it while holding the turn."""
-        self.frozen_by = None
-        better, self._waiting = self._waiting, None
-        if better is None or (active := self._mappers.active) is None:
+    async def offer(self) -> None:
+        """Swap in the best find, unless the mapper is frozen. Call it while holding the turn."""
+        active, better = self._ledger.session.active, self._waiting
+        if not (better and active) or self._ledger.session.is_frozen:
             return
-        why = "the search found a better formula"
-        facts = self._mappers.facts(active.facts, why)
-        facts = replace(facts, fit=facts.id)
-        entry = await self._mappers.make("adopt", facts, better, active.calibration)
-        if entry.report["accepted"]:
-            self._mappers.swap(entry, why)
+        self._waiting = None
+        record = active.refitted(new_id(), self._hub.now(), "the search found a better formula")
+        anchors = await self._library.calibration(active)
+        record = (await self._library.make("adopt", record, better, anchors)).record
+        if record.result and record.result["accepted"]:
+            self._ledger.enter(facts.Activated(record, "improved"))
             self._improvements += 1
             self._announce("improved")
 
-    async def _run(self, entry: Entry, rows: Rows | None, seconds: float) -> None:
+    async def _run(self, rows: Rows, seconds: float) -> None:
         problem = None
         try:
             async with Child("search", IDLE, computes=True) as child:
-                job = (self._worker.setting, entry.facts, rows, seconds)
+                job = (self._lab(), rows, seconds)
                 async for better in child.iterate("gazed.daemon.jobs:search", *job):
                     async with self._turn:
                         self._waiting = better
-                        if not self.frozen_by:
-                            await self.thaw()
+                        await self.offer()
         except (GazedError, OSError) as error:
             problem = str(error)
             log.warning("The search stopped early. %s", problem)
         self._announce("ended", problem=problem)
 
     def _announce(self, state: str, **more: object) -> None:
-        active = self._mappers.active
-        figures = {key: active and active.report[key] for key in ("error_deg", "formula")}
-        body = {"state": state, "mapper": active and active.facts.id}
+        active = self._ledger.session.active
+        result = (active.result if active else None) or {}
+        figures = {key: result.get(key) for key in ("error_deg", "formula")}
+        body = {"state": state, "mapper": active and active.id}
         self._hub.message("calibration.search", body | figures | more)

@@ -1,21 +1,43 @@
 """The warm process that fits, anchors and stores. It is replaced if it dies or hangs."""
 
 import asyncio
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from gazed.daemon.entry import Setting
+from msgspec import Struct
+
 from gazed.daemon.problems import Problems
 from gazed.errors import GazedError
 from gazed.processes import Child, ChildDied
+from gazed.screen import Screen
+from gazed.session.records import Body, Effect, MapperRecord
 
 NICENESS = 5
 JOB_S = 120.0
 RESPAWN_S = 0.5
 
 
+class Lab(Struct, frozen=True):
+    """What every job is told of the set-up."""
+
+    screen: Screen
+    storage: Path
+    device: Body
+
+
+class Made(Struct, frozen=True):
+    """A mapper as it comes back from the worker."""
+
+    record: MapperRecord
+    calibration: bytes
+    anchor: tuple[Effect, Body] | None = None
+    not_stored: str | None = None
+
+
 class Worker:
-    def __init__(self, setting: Setting, usual_kind: str, problems: Problems) -> None:
-        self.setting = setting
+    def __init__(self, lab: Callable[[], Lab], usual_kind: str, problems: Problems) -> None:
+        self.lab = lab
         self._usual_kind, self._problems = usual_kind, problems
         self._broken: str | None = None
         self._idle: asyncio.Queue[Child] = asyncio.Queue()
@@ -24,7 +46,7 @@ class Worker:
         while True:
             try:
                 async with Child("worker", NICENESS, computes=True) as child:
-                    await child.call("gazed.daemon.jobs:warm_up", self.setting, self._usual_kind)
+                    await child.call("gazed.daemon.jobs:warm_up", self.lab(), self._usual_kind)
                     self._broken = None
                     self._problems.set("worker", None)
                     self._idle.put_nowait(child)
@@ -53,7 +75,7 @@ class Worker:
         try:
             async with asyncio.timeout(JOB_S):
                 child = await self._idle.get()
-                result = await child.call(f"gazed.daemon.jobs:{job}", self.setting, *arguments)
+                result = await child.call(f"gazed.daemon.jobs:{job}", self.lab(), *arguments)
         except (TimeoutError, asyncio.CancelledError, ChildDied) as error:
             # Its answer could still come, and would be taken for that of the next job.
             if child:

@@ -62,6 +62,18 @@ class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
         return x + a + au * u + av * v, y + b + bu * u + bv * v
 
 
+class _AsIs(EyeMap[Any], frozen=True):
+    def point(self, x: float, y: float) -> Pair:
+        return x, y
+
+    def predict(self, eye: Floats) -> Floats:
+        return eye
+
+
+AS_IS = _AsIs(None, (0.0, 0.0), (1.0, 1.0))
+"""For a signal that is a screen position already."""
+
+
 class Mapper(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True):
     """`eyes` holds None for an eye that gave no usable data, and `weights` each eye's share in x
     and y. Gaze beyond `area` (x0, y0, x1, y1) is far from anything that was calibrated.
@@ -89,12 +101,14 @@ class Mapper(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
 
     def predict(self, eye: ArrayLike) -> Floats:
         """From shape (n, 2 or 4) to shape (n, 2); NaN where no calibrated eye was seen."""
-        pairs = split_eyes(eye, len(self.eyes))
-        each = [
-            mapped.predict(pair) if mapped else np.full(pair.shape, np.nan)
-            for mapped, pair in zip(self.eyes, pairs, strict=True)
-        ]
-        return combine(np.array(each), self.weights)
+        return combine(self.each_eye(eye), self.weights)
+
+    def each_eye(self, eye: ArrayLike) -> Floats:
+        """Each eye's own gaze, with shape (eyes, n, 2)."""
+        pairs = zip(self.eyes, split_eyes(eye, len(self.eyes)), strict=True)
+        return np.array(
+            [mapped.predict(one) if mapped else np.full(one.shape, np.nan) for mapped, one in pairs]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return encode(self)

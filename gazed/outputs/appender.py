@@ -23,7 +23,7 @@ class Appender:
         self._queue: SimpleQueue[bytes | None] = SimpleQueue()
         self._waiting_since: deque[float] = deque()
         self._queued_bytes = self._written_bytes = 0
-        self._closing = threading.Event()
+        self._giving_up = threading.Event()
         self._thread = threading.Thread(target=self._work, name="appender", daemon=True)
         self._thread.start()
 
@@ -44,9 +44,12 @@ class Appender:
         self._queue.put(block)
 
     def close(self) -> None:
-        """Write what is waiting, giving up at the first failure. Returns at once."""
-        self._closing.set()
+        """End the file once all is written, however long that takes. Returns at once."""
         self._queue.put(None)
+
+    def give_up(self) -> None:
+        """Try once more, and stop at the first failure."""
+        self._giving_up.set()
 
     def wait(self, timeout_s: float) -> bool:
         """After `close`: whether the thread finished in time."""
@@ -66,14 +69,14 @@ class Appender:
 
     def _write(self, rest: memoryview) -> None:
         while rest:
-            last_try = self._closing.is_set()
+            last_try = self._giving_up.is_set()
             try:
                 count = self._file.write(rest)
             except OSError as error:
                 if last_try:
                     raise
                 self.error = error
-                self._closing.wait(RETRY_S)
+                self._giving_up.wait(RETRY_S)
             else:
                 self.error = None
                 self._written_bytes += count

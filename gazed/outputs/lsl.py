@@ -1,16 +1,15 @@
 """The LSL outlets. They exist for the daemon's whole life, whatever happens to the device."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from gazed import lsl
 from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role
 from gazed.samples import Gaze, Sample
+from gazed.session.views import Message
+from gazed.storage.schema import Setup
 from gazed.storage.xdf import children
-
-if TYPE_CHECKING:
-    from gazed.config import Config
 
 CHUNK_ROWS = 6
 """From this many rows, one call through NumPy is cheaper than a call for each."""
@@ -21,12 +20,12 @@ REPEAT_STATE_S = 10.0
 class Outlets:
     """A `Sink` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
 
-    def __init__(self, config: "Config") -> None:
-        pylsl = lsl.load()
-        self._outlets = {role: _open(pylsl, stream) for role, stream in describe(config).items()}
-        self._rows = Rows(config.source)
+    def __init__(self, setup: Setup, name: str, greeting: Callable[[], Iterable[Message]]) -> None:
+        """`greeting` gives what a reader that comes late has missed."""
+        pylsl, streams = lsl.load(), describe(setup, name)
+        self._outlets = {role: _open(pylsl, stream) for role, stream in streams.items()}
+        self._rows, self._greeting = Rows(setup.settings()), greeting
         self._consumed: set[str] = set()
-        self._state: dict[str, bytes] = {}
         self._state_due = -math.inf
 
     def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
@@ -50,14 +49,6 @@ class Outlets:
     def message(self, topic: str, body: dict[str, Any]) -> None:
         text = message_json(topic, body)
         self._outlets[message_role(topic)].push_sample([text.decode()], body["t"])
-        if topic == "command" and body.get("cmd") == "participant":
-            self._state.pop("calibration.result", None)
-            self._state.pop("calibration.validation", None)
-            self._state[topic] = text
-        elif topic in ("calibration.mapper", "calibration.validation") or (
-            topic == "calibration.result" and body["accepted"]
-        ):
-            self._state[topic] = text
 
     def tick(self, now: float) -> None:
         self._consumed = {role for role, outlet in self._outlets.items() if outlet.have_consumers()}
@@ -65,8 +56,8 @@ class Outlets:
             self._state_due = -math.inf
         elif now >= self._state_due:
             self._state_due = now + REPEAT_STATE_S
-            for text in self._state.values():
-                self._outlets["state"].push_sample([text.decode()], now)
+            for message in self._greeting():
+                self._outlets["state"].push_sample([message_json(*message).decode()], now)
 
     def close(self) -> None:
         # An outlet has no close(): it ends with its last reference.

@@ -6,9 +6,10 @@ import math
 import os
 import re
 import struct
+import time
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from gazed.errors import GazedError
 from gazed.outputs.appender import Appender
@@ -16,16 +17,15 @@ from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, mes
 from gazed.samples import Gaze, Sample
 from gazed.storage import xdf
 from gazed.storage.calibrations import make_private_folder
+from gazed.storage.schema import Setup
 from gazed.storage.xdf import Tag
-
-if TYPE_CHECKING:
-    from gazed.config import Config
 
 WRITE_EVERY_S = 0.25
 BOUNDARY_EVERY_S = 10.0
 SLICE_SAMPLES = 256
 """Encoding waits for the next tick or this many samples, so that it never holds the loop long."""
 SLOW_S = 0.75
+POLL_S = 0.05
 MAX_BACKLOG_BYTES = 32 << 20
 """About four minutes at 1000 Hz. Past it, samples and events are dropped until the disk is back."""
 
@@ -76,43 +76,57 @@ class _Track:
 
 
 class Recorder:
-    """A `Sink` that records to a new file. Only the constructor and `wait` touch the disk."""
+    """A `Sink` that records from its creation on, to the file that `open` makes.
 
-    def __init__(self, config: "Config", label: str | None, task: str | None) -> None:
-        streams = describe(config)
+    Only `open` and `wait` touch the disk.
+    """
+
+    def __init__(self, setup: Setup, name: str) -> None:
+        streams = describe(setup, name)
         del streams["state"]  # It only repeats messages, for those who come late.
         self._tracks = {role: _Track(n, streams[role]) for n, role in enumerate(streams, 1)}
-        self._rows = Rows(config.source)
+        self._rows = Rows(setup.settings())
+        self._appender: Appender | None = None
+        self.path: Path | None = None
         self._reads: list[list[Sample]] = []
         self._fast: list[Gaze] = []
         self._smooth: list[Gaze] = []
-        self._now = self._write_due = self._boundary_due = -math.inf
+        self._now, self._write_due, self._boundary_due = math.inf, -math.inf, -math.inf
         self._dropped = 0
 
+    def open(
+        self, folder: Path, label: str | None, task: str | None, config: object, insist: bool
+    ) -> None:
+        """With `insist`, a full disk is waited out from the first byte, and is no error."""
         started = datetime.now().astimezone()
         header = {
             "version": "1.0",
             "datetime": started.isoformat(timespec="seconds"),
             "participant": json.dumps({"label": label, "task": task}),
-            "configuration": json.dumps(config.to_dict()),
+            "configuration": json.dumps(config),
         }
         head = xdf.MAGIC + xdf.chunk(Tag.FILE_HEADER, xdf.info_xml(header))
         head += b"".join(track.header() for track in self._tracks.values())
         names = (re.sub(r"\W+", "-", name or "")[:24].strip("-") for name in (label, task))
         stem = "_".join([*filter(None, names), f"{started:%Y%m%d-%H%M%S}"])
-        self.path, file = _create(config.storage.directory / "recordings", stem, head)
-        self._appender = Appender(file)
+        self.path, file = _create(folder, stem, b"" if insist else head)
+        appender = Appender(file)
+        if insist:
+            appender.append(head, self._now)
+        self._appender = appender
 
     @property
     def problem(self) -> str | None:
         """What the operator should know about the disk. A loss stays reported."""
-        sentences = []
-        if error := self._appender.error:
+        sentences, appender = [], self._appender
+        if appender and appender.error and appender.wait(0):
+            sentences.append(f"The end of {self.path} is lost: {appender.error.strerror}.")
+        elif appender and appender.error:
             sentences.append(
-                f"Cannot write to {self.path}: {error.strerror}. "
-                "While recording is on, it carries on as soon as the disk takes data again."
+                f"Cannot write to {self.path}: {appender.error.strerror}. The data waits in "
+                "memory, and is written as soon as there is room. Do not stop gazed before that."
             )
-        elif (delay_s := self._appender.delay_s(self._now)) > SLOW_S:
+        elif appender and (delay_s := appender.delay_s(self._now)) > SLOW_S:
             sentences.append(f"The disk is slow: {self.path} is {delay_s:.0f} s behind.")
         if self._dropped:
             sentences.append(f"{self._dropped} samples are missing from {self.path}.")
@@ -131,7 +145,7 @@ class Recorder:
     def tick(self, now: float) -> None:
         self._now = now
         self._encode()
-        if now < self._write_due:
+        if now < self._write_due or not self._appender:
             return
         self._write_due = now + WRITE_EVERY_S
         if self._appender.backlog_bytes > MAX_BACKLOG_BYTES:
@@ -146,14 +160,21 @@ class Recorder:
             self._appender.append(block, now)
 
     def close(self) -> None:
-        self._encode()
-        block = self._take() + b"".join(track.footer() for track in self._tracks.values())
-        self._appender.append(block, self._now)
-        self._appender.close()
+        if self._appender:
+            self._encode()
+            block = self._take() + b"".join(track.footer() for track in self._tracks.values())
+            self._appender.append(block, self._now)
+            self._appender.close()
 
-    def wait(self, timeout_s: float = 10.0) -> bool:
-        """After `close`: block until the file is on the disk. Read `problem` afterwards."""
-        return self._appender.wait(timeout_s)
+    def wait(self, timeout_s: float, give_up: bool = False) -> bool:
+        """After `close`: whether the file is done with. A disk that fails is not waited for."""
+        deadline = time.monotonic() + timeout_s
+        if self._appender and give_up:
+            self._appender.give_up()
+        while self._appender and not self._appender.wait(min(timeout_s, POLL_S)):
+            if time.monotonic() >= deadline or (self._appender.error and not give_up):
+                return False
+        return True
 
     def _encode(self) -> None:
         self._tracks["raw"].add_rows(self._rows.raw(self._reads))
@@ -175,7 +196,12 @@ def _create(folder: Path, stem: str, head: bytes) -> tuple[Path, BinaryIO]:
         names = (f"{stem}_{n}.xdf" if n > 1 else f"{stem}.xdf" for n in itertools.count(1))
         path = next(folder / name for name in names if not os.path.lexists(folder / name))
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(head)
+            try:
+                file.write(head)
+                file.flush()
+            except OSError:
+                path.unlink()
+                raise
         return path, path.open("ab", buffering=0)
     except OSError as error:
         raise GazedError(

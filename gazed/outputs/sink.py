@@ -12,7 +12,7 @@ class Sink(Protocol):
         """What one read of the device gave. Any of the lists may be empty."""
 
     def message(self, topic: str, body: dict[str, Any]) -> None:
-        """An event, calibration message, command or marker. `body` is JSON and has a `t`."""
+        """An event, calibration message, fact, command or marker. `body` is JSON and has a `t`."""
 
     def tick(self, now: float) -> None:
         """Called about ten times a second, whether or not samples flow."""

@@ -4,17 +4,14 @@ import json
 import platform
 from dataclasses import dataclass
 from math import nan
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 
 from gazed import __version__
 from gazed.profiles import SourceSettings
-from gazed.samples import Gaze, Sample
+from gazed.samples import EYE_CHANNELS, Gaze, Sample
 from gazed.storage.schema import FORMAT_VERSION, STATES, Setup, mapper_code
-
-if TYPE_CHECKING:
-    from gazed.config import Config
 
 Row: TypeAlias = tuple[float, ...]
 """The time, then a value for each channel."""
@@ -38,11 +35,9 @@ class Stream:
     desc: dict[str, Any]
 
 
-def describe(config: "Config") -> dict[str, Stream]:
+def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
     """Every stream, by its role. Names and types follow XDF's gaze metadata."""
-    source, screen = config.source, config.screen
-    general = {key: getattr(source, key) for key in SourceSettings.__struct_fields__}
-    setup = Setup(general, screen, config.screen_delay_ms, config.calibration.window_ms)
+    source, screen = setup.settings(), setup.screen
     shared = {
         "acquisition": {"manufacturer": source.manufacturer, "model": source.model},
         "screen": {
@@ -61,16 +56,16 @@ def describe(config: "Config") -> dict[str, Stream]:
     }
 
     def stream(role: str, kind: str, channels: list[Channel], rate_hz: float, **own: Any) -> Stream:
-        name = f"{config.lsl.name}.{role}"
+        name = f"{prefix}.{role}"
         own["gazed"] = {"role": role, "rate_hz": rate_hz} | about
         desc = {"channels": {"channel": channels}, **shared, **own}
         encoding = "double64" if rate_hz else "string"
         source_id = f"{name}@{platform.node()}"
         return Stream(name, kind, len(channels), 0, encoding, source_id, desc)
 
-    gaze, text = _gaze_channels(source), [{"label": "message", "type": "JSON"}]
+    gaze, text = gaze_channels(source), [{"label": "message", "type": "JSON"}]
     smoothing = ("median_samples", "min_cutoff_hz", "beta_per_deg", "derivative_cutoff_hz")
-    one_euro = {"kind": "median, then 1 euro"} | {key: general[key] for key in smoothing}
+    one_euro = {"kind": "median, then 1 euro"} | {key: setup.source[key] for key in smoothing}
     smooth_hz = source.rate_hz / source.median_samples
     return {
         "fast": stream("fast", "Gaze", gaze, source.rate_hz, filter={"kind": "none"}),
@@ -95,7 +90,7 @@ def _pupil_channels(source: SourceSettings) -> list[Channel]:
     return [_channel(label, "Diameter", source.pupil_unit, eye) for label, eye in eyes]
 
 
-def _gaze_channels(source: SourceSettings) -> list[Channel]:
+def gaze_channels(source: SourceSettings) -> list[Channel]:
     binocular = len(source.eyes) == 2
     channels = [
         *_pair("", "Screen", "normalized", "both" if binocular else source.eyes[0]),
@@ -112,9 +107,12 @@ def _gaze_channels(source: SourceSettings) -> list[Channel]:
 
 
 def _raw_channels(source: SourceSettings) -> list[Channel]:
-    eyes = zip(("eye_", "eye2_"), source.eyes, strict=False)
     return [
-        *(channel for prefix, eye in eyes for channel in _pair(prefix, "Pupil", source.unit, eye)),
+        *(
+            _channel(label, f"Pupil{label[-1].upper()}", source.unit, eye)
+            for labels, eye in zip(EYE_CHANNELS, source.eyes, strict=False)
+            for label in labels
+        ),
         _channel("confidence", "Confidence", "normalized"),
         _channel("seq", "FrameNumber"),
         _channel("epoch", "Epoch"),

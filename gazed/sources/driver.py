@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from gazed.profiles import SourceSettings
 from gazed.samples import Sample
 from gazed.screen import Screen
+from gazed.session.state import Session
 
 
 class Feed(Protocol):
@@ -24,8 +25,11 @@ class Feed(Protocol):
     def publish(self, topic: str, body: dict[str, Any]) -> None:
         """Send a message that is neither recorded nor put on LSL, such as a preview."""
 
-    def restore(self, announcement: dict[str, Any], seq: int) -> None:
-        """For replay: apply a recorded `calibration.mapper`, and number the next sample `seq`."""
+    def restore(self, recorded: Session, seq: int) -> None:
+        """For replay: take on a recorded mapper and its doubt, and number the next sample `seq`."""
+
+    def interrupt(self) -> None:
+        """For replay: the recorded gaze broke off here."""
 
 
 S = TypeVar("S", bound=SourceSettings)

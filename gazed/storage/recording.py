@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
+from itertools import chain, pairwise, repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
@@ -18,7 +19,10 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
-from gazed.storage.schema import FORMAT_VERSION, STATES, Setup, mapper_code
+from gazed.samples import Sample, eye_labels
+from gazed.session.apply import Moment, moments
+from gazed.session.facts import AnyFact, Fact
+from gazed.storage.schema import BLINK, FORMAT_VERSION, STATES, UNCALIBRATED, Setup, mapper_code
 from gazed.storage.xdf_reader import XdfFile, XdfStream
 
 Message: TypeAlias = dict[str, Any]
@@ -42,85 +46,114 @@ class Recording:
         self._streams = _streams_of(self._file, name)
         raw = self._streams["raw"]
         self.version = raw.text("desc/gazed/version")
-        if (found := raw.text("desc/gazed/format")) != str(FORMAT_VERSION):
+        self._format = found = raw.text("desc/gazed/format")
+        if found not in ("1", str(FORMAT_VERSION)):
             raise GazedError(
                 f"{path} is in format {found}, from gazed {self.version}, and this gazed reads "
-                f"format {FORMAT_VERSION}. Upgrade gazed."
+                f"formats up to {FORMAT_VERSION}. Upgrade gazed."
             )
         try:
             self.setup = msgspec.json.decode(raw.text("desc/gazed/setup"), type=Setup)
-        except msgspec.DecodeError as error:
+            self.setup.settings()
+            if found == "1":
+                from gazed.storage.format1 import with_scene
+
+                self.setup = with_scene(self.setup, self._file.header)
+            self.participant: Message = json.loads(
+                self._file.header.findtext("participant") or "{}"
+            )
+            """The label and the task when gazed's own recording began."""
+        except (msgspec.DecodeError, ValueError, LookupError) as error:
             raise GazedError(f"The header of {path} is damaged: {error}.") from error
         self.screen = self.setup.screen
         self.device = self.setup.source
-        self.eye_labels = ("eye_x", "eye_y", "eye2_x", "eye2_y")[: 2 * len(self.device["eyes"])]
+        self.eye_labels = eye_labels(len(self.device["eyes"]))
         self.pupil_labels = [label for label in _labels(raw) if label.startswith("pupil")]
         self.per_eye_labels = ("gaze1_x", "gaze1_y", "gaze2_x", "gaze2_y") * (
             len(self.device["eyes"]) - 1
         )
         self.sample_count = sum(raw.counts)
         self.origin = f"as gazed {self.version} published it"
-        self.participant: Message = json.loads(self._file.header.findtext("participant") or "{}")
-        """The label and the task when gazed's own recording began."""
         self._span = (-np.inf, np.inf)
         self.started = self._file.header.findtext("datetime")
 
     @cached_property
-    def messages(self) -> list[Message]:
-        """Everything but the eye events, in the order it happened. A refit has its own."""
-        return self._published
+    def moments(self) -> list[Moment]:
+        """Each fact, and the session after it."""
+        return [Moment(fact, session.own_part()) for fact, session in moments(self.facts())]
 
-    @cached_property
-    def _published(self) -> list[Message]:
-        results = list(self._decode("results"))
-        # The state stream repeats messages. Those that the recorder came too late for are news.
-        repeated = {(message["topic"], message["t"]): message for message in self._decode("state")}
+    def facts(self) -> list[Fact]:
+        if self._format == "1":
+            from gazed.storage.format1 import migrate
+
+            messages = self._with_greetings(b"")
+            return migrate(messages, self.participant, self.setup, self.stream("raw"))
+        found = []
+        for message in self._with_greetings(b'"session.'):
+            try:
+                if message["topic"].startswith("session."):
+                    found.append(msgspec.convert(message, AnyFact))
+            except msgspec.ValidationError as error:
+                raise GazedError(
+                    f"{self.path} has a damaged record of the session: {error}."
+                ) from error
+        return found
+
+    def _with_greetings(self, containing: bytes) -> list[Message]:
+        """The state stream repeats itself, and dates the state by the last change to it."""
+        results = list(self._decode("results", containing))
+        repeated = {(m["topic"], m["t"]): m for m in self._decode("state", containing)}
         for message in results:
             repeated.pop((message["topic"], message["t"]), None)
         time = itemgetter("t")
-        return list(heapq.merge(sorted(repeated.values(), key=time), results, key=time))
+        return list(heapq.merge(results, sorted(repeated.values(), key=time), key=time))
 
     def between(self, start: float, end: float) -> Self:
-        """A view whose `about`, `events` and `blocks` leave out all other times."""
+        """A view whose `moments`, `about`, `events` and `blocks` leave out all other times."""
         view = copy(self)
         view._span = start, end
+        view.moments = [moment for moment in self.moments if start <= moment.fact.t < end]
         return view
 
     def about(self, *topics: str) -> list[Message]:
-        return [m for m in self.messages if m["topic"] in topics and self._within(m)]
+        """Messages as they were published. What came of a command is in `moments`."""
+        found = self._decode("results", f'"{topics[0]}"'.encode() if len(topics) == 1 else b"")
+        return [m for m in found if m["topic"] in topics and self._within(m["t"])]
 
-    def _within(self, message: Message) -> bool:
-        return bool(self._span[0] <= message["t"] < self._span[1])
+    def _within(self, t: float) -> bool:
+        return bool(self._span[0] <= t < self._span[1])
 
-    def events(self) -> Iterator[Message]:
-        return filter(self._within, self._decode("events"))
+    def events(self, kind: str = "") -> Iterator[Message]:
+        """The end of each eye event. One that the file or a crash cut off ends with its gaze."""
+        start = None
+        for event in chain(self._events(f'"event.{kind}'.encode()), [None]):
+            if start and (event is None or event["phase"] == "start"):
+                yield from self._cut_off(start, event["t"] if event else np.inf)
+            start = event if event and event["phase"] == "start" else None
+            if event and not start and not event["aborted"]:
+                yield from [event] * self._within(event["t"] - event["duration_s"] / 2)
+
+    def _events(self, containing: bytes) -> Iterator[Message]:
+        return self._decode("events", containing)
+
+    def _cut_off(self, start: Message, before: float) -> Iterator[Message]:
+        parts = [np.empty((0, 4))]
+        for block in self.stream("fast"):
+            rows = np.column_stack([block[label] for label in ("t", "seq", "x", "y")])
+            parts.append(rows[(start["t"] < block["t"]) & (block["t"] < before)])
+        rows = np.concatenate(parts)
+        # The count begins again after a crash.
+        rows = rows[np.cumsum(np.diff(rows[:, 1], prepend=0) < 0) == 0]
+        if len(rows) and self._within(start["t"]):
+            seen = rows[np.isfinite(rows[:, 2]), 2:]
+            x, y = np.median(seen, axis=0).tolist() if len(seen) else (None, None)
+            end = {"t": float(rows[-1, 0]), "duration_s": float(rows[-1, 0] - start["t"])}
+            yield {"topic": start["topic"], "x": x, "y": y, "cut": True} | end
 
     @property
-    def participants(self) -> list[tuple[str | None, str | None]]:
-        """Each label and task that was given, in order."""
-        given = [self.participant]
-        given += [m for m in self.about("command") if m.get("cmd") == "participant"]
-        pairs = ((entry.get("label"), entry.get("task")) for entry in given)
-        return [pair for pair in dict.fromkeys(pairs) if any(pair)]
-
-    @cached_property
-    def undone_anchors(self) -> set[str]:
-        """By the id of the mapper that each had made. An `undo` that failed swaps nothing."""
-        undone, cmd, last = set(), None, None
-        for m in self._published:
-            if m["topic"] == "command" and m["cmd"] != "show":
-                cmd = m["cmd"]
-            elif m["topic"] == "calibration.mapper":
-                if cmd == "undo" and last:
-                    undone.add(last)
-                cmd, last = None, m.get("anchor")
-        return undone
-
-    @cached_property
     def mapper_ids(self) -> dict[int, str]:
         """By the number that the `mapper` channel has for them."""
-        ids = (message["mapper"] for message in self.about("calibration.mapper"))
-        return {mapper_code(mapper): mapper for mapper in ids if mapper}
+        return {mapper_code(s.active.id): s.active.id for _, s in self.moments if s.active}
 
     @property
     def warnings(self) -> list[str]:
@@ -145,7 +178,9 @@ class Recording:
                 yield dict(zip(labels, table.T, strict=True), late=late)
 
     def blocks(self) -> Iterator[Block]:
-        """Every raw sample, beside the `gaze.fast` that it made."""
+        """Every raw sample, beside the `gaze.fast` that it made, and hidden within blinks."""
+        blinks = [(e["t"] - e["duration_s"] - 1e-9, e["t"]) for e in self.events("blink")]
+        starts, ends = np.sort(np.reshape(blinks, (-1, 2)), axis=0).T
         labels = ("x", "y", "state", "outside", "mapper", *self.per_eye_labels)
         nothing = np.array([np.inf, np.nan, np.nan, NO_GAZE, 0, 0] + [np.nan] * (len(labels) - 5))
         fast, held = self.stream("fast"), nothing[None]
@@ -156,6 +191,10 @@ class Recording:
                 held = np.vstack([held[:-1][held[:-1, 0] >= t.min()], rows, nothing])
             at = np.searchsorted(held[:, 0], t)
             gaze = held[np.where((held[at, 0] == t) & (raw["late"] == 0), at, -1)]
+            # Live gaze follows a closing lid until it knows better. The event has the true start.
+            shut = np.searchsorted(starts, t) > np.searchsorted(ends, t)
+            shut &= gaze[:, 3] < UNCALIBRATED
+            gaze[shut, 1:5], gaze[shut, 6:] = (np.nan, np.nan, BLINK, 0), np.nan
             block = raw | dict(zip(labels, gaze.T[1:], strict=True))
             if (inside := (self._span[0] <= t) & (t < self._span[1])).all():
                 yield block
@@ -164,6 +203,16 @@ class Recording:
 
     def eye(self, block: Block) -> Floats:
         return np.column_stack([block[label] for label in self.eye_labels])
+
+    def reads(self, block: Block, eye: Floats) -> list[list[Sample]]:
+        """A raw block's samples with this signal, batched as the device gave them."""
+        sizes = [block[label].tolist() for label in self.pupil_labels]
+        pupils = zip(*sizes, strict=True) if sizes else repeat(())
+        whole = (block[key].astype(int).tolist() for key in ("only", "epoch", "seq"))
+        eyes, confidence = zip(*eye.T.tolist(), strict=True), block["confidence"].tolist()
+        samples = list(map(Sample, block["t"].tolist(), eyes, confidence, pupils, *whole))
+        firsts = np.flatnonzero((block["first"][1:] != 0) | (np.diff(block["seq"]) != 1)) + 1
+        return [samples[a:b] for a, b in pairwise([0, *firsts.tolist(), len(samples)])]
 
     def file_time(self, t: Time) -> Time:
         """A time of the daemon's on the recorder's clock, as pyxdf would give it."""
@@ -194,8 +243,10 @@ class Recording:
             weights = 1 / np.maximum(residual / _OFFSET_NOISE_S, 1)
         return float(centre), float(at_centre), float(skew)
 
-    def _decode(self, role: str) -> Iterator[Message]:
+    def _decode(self, role: str, containing: bytes) -> Iterator[Message]:
         for position, text in self._file.texts(s) if (s := self._streams.get(role)) else ():
+            if containing not in text:
+                continue
             try:
                 message = msgspec.json.decode(text, type=Message)
             except (msgspec.DecodeError, UnicodeDecodeError):

@@ -4,11 +4,13 @@ import zlib
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
+from gazed.profiles import SourceSettings
 from gazed.screen import Screen
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 STATES = ("ok", "doubtful", "lost", "blink", "uncalibrated")
 """A gaze stream's `state` channel is an index into this. The order is part of the format."""
@@ -23,6 +25,11 @@ class Setup(Struct, frozen=True):
     screen: Screen
     screen_delay_ms: float
     window_ms: tuple[float, float]
+    scene: bool = False
+    """`screen` is a scene camera's image."""
+
+    def settings(self) -> SourceSettings:
+        return msgspec.convert(self.source, SourceSettings)
 
 
 @lru_cache(maxsize=16)

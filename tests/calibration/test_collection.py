@@ -16,7 +16,7 @@ def collection(eye=lambda t: (t // 2, 0.0), epoch=lambda t: 0, purpose="calibrat
     """Over 20 s at 100 Hz in which, by default, the eye's x is the number of the target."""
     history = History(eyes=1)
     history.extend([Sample(t, eye(t), epoch=epoch(t)) for t in (np.arange(2000) + 0.5) / 100])
-    return Collection(purpose, (0.7, 1.8), history, 100)
+    return Collection(purpose, (700, 1800), history, 100)
 
 
 def shown(under, targets=TARGETS):

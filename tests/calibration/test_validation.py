@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from gazed.calibration.validation import validate
+from gazed.calibration.validation import judged, validate
 from gazed.cli.report import describe_validation
 from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.polynomial import Polynomial
@@ -30,7 +30,7 @@ def perfect(targets=TARGETS):
 def measure(t, eye, target, mapper=ONE_EYE):
     figures = validate(mapper, t, eye, target, screen=SCREEN)
     assert json.loads(json.dumps(figures, allow_nan=False)) == figures
-    assert "overall" in describe_validation(figures)
+    assert "overall" in describe_validation(judged(figures, 5))
     return figures
 
 

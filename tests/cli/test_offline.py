@@ -11,8 +11,9 @@ import pytest
 from gazed.calibration.layouts import layout
 from gazed.calibration.study import Summary, Trial, choose_layouts
 from gazed.cli.main import main
-from tests.recordings import Script, read_csv
+from tests.recordings import read_csv
 from tests.rig import GRID, SCREEN, Daemon, until
+from tests.virtual import VirtualDaemon
 
 
 @pytest.fixture
@@ -72,14 +73,14 @@ def test_fit_and_study_honour_confidence_by_the_profiles_minimum(gazed, tmp_path
 
 
 def test_fit_of_a_recording_writes_gaze_that_later_anchors_correct(gazed, tmp_path):
-    script = Script(tmp_path)
-    script.calibrate()
+    daemon = VirtualDaemon(tmp_path)
+    daemon.calibrate()
     for _ in range(30):
-        script.shift += 0.001
-        last_t = script.look(0.3, 0.6, 1)[-1, 0]
-    assert script.gaze[-1].x > 0.32
-    script.fixate("anchor", 0.5, 0.5)
-    command = ("fit", script.finish(), "--mapper", "linear", "--window-ms", 800, 1500, "--csv")
+        daemon.shift += 0.001
+        last_t = daemon.look(0.3, 0.6, 1)[-1, 0]
+    assert daemon.gaze[-1].x > 0.32
+    daemon.fixate("anchor", 0.5, 0.5)
+    command = ("fit", daemon.finish(), "--mapper", "linear", "--window-ms", 800, 1500, "--csv")
     status, text, _ = gazed(*command, "gaze.csv")
     assert status == 0
     assert all(part in text for part in ("800 to 1500 ms", "accepted: linear", "Wrote gaze.csv"))
@@ -90,19 +91,16 @@ def test_fit_of_a_recording_writes_gaze_that_later_anchors_correct(gazed, tmp_pa
 
 
 def test_an_attempt_without_targets_does_not_block_a_recordings_refit(gazed, tmp_path):
-    script = Script(tmp_path)
+    daemon = VirtualDaemon(tmp_path)
     for _ in range(2):
-        script.say("command", cmd="calibrate")
-        script.say("calibration.state", collecting="calibration")
-        script.look(0.5, 0.5, 1)
-        script.say("command", cmd="finish")
-        script.say("calibration.state", collecting=None)
-        script.say("calibration.result", mapper=None, accepted=False)
-        script.calibrate()
-    status, text, _ = gazed("fit", script.finish(), "--csv", "gaze.csv")
+        daemon.look(0.5, 0.5, 1)
+        daemon.ask("calibrate")
+        assert "No target arrived" in daemon.send("finish")["error"]
+        daemon.calibrate()
+    status, text, _ = gazed("fit", daemon.finish(), "--csv", "gaze.csv")
     assert status == 0
     assert "last of the recording's 2 calibrations" in text
-    assert "refit-3 was refused. No target arrived" in text
+    assert {row["mapper"] for row in read_csv(Path("gaze.csv"))} == {"", "refit-1", "refit-2"}
 
 
 def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):

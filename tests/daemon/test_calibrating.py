@@ -138,10 +138,12 @@ def test_cancel_stops_a_finish_that_is_waiting(tmp_path):
         tracker = daemon.client
         tracker.calibrate()
         tracker.target(0.5, 0.5, start=tracker.now(), end=tracker.now() + 55)
+        results = tracker.subscribe("calibration.result")
         tracker.finish(wait=False)
         tracker.cancel()
         assert tracker.status()["collecting"] is None
-        assert "cancelled" in tracker.report()["result"]["reasons"][0]
+        assert "cancelled" in results.get(PATIENCE_S)[1]["reasons"][0]
+        assert tracker.report()["result"] is None
         with pytest.raises(Refused, match="LSL clock"):
             tracker.calibrate()
             tracker.target(0.5, 0.5, t=1.8e9)

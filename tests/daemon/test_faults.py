@@ -49,7 +49,7 @@ def replug(daemon, jazz):
     with pytest.raises(Refused, match="not sending samples"):
         daemon.client.calibrate()
     jazz.plug()
-    until(lambda: not daemon.client.status()["problems"])
+    until(lambda: not daemon.client.status()["source"]["problem"])
 
 
 def test_cable_pulled_and_replaced(daemon, jazz):
@@ -63,6 +63,8 @@ def test_cable_pulled_and_replaced(daemon, jazz):
     assert not daemon.client.check(0.5, 0.5, *daemon.fixate(0.5, 0.5, jazz.look_at))["passed"]
     assert daemon.client.status()["doubtful"]
     daemon.client.anchor(0.2, 0.2, *daemon.fixate(0.2, 0.2, jazz.look_at))
+    assert state_on_target(daemon, jazz) == "doubtful"
+    daemon.client.anchor(0.7, 0.2, *daemon.fixate(0.7, 0.2, jazz.look_at))
     assert state_on_target(daemon, jazz) == "ok"
 
 
@@ -120,7 +122,7 @@ def test_source_floods(daemon, jazz):
     assert np.diff(times).min() > 0
     assert times[-1] < daemon.client.now()
     jazz.paused = False
-    until(lambda: not daemon.client.status()["problems"])
+    until(lambda: not daemon.client.status()["source"]["problem"])
     assert state_on_target(daemon, jazz) in ("ok", "doubtful")
 
 
@@ -147,7 +149,7 @@ def test_marker_sender_restarts_or_is_left_over(tmp_path, source_id):
     with Daemon(tmp_path, lsl={"markers": name}) as daemon:
         markers = daemon.client.subscribe("marker")
         first.wait().push(b"caf\xe9")
-        assert markers.get(PATIENCE_S)[1]["text"] == "caf\ufffd"
+        assert markers.get(PATIENCE_S)[1]["text"] == r"caf\xe9"
         del first
         until(lambda: not daemon.client.status()["markers"]["connected"])
         assert name in daemon.client.calibrate()["warning"]
@@ -243,16 +245,20 @@ def alive(pid):
 
 def test_a_crash_leaves_no_child_and_subscribers_carry_on_after_the_restart(daemon, jazz):
     subscriber, mapper = daemon.client, daemon.client.status()["mapper"]
-    until(lambda: any(path.read_text() for path in (daemon.folder / "state/active").glob("tcp*")))
+    first = subscriber.record(task="reading")["recording"]
+    (running,) = (daemon.folder / "state/active").glob("*.running")
+    until(lambda: json.loads(running.read_text())["recording"])
     children = daemon.children()
     daemon.process.kill()
     until(lambda: not any(map(alive, children.values())))
     daemon.start()
-    until(lambda: subscriber.latest().state == "uncalibrated")
+    until(lambda: subscriber.latest().state == "doubtful")
     subscriber.close()
-    assert daemon.client.status()["restorable"] == mapper
-    daemon.client.use(id=mapper)
-    assert state_on_target(daemon, jazz) == "doubtful"
+    status = daemon.client.status()
+    assert (status["mapper"], status["participant"]["task"]) == (mapper, "reading")
+    assert status["recording"] not in (None, first)
+    assert daemon.client.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5, jazz.look_at))["applied"]
+    assert state_on_target(daemon, jazz) == "ok"
 
 
 def test_a_second_daemon_is_refused(tmp_path):
@@ -260,18 +266,6 @@ def test_a_second_daemon_is_refused(tmp_path):
         second = gazed("run", daemon.config)
     assert (second.returncode, "already in use" in second.stderr) == (1, True)
     assert second.stderr.count("\n") == 1
-
-
-def test_an_anchor_that_was_not_looked_at_after_a_reconnection_is_found_out(daemon, jazz):
-    def anchor_centre_looking_at(x, y):
-        return daemon.client.anchor(0.5, 0.5, *daemon.fixate(x, y, jazz.look_at))
-
-    replug(daemon, jazz)
-    anchor_centre_looking_at(0.9, 0.9)
-    assert anchor_centre_looking_at(0.5, 0.5)["applied"]
-    assert state_on_target(daemon, jazz) == "ok"
-    anchor_centre_looking_at(0.1, 0.9)
-    assert daemon.client.status()["doubtful"]
 
 
 def test_a_calibration_for_another_screen_is_doubtful(tmp_path):

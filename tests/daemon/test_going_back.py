@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from gazed.client import Refused
-from gazed.storage.export.timeline import experiment_events
+from gazed.export.timeline import experiment_events, results, swaps
+from gazed.refit.recording import Refitted
 from gazed.storage.recording import Recording
-from gazed.storage.refit import Refitted
 from tests.rig import GRID, PATIENCE_S, QUICK_PARTICIPANT, Daemon, Stimulus
 
 STEADY = QUICK_PARTICIPANT | {"drift_deg_per_minute": 0}
@@ -41,7 +41,7 @@ def test_a_cancelled_redo_changes_nothing(daemon):
     tracker.cancel()
     assert [each["state"] for each in tracker.report()["targets"]] == ["good"] * len(GRID)
     refit, _ = refitted_at(daemon, 0.5, 0.5)
-    (result,) = refit.about("calibration.result")
+    (result,) = results(refit)
     assert result["error_deg"] == pytest.approx(first["error_deg"])
     windows = [row for row in experiment_events(refit) if row.kind == "calibration"]
     assert [row.text for row in windows] == [None] * len(GRID) + ["cancelled"]
@@ -58,9 +58,9 @@ def test_a_redo_is_a_calibration_of_its_own_that_can_be_gone_back_on(daemon):
     assert "Anchors from before the redo do not carry over." in second["notes"]
     tracker.use(id=first["mapper"])
     refit, gaze = refitted_at(daemon, 0.85, 0.85)
-    errors = [result["error_deg"] for result in refit.about("calibration.result")]
+    errors = [result["error_deg"] for result in results(refit)]
     assert errors == pytest.approx([first["error_deg"], second["error_deg"]])
-    assert refit.about("calibration.mapper")[-1]["mapper"] == "refit-1"
+    assert list(swaps(refit))[-1][1] == "refit-1"
     assert gaze == pytest.approx((0.85, 0.85), abs=0.015)
 
 
@@ -87,7 +87,7 @@ def test_a_refused_calibration_that_use_rescued_is_the_one_refitted(daemon):
     rescued = daemon.client.use(mapper="linear")["mapper"]
     daemon.client.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5))
     daemon.client.use(id=rescued)
-    assert refitted_at(daemon, 0.5, 0.5)[0].about("calibration.mapper")[-1]["mapper"] == "refit-2"
+    assert list(swaps(refitted_at(daemon, 0.5, 0.5)[0]))[-1][1] == "refit-2"
 
 
 def test_a_marker_behind_a_waiting_participant_is_in_that_persons_file(tmp_path):
@@ -128,7 +128,7 @@ def test_another_persons_mapper_is_doubtful_and_a_restored_one_brings_its_label(
     with daemon:
         daemon.client.use(id=mapper)
         status = daemon.client.status()
-        assert (status["participant"]["label"], status["doubtful"]) == ("ann", False)
+        assert (status["participant"]["label"], status["doubtful"]) == ("ann", True)
 
 
 def test_a_stored_calibration_is_refused_once_the_signal_means_something_else(tmp_path):

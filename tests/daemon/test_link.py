@@ -17,7 +17,7 @@ from tests.rig import SCREEN
 def watch(ticks):
     """Each tick is its time, its samples' times and their eyes. Gives its problem and gaze."""
     config = config_from({"source": {"device": "pupil-core"}, "screen": SCREEN}, Path())
-    hub = Hub(Pipeline(config.source, config.screen), publisher := Mock())
+    hub = Hub(Pipeline(config.source, config.screen), publisher := Mock(), now)
     link = Link(DRIVERS.find(config.source.driver)(config.source), hub, Problems())
     link._patience, start = Mock(), now()
     for t, times, eyes in ticks:

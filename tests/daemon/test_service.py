@@ -13,9 +13,10 @@ import zmq
 from gazed import Client
 from gazed.client import NoAnswer
 from gazed.daemon import limits, problems
+from gazed.export.sittings import sittings
 from gazed.storage.recording import Recording
-from tests.recordings import Script
 from tests.rig import GRID, PATIENCE_S, Daemon, Stimulus, free_port, gazed, until
+from tests.virtual import VirtualDaemon
 
 
 def test_reload_keeps_every_sample_and_refuses_a_bad_file(tmp_path):
@@ -109,7 +110,9 @@ def test_no_file_holds_anything_of_another_person_or_task(tmp_path):
             daemon.next_gaze(tracker.now())
     files = [Recording(path) for path in paths]
     people = [[("ann", "read")], [("bob", "read")], [("bob", "search")]]
-    assert [file.participants for file in files] == people
+    assert [
+        [(each.person.label, *each.tasks) for each in sittings(file)] for file in files
+    ] == people
     assert [list(file.mapper_ids.values()) for file in files] == [mappers[1:], [], []]
     assert [len(file.about("calibration.result")) for file in files] == [1, 0, 0]
 
@@ -137,9 +140,9 @@ def test_a_reloaded_screen_reaches_open_clients_and_makes_gaze_doubtful(tmp_path
 
 
 def test_a_replay_on_another_screen_is_reported(tmp_path):
-    script = Script(tmp_path)
-    script.look(0.5, 0.5, 1)
-    source = {"device": "replay", "file": script.finish()}
+    recorded = VirtualDaemon(tmp_path)
+    recorded.look(0.5, 0.5, 1)
+    source = {"device": "replay", "file": recorded.finish()}
     daemon = Daemon(tmp_path, source, screen={"distance_mm": 900}).start()
     try:
         assert "distance_mm=500" in daemon.client.status()["problems"][0]

@@ -1,6 +1,6 @@
 """LSL with its default settings, which broadcast. So all of it runs in private network namespaces.
 
-Each test runs this file again as a script in a new namespace, whose only link is a virtual cable
+Each test runs this file again as a daemon in a new namespace, whose only link is a virtual cable
 to a second one. Nothing leads out of the pair.
 """
 

@@ -7,14 +7,15 @@ import pytest
 from gazed import lsl
 from gazed.outputs.lsl import REPEAT_STATE_S, Outlets
 from gazed.samples import Gaze, Sample
-from tests.recordings import make_config
 from tests.rig import PATIENCE_S, until
+from tests.virtual import make_config
 
 
 @pytest.fixture(scope="module")
 def outlets(tmp_path_factory):
     source = {"eyes": ["right", "left"], "pupil_unit": "mm"}
-    opened = Outlets(make_config(tmp_path_factory.mktemp("lsl"), {"name": "booth"}, **source))
+    setup = make_config(tmp_path_factory.mktemp("lsl"), **source).setup()
+    opened = Outlets(setup, "booth", lambda: [("first", {"t": 2.0}), ("second", {"t": 3.0})])
     yield opened
     opened.close()
 
@@ -52,10 +53,6 @@ def test_gaze_is_described_and_arrives_without_waiting_for_a_tick(outlets):
 
 
 def test_a_late_consumer_is_told_the_state_even_if_it_is_not_the_first(outlets):
-    outlets.message("calibration.result", {"t": 1.0, "accepted": True, "mapper": "gone"})
-    outlets.message("command", {"t": 2.0, "cmd": "participant", "label": "p2"})
-    outlets.message("calibration.mapper", {"t": 3.0, "mapper": "good"})
-    outlets.message("calibration.result", {"t": 4.0, "accepted": False, "mapper": "bad"})
     inlets = []
     for now in (10.0, 10.0 + REPEAT_STATE_S):
         inlets.append(subscribe("state"))

@@ -7,14 +7,18 @@ import pytest
 
 from gazed.angles import error_deg
 from gazed.config import config_from
-from gazed.mapping.mapper import Mapper
-from gazed.pipeline import Active, Pipeline
+from gazed.daemon.core import Core
+from gazed.export.sittings import sittings
+from gazed.export.timeline import results, swaps, validations
+from gazed.lsl import now
+from gazed.refit.recording import Refitted
+from gazed.refit.samples import Excerpts, last_table
 from gazed.sources.replay.recording import Driver
 from gazed.storage.recording import Recording
-from gazed.storage.refit import Refitted, tables
 from gazed.storage.schema import LOST, STATES, mapper_code
 from tests.recordings import LabRecorder, load_streams, messages_in
 from tests.rig import GRID, SCREEN, Daemon, Jazz, until
+from tests.virtual import Subscriber
 
 LSL = {"outlets": True}
 
@@ -47,6 +51,7 @@ def session(tmp_path_factory):
             daemon.next_gaze(client.now(), "doubtful")
             client.mark("trial 1")
             client.anchor(0.5, 0.5, *daemon.fixate(0.5, 0.5, look_at))
+            client.check(0.3, 0.5, *daemon.fixate(0.3, 0.5, look_at))
             client.use("linear")
             rest = daemon.fixate(0.25, 0.75, look_at)
             # Longer than either recorder holds samples back.
@@ -76,32 +81,30 @@ def test_a_killed_daemon_loses_less_than_a_second(session):
 
 def test_a_late_labrecorder_still_has_the_mapper_and_the_participant(session):
     recording = Recording(session.lab)
-    first = recording.about("calibration.mapper")[0]
-    assert first["mapper"] == session.result["mapper"] and first["definition"]
-    assert recording.about("calibration.result")[0]["error_deg"] == session.result["error_deg"]
-    assert len(recording.about("calibration.validation")) == 1
-    assert recording.participants == [("p01", "reading")]
+    first = recording.moments[0].session.active
+    assert first.id == session.result["mapper"] and first.definition
+    assert results(recording)[0]["error_deg"] == session.result["error_deg"]
+    assert len(validations(recording)) == 1
+    assert [(each.person.label, each.tasks) for each in sittings(recording)] == [
+        ("p01", {"reading"})
+    ]
 
 
 class Replay:
-    """A `Feed` that does what the daemon does with one, and keeps the outcome."""
+    """The daemon's core as a `Feed`."""
 
     def __init__(self, config):
-        self.pipeline = Pipeline(config.source, config.screen)
-        self.gaze, self.marks = {"fast": [], "smooth": []}, []
-
-    def samples(self, samples):
-        self.gaze["fast"] += (fast := self.pipeline.fast(samples))
-        self.gaze["smooth"] += self.pipeline.follow(fast)[0]
+        self.published, self.marks = Subscriber(), []
+        self.gaze = {"fast": self.published.fast, "smooth": self.published.smooth}
+        core = Core(config, self.published, now)
+        self.samples, self.restore, self.interrupt = (
+            core.hub.samples,
+            core.restore,
+            core.hub.end_events,
+        )
 
     def command(self, command, t):
         self.marks.append(command["text"])
-
-    def restore(self, announcement, seq):
-        mapper, definition, epoch = (announcement[k] for k in ("mapper", "definition", "epoch"))
-        self.pipeline.next_seq = seq
-        self.pipeline.end_events()
-        self.pipeline.install(mapper and Active(mapper, Mapper.from_dict(definition), epoch))
 
 
 def assert_same_gaze(replayed, live, shift_s, atol, since):
@@ -121,11 +124,13 @@ def assert_same_gaze(replayed, live, shift_s, atol, since):
 async def test_replay_reproduces_the_live_gaze(session, tmp_path, which, roles):
     recording = Recording(getattr(session, which))
     source = {"device": "replay", "file": str(recording.path), "speed": 1000}
-    config = config_from({"source": source, "screen": SCREEN}, tmp_path)
+    config = config_from(
+        {"source": source, "screen": SCREEN, "storage": {"directory": "."}}, tmp_path
+    )
     await Driver(config.source).run(replay := Replay(config))
     shift_s = replay.gaze["fast"][0].t - next(recording.stream("raw"))["t"][0]
-    # LabRecorder came late, so its replay has the live detector's memory only after a swap.
-    since = recording.about("calibration.mapper")[1]["t"] if which == "lab" else 0
+    # LabRecorder came late, so its replay has the live detector's memory only after a silence.
+    since = list(swaps(recording))[1][0] if which == "lab" else 0
     for role in roles:
         # The 1€ filter sees time steps that are rounded differently on another day's clock.
         atol = 1e-8 if role == "smooth" else 0
@@ -146,12 +151,12 @@ def test_a_daemon_replays_a_recording_to_its_last_mapper(session, tmp_path):
 
 
 def test_a_refit_cuts_the_windows_that_the_daemon_cut(session):
-    (table,) = tables(Recording(session.own))
+    _, table = last_table(Excerpts(Recording(session.own), None))
     assert {*map(tuple, table.target[table.phase == "calibration"])} == {*GRID}
     assert {*map(tuple, table.target[table.phase == "validation"])} == {*GRID[::4]}
 
     refitted = Refitted(session.own)
-    (result,) = refitted.about("calibration.result")
+    (result,) = results(refitted)
     assert result["error_deg"] == pytest.approx(session.result["error_deg"])
     found = columns(refitted.blocks())
     rest = (found["t"] > session.rest[0]) & (found["t"] < session.rest[1])

@@ -10,49 +10,50 @@ import pytest
 
 from gazed.cli.main import main
 from gazed.errors import GazedError
+from gazed.export import bids
+from gazed.export.quality import KINDS, measure
 from gazed.samples import Sample
-from gazed.storage.export import bids
-from gazed.storage.export.quality import KINDS, measure
 from gazed.storage.recording import Recording
-from tests.recordings import Script, bids_errors, read_csv
+from tests.recordings import bids_errors, read_csv
+from tests.virtual import VirtualDaemon
 
 MARKERS = ["=1+1", "-5", '"quoted"\tand,\nbroken', "<script>é</script>", ""]
 
 
 @pytest.fixture(scope="module")
-def script(tmp_path_factory):
+def daemon(tmp_path_factory):
     """Two eyes that are read apart, a gap, a loss, a slip, and awkward text."""
     source = {"eyes": ["right", "left"], "pupil_unit": "mm"}
-    script = Script(tmp_path_factory.mktemp("export"), "<b>p 1</b>", apart=True, **source)
-    script.calibrate()
+    daemon = VirtualDaemon(tmp_path_factory.mktemp("export"), "<b>p 1</b>", apart=True, **source)
+    daemon.calibrate()
     for text in MARKERS:
-        script.say("marker", text=text)
-        script.look(0.25, 0.75, 0.2)
-    script.say("command.error", error="<script>")
-    script.t += 2
-    script.look(0.25, 0.75, 0.5)
-    script.shut = (0, 1)
-    script.look(0.25, 0.75, 0.3)
-    script.shut, script.shift = (), np.array([0.05, 0])
-    script.look(0.5, 0.5, 0.5)
-    script.fixate("check", 0.5, 0.5)
-    script.finish()
-    return script
+        daemon.ask("mark", text=text)
+        daemon.look(0.25, 0.75, 0.2)
+    daemon.marker(b'{"cmd": "<script>"}')
+    daemon.t += 2
+    daemon.look(0.25, 0.75, 0.5)
+    daemon.shut = (0, 1)
+    daemon.look(0.25, 0.75, 0.3)
+    daemon.shut, daemon.shift = (), np.array([0.05, 0])
+    daemon.look(0.5, 0.5, 0.5)
+    daemon.fixate("check", 0.5, 0.5)
+    daemon.finish()
+    return daemon
 
 
 @pytest.fixture
-def export(script, monkeypatch, capsys):
-    def run(*options, recording=script.recorder.path):
+def export(daemon, monkeypatch, capsys):
+    def run(*options, recording=daemon.path):
         monkeypatch.setattr(sys, "argv", ["gazed", "export", str(recording), *map(str, options)])
         return main(), capsys.readouterr().err
 
     return run
 
 
-def test_csv_has_every_sample_and_the_live_gaze_to_the_last_bit(script, export, tmp_path):
+def test_csv_has_every_sample_and_the_live_gaze_to_the_last_bit(daemon, export, tmp_path):
     assert export("--csv", tmp_path / "a.csv") == (0, "")
     rows = read_csv(tmp_path / "a.csv")
-    assert len(rows) == 2 * len(script.gaze)
+    assert len(rows) == 2 * len(daemon.gaze)
     assert {(row["state"], row["x"]) for row in rows[1::2]} == {("none", "")}
     found = [
         (
@@ -63,14 +64,23 @@ def test_csv_has_every_sample_and_the_live_gaze_to_the_last_bit(script, export, 
         )
         for row in rows[::2]
     ]
-    assert found == [(g.t, g.x, g.state, g.mapper) for g in script.gaze]
-    assert (rows[-2]["pupil2"], float(rows[-2]["gaze2_y"])) == ("4.0", script.gaze[-1].eyes[1][1])
+    (blink,) = [end for end in daemon.about("event.blink") if end["phase"] == "end"]
+    start, end = blink["t"] - blink["duration_s"] - 1e-6, blink["t"]
+    assert found == [
+        (g.t, None, "blink", g.mapper) if start < g.t <= end else (g.t, g.x, g.state, g.mapper)
+        for g in daemon.gaze
+    ]
+    assert (rows[-2]["pupil2"], float(rows[-2]["gaze2_y"])) == ("4.0", daemon.gaze[-1].eyes[1][1])
 
 
 def test_markers_stay_text_in_a_spreadsheet(export, tmp_path):
     export("--events", tmp_path / "events.csv")
     rows = read_csv(tmp_path / "events.csv")
-    assert [row["text"] for row in rows if row["kind"] == "marker"] == ["'=1+1", *MARKERS[1:]]
+    assert [row["text"] for row in rows if row["kind"] == "marker"] == [
+        "'=1+1",
+        *MARKERS[1:],
+        '{"cmd": "<script>"}',
+    ]
     assert {"fixation", "blink", "calibration", "check", "mapper"} <= {row["kind"] for row in rows}
     assert (np.diff([float(row["t"]) for row in rows]) >= 0).all()
 
@@ -95,15 +105,15 @@ def test_bids_passes_the_validator_and_the_rules_that_it_misses(export, tmp_path
         with gzip.open(folder / f"{stem}.tsv.gz") as file:
             table = np.genfromtxt(file)
         np.testing.assert_allclose(np.diff(table[:, 0]), 0.01, atol=1e-5)
-        np.testing.assert_allclose(table[1850, 1:4], (320, 768, 2 + number), atol=6)
-        assert np.isnan(table[1900:2100, 1:]).all()
+        np.testing.assert_allclose(table[1860, 1:4], (320, 768, 2 + number), atol=6)
+        assert np.isnan(table[1911:2110, 1:]).all()
 
 
-def test_quality_accounts_for_the_gap_and_the_slip(script):
-    recording = Recording(script.recorder.path)
+def test_quality_accounts_for_the_gap_and_the_slip(daemon):
+    recording = Recording(daemon.path)
     quality = measure(recording, recording.blocks())
     spent = dict(zip(KINDS, quality.seconds.sum(axis=0), strict=True))
-    assert (spent["uncalibrated"], spent["no samples"]) == pytest.approx((18, 2), abs=0.03)
+    assert (spent["uncalibrated"], spent["no samples"]) == pytest.approx((18.1, 2), abs=0.03)
     assert spent["lost"] + spent["blink"] == pytest.approx(0.3, abs=0.1)
     (offset,) = quality.offsets
     assert (quality.gaps, offset.x_deg, offset.y_deg) == pytest.approx((1, 2.12, 0), abs=0.1)
@@ -118,12 +128,12 @@ def test_the_report_stands_alone_and_keeps_text_as_text(export, tmp_path):
     ] * 3
 
 
-def test_nothing_is_replaced_unasked_and_the_recording_never(script, export, tmp_path):
+def test_nothing_is_replaced_unasked_and_the_recording_never(daemon, export, tmp_path):
     (path := tmp_path / "a.csv").write_text("mine")
     assert "--force" in export("--csv", path)[1]
     assert path.read_text() == "mine"
     assert export("--csv", path, "--force") == (0, "")
-    assert "names of their own" in export("--csv", script.recorder.path, "--force")[1]
+    assert "names of their own" in export("--csv", daemon.path, "--force")[1]
     assert export("--bids", tmp_path / "bids") == (0, "")
     assert "--force" in export("--bids", tmp_path / "bids")[1]
 
@@ -148,29 +158,29 @@ def test_mistakes_get_one_message_and_leave_nothing(
 
 
 def test_bids_asks_for_a_subject_that_the_recording_lacks(export, tmp_path):
-    unnamed = Script(tmp_path, label=None)
+    unnamed = VirtualDaemon(tmp_path, label=None)
     unnamed.look(0.5, 0.5, 1)
     assert "Give --subject" in export("--bids", tmp_path / "b", recording=unnamed.finish())[1]
 
 
-def test_the_mne_example(script):
+def test_the_mne_example(daemon):
     example = Path(__file__).parents[2] / "examples/load_into_mne.py"
-    raw = runpy.run_path(str(example))["load"](script.recorder.path)
+    raw = runpy.run_path(str(example))["load"](daemon.path)
     assert raw.get_channel_types() == ["eyegaze", "eyegaze"]
-    np.testing.assert_allclose(raw.get_data()[:, 1850], (320, 768), atol=6)
-    assert np.isnan(raw.get_data()[:, 1905:2095]).all()
+    np.testing.assert_allclose(raw.get_data()[:, 1860], (320, 768), atol=6)
+    assert np.isnan(raw.get_data()[:, 1915:2105]).all()
     onsets = dict(zip(raw.annotations.description, raw.annotations.onset, strict=True))
-    assert onsets["-5"] == pytest.approx(18.19)
+    assert onsets["-5"] == pytest.approx(18.29)
     assert {"fixation", "BAD_blink"} <= onsets.keys()
 
 
 @pytest.mark.parametrize(("rates_hz", "warns"), [((100, 100), False), ((100, 120), True)])
 def test_bids_adds_no_rows_for_jitter_and_warns_of_a_rate_that_varies(tmp_path, rates_hz, warns):
-    script = Script(tmp_path)
-    times = script.t + np.cumsum(1 / np.repeat(rates_hz, 3000))
+    daemon = VirtualDaemon(tmp_path)
+    times = daemon.t + np.cumsum(1 / np.repeat(rates_hz, 3000))
     for t in times + 0.006 * (np.random.default_rng(0).random(6000) < 0.02):
-        script.recorder.data(read := [Sample(t, (1.0, 2.0))], script.pipeline.fast(read), [])
-    recording = Recording(script.finish())
+        daemon.core.hub.samples([Sample(t, (1.0, 2.0))])
+    recording = Recording(daemon.finish())
     run = bids.Run(recording, tmp_path / "bids", {})
     run.write(recording.blocks())
     rows = gzip.decompress(next(tmp_path.rglob("*physio.tsv.gz")).read_bytes()).count(b"\n")
@@ -178,15 +188,16 @@ def test_bids_adds_no_rows_for_jitter_and_warns_of_a_rate_that_varies(tmp_path, 
 
 
 def two_people(folder, both_active):
-    script = Script(folder)
-    script.look(0.5, 0.5, 1)
+    daemon = VirtualDaemon(folder, record=False)
+    finish = daemon.record_across_people()
+    daemon.look(0.5, 0.5, 1)
     if both_active:
-        script.say("marker", text="trial of p01")
-    script.look(0.5, 0.5, 0.5)
-    script.say("command", cmd="participant", label="p02", task="search")
-    script.look(0.5, 0.5, 2)
-    script.say("marker", text="trial of p02")
-    return Recording(script.finish())
+        daemon.ask("mark", text="trial of p01")
+    daemon.look(0.5, 0.5, 0.5)
+    daemon.ask("participant", label="p02", task="search")
+    daemon.look(0.5, 0.5, 2)
+    daemon.ask("mark", text="trial of p02")
+    return Recording(finish())
 
 
 @pytest.mark.parametrize(
@@ -206,9 +217,10 @@ def test_bids_takes_one_persons_part_of_a_file(tmp_path, both_active, subject, n
 def test_bids_refuses_to_guess_between_people(tmp_path):
     with pytest.raises(GazedError, match=r"several people \(p01, p02\)"):
         bids.Run(two_people(tmp_path, both_active=True), tmp_path, {})
-    script = Script(tmp_path, label=None)
+    daemon = VirtualDaemon(tmp_path, label=None, record=False)
+    finish = daemon.record_across_people()
     for _ in range(2):
-        script.say("command", cmd="participant")
-        script.calibrate()
+        daemon.ask("participant")
+        daemon.calibrate()
     with pytest.raises(GazedError, match="several people"):
-        bids.Run(Recording(script.finish()), tmp_path, {"sub": "x", "task": "y"})
+        bids.Run(Recording(finish()), tmp_path, {"sub": "x", "task": "y"})

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from gazed.calibration.fit import Calibration
-from gazed.storage.calibrations import load_calibration
+from gazed.export.timeline import results, swaps, validations, windows
+from gazed.refit.recording import Refitted
+from gazed.storage.calibrations import load_calibration, origin_of
 from gazed.storage.recording import Recording
-from gazed.storage.refit import Refitted
 
 HERE = Path(__file__).parent
 
@@ -27,3 +28,30 @@ def test_a_recording_is_read_whole(reader):
     (block,) = recording.blocks()
     assert (len(block["t"]), recording.warnings) == (1900, [])
     assert (block["x"][-1], block["y"][-1]) == pytest.approx((0.3, 0.7), abs=0.01)
+
+
+def test_a_calibration_has_an_origin():
+    path = HERE / "format-1/auto.json"
+    assert origin_of(path, load_calibration(path))[0].id == "auto"
+
+
+def test_what_became_of_each_command_of_a_session():
+    """Refused commands, a redo, a cancelled validation, anchors, a refit and a way back."""
+    live, refit = (reader(HERE / "format-1/session.xdf") for reader in (Recording, Refitted))
+    assert [(shown.purpose, shown.fate) for shown in windows(live)] == [
+        *[("calibration", None)] * 8,
+        ("calibration", "discarded"),
+        ("calibration", None),
+        *[("validation", "cancelled")] * 2,
+        *[("validation", None)] * 3,
+        *(("anchor", fate) for fate in ("undone", "held back", None)),
+        ("check", None),
+    ]
+    assert [result["kind"] for result in results(live)] == ["auto", "auto", "linear"]
+    assert [mapper for _, mapper, _ in swaps(refit)] == ["refit-1", "refit-2", "refit-1"]
+    for recording in (live, refit):
+        (validation,) = validations(recording)
+        assert (validation["passed"], validation["accuracy_deg"] < 0.1) == (True, True)
+        session = recording.moments[-1].session
+        assert (session.person.label, session.task, session.doubtful) == ("p01", "reading", False)
+        assert session.result["error_deg"] == pytest.approx(0.07, abs=0.02)

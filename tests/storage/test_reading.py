@@ -8,17 +8,18 @@ from gazed.storage import xdf
 from gazed.storage.recording import Recording
 from gazed.storage.xdf import Tag
 from gazed.storage.xdf_reader import XdfFile
-from tests.recordings import Script, load_streams
+from tests.recordings import load_streams
+from tests.virtual import VirtualDaemon
 
 RAW_STREAM = 3
 
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
-    script = Script(tmp_path_factory.mktemp("whole"))
-    script.calibrate()
-    script.look(0.3, 0.6, 14)
-    return script.finish().read_bytes()
+    daemon = VirtualDaemon(tmp_path_factory.mktemp("whole"))
+    daemon.calibrate()
+    daemon.look(0.3, 0.6, 13.9)
+    return daemon.finish().read_bytes()
 
 
 @pytest.fixture
@@ -106,7 +107,7 @@ def test_failed_or_last_wild_offsets_are_ignored_but_a_clock_that_jumps_is_refus
         (lambda data: b"t,eye_x\n1,2\n", "not an XDF file"),
         (lambda data: data[:100], "no stream of gazed; it has nothing"),
         (lambda data: data.replace(b"gazed>", b"other>"), "it has gazed.fast, gazed.smooth"),
-        (lambda data: data.replace(b"<format>1", b"<format>2"), "format 2.*Upgrade gazed"),
+        (lambda data: data.replace(b"<format>2", b"<format>3"), "format 3.*Upgrade gazed"),
         (lambda data: data.replace(b'"window_ms"', b'"wXndow_ms"'), "header .* is damaged"),
     ],
 )

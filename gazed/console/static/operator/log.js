@@ -13,7 +13,8 @@ const WORDING = {
   "command.error": ({ error }) => `Command failed: ${error}`,
   "calibration.result": ({ accepted, kind, error_deg }) =>
     accepted ? `Calibrated: ${degrees(error_deg)}, ${kind}` : "Calibration refused",
-  "calibration.validation": ({ accuracy_deg }) => `Validated: ${degrees(accuracy_deg)}`,
+  "calibration.validation": ({ passed, accuracy_deg }) =>
+    `Validation ${passed ? "passed" : "failed"}: ${degrees(accuracy_deg)}`,
   "calibration.mapper": ({ kind, why }) =>
     TOLD_OTHERWISE.test(why) ? null : `${kind ? `Now ${kind}` : "Cleared"}: ${why}`,
   "calibration.check": ({ passed, accuracy_deg }) =>

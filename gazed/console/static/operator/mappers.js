@@ -9,7 +9,7 @@ const SPARK = { width: 96, height: 28 };
 function standing({ id, accepted, active }) {
   const verdict = (tone, text) => html("span", { class: `verdict ${tone}` }, badge(tone), text);
   if (active) return verdict("good", "In use");
-  if (!accepted) return verdict("bad", "Refused");
+  if (accepted === false) return verdict("bad", "Refused");
   const use = { class: "small", "aria-label": `Use ${id}`, onclick: () => command("use", { id }) };
   return html("button", use, "Use");
 }
@@ -59,7 +59,7 @@ watch(
 watch(
   // An experiment may anchor on every trial; "Undo anchor" is the way back through those.
   ({ mappers, status }) => [
-    mappers.filter(({ why, active }) => active || why !== "anchored"),
+    mappers.filter(({ why, active, own }) => active || (own && why !== "anchored")),
     status?.restorable,
   ],
   ([mappers, id]) => {

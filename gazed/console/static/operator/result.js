@@ -51,7 +51,8 @@ function calibration(result, active, ready) {
 function validation(result, active, ready) {
   if (!result) return empty("Validate to measure accuracy on new targets.");
   const poor = result.targets.filter((target) => target.redo).map(({ x, y }) => [x, y]);
-  const verdict = poor.length ? ["warn", `${poor.length} poor`] : [];
+  const passed = poor.length ? ["warn", `Passed, ${poor.length} poor`] : ["good", "Passed"];
+  const verdict = result.passed ? passed : ["bad", "Failed"];
   const perEye = result.eyes.length > 1 ? result.eyes : [];
   return [
     headline(result.accuracy_deg, `accuracy over ${result.targets.length} targets`, ...verdict),
@@ -61,6 +62,7 @@ function validation(result, active, ready) {
       "Data loss": percent(result.data_loss),
       ...Object.fromEntries(perEye.map((eye, n) => [`Eye ${n + 1}`, degrees(eye?.accuracy_deg)])),
     }),
+    result.reasons.map((reason) => notice("bad", reason)),
     result.mapper !== active && notice("warn", CHANGED),
     result.notes.map((note) => html("small", {}, note)),
     redoButton(poor, ready),

@@ -20,9 +20,9 @@ OPEN_S = 1.0
 MAX_SENDERS = 16
 
 
-class Markers:
+class MarkerStreams:
     def __init__(
-        self, name: str, deliver: Callable[[bytes, float], None], problems: Problems
+        self, name: str, deliver: Callable[[list[bytes], float], None], problems: Problems
     ) -> None:
         self.name = name
         self._pylsl = lsl.load()
@@ -66,10 +66,10 @@ class Markers:
         problem = self._problems.get("marker stream") or absent
         return {"connected": bool(self._hosts), "stream": self.name, "problem": problem}
 
-    def _take(self, value: Any, t: float) -> None:
+    def _take(self, values: Any, t: float) -> None:
         # Readers outlive `run` by a moment, in which the daemon may have closed its sockets.
         if not self._stop.is_set():
-            self._deliver(_text(value), t)
+            self._deliver(list(map(_text, values)), t)
 
     def _read(self, pylsl: Any, info: Any) -> None:
         inlet, limit = pylsl.StreamInlet(info, recover=False, as_numpy=True), RateLimit()
@@ -86,7 +86,7 @@ class Markers:
                 if limit.allows():
                     offset_s = _offset_s(pylsl, inlet, offset_s)
                     with suppress(RuntimeError):  # the loop closed while this thread was waiting
-                        self._loop.call_soon_threadsafe(self._take, values[0], stamp + offset_s)
+                        self._loop.call_soon_threadsafe(self._take, values, stamp + offset_s)
                 else:
                     self._dropped += 1
         except (pylsl.util.LostError, pylsl.util.TimeoutError):

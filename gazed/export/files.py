@@ -1,6 +1,7 @@
 """What the exports share: files that appear whole or not at all, and fast text from numbers."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,9 @@ from typing import IO, Any
 import msgspec
 
 from gazed.errors import GazedError
+
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_NUMBER = re.compile(r"[+-]?\d*\.?\d+")
 
 
 def check_free(path: Path, overwrite: bool) -> None:
@@ -30,6 +34,13 @@ def creating(path: Path) -> Iterator[IO[bytes]]:
             os.replace(file.name, path)  # noqa: PTH105
         finally:
             Path(file.name).unlink(missing_ok=True)
+
+
+def inert(text: str | None) -> str | None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    if text and _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        return f"'{text}"
+    return text
 
 
 def lines(columns: Sequence[list[Any]], separator: bytes, missing: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from html import escape
 from pathlib import Path
@@ -12,8 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gazed.calibration.plots import draw_targets
-from gazed.storage.export.files import creating
-from gazed.storage.export.quality import KINDS, Quality, measure
+from gazed.export.files import creating
+from gazed.export.quality import KINDS, Quality, measure
+from gazed.export.sittings import sittings
+from gazed.export.timeline import results, swaps, validations
 from gazed.storage.recording import Block, Message, Recording
 
 MAX_PLOTS = 12
@@ -44,9 +46,9 @@ def write_report(recording: Recording, blocks: Iterable[Block], path: Path) -> N
         *(f'<p class="warning">{escape(warning)}</p>' for warning in recording.warnings),
         _facts(_summary(recording, quality)),
         "<h2>Calibration</h2>",
-        _passes(recording, quality, "calibration.result"),
+        _passes(recording, quality, results(recording), _fit),
         "<h2>Validation</h2>",
-        _passes(recording, quality, "calibration.validation"),
+        _passes(recording, quality, validations(recording), _validation),
         "<h2>Drift</h2>",
         _drift(quality),
         "<h2>Data loss</h2>",
@@ -61,34 +63,40 @@ def write_report(recording: Recording, blocks: Iterable[Block], path: Path) -> N
 def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
     device, screen = recording.device, recording.screen
     name = f"{device['manufacturer']} {device['model']}".strip() or device["device"]
-    people = (", ".join(str(part) for part in pair if part) for pair in recording.participants)
+    named = ([each.person.label, *sorted(each.tasks)] for each in sittings(recording))
+    people = filter(None, (", ".join(filter(None, names)) for names in named))
+    display = "{:g} × {:g} mm, {} × {} px, at {:g} mm".format(
+        *screen.size_mm, *screen.size_px, screen.distance_mm
+    )
+    camera = "none: gaze is in a scene camera's image of {} × {} px".format(*screen.size_px)
     return {
         "Participant, task": "; ".join(people) or "not given",
         "Started": recording.started or "not recorded",
         "Length": f"{_clock(quality.duration_s)}, {recording.sample_count:,} samples",
         "Tracker": f"{name}, {device['rate_hz']:g} Hz",
-        "Screen": "{:g} × {:g} mm, {} × {} px, at {:g} mm".format(
-            *screen.size_mm, *screen.size_px, screen.distance_mm
-        ),
+        "Screen": camera if recording.setup.scene else display,
         "Gaze": recording.origin,
     }
 
 
-def _passes(recording: Recording, quality: Quality, topic: str) -> str:
+def _passes(
+    recording: Recording,
+    quality: Quality,
+    messages: list[Message],
+    describe: Callable[[Message], dict[str, str]],
+) -> str:
     """The latest calibrations or validations, each as a picture beside its figures."""
-    messages = recording.about(topic)
     if not messages:
         return "<p>The recording has none.</p>"
     parts = [f"<p>The last {MAX_PLOTS} of {len(messages)}.</p>"] * (len(messages) > MAX_PLOTS)
     for message in messages[-MAX_PLOTS:]:
-        figures = _fit(message) if topic == "calibration.result" else _validation(message)
-        when = {"Time": _when(message, quality), "Mapper": message["mapper"] or "none"}
+        when = {"Time": _when(message["t"], quality), "Mapper": message["mapper"] or "none"}
         picture = ""
         if message["targets"]:
             figure = Figure((5, 4.2), layout="constrained")
             draw_targets(figure.add_subplot(), recording.screen, message["targets"], "")
             picture = _image(figure, "Each target, with a line to the gaze that was measured")
-        parts.append(f"<section>{picture}{_facts(when | figures)}</section>")
+        parts.append(f"<section>{picture}{_facts(when | describe(message))}</section>")
     return "\n".join(parts)
 
 
@@ -106,7 +114,10 @@ def _fit(result: Message) -> dict[str, str]:
 
 def _validation(validation: Message) -> dict[str, str]:
     loss = validation["data_loss"]
+    verdict = "passed" if validation["passed"] else "failed"
     return {
+        "Outcome": " ".join([f"{verdict}.", *validation["reasons"]]),
+        "Limit": _degrees(validation["limit_deg"]),
         "Accuracy": _degrees(validation["accuracy_deg"]),
         "Precision, RMS": _degrees(validation["precision_rms_deg"]),
         "Precision, SD": _degrees(validation["precision_sd_deg"]),
@@ -136,8 +147,10 @@ def _drift(quality: Quality) -> str:
         if (errors := [o.error_deg for o in quality.offsets if o.purpose == purpose])
     ]
     return (
-        "<p>The median gaze in each window, less its target. Live gaze had not yet learnt from "
-        "an anchor when it was measured there. Refitted gaze has, so judge that by the checks.</p>"
+        "<p>The median gaze in each window that counted, less its target. Cancelled and "
+        "discarded targets, and anchors that were held back or undone, are left out. Live gaze "
+        "had not yet learnt from an anchor when it was measured there. Refitted gaze has, so "
+        "judge that by the checks.</p>"
         + _image(figure, "Offset from each known target over time")
         + _table(("Windows", "Number", "Median error", "Largest error"), table)
     )
@@ -169,12 +182,9 @@ def _loss(quality: Quality) -> str:
 
 
 def _log(recording: Recording, quality: Quality) -> str:
-    rows = [
-        (_when(m, quality), "failed", m.get("error"))
-        if m["topic"] == "command.error"
-        else (_when(m, quality), m["mapper"] or "no mapper", m["why"])
-        for m in recording.about("calibration.mapper", "command.error")
-    ]
+    log = [(t, mapper or "no mapper", why) for t, mapper, why in swaps(recording)]
+    log += [(m["t"], "failed", str(m.get("error"))) for m in recording.about("command.error")]
+    rows = [(_when(t, quality), *rest) for t, *rest in sorted(log, key=lambda row: row[0])]
     note = f"<p>The last {MAX_ROWS} of {len(rows)}.</p>" * (len(rows) > MAX_ROWS)
     return note + _table(("Time", "What", "Why"), rows[-MAX_ROWS:])
 
@@ -186,8 +196,8 @@ def _time_axis(axes: Axes, quality: Quality) -> float:
     return unit_s
 
 
-def _when(message: Message, quality: Quality) -> str:
-    seconds = message["t"] - quality.start
+def _when(t: float, quality: Quality) -> str:
+    seconds = t - quality.start
     return _clock(seconds) if seconds > -1 else "before the recording"
 
 

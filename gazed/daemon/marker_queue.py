@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from gazed.daemon.hub import Body, Hub
+from gazed.daemon.hub import Hub
+from gazed.session.records import Body
 
 
-class Marks:
+class MarkerQueue:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._held: deque[list[Callable[[], object]]] = deque()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gazed.angles import Floats, error_deg, to_deg
-from gazed.storage.cutter import Cutter
+from gazed.export.cutter import Cutter
+from gazed.export.timeline import windows
 from gazed.storage.recording import NO_GAZE, Block, Recording
 from gazed.storage.schema import STATES
 
@@ -37,8 +38,8 @@ class Quality:
 
 
 def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
-    windows = [w for w in recording.about("calibration.window") if w["purpose"] != "calibration"]
-    cutter = Cutter([(window["start"], window["end"]) for window in windows])
+    known = [w for w in windows(recording) if w.purpose != "calibration" and w.fate is None]
+    cutter = Cutter([(window.look.start, window.look.end) for window in known])
     offsets, gaps = [], 0
     period_s = 1 / recording.device["rate_hz"]
     start = last = np.nan
@@ -47,11 +48,11 @@ def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
     def note(cuts: Iterable[tuple[int, Floats]]) -> None:
         for number, rows in cuts:
             if len(seen := rows[np.isfinite(rows[:, 1]), 1:]):
-                window, gaze = windows[number], np.median(seen, axis=0)
-                target = (window["x"], window["y"])
+                (look, purpose, _), gaze = known[number], np.median(seen, axis=0)
+                target = look.x, look.y
                 x, y = to_deg(recording.screen, gaze) - to_deg(recording.screen, target)
                 error = float(error_deg(recording.screen, gaze, target))
-                offsets.append(Offset(window["start"], window["purpose"], x, y, error))
+                offsets.append(Offset(look.start, purpose, x, y, error))
 
     for block in blocks:
         rows = np.column_stack([block[label] for label in ("t", "x", "y", "state")])

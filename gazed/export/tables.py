@@ -10,14 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gazed.storage.export.files import creating, lines
-from gazed.storage.export.timeline import Happening, experiment_events, eye_events
+from gazed.export.files import creating, inert, lines
+from gazed.export.timeline import Happening, experiment_events, eye_events
 from gazed.storage.recording import Block, Recording
 from gazed.storage.schema import STATES
 
 _STATE_NAMES = np.array([*STATES, "none"], dtype=object)
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?\d*\.?\d+")
 
 
 def write_samples(recording: Recording, blocks: Iterable[Block], path: Path) -> None:
@@ -45,11 +43,4 @@ def write_events(recording: Recording, path: Path) -> None:
     with creating(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
         writer = csv.writer(text)
         writer.writerow(Happening._fields)
-        writer.writerows(row._replace(text=_inert(row.text)) for row in rows)
-
-
-def _inert(text: str | None) -> str | None:
-    """A marker that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if text and _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-        return f"'{text}"
-    return text
+        writer.writerows(row._replace(text=inert(row.text)) for row in rows)

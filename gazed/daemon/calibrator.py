@@ -1,0 +1,171 @@
+"""The commands that fit, validate and choose mappers. They take turns, in the order they came."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from gazed import commands
+from gazed.calibration.collection import Rows
+from gazed.calibration.validation import judged
+from gazed.config import Config
+from gazed.daemon.collector import Collector, Pass
+from gazed.daemon.hub import Hub
+from gazed.daemon.ledger import Ledger
+from gazed.daemon.library import Library
+from gazed.daemon.search import Search
+from gazed.errors import GazedError
+from gazed.mapping.kinds import check_kind
+from gazed.session import facts
+from gazed.session.records import Body, MapperRecord, Person
+from gazed.storage.calibrations import new_id
+
+
+class Calibrator:
+    def __init__(
+        self,
+        hub: Hub,
+        ledger: Ledger,
+        collector: Collector,
+        library: Library,
+        search: Search,
+        config: Callable[[], Config],
+    ) -> None:
+        self._hub, self._ledger, self._collector = hub, ledger, collector
+        self._library, self._search, self._config = library, search, config
+        self._witness: tuple[Person, Rows] | None = None
+        """The latest validation or accepted calibration, which older mappers are held to."""
+
+    async def finish(self, command: commands.Finish) -> Body:
+        if self._collector.require_open().collection.purpose == "validation":
+            return await self._validate(await self._collector.finish(command))
+        try:
+            done = await self._collector.finish(command)
+        except GazedError as error:
+            # Whoever waits for the result must hear of it, not only whoever sent `finish`.
+            self._hub.message("calibration.result", self._no_result(error))
+            raise
+        try:
+            return await self._calibrate(done)
+        except GazedError as error:
+            self._ledger.enter(facts.Refused(self._no_result(error)))
+            raise
+
+    async def _calibrate(self, done: Pass) -> Body:
+        gathered, session = done.collection.gather(), self._ledger.session
+        rows, notes, active = gathered[:3], gathered.notes, session.active
+        if done.redoes and active and active.samples == done.redoes and active.definition:
+            done.kind = active.definition["kind"]
+            notes += ["Anchors from before the redo do not carry over."] * bool(active.anchor)
+        record = MapperRecord(done.id, "calibrated", self._hub.now(), session.person)
+        record = replace(record, samples=done.id, fit=done.id, seen_t=float(gathered.t[0]))
+        kind = done.kind or self._config().calibration.mapper
+        try:
+            result = await self._fit(record, rows, kind, None, notes, done.seconds)
+        finally:
+            self._library.keep_samples(done.id, rows, "calibration")
+        if result["accepted"]:
+            self._witness = session.person, rows
+        return result
+
+    async def _validate(self, done: Pass) -> Body:
+        active, gathered = self._ledger.require_active(), done.collection.gather()
+        rows, done.measured = gathered[:3], active.id
+        figures = await self._library.measure(active, rows) | {"notes": gathered.notes}
+        figures = judged(figures, self._config().limit_deg, gathered.unseen)
+        figures |= {"t": self._hub.now(), "mapper": active.id}
+        self._ledger.enter(facts.Validated(figures, float(gathered.t[0]), done.id))
+        self._witness = self._ledger.session.person, rows
+        self._library.keep_samples(f"{done.id}-validation", rows, "validation")
+        if not active.borrowed:
+            self._library.store("keep_validation", active.id, figures)
+        return figures
+
+    async def refit(self, kind: str) -> Body:
+        if kind[:8].isdecimal():
+            raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
+        check_kind(kind)
+        session = self._ledger.session
+        base = session.find(session.refusal["mapper"] or "") if session.refusal else None
+        if not (base := base or session.active) or not base.samples:
+            raise GazedError("There are no collected samples to refit. Calibrate first.")
+        anchors = await self._library.calibration(base) if base.anchor else None
+        record = base.refitted(new_id(), self._hub.now(), f"refitted as {kind}")
+        rows = await self._library.samples(base.samples)
+        result = await self._fit(record, rows, kind, anchors, [], self._collector.search_s)
+        if not result["accepted"]:
+            raise GazedError(
+                f"The {kind} fit was refused. {' '.join(result['reasons'])} "
+                f"To take it all the same, send `use` with the id {record.id}."
+            )
+        return result
+
+    async def _fit(
+        self,
+        record: MapperRecord,
+        rows: Rows,
+        kind: str,
+        anchors: bytes | None,
+        notes: list[str],
+        seconds: float | None,
+    ) -> Body:
+        made = await self._library.make("fit", record, rows, kind, anchors)
+        assert made.record.result is not None
+        notes = notes + made.record.result["notes"] + [made.not_stored] * bool(made.not_stored)
+        result = made.record.result | {"notes": notes}
+        record, refit = replace(made.record, result=result), record.id != record.samples
+        if not result["accepted"]:
+            self._ledger.enter(facts.Refused(result, record, refit))
+            return result
+        record = await self.as_it_stands(record) if refit else record
+        self._search.cancel()
+        self._ledger.enter(facts.Activated(record, "refitted" if refit else "calibrated"))
+        seconds = self._config().calibration.search_s if seconds is None else seconds
+        if kind == "symbolic" and seconds:
+            self._search.start(rows, seconds)
+        return result
+
+    async def choose(self, mapper_id: str, restore: Callable[[Body], None]) -> Body:
+        """`restore` gives the driver the state that it had when a stored mapper was made."""
+        record, source_state = await self._library.find(mapper_id)
+        person, owner, reply = self._ledger.session.person, record.owner, {"mapper": record.id}
+        takes_owner = bool(owner and owner.known and not person.known)
+        record = await self.as_it_stands(record, owner if takes_owner else None)
+        if source_state:
+            restore(source_state)
+        if record.flaw == "borrowed":
+            whose = (
+                f"{owner.label}, not {person.label}"
+                if owner and owner.label and owner != person and person.label
+                else "another person"
+            )
+            reply["warning"] = f"It was made for {whose}, so gaze is doubtful."
+        self._search.cancel()
+        if owner and takes_owner:
+            self._ledger.enter(facts.Named(owner))
+        self._ledger.enter(facts.Activated(record, "chosen"))
+        return reply
+
+    async def as_it_stands(
+        self, record: MapperRecord, person: Person | None = None
+    ) -> MapperRecord:
+        """An earlier mapper for the person who sits there, with all that speaks against it now."""
+        sitter = self._ledger.session.person
+        person, owner = person or sitter, record.owner
+        if owner not in (None, person) and (person.known or (owner and owner.known)):
+            return record.lent_to(person)
+        flaw = record.flaw
+        if record.result and not (record.result["accepted"] or record.validation or flaw):
+            flaw = "refused"
+        if not flaw and self._witness and self._witness[0] in (person, sitter):
+            rows = self._witness[1]
+            if record.seen_t is None or record.seen_t < rows[0][0]:
+                figures = await self._library.measure(record, rows)
+                flaw = (
+                    None if judged(figures, self._config().limit_deg)["passed"] else "contradicted"
+                )
+        return replace(record, owner=person, flaw=flaw)
+
+    def _no_result(self, error: GazedError) -> Body:
+        empty: Body = dict.fromkeys(("mapper", "kind", "formula", "error_deg", "pursuit"))
+        lists: Body = {"notes": [], "targets": [], "redo": [], "r2": [None, None]}
+        return {"t": self._hub.now(), "accepted": False, "reasons": [str(error)]} | empty | lists

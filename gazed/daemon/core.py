@@ -1,0 +1,165 @@
+"""The daemon without its sockets, processes and clock, so that it also runs in virtual time."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+
+import msgspec
+from msgspec.structs import replace
+
+from gazed import __version__
+from gazed.config import Config
+from gazed.daemon.anchors import Anchors
+from gazed.daemon.bookmark import Bookmark, Interrupted
+from gazed.daemon.calibrator import Calibrator
+from gazed.daemon.collector import Collector
+from gazed.daemon.hub import Hub
+from gazed.daemon.ledger import Ledger
+from gazed.daemon.library import Library
+from gazed.daemon.link import Link
+from gazed.daemon.problems import Problems, log
+from gazed.daemon.recording import Recording
+from gazed.daemon.reload import changes_signal, merge
+from gazed.daemon.search import Search
+from gazed.daemon.worker import Lab, Worker
+from gazed.errors import GazedError
+from gazed.outputs.zeromq import Publisher
+from gazed.pipeline import Pipeline
+from gazed.profiles import device_facts
+from gazed.session import facts, views
+from gazed.session.records import Body, Shift
+from gazed.session.state import Session
+from gazed.sources.drivers import DRIVERS
+from gazed.storage.calibrations import Tracker
+
+PROTOCOL = 1
+
+
+class Core:
+    def __init__(
+        self,
+        config: Config,
+        publisher: Publisher,
+        clock: Callable[[], float],
+        worker: type[Worker] = Worker,
+    ) -> None:
+        self._config = config
+        self.problems = problems = Problems()
+        self.hub = hub = Hub(Pipeline(config.source, config.screen), publisher, clock)
+        self.driver = driver = DRIVERS.find(config.source.driver)(config.source)
+        self.link = Link(driver, hub, problems)
+        self.worker = worker(self._lab, config.calibration.mapper, problems)
+        # Daemons that share a storage folder differ in their address.
+        name = re.sub(r"\W+", "-", config.zmq.control)[-200:]
+        self._bookmark = Bookmark(config.storage.directory / "active" / name)
+        self.turn = asyncio.Lock()
+        """Held by whatever may change the session."""
+        self.ledger = ledger = Ledger(hub, problems, self.note)
+        self.collector = collector = Collector(hub, ledger, self.link, self.config)
+        self._library = library = Library(ledger, self.worker, driver, problems)
+        self.search = Search(hub, ledger, library, self._lab, self.turn)
+        self.calibrator = Calibrator(hub, ledger, collector, library, self.search, self.config)
+        self.anchors = Anchors(hub, ledger, collector, library, self.calibrator, self.config)
+        self.recording = Recording(hub, ledger, problems, self.config)
+        self.marker_status: Callable[[], Body] | None = None
+        self._closed = False
+
+    def config(self) -> Config:
+        return self._config
+
+    def _lab(self) -> Lab:
+        device = device_facts(self._config.source) | {"source_state": self.driver.state()}
+        return Lab(self._config.screen, self._config.storage.directory, device)
+
+    def note(self) -> None:
+        """Leave word of the present state, in case of a crash."""
+        if not self._closed:
+            tracker = msgspec.convert(self._lab().device, Tracker)
+            session = self.ledger.session.own_part()
+            self._bookmark.note(Interrupted(session, self.recording.wanted, tracker))
+
+    async def resume(self) -> None:
+        """Carry on from a daemon that has just crashed. Call it before any command or sample."""
+        if (crashed := self._bookmark.interrupted) is None:
+            return
+        was, active = crashed.session, None
+        with suppress(GazedError):
+            if was.active:
+                crashed.tracker.check(was.active, self._config.source)
+                if crashed.tracker.source_state:
+                    self.driver.restore(crashed.tracker.source_state)
+                active = replace(was.active, seen_t=None)
+        kept = {key: getattr(was, key) for key in ("person", "task", "frozen", "validated")}
+        self.ledger.enter(facts.Snapshot(replace(self.ledger.session, active=active, **kept)))
+        log.warning("The last daemon crashed, and its session goes on.")
+        if crashed.recording:
+            self.recording.expect()
+            await self.recording.start(was.task, insist=True)
+        self.note()
+
+    def restore(self, recorded: Session, seq: int) -> None:
+        """For replay: take on a recorded session's mapper and its doubt."""
+        self.hub.pipeline.next_seq, own = seq, self.ledger.session
+        shift = Shift(own.shift.t, recorded.shift.cause)
+        if active := recorded.active:
+            seen_t = None if recorded.shifted else own.shift.t
+            active = replace(
+                active, owner=own.person, seen_t=seen_t, samples=None, anchor_look=None
+            )
+        taken = replace(own, active=active, epoch=recorded.epoch, shift=shift)
+        self.ledger.enter(facts.Snapshot(taken.own_part()))
+
+    def reload(self, wanted: Config) -> None:
+        old, hub = self._config, self.hub
+        config, left = merge(old, wanted, streams_open=bool(hub.sinks))
+        self._config = config
+        if config.screen != old.screen:
+            hub.end_events()
+            shift = Shift(hub.sample_now(), "screen")
+            self.ledger.enter(facts.Shifted(shift, self.ledger.session.epoch))
+            hub.publisher.message("status", {"ok": True} | self.status())
+        if changes_signal(old, config):
+            hub.pipeline.configure(config.source, config.screen)
+        hub.record("config", {"t": hub.now(), "config": config.to_dict()})
+        needs = f"Restart gazed to apply the change to {', '.join(left)}." if left else None
+        self.problems.set("configuration", needs)
+
+    def tick(self) -> None:
+        self.hub.tick(self.hub.now())
+        self.collector.tick()
+        self.recording.tick()
+
+    def status(self) -> Body:
+        config, problems = self._config, self.problems
+        no_markers = {"connected": False, "stream": None, "problem": problems.get("LSL")}
+        return {
+            "protocol": PROTOCOL,
+            "version": __version__,
+            "t": self.hub.now(),
+            "publish": self.hub.publisher.address,
+            "console": config.console and f"http://{config.console.address}",
+            "screen": asdict(config.screen),
+            "scene": config.scene is not None,
+            "window_ms": config.calibration.window_ms,
+            "limit_deg": config.limit_deg,
+            "layouts": config.source.layouts,
+            "source": self.link.status(),
+            "markers": self.marker_status() if self.marker_status else no_markers,
+            **views.status(self.ledger.session),
+            "restorable": self._bookmark.restorable,
+            "search": self.search.status(),
+            "recording": self.recording.path,
+            "recording_problem": problems.get("recording"),
+            "problems": problems.sentences(),
+        }
+
+    async def close(self) -> None:
+        self.collector.cancel()
+        await self.search.close()
+        await self._library.close()
+        self.hub.end_events()
+        await self.recording.close()
+        self._closed = True
+        await asyncio.wait([asyncio.wrap_future(self._bookmark.close())], timeout=0.5)

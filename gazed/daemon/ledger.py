@@ -1,0 +1,68 @@
+"""The live session. A fact that is entered here reaches the gaze, the topics and the recording."""
+
+from collections.abc import Callable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from gazed.daemon.hub import Hub
+from gazed.daemon.problems import Problems, log
+from gazed.errors import GazedError
+from gazed.pipeline import active_in
+from gazed.samples import Sample
+from gazed.session import facts, trust, views
+from gazed.session.apply import apply
+from gazed.session.records import MapperRecord, Shift
+from gazed.session.state import Session
+
+
+class Ledger:
+    def __init__(self, hub: Hub, problems: Problems, changed: Callable[[], None]) -> None:
+        self._hub, self._problems, self._changed = hub, problems, changed
+        self.session = Session.new(hub.now())
+        self._latest = facts.Fact(t=self.session.run, seq=0)
+        hub.on_new_epoch = self._note_shift
+
+    def require_active(self) -> MapperRecord:
+        if self.session.active is None:
+            raise GazedError(
+                "There is no mapper yet. Calibrate first, or bring one back with `use`."
+            )
+        return self.session.active
+
+    def enter(self, fact: facts.Fact) -> None:
+        """It runs on the loop, so a swap falls between two samples."""
+        hub, pipeline, before = self._hub, self._hub.pipeline, self.session
+        fact = replace(fact, t=max(hub.sample_now(), self._latest.t), seq=pipeline.next_seq)
+        after = apply(before, fact)
+        if (active := active_in(after, pipeline.active)) is None:
+            hub.end_events()
+        if active is not pipeline.active:
+            pipeline.install(active)
+        self.session, self._latest, hub.epoch = after, fact, after.epoch
+        hub.record(*_stored(fact))
+        for topic, body in views.messages(fact, before, after):
+            if topic == "calibration.mapper":
+                why = body["why"]
+                log.info("Mapper %s: %s.", body["mapper"] or "cleared", why, extra={"part": why})
+            hub.message(topic, {"t": fact.t} | body, unpublished="definition")
+        self._problems.set("gaze", trust.doubt(after))
+        self._changed()
+
+    def greeting(self) -> Iterator[views.Message]:
+        """The state so far, dated by the last change to it, for a recording that begins now."""
+        session, t, seq = self.session, self._latest.t, self._latest.seq
+        if session.person.known:
+            who = {"label": session.person.label, "task": session.task}
+            yield "command", {"t": t, "cmd": "participant"} | who
+        for topic, body in views.greeting(session, seq):
+            yield topic, {"t": t} | body
+        yield _stored(facts.Snapshot(session.own_part(), t=t, seq=seq))
+
+    def _note_shift(self, first: Sample) -> None:
+        self.enter(facts.Shifted(Shift(first.t, "signal"), first.epoch))
+
+
+def _stored(fact: facts.Fact) -> views.Message:
+    body = msgspec.to_builtins(fact)
+    return body["topic"], body

@@ -1,0 +1,1 @@
+"""Calibrate a recording again, with another mapper or window and with anchors in hindsight."""

@@ -1,0 +1,144 @@
+"""Which fit, anchors and trust hold when. All of it is read off the session's states."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+
+import numpy as np
+from msgspec.structs import replace
+
+from gazed.angles import Floats
+from gazed.calibration.calibration import Calibration
+from gazed.calibration.collection import Gathered
+from gazed.calibration.hindsight import Hindsight
+from gazed.refit.samples import Excerpts
+from gazed.session import facts
+from gazed.session.apply import Moment
+from gazed.session.records import MapperRecord
+from gazed.session.state import Session
+
+
+@dataclass(frozen=True)
+class Fit:
+    record: MapperRecord
+    calibration: Calibration
+    collected: facts.Collected
+    gathered: Gathered
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Gaze from `start` on, between two possible shifts of the signal."""
+
+    start: float
+    hindsight: Hindsight
+    earliest_t: float
+    """A shift came at `start`, so the first anchor after it holds back to there."""
+
+    def each_eye(self, t: Floats, eye: Floats) -> Floats:
+        return self.hindsight.each_eye(np.maximum(t, self.earliest_t), eye)
+
+
+@dataclass
+class Reign:
+    """The time in which one fit is in use, or else the live mappers."""
+
+    start: float
+    fit: Fit | None
+    moments: list[Moment] = field(default_factory=list)
+    corrections: list[Correction] = field(default_factory=list)
+
+    def correction_at(self, t: float) -> Correction:
+        return self.corrections[bisect_right(self.corrections, t, key=lambda c: c.start) - 1]
+
+
+def reigns(moments: Sequence[Moment], fits: dict[str, Fit], excerpts: Excerpts) -> list[Reign]:
+    """A calibration applies from its own start, until another mapper or person takes over."""
+    waiting = sorted(fits.values(), key=lambda fit: -fit.collected.began)
+    found, before = [Reign(-math.inf, None)], Session.new(0.0)
+    for moment in moments:
+        fact, session = moment
+        while waiting and waiting[-1].collected.began <= fact.t:
+            found.append(Reign(fact.t, waiting.pop()))
+        fit = fits.get(session.active.samples or "") if session.active else None
+        if _takes_over(fact, before, session) and (fit is not found[-1].fit or _is_choice(fact)):
+            found.append(Reign(fact.t, fit))
+        found[-1].moments.append(moment)
+        before = session
+    anchors = _anchors(moments)
+    for reign in found:
+        if reign.fit and reign.moments:
+            reign.corrections = list(_corrections(reign, reign.fit, anchors, excerpts))
+            reign.moments = list(_refitted(reign.moments, reign.fit))
+    return [reign for reign in found if reign.moments]
+
+
+def _is_choice(fact: facts.Fact) -> bool:
+    return isinstance(fact, facts.Activated) and fact.cause == "chosen"
+
+
+def _takes_over(fact: facts.Fact, before: Session, after: Session) -> bool:
+    if isinstance(fact, facts.Activated):
+        return fact.cause not in ("undone", "improved")
+    if isinstance(fact, facts.Snapshot):
+        was, now = ((s.run, s.person, s.active and s.active.samples) for s in (before, after))
+        return was != now
+    return isinstance(fact, facts.Seated)
+
+
+_Anchors = dict[str | None, tuple[facts.Anchored, Session]]
+
+
+def _anchors(moments: Sequence[Moment]) -> _Anchors:
+    """By the mapper that each made, with the session that it came to."""
+    return {
+        fact.outcome["mapper"]: (fact, before)
+        for (_, before), (fact, _) in pairwise(moments)
+        if isinstance(fact, facts.Anchored)
+    }
+
+
+def _corrections(
+    reign: Reign, fit: Fit, anchors: _Anchors, excerpts: Excerpts
+) -> Iterator[Correction]:
+    """The anchors that count are those that the reign's last mapper had learnt from."""
+    active = reign.moments[-1].session.active
+    chain: list[tuple[facts.Anchored, Session]] = []
+    while active and active.anchor in anchors and len(chain) < len(anchors):
+        chain.append(anchors[active.anchor])
+        active = chain[-1][1].active
+    # An anchor says nothing about the other side of a shift, so each side is learnt apart.
+    sides: dict[float, list[tuple[Floats, Floats, Floats, bool]]] = {-math.inf: []}
+    for fact, before in reversed(chain):
+        if fact.t > fit.collected.t and len((rows := excerpts.fixation(fact.look))[0]):
+            jumps = fact.effect == "jump" and before.shift.t > fit.gathered.t[0]
+            sides.setdefault(before.shift.t if jumps else max(sides), []).append((*rows, jumps))
+    for start, windows in sides.items():
+        earliest_t = start if start == -math.inf else windows[0][0][-1]
+        yield Correction(start, fit.calibration.hindsight(windows), earliest_t)
+
+
+def _refitted(moments: list[Moment], fit: Fit) -> Iterator[Moment]:
+    """The same moments with the new fit. Hindsight can move trust only back to a known shift."""
+    for shift, group in groupby(moments, lambda moment: moment.session.shift):
+        last = (stretch := list(group))[-1].session
+        for fact, session in stretch:
+            if shift.t <= fit.gathered.t[0]:
+                fits = session.epoch == fit.gathered.epoch
+            else:
+                fits = _is_seen(last) and (shift.cause == "signal" or _is_seen(session))
+            live = session.active
+            contradicted = live and live.samples == fit.collected.id and live.flaw == "contradicted"
+            record = replace(
+                fit.record,
+                owner=session.person,
+                seen_t=shift.t if fits else None,
+                flaw="contradicted" if contradicted else None,
+            )
+            yield Moment(fact, replace(session, active=record, refusal=None))
+
+
+def _is_seen(session: Session) -> bool:
+    return session.active is not None and not session.shifted

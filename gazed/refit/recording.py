@@ -1,0 +1,99 @@
+"""A recording whose results, validations, gaze and events are computed afresh."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gazed.calibration.fit import calibrate
+from gazed.calibration.validation import judged, measure
+from gazed.errors import GazedError
+from gazed.mapping.kinds import find_kind
+from gazed.refit.plan import Fit, Reign, reigns
+from gazed.refit.rerun import Rerun
+from gazed.refit.samples import Excerpts
+from gazed.session import facts
+from gazed.session.apply import Moment
+from gazed.session.records import Body, MapperRecord
+from gazed.storage.recording import BLOCK_ROWS, Block, Message, Recording
+
+
+class Refitted(Recording):
+    """A live mapper stays where its samples are not in the file, or their refit is refused."""
+
+    def __init__(
+        self,
+        path: Path | str,
+        name: str | None = None,
+        mapper: str = "auto",
+        window_ms: tuple[float, float] | None = None,
+        progress: Callable[[Recording, Iterable[Block]], Iterable[Block]] = lambda _, raw: raw,
+    ) -> None:
+        super().__init__(path, name)
+        find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
+        self._excerpts = Excerpts(self, window_ms)
+        window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
+        self.origin = (
+            f"refitted, where accepted, as {mapper} with {window} and anchors in hindsight"
+        )
+        self._refusals: list[str] = []
+        self.fits: dict[str, Fit] = {}
+        calibrations = (c for c in self._excerpts.collections if c.purpose == "calibration")
+        for number, collected in enumerate(calibrations, 1):
+            try:
+                self.fits[collected.id or ""] = self._fit(collected, f"refit-{number}", mapper)
+            except GazedError as error:
+                self._refusals.append(f"refit-{number} was refused. {error}")
+        if not self.fits:
+            raise GazedError(" ".join(self._refusals))
+        self._reigns = reigns(self.moments, self.fits, self._excerpts)
+        latest: dict[str, Body] = {}
+        for reign in self._reigns:
+            if reign.fit:
+                reign.moments = list(self._validated(reign, reign.fit, latest))
+        self.moments = [moment for reign in self._reigns for moment in reign.moments]
+        self._rerun = cache(lambda: Rerun(self, progress(self, self.stream("raw")), self._reigns))
+
+    @property
+    def warnings(self) -> list[str]:
+        return super().warnings + self._refusals
+
+    def stream(self, role: str, rows: int = BLOCK_ROWS) -> Iterator[Block]:
+        return self._rerun().gaze() if role == "fast" else super().stream(role, rows)
+
+    def _events(self, containing: bytes) -> Iterator[Message]:
+        return self._rerun().events(containing)
+
+    def _fit(self, collected: facts.Collected, mapper_id: str, kind: str) -> Fit:
+        gathered, device = self._excerpts.gather(collected), self.device | collected.device
+        fitted = calibrate(*gathered[:3], screen=self.screen, mapper=kind, device=device)
+        if not fitted.accepted:
+            raise GazedError(" ".join(fitted.reasons))
+        about = {"t": collected.t, "mapper": mapper_id}
+        result = fitted.report() | about | {"notes": [*gathered.notes, *fitted.findings.notes]}
+        record = MapperRecord(mapper_id, "refitted", result=result, samples=collected.id)
+        return Fit(record, fitted, collected, gathered)
+
+    def _validated(self, reign: Reign, fit: Fit, latest: dict[str, Body]) -> Iterator[Moment]:
+        """Each validation is measured again on the gaze that is exported, and has its say."""
+        collections = {each.id: each for each in self._excerpts.collections}
+        for fact, session in reign.moments:
+            if isinstance(fact, facts.Validated) and (collected := collections.get(fact.samples)):
+                try:
+                    t, eye, target, _, notes, unseen = self._excerpts.gather(collected)
+                except GazedError as error:
+                    self._refusals.append(f"A validation was left out. {error}")
+                else:
+                    correction = reign.correction_at(t[0])
+                    gaze, weights = correction.each_eye(t, eye), correction.hindsight.weights
+                    about = {"t": fact.figures["t"], "mapper": fit.record.id, "notes": notes}
+                    figures = measure(t, gaze, weights, target, self.screen) | about
+                    fact = replace(fact, figures=judged(figures, fact.figures["limit_deg"], unseen))
+            if isinstance(fact, facts.Validated):
+                latest[fit.record.id] = fact.figures
+            if session.active and (validation := latest.get(fit.record.id)):
+                flaw = session.active.flaw if validation["passed"] else "failed"
+                active = replace(session.active, validation=validation, flaw=flaw)
+                session = replace(session, active=active)
+            yield Moment(fact, session)

@@ -1,0 +1,126 @@
+"""Runs the live pipeline over a recording's raw samples, and keeps what comes of it on the disk.
+
+A corrected mapper changes from sample to sample. So each eye's signal is mapped beforehand, a block
+at a time, and the pipeline gets a mapper that leaves it as it is.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from gazed.angles import Floats
+from gazed.mapping.mapper import AS_IS
+from gazed.outputs.streams import Rows, gaze_channels, message_json
+from gazed.pipeline import Active, Pipeline, active_in
+from gazed.refit.plan import Correction, Fit, Reign
+from gazed.session.state import Session
+from gazed.storage.recording import Block, Message, Recording
+
+
+class _Switch(NamedTuple):
+    t: float
+    session: Session
+    fit: Fit | None = None
+    correction: Correction | None = None
+
+
+def _switches(reigns: Sequence[Reign]) -> Iterator[_Switch]:
+    ends = [reign.start for reign in reigns[1:]] + [np.inf]
+    for reign, end in zip(reigns, ends, strict=True):
+        jumps = [t for each in reign.corrections for t in (each.start, *each.hindsight.jumps)]
+        changes: list[tuple[float, Session | None]] = [
+            (session.shift.t if session.epoch != before.epoch else fact.t, session)
+            for (_, before), (fact, session) in zip(
+                reign.moments[:1] + reign.moments, reign.moments, strict=False
+            )
+        ]
+        changes += [(t, None) for t in jumps if reign.start < t < end]
+        session = reign.moments[0].session
+        for t, changed in sorted(changes, key=lambda change: change[0]):
+            session = changed or session
+            yield _Switch(t, session, reign.fit, reign.correction_at(t) if reign.fit else None)
+
+
+class _Spill:
+    """Byte strings in a file without a name, which no kind of exit leaves behind."""
+
+    def __init__(self) -> None:
+        self._file, self._ends = tempfile.TemporaryFile(), [0]  # noqa: SIM115
+
+    def append(self, part: bytes) -> None:
+        self._ends.append(self._ends[-1] + self._file.write(part))
+
+    def __iter__(self) -> Iterator[bytes]:
+        for start, end in pairwise(self._ends):
+            self._file.seek(start)
+            yield self._file.read(end - start)
+
+
+class Rerun:
+    def __init__(self, recording: Recording, raw: Iterable[Block], reigns: Sequence[Reign]) -> None:
+        # The recorded times have the delay taken off already.
+        source = replace(recording.setup.settings(), delay_ms=0.0)
+        self._pipeline, self._rows = Pipeline(source, recording.screen), Rows(source)
+        self._labels = ["t", *(channel["label"] for channel in gaze_channels(source))]
+        self._gaze, self._events = _Spill(), _Spill()
+        self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
+        self._last_seen: tuple[Floats, Floats] | None = None
+        switches = [self._now, *_switches(reigns)]
+        starts = np.maximum.accumulate([switch.t for switch in switches])
+        for block in raw:
+            which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1
+            for rows in np.split(np.arange(len(which)), np.flatnonzero(np.diff(which)) + 1):
+                self._switch(switches[which[rows[0]]])
+                self._run({key: column[rows] for key, column in block.items()})
+        self._keep(self._pipeline.end_events())
+
+    def gaze(self) -> Iterator[Block]:
+        for part in filter(None, self._gaze):
+            table = np.frombuffer(part).reshape(-1, len(self._labels))
+            yield dict(zip(self._labels, table.T, strict=True))
+
+    def events(self, containing: bytes) -> Iterator[Message]:
+        lines = (line for part in self._events for line in part.splitlines())
+        return (msgspec.json.decode(line) for line in lines if containing in line)
+
+    def _switch(self, to: _Switch) -> None:
+        if to is self._now:
+            return
+        pipeline, before, self._now = self._pipeline, self._now, to
+        if to.fit and (mapper := to.fit.calibration.mapper):
+            as_is = replace(mapper, eyes=tuple(eye and AS_IS for eye in mapper.eyes))
+            active: Active | None = Active(to.fit.record.id, as_is, to.session.trusted_epoch)
+        else:
+            active = active_in(to.session, pipeline.active)
+        if active is None or to.session.run != before.session.run:
+            self._keep(pipeline.end_events())
+        last_seen: tuple[float, ...] = ()
+        if self._last_seen and (to.correction or before.correction):
+            t, eye = self._last_seen
+            jumped = to.correction and to.t in to.correction.hindsight.jumps
+            if jumped or to.correction is not before.correction:
+                last_seen = tuple(self._mapped(np.maximum(t, to.t), eye)[0].tolist())
+        pipeline.install(active, last_seen)
+
+    def _mapped(self, t: Floats, eye: Floats) -> Floats:
+        correction = self._now.correction
+        return np.hstack(list(correction.each_eye(t, eye))) if correction else eye
+
+    def _run(self, block: Block) -> None:
+        t, eye, pipeline = block["t"], self._recording.eye(block), self._pipeline
+        if len(seen := np.flatnonzero(np.isfinite(eye).any(axis=1))[-1:]):
+            self._last_seen = t[seen], eye[seen]
+        gaze, events = [], []
+        for read in self._recording.reads(block, self._mapped(t, eye)):
+            gaze += (fast := pipeline.fast(read))
+            events += pipeline.events(fast)
+        self._gaze.append(np.array(self._rows.gaze(gaze), float).tobytes())
+        self._keep(events)
+
+    def _keep(self, events: Iterable[tuple[str, Message]]) -> None:
+        self._events.append(b"\n".join(message_json(*event) for event in events))

@@ -1,0 +1,1 @@
+"""The one account of a session, for live use and every reader: facts, and the state they give."""

@@ -1,0 +1,74 @@
+"""From one state to the next. A fact about a mapper that the reader has missed changes nothing."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from gazed.session import facts, trust
+from gazed.session.facts import Fact
+from gazed.session.records import Person
+from gazed.session.state import Session
+
+
+class Moment(NamedTuple):
+    fact: Fact
+    session: Session
+    """From then until the next."""
+
+
+def moments(recorded: Iterable[Fact]) -> Iterator[Moment]:
+    session = Session.new(0.0)
+    for fact in recorded:
+        yield Moment(fact, session := apply(session, fact))
+
+
+def apply(session: Session, fact: Fact) -> Session:
+    match fact:
+        case facts.Snapshot(session=told):
+            told = replace(told, mappers=session.mappers if told.run == session.run else {})
+            return told.using(told.active) if told.active else told
+        case facts.Seated(person=person, task=task):
+            signal = session.shift, session.epoch
+            return Session(session.run, person, *signal, task, mappers=session.mappers)
+        case facts.Named(person=person):
+            return _named(session, person)
+        case facts.Tasked(task=task):
+            return replace(session, task=task)
+        case facts.Frozen(on=on):
+            return replace(session, frozen=on, validated=False)
+        case facts.Shifted(shift=shift, epoch=epoch):
+            return replace(trust.after_shift(session, shift), epoch=epoch)
+        case facts.Began(purpose=purpose):
+            return replace(session, collecting=purpose)
+        case facts.Collected(id=None):
+            return replace(session, collecting=None)
+        case facts.Collected(targets=targets, purpose=purpose):
+            validated = purpose == "validation"
+            return replace(session, collecting=None, targets=targets, validated=validated)
+        case facts.Refused(mapper=mapper):
+            session = session.keeping(mapper) if mapper else session
+            return session if fact.refit else replace(session, refusal=fact.result)
+        case facts.Activated(mapper=mapper, cause="improved" | "undone"):
+            return session.using(mapper)
+        case facts.Activated(mapper=mapper, cause=cause):
+            missed = session.missed and cause != "calibrated"
+            return replace(session.using(mapper), refusal=None, missed=missed)
+        case facts.Validated() if session.active:
+            return trust.after_validation(session, session.active, fact)
+        case facts.Checked() if session.active:
+            return trust.after_fixation(session, session.active, fact)
+        case facts.Anchored() if session.active:
+            mapper = session.active.anchored(fact.outcome["mapper"], fact.t, fact.look, fact.effect)
+            mapper = replace(mapper, definition=fact.definition)
+            return trust.after_fixation(session.using(mapper), mapper, fact)
+    return session
+
+
+def _named(session: Session, person: Person) -> Session:
+    others = {key: m for key, m in session.mappers.items() if m.owner != session.person}
+    named = replace(session, person=person, mappers=others)
+    for mapper in session.mappers.values():
+        if mapper.owner == session.person:
+            named = named.keeping(replace(mapper, owner=person))
+    return named.using(replace(named.active, owner=person)) if named.active else named

@@ -1,0 +1,129 @@
+"""What has happened. A fact is made only once a command has succeeded, and is never taken back.
+
+Recordings store facts as JSON, so their names and fields are part of the format.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import field
+
+from gazed.session.records import Body, Effect, Look, MapperRecord, Person, Purpose, Record, Shift
+from gazed.session.state import Session
+
+Cause: TypeAlias = Literal["calibrated", "refitted", "chosen", "improved", "undone"]
+
+
+def _topic(name: str) -> str:
+    return f"session.{name.lower()}"
+
+
+class Fact(Record, frozen=True, kw_only=True, tag_field="topic", tag=_topic):
+    t: float = 0.0
+    seq: int = -1
+    """The first raw sample after it."""
+
+
+class Snapshot(Fact, frozen=True):
+    """The state so far, for a reader that came late."""
+
+    session: Session
+
+
+class Seated(Fact, frozen=True):
+    person: Person
+    task: str | None = None
+
+
+class Named(Fact, frozen=True):
+    """Whoever sits there proves to be this person."""
+
+    person: Person
+
+
+class Tasked(Fact, frozen=True):
+    task: str
+
+
+class Frozen(Fact, frozen=True):
+    on: bool
+
+
+class Shifted(Fact, frozen=True):
+    shift: Shift
+    epoch: int
+
+
+class Began(Fact, frozen=True):
+    purpose: Purpose
+
+
+class Collected(Fact, frozen=True):
+    """A collection ended. One that was cancelled has no `id`."""
+
+    purpose: Purpose
+    id: str | None
+    began: float
+    looks: tuple[Look, ...]
+    discarded: tuple[Look, ...] = ()
+    path: tuple[tuple[float, float, float], ...] = ()
+    """Time, x and y of a moving target."""
+    redoes: str | None = None
+    targets: tuple[Body, ...] = ()
+    device: Body = field(default_factory=dict)
+    """The gate's limit and the prior at that time, since a reload can change them."""
+
+
+class Refused(Fact, frozen=True):
+    """A fit was made or tried, and is not put to use."""
+
+    result: Body
+    mapper: MapperRecord | None = None
+    refit: bool = False
+
+
+class Activated(Fact, frozen=True):
+    mapper: MapperRecord
+    cause: Cause
+    undoes: Look | None = None
+    """The anchor that is taken back."""
+
+
+class Validated(Fact, frozen=True):
+    figures: Body
+    start: float
+    samples: str | None = None
+
+
+class Checked(Fact, frozen=True):
+    look: Look
+    miss_deg: float | None
+    limit_deg: float
+    figures: Body
+
+
+class Anchored(Fact, frozen=True):
+    """The active mapper gave way to one that knows this anchor."""
+
+    look: Look
+    miss_deg: float | None
+    limit_deg: float
+    outcome: Body
+    effect: Effect
+    definition: Body | None
+
+
+AnyFact: TypeAlias = (
+    Snapshot
+    | Seated
+    | Named
+    | Tasked
+    | Frozen
+    | Shifted
+    | Began
+    | Collected
+    | Refused
+    | Activated
+    | Validated
+    | Checked
+    | Anchored
+)

@@ -1,0 +1,110 @@
+"""What facts and the session's state are made of."""
+
+import math
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+SAME_PLACE = 0.005
+
+Body: TypeAlias = dict[str, Any]
+"""A message or a reply."""
+Purpose: TypeAlias = Literal["calibration", "validation"]
+Effect: TypeAlias = Literal["applied", "held back", "slip", "jump"]
+"""What an anchor did. A slip confirms one that was held back; a jump follows a possible shift."""
+Flaw: TypeAlias = Literal["failed", "refused", "borrowed", "contradicted"]
+"""What speaks against a mapper as a whole, so that only a validation can clear it."""
+ShiftCause: TypeAlias = Literal["restart", "signal", "screen", "misses"]
+
+
+class Record(Struct, frozen=True, omit_defaults=True): ...
+
+
+class Person(Record, frozen=True):
+    key: str
+    """The label, or else a random word, so that two people without labels are told apart."""
+    label: str | None = None
+    known: bool = True
+    """False for whoever sits there before anyone has been announced."""
+
+
+class Look(Record, frozen=True):
+    """The time in which one point was to be fixated."""
+
+    x: float
+    y: float
+    start: float
+    end: float
+    onset: float | None = None
+    """When the target appeared; None where the interval was given outright."""
+    gone: float | None = None
+    """When it disappeared, if that is known."""
+
+    def is_at(self, x: float, y: float) -> bool:
+        return math.dist((self.x, self.y), (x, y)) < SAME_PLACE
+
+    def repeats(self, other: "Look | None") -> bool:
+        """Whether this is mostly the other's time, and so no second piece of evidence."""
+        return other is not None and any(
+            a.start <= (b.start + b.end) / 2 <= a.end for a, b in ((self, other), (other, self))
+        )
+
+    def within(self, window_ms: tuple[float, float]) -> "Look":
+        """The same showing of a target, with another window."""
+        if self.onset is None:
+            return self
+        start, end = (self.onset + ms / 1000 for ms in window_ms)
+        return replace(self, start=start, end=end if self.gone is None else min(end, self.gone))
+
+
+class Shift(Record, frozen=True):
+    """From `t` on, the signal may have another offset."""
+
+    t: float
+    cause: ShiftCause
+
+
+class MapperRecord(Record, frozen=True):
+    """A mapper, where it came from, and what has been measured of it."""
+
+    id: str
+    why: str
+    t: float | None = None
+    owner: Person | None = None
+    borrowed: bool = False
+    """It goes back to another person's calibration, of which nothing else is kept here."""
+    definition: Body | None = None
+    result: Body | None = None
+    validation: Body | None = None
+    samples: str | None = None
+    """The id of the collection that it was fitted to."""
+    fit: str | None = None
+    """The mapper that this one is, but for anchors."""
+    anchor: str | None = None
+    """The mapper that its latest anchor made."""
+    anchor_look: Look | None = None
+    before_anchor: str | None = None
+    """The mapper that `undo` returns to."""
+    unconfirmed: bool = False
+    """It rests on one anchor after a possible shift."""
+    flaw: Flaw | None = None
+    seen_t: float | None = None
+    """When it was last seen to fit the signal, if it was since the daemon started."""
+
+    def anchored(self, mapper_id: str, t: float, look: Look, effect: Effect) -> "MapperRecord":
+        why = "an anchor was set aside" if effect == "held back" else "anchored"
+        links = {"anchor": mapper_id, "anchor_look": look, "before_anchor": self.id}
+        unconfirmed = effect == "jump" or (self.unconfirmed and effect == "held back")
+        return replace(self, id=mapper_id, why=why, t=t, unconfirmed=unconfirmed, **links)
+
+    def refitted(self, mapper_id: str, t: float, why: str) -> "MapperRecord":
+        """Another fit to the same samples and anchors. It inherits doubt, but no validation."""
+        return replace(self, id=mapper_id, fit=mapper_id, why=why, t=t, validation=None)
+
+    def lent_to(self, person: Person) -> "MapperRecord":
+        bare = MapperRecord(self.id, self.why, self.t, person, True, self.definition, fit=self.fit)
+        return replace(bare, before_anchor=self.before_anchor, flaw="borrowed")
+
+    def seen(self, t: float) -> "MapperRecord":
+        return replace(self, seen_t=max(t, self.seen_t or t), unconfirmed=False)

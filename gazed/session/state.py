@@ -1,0 +1,90 @@
+"""The session at one moment. `apply` gives the next, and nothing else changes it."""
+
+from msgspec import field
+from msgspec.structs import replace
+
+from gazed.session.records import Body, Look, MapperRecord, Person, Purpose, Record, Shift
+
+LISTED_MAPPERS = 100
+NO_EPOCH = -1
+
+
+class Session(Record, frozen=True):
+    run: float
+    """When the daemon started."""
+    person: Person
+    shift: Shift
+    """The latest moment at which the signal may have shifted."""
+    epoch: int = 0
+    """The `Sample.epoch` since then."""
+    task: str | None = None
+    active: MapperRecord | None = None
+    collecting: Purpose | None = None
+    targets: tuple[Body, ...] = ()
+    """The last word on each target of the collection that was finished last."""
+    refusal: Body | None = None
+    """The result of the latest calibration, if that gave no mapper and none was chosen since."""
+    last_look: Look | None = None
+    missed: bool = False
+    """The last known fixation missed by more than the limit."""
+    frozen: bool = False
+    validated: bool = False
+    """A validation has frozen the mapper."""
+    mappers: dict[str, MapperRecord] = field(default_factory=dict)
+    """Everyone's recent mappers. A recording has those that it saw being made or used."""
+
+    @classmethod
+    def new(cls, t: float) -> "Session":
+        return cls(t, Person(f"{t!r}", known=False), Shift(t, "restart"))
+
+    @property
+    def shifted(self) -> bool:
+        """The active mapper has not been seen to fit since the signal may have shifted."""
+        return bool(
+            self.active and (self.active.seen_t is None or self.active.seen_t < self.shift.t)
+        )
+
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.active and self.active.flaw) or self.shifted
+
+    @property
+    def trusted_epoch(self) -> int:
+        """Gaze is `ok` for samples of this epoch only, so doubt begins with the very sample."""
+        return NO_EPOCH if self.doubtful or not self.active else self.epoch
+
+    @property
+    def is_frozen(self) -> bool:
+        by_validation = self.collecting == "validation" if self.collecting else self.validated
+        return self.frozen or by_validation
+
+    @property
+    def result(self) -> Body | None:
+        return self.refusal or (self.active.result if self.active else None)
+
+    def may_be(self, person: Person) -> bool:
+        """Whether all that has been done so far may be this person's."""
+        if self.person.known:
+            return person.key == self.person.key
+        return not (self.active or self.refusal or self.collecting)
+
+    def find(self, mapper_id: str) -> MapperRecord | None:
+        """As this person has it, or else as its owner does."""
+        theirs = (m for m in self.mappers.values() if m.id == mapper_id)
+        own = self.mappers.get(f"{self.person.key}/{mapper_id}")
+        return own or min(theirs, key=lambda mapper: mapper.borrowed, default=None)
+
+    def keeping(self, mapper: MapperRecord) -> "Session":
+        mappers = self.mappers | {f"{self.person.key}/{mapper.id}": mapper}
+        if len(mappers) > LISTED_MAPPERS:
+            # Anchors come by the thousand, and must not push out the fits that they build on.
+            older = list(mappers)[: -LISTED_MAPPERS // 2]
+            del mappers[min(older, key=lambda key: not mappers[key].before_anchor)]
+        return replace(self, mappers=mappers)
+
+    def using(self, mapper: MapperRecord) -> "Session":
+        return replace(self.keeping(mapper), active=mapper)
+
+    def own_part(self) -> "Session":
+        """Without anything of other people."""
+        return replace(self, mappers={})

@@ -1,0 +1,84 @@
+"""When gaze is `ok`. Doubt comes from measurements, and goes only on evidence.
+
+There are two doubts. A *flaw* speaks against a mapper as a whole: it stays with the mapper, passes
+to those made from it, and only a validation clears it. A *shift* says that the signal may have
+moved: it holds for every mapper that has not been seen to fit since, and one point can clear it.
+"""
+
+import math
+
+from msgspec.structs import replace
+
+from gazed.session.facts import Anchored, Checked, Validated
+from gazed.session.records import Flaw, MapperRecord, Shift, ShiftCause
+from gazed.session.state import Session
+
+LEAST_AGREEMENT_DEG = 1.0
+AGREEMENT_FACTOR = 1.5
+
+_FLAWS: dict[Flaw, str] = {
+    "failed": "the mapper failed its validation",
+    "refused": "the mapper was refused when it was fitted",
+    "borrowed": "the mapper was made for another person",
+    "contradicted": "the mapper misses the targets that were shown last",
+}
+_SHIFTS: dict[ShiftCause, str] = {
+    "restart": "the mapper is from before gazed was started, so the signal may have shifted",
+    "signal": "the tracker was reconnected or lost its place, so the signal may have shifted",
+    "screen": "the screen has changed",
+    "misses": "two known fixations in a row were missed, so the signal may have shifted",
+}
+
+
+def doubt(session: Session) -> str | None:
+    """Why gaze is doubtful, and what mends it."""
+    if not (session.doubtful and (active := session.active)):
+        return None
+    if active.flaw:
+        return f"Gaze is doubtful: {_FLAWS[active.flaw]}. Pass a validation, or calibrate again."
+    cause = "restart" if active.seen_t is None else session.shift.cause
+    remedy = "a second anchor or a check" if active.unconfirmed else "a check or an anchor"
+    return f"Gaze is doubtful: {_SHIFTS[cause]}. Send {remedy}, or calibrate again."
+
+
+def agreement_deg(mapper: MapperRecord, limit_deg: float) -> float:
+    """A known fixation agrees with the mapper if it misses by no more than this."""
+    measured = mapper.validation or {}
+    error_deg = mapper.result["error_deg"] if mapper.result else measured.get("accuracy_deg")
+    return min(max(LEAST_AGREEMENT_DEG, AGREEMENT_FACTOR * (error_deg or 0)), limit_deg)
+
+
+def after_shift(session: Session, shift: Shift) -> Session:
+    return replace(session, shift=max(shift, session.shift, key=lambda s: s.t), missed=False)
+
+
+def after_validation(session: Session, mapper: MapperRecord, fact: Validated) -> Session:
+    mapper = replace(mapper, validation=fact.figures)
+    if not fact.figures["passed"]:
+        return session.using(replace(mapper, flaw="failed"))
+    return replace(session.using(replace(mapper.seen(fact.start), flaw=None)), missed=False)
+
+
+def after_fixation(session: Session, mapper: MapperRecord, fact: Checked | Anchored) -> Session:
+    """An anchor's `miss_deg` is by the mapper from before it."""
+    look, effect = fact.look, fact.effect if isinstance(fact, Anchored) else None
+    if fact.miss_deg is None or look.start < session.shift.t:
+        return session
+    far, learnt = fact.miss_deg > fact.limit_deg, effect not in (None, "held back")
+    is_news = not look.repeats(session.last_look) and not (
+        effect is None and look.repeats(mapper.anchor_look)
+    )
+    if effect == "slip":
+        # The mappers from before it are as far off as these two anchors were.
+        session = after_shift(session, Shift(look.start, "misses")) if far else session
+        session = session.using(mapper.seen(look.start))
+    elif fact.miss_deg <= agreement_deg(mapper, fact.limit_deg):
+        if is_news or not session.shifted:
+            session = session.using(mapper.seen(look.start))
+    elif far and is_news and not learnt and session.missed and not session.shifted:
+        # It came before the first of the two, but after the mapper was last seen to fit.
+        first_t = min(look.start, (session.last_look or look).start)
+        since_t = max(first_t, math.nextafter(mapper.seen_t or 0, math.inf))
+        session = after_shift(session, Shift(since_t, "misses"))
+    missed = far and not learnt if is_news or learnt else session.missed
+    return replace(session, last_look=look, missed=missed)

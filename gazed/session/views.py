@@ -1,0 +1,100 @@
+"""The session as clients see it: its messages, and its parts of replies."""
+
+from collections.abc import Iterator
+
+from gazed.session import facts
+from gazed.session.records import Body, MapperRecord
+from gazed.session.state import Session
+
+Message = tuple[str, Body]
+
+_WHY = {"chosen": "chosen with `use`", "undone": "an anchor was undone"}
+
+
+def messages(fact: facts.Fact, before: Session, after: Session) -> Iterator[Message]:
+    if after.collecting != before.collecting:
+        yield "calibration.state", {"collecting": after.collecting}
+    if why := _why_swapped(fact, before, after):
+        yield _announcement(after, why, fact.seq)
+    match fact:
+        case facts.Activated(cause="calibrated" | "refitted") if fact.mapper.result:
+            yield "calibration.result", fact.mapper.result
+        case facts.Refused():
+            yield "calibration.result", fact.result
+        case facts.Validated():
+            yield "calibration.validation", fact.figures
+        case facts.Checked():
+            yield "calibration.check", fact.figures
+        case facts.Anchored():
+            yield "calibration.anchor", fact.outcome
+
+
+def why_in_use(fact: facts.Fact, session: Session) -> str:
+    if not session.active:
+        return "a new participant" if isinstance(fact, facts.Seated) else "no mapper yet"
+    cause = fact.cause if isinstance(fact, facts.Activated) else ""
+    return _WHY.get(cause, session.active.why)
+
+
+def _why_swapped(fact: facts.Fact, before: Session, after: Session) -> str | None:
+    if isinstance(fact, facts.Seated | facts.Activated) or _id(after) != _id(before):
+        return why_in_use(fact, after)
+    if after.doubtful != before.doubtful:
+        return "gaze is doubtful" if after.doubtful else "gaze is trusted again"
+    return None
+
+
+def _id(session: Session) -> str | None:
+    return session.active.id if session.active else None
+
+
+def _kind(mapper: MapperRecord | None) -> str | None:
+    described = mapper and (mapper.definition or mapper.result)
+    return described["kind"] if described else None
+
+
+def _announcement(session: Session, why: str, seq: int) -> Message:
+    about = {"mapper": _id(session), "kind": _kind(session.active), "why": why, "seq": seq}
+    definition = session.active and session.active.definition
+    return "calibration.mapper", about | {"doubtful": session.doubtful, "definition": definition}
+
+
+def greeting(session: Session, seq: int) -> Iterator[Message]:
+    """What a reader has missed that comes now."""
+    active = session.active
+    yield _announcement(session, why_in_use(facts.Fact(), session), seq)
+    if active and active.result:
+        yield "calibration.result", active.result
+    if active and active.validation:
+        yield "calibration.validation", active.validation
+
+
+def status(session: Session) -> Body:
+    return {
+        "mapper": _id(session),
+        "doubtful": session.doubtful,
+        "frozen": session.is_frozen,
+        "participant": {"label": session.person.label, "task": session.task},
+        "collecting": session.collecting,
+    }
+
+
+def report(session: Session) -> Body:
+    validation = session.active and session.active.validation
+    return {"targets": session.targets, "result": session.result, "validation": validation}
+
+
+def listing(session: Session) -> list[Body]:
+    rows: dict[str, Body] = {}
+    for mapper in session.mappers.values():
+        if not (mapper.borrowed and mapper.id in rows):
+            owner, result = None if mapper.borrowed else mapper.owner, mapper.result or {}
+            rows[mapper.id] = {
+                **{key: result.get(key) for key in ("formula", "error_deg", "accepted")},
+                **{key: getattr(mapper, key) for key in ("id", "why", "t")},
+                "kind": _kind(mapper),
+                "participant": owner and owner.label,
+                "own": owner == session.person,
+                "active": mapper.id == _id(session),
+            }
+    return list(rows.values())
