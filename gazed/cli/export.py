@@ -41,7 +41,21 @@ def run(arguments: Namespace) -> int:
         raise GazedError("The recording and each file to write need names of their own.")
     for path in files:
         check_free(path, arguments.force)
+    try:
+        _write(arguments)
+    except (LookupError, TypeError, ValueError) as error:
+        if Recording(arguments.recording, arguments.name).has_checksums:
+            raise
+        # Damage deep inside a message shows only when that part is used.
+        raise GazedError(
+            f"A message in {arguments.recording} seems to be damaged: {error!r}. Try another copy."
+        ) from error
+    for path in filter(None, (arguments.bids, *files)):
+        print(f"Wrote {path}")
+    return 0
 
+
+def _write(arguments: Namespace) -> None:
     recording, warnings = _open(arguments), []
     if arguments.bids:
         labels = (arguments.subject, arguments.session, arguments.task, arguments.run_index)
@@ -59,9 +73,6 @@ def run(arguments: Namespace) -> int:
         write_report(recording, with_progress(recording), arguments.report)
     for warning in recording.warnings + warnings:
         print(f"gazed: {warning}", file=sys.stderr)
-    for path in filter(None, (arguments.bids, *files)):
-        print(f"Wrote {path}")
-    return 0
 
 
 def _open(arguments: Namespace) -> Recording:

@@ -8,7 +8,7 @@ from gazed import lsl
 from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role
 from gazed.samples import Gaze, Sample
 from gazed.session.views import Message
-from gazed.storage.schema import Setup
+from gazed.storage.schema import Setup, sealed
 from gazed.storage.xdf import children
 
 CHUNK_ROWS = 6
@@ -47,7 +47,7 @@ class Outlets:
                 outlet.push_sample(row[1:], row[0], row is rows[-1])
 
     def message(self, topic: str, body: dict[str, Any]) -> None:
-        text = message_json(topic, body)
+        text = sealed(message_json(topic, body))
         self._outlets[message_role(topic)].push_sample([text.decode()], body["t"])
 
     def tick(self, now: float) -> None:
@@ -57,7 +57,7 @@ class Outlets:
         elif now >= self._state_due:
             self._state_due = now + REPEAT_STATE_S
             for message in self._greeting():
-                self._outlets["state"].push_sample([message_json(*message).decode()], now)
+                self._outlets["state"].push_sample([sealed(message_json(*message)).decode()], now)
 
     def close(self) -> None:
         # An outlet has no close(): it ends with its last reference.

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import struct
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +18,7 @@ from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, mes
 from gazed.samples import Gaze, Sample
 from gazed.storage import xdf
 from gazed.storage.calibrations import make_private_folder
-from gazed.storage.schema import Setup
+from gazed.storage.schema import Setup, sealed
 from gazed.storage.xdf import Tag
 
 WRITE_EVERY_S = 0.25
@@ -107,7 +108,9 @@ class Recorder:
         }
         head = xdf.MAGIC + xdf.chunk(Tag.FILE_HEADER, xdf.info_xml(header))
         head += b"".join(track.header() for track in self._tracks.values())
-        names = (re.sub(r"\W+", "-", name or "")[:24].strip("-") for name in (label, task))
+        names = (
+            re.sub(r"\W+", "-", _spellable(name or ""))[:24].strip("-") for name in (label, task)
+        )
         stem = "_".join([*filter(None, names), f"{started:%Y%m%d-%H%M%S}"])
         self.path, file = _create(folder, stem, b"" if insist else head)
         appender = Appender(file)
@@ -140,7 +143,7 @@ class Recorder:
             self._encode()
 
     def message(self, topic: str, body: dict[str, Any]) -> None:
-        self._tracks[message_role(topic)].add_text(body["t"], message_json(topic, body))
+        self._tracks[message_role(topic)].add_text(body["t"], sealed(message_json(topic, body)))
 
     def tick(self, now: float) -> None:
         self._now = now
@@ -187,6 +190,12 @@ class Recorder:
         return b"".join(
             self._tracks[role].take() for role in ("results", "events", "smooth", "fast", "raw")
         )
+
+
+def _spellable(name: str) -> str:
+    """An ASCII locale cannot name a file after every person."""
+    encoding = sys.getfilesystemencoding()
+    return name.encode(encoding, "replace").decode(encoding)
 
 
 def _create(folder: Path, stem: str, head: bytes) -> tuple[Path, BinaryIO]:

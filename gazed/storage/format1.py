@@ -11,12 +11,14 @@ from operator import itemgetter
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from gazed.angles import Floats
 from gazed.calibration.calibration import SLIPPED
 from gazed.calibration.validation import judged
+from gazed.samples import MAX_VALUE
 from gazed.session import facts
 from gazed.session.apply import apply
 from gazed.session.records import Body, Effect, Look, MapperRecord, Person, Shift
@@ -24,6 +26,38 @@ from gazed.session.state import Session
 from gazed.storage.schema import Setup
 
 _CAUSES: dict[Any, facts.Cause] = {"finish": "calibrated", "undo": "undone", "use": "refitted"}
+_KEYS = {
+    "event.fixation": "x y",
+    "event.saccade": "x y",
+    "event.pursuit": "x y",
+    "event.blink": "x y",
+    "calibration.state": "collecting",
+    "calibration.target": "",
+    "calibration.result": "mapper accepted",
+    "calibration.validation": "mapper",
+    "calibration.anchor": "mapper",
+    "calibration.check": "mapper",
+    "calibration.mapper": "mapper",
+    "calibration.search": "",
+    "calibration.window": "x y start end purpose",
+    "command": "cmd",
+    "command.error": "",
+    "config": "",
+    "marker": "text",
+}
+"""Every topic, and the keys that exports take from its messages."""
+
+
+def decode(text: bytes) -> Body | None:
+    """None if it is plainly damaged. There is no checksum to tell by."""
+    try:
+        message = msgspec.json.decode(text, type=Body)
+        keys = _KEYS[message["topic"]].split()
+        if message["topic"].startswith("event.") and message["phase"] != "start":
+            keys += {"end": ["aborted", "duration_s"]}[message["phase"]]
+        return message if message.keys() >= set(keys) and abs(message["t"]) < MAX_VALUE else None
+    except (msgspec.DecodeError, ValueError, LookupError, TypeError):
+        return None
 
 
 def with_scene(setup: Setup, header: Element) -> Setup:
@@ -35,13 +69,21 @@ def with_scene(setup: Setup, header: Element) -> Setup:
 
 
 def migrate(
-    messages: list[Body], participant: Body, setup: Setup, raw: Iterable[dict[str, Floats]]
+    messages: list[Body],
+    participant: Body,
+    setup: Setup,
+    raw: Iterable[dict[str, Floats]],
+    lost_t: set[float],
 ) -> list[facts.Fact]:
+    """The times of messages that make no sense are added to `lost_t`."""
     reader = _Reader(setup)
     first = [{"topic": "command", "cmd": "participant", "t": 0.0} | participant]
     in_order = heapq.merge(_signal_changes(raw), messages, key=itemgetter("t"))
     for message in (*first * any(participant.values()), *in_order):
-        reader.read(message)
+        try:
+            reader.read(message)
+        except (LookupError, TypeError, ValueError):
+            lost_t.add(message["t"])
     return reader.facts
 
 

@@ -22,7 +22,16 @@ from gazed.errors import GazedError
 from gazed.samples import Sample, eye_labels
 from gazed.session.apply import Moment, moments
 from gazed.session.facts import AnyFact, Fact
-from gazed.storage.schema import BLINK, FORMAT_VERSION, STATES, UNCALIBRATED, Setup, mapper_code
+from gazed.storage.schema import (
+    BLINK,
+    FORMAT_VERSION,
+    LOST,
+    STATES,
+    UNCALIBRATED,
+    Setup,
+    mapper_code,
+    unsealed,
+)
 from gazed.storage.xdf_reader import XdfFile, XdfStream
 
 Message: TypeAlias = dict[str, Any]
@@ -34,6 +43,10 @@ Time = TypeVar("Time", float, Floats)
 BLOCK_ROWS = 1 << 14
 NO_GAZE = len(STATES)
 """The `state` of a raw sample for which no gaze was recorded, such as a late eye's."""
+_RAW_LABELS = ("confidence", "seq", "epoch", "only", "first")
+_GAZE_LABELS = ("x", "y", "state", "outside", "mapper")
+_FEW_ORPHANS = 4
+"""More gaze in a row without its raw samples is a recorder's reconnection, not a damaged time."""
 _CLOCK_JUMP_S = 1.0
 _OFFSET_NOISE_S = 1e-4
 
@@ -72,9 +85,20 @@ class Recording:
         self.per_eye_labels = ("gaze1_x", "gaze1_y", "gaze2_x", "gaze2_y") * (
             len(self.device["eyes"]) - 1
         )
+        needed = {
+            "raw": (*self.eye_labels, *_RAW_LABELS),
+            "fast": (*_GAZE_LABELS, "seq", *self.per_eye_labels),
+        }
+        for role in needed.keys() & self._streams.keys():
+            labels = _labels(self._streams[role])
+            if set(needed[role]) - set(labels) or len(labels) != self._streams[role].channels:
+                raise GazedError(f"The header of {path} is damaged: its channels are {labels}.")
         self.sample_count = sum(raw.counts)
         self.origin = f"as gazed {self.version} published it"
+        self.has_checksums = found != "1"
         self._span = (-np.inf, np.inf)
+        self._lost_t: set[float] = set()
+        """When damage was found that has no one place in the file."""
         self.started = self._file.header.findtext("datetime")
 
     @cached_property
@@ -87,7 +111,7 @@ class Recording:
             from gazed.storage.format1 import migrate
 
             messages = self._with_greetings(b"")
-            return migrate(messages, self.participant, self.setup, self.stream("raw"))
+            return migrate(messages, self.participant, self.setup, self.stream("raw"), self._lost_t)
         found = []
         for message in self._with_greetings(b'"session.'):
             try:
@@ -164,6 +188,8 @@ class Recording:
         if damage := self._file.damage:
             places = f"{len(damage)} place{'s' * (len(damage) > 1)}"
             sentences.append(f"Unreadable data was left out in {places}, from byte {min(damage)}.")
+        elif self._lost_t:
+            sentences.append(f"Unreadable data was left out, first at {min(self._lost_t):.3f} s.")
         if missing := [role for role in ("fast", "events", "results") if role not in self._streams]:
             sentences.append(f"These streams of gazed were not recorded: {', '.join(missing)}.")
         return sentences
@@ -181,7 +207,7 @@ class Recording:
         """Every raw sample, beside the `gaze.fast` that it made, and hidden within blinks."""
         blinks = [(e["t"] - e["duration_s"] - 1e-9, e["t"]) for e in self.events("blink")]
         starts, ends = np.sort(np.reshape(blinks, (-1, 2)), axis=0).T
-        labels = ("x", "y", "state", "outside", "mapper", *self.per_eye_labels)
+        labels = (*_GAZE_LABELS, *self.per_eye_labels)
         nothing = np.array([np.inf, np.nan, np.nan, NO_GAZE, 0, 0] + [np.nan] * (len(labels) - 5))
         fast, held = self.stream("fast"), nothing[None]
         for raw in self.stream("raw"):
@@ -190,7 +216,12 @@ class Recording:
                 rows = np.column_stack([more[label] for label in ("t", *labels)])
                 held = np.vstack([held[:-1][held[:-1, 0] >= t.min()], rows, nothing])
             at = np.searchsorted(held[:, 0], t)
-            gaze = held[np.where((held[at, 0] == t) & (raw["late"] == 0), at, -1)]
+            paired = (held[at, 0] == t) & (raw["late"] == 0)
+            gaze = held[np.where(paired, at, -1)]
+            # Only `lost` is sent without a raw sample of exactly the same time.
+            skipped = np.diff(at[paired]) - 1
+            orphans = held[at[paired][:-1][(skipped > 0) & (skipped <= _FEW_ORPHANS)] + 1]
+            self._lost_t.update(orphans[orphans[:, 3] != LOST, 0].tolist())
             # Live gaze follows a closing lid until it knows better. The event has the true start.
             shut = np.searchsorted(starts, t) > np.searchsorted(ends, t)
             shut &= gaze[:, 3] < UNCALIBRATED
@@ -245,16 +276,18 @@ class Recording:
 
     def _decode(self, role: str, containing: bytes) -> Iterator[Message]:
         for position, text in self._file.texts(s) if (s := self._streams.get(role)) else ():
-            if containing not in text:
+            if self._format == "1":
+                from gazed.storage.format1 import decode
+
+                message = decode(text)
+            elif (whole := unsealed(text)) and containing not in whole:
                 continue
-            try:
-                message = msgspec.json.decode(text, type=Message)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                message = {}
-            if "topic" in message and "t" in message:
-                yield message
             else:
+                message = msgspec.json.decode(whole) if whole else None
+            if message is None:
                 self._file.damage.add(position)
+            elif containing in text:
+                yield message
 
 
 def _labels(stream: XdfStream) -> list[str]:
@@ -264,6 +297,7 @@ def _labels(stream: XdfStream) -> list[str]:
 def _streams_of(file: XdfFile, name: str | None) -> dict[str, XdfStream]:
     """One daemon's streams, by role. A daemon is known as `name@host`."""
     daemons: dict[str, dict[str, XdfStream]] = {}
+    damaged = f" It is damaged at byte {min(file.damage)}." if file.damage else ""
     for stream in file.streams.values():
         if role := stream.text("desc/gazed/role"):
             daemon = stream.text("source_id").replace(f".{role}@", "@")
@@ -271,7 +305,7 @@ def _streams_of(file: XdfFile, name: str | None) -> dict[str, XdfStream]:
     if not daemons:
         others = ", ".join(stream.text("name") for stream in file.streams.values()) or "nothing"
         raise GazedError(
-            f"{file.path} has no stream of gazed; it has {others}. "
+            f"{file.path} has no stream of gazed; it has {others}.{damaged} "
             "Set [lsl] outlets = true, and start gazed before LabRecorder."
         )
     chosen = [key for key in daemons if name in (None, key, key.rpartition("@")[0])]
@@ -280,7 +314,7 @@ def _streams_of(file: XdfFile, name: str | None) -> dict[str, XdfStream]:
     streams = daemons[chosen[0]]
     if "raw" not in streams or not streams["raw"].counts:
         raise GazedError(
-            f"{file.path} has no raw eye samples. The tracker must be connected, and LabRecorder "
-            "must record every stream of gazed, not only those of type Gaze."
+            f"{file.path} has no raw eye samples.{damaged} The tracker must be connected, and "
+            "LabRecorder must record every stream of gazed, not only those of type Gaze."
         )
     return streams

@@ -36,3 +36,14 @@ class Setup(Struct, frozen=True):
 def mapper_code(mapper: str | None) -> int:
     """A mapper's id as a number, which a numeric stream can carry. Zero is no mapper."""
     return zlib.crc32(mapper.encode()) if mapper else 0
+
+
+def sealed(message: bytes) -> bytes:
+    """A JSON object with a last key, `crc32`, that is the checksum of the object without it."""
+    return b'%b,"crc32":%d}' % (message[:-1], zlib.crc32(message))
+
+
+def unsealed(text: bytes) -> bytes | None:
+    """None if it has been damaged."""
+    message = text.rpartition(b',"crc32":')[0] + b"}"
+    return message if sealed(message) == text else None
