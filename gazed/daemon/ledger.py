@@ -49,9 +49,11 @@ class Ledger:
         self._problems.set("gaze", trust.doubt(after))
         self._changed()
 
-    def greeting(self) -> Iterator[views.Message]:
-        """The state so far, dated by the last change to it, for a recording that begins now."""
+    def greeting(self, fresh: bool = False) -> Iterator[views.Message]:
+        """The state so far. Unless `fresh` it is dated by its last change, as its repeats are."""
         session, t, seq = self.session, self._latest.t, self._latest.seq
+        if fresh:
+            t, seq = self._hub.sample_now(), self._hub.pipeline.next_seq
         if session.person.known:
             who = {"label": session.person.label, "task": session.task}
             yield "command", {"t": t, "cmd": "participant"} | who

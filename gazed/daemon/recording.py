@@ -105,7 +105,7 @@ class Recording:
             self._hub.end_events()
         pipeline.configure(config.source, config.screen)
         self._recorder = Recorder(config.setup(), config.lsl.name)
-        for message in self._ledger.greeting():
+        for message in self._ledger.greeting(fresh=True):
             self._recorder.message(*message)
         self._hub.sinks.append(self._recorder)
 

@@ -77,14 +77,21 @@ def migrate(
 ) -> list[facts.Fact]:
     """The times of messages that make no sense are added to `lost_t`."""
     reader = _Reader(setup)
-    first = [{"topic": "command", "cmd": "participant", "t": 0.0} | participant]
-    in_order = heapq.merge(_signal_changes(raw), messages, key=itemgetter("t"))
-    for message in (*first * any(participant.values()), *in_order):
-        try:
-            reader.read(message)
-        except (LookupError, TypeError, ValueError):
-            lost_t.add(message["t"])
+    if any(participant.values()):
+        reader.read(0.0, {"topic": "command", "cmd": "participant", "t": 0.0} | participant)
+    changes = ((change["t"], change) for change in _signal_changes(raw))
+    for t, message in heapq.merge(changes, _dated(messages), key=itemgetter(0)):
+        reader.read(t, message)
     return reader.facts
+
+
+def _dated(messages: list[Body]) -> Iterator[tuple[float, Body]]:
+    """By the daemon's clock. A command's or a marker's own time may be long past, or to come."""
+    t = 0.0
+    for m in messages:
+        if m["topic"].startswith("calibration.") or m.get("cmd") == "participant":
+            t = max(t, m["t"])
+        yield t, m
 
 
 def _signal_changes(raw: Iterable[dict[str, Floats]]) -> Iterator[Body]:
@@ -114,8 +121,8 @@ class _Reader:
         self._swaps: list[Body] = [{"epoch": None}]
         self._early_validation: Body | None = None
 
-    def read(self, m: Body) -> None:
-        self._t, cmd, session = max(self._t, m["t"]), self._command["cmd"], self._session
+    def read(self, t: float, m: Body) -> None:
+        self._t, cmd, session = t, self._command["cmd"], self._session
         limit_deg = self._device["error_limit_deg"]
         match m["topic"]:
             case "restart":
@@ -125,10 +132,8 @@ class _Reader:
             case "epoch":
                 self._enter(facts.Shifted(Shift(m["t"], "signal"), int(m["epoch"])), m)
             case "config":
-                self._delay_s, self._device = (
-                    m["config"]["screen_delay_ms"] / 1000,
-                    m["config"]["source"],
-                )
+                self._delay_s = m["config"]["screen_delay_ms"] / 1000
+                self._device = m["config"]["source"]
             case "command":
                 self._obey(m)
             case "calibration.state" if m["collecting"]:
@@ -142,15 +147,12 @@ class _Reader:
             case "calibration.state" if session.collecting:
                 self._close(finished=cmd == "finish")
             case "calibration.window":
-                self._window(
-                    Look(m["x"], m["y"], m["start"], m["end"], m.get("onset")), m["purpose"]
-                )
+                self._window(m)
             case "calibration.mapper":
                 self._swap(m)
             case "calibration.result" if cmd in ("finish", "use") and not session.collecting:
-                self._collections.setdefault(
-                    m["mapper"], self._finished.id if cmd == "finish" else None
-                )
+                if cmd == "finish":
+                    self._collections.setdefault(m["mapper"], self._finished.id)
                 if not m["accepted"]:
                     self._enter(facts.Refused(_body(m), refit=cmd == "use"))
             case "calibration.validation" if session.active:
@@ -186,8 +188,9 @@ class _Reader:
         if m["cmd"] not in ("show", "target"):
             self._command = m
 
-    def _window(self, look: Look, purpose: str) -> None:
-        if purpose in ("anchor", "check"):
+    def _window(self, m: Body) -> None:
+        look = Look(m["x"], m["y"], m["start"], m["end"], m.get("onset"))
+        if m["purpose"] in ("anchor", "check"):
             self._look = look
         else:
             # A window that a late marker cut short was recorded again.
@@ -208,7 +211,7 @@ class _Reader:
             looks.append(replace(look, gone=look.gone or min(later, default=None)))
         done = replace(
             self._open,
-            id=f"collection-{len(self.facts)}" if finished else None,
+            id=f"collection-{len(self.facts)}" if finished and (looks or self._path) else None,
             looks=tuple(looks),
             path=tuple(sorted([*self._open.path, *self._path])),
             device={key: self._device[key] for key in ("error_limit_deg", "prior")},
@@ -239,12 +242,12 @@ class _Reader:
         self._enter(facts.Activated(record, cause, undoes), m)
         if early := self._early_validation:
             self._early_validation = None
-            self.read(early)
+            self.read(self._t, early)
 
     def _record(self, m: Body, samples: str | None) -> MapperRecord:
         fit, report = m.get("fit", m["mapper"]), m.get("report")
         active = self._session.active
-        derived = active and samples and active.samples == samples
+        inherited = active.flaw if active and samples and active.samples == samples else None
         return MapperRecord(
             *(m["mapper"], m["why"], m["t"], self._session.person),
             definition=m["definition"],
@@ -252,21 +255,14 @@ class _Reader:
             samples=samples,
             fit=fit,
             anchor=m.get("anchor"),
-            flaw="refused"
-            if report and not report["accepted"]
-            else active.flaw
-            if derived and active
-            else None,
+            flaw="refused" if report and not report["accepted"] else inherited,
             seen_t=self._t if m["epoch"] == self._session.epoch else None,
         )
 
     def _anchor(self, m: Body, look: Look, limit_deg: float) -> None:
         (before, swap), active = self._swaps, self._session.active
-        if (
-            "replaces" in m
-            and active
-            and (earlier := self._session.find(active.before_anchor or ""))
-        ):
+        earlier = self._session.find(active.before_anchor or "") if active else None
+        if "replaces" in m and active and earlier:
             self._enter(facts.Activated(earlier, "undone", active.anchor_look), swap)
         effect: Effect = "applied" if m.get("applied", True) else "held back"
         if effect == "applied" and ("replaces" in m or before["epoch"] != swap["epoch"]):

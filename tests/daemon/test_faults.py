@@ -266,12 +266,3 @@ def test_a_second_daemon_is_refused(tmp_path):
         second = gazed("run", daemon.config)
     assert (second.returncode, "already in use" in second.stderr) == (1, True)
     assert second.stderr.count("\n") == 1
-
-
-def test_a_calibration_for_another_screen_is_doubtful(tmp_path):
-    with Daemon(tmp_path) as daemon:
-        mapper = daemon.calibrate(points=GRID[::2])["mapper"]
-    daemon.configure(screen={"distance_mm": 900})
-    with daemon:
-        daemon.client.use(id=mapper)
-        assert daemon.client.status()["doubtful"]

@@ -101,7 +101,9 @@ class Sessions(RuleBasedStateMachine):
     def view(self):
         status = self.daemon.ask("status")
         keys = ("mapper", "doubtful", "frozen", "participant", "collecting", "recording")
-        return plain([[status[key] for key in keys], self.daemon.ask("report")])
+        # An open collection's targets change as time passes.
+        report = self.daemon.ask("report") | ({"targets": None} if status["collecting"] else {})
+        return plain({key: status[key] for key in keys} | report)
 
     def do(self, cmd, /, **keys):
         """Sends a command, lets time pass until it is answered, and checks what must hold."""
@@ -110,8 +112,8 @@ class Sessions(RuleBasedStateMachine):
         while not reply:
             self.daemon.look(0.5, 0.5, 0.4)
         assert "gazed failed" not in reply.get("error", "")
-        if not reply["ok"] and cmd != "finish" and keys.get("end", 0) < self.daemon.t - 0.3:
-            assert self.view() == before or before[0][4]
+        if not reply["ok"] and cmd != "finish":
+            assert self.view() == before
         self.check()
         return reply
 
@@ -159,7 +161,7 @@ class Sessions(RuleBasedStateMachine):
             self.daemon.send("finish")
         if end:
             self.do("finish", wait=True) if end == "finish" else self.do("cancel")
-        if end in ("cancel", "withdraw") and not before[0][4]:
+        if end in ("cancel", "withdraw") and not before["collecting"]:
             assert self.view() == before
 
     @rule(
