@@ -1,5 +1,6 @@
 """From one state to the next. A fact about a mapper that the reader has missed changes nothing."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -21,6 +22,22 @@ def moments(recorded: Iterable[Fact]) -> Iterator[Moment]:
     session = Session.new(0.0)
     for fact in recorded:
         yield Moment(fact, session := apply(session, fact))
+
+
+def from_the_start(recorded: list[Fact]) -> list[Fact]:
+    """A late reader may hear facts before its first snapshot, whose mapper was in use even then."""
+    found: list[Fact] = []
+    run = None
+    for fact in recorded:
+        if isinstance(fact, facts.Snapshot) and fact.session.run != run:
+            run, active = fact.session.run, fact.session.active
+            first = bisect_left(found, run, key=lambda each: each.t)
+            changes = (facts.Activated, facts.Anchored, facts.Seated, facts.Named)
+            if found[first:] and not any(isinstance(each, changes) for each in found[first:]):
+                since = min(found[first].t, max(run, (active.t if active else None) or run))
+                found.insert(first, replace(fact, t=since, seq=-1))
+        found.append(fact)
+    return found
 
 
 def apply(session: Session, fact: Fact) -> Session:

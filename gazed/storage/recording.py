@@ -20,7 +20,7 @@ import numpy as np
 from gazed.angles import Floats
 from gazed.errors import GazedError
 from gazed.samples import Sample, eye_labels
-from gazed.session.apply import Moment, moments
+from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, Fact
 from gazed.storage.schema import (
     BLINK,
@@ -121,7 +121,7 @@ class Recording:
                 raise GazedError(
                     f"{self.path} has a damaged record of the session: {error}."
                 ) from error
-        return found
+        return from_the_start(found)
 
     def _with_greetings(self, containing: bytes) -> list[Message]:
         """The state stream repeats itself, and dates the state by the last change to it."""

@@ -10,6 +10,8 @@ from gazed.export import bids
 from gazed.export.quality import measure
 from gazed.export.timeline import experiment_events, eye_events, results, windows
 from gazed.refit.recording import Refitted
+from gazed.session import facts
+from gazed.session.apply import from_the_start, moments
 from gazed.storage.recording import Recording
 from gazed.storage.schema import BLINK
 from tests.rig import GRID
@@ -169,3 +171,14 @@ def test_a_refit_does_not_outlive_a_restart_in_one_file(tmp_path):
     daemon.look(0.5, 0.5, 0.5)
     (block,) = Refitted(finish()).blocks()
     assert np.isfinite(block["x"][-60]) and np.isnan(block["x"][-50:]).all()
+
+
+def test_a_reader_that_hears_facts_before_the_state_has_the_mapper_from_the_start(daemon):
+    mapper = daemon.calibrate()["mapper"]
+    daemon.look(0.5, 0.5, 1)
+    daemon.ask("validate")
+    state = daemon.core.ledger.session
+    heard = [facts.Began("validation", t=daemon.t), facts.Snapshot(state, t=daemon.t)]
+    first, *_, last = moments(from_the_start(heard))
+    assert (first.session.active.id, first.fact.t < daemon.t - 0.9) == (mapper, True)
+    assert last.session == state
