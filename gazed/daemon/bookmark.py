@@ -51,8 +51,7 @@ class Bookmark:
         return closed
 
     def _write(self) -> None:
-        # A disk that fails is reported when a mapper or a recording is stored.
-        with suppress(OSError):
+        try:
             if (state := self._latest) is None or state == self._written:
                 self._running.touch(0o600)
                 return
@@ -61,6 +60,10 @@ class Bookmark:
             write_privately(self._path, (active.id if active else self.restorable or "").encode())
             write_privately(self._running, msgspec.json.encode(state))
             self._written = state
+        except OSError:
+            # An outdated word could bring back the wrong person. The disk is reported elsewhere.
+            self._written = None
+            self._remove()
 
     def _remove(self) -> None:
         with suppress(OSError):

@@ -247,7 +247,7 @@ class Dispatcher:
     async def _participant(self, command: commands.Participant, logged: Body) -> Body:
         """Neither person's file may hold anything of the other, so the command is the new one's."""
         core, recording, task = self._core, self._core.recording, command.task
-        label = None if command.label is None else str(command.label)
+        label = None if command.label in (None, "") else str(command.label)
         person = Person(secrets.token_hex(8) if label is None else label, label)
         same = core.ledger.session.may_be(person)
         with self._markers.changing_person():

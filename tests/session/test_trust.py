@@ -2,6 +2,7 @@
 
 import os
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,7 +10,7 @@ from gazed.daemon.bookmark import CRASH_S
 from gazed.export.timeline import validations
 from gazed.refit.recording import Refitted
 from gazed.storage.schema import STATES
-from tests.rig import GRID
+from tests.rig import GRID, until
 from tests.virtual import CROSS, VirtualDaemon, make_config
 
 TEN_DEG = (0.24, 0.0)
@@ -146,14 +147,19 @@ def test_an_anchor_that_was_not_looked_at_after_a_shift_is_replaced(daemon, shif
     assert (daemon.state(), is_right(daemon)) == ("ok", True)
 
 
-@pytest.mark.parametrize("labels", [("ann", "bob"), (None, None), ("ann", None), (None, "bob")])
+@pytest.mark.parametrize(
+    "labels", [("ann", "bob"), (None, None), ("", ""), ("ann", None), (None, "bob")]
+)
 def test_another_persons_mapper_needs_a_validation_and_renames_nobody(daemon, labels):
     daemon.ask("participant", label=labels[0])
     theirs = daemon.calibrate()["mapper"]
     daemon.ask("participant", label=labels[1])
     assert "made for" in daemon.ask("use", id=theirs)["warning"]
     daemon.fixate("anchor")
-    assert (daemon.state(), daemon.ask("status")["participant"]["label"]) == ("doubtful", labels[1])
+    assert (daemon.state(), daemon.ask("status")["participant"]["label"]) == (
+        "doubtful",
+        labels[1] or None,
+    )
     assert daemon.ask("report")["result"] is None
     assert "no collected samples" in daemon.send("use", mapper="linear")["error"]
     daemon.validate()
@@ -187,6 +193,15 @@ def test_a_session_goes_on_after_a_crash_for_a_minute(daemon, tmp_path, down_s):
         assert status["participant"] == {"label": "p01", "task": "reading"}
         assert status["recording"] not in (None, str(daemon.path))
         assert (status["mapper"], daemon.state()) == (daemon.first, "doubtful")
+
+
+def test_a_crash_on_a_full_disk_does_not_bring_back_the_last_person(daemon, monkeypatch):
+    until(lambda: daemon.core._bookmark._written)
+    monkeypatch.setattr("gazed.daemon.bookmark.write_privately", Mock(side_effect=OSError))
+    daemon.ask("participant", label="p02")
+    daemon.crash()
+    daemon.start()
+    assert daemon.ask("status")["participant"]["label"] is None
 
 
 def test_a_refit_has_its_own_verdict(daemon):
