@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gazed.angles import Floats, error_deg
+from gazed.bound import Bound
 from gazed.calibration.data import ROWS_PER_FIXATION, checked
 from gazed.calibration.drift import Track, Verdict
 from gazed.calibration.gate import Report
 from gazed.calibration.hindsight import Hindsight, Timeline
+from gazed.calibration.uncertainty import joined, knot
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, median, settle
 from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
@@ -84,6 +86,19 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def predict(self, eye: ArrayLike) -> Floats:
         """Screen fractions, from shape (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
         return self._mapper().predict(eye)
+
+    def bound_deg(self, t: float) -> float:
+        """The radius that holds 90% of fixations at time `t`. Anchors shrink it."""
+        return self.bound().deg(t)
+
+    def bound(self) -> Bound:
+        mapper, knots = self._mapper(), []
+        for mapped, track in zip(mapper.eyes, self.tracks, strict=True):
+            if mapped and track:
+                posterior = track.posterior(track.anchors, self.screen, self.prior)
+                last = (track.anchors or track.fixations)[-1]
+                knots.append([knot(last, posterior, -1, track, mapped, self.screen)])
+        return joined(knots, mapper.weights)
 
     def anchor(
         self, t: ArrayLike, eye: ArrayLike, target: ArrayLike, shifted: bool = False

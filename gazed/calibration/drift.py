@@ -1,6 +1,7 @@
 """Learning from anchors: fixations on known points that come after the calibration."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -21,6 +22,9 @@ MAX_ANCHORS = 24
 _DOUBTS = 6.0
 _TOLERANCE_DEG = (2.0, 12.0)
 _AGREEMENT = 0.3
+
+# One anchor asks for the same posterior several times: for its map, its bound and the next anchor.
+_posterior = lru_cache(maxsize=8)(Posterior)
 
 Verdict: TypeAlias = Literal["applied", "slipped", "doubted", "unseen"]
 
@@ -87,7 +91,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return replace(self, response=response, anchors=kept, doubted=None)
 
     def posterior(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> Posterior:
-        return Posterior([*self.fixations, *anchors], len(self.fixations), screen, prior)
+        return _posterior((*self.fixations, *anchors), len(self.fixations), screen, prior)
 
     def adopt(self, fixation: Fixation, other: "Track") -> Fixation:
         """Another track's fixation, normalised as this track's are."""

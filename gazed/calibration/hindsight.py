@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gazed.angles import Floats
+from gazed.bound import Bound, Knot
 from gazed.calibration.drift import MAX_ANCHORS, Track, between
+from gazed.calibration.uncertainty import joined, knot
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation
 from gazed.mapping.mapper import EyeMap, Pair, combine, split_eyes
@@ -35,13 +37,16 @@ class Timeline:
         self._times = np.maximum.accumulate([knot.t for knot in self._knots])
         halfway = ((self._times[:-1] + self._times[1:]) / 2).tolist()
         self.jumps: list[float] = [t for t, a in zip(halfway, anchors, strict=True) if a.jumped]
-        self._maps = [] if anchors else [mapped]
-        for first in range(len(self._maps), len(self._knots), _BLOCK):
+        self._maps: list[EyeMap[Any]] = []
+        self.bounds: list[Knot] = []
+        for first in range(0, len(self._knots), _BLOCK):
             start = max(first - _BLOCK, 0)
             posterior = track.posterior(between(anchors, start, first + 2 * _BLOCK), screen, prior)
             for number in range(first, min(first + _BLOCK, len(self._knots))):
-                response = posterior.response(len(track.fixations) - 1 + number - start)
-                self._maps.append(replace(track, response=response).correct(mapped, screen))
+                at = len(track.fixations) - 1 + number - start
+                then = replace(track, response=posterior.response(at)) if anchors else track
+                self._maps.append(made := then.correct(mapped, screen) if anchors else mapped)
+                self.bounds.append(knot(self._knots[number], posterior, at, then, made, screen))
 
     def predict(self, t: Floats, eye: Floats) -> Floats:
         """Drift is interpolated between anchors. A jump is not: it is put halfway between them."""
@@ -77,6 +82,9 @@ class Hindsight:
     def jumps(self) -> list[float]:
         """The times from which gaze is corrected for a slip."""
         return sorted({t for timeline in self.eyes if timeline for t in timeline.jumps})
+
+    def bound(self) -> Bound:
+        return joined([timeline.bounds for timeline in self.eyes if timeline], self.weights)
 
     def each_eye(self, t: ArrayLike, eye: ArrayLike) -> Floats:
         t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self.eyes))

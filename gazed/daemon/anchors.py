@@ -59,7 +59,9 @@ class Anchors:
         self._collector.record(window, "anchor")
         judgement = outcome["error_deg"], self._config().limit_deg
         self._ledger.enter(
-            facts.Anchored(look, *judgement, outcome, effect, made.record.definition)
+            facts.Anchored(
+                look, *judgement, outcome, effect, made.record.definition, made.record.bound
+            )
         )
         return outcome
 

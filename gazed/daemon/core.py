@@ -147,7 +147,7 @@ class Core:
             "layouts": config.source.layouts,
             "source": self.link.status(),
             "markers": self.marker_status() if self.marker_status else no_markers,
-            **views.status(self.ledger.session),
+            **views.status(self.ledger.session, self.hub.sample_now()),
             "restorable": self._bookmark.restorable,
             "search": self.search.status(),
             "recording": self.recording.path,

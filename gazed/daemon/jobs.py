@@ -118,8 +118,9 @@ def _with_anchors(calibration: Calibration, other: bytes | None) -> Calibration:
 def _made(record: MapperRecord, calibration: Calibration) -> Made:
     definition = calibration.mapper.to_dict() if calibration.mapper else None
     result = calibration.report() | {"mapper": record.fit or record.id, "t": record.t or 0.0}
+    bound = calibration.bound() if calibration.mapper else None
     record = msgspec.structs.replace(
-        record, definition=definition, result=None if record.borrowed else result
+        record, definition=definition, bound=bound, result=None if record.borrowed else result
     )
     return Made(record, msgspec.json.encode(calibration.to_dict()))
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.angles import Floats
+from gazed.bound import DRIFT_S
 from gazed.mapping.fixations import Fixation, median, pair
 from gazed.mapping.mapper import Pair
 from gazed.mapping.prior import PARTS, Prior
@@ -26,8 +27,7 @@ _ORDERS = (slice(0, 3), slice(3, 7), slice(7, 12))
 # Four points with the covariance of a unit normal distribution.
 _BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
 
-# Drift is sized per _DRIFT_S, and a response's doubt includes that of the next _AHEAD_S.
-_DRIFT_S = 30.0
+# Drift is sized per DRIFT_S, and a response's doubt includes that of the next _AHEAD_S.
 _SETTLING_S = 6.0
 _TREND_S = 200.0
 _WANDER_S = 0.4  # on a path, the eye strays from the target for about this long
@@ -147,12 +147,37 @@ class Posterior:
         weights[3:] = self._bend + np.einsum("aij,aj->ia", shape, self._pull @ self._curves)
         weights *= self._gain
         weights[:3] += self._plane
-        doubt = (
-            variance["noise"]
-            + variance["spread"] * median(self._spread.T)[:, None]
-            + variance["drift"] * _AHEAD_S / _DRIFT_S
-        )
-        return Response(tuple(map(pair, weights)), pair(np.sqrt(doubt[:, 0]) * self._gain))
+        doubt = self.noise + variance["drift"][:, 0] * _AHEAD_S / DRIFT_S
+        return Response(tuple(map(pair, weights)), pair(np.sqrt(doubt) * self._gain))
+
+    def variance(self, at: int, places: Floats, later_s: float = 0.0) -> Floats:
+        """How unsure `response` is at some `directions`, in units of gaze; shape (2, places)."""
+        size = dict(zip(PARTS, np.exp(2 * self.log_sizes).T[..., None, None], strict=True))
+        shape = sum(size[part] * shape for part, shape in self._shapes.items())
+        now, curves = self._clock[at] + later_s, curvature(places)
+
+        def covariance(clock: Floats, epoch: Floats, others: Floats, bent: Floats) -> Floats:
+            walk, settling = _drifts(clock, now)
+            level = size["drift"] * walk + size["settling"] * settling
+            level += size["trend"] * _trend(clock, now) + (epoch == self._epoch[at])
+            slope = (1 + size["gain_drift"] * walk) * (places @ others.T)
+            return np.asarray(level + slope + curves @ shape @ bent.T)
+
+        own = np.einsum("aii->ai", covariance(now, self._epoch[at], places, curves))
+        shared = covariance(self._clock, self._epoch, self._places, self._curves)
+        return np.asarray(np.maximum(own - (shared @ self._precision * shared).sum(axis=2), 0))
+
+    @property
+    def noise(self) -> Floats:
+        """The variance of a usual fixation around the response, in units of gaze."""
+        variance = np.exp(2 * self.log_sizes)
+        noise, spread = (variance[:, PARTS.index(part)] for part in ("noise", "spread"))
+        return np.asarray(noise + spread * median(self._spread.T))
+
+    @property
+    def square_deg(self) -> Floats:
+        """What a unit of variance in each channel makes of the squared error of gaze."""
+        return np.asarray((np.linalg.pinv(self._axes) ** 2).sum(axis=1) * np.degrees(_UNIT) ** 2)
 
     def held_out(self, groups: NDArray[np.intp]) -> Floats:
         """Each fixation's signal, less what the other groups predict for it."""
@@ -242,21 +267,21 @@ def _clock(t: Floats) -> Floats:
 
     Only the size of each pause is used, since a reboot sets the clock back.
     """
-    pauses = abs(np.diff(t, prepend=t[0])) / _DRIFT_S
+    pauses = abs(np.diff(t, prepend=t[0])) / DRIFT_S
     shortened = np.minimum(pauses, 1) + np.log(np.maximum(pauses, 1))
-    return np.asarray(_DRIFT_S * np.cumsum(shortened))
+    return np.asarray(DRIFT_S * np.cumsum(shortened))
 
 
 def _drifts(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The covariance of a random walk, and of one that dies away as the headset settles."""
-    return np.minimum(a, b) / _DRIFT_S, np.exp(-np.maximum(a, b) / _SETTLING_S)
+    return np.minimum(a, b) / DRIFT_S, np.exp(-np.maximum(a, b) / _SETTLING_S)
 
 
 def _trend(a: Floats, b: Floats) -> Floats:
     """The covariance of a drift whose speed changes slowly (integrated Ornstein-Uhlenbeck)."""
     a, b = a / _TREND_S, b / _TREND_S
     fading = np.exp(-a) + np.exp(-b) - np.exp(-abs(a - b)) - 1
-    return np.asarray((2 * np.minimum(a, b) + fading) * (_TREND_S / _DRIFT_S) ** 2)
+    return np.asarray((2 * np.minimum(a, b) + fading) * (_TREND_S / DRIFT_S) ** 2)
 
 
 def _matern(distance: Floats) -> Floats:

@@ -71,7 +71,7 @@ def reigns(moments: Sequence[Moment], fits: dict[str, Fit], excerpts: Excerpts) 
     for reign in found:
         if reign.fit and reign.moments:
             reign.corrections = list(_corrections(reign, reign.fit, anchors, excerpts))
-            reign.moments = list(_refitted(reign.moments, reign.fit))
+            reign.moments = list(_refitted(reign, reign.fit))
     return [reign for reign in found if reign.moments]
 
 
@@ -120,9 +120,10 @@ def _corrections(
         yield Correction(start, fit.calibration.hindsight(windows), earliest_t)
 
 
-def _refitted(moments: list[Moment], fit: Fit) -> Iterator[Moment]:
+def _refitted(reign: Reign, fit: Fit) -> Iterator[Moment]:
     """The same moments with the new fit. Hindsight can move trust only back to a known shift."""
-    for shift, group in groupby(moments, lambda moment: moment.session.shift):
+    bounds = {each.start: each.hindsight.bound() for each in reign.corrections}
+    for shift, group in groupby(reign.moments, lambda moment: moment.session.shift):
         last = (stretch := list(group))[-1].session
         for fact, session in stretch:
             if shift.t <= fit.gathered.t[0]:
@@ -135,6 +136,7 @@ def _refitted(moments: list[Moment], fit: Fit) -> Iterator[Moment]:
                 fit.record,
                 owner=session.person,
                 seen_t=shift.t if fits else None,
+                bound=bounds[reign.correction_at(fact.t).start],
                 flaw="contradicted" if contradicted else None,
             )
             yield Moment(fact, replace(session, active=record, refusal=None))

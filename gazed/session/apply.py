@@ -77,7 +77,7 @@ def apply(session: Session, fact: Fact) -> Session:
             return trust.after_fixation(session, session.active, fact)
         case facts.Anchored() if session.active:
             mapper = session.active.anchored(fact.outcome["mapper"], fact.t, fact.look, fact.effect)
-            mapper = replace(mapper, definition=fact.definition)
+            mapper = replace(mapper, definition=fact.definition, bound=fact.bound)
             return trust.after_fixation(session.using(mapper), mapper, fact)
     return session
 

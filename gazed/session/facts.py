@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import field
 
+from gazed.bound import Bound
 from gazed.session.records import Body, Effect, Look, MapperRecord, Person, Purpose, Record, Shift
 from gazed.session.state import Session
 
@@ -110,6 +111,7 @@ class Anchored(Fact, frozen=True):
     outcome: Body
     effect: Effect
     definition: Body | None
+    bound: Bound | None = None
 
 
 AnyFact: TypeAlias = (

@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gazed.bound import Bound
+
 SAME_PLACE = 0.005
 
 Body: TypeAlias = dict[str, Any]
@@ -91,6 +93,14 @@ class MapperRecord(Record, frozen=True):
     flaw: Flaw | None = None
     seen_t: float | None = None
     """When it was last seen to fit the signal, if it was since the daemon started."""
+    bound: Bound | None = None
+
+    def bound_deg(self, t: float) -> float | None:
+        """The radius that holds 90% of fixations at `t`, unless the signal has shifted since.
+
+        There is none for another person's mapper, nor in a recording of format 1.
+        """
+        return self.bound.deg(t) if self.bound and not self.borrowed else None
 
     def anchored(self, mapper_id: str, t: float, look: Look, effect: Effect) -> "MapperRecord":
         why = "an anchor was set aside" if effect == "held back" else "anchored"

@@ -69,10 +69,12 @@ def greeting(session: Session, seq: int) -> Iterator[Message]:
         yield "calibration.validation", active.validation
 
 
-def status(session: Session) -> Body:
+def status(session: Session, t: float) -> Body:
+    trusted = None if session.doubtful else session.active
     return {
         "mapper": _id(session),
         "doubtful": session.doubtful,
+        "bound_deg": trusted.bound_deg(t) if trusted else None,
         "frozen": session.is_frozen,
         "participant": {"label": session.person.label, "task": session.task},
         "collecting": session.collecting,

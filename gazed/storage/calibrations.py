@@ -46,7 +46,7 @@ class Tracker(msgspec.Struct, frozen=True):
 
 def origin_keys(record: MapperRecord) -> Body:
     """What is stored of a record. The rest follows from the calibration, or ends with the run."""
-    kept = replace(record, definition=None, result=None, seen_t=None, unconfirmed=False)
+    kept = replace(record, definition=None, result=None, bound=None, seen_t=None, unconfirmed=False)
     return {"participant": record.owner and record.owner.label, **msgspec.to_builtins(kept)}
 
 
