@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", bound=Struct)
 LEAST_MM = 100
-SECTIONS = ("source", "screen", "scene", "calibration", "zmq", "lsl", "storage", "console")
+SECTIONS = (
+    *("source", "screen", "scene", "calibration"),
+    *("zmq", "lsl", "storage", "console", "opengaze"),
+)
+HostAndPort = Annotated[str, Meta(pattern=r"^.+:\d{1,5}$")]
 
 
 def is_local(address: str) -> bool:
@@ -105,7 +109,7 @@ class StorageSettings(Struct, frozen=True):
 
 
 class ConsoleSettings(Struct, frozen=True):
-    address: Annotated[str, Meta(pattern=r"^.+:\d{1,5}$")] = "127.0.0.1:5572"
+    address: HostAndPort = "127.0.0.1:5572"
     token: Annotated[str, Meta(min_length=16)] | None = None
     origins: list[str] = []
     hosts: list[str] = []
@@ -120,6 +124,17 @@ class ConsoleSettings(Struct, frozen=True):
             )
 
 
+class OpenGazeSettings(Struct, frozen=True):
+    address: HostAndPort = "127.0.0.1:4242"
+
+    def __post_init__(self) -> None:
+        if "/" in self.address or not is_local(f"tcp://{self.address}"):
+            raise GazedError(
+                "Open Gaze has no authentication, so address must be a loopback host and a port, "
+                f'such as "127.0.0.1:4242", not {self.address!r}.'
+            )
+
+
 @dataclass(frozen=True)
 class Config:
     source: SourceSettings
@@ -131,6 +146,13 @@ class Config:
     lsl: LslSettings = LslSettings()  # noqa: RUF009
     storage: StorageSettings = StorageSettings()  # noqa: RUF009
     console: ConsoleSettings | None = None
+    opengaze: OpenGazeSettings | None = None
+
+    @property
+    def servers(self) -> dict[str, ConsoleSettings | OpenGazeSettings]:
+        """The other protocols to serve. Each name is that of a section, a process and a package."""
+        named = {"console": self.console, "opengaze": self.opengaze}
+        return {name: settings for name, settings in named.items() if settings}
 
     @property
     def limit_deg(self) -> float:
@@ -187,6 +209,7 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
         lsl=section("lsl", LslSettings),
         storage=section("storage", StorageSettings),
         console=section("console", ConsoleSettings) if "console" in tables else None,
+        opengaze=section("opengaze", OpenGazeSettings) if "opengaze" in tables else None,
     )
 
 

@@ -9,7 +9,7 @@ import zmq.asyncio
 from aiohttp import web
 
 from gazed.client.aio import AsyncClient
-from gazed.config import ConsoleSettings
+from gazed.config import Config, ConsoleSettings
 from gazed.console.guard import guard
 from gazed.console.hub import PATIENCE_S, Hub
 from gazed.console.websocket import Connection
@@ -50,6 +50,7 @@ async def _serve(settings: ConsoleSettings, control_address: str) -> None:
             await hub.run()
 
 
-def serve(settings: ConsoleSettings, control_address: str) -> None:
+def serve(config: Config, control_address: str) -> None:
     """Serve until the process is ended."""
-    uvloop.run(_serve(settings, control_address))
+    assert config.console
+    uvloop.run(_serve(config.console, control_address))

@@ -23,8 +23,9 @@ from gazed.session.records import Body
 
 TICK_S = 0.1
 TICKS_PER_STATUS = 10
-CONSOLE_NICENESS = 10
-CONSOLE_RETRY_S = 1.0
+SERVER_NICENESS = {"console": 10, "opengaze": 0}
+"""A display can wait, but an experiment that follows gaze cannot."""
+SERVER_RETRY_S = 1.0
 
 
 async def serve(path: Path) -> None:
@@ -55,7 +56,7 @@ class Daemon:
         self.wants, self.publish = publisher.wants, publisher.message
         self.restore, self.interrupt = core.restore, core.hub.end_events
 
-    async def run(self, console_address: str) -> None:
+    async def run(self, control_address: str) -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop.set)
@@ -68,7 +69,8 @@ class Daemon:
             self._start(core.link.run(self))
             self._start(self._keep_time())
             self._start(core.worker.run())
-            self._start(self._keep_console(console_address))
+            for name in self._config().servers:
+                self._start(self._keep_server(name, control_address))
             self._listen_for_markers()
             # What exists now lives for good, and need not slow every collection down.
             gc.freeze()
@@ -126,15 +128,15 @@ class Daemon:
             except GazedError as error:
                 self._problems.set("LSL", str(error))
 
-    async def _keep_console(self, control_address: str) -> None:
-        while settings := self._config().console:
+    async def _keep_server(self, name: str, control_address: str) -> None:
+        while True:
             try:
-                async with Child("console", CONSOLE_NICENESS) as child:
-                    self._problems.set("console", None)
-                    await child.call("gazed.console.server:serve", settings, control_address)
+                async with Child(name, SERVER_NICENESS[name]) as child:
+                    self._problems.set(name, None)
+                    await child.call(f"gazed.{name}.server:serve", self._config(), control_address)
             except (GazedError, OSError) as error:
-                self._problems.set("console", f"{error} The console is being started again.")
-            await asyncio.sleep(CONSOLE_RETRY_S)
+                self._problems.set(name, f"{error} It is being started again.")
+            await asyncio.sleep(SERVER_RETRY_S)
 
     def _reload(self) -> None:
         notify(RELOADING=1, MONOTONIC_USEC=int(now() * 1e6))

@@ -29,17 +29,17 @@ class Sockets(ExitStack):
                 secret = stack.enter_context(admit_only_keys_in(settings.keys))
             self._control = stack.enter_context(closing(Control(settings.control, secret)))
             self.publisher = stack.enter_context(closing(Publisher(settings.publish, secret)))
-            if self._config.console:
-                _require_free(self._config.console.address)
+            for name, server in self._config.servers.items():
+                _require_free(name, server.address)
             self.push(stack.pop_all())
         return self
 
     def listen(self, handle: Handler) -> str:
-        """Pass requests to `handle`. Returns a control address that the console can use."""
+        """Pass requests to `handle`. Returns a control address for the `Config.servers`."""
         self._control.handle = handle
-        if not (self._config.zmq.keys and self._config.console):
+        if not (self._config.zmq.keys and self._config.servers):
             return self._control.address
-        # The console has no keys. It gets addresses in a folder that only this user can enter.
+        # They have no keys, and get addresses in a folder that only this user can enter.
         folder = self.enter_context(tempfile.TemporaryDirectory(prefix="gazed-"))
         private = self.enter_context(closing(Control(f"ipc://{folder}/control", None)))
         publish = self.publisher.bind(f"ipc://{folder}/publish")
@@ -51,12 +51,12 @@ class Sockets(ExitStack):
         return private.address
 
 
-def _require_free(address: str) -> None:
+def _require_free(section: str, address: str) -> None:
     try:
         place = urlsplit(f"//{address}")
         family = socket.AF_INET6 if address.startswith("[") else socket.AF_INET
         socket.create_server((place.hostname or "", place.port or 0), family=family).close()
     except (OSError, ValueError) as error:
         raise GazedError(
-            f"Cannot serve the console on {address}: {error}. Choose another [console] address."
+            f"Cannot listen on {address}: {error}. Choose another [{section}] address."
         ) from error
