@@ -6,11 +6,15 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from gazed.areas import Area, check_areas
+from gazed.columns import RESERVED
 from gazed.errors import GazedError, suggest
 from gazed.records import parse
 from gazed.screen import POSITION_RANGE
 
 MAX_COMMAND_BYTES = 16_384
+MAX_MESSAGE_BYTES = 1 << 19
+"""A command may be this long with its `areas`."""
 MAX_NESTING = 8
 MAX_OWN_KEYS = 32
 MAX_INTERVAL_S = 60.0
@@ -138,26 +142,50 @@ class Mark(Command, kw_only=True, frozen=True):
     text: str
 
 
+class Display(Command, frozen=True):
+    """What the experiment shows. It takes effect at its own time, and waits for no fit."""
+
+
+class Areas(Display, kw_only=True, frozen=True):
+    areas: tuple[Area, ...]
+
+    def __post_init__(self) -> None:
+        check_areas(self.areas)
+
+
+class Trial(Areas, kw_only=True, frozen=True):
+    id: Name | Annotated[int, Meta(ge=-(2**53), le=2**53)]
+    areas: tuple[Area, ...] = ()
+
+
+class EndTrial(Display, frozen=True, tag="end_trial"): ...
+
+
 COMMANDS: dict[str, type[Command]] = {
-    kind.__name__.lower(): kind
+    str(kind.__struct_config__.tag): kind
     for kind in (
         *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Hide, Discard),
-        *(Finish, Cancel, Anchor, Check, Undo, Use, Freeze, Record, Mark),
+        *(Finish, Cancel, Anchor, Check, Undo, Use, Freeze, Record, Mark, Trial, Areas, EndTrial),
     )
 }
 
 
 def decode(message: bytes) -> dict[str, Any]:
     """The JSON object in a message."""
-    if len(message) > MAX_COMMAND_BYTES:
-        raise GazedError(f"A command may have {MAX_COMMAND_BYTES} bytes, not {len(message)}.")
+    if len(message) > MAX_MESSAGE_BYTES:
+        raise _too_long(len(message))
     try:
         keys = msgspec.json.decode(message, type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise GazedError(
             f'A command is a JSON object such as {{"cmd": "status"}}, and this is not: {error}.'
         ) from error
-    level: list[Any] = [keys]
+    rest = without_areas(keys)
+    if len(message) > MAX_COMMAND_BYTES and (
+        rest is keys or len(msgspec.json.encode(rest)) > MAX_COMMAND_BYTES
+    ):
+        raise _too_long(len(message))
+    level: list[Any] = [rest]
     for _ in range(MAX_NESTING):
         level = [
             inner
@@ -168,6 +196,20 @@ def decode(message: bytes) -> dict[str, Any]:
     if level:
         raise GazedError(f"A command may be nested {MAX_NESTING} deep, and this one is deeper.")
     return keys
+
+
+def _too_long(size: int) -> GazedError:
+    return GazedError(
+        f"A command may have {MAX_COMMAND_BYTES} bytes, or {MAX_MESSAGE_BYTES} with its `areas`, "
+        f"and this one has {size}."
+    )
+
+
+def without_areas(keys: dict[str, Any]) -> dict[str, Any]:
+    """A command less the one part that may be large."""
+    if keys.get("cmd") not in ("trial", "areas"):
+        return keys
+    return {key: value for key, value in keys.items() if key != "areas"}
 
 
 def own_keys(keys: dict[str, Any]) -> dict[str, Any]:
@@ -186,6 +228,13 @@ def command_from(keys: dict[str, Any]) -> Command:
     fields, own = COMMANDS[name].__struct_fields__, own_keys(keys)
     if len(own) > MAX_OWN_KEYS:
         raise GazedError(f"A command may carry {MAX_OWN_KEYS} keys of your own, not {len(own)}.")
-    slips = [key for key in own if get_close_matches(key[:60].lower(), fields, 1, 0.8)]
+    absent = [field for field in fields if field not in keys]
+    slips = [key for key in own if get_close_matches(key[:60].lower(), absent, 1, 0.8)]
     ours = {key: value for key, value in keys.items() if key in fields or key in slips}
-    return parse(ours, COMMANDS[name], f"`{name}`")
+    command = parse(ours, COMMANDS[name], f"`{name}`")
+    if isinstance(command, Trial | EndTrial) and (taken := sorted(RESERVED & own.keys())):
+        raise GazedError(
+            f"`{taken[0]}` is a column of the trial or fixation table, so a variable cannot have "
+            f"that name. Choose another, such as `my_{taken[0]}`."
+        )
+    return command

@@ -23,6 +23,7 @@ from gazed.screen import Screen
 from gazed.session.state import Session
 from gazed.session.views import Message
 from gazed.signal.binocular import EyePair
+from gazed.signal.crossings import Crossings
 from gazed.signal.events import EventDetector
 from gazed.signal.history import History
 from gazed.signal.median import MedianBlocks
@@ -114,6 +115,7 @@ class Pipeline:
         self._last_seen: tuple[float, ...] = ()
         self._offset_deg = (0.0, 0.0)
         """Added to gaze for the event detector, so that it sees no jump when the mapper changes."""
+        self.crossings = Crossings(screen)
         self.configure(source, screen)
 
     @property
@@ -123,6 +125,7 @@ class Pipeline:
     def configure(self, source: SourceSettings, screen: Screen) -> None:
         """Take these settings, and forget what the filters have learnt."""
         self._source, self._screen = source, screen
+        self.crossings.screen = screen
         self._delay_s = source.delay_ms / 1000
         self._median = MedianBlocks(source.median_samples, source.rate_hz)
         self._filters = [

@@ -42,6 +42,8 @@ def parse(table: object, record: type[T], where: str, folder: Path = Path()) -> 
         key = re.split(r"\W", place)[0]
         problem = problem.replace("Object missing required field", "needs the key")
         subject = f"{where} {key} = {table[key]!r:.60}" if key in table else where
+        if len(repr(table.get(key))) > 60 and place != f"{key}`":
+            subject = f"{where} {place.rstrip('`')}"
         raise GazedError(f"{subject}: {problem[0].lower()}{problem[1:].rstrip('.')}.") from error
     except GazedError as error:
         raise GazedError(f"{where}: {error}") from error

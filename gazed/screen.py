@@ -51,6 +51,18 @@ class Screen:
         """Pixels from the top left corner, y down."""
         return x * self.size_px[0], y * self.size_px[1]
 
+    def from_px(self, x_px: float, y_px: float) -> tuple[float, float]:
+        """The inverse of `to_px`."""
+        return x_px / self.size_px[0], y_px / self.size_px[1]
+
+    def apart_deg(self, a: tuple[float, float], b: tuple[float, float]) -> float:
+        """The angle at the eye between two positions."""
+        (width, height), (cx, cy), z = self.size_mm, self.centre, self.distance_mm
+        ax, ay = (a[0] - cx) * width, (a[1] - cy) * height
+        bx, by = (b[0] - cx) * width, (b[1] - cy) * height
+        cross = math.hypot((ay - by) * z, (ax - bx) * z, ax * by - ay * bx)
+        return math.degrees(math.atan2(cross, ax * bx + ay * by + z * z))
+
     def to_deg(self, x: float, y: float) -> tuple[float, float]:
         """Degrees right of and below `centre`, each axis on its own."""
         return (

@@ -26,13 +26,39 @@ from gazed.errors import GazedError
         (b'{"cmd": "use"}', "either"),
         (b'{"a":' * 3000, "JSON object"),
         (b'{"cmd": "status", "a": [[[[[[[[1]]]]]]]]}', "nested"),
-        (b" " * 20_000, "16384 bytes"),
+        (b'{"cmd": "mark", "text": "%b"}' % (b"a" * 20_000), "16384 bytes"),
+        (b" " * 600_000, "524288 with its `areas`"),
     ],
     ids=lambda value: str(value)[:40],
 )
 def test_a_bad_command_is_refused_with_its_cause(message, words):
     with pytest.raises(GazedError, match=words):
         command_from(decode(message))
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"areas": [{"name": "a"}]}, "'a' needs exactly one"),
+        ({"areas": [{"name": "a", "rect": [0, 0, 1, 1], "circle": [0, 0, 1]}]}, "exactly one"),
+        ({"areas": [{"name": "a", "rect": [10, 10, 200, 90]}]}, "not pixels"),
+        ({"areas": [{"name": "a", "rect": [0.5, 0.5, 0.2, 0.2]}]}, "left, top, right and bottom"),
+        ({"areas": [{"name": "a", "circle": [0.5, 0.5, 0]}]}, "radius in degrees"),
+        ({"areas": [{"name": "a", "polygon": [[0, 0], [0.5, 0.5], [1, 1]]}]}, "one line"),
+        ({"areas": [{"name": "a", "polygon": [[0, 0], [1, 1]]}]}, "length >= 3"),
+        ({"areas": [{"name": "a", "circle": [0, 0, 1], "ancor": True}]}, "ancor"),
+        ({"areas": [{"name": "a", "circle": [0, 0, 1]}] * 2}, "two areas are named 'a'"),
+        ({"areas": [{"name": "a", "circle": [0, 0, 1]}] * 1001}, "1000 areas at once"),
+        ({"areas": [{"name": "a", "circle": [0, 0, 1]}] * 9 + [{}]}, r"areas\[9\]: needs the key"),
+        ({"aeras": []}, "Did you mean 'areas'"),
+        ({"dwell_s": 1}, "`dwell_s` is a column"),
+        ({"cmd": "end_trial", "x": 1}, "`x` is a column"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_a_bad_trial_is_refused_with_its_cause(keys, words):
+    with pytest.raises(GazedError, match=words):
+        command_from(decode(json.dumps({"cmd": "trial", "id": 1} | keys).encode()))
 
 
 def test_an_experiment_may_add_keys_of_its_own():

@@ -10,9 +10,10 @@ from gazed.errors import GazedError, suggest
 
 TOPICS = (
     *("gaze.smooth", "gaze.fast", "eye.raw", "eye.trace", "eye.preview", "status", "marker"),
-    *(f"event.{name}" for name in ("fixation", "saccade", "pursuit", "blink")),
+    *(f"event.{name}" for name in ("fixation", "saccade", "pursuit", "blink", "area")),
     *(f"calibration.{name}" for name in ("state", "target", "result", "validation", "mapper")),
     *("calibration.anchor", "calibration.check", "calibration.search", "command.error"),
+    "trial",
 )
 
 

@@ -1,9 +1,11 @@
 """The commands as methods, written once for both clients."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 R = TypeVar("R")
+Areas = Sequence[Mapping[str, Any]]
 
 TURN_S = 30.0
 """Added to the timeout of a command that may wait for a window to close or for a fit."""
@@ -102,6 +104,21 @@ class Verbs(ABC, Generic[R]):
 
     def record(self, on: bool = True, task: str | None = None) -> R:
         return self.request("record", on=on, task=task)
+
+    def trial(
+        self, id: int | str, areas: Areas | None = None, t: float | None = None, **variables: Any
+    ) -> R:
+        """A trial begins, now or at `t`, and the one before ends."""
+        t = self.now() if t is None else t
+        return self.request("trial", id=id, areas=areas, t=t, **variables)
+
+    def areas(self, areas: Areas, t: float | None = None) -> R:
+        """These are on display, now or from `t`, in place of what was."""
+        return self.request("areas", areas=areas, t=self.now() if t is None else t)
+
+    def end_trial(self, t: float | None = None, **variables: Any) -> R:
+        """The trial ends, with any further variables such as the response, and its areas go."""
+        return self.request("end_trial", t=self.now() if t is None else t, **variables)
 
     def mark(self, text: str, t: float | None = None, **keys: Any) -> R:
         """Put the experiment's own marker in the recording, with any keys of your own."""

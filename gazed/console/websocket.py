@@ -9,7 +9,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from msgspec import UNSET, Struct
 
 from gazed.client.aio import AsyncClient
-from gazed.commands import MAX_COMMAND_BYTES, decode
+from gazed.commands import MAX_MESSAGE_BYTES, decode
 from gazed.console.commands import Layout, Path, Relay, Stimuli, Subscribe
 from gazed.console.hub import Hub
 from gazed.console.outbox import Outbox
@@ -39,7 +39,7 @@ class Connection:
         self._daemon, self._hub = daemon, hub
         # The margin lets a command that is somewhat too long be told so, rather than cut off.
         self._socket = web.WebSocketResponse(
-            autoping=False, compress=False, max_msg_size=64 * MAX_COMMAND_BYTES
+            autoping=False, compress=False, max_msg_size=4 * MAX_MESSAGE_BYTES
         )
         self._outbox = Outbox()
         self._client_acks = False

@@ -57,6 +57,7 @@ class Core:
         self.turn = asyncio.Lock()
         """Held by whatever may change the session."""
         self.ledger = ledger = Ledger(hub, problems, self.note)
+        ledger.on_display = driver.display
         self.collector = collector = Collector(hub, ledger, self.link, self.config)
         self._library = library = Library(ledger, self.worker, driver, problems)
         self.search = Search(hub, ledger, library, self._lab, self.turn)
@@ -91,7 +92,8 @@ class Core:
                 if crashed.tracker.source_state:
                     self.driver.restore(crashed.tracker.source_state)
                 active = replace(was.active, seen_t=None)
-        kept = {key: getattr(was, key) for key in ("person", "task", "frozen", "validated")}
+        keys = ("person", "task", "frozen", "validated", "trial", "areas", "areas_t")
+        kept = {key: getattr(was, key) for key in keys}
         self.ledger.enter(facts.Snapshot(replace(self.ledger.session, active=active, **kept)))
         log.warning("The last daemon crashed, and its session goes on.")
         if crashed.recording:
@@ -122,6 +124,7 @@ class Core:
             hub.publisher.message("status", {"ok": True} | self.status())
         if changes_signal(old, config):
             hub.pipeline.configure(config.source, config.screen)
+            self.ledger.display()
         hub.record("config", {"t": hub.now(), "config": config.to_dict()})
         needs = f"Restart gazed to apply the change to {', '.join(left)}." if left else None
         self.problems.set("configuration", needs)

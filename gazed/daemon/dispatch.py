@@ -4,9 +4,19 @@ import asyncio
 import re
 import secrets
 from contextlib import nullcontext
+from functools import partial
 
 from gazed import commands
-from gazed.commands import MAX_COMMAND_BYTES, Command, command_from, decode, own_keys
+from gazed.commands import (
+    MAX_COMMAND_BYTES,
+    MAX_MESSAGE_BYTES,
+    Command,
+    command_from,
+    decode,
+    own_keys,
+    without_areas,
+)
+from gazed.daemon import trials
 from gazed.daemon.core import Core
 from gazed.daemon.hub import Hub
 from gazed.daemon.limits import BURST, PER_SECOND, RateLimit
@@ -94,7 +104,7 @@ class Dispatcher:
         return {"t": t, "text": text}
 
     def _command_in(self, message: bytes) -> Body | None:
-        if not _MEANT_AS_COMMAND.match(message, 0, MAX_COMMAND_BYTES):
+        if not _MEANT_AS_COMMAND.match(message, 0, MAX_MESSAGE_BYTES):
             return None
         try:
             keys = decode(message)
@@ -125,6 +135,11 @@ class Dispatcher:
         if (reply := self._at_once(command, keys, t)) is not None:
             answer.ok(reply)
             return
+        if isinstance(command, commands.Display):
+            self._collector.check_time(t)
+            logged = _logged(without_areas(keys), t)
+            self._markers.in_line(partial(self._display, command, logged, answer))
+            return
         if len(self._waiting) >= MAX_WAITING:
             raise GazedError(f"{MAX_WAITING} commands are waiting already. Try again shortly.")
         self._prepare(command, t)
@@ -154,6 +169,16 @@ class Dispatcher:
                 core.driver.show(x, y, t, False)
                 return {}
         return None
+
+    def _display(self, command: commands.Display, logged: Body, answer: _Answer) -> None:
+        ledger = self._core.ledger
+        try:
+            self._hub.record("command", logged)
+            variables = logged.get("keys", {})
+            ledger.enter(trials.fact_of(command, logged["t"], variables, ledger.session))
+            answer.ok({"t": ledger.session.areas_t})
+        except Exception as error:
+            answer.fail(error)
 
     def _prepare(self, command: Command, t: float) -> None:
         """The part of a command that cannot wait for its turn."""
@@ -254,6 +279,7 @@ class Dispatcher:
             core.search.cancel()
             self._collector.forget(None if same else min(logged["t"], self._hub.now()))
             self._hub.end_events()
+            self._hub.leave_areas()
             same_file = same and (task is None or recording.task in (None, task))
             with nullcontext(False) if same_file else recording.new_file() as goes_on:
                 core.ledger.enter(facts.Seated(person, task))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.pipeline import Pipeline
-from gazed.samples import Sample
+from gazed.samples import Gaze, Sample
 from gazed.session.records import Body
 
 TRACE_HZ = 100
@@ -35,6 +35,7 @@ class Hub:
         publisher, pipeline = self.publisher, self.pipeline
         fast = pipeline.fast(samples)
         publisher.gaze("gaze.fast", b"gaze.fast ", fast)
+        self._watch_areas(fast)
         smooth, events = pipeline.follow(fast)
         if smooth:
             publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
@@ -54,9 +55,19 @@ class Hub:
         self.end_events()
         fast, smooth = self.pipeline.silent(t)
         self.publisher.gaze("gaze.fast", b"gaze.fast ", fast)
+        self._watch_areas(fast)
         self.publisher.gaze("gaze.smooth", b"gaze.smooth ", smooth)
         for sink in self.sinks:
             sink.data([], fast, smooth)
+
+    def _watch_areas(self, fast: list[Gaze]) -> None:
+        for gaze in fast:
+            for crossing in self.pipeline.crossings.push(gaze.t, gaze.x, gaze.y):
+                self.message("event.area", crossing._asdict())
+
+    def leave_areas(self) -> None:
+        for crossing in self.pipeline.crossings.leave(self.sample_now()):
+            self.message("event.area", crossing._asdict())
 
     def end_events(self) -> None:
         for topic, body in self.pipeline.end_events():

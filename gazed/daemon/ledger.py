@@ -1,10 +1,11 @@
 """The live session. A fact that is entered here reaches the gaze, the topics and the recording."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
+from gazed.areas import Area
 from gazed.daemon.hub import Hub
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
@@ -21,6 +22,7 @@ class Ledger:
         self._hub, self._problems, self._changed = hub, problems, changed
         self.session = Session.new(hub.now())
         self._latest = facts.Fact(t=self.session.run, seq=0)
+        self.on_display: Callable[[Sequence[Area], float], None]
         hub.on_new_epoch = self._note_shift
 
     def require_active(self) -> MapperRecord:
@@ -46,8 +48,19 @@ class Ledger:
                 why = body["why"]
                 log.info("Mapper %s: %s.", body["mapper"] or "cleared", why, extra={"part": why})
             hub.message(topic, {"t": fact.t} | body, unpublished="definition")
+        if (after.trial, after.areas) != (before.trial, before.areas):
+            self.display()
+            # It is not recorded, since the fact has all of it.
+            hub.publisher.message("trial", {"t": after.areas_t or fact.t} | views.display(after))
         self._problems.set("gaze", trust.doubt(after))
         self._changed()
+
+    def display(self) -> None:
+        """Have the session's areas watched, and looked at by a simulated eye."""
+        session, trial = self.session, self.session.trial
+        trial_id = trial.id if trial else None
+        self._hub.pipeline.crossings.show(session.areas_t, session.areas, trial_id, trial)
+        self.on_display(session.areas, session.areas_t)
 
     def greeting(self, fresh: bool = False) -> Iterator[views.Message]:
         """The state so far. Unless `fresh` it is dated by its last change, as its repeats are."""

@@ -17,7 +17,10 @@ class MarkerQueue:
         """For each `participant` that awaits its turn, the markers that came after it."""
 
     def publish(self, body: Body) -> None:
-        deliver = partial(self._hub.message, "marker", body)
+        self.in_line(partial(self._hub.message, "marker", body))
+
+    def in_line(self, deliver: Callable[[], object]) -> None:
+        """Call it soon, but only once everyone who was announced before it has sat down."""
         if self._held:
             self._held[-1].append(deliver)
         else:

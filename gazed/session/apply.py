@@ -52,6 +52,12 @@ def apply(session: Session, fact: Fact) -> Session:
             return _named(session, person)
         case facts.Tasked(task=task):
             return replace(session, task=task)
+        case facts.TrialBegan(trial=trial, areas=areas):
+            return replace(session, trial=trial, areas=areas, areas_t=trial.start)
+        case facts.AreasShown(areas=areas, since=since):
+            return replace(session, areas=areas, areas_t=since)
+        case facts.TrialEnded(end=end):
+            return replace(session, trial=None, areas=(), areas_t=end)
         case facts.Frozen(on=on):
             return replace(session, frozen=on, validated=False)
         case facts.Shifted(shift=shift, epoch=epoch):

@@ -7,8 +7,19 @@ from typing import Literal, TypeAlias
 
 from msgspec import field
 
+from gazed.areas import Area
 from gazed.bound import Bound
-from gazed.session.records import Body, Effect, Look, MapperRecord, Person, Purpose, Record, Shift
+from gazed.session.records import (
+    Body,
+    Effect,
+    Look,
+    MapperRecord,
+    Person,
+    Purpose,
+    Record,
+    Shift,
+    Trial,
+)
 from gazed.session.state import Session
 
 Cause: TypeAlias = Literal["calibrated", "refitted", "chosen", "improved", "undone"]
@@ -114,6 +125,23 @@ class Anchored(Fact, frozen=True):
     bound: Bound | None = None
 
 
+class TrialBegan(Fact, frozen=True):
+    """Any trial before it ends at its start."""
+
+    trial: Trial
+    areas: tuple[Area, ...]
+
+
+class AreasShown(Fact, frozen=True):
+    areas: tuple[Area, ...]
+    since: float
+
+
+class TrialEnded(Fact, frozen=True):
+    end: float
+    variables: Body
+
+
 AnyFact: TypeAlias = (
     Snapshot
     | Seated
@@ -128,4 +156,7 @@ AnyFact: TypeAlias = (
     | Validated
     | Checked
     | Anchored
+    | TrialBegan
+    | AreasShown
+    | TrialEnded
 )

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gazed.bound import Bound
@@ -58,6 +58,12 @@ class Look(Record, frozen=True):
             return self
         start, end = (self.onset + ms / 1000 for ms in window_ms)
         return replace(self, start=start, end=end if self.gone is None else min(end, self.gone))
+
+
+class Trial(Record, frozen=True):
+    id: int | str
+    start: float
+    variables: Body = field(default_factory=dict)
 
 
 class Shift(Record, frozen=True):

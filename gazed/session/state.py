@@ -3,7 +3,8 @@
 from msgspec import field
 from msgspec.structs import replace
 
-from gazed.session.records import Body, Look, MapperRecord, Person, Purpose, Record, Shift
+from gazed.areas import Area
+from gazed.session.records import Body, Look, MapperRecord, Person, Purpose, Record, Shift, Trial
 
 LISTED_MAPPERS = 100
 NO_EPOCH = -1
@@ -32,6 +33,11 @@ class Session(Record, frozen=True):
     """A validation has frozen the mapper."""
     mappers: dict[str, MapperRecord] = field(default_factory=dict)
     """Everyone's recent mappers. A recording has those that it saw being made or used."""
+    trial: Trial | None = None
+    areas: tuple[Area, ...] = ()
+    """What is on display, in a trial or outside one."""
+    areas_t: float = 0.0
+    """Since when, by its command. That can be a little ahead of the samples."""
 
     @classmethod
     def new(cls, t: float) -> "Session":

@@ -78,12 +78,20 @@ def status(session: Session, t: float) -> Body:
         "frozen": session.is_frozen,
         "participant": {"label": session.person.label, "task": session.task},
         "collecting": session.collecting,
+        "trial": session.trial and {"id": session.trial.id, "start": session.trial.start},
+        "area_count": len(session.areas),
     }
+
+
+def display(session: Session) -> Body:
+    """The `trial` topic, and a part of `report`."""
+    return {"trial": session.trial, "areas": session.areas}
 
 
 def report(session: Session) -> Body:
     validation = session.active and session.active.validation
-    return {"targets": session.targets, "result": session.result, "validation": validation}
+    figures = {"targets": session.targets, "result": session.result, "validation": validation}
+    return figures | display(session)
 
 
 def listing(session: Session) -> list[Body]:

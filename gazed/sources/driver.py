@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+from gazed.areas import Area
 from gazed.profiles import SourceSettings
 from gazed.samples import Sample
 from gazed.screen import Screen
@@ -78,6 +80,9 @@ class BaseDriver(ABC, Generic[S]):
 
     def show(self, x: float, y: float, t: float, moving: bool) -> None:
         """A target appeared. Only a simulated eye needs to be told."""
+
+    def display(self, areas: Sequence[Area], t: float) -> None:
+        """These areas are on display from `t`. Only a simulated eye needs to be told."""
 
     def state(self) -> dict[str, Any]:
         """What must be stored with a calibration for it to fit the signal after a restart.

@@ -150,7 +150,8 @@ class Recording:
     def events(self, kind: str = "") -> Iterator[Message]:
         """The end of each eye event. One that the file or a crash cut off ends with its gaze."""
         start = None
-        for event in chain(self._events(f'"event.{kind}'.encode()), [None]):
+        every = self._events(f'"event.{kind}'.encode())
+        for event in chain((each for each in every if each["topic"] != "event.area"), [None]):
             if start and (event is None or event["phase"] == "start"):
                 yield from self._cut_off(start, event["t"] if event else np.inf)
             start = event if event and event["phase"] == "start" else None

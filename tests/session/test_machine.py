@@ -203,6 +203,22 @@ class Sessions(RuleBasedStateMachine):
     def command(self, command):
         self.do(command["cmd"], **{key: command[key] for key in command.keys() - {"cmd"}})
 
+    @rule(cmd=st.sampled_from(["trial", "trial", "areas", "end_trial"]), behind_a_job=st.booleans())
+    def display(self, cmd, behind_a_job):
+        """It takes effect at once, and a trial is its person's alone."""
+        daemon, before = self.daemon, self.daemon.ask("status")["trial"]
+        areas = [{"name": f"of {self.person}.", "circle": [0.5, 0.5, 2]}]
+        keys = {"trial": {"id": 7, "areas": areas}, "areas": {"areas": areas}}.get(cmd, {})
+        self.refused = bool(daemon.core.ledger.session.refusal)
+        if behind_a_job:
+            daemon.core.worker.free.clear()
+            daemon.send("use", mapper="linear")
+        assert daemon.send(cmd, **keys)["ok"] == bool(before or cmd != "end_trial")
+        wanted = {"trial": {"id": 7, "start": daemon.t}, "areas": before}.get(cmd)
+        assert daemon.ask("status")["trial"] == wanted
+        daemon.run(daemon.core.worker.free.set)
+        self.check()
+
     @rule(back=st.integers(0, 6))
     def use(self, back):
         if self.owners:
@@ -256,7 +272,7 @@ class Sessions(RuleBasedStateMachine):
         )
         self.daemon.look(0.5, 0.5, LOOK_S)
         after = self.daemon.ask("status")
-        assert all(before[key] == after[key] for key in ("participant", "mapper"))
+        assert all(before[key] == after[key] for key in ("participant", "mapper", "trial"))
         assert bool(before["recording"]) == bool(after["recording"])
         self.check()
 

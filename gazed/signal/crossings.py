@@ -1,0 +1,185 @@
+"""When gaze enters and leaves the areas on display. Live use and the exports run this same code.
+
+A crossing counts with the very sample that makes it, if gaze has been well clear of that edge since
+it last crossed it. So a saccade is reported at once, and noise along an edge is not reported at
+all. Any other crossing counts once gaze is well clear on the far side, or has stayed there a while.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from itertools import chain, islice, pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gazed.areas import Area, Depth, flat_deg
+from gazed.screen import Screen
+from gazed.signal.events import BLINK_S
+
+CELL_DEG = 1.0
+CLEAR_DEG, CLEAR_NOISES = 0.5, 5.0
+"""Well clear is beyond both a distance and a multiple of the median step between samples."""
+CLEAR_SAMPLES = 3
+"""In a row, so that no stray sample makes the next stray one a crossing."""
+NOISE_SAMPLES, NOISE_EVERY_S = 256, 0.5
+"""Enough samples that a saccade is never most of them."""
+STAYED_S, STAYED_SAMPLES = 0.1, 10
+
+TrialId = int | str
+
+
+class Crossing(NamedTuple):
+    t: float
+    phase: Literal["enter", "leave"]
+    name: str
+    trial: TrialId | None
+    since: float
+    """The first sample on this side. It is before `t` only where gaze stayed near the edge."""
+
+
+class Layout:
+    """Finds the few areas near a position. It works out only the parts that gaze comes to."""
+
+    def __init__(self, areas: Sequence[Area], screen: Screen) -> None:
+        self._areas, self._screen = areas, screen
+        self._cell = [CELL_DEG / degrees for degrees in flat_deg(screen)]
+        boxes = chain.from_iterable([area.rect or area.box(screen) for area in areas])
+        self._boxes = np.fromiter(boxes, float, 4 * len(areas)).reshape(-1, 4).T
+        self._near: dict[tuple[float, float], dict[str, Depth]] = {}
+        self._depths: dict[int, Depth] = {}
+
+    def near(self, x: float, y: float) -> dict[str, Depth]:
+        """By name, at least every area that is within half a cell."""
+        width, height = self._cell
+        # No area is this far off the screen, and so the cells are few.
+        column, row = cell = min(max(x, -5), 5) // width, min(max(y, -5), 5) // height
+        if cell not in self._near:
+            left, top, right, bottom = self._boxes
+            across = (left <= (column + 1.5) * width) & (right >= (column - 0.5) * width)
+            down = (top <= (row + 1.5) * height) & (bottom >= (row - 0.5) * height)
+            self._near[cell] = found = {}
+            for index in np.flatnonzero(across & down).tolist():
+                if index not in self._depths:
+                    self._depths[index] = self._areas[index].depth(self._screen)
+                found[self._areas[index].name] = self._depths[index]
+        return self._near[cell]
+
+    def at(self, x: float, y: float) -> list[str]:
+        """The names of the areas that hold a position."""
+        return [name for name, depth in self.near(x, y).items() if depth(x, y) >= 0]
+
+
+class _Edge:
+    """An area that gaze is in, or has left and is not yet well clear of."""
+
+    def __init__(self, depth: Depth, inside: bool) -> None:
+        self.depth, self.inside = depth, inside
+        self.clear = 0
+        """Counts samples that are well clear on this side, and stays at `CLEAR_SAMPLES`."""
+        self.across_t, self.across = 0.0, 0
+        """Since when, and for how many samples, gaze has been on the other side."""
+
+
+class Crossings:
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        self._coming: deque[tuple[float, object, TrialId | None, Sequence[Area]]] = deque()
+        self._due_t = self._lost_t = math.inf
+        self._layout: Layout | None = None
+        self._key: object = None
+        self._trial: TrialId | None = None
+        self._edges: dict[str, _Edge] = {}
+        self._recent: deque[tuple[float, float]] = deque(maxlen=NOISE_SAMPLES)
+        self._clear_deg, self._measured_t = CLEAR_DEG, -math.inf
+        self._calm = (math.inf, math.inf, -math.inf, -math.inf)
+        """A box within which nothing can change, so that most samples cost one comparison."""
+        self._scale = flat_deg(screen)
+
+    def show(self, t: float, areas: Sequence[Area], trial: TrialId | None, key: object) -> None:
+        """These areas hold from the first sample at `t` or later. Each trial has its own `key`."""
+        while self._coming and self._coming[-1][0] >= t:
+            self._coming.pop()
+        self._coming.append((t, key, trial, areas))
+        self._due_t = min(self._due_t, t)
+
+    def push(self, t: float, x: float | None, y: float | None) -> Sequence[Crossing]:
+        """Takes one sample. Gaze stays where it was through a loss as short as a blink."""
+        found: Sequence[Crossing] = ()
+        if t >= self._due_t or t > self._lost_t:
+            found = self._catch_up(t)
+        if x is None or y is None:
+            return found
+        self._recent.append((x, y))
+        self._lost_t = t + BLINK_S[1]
+        left, top, right, bottom = self._calm
+        if self._layout is None or (left < x < right and top < y < bottom):
+            return found
+        return [*found, *self._judge(self._layout, t, x, y)]
+
+    def leave(self, t: float) -> list[Crossing]:
+        """Gaze is nowhere from now on."""
+        edges, self._edges, self._calm = self._edges, {}, (math.inf,) * 4
+        return [Crossing(t, "leave", name, self._trial, t) for name in edges if edges[name].inside]
+
+    def _catch_up(self, t: float) -> list[Crossing]:
+        found = self.leave(t) if t > self._lost_t else []
+        self._lost_t = math.inf if t > self._lost_t else self._lost_t
+        while self._coming and self._coming[0][0] <= t:
+            _, key, trial, areas = self._coming.popleft()
+            # Within a trial, an area that keeps its name is the same one, though it may have moved.
+            kept = {}
+            for area in areas if self._edges and key == self._key else ():
+                if area.name in self._edges:
+                    kept[area.name] = edge = self._edges.pop(area.name)
+                    edge.depth = area.depth(self.screen)
+            found += self.leave(t)
+            self._edges, self._key, self._trial = kept, key, trial
+            self._layout = Layout(areas, self.screen) if areas else None
+            self._scale = flat_deg(self.screen)
+        self._due_t = self._coming[0][0] if self._coming else math.inf
+        return found
+
+    def _judge(self, layout: Layout, t: float, x: float, y: float) -> list[Crossing]:
+        if t > self._measured_t + NOISE_EVERY_S:
+            self._measure_noise(t)
+        edges, clear_deg, calm_deg = self._edges, self._clear_deg, CELL_DEG / 2
+        left, entered = [], []
+        for name, depth in layout.near(x, y).items():
+            if name not in edges:
+                if (outside_deg := -depth(x, y)) <= 0:
+                    edges[name] = _Edge(depth, True)
+                    entered.append(Crossing(t, "enter", name, self._trial, t))
+                elif outside_deg < calm_deg:
+                    calm_deg = outside_deg
+        for name, edge in tuple(edges.items()):
+            depth_deg = edge.depth(x, y)
+            away_deg = abs(depth_deg)
+            if (depth_deg >= 0) != edge.inside:
+                edge.across_t, edge.across = edge.across_t if edge.across else t, edge.across + 1
+                stayed = edge.across >= STAYED_SAMPLES and t - edge.across_t >= STAYED_S
+                if not (edge.clear == CLEAR_SAMPLES or away_deg > clear_deg or stayed):
+                    calm_deg = 0.0
+                    continue
+                edge.inside, edge.clear = not edge.inside, 0
+                if edge.inside:
+                    entered.append(Crossing(t, "enter", name, self._trial, edge.across_t))
+                else:
+                    left.append(Crossing(t, "leave", name, self._trial, edge.across_t))
+            edge.across = 0
+            calm_deg = min(calm_deg, away_deg)
+            if edge.clear < CLEAR_SAMPLES:
+                edge.clear = edge.clear + 1 if away_deg > clear_deg else 0
+                calm_deg = min(calm_deg, clear_deg - away_deg)
+            if edge.clear == CLEAR_SAMPLES and not edge.inside:
+                del edges[name]
+        dx, dy = calm_deg / self._scale[0] / 2**0.5, calm_deg / self._scale[1] / 2**0.5
+        self._calm = x - dx, y - dy, x + dx, y + dy
+        return left + entered
+
+    def _measure_noise(self, t: float) -> None:
+        sx, sy = self._scale
+        pairs = islice(pairwise(self._recent), 0, None, 1 + len(self._recent) // 80)
+        steps = sorted([math.hypot((a[0] - b[0]) * sx, (a[1] - b[1]) * sy) for a, b in pairs])
+        self._clear_deg = max(CLEAR_DEG, CLEAR_NOISES * steps[len(steps) // 2] if steps else 0)
+        self._measured_t = t if len(steps) > STAYED_SAMPLES else -math.inf

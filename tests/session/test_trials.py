@@ -1,0 +1,85 @@
+import json
+
+import pytest
+
+from tests.virtual import VirtualDaemon
+
+LEFT, RIGHT = (
+    {"name": "left", "rect": [0.1, 0.3, 0.3, 0.7]},
+    {"name": "right", "circle": [0.8, 0.5, 3]},
+)
+PAGE = [
+    {
+        "name": f"word {n}",
+        "rect": [n % 40 / 41, n // 40 / 27, (n % 40 + 1) / 41, (n // 40 + 1) / 27],
+    }
+    for n in range(1000)
+]
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    daemon = VirtualDaemon(tmp_path, rate_hz=50)
+    daemon.calibrate(points=[(x, y) for x in (0.1, 0.5, 0.9) for y in (0.1, 0.5, 0.9)])
+    daemon.look(0.5, 0.5, 0.2)
+    return daemon
+
+
+def crossings(daemon):
+    return [(m["phase"], m["name"], m["trial"]) for m in daemon.about("event.area")]
+
+
+def test_areas_come_and_go_with_their_commands(daemon):
+    daemon.ask("trial", id=0, areas=[LEFT, RIGHT], condition="easy", idx=4)
+    first_t = daemon.look(0.2, 0.5, 0.2)[0, 0]
+    daemon.ask("areas", areas=[LEFT | {"rect": [0, 0, 0.4, 1]}])
+    daemon.look(0.2, 0.5, 0.2)
+    daemon.ask("trial", id="b", areas=[LEFT])
+    daemon.look(0.2, 0.5, 0.2)
+    daemon.ask("end_trial", correct=True)
+    daemon.look(0.2, 0.5, 0.2)
+    assert crossings(daemon) == [(p, "left", n) for n in (0, "b") for p in ("enter", "leave")]
+    assert daemon.about("event.area")[0]["t"] == first_t
+    assert [len(m["areas"]) for m in daemon.about("trial")] == [2, 1, 1, 0]
+    assert "no trial" in daemon.send("end_trial")["error"]
+
+
+def test_a_trial_waits_neither_for_an_anchor_nor_for_a_fit_but_for_its_own_time(daemon):
+    daemon.core.worker.free.clear()
+    waiting, start = daemon.send("use", mapper="linear"), daemon.t + 0.11
+    daemon.ask("trial", id=1, areas=[LEFT], t=start)
+    daemon.look(0.2, 0.5, 0.2)
+    assert not waiting and daemon.ask("status")["trial"] == {"id": 1, "start": start}
+    assert daemon.about("event.area")[0]["t"] == pytest.approx(start + 0.01)
+
+
+def test_a_trial_behind_a_change_of_person_is_the_new_person_s(daemon):
+    daemon.ask("trial", id="first", areas=[LEFT])
+    daemon.look(0.2, 0.5, 0.1)
+    daemon.core.worker.free.clear()
+    daemon.send("use", mapper="linear")
+    daemon.send("participant", label="p02")
+    reply, start = daemon.send("trial", id="second"), daemon.t
+    daemon.look(0.2, 0.5, 0.1)
+    daemon.run(daemon.core.worker.free.set)
+    daemon.look(0.2, 0.5, 0.1)
+    assert reply == {"ok": True, "t": start}
+    assert crossings(daemon) == [("enter", "left", "first"), ("leave", "left", "first")]
+    assert b'"first"' not in daemon.finish().read_bytes()
+    assert b'"second"' not in daemon.path.read_bytes()
+
+
+def test_a_page_of_words_comes_as_a_marker_and_leaves_status_small(daemon):
+    daemon.marker(json.dumps({"areas": PAGE, "cmd": "trial", "id": 1}).encode())
+    daemon.look(0.5, 0.5, 0.1)
+    status = daemon.ask("status")
+    assert status["area_count"] == len(daemon.ask("report")["areas"]) == 1000
+    assert len(json.dumps(status)) < 2000 and crossings(daemon) == [("enter", "word 540", 1)]
+
+
+def test_a_trial_outlives_a_crash_and_doubtful_gaze_counts(daemon):
+    daemon.ask("trial", id=1, areas=[LEFT])
+    daemon.crash()
+    daemon.start()
+    assert daemon.state(0.2, 0.5) == "doubtful" and crossings(daemon) == [("enter", "left", 1)]
+    daemon.ask("end_trial")
