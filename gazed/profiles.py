@@ -37,6 +37,8 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     unit: str = "counts"
     pupil_unit: str = ""
     """Empty where the tracker gives no pupil size."""
+    glints: bool = False
+    """The samples have corneal reflections."""
     min_confidence: Positive = MIN_CONFIDENCE
     """An eye that the tracker is less sure of is lost: see `samples.is_seen`."""
     delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0

@@ -1,5 +1,7 @@
 """The two records that flow through the daemon."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
@@ -14,9 +16,49 @@ EYE_CHANNELS = (("eye_x", "eye_y"), ("eye2_x", "eye2_y"))
 """What `Sample.eye` holds for each eye, under the names that streams and files give it."""
 PER_EYE = len(EYE_CHANNELS[0])
 
+GLINTS_PER_EYE = 8
+"""Places in a sample for one eye's corneal reflections. Those that are not needed hold NaN."""
+GLINT_CHANNELS = tuple(
+    tuple(f"{eye}_glint{n + 1}_{axis}" for n in range(GLINTS_PER_EYE) for axis in "xy")
+    for eye in ("eye", "eye2")
+)
+"""What `Sample.glints` holds for each eye."""
+NO_GLINTS = (math.nan,) * len(GLINT_CHANNELS[0])
+
 
 def eye_labels(eyes: int) -> tuple[str, ...]:
     return tuple(label for channels in EYE_CHANNELS[:eyes] for label in channels)
+
+
+def glint_labels(eyes: int) -> tuple[str, ...]:
+    return tuple(label for channels in GLINT_CHANNELS[:eyes] for label in channels)
+
+
+def signal_labels(eyes: int, glints: bool) -> tuple[str, ...]:
+    """The columns of an array of samples: `Sample.eye`, and then any `Sample.glints`."""
+    return eye_labels(eyes) + glint_labels(eyes * glints)
+
+
+SIGNAL_LAYOUTS = {
+    len(signal_labels(eyes, glints)): (eyes, glints) for glints in (False, True) for eyes in (1, 2)
+}
+"""By its number of columns: how many eyes such an array has, and whether it has reflections."""
+
+
+def packed_glints(points: Sequence[complex]) -> tuple[float, ...]:
+    """One eye's part of `Sample.glints`, from points x + iy."""
+    values = [value for point in points for value in (point.real, point.imag)]
+    return (*values, *NO_GLINTS[len(values) :])
+
+
+def glints_of(glints: Sequence[float], index: int) -> list[complex]:
+    """The reflections that one eye shows, from `Sample.glints`."""
+    own = glints[len(NO_GLINTS) * index : len(NO_GLINTS) * (index + 1)]
+    return [complex(x, y) for x, y in zip(own[::2], own[1::2], strict=True) if x + y == x + y]
+
+
+def as_pairs(points: Sequence[complex]) -> list[tuple[float, float]]:
+    return [(point.real, point.imag) for point in points]
 
 
 def of_eye(index: int) -> slice:
@@ -48,6 +90,8 @@ class Sample(Struct, gc=False):
     """Goes up whenever the signal may have shifted, which puts a calibration in doubt."""
     seq: int = 0
     """Set by the pipeline: counts every sample."""
+    glints: tuple[float, ...] = ()
+    """x and y of the bright spots on each eye, in the units of `eye` and in no fixed order."""
 
 
 class Gaze(Struct, gc=False, omit_defaults=True):

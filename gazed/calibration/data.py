@@ -13,7 +13,7 @@ from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
 from gazed.mapping.mapper import Pair, normalise, split_eyes
 from gazed.mapping.model import Points, evenly
-from gazed.samples import MAX_VALUE
+from gazed.samples import MAX_VALUE, SIGNAL_LAYOUTS
 from gazed.screen import POSITION_RANGE, Screen
 
 MAX_SAMPLES = 5_000_000
@@ -73,7 +73,8 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
     Anything not finite is NaN.
     """
     t, eye, target = as_floats(t, "t"), as_floats(eye, "eye"), as_floats(target, "target")
-    if t.ndim != 1 or eye.shape not in ((t.size, 2), (t.size, 4)) or target.shape != (t.size, 2):
+    shapes = [(t.size, width) for width in SIGNAL_LAYOUTS]
+    if t.ndim != 1 or eye.shape not in shapes or target.shape != (t.size, 2):
         raise GazedError(
             "t, eye and target must have the shapes (n,), (n, 2 or 4) and (n, 2), "
             f"not {t.shape}, {eye.shape} and {target.shape}."

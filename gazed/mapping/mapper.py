@@ -11,7 +11,7 @@ from gazed.angles import Floats, as_floats
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
-from gazed.samples import MAX_VALUE, PER_EYE
+from gazed.samples import MAX_VALUE, PER_EYE, SIGNAL_LAYOUTS
 
 Pair: TypeAlias = tuple[float, float]
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
@@ -136,12 +136,13 @@ def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
 
 
 def split_eyes(eye: ArrayLike, count: int | None = None) -> Floats:
-    """From shape (n, channels) to shape (eyes, n, 2). With `count`, for that many eyes only."""
+    """The pupils, from shape (n, channels) to (eyes, n, 2). With `count`, of that many eyes."""
     rows = as_floats(eye, "eye")
-    if count and (rows.ndim != 2 or rows.shape[1] != PER_EYE * count):
+    eyes, _ = SIGNAL_LAYOUTS.get(rows.shape[1] if rows.ndim == 2 else 0, (0, False))
+    if count and eyes != count:
         shape = f"(n, {PER_EYE * count})"
         raise GazedError(f"This calibration needs eye samples of shape {shape}, not {rows.shape}.")
-    return rows.reshape(len(rows), rows.shape[1] // PER_EYE, PER_EYE).swapaxes(0, 1)
+    return rows[:, : PER_EYE * eyes].reshape(len(rows), eyes, PER_EYE).swapaxes(0, 1)
 
 
 def combine(gaze: Floats, weights: ArrayLike) -> Floats:

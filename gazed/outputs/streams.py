@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
 from typing import Any, TypeAlias
@@ -10,7 +11,7 @@ import msgspec
 
 from gazed import __version__
 from gazed.profiles import SourceSettings
-from gazed.samples import EYE_CHANNELS, Gaze, Sample
+from gazed.samples import EYE_CHANNELS, GLINT_CHANNELS, Gaze, Sample
 from gazed.storage.schema import FORMAT_VERSION, STATES, Setup, mapper_code
 
 Row: TypeAlias = tuple[float, ...]
@@ -90,6 +91,18 @@ def _pupil_channels(source: SourceSettings) -> list[Channel]:
     return [_channel(label, "Diameter", source.pupil_unit, eye) for label, eye in eyes]
 
 
+def _points(source: SourceSettings, names: Sequence[Sequence[str]], kind: str) -> list[Channel]:
+    return [
+        _channel(label, kind + label[-1].upper(), source.unit, eye)
+        for labels, eye in zip(names, source.eyes, strict=False)
+        for label in labels
+    ]
+
+
+def _glint_channels(source: SourceSettings) -> list[Channel]:
+    return _points(source, GLINT_CHANNELS, "Reflex") if source.glints else []
+
+
 def gaze_channels(source: SourceSettings) -> list[Channel]:
     binocular = len(source.eyes) == 2
     channels = [
@@ -108,17 +121,14 @@ def gaze_channels(source: SourceSettings) -> list[Channel]:
 
 def _raw_channels(source: SourceSettings) -> list[Channel]:
     return [
-        *(
-            _channel(label, f"Pupil{label[-1].upper()}", source.unit, eye)
-            for labels, eye in zip(EYE_CHANNELS, source.eyes, strict=False)
-            for label in labels
-        ),
+        *_points(source, EYE_CHANNELS, "Pupil"),
         _channel("confidence", "Confidence", "normalized"),
         _channel("seq", "FrameNumber"),
         _channel("epoch", "Epoch"),
         _channel("only", "EyeIndex"),
         _channel("first", "FirstOfRead"),
         *_pupil_channels(source),
+        *_glint_channels(source),
     ]
 
 
@@ -128,13 +138,15 @@ class Rows:
     def __init__(self, source: SourceSettings) -> None:
         self._no_eyes = (None, None) if len(source.eyes) == 2 else ()
         self._no_pupil = (nan,) * len(_pupil_channels(source))
+        self._no_glints = (nan,) * len(_glint_channels(source))
 
     def raw(self, reads: list[list[Sample]]) -> list[Row]:
         """Where each read began is kept, since a replay must deliver the same batches."""
-        no_pupil = self._no_pupil
+        no_pupil, no_glints = self._no_pupil, self._no_glints
         return [
             (s.t, *s.eye, s.confidence, s.seq, s.epoch, s.eye_index, s is read[0])
             + (no_pupil and (s.pupil or no_pupil))
+            + (no_glints and (s.glints or no_glints))
             for read in reads
             for s in read
         ]

@@ -12,7 +12,7 @@ import zmq
 import zmq.backend
 
 from gazed.errors import GazedError
-from gazed.samples import Gaze, Sample
+from gazed.samples import PER_EYE, Gaze, Sample, as_pairs, glints_of
 
 QUEUED_MESSAGES = 20_000
 """Per subscriber. Beyond this, that subscriber alone loses messages, which `seq` shows."""
@@ -143,6 +143,10 @@ class Publisher(Endpoint):
             for sample in samples:
                 eye, pupil = nil_for_nan(sample.eye), sample.pupil and nil_for_nan(sample.pupil)
                 raw = _Raw(sample.t, sample.seq, eye, sample.confidence, pupil, sample.eye_index)
+                if sample.glints:
+                    raw.glints = as_pairs(glints_of(sample.glints, 0))
+                    if len(eye) > PER_EYE:
+                        raw.glints2 = as_pairs(glints_of(sample.glints, 1))
                 self._send(b"eye.raw " + _pack(raw))
 
 
@@ -153,6 +157,8 @@ class _Raw(msgspec.Struct, gc=False, omit_defaults=True):
     confidence: float
     pupil: Sequence[float | None] = ()
     only: int = -1
+    glints: list[tuple[float, float]] | None = None
+    glints2: list[tuple[float, float]] | None = None
 
 
 def nil_for_nan(values: Sequence[float]) -> list[float | None]:

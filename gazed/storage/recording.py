@@ -19,7 +19,7 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
-from gazed.samples import Sample, eye_labels
+from gazed.samples import Sample, eye_labels, glint_labels
 from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, Fact
 from gazed.storage.schema import (
@@ -81,12 +81,13 @@ class Recording:
         self.screen = self.setup.screen
         self.device = self.setup.source
         self.eye_labels = eye_labels(len(self.device["eyes"]))
+        self.glint_labels = glint_labels(len(self.device["eyes"]) * self.setup.settings().glints)
         self.pupil_labels = [label for label in _labels(raw) if label.startswith("pupil")]
         self.per_eye_labels = ("gaze1_x", "gaze1_y", "gaze2_x", "gaze2_y") * (
             len(self.device["eyes"]) - 1
         )
         needed = {
-            "raw": (*self.eye_labels, *_RAW_LABELS),
+            "raw": (*self.eye_labels, *self.glint_labels, *_RAW_LABELS),
             "fast": (*_GAZE_LABELS, "seq", *self.per_eye_labels),
         }
         for role in needed.keys() & self._streams.keys():
@@ -234,15 +235,22 @@ class Recording:
                 yield {label: column[inside] for label, column in block.items()}
 
     def eye(self, block: Block) -> Floats:
-        return np.column_stack([block[label] for label in self.eye_labels])
+        """With any reflections, as `samples.signal_labels` has it."""
+        return np.column_stack([block[label] for label in self.eye_labels + self.glint_labels])
 
     def reads(self, block: Block, eye: Floats) -> list[list[Sample]]:
         """A raw block's samples with this signal, batched as the device gave them."""
         sizes = [block[label].tolist() for label in self.pupil_labels]
         pupils = zip(*sizes, strict=True) if sizes else repeat(())
         whole = (block[key].astype(int).tolist() for key in ("only", "epoch", "seq"))
-        eyes, confidence = zip(*eye.T.tolist(), strict=True), block["confidence"].tolist()
-        samples = list(map(Sample, block["t"].tolist(), eyes, confidence, pupils, *whole))
+        signal, width, confidence = (
+            eye.T.tolist(),
+            len(self.eye_labels),
+            block["confidence"].tolist(),
+        )
+        eyes = zip(*signal[:width], strict=True)
+        glints = zip(*signal[width:], strict=True) if signal[width:] else repeat(())
+        samples = list(map(Sample, block["t"].tolist(), eyes, confidence, pupils, *whole, glints))
         firsts = np.flatnonzero((block["first"][1:] != 0) | (np.diff(block["seq"]) != 1)) + 1
         return [samples[a:b] for a, b in pairwise([0, *firsts.tolist(), len(samples)])]
 

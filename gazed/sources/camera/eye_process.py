@@ -10,9 +10,10 @@ from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from gazed.errors import GazedError
-from gazed.samples import Sample, is_seen
+from gazed.samples import NO_GLINTS, Sample, as_pairs, is_seen, packed_glints
 from gazed.sources.camera.capture import check_size, open_camera, open_video
 from gazed.sources.camera.webcam import Settings
+from gazed.vision.glints import find_glints
 from gazed.vision.pupil import Pupil, PupilDetector
 
 PREVIEW_EVERY_S = 1 / 16
@@ -44,20 +45,25 @@ def pupils(
         if image is not None:
             gray = _region(image, settings)
             pupil = detect(gray)
-            sample = _sample(t, pupil, settings)
+            glints = find_glints(gray, pupil) if pupil and settings.glints else []
+            sample = _sample(t, pupil, glints, settings)
             if previewing and t - previewed >= PREVIEW_EVERY_S:
-                preview, previewed = _preview(t, settings.eyes[0], gray, pupil), t
+                preview, previewed = _preview(t, settings.eyes[0], gray, pupil, glints), t
         told = yield sample, dropped, preview
         previewing = previewing if told is None else told
 
 
-def _sample(t: float, pupil: Pupil | None, settings: Settings) -> Sample:
+def _sample(t: float, pupil: Pupil | None, glints: list[complex], settings: Settings) -> Sample:
     confidence = pupil.confidence if pupil else 0.0
     if not (pupil and is_seen(pupil.x, pupil.y, confidence, settings.min_confidence)):
-        return Sample(t, (math.nan, math.nan), confidence, (math.nan,))
+        nowhere = NO_GLINTS if settings.glints else ()
+        return Sample(t, (math.nan, math.nan), confidence, (math.nan,), glints=nowhere)
     # Positions are in the whole image, so that a calibration outlives a change of region.
     left, top = settings.roi_px[:2] if settings.roi_px else (0, 0)
-    return Sample(t, (pupil.x + left, pupil.y + top), confidence, (pupil.major,))
+    spots = (
+        packed_glints([glint + complex(left, top) for glint in glints]) if settings.glints else ()
+    )
+    return Sample(t, (pupil.x + left, pupil.y + top), confidence, (pupil.major,), glints=spots)
 
 
 def _region(image: MatLike, settings: Settings) -> NDArray[np.uint8]:
@@ -76,7 +82,9 @@ def _region(image: MatLike, settings: Settings) -> NDArray[np.uint8]:
     return np.ascontiguousarray(gray, np.uint8)
 
 
-def _preview(t: float, eye: str, gray: MatLike, pupil: Pupil | None) -> dict[str, Any]:
+def _preview(
+    t: float, eye: str, gray: MatLike, pupil: Pupil | None, glints: list[complex]
+) -> dict[str, Any]:
     keys = ("x", "y", "major", "minor", "angle_deg")
     return {
         "t": t,
@@ -85,4 +93,5 @@ def _preview(t: float, eye: str, gray: MatLike, pupil: Pupil | None) -> dict[str
         "width": gray.shape[1],
         "height": gray.shape[0],
         "ellipse": pupil and {key: float(getattr(pupil, key)) for key in keys},
+        "glints": as_pairs(glints),
     }

@@ -21,6 +21,7 @@ class Settings(SourceSettings, kw_only=True, frozen=True):
     """An OpenCV camera's number or device path."""
     file: Path | None = None
     """A video to play instead."""
+    glints: bool = True
     size_px: tuple[Pixels, Pixels] | None = None
     flip: Literal["none", "horizontal", "vertical", "both"] = "none"
     roi_px: tuple[Corner, Corner, Pixels, Pixels] | None = None
