@@ -1,17 +1,13 @@
-"""The daemon's real core and dispatcher in virtual time: no sockets, processes or waiting."""
+"""A participant and an experiment for the daemon's real core, in virtual time."""
 
 import asyncio
 import json
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from gazed.config import config_from
-from gazed.daemon import jobs
-from gazed.daemon.core import Core
-from gazed.daemon.dispatch import Dispatcher
-from gazed.daemon.worker import Worker
+from gazed.daemon.virtual import Audience, InlineWorker, VirtualCore
 from gazed.outputs.recorder import Recorder
 from gazed.samples import Sample
 from tests.rig import GRID, SCREEN
@@ -25,10 +21,8 @@ def make_config(folder, lsl=None, calibration=None, **source):
     return config_from(tables | {"lsl": lsl or {}, "calibration": calibration or {}}, folder)
 
 
-class Subscriber:
-    """Takes the publisher's place, and keeps what is published."""
-
-    address = "virtual"
+class Subscriber(Audience):
+    """Keeps what is published."""
 
     def __init__(self):
         self.fast, self.smooth, self.messages = [], [], []
@@ -39,15 +33,8 @@ class Subscriber:
     def message(self, topic, body):
         self.messages.append(body | {"topic": topic})
 
-    def wants(self, topic):
-        return False
 
-    def raw(self, samples): ...
-
-    def poll(self): ...
-
-
-class _InlineWorker(Worker):
+class _InlineWorker(InlineWorker):
     """A job waits while `free` is clear, as it would for a worker that is busy."""
 
     def __init__(self, *arguments):
@@ -57,20 +44,10 @@ class _InlineWorker(Worker):
 
     async def do(self, job, *arguments):
         await self.free.wait()
-        return getattr(jobs, job)(self.lab(), *arguments)
+        return await super().do(job, *arguments)
 
 
-class _InlineThreads(ThreadPoolExecutor):
-    def submit(self, function, *arguments):
-        future = Future()
-        try:
-            future.set_result(function(*arguments))
-        except Exception as error:
-            future.set_exception(error)
-        return future
-
-
-class VirtualDaemon:
+class VirtualDaemon(VirtualCore):
     """It records from the start, unless `record` is false.
 
     The signal is 1000 times the screen position, scaled by `gain` about the centre and moved by
@@ -80,46 +57,30 @@ class VirtualDaemon:
     def __init__(
         self, folder, label="p01", task="reading", apart=False, record=True, noise=1.0, **settings
     ):
-        self.config = make_config(folder, **settings)
-        self.t, self.shift, self.gain, self.shut = 500.0, np.zeros(2), 1.0, ()
+        self.shift, self.gain, self.shut = np.zeros(2), 1.0, ()
         self._apart, self._noise, self._random = apart, noise, np.random.default_rng(0)
-        self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(_InlineThreads())
-        self.published = Subscriber()
-        self.gaze = self.published.fast
         self._listener = None
-        self.start()
+        super().__init__(make_config(folder, **settings), Subscriber(), 500.0, _InlineWorker)
+        self.gaze = self.published.fast
         if label:
             self.ask("participant", label=label, task=task)
         self.path = Path(self.ask("record")["recording"]) if record else None
 
     def start(self):
         self.epoch = 0
-        self.core = Core(self.config, self.published, lambda: self.t, _InlineWorker)
-        self.dispatcher = Dispatcher(self.core)
-        self._loop.run_until_complete(self.core.resume())
-        self._listen()
-
-    def stop(self):
-        self.run(self.dispatcher.close)
-        self._loop.run_until_complete(self.core.close())
+        super().start()
+        if self._listener:
+            self.listen(self._listener)
 
     def crash(self):
         """What was on its way to the disk gets there, and nothing else happens."""
-        for task in asyncio.all_tasks(self._loop):
+        for task in asyncio.all_tasks(self.loop):
             task.cancel()
         self.run()
         self.core._bookmark._disk.shutdown()
         for recorder in set(self.core.hub.sinks) - {self._listener}:
             recorder.close()
             recorder.wait(60)
-
-    def run(self, function=bool, *arguments):
-        """Call it on the loop, and then run all that needs no time to pass."""
-        self._loop.call_soon(function, *arguments)
-        while self._loop._ready:
-            self._loop.stop()
-            self._loop.run_forever()
 
     def send(self, cmd, /, **keys):
         """The reply, which stays empty while the command waits."""
@@ -190,7 +151,7 @@ class VirtualDaemon:
         """One file for all that the outlets send, as LabRecorder makes. Returns what ends it."""
         self._listener = recorder = Recorder(self.config.setup(), "gazed")
         recorder.open(self.config.storage.directory / "lab", None, None, None, insist=False)
-        self._listen()
+        self.listen(recorder)
 
         def finish():
             recorder.close()
@@ -198,12 +159,6 @@ class VirtualDaemon:
             return recorder.path
 
         return finish
-
-    def _listen(self):
-        if self._listener:
-            for message in self.core.ledger.greeting():
-                self._listener.message(*message)
-            self.core.hub.sinks.append(self._listener)
 
     def finish(self):
         """Ends the recording, and returns its path."""
