@@ -69,7 +69,7 @@ class MarkerStreams:
     def _take(self, values: Any, t: float) -> None:
         # Readers outlive `run` by a moment, in which the daemon may have closed its sockets.
         if not self._stop.is_set():
-            self._deliver(list(map(_text, values)), t)
+            self._deliver(list(map(marker_bytes, values)), t)
 
     def _read(self, pylsl: Any, info: Any) -> None:
         inlet, limit = pylsl.StreamInlet(info, recover=False, as_numpy=True), RateLimit()
@@ -112,6 +112,6 @@ def _offset_s(pylsl: Any, inlet: Any, previous_s: float) -> float:
         return previous_s
 
 
-def _text(value: Any) -> bytes:
+def marker_bytes(value: Any) -> bytes:
     """A marker as bytes. A whole number reads the same from an integer or a float stream."""
     return value if isinstance(value, bytes) else str(value).removesuffix(".0").encode()

@@ -4,7 +4,7 @@ import asyncio
 import re
 import threading
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
@@ -76,11 +76,9 @@ class Driver(BaseDriver[Settings]):
         settings = self.settings
         # liblsl's own recovery is silent, and never ends if the sender comes back changed.
         inlet = pylsl.StreamInlet(self._resolve(pylsl), max_buflen=10, recover=False)
-        columns = self._columns(inlet.info(CONNECT_S))
+        sample = sampler(settings, _described(inlet.info(CONNECT_S)))
         inlet.time_correction(CONNECT_S)
         inlet.open_stream(CONNECT_S)
-        # A float32 stream sends the nearest value that it can hold.
-        lost_values = (*settings.lost_values, *array("f", settings.lost_values))
         clock = StampClock(settings.rate_hz, self.losses)
         while not stop.is_set():
             row, stamp = inlet.pull_sample(PULL_S)
@@ -89,7 +87,7 @@ class Driver(BaseDriver[Settings]):
             rows, stamps = inlet.pull_chunk() if inlet.samples_available() else ([], [])
             offset_s = inlet.time_correction(CONNECT_S)
             read = [
-                to_sample(t + offset_s, [values[i] for i in columns], settings, lost_values)
+                sample(t + offset_s, values)
                 for values, t in zip([row, *rows], [stamp, *stamps], strict=True)
             ]
             if samples := clock.stamp(read, now := lsl.now()):
@@ -118,28 +116,38 @@ class Driver(BaseDriver[Settings]):
             raise GazedError(f"Set rate_hz = {info.nominal_srate():g}, the rate of {name!r}.")
         return info
 
-    def _columns(self, info: Any) -> list[int]:
-        """Where the channels are that `to_sample` takes."""
-        settings, described = self.settings, []
-        entry = info.desc().child("channels").child("channel")
-        for _ in range(info.channel_count()):
-            described.append(Described(*map(entry.child_value, Described._fields)))
-            entry = entry.next_sibling("channel")
-        named = settings.channels + settings.pupil_channels + (settings.confidence_channels or ())
-        columns = [self._column(channel, [each.label for each in described]) for channel in named]
-        if settings.confidence_channels is None:
-            columns += confidence_columns(described, columns[: len(settings.channels) : PER_EYE])
-        return columns
 
-    def _column(self, channel: int | str, labels: list[str]) -> int:
-        if isinstance(channel, int) and channel <= len(labels):
-            return channel - 1
-        if isinstance(channel, str) and labels.count(channel) == 1:
-            return labels.index(channel)
-        remedy = f"Give a number from 1 to {len(labels)}."
-        if isinstance(channel, str) and any(labels) and channel not in labels:
-            remedy = suggest(channel, labels)
-        raise GazedError(f"{self.settings.stream!r} has no single channel {channel!r}. {remedy}")
+def _described(info: Any) -> list[Described]:
+    described, entry = [], info.desc().child("channels").child("channel")
+    for _ in range(info.channel_count()):
+        described.append(Described(*map(entry.child_value, Described._fields)))
+        entry = entry.next_sibling("channel")
+    return described
+
+
+def sampler(
+    settings: Settings, described: list[Described]
+) -> Callable[[float, Sequence[float]], Sample]:
+    """What makes a sample of a time and a row of this stream, live or from a file."""
+    named = settings.channels + settings.pupil_channels + (settings.confidence_channels or ())
+    labels = [each.label for each in described]
+    columns = [_column(settings.stream, channel, labels) for channel in named]
+    if settings.confidence_channels is None:
+        columns += confidence_columns(described, columns[: len(settings.channels) : PER_EYE])
+    # A float32 stream sends the nearest value that it can hold.
+    lost_values = (*settings.lost_values, *array("f", settings.lost_values))
+    return lambda t, row: to_sample(t, [row[i] for i in columns], settings, lost_values)
+
+
+def _column(stream: str, channel: int | str, labels: list[str]) -> int:
+    if isinstance(channel, int) and channel <= len(labels):
+        return channel - 1
+    if isinstance(channel, str) and labels.count(channel) == 1:
+        return labels.index(channel)
+    remedy = f"Give a number from 1 to {len(labels)}."
+    if isinstance(channel, str) and any(labels) and channel not in labels:
+        remedy = suggest(channel, labels)
+    raise GazedError(f"{stream!r} has no single channel {channel!r}. {remedy}")
 
 
 def confidence_columns(described: list[Described], x_columns: list[int]) -> list[int]:

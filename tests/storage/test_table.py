@@ -63,7 +63,7 @@ def test_spreadsheet_forms_give_the_same_samples(read, form):
         ("\n1.0", "\n0.1", "line 4: t goes back"),
         ("1.25", '"1.25', "stray quote"),
         (PLAIN, "", "no column named t"),
-        (PLAIN, PLAIN.splitlines()[0], "no samples"),
+        (PLAIN, PLAIN.splitlines()[0], "no rows"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_cause(read, old, new, cause):
