@@ -169,6 +169,15 @@ COMMANDS: dict[str, type[Command]] = {
     )
 }
 
+SERVICE_COMMANDS = ("reload", "stop")
+"""About the daemon's process, not its session. Only a ZeroMQ request may carry one."""
+
+
+def refuse_service_command(name: object) -> None:
+    """For markers and pages: anyone may send the first, and the second run others' scripts."""
+    if name in SERVICE_COMMANDS:
+        raise GazedError(f"`{name}` is not taken from a marker or a page. Run `gazed {name}`.")
+
 
 def decode(message: bytes) -> dict[str, Any]:
     """The JSON object in a message."""
@@ -223,6 +232,7 @@ def command_from(keys: dict[str, Any]) -> Command:
     name = keys.get("cmd")
     if not isinstance(name, str):
         raise GazedError(f"A command needs `cmd`, its name. {suggest('', COMMANDS)}")
+    refuse_service_command(name)
     if name not in COMMANDS:
         raise GazedError(f"There is no command {name[:60]!r}. {suggest(name, COMMANDS)}")
     fields, own = COMMANDS[name].__struct_fields__, own_keys(keys)

@@ -105,7 +105,9 @@ class LslSettings(Struct, frozen=True):
 
 
 class StorageSettings(Struct, frozen=True):
-    directory: Path = msgspec.field(default_factory=lambda: platformdirs.user_state_path("gazed"))
+    directory: Path = msgspec.field(
+        default_factory=lambda: platformdirs.user_state_path("gazed", appauthor=False)
+    )
 
 
 class ConsoleSettings(Struct, frozen=True):

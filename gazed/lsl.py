@@ -4,7 +4,6 @@ import configparser
 import ctypes
 import os
 import re
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -55,7 +54,7 @@ def _pylsl() -> Any:
         raise Unavailable(
             f"LSL is off because liblsl cannot be loaded: {cause}. pylsl's wheel has none on Arm "
             "or with an old glibc. Run `conda install -c conda-forge liblsl` and set PYLSL_LIB "
-            "to the path of its liblsl.so."
+            "to the path of that library."
         ) from error
 
 
@@ -136,9 +135,14 @@ def _read_settings(path: Path | None) -> configparser.ConfigParser:
     return settings
 
 
-def _local_clock() -> float:
-    return float(_pylsl().local_clock())
+@cache
+def _liblsl_clock() -> Callable[[], float]:
+    """Without liblsl there is no other program's clock to agree with."""
+    try:
+        return _pylsl().local_clock  # type: ignore[no-any-return]
+    except Unavailable:
+        return time.perf_counter
 
 
-now: Callable[[], float] = time.monotonic if sys.platform == "linux" else _local_clock
-"""Seconds on the LSL clock. On Linux that is the monotonic clock, which needs no liblsl."""
+now: Callable[[], float] = system.LSL_CLOCK or (lambda: _liblsl_clock()())
+"""Seconds on the LSL clock."""

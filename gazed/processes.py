@@ -15,6 +15,7 @@ import socket
 import threading
 import traceback
 from collections.abc import AsyncIterator, Generator
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
@@ -38,13 +39,19 @@ class Child:
         self._name, self._niceness, self._computes = name, niceness, computes
 
     async def __aenter__(self) -> Self:
-        ours, theirs = socket.socketpair()
+        ours, theirs = system.socket_pair()
         self._reader, self._writer = await asyncio.open_connection(sock=ours)
+        loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
         try:
-            await asyncio.to_thread(self._spawn, theirs)
+            await loop.run_in_executor(thread, self._spawn, theirs)
+            self._ended = loop.run_in_executor(thread, self._process.join)
         except BaseException:
             self._writer.close()
             raise
+        finally:
+            thread.shutdown(wait=False)
+        # On Windows, a child that dies before it has fetched its socket leaves that open.
+        self._ended.add_done_callback(lambda _: self._writer.transport.abort())
         return self
 
     def _spawn(self, line: socket.socket) -> None:
@@ -58,14 +65,13 @@ class Child:
 
     async def __aexit__(self, *_: object) -> None:
         self.kill()
-        self._writer.close()
         await self.ended()
 
     def kill(self) -> None:
         self._process.kill()
 
     async def ended(self) -> None:
-        await asyncio.to_thread(self._process.join)
+        await asyncio.shield(self._ended)
 
     async def call(self, function: str, *arguments: object) -> Any:
         """The function's result. A `GazedError` in the child is raised here."""
@@ -106,7 +112,7 @@ def _serve(name: str, line: socket.socket, niceness: int, computes: bool) -> Non
             try:
                 with system.making_way() if computes else contextlib.nullcontext():
                     reply = ("return", _do(parent, *job))
-            except (EOFError, BrokenPipeError):
+            except (EOFError, ConnectionError):
                 raise
             except GazedError as error:
                 reply = ("error", str(error))

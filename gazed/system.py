@@ -1,21 +1,38 @@
 """What differs between operating systems."""
 
+import asyncio
 import contextlib
 import ctypes
+import functools
 import os
 import signal
 import socket
 import struct
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+LSL_CLOCK = {"linux": time.monotonic, "win32": time.perf_counter}.get(sys.platform)
+"""The clock that liblsl reads, where Python is known to have the same."""
+POLLS_SERIAL_PORTS = sys.platform == "linux"
+"""Whether the loop can wait on one. Windows' cannot, and on macOS it depends on the driver."""
+FENCES_PORTS = sys.platform == "linux"
+"""Whether `only_for_this_machine` does anything."""
+HAS_SYSTEMD = sys.platform == "linux"
 
 IDLE = 19
 """A niceness that also asks for the idle scheduling class, which any other work pre-empts."""
 
 _STINT_S = 0.0002
 _IDLE_PRIORITY_CLASS, _BELOW_NORMAL_PRIORITY_CLASS = 0x40, 0x4000
+_POWER_THROTTLING, _SPEED_AND_TIMERS = 4, 0x1 | 0x4
+_CTRL_CLOSE_EVENT, _CLOSE_GRACE_S = 2, 5.0
+_TOKEN_OF_THIS_PROCESS, _TOKEN_USER = -4, 1
+_CREATE_NEW, _FILE_ATTRIBUTE_NORMAL = 1, 0x80
 
 _SO_ATTACH_FILTER = 26
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
@@ -28,6 +45,149 @@ _ONLY_OWN_PACKETS = (
     (_RETURN, 0, 0, 0),  # Drop it.
 )
 """A classic BPF program (Linux's Documentation/networking/filter.rst)."""
+
+
+class Remedies(NamedTuple):
+    """What a user of this system can do when something is missing, forbidden or slow."""
+
+    no_port: str
+    port_denied: str
+    bursts: str
+    camera_denied: str
+
+
+REMEDIES = {
+    "win32": Remedies(
+        no_port='Plug the tracker in, or set `port` to its name in Device Manager, such as "COM3".',
+        port_denied="Another program is already using it.",
+        bursts="For an FTDI adapter, open its port in Device Manager. Under Port Settings, "
+        "Advanced, set Latency Timer to 1, and replug it.",
+        camera_denied="Settings, Privacy, Camera lets desktop apps use it",
+    ),
+    "darwin": Remedies(
+        no_port="Plug the tracker in, or set `port` to its name, which starts with /dev/cu.",
+        port_denied="Use the name that starts with /dev/cu, and close other programs that use it.",
+        bursts="For an FTDI adapter, have its maker's tools set the latency timer to 1 ms.",
+        camera_denied="System Settings, Privacy & Security, Camera allows this terminal",
+    ),
+}.get(
+    sys.platform,
+    Remedies(
+        no_port="Plug the tracker in, or set `port` to its name under /dev/serial/by-id.",
+        port_denied="Add this user to the group `dialout`, and log in again.",
+        bursts="For a USB adapter, install the udev rules (`gazed units`) and replug it.",
+        camera_denied="this user is in the group `video`",
+    ),
+)
+
+if sys.platform == "win32":
+    _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+    _security = ctypes.WinDLL("advapi32", use_last_error=True)
+    _kernel.CreateFileW.restype = ctypes.c_ssize_t
+    _THIS_PROCESS = ctypes.c_void_p(-1)
+    _console_handlers = []  # Windows may call one until the process has ended.
+
+    class _Loop(asyncio.SelectorEventLoop):
+        """The default loop has no `add_reader`, and before Python 3.13 it ticks every 15.6 ms."""
+
+        def __init__(self) -> None:
+            super().__init__()
+            self._clock_resolution = time.get_clock_info("perf_counter").resolution
+            ctypes.WinDLL("winmm").timeBeginPeriod(1)
+            # Or Windows 11 slows a process down, and its timers, while its window is hidden.
+            never = struct.pack("III", 1, _SPEED_AND_TIMERS, 0)
+            _kernel.SetProcessInformation(_THIS_PROCESS, _POWER_THROTTLING, never, len(never))
+
+        def time(self) -> float:
+            return time.perf_counter()
+
+    def _check(succeeded: object, path: Path | None = None) -> None:
+        if not succeeded:
+            code = ctypes.get_last_error()
+            raise OSError(0, ctypes.FormatError(code).rstrip(". "), path and str(path), code)
+
+    @functools.cache
+    def _only_this_user() -> bytes:
+        """SECURITY_ATTRIBUTES that admit only this user, the system and administrators."""
+        user, sid, descriptor = (ctypes.c_void_p * 32)(), ctypes.c_wchar_p(), ctypes.c_void_p()
+        token, size = ctypes.c_void_p(_TOKEN_OF_THIS_PROCESS), ctypes.byref(ctypes.c_ulong())
+        _check(_security.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), size))
+        _check(_security.ConvertSidToStringSidW(ctypes.c_void_p(user[0]), ctypes.byref(sid)))
+        rules = "D:P" + "".join(f"(A;OICI;FA;;;{who})" for who in (sid.value, "SY", "BA"))
+        parse = _security.ConvertStringSecurityDescriptorToSecurityDescriptorW
+        _check(parse(rules, 1, ctypes.byref(descriptor), None))
+        return struct.pack("IPi0P", struct.calcsize("IPi0P"), descriptor.value, False)
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
+    """As `asyncio.run`, on a loop that has `add_reader` and fine timers."""
+    if sys.platform == "win32":
+        new_loop = _Loop
+    else:
+        from uvloop import new_event_loop as new_loop
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return runner.run(work)
+
+
+def obey_terminal(stop: Callable[[], object], reload: Callable[[], object]) -> None:
+    """Have the loop call these at Ctrl-C and signals, or when Windows closes the window."""
+    loop = asyncio.get_running_loop()
+    if sys.platform == "win32":
+
+        def handle(event: int) -> bool:
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(stop)
+            if event >= _CTRL_CLOSE_EVENT:
+                time.sleep(_CLOSE_GRACE_S)  # The process is ended as soon as this returns.
+            return True
+
+        _console_handlers.append(ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(handle))
+        _kernel.SetConsoleCtrlHandler(_console_handlers[-1], True)
+    else:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stop)
+        loop.add_signal_handler(signal.SIGHUP, reload)
+
+
+def create_private_file(path: Path) -> None:
+    """An empty file that did not exist, and that no other user can open."""
+    if sys.platform == "win32":
+        new = _CREATE_NEW, _FILE_ATTRIBUTE_NORMAL, None
+        handle = _kernel.CreateFileW(str(path), 0, 0, _only_this_user(), *new)
+        _check(handle != -1, path)
+        _kernel.CloseHandle(ctypes.c_void_p(handle))
+    else:
+        path.touch(0o600, exist_ok=False)
+
+
+def create_private_folder(path: Path) -> None:
+    """A folder that no other user can enter. One that exists is left as it is."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32":
+        _check(_kernel.CreateDirectoryW(str(path), _only_this_user()) or path.is_dir(), path)
+    else:
+        path.mkdir(0o700, exist_ok=True)
+
+
+def serial_port_name(path: Path) -> str:
+    """On Windows "COM3" is no file, although the configuration has put its folder in front."""
+    return str(path).rstrip("\\").rpartition("\\")[2] if sys.platform == "win32" else str(path)
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    if sys.platform == "win32":  # There it is TCP, which would hold a short message back.
+        for end in pair:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return pair
+
+
+def is_listened_on(path: str) -> bool:
+    """Whether a program has that ipc:// address. Windows has no such addresses."""
+    if sys.platform == "win32":
+        return False
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(path) == 0
 
 
 def name_process(name: str) -> None:
@@ -48,9 +208,8 @@ def ignore_terminal() -> None:
 
 def lower_priority(niceness: int) -> None:
     if sys.platform == "win32":
-        kernel = ctypes.windll.kernel32
         priority = _IDLE_PRIORITY_CLASS if niceness == IDLE else _BELOW_NORMAL_PRIORITY_CLASS
-        kernel.SetPriorityClass(ctypes.c_void_p(kernel.GetCurrentProcess()), priority)
+        _kernel.SetPriorityClass(_THIS_PROCESS, priority)
         return
     if sys.platform == "linux":
         policy = os.SCHED_IDLE if niceness == IDLE else os.SCHED_BATCH

@@ -4,6 +4,7 @@ import binascii
 import json
 import os
 import random
+import signal
 import socket
 import subprocess
 import sys
@@ -42,6 +43,11 @@ def free_port():
             return port
 
 
+def is_served(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(k)} = {toml(v)}" for k, v in value.items()) + "}"
@@ -60,6 +66,8 @@ class Daemon:
     Each keyword is a section, laid over the defaults; None removes one. The default source is a
     simulated participant who reacts quickly. It can be entered again, as a restart.
     """
+
+    STOP = signal.SIGTERM
 
     def __init__(self, folder, source=QUICK_PARTICIPANT, *, env=None, keys=None, **sections):
         self.folder, self._env, self._keys = Path(folder), env or {}, keys
@@ -110,7 +118,7 @@ class Daemon:
     def stop(self):
         if self.client:
             self.client.close()
-        self.process.terminate()
+        self.process.send_signal(self.STOP)
         try:
             self.process.wait(PATIENCE_S)
         finally:

@@ -24,6 +24,7 @@ TARGET_S = 0.65
 WINDOW_MS = [370, 630]
 VALIDATION = [(0.3, 0.3), (0.7, 0.7), (0.7, 0.3)]
 PATIENCE_S = 30.0
+LINE_WIDTH = 60
 
 CONFIG = """\
 source = {{device = "simulated", blinks_per_minute = 4}}
@@ -62,19 +63,24 @@ def run(arguments: Namespace) -> int:
 def _daemon(markers: str) -> Iterator[Client]:
     ports = {"control": _port(5570), "publish": _port(5571), "console": _port(5572)}
     with tempfile.TemporaryDirectory(prefix="gazed-demo-") as folder:
-        config, log = Path(folder, "demo.toml"), Path(folder, "log")
+        config = Path(folder, "demo.toml")
         config.write_text(CONFIG.format(window_ms=WINDOW_MS, markers=markers, **ports))
-        with log.open("w") as errors:
-            command = [sys.executable, "-P", "-m", "gazed", "run", str(config)]
-            daemon = subprocess.Popen(command, stderr=errors)
+        command = [sys.executable, "-P", "-m", "gazed", "run", str(config)]
+        daemon = subprocess.Popen(command, stderr=subprocess.PIPE, errors="replace")
+
+        def end() -> str:
+            """The log. It ends once the daemon's children have, and have let go of the folder."""
+            daemon.terminate()
+            return daemon.communicate()[1]
+
         try:
             with Client(f"tcp://127.0.0.1:{ports['control']}", timeout_s=PATIENCE_S) as tracker:
                 yield tracker
         except NoAnswer as error:
-            raise GazedError(f"The daemon did not answer. It said: {log.read_text()}") from error
+            raise GazedError(f"The daemon did not answer. It said: {end()}") from error
         finally:
-            daemon.terminate()
-            daemon.wait()
+            if daemon.returncode is None:
+                end()
 
 
 def _port(usual: int) -> int:
@@ -135,6 +141,6 @@ def _stream(tracker: Client) -> None:
 
 def _progress(line: str) -> None:
     if sys.stdout.isatty():
-        print(f"\r\033[K{line}", end="", flush=True)
+        print(f"\r{line:{LINE_WIDTH}}\r", end="", flush=True)
     elif line:
         print(line, flush=True)

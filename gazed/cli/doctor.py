@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-import os
+import secrets
 import shutil
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from serial.tools.list_ports import comports
 
-from gazed import lsl
+from gazed import lsl, system
 from gazed.config import Config, load_config
 from gazed.daemon.sockets import Sockets
 from gazed.errors import GazedError
@@ -63,7 +64,7 @@ def _ports(config: Config) -> Iterator[Finding]:
         with Sockets(config):
             pass
 
-    asyncio.run(bind())
+    system.run(bind())
     yield "ok", "The addresses are free."
 
 
@@ -100,7 +101,13 @@ def _tracker(config: Config) -> Iterator[Finding]:
         with suppress(asyncio.CancelledError):
             await running
 
-    asyncio.run(listen())
+    try:
+        system.run(listen())
+    except GazedError as error:
+        if not isinstance(settings, SerialSettings):
+            raise
+        ports = ", ".join(f"{port.device} ({port.description})" for port in sorted(comports()))
+        raise GazedError(f"{error} Serial ports here: {ports or 'none'}.") from error
     # The first read may hold a backlog.
     samples = [sample for _, read in probe.reads[1:] for sample in read]
     unread = f"This line could not be read: {repr(driver.unread)[1:]}." if driver.unread else ""
@@ -125,7 +132,7 @@ def _tracker(config: Config) -> Iterator[Finding]:
     gap_s = float(np.median(np.diff(arrivals)))
     if gap_s > max(BURST_S, 1.5 / rate_hz):
         remedy = (
-            "For a USB adapter, install the udev rules (`gazed units`) and replug it."
+            system.REMEDIES.bursts
             if isinstance(settings, SerialSettings)
             else "Have the sender pass on each sample at once."
         )
@@ -149,6 +156,8 @@ def _lsl(config: Config) -> Iterator[Finding]:
     scope = settings.scope + (f", with {file}" if (file := lsl.settings_file()) else "")
     names = [info.name() for info in pylsl.resolve_streams(1.0)]
     yield "ok", f"liblsl {major}.{minor}; scope: {scope}; streams: {sorted(names) or 'none'}."
+    if settings.outlets and settings.scope == "machine" and not system.FENCES_PORTS:
+        yield "warn", "Only the firewall keeps other hosts from the outlets. Let it block Python."
     if settings.markers and settings.markers not in names:
         yield (
             "warn",
@@ -164,8 +173,14 @@ def _lsl(config: Config) -> Iterator[Finding]:
 def _disk(config: Config) -> Iterator[Finding]:
     folder = config.storage.directory
     existing = next(level for level in (folder, *folder.parents) if level.exists())
-    if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
-        raise GazedError(f"{existing} is not a folder that can be written. Change [storage].")
+    try:
+        # Only a trial tells: on Windows, `os.access` knows nothing of permissions.
+        system.create_private_file(trial := existing / f".gazed-{secrets.token_hex(8)}")
+        trial.unlink()
+    except OSError as error:
+        raise GazedError(
+            f"{existing} is not a folder that can be written. Change [storage]."
+        ) from error
     free = shutil.disk_usage(existing).free
     sentence = f"{folder} has {free / 1e9:.1f} GB free."
     yield ("ok", sentence) if free > LOW_DISK_BYTES else ("warn", f"{sentence} Make room.")

@@ -1,12 +1,14 @@
 """`gazed keys`: CURVE keys for the daemon, and a folder of keys to give to a client."""
 
-import os
+import json
 import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import zmq.auth
 
+from gazed import system
+from gazed.daemon.access import hand_out
 from gazed.errors import GazedError
 
 
@@ -22,14 +24,13 @@ def run(arguments: Namespace) -> int:
         raise GazedError(f"{name!r} cannot name a client. Use letters, digits and hyphens.")
     if handout.exists() or (folder / "clients" / f"{name}.key").exists():
         raise GazedError(f"{folder} already has keys for {name!r}. Name another with --client.")
-    os.umask(0o077)
-    (folder / "clients").mkdir(parents=True, exist_ok=True)
-    if not (folder / "daemon.key_secret").exists():
+    for level in (folder, folder / "clients"):
+        system.create_private_folder(level)
+    if not (secret := folder / "daemon.key_secret").exists():
+        system.create_private_file(secret)
         zmq.auth.create_certificates(folder, "daemon")
-    handout.mkdir()
-    public, _ = zmq.auth.create_certificates(handout, "client")
-    shutil.move(public, folder / "clients" / f"{name}.key")
-    shutil.copy(folder / "daemon.key", handout)
-    print(f'In the configuration, under [zmq], set keys = "{folder.absolute()}" and restart gazed.')
+    shutil.move(hand_out(folder, handout), folder / "clients" / f"{name}.key")
+    setting = json.dumps(str(folder.absolute()), ensure_ascii=False)
+    print(f"In the configuration, under [zmq], set keys = {setting} and restart gazed.")
     print(f'Copy {handout} to the client, and use gazed.Client(address, keys="{handout.name}").')
     return 0

@@ -20,6 +20,8 @@ COMMANDS = {
     "init": "write a commented configuration for a device",
     "doctor": "check a configuration, its device and this machine",
     "run": "run the daemon",
+    "reload": "have a running daemon read its configuration again",
+    "stop": "have a running daemon finish its recording and end",
     "status": "show a running daemon's health",
     "watch": "print a running daemon's messages",
     "calibrate": "show targets in the browser and print the result",

@@ -4,9 +4,11 @@ import logging
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
+from queue import SimpleQueue
 
-from gazed.errors import GazedError
+from gazed import system
 
 _SYSLOG_LEVELS = {logging.INFO: 6, logging.WARNING: 4}
 
@@ -23,20 +25,22 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if sys.platform == "win32":
-        raise GazedError("The daemon runs on Linux. On Windows, use gazed.Client to reach it.")
-    import uvloop
-
     from gazed.daemon.problems import Throttle, log
     from gazed.daemon.service import serve
 
-    handler = logging.StreamHandler()
-    stream = os.fstat(handler.stream.fileno())
+    # A thread writes the log: a terminal stands still after Ctrl-S, and on Windows after a click.
+    lines: SimpleQueue[logging.LogRecord] = SimpleQueue()
+    handler, writer = QueueHandler(lines), QueueListener(lines, logging.StreamHandler())
+    stream = os.fstat(sys.stderr.fileno())
     in_journal = os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
     plain = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
     handler.setFormatter(_JournalFormat() if in_journal else plain)
     handler.addFilter(Throttle())
     logging.getLogger().addHandler(handler)
     log.setLevel(logging.INFO)
-    uvloop.run(serve(arguments.config))
+    writer.start()
+    try:
+        system.run(serve(arguments.config))
+    finally:
+        writer.stop()
     return 0

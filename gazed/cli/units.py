@@ -8,6 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
+from gazed import system
 from gazed.errors import GazedError
 from gazed.profiles import shipped
 
@@ -24,6 +25,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    if not system.HAS_SYSTEMD:
+        raise GazedError(
+            "This system has no systemd. To start gazed at log-on, see docs/service.md."
+        )
     folder, output = arguments.folder.resolve(), arguments.output
     if not folder.is_dir():
         raise GazedError(f"{folder} is not a folder. Name the one that holds your configurations.")

@@ -112,7 +112,7 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
 
     async def subscribe(self, *prefixes: str) -> AsyncSubscription:
         """Every message, from now on, whose topic starts with one of `prefixes`."""
-        subscription = AsyncSubscription(self._open_subscriber(zmq.asyncio.Socket), prefixes)
+        subscription = AsyncSubscription(self.open_subscriber(zmq.asyncio.Socket), prefixes)
         self._sockets[-1] = subscription
         deadline = local_clock() + self.timeout_s
         while not subscription.is_live():

@@ -81,7 +81,7 @@ class Client(Connection, Verbs[Body]):
 
     def subscribe(self, *prefixes: str) -> Subscription:
         """Every message, from now on, whose topic starts with one of `prefixes`."""
-        subscription = Subscription(self._open_subscriber(zmq.Socket), prefixes)
+        subscription = Subscription(self.open_subscriber(zmq.Socket), prefixes)
         deadline = local_clock() + self.timeout_s
         while not subscription.is_live():
             if not subscription.line.poll(left_ms(deadline)):
@@ -125,7 +125,7 @@ class Client(Connection, Verbs[Body]):
                 frames = line.recv_multipart()
                 # Any other reply is to a request whose caller has given up.
                 if frames[0] == number:
-                    if local_clock() > self._sync_due and cmd != "status":
+                    if local_clock() > self._sync_due and cmd not in ("status", "stop"):
                         with suppress(NoAnswer):  # The command was carried out all the same.
                             self.sync()
                     return parse_reply(frames[-1])

@@ -212,7 +212,8 @@ class Connection:
         # Immediate: a command must not wait for a daemon that comes up after its caller gave up.
         return self._connect(make, zmq.DEALER, self.address, immediate=1)
 
-    def _open_subscriber(self, make: Callable[..., S]) -> S:
+    def open_subscriber(self, make: Callable[..., S]) -> S:
+        """A bare socket for the daemon's topics, with no subscription yet."""
         return self._connect(make, zmq.SUB, self._publish, rcvhwm=QUEUED_MESSAGES)
 
     def _open_newest(self) -> zmq.Socket[bytes]:

@@ -3,11 +3,10 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import uvloop
-import zmq
 import zmq.asyncio
 from aiohttp import web
 
+from gazed import system
 from gazed.client.aio import AsyncClient
 from gazed.config import Config, ConsoleSettings
 from gazed.console.guard import guard
@@ -32,10 +31,9 @@ def application(settings: ConsoleSettings, daemon: AsyncClient, hub: Hub) -> web
     return app
 
 
-async def _serve(settings: ConsoleSettings, control_address: str) -> None:
-    async with AsyncClient(control_address, topic=None, timeout_s=PATIENCE_S) as daemon:
-        with zmq.asyncio.Context() as context, context.socket(zmq.SUB) as topics:
-            topics.connect((await daemon.request("status"))["publish"])
+async def _serve(settings: ConsoleSettings, control: str, keys: Path | None) -> None:
+    async with AsyncClient(control, topic=None, timeout_s=PATIENCE_S, keys=keys) as daemon:
+        with daemon.open_subscriber(zmq.asyncio.Socket) as topics:
             hub = Hub(topics)
             runner = web.AppRunner(application(settings, daemon, hub), access_log=None)
             await runner.setup()
@@ -50,7 +48,7 @@ async def _serve(settings: ConsoleSettings, control_address: str) -> None:
             await hub.run()
 
 
-def serve(config: Config, control_address: str) -> None:
+def serve(config: Config, control: str, keys: Path | None) -> None:
     """Serve until the process is ended."""
     assert config.console
-    uvloop.run(_serve(config.console, control_address))
+    system.run(_serve(config.console, control, keys))

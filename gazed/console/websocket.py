@@ -9,7 +9,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from msgspec import UNSET, Struct
 
 from gazed.client.aio import AsyncClient
-from gazed.commands import MAX_MESSAGE_BYTES, decode
+from gazed.commands import MAX_MESSAGE_BYTES, decode, refuse_service_command
 from gazed.console.commands import Layout, Path, Relay, Stimuli, Subscribe
 from gazed.console.hub import Hub
 from gazed.console.outbox import Outbox
@@ -113,6 +113,7 @@ class Connection:
                 return parse(own, Layout, "`layout`").reply(family)
             case "path":
                 return parse(own, Path, "`path`").reply()
+        refuse_service_command(name)
         return await self._daemon.request(name, **own)
 
     async def _send_topics(self) -> None:

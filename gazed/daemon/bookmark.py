@@ -1,5 +1,6 @@
 """What a daemon leaves on the disk for the next: its mapper's id, and what a crash needs."""
 
+import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -31,7 +32,7 @@ class Bookmark:
         self.restorable: str | None = None
         self.interrupted: Interrupted | None = None
         with suppress(OSError, UnicodeDecodeError):
-            self.restorable = path.read_text()[:200] or None
+            self.restorable = path.read_text("utf-8")[:200] or None
         with suppress(OSError, msgspec.DecodeError):
             if abs(time.time() - self._running.stat().st_mtime) < CRASH_S:
                 self.interrupted = msgspec.json.decode(self._running.read_bytes(), type=Interrupted)
@@ -53,7 +54,7 @@ class Bookmark:
     def _write(self) -> None:
         try:
             if (state := self._latest) is None or state == self._written:
-                self._running.touch(0o600)
+                os.utime(self._running)
                 return
             make_private_folder(self._path.parent)
             active = state.session.active

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
@@ -66,13 +67,21 @@ class Dispatcher:
         self._waiting: dict[asyncio.Task[None], Command] = {}
         self._markers = MarkerQueue(core.hub)
         self._closed = False
+        self.services: dict[str, Callable[[Reply], None]] = {}
+        """What carries out each of `SERVICE_COMMANDS`, and gives its whole reply."""
 
     def request(self, message: bytes, reply: Reply) -> None:
         answer = _Answer(self._hub, reply)
         try:
             if not self._limit.allows():
                 raise GazedError(f"Requests may come at {PER_SECOND} a second. Send fewer.")
-            self._accept(decode(message), self._hub.now(), answer)
+            keys = decode(message)
+            if (name := keys.get("cmd")) not in commands.SERVICE_COMMANDS:
+                self._accept(keys, self._hub.now(), answer)
+            elif len(keys) > 1:
+                raise GazedError(f"`{name}` acts on the whole daemon at once, and takes no keys.")
+            else:
+                self.services[name](reply)
         except Exception as error:
             answer.fail(error)
 

@@ -96,7 +96,7 @@ def load_samples(lab: Lab, name: str) -> Rows:
 
 def keep_samples(lab: Lab, name: str, rows: Rows, phase: str) -> None:
     with _storing(path := calibrations.calibration_path(lab.storage, name, ".csv")):
-        path.touch(mode=0o600, exist_ok=False)
+        calibrations.write_new(path, b"")
         write_table(path, *rows, phase)
 
 

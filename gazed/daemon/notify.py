@@ -3,10 +3,11 @@
 import contextlib
 import os
 import socket
+import sys
 
 
 def notify(**fields: object) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
         lines = (f"{key}={' '.join(str(value).split())}" for key, value in fields.items())
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line, contextlib.suppress(OSError):
             path = "\0" + address[1:] if address.startswith("@") else address

@@ -2,22 +2,21 @@
 
 import asyncio
 import gc
-import signal
 from collections.abc import Coroutine
 from pathlib import Path
 
-from gazed import lsl
+from gazed import lsl, system
 from gazed.config import Config, load_config
 from gazed.daemon.core import Core
 from gazed.daemon.dispatch import Dispatcher
 from gazed.daemon.marker_streams import MarkerStreams
 from gazed.daemon.notify import notify
 from gazed.daemon.problems import log
-from gazed.daemon.sockets import Sockets
+from gazed.daemon.sockets import Entrance, Sockets
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.outputs.lsl import Outlets
-from gazed.outputs.zeromq import Publisher
+from gazed.outputs.zeromq import Publisher, Reply
 from gazed.processes import Child
 from gazed.session.records import Body
 
@@ -26,15 +25,15 @@ TICKS_PER_STATUS = 10
 SERVER_NICENESS = {"console": 10, "opengaze": 0}
 """A display can wait, but an experiment that follows gaze cannot."""
 SERVER_RETRY_S = 1.0
+_TOO_LATE = {"ok": False, "error": "gazed is stopping."}
 
 
 async def serve(path: Path) -> None:
-    """Run the configuration at `path` until SIGTERM or SIGINT."""
+    """Run the configuration at `path` until it is told to stop."""
     config = load_config(path)
     lsl.configure(config.lsl.scope)
     with Sockets(config) as sockets:
-        daemon = Daemon(path, config, sockets.publisher)
-        await daemon.run(sockets.listen(daemon.dispatcher.request))
+        await Daemon(path, config, sockets.publisher).run(sockets)
 
 
 class Daemon:
@@ -48,6 +47,9 @@ class Daemon:
             sentence = f"The file was recorded with {core.driver.screen}, so degrees will differ."
             core.problems.set("screen", f"{sentence} Give [screen] the same measures.")
         self.dispatcher = Dispatcher(core)
+        self.dispatcher.services = {"reload": self._reload, "stop": self._stop}
+        self._stopping, self._reloading = asyncio.Event(), asyncio.Lock()
+        self._awaiting_stop: list[Reply] = []
         self._tasks = asyncio.TaskGroup()
         self._running: set[asyncio.Task[None]] = set()
         self._listening: asyncio.Task[None] | None = None
@@ -56,36 +58,36 @@ class Daemon:
         self.wants, self.publish = publisher.wants, publisher.message
         self.restore, self.interrupt = core.restore, core.hub.end_events
 
-    async def run(self, control_address: str) -> None:
-        loop, stop = asyncio.get_running_loop(), asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, stop.set)
-        loop.add_signal_handler(signal.SIGHUP, self._reload)
+    async def run(self, sockets: Sockets) -> None:
+        entrance = sockets.listen(self.dispatcher.request)
+        system.obey_terminal(self._stopping.set, self._reload)
         core = self._core
         self._open_outlets()
-        async with core.turn:
-            await core.resume()
         async with self._tasks:
+            async with core.turn:
+                await core.resume()
             self._start(core.link.run(self))
             self._start(self._keep_time())
             self._start(core.worker.run())
             for name in self._config().servers:
-                self._start(self._keep_server(name, control_address))
+                self._start(self._keep_server(name, entrance))
             self._listen_for_markers()
             # What exists now lives for good, and need not slow every collection down.
             gc.freeze()
             log.info("Listening on %s.", self._config().zmq.control)
             notify(READY=1)
-            await stop.wait()
+            await self._stopping.wait()
 
             notify(STOPPING=1)
-            loop.add_signal_handler(signal.SIGHUP, log.info, "It is too late to reload.")
             self.dispatcher.close()
             await core.close()
             for task in self._running:
                 task.cancel()
         for sink in core.hub.sinks:
             sink.close()
+        sockets.control.part(
+            self._awaiting_stop, {"ok": True, "problem": self._problems.get("recording")}
+        )
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         """Run `work` until the daemon stops. If it fails, the daemon does."""
@@ -128,31 +130,43 @@ class Daemon:
             except GazedError as error:
                 self._problems.set("LSL", str(error))
 
-    async def _keep_server(self, name: str, control_address: str) -> None:
+    async def _keep_server(self, name: str, entrance: Entrance) -> None:
         while True:
             try:
                 async with Child(name, SERVER_NICENESS[name]) as child:
                     self._problems.set(name, None)
-                    await child.call(f"gazed.{name}.server:serve", self._config(), control_address)
+                    await child.call(f"gazed.{name}.server:serve", self._config(), *entrance)
             except (GazedError, OSError) as error:
                 self._problems.set(name, f"{error} It is being started again.")
             await asyncio.sleep(SERVER_RETRY_S)
 
-    def _reload(self) -> None:
-        notify(RELOADING=1, MONOTONIC_USEC=int(now() * 1e6))
-        self._start(self._take_new_config())
+    def _stop(self, reply: Reply) -> None:
+        """The reply waits until the recording is complete."""
+        self._awaiting_stop.append(reply)
+        self._stopping.set()
 
-    async def _take_new_config(self) -> None:
+    def _reload(self, reply: Reply = lambda _: None) -> None:
+        if self._stopping.is_set():
+            reply(_TOO_LATE)
+            return
+        notify(RELOADING=1, MONOTONIC_USEC=int(now() * 1e6))
+        task = self._start(self._take_new_config(reply))
+        task.add_done_callback(lambda _: reply(_TOO_LATE) if task.cancelled() else None)
+
+    async def _take_new_config(self, reply: Reply) -> None:
         try:
-            wanted = await asyncio.to_thread(load_config, self._path)
+            async with self._reloading:  # Or an older reading of the file could be applied last.
+                wanted = await asyncio.to_thread(load_config, self._path)
         except Exception as error:
-            self._problems.set("configuration", f"The old configuration stays. {error}")
+            self._problems.set("configuration", refusal := f"The old configuration stays. {error}")
+            reply({"ok": False, "error": refusal})
         else:
             markers = self._config().lsl.markers
             self._core.reload(wanted)
             if self._config().lsl.markers != markers:
                 self._listen_for_markers()
             log.info("Reloaded %s.", self._path)
+            reply({"ok": True, "problem": self._problems.get("configuration")})
         notify(READY=1)
 
 

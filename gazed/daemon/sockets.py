@@ -1,11 +1,10 @@
 """Binds the daemon's addresses. It comes first, so that a second daemon is refused at once."""
 
 import socket
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from functools import partial
-from typing import Any, Self
+from pathlib import Path
+from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from gazed.config import Config
@@ -15,10 +14,18 @@ from gazed.outputs.zeromq import Control, Publisher, Reply
 Handler = Callable[[bytes, Reply], None]
 
 
+class Entrance(NamedTuple):
+    """What one of the daemon's own client processes gives to its `Client`."""
+
+    address: str
+    keys: Path | None
+
+
 class Sockets(ExitStack):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self._config = config
+        self._own_keys: Path | None = None
 
     def __enter__(self) -> Self:
         settings, secret = self._config.zmq, None
@@ -26,29 +33,18 @@ class Sockets(ExitStack):
             if settings.keys:
                 from gazed.daemon.access import admit_only_keys_in
 
-                secret = stack.enter_context(admit_only_keys_in(settings.keys))
-            self._control = stack.enter_context(closing(Control(settings.control, secret)))
+                secret, self._own_keys = stack.enter_context(admit_only_keys_in(settings.keys))
+            self.control = stack.enter_context(closing(Control(settings.control, secret)))
             self.publisher = stack.enter_context(closing(Publisher(settings.publish, secret)))
             for name, server in self._config.servers.items():
                 _require_free(name, server.address)
             self.push(stack.pop_all())
         return self
 
-    def listen(self, handle: Handler) -> str:
-        """Pass requests to `handle`. Returns a control address for the `Config.servers`."""
-        self._control.handle = handle
-        if not (self._config.zmq.keys and self._config.servers):
-            return self._control.address
-        # They have no keys, and get addresses in a folder that only this user can enter.
-        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="gazed-"))
-        private = self.enter_context(closing(Control(f"ipc://{folder}/control", None)))
-        publish = self.publisher.bind(f"ipc://{folder}/publish")
-
-        def redirect(reply: Reply, body: dict[str, Any]) -> None:
-            reply(body | {"publish": publish} if "publish" in body else body)
-
-        private.handle = lambda message, reply: handle(message, partial(redirect, reply))
-        return private.address
+    def listen(self, handle: Handler) -> Entrance:
+        """Pass requests to `handle`."""
+        self.control.handle = handle
+        return Entrance(self.control.address.replace("//0.0.0.0:", "//127.0.0.1:"), self._own_keys)
 
 
 def _require_free(section: str, address: str) -> None:

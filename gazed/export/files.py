@@ -1,15 +1,15 @@
 """What the exports share: files that appear whole or not at all, and fast text from numbers."""
 
-import os
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 import msgspec
 
+from gazed import system
 from gazed.errors import GazedError
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
@@ -27,13 +27,13 @@ def check_free(path: Path, overwrite: bool) -> None:
 def creating(path: Path) -> Iterator[IO[bytes]]:
     """A file, private like its recording, that takes the name `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent, prefix=".gazed-", delete=False) as file:
-        try:
+    system.create_private_file(draft := path.with_name(f".gazed-{secrets.token_hex(8)}"))
+    try:
+        with draft.open("r+b") as file:
             yield file
-            file.close()
-            os.replace(file.name, path)  # noqa: PTH105
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def inert(text: str | None) -> str | None:

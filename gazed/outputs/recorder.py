@@ -17,7 +17,7 @@ from gazed.outputs.appender import Appender
 from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role
 from gazed.samples import Gaze, Sample
 from gazed.storage import xdf
-from gazed.storage.calibrations import make_private_folder
+from gazed.storage.calibrations import make_private_folder, write_new
 from gazed.storage.schema import Setup, sealed
 from gazed.storage.xdf import Tag
 
@@ -204,13 +204,7 @@ def _create(folder: Path, stem: str, head: bytes) -> tuple[Path, BinaryIO]:
         make_private_folder(folder)
         names = (f"{stem}_{n}.xdf" if n > 1 else f"{stem}.xdf" for n in itertools.count(1))
         path = next(folder / name for name in names if not os.path.lexists(folder / name))
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            try:
-                file.write(head)
-                file.flush()
-            except OSError:
-                path.unlink()
-                raise
+        write_new(path, head)
         return path, path.open("ab", buffering=0)
     except OSError as error:
         raise GazedError(

@@ -1,8 +1,6 @@
 """The two ZeroMQ sockets: topics out, and commands in."""
 
 import asyncio
-import errno
-import socket
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +9,7 @@ import msgspec
 import zmq
 import zmq.backend
 
+from gazed import system
 from gazed.errors import GazedError
 from gazed.samples import PER_EYE, Gaze, Sample, as_pairs, glints_of
 
@@ -18,6 +17,7 @@ QUEUED_MESSAGES = 20_000
 """Per subscriber. Beyond this, that subscriber alone loses messages, which `seq` shows."""
 MAX_FRAME_BYTES = 1 << 22
 REQUESTS_PER_TURN = 20
+PARTING_MS = 1000
 ZAP_DOMAIN = "gazed"
 
 Reply = Callable[[dict[str, Any]], None]
@@ -39,24 +39,23 @@ class Endpoint:
             self._socket.set(zmq.CURVE_SERVER, True)
             self._socket.set(zmq.CURVE_SECRETKEY, secret_key)
         try:
-            self.address = self.bind(address)
+            self.address = self._bind(address)
         except GazedError:
             self._socket.close()
             raise
-        # Options are copied at each bind, so a later, private address needs no keys.
-        self._socket.set(zmq.CURVE_SERVER, False)
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._socket.fileno(), self.poll)
 
-    def bind(self, address: str) -> str:
+    def _bind(self, address: str) -> str:
         try:
-            if address.startswith("ipc://"):
-                _refuse_if_listening(address.removeprefix("ipc://"))
+            # libzmq would silently take the file over from a daemon that is still running.
+            if address.startswith("ipc://") and system.is_listened_on(address[len("ipc://") :]):
+                raise zmq.ZMQError(zmq.EADDRINUSE)
             self._socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
         except zmq.ZMQError as error:
             remedy = (
                 "it is already in use. Stop the other gazed, or choose other [zmq] addresses"
-                if error.errno == errno.EADDRINUSE
+                if error.errno == zmq.EADDRINUSE
                 else f"{error.strerror}. Check the [zmq] addresses"
             )
             raise GazedError(f"Cannot listen on {address}: {remedy}.") from error
@@ -78,13 +77,6 @@ class Endpoint:
         self._socket.close()
 
 
-def _refuse_if_listening(path: str) -> None:
-    """libzmq would silently take the file over from a daemon that is still running."""
-    with socket.socket(socket.AF_UNIX) as probe:
-        if probe.connect_ex(path) == 0:
-            raise zmq.ZMQError(errno.EADDRINUSE)
-
-
 class Control(Endpoint):
     """Takes requests from any number of clients, and answers each when it is ready."""
 
@@ -101,6 +93,17 @@ class Control(Endpoint):
         if not self._socket.closed:
             self._socket.send_multipart([*envelope, msgspec.json.encode(reply)])
             self._loop.call_soon(self.poll)
+
+    def part(self, replies: Sequence[Reply], last_word: dict[str, Any]) -> None:
+        """Answer, and block until a client hangs up: `Client` drops what a closed line has left."""
+        with self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hang_ups:
+            for reply in replies:
+                reply(last_word)
+            for _ in replies:
+                if not hang_ups.poll(PARTING_MS):
+                    break
+                hang_ups.recv_multipart()
+            self._socket.disable_monitor()
 
 
 class Publisher(Endpoint):

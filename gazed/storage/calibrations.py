@@ -1,6 +1,5 @@
 """Calibrations on disk: one JSON file for each mapper, named by its id, and never overwritten."""
 
-import os
 import re
 import secrets
 import time
@@ -10,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from gazed import system
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings, device_facts
 from gazed.session.records import Body, Flaw, MapperRecord, Person
@@ -68,11 +68,21 @@ def save_validation(path: Path, figures: Body) -> None:
     write_privately(path.with_suffix(VALIDATION_SUFFIX), msgspec.json.encode(figures))
 
 
+def write_new(path: Path, content: bytes) -> None:
+    """A file that did not exist and that only this user can read, whole or not at all."""
+    system.create_private_file(path)
+    try:
+        path.write_bytes(content)
+    except OSError:
+        path.unlink()
+        raise
+
+
 def write_privately(path: Path, content: bytes) -> None:
     """Replace a file, whole or not at all."""
     draft = path.with_name(f"{path.name}.new")
-    draft.touch(0o600)
-    draft.write_bytes(content)
+    draft.unlink(missing_ok=True)
+    write_new(draft, content)
     draft.replace(path)
 
 
@@ -91,19 +101,13 @@ def calibration_path(storage: Path, mapper_id: str, suffix: str = ".json") -> Pa
 
 def make_private_folder(folder: Path) -> None:
     for level in (folder.parent, folder):
-        level.mkdir(mode=0o700, parents=True, exist_ok=True)
+        system.create_private_folder(level)
 
 
 def save_calibration(path: Path, calibration: dict[str, Any], **facts: object) -> None:
     """Write a new file that only this user can read. `facts` are stored beside the calibration."""
     document = {"format": FORMAT, "version": FORMAT_VERSION, **facts, "calibration": calibration}
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        with open(descriptor, "wb") as file:  # noqa: PTH123
-            file.write(msgspec.json.encode(document))
-    except OSError:
-        path.unlink()
-        raise
+    write_new(path, msgspec.json.encode(document))
 
 
 def _read(path: Path) -> Body:

@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import signal
-import socket
 import time
 from pathlib import Path
 
@@ -15,7 +14,18 @@ import zmq
 
 from gazed import Client
 from gazed.client import Refused
-from tests.rig import GRID, PATIENCE_S, Daemon, Jazz, Stimulus, free_port, gazed, jazz_packet, until
+from tests.rig import (
+    GRID,
+    PATIENCE_S,
+    Daemon,
+    Jazz,
+    Stimulus,
+    free_port,
+    gazed,
+    is_served,
+    jazz_packet,
+    until,
+)
 
 
 @pytest.fixture
@@ -174,20 +184,15 @@ def test_markers_broken_or_missing_their_start_or_finish(tmp_path):
 
 def test_worker_and_console_killed(tmp_path, jazz):
     port = free_port()
-
-    def console_answers():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     with Daemon(tmp_path, jazz.source, console={"address": f"127.0.0.1:{port}"}) as daemon:
         daemon.calibrate(jazz.look_at, GRID[::2])
-        until(console_answers)
+        until(lambda: is_served(port))
         killed = daemon.children()
         for pid in killed.values():
             os.kill(pid, signal.SIGKILL)
         assert daemon.client.use(mapper="linear")["accepted"]
         until(lambda: daemon.children().get("console") not in (None, killed["console"]))
-        until(console_answers)
+        until(lambda: is_served(port))
     assert "worker process ended" in daemon.log
     assert "console process ended" in daemon.log
 

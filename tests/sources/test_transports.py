@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from serial import serialposix
 
-from gazed import lsl
+from gazed import lsl, system
 from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.lsl import now
@@ -21,7 +21,7 @@ from gazed.sources.camera.scene_process import position
 from gazed.sources.drivers import DRIVERS
 from gazed.sources.lsl_stream import Described, confidence_columns
 from gazed.vision.marker import Spot
-from tests import scenes
+from tests import rig, scenes
 from tests.rig import PATIENCE_S, SCREEN
 from tests.standins import LslTracker, PupilCapture, SerialTracker
 
@@ -125,6 +125,22 @@ async def test_a_special_baud_rate_is_set_where_the_c_library_refuses_it(tmp_pat
         fcntl.ioctl(tracker._slave, serialposix.TCGETS2, settings := array("i", [0] * 64))
         await cancel(run.task)
     assert settings[10] == 300_000
+
+
+@pytest.mark.parametrize("polls", [True, False], ids=["on the loop", "in a thread"])
+async def test_a_serial_port_is_started_read_stopped_and_missed(tmp_path, monkeypatch, polls):
+    monkeypatch.setattr(system, "POLLS_SERIAL_PORTS", polls)
+    with SerialTracker("openbci-cyton", tmp_path / "tty") as tracker:
+        run = Run(device="openbci-cyton", port=str(tracker.port), stop="halt")
+        await run.more(50)
+        await cancel(run.task)
+        rig.until(lambda: tracker.heard.endswith(b"halt"))
+        assert np.diff([sample.t for sample in run.received]).min() > 0
+        assert not run.driver.losses["samples"]
+        run = Run(device="openbci-cyton", port=str(tracker.port))
+        await run.more(1)
+    with pytest.raises(GazedError, match="was disconnected"):
+        await run.task
 
 
 async def test_an_lsl_chunk_with_one_timestamp_is_refused():

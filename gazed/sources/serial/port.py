@@ -4,14 +4,18 @@ import asyncio
 import contextlib
 import errno
 import os
+import re
 import sys
 from abc import abstractmethod
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import serial
 from msgspec import Meta
 
+from gazed import system
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.profiles import SourceSettings
@@ -20,12 +24,15 @@ from gazed.sources.driver import BaseDriver, Feed
 
 READ_BYTES = 4096
 FULL_READ_BYTES = READ_BYTES - 1
+BUFFER_BYTES = 1 << 16
+"""As much as Linux keeps. Windows' usual 4 KiB hold only 0.15 s of a JAZZ-novo."""
+WAIT_S = 0.05
 START_EVERY_S = 1.25
 """Arduino's `readString` takes a command only after a second of silence."""
 
 _REMEDIES = {
-    errno.ENOENT: "Plug the tracker in, or set `port` to its name under /dev/serial/by-id.",
-    errno.EACCES: "Add this user to the group `dialout`, and log in again.",
+    errno.ENOENT: system.REMEDIES.no_port,
+    errno.EACCES: system.REMEDIES.port_denied,
     errno.EAGAIN: "Another program is already using it.",
     errno.EBUSY: "Another program is already using it.",
 }
@@ -56,65 +63,105 @@ class SerialDriver(BaseDriver[S]):
         """The samples that these bytes, read at `now`, complete."""
 
     async def run(self, feed: Feed) -> None:
-        loop = asyncio.get_running_loop()
-        failure: asyncio.Future[None] = loop.create_future()
+        name, decode, deliver = (
+            system.serial_port_name(self.settings.port),
+            self.decode,
+            feed.samples,
+        )
         streaming = False
 
-        def read() -> None:
+        def take(data: bytes, t: float) -> None:
             nonlocal streaming
-            try:
-                data = os.read(descriptor, READ_BYTES)
-            except BlockingIOError:
-                return
-            except OSError:
-                data = b""
-            if not data:
-                loop.remove_reader(descriptor)
-                failure.set_result(None)
-            elif samples := decode(data, now()):
+            if samples := decode(data, t):
                 deliver(samples)
                 streaming = True
 
-        with await asyncio.to_thread(self._open) as port:
-            descriptor, decode, deliver = port.fileno(), self.decode, feed.samples
+        read = _read_on_the_loop if system.POLLS_SERIAL_PORTS else _read_in_a_thread
+        with await asyncio.to_thread(_open, name, self.settings.baud) as port:
             self.restart()
-            loop.add_reader(descriptor, read)
+            reading = asyncio.create_task(read(port, take))
             try:
                 # Many boards reboot when the port opens, and miss the first start command.
-                while not failure.done():
+                while not reading.done():
                     if not streaming:
                         _send(port, self.settings.start)
-                    await asyncio.wait([failure], timeout=None if streaming else START_EVERY_S)
+                    await asyncio.wait([reading], timeout=None if streaming else START_EVERY_S)
+                reading.result()
             finally:
-                loop.remove_reader(descriptor)
+                reading.cancel()
+                await asyncio.wait([reading])
                 _send(port, self.settings.stop)
-        raise GazedError(f"{self.settings.port} was disconnected. Check the cable.")
+        raise GazedError(f"{name} was disconnected. Check the cable.")
 
-    def _open(self) -> serial.Serial:
-        path, baud = self.settings.port, self.settings.baud
-        # With glibc 2.42, pyserial 3.5 cannot open at a special rate, but can change to one. This
-        # can go with its next release: https://github.com/pyserial/pyserial/issues/805
-        special = sys.platform == "linux" and baud not in serial.Serial.BAUDRATES
+
+async def _read_on_the_loop(port: serial.Serial, take: Callable[[bytes, float], None]) -> None:
+    """Until the port goes. Nothing comes between a readable byte and `take`."""
+    loop, descriptor, gone = asyncio.get_running_loop(), port.fileno(), asyncio.Event()
+
+    def read() -> None:
         try:
-            port = serial.Serial(str(path), 38400 if special else baud, timeout=0, exclusive=True)
-            if special:
-                port._set_special_baudrate(baud)
-                port.reset_input_buffer()
-        except (OSError, ValueError) as error:
-            code = getattr(error, "errno", None)
-            cause = os.strerror(code) if code else error
-            remedy = _REMEDIES.get(code or 0, "Check `port` and `baud`.")
-            raise GazedError(f"Cannot open {path}: {cause}. {remedy}") from error
-        # Only some USB adapters have the setting. The clock undoes the bursts of the others.
-        with contextlib.suppress(ValueError, NotImplementedError):
-            port.set_low_latency_mode(True)
-        return port
+            data = os.read(descriptor, READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if data:
+            take(data, now())
+        else:
+            gone.set()
+
+    loop.add_reader(descriptor, read)
+    try:
+        await gone.wait()
+    finally:
+        loop.remove_reader(descriptor)
+
+
+async def _read_in_a_thread(port: serial.Serial, take: Callable[[bytes, float], None]) -> None:
+    """The same where no loop can wait on a port. As there, a backlog stays in the port's buffer."""
+
+    def read() -> tuple[bytes, float]:
+        data = port.read(1)
+        return data + port.read(min(port.in_waiting, READ_BYTES - 1)), now()
+
+    loop = asyncio.get_running_loop()
+    with ThreadPoolExecutor(1) as thread:
+        while True:
+            try:
+                data, t = await loop.run_in_executor(thread, read)
+            except OSError:
+                return
+            if data:
+                take(data, t)
+
+
+def _open(name: str, baud: int) -> serial.Serial:
+    # With glibc 2.42, pyserial 3.5 cannot open at a special rate, but can change to one. This
+    # can go with its next release: https://github.com/pyserial/pyserial/issues/805
+    special = sys.platform == "linux" and baud not in serial.Serial.BAUDRATES
+    try:
+        port = serial.Serial(
+            name, 38400 if special else baud, timeout=WAIT_S, write_timeout=WAIT_S, exclusive=True
+        )
+        if special:
+            port._set_special_baudrate(baud)
+            port.reset_input_buffer()
+    except (OSError, ValueError) as error:
+        # On Windows, pyserial gives the number only within its text.
+        quoted = re.search(r"Error\((\d+), ", str(error))
+        code = int(quoted[1]) if quoted else getattr(error, "errno", None)
+        cause = os.strerror(code) if code else error
+        remedy = _REMEDIES.get(code or 0, "Check `port` and `baud`.")
+        raise GazedError(f"Cannot open {name}: {cause}. {remedy}") from error
+    if hasattr(port, "set_buffer_size"):
+        port.set_buffer_size(BUFFER_BYTES)
+    # Only some USB adapters on Linux have the setting. The clock undoes the bursts of the others.
+    with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
+        port.set_low_latency_mode(True)
+    return port
 
 
 def _send(port: serial.Serial, command: str | tuple[int, ...]) -> None:
-    if command:
-        # A port that has gone is noticed by the reader.
-        with contextlib.suppress(OSError):
-            os.write(
-                port.fileno(), command.encode() if isinstance(command, str) else bytes(command)
-            )
+    # A port that has gone is noticed by the reader.
+    with contextlib.suppress(OSError):
+        port.write(command.encode() if isinstance(command, str) else bytes(command))
