@@ -11,6 +11,7 @@ from gazed.columns import RESERVED
 from gazed.errors import GazedError, suggest
 from gazed.records import parse
 from gazed.screen import POSITION_RANGE
+from gazed.tags import MAX_TAGS, TagId
 
 MAX_COMMAND_BYTES = 16_384
 MAX_MESSAGE_BYTES = 1 << 19
@@ -161,11 +162,29 @@ class Trial(Areas, kw_only=True, frozen=True):
 class EndTrial(Display, frozen=True, tag="end_trial"): ...
 
 
+class DrawnTag(Struct, frozen=True, forbid_unknown_fields=True):
+    """Its black square, in fractions of the screen. `side` is a fraction of the width."""
+
+    id: TagId
+    left: Annotated[float, Meta(ge=0, lt=1)]
+    top: Annotated[float, Meta(ge=0, lt=1)]
+    side: Annotated[float, Meta(ge=0.005, le=1)]
+
+
+class Tags(Command, kw_only=True, frozen=True):
+    tags: Annotated[tuple[DrawnTag, ...], Meta(max_length=MAX_TAGS)]
+
+
+class Locate(Command, frozen=True):
+    seconds: Annotated[float, Meta(ge=0.5, le=30)] = 3.0
+
+
 COMMANDS: dict[str, type[Command]] = {
     str(kind.__struct_config__.tag): kind
     for kind in (
         *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Hide, Discard),
         *(Finish, Cancel, Anchor, Check, Undo, Use, Freeze, Record, Mark, Trial, Areas, EndTrial),
+        *(Tags, Locate),
     )
 }
 

@@ -19,6 +19,7 @@ from gazed.records import parse
 from gazed.screen import Screen
 from gazed.sources.drivers import DRIVERS
 from gazed.storage.schema import Setup
+from gazed.tags import MAX_TAGS, Tag, layout_of
 
 if TYPE_CHECKING:
     from gazed.sources.camera.scene import SceneSettings
@@ -48,8 +49,10 @@ class ScreenSettings(Struct, frozen=True):
     size_px: tuple[int, int]
     distance_mm: float
     delay_ms: Annotated[float, Meta(ge=0, le=1000)] = 0.0
+    tags: Annotated[tuple[Tag, ...], Meta(max_length=MAX_TAGS)] = ()
 
     def __post_init__(self) -> None:
+        layout_of(self.tags)
         if min(max(self.screen().size_mm), self.distance_mm) < LEAST_MM:
             raise GazedError(
                 f"the screen is under {LEAST_MM} mm across, or under {LEAST_MM} mm away. Give "
@@ -143,6 +146,7 @@ class Config:
     screen: Screen
     screen_delay_ms: float = 0.0
     scene: "SceneSettings | None" = None
+    tags: tuple[Tag, ...] = ()
     calibration: CalibrationSettings = CalibrationSettings()  # noqa: RUF009
     zmq: ZmqSettings = ZmqSettings()  # noqa: RUF009
     lsl: LslSettings = LslSettings()  # noqa: RUF009
@@ -157,6 +161,11 @@ class Config:
         return {name: settings for name, settings in named.items() if settings}
 
     @property
+    def in_scene(self) -> bool:
+        """Whether gaze is in the scene camera's image, and not on a screen."""
+        return self.scene is not None and self.source.plane_mm is None
+
+    @property
     def limit_deg(self) -> float:
         """What validations and known fixations are held to."""
         return self.calibration.limit_deg or self.source.error_limit_deg
@@ -164,7 +173,7 @@ class Config:
     def setup(self) -> Setup:
         general = {key: getattr(self.source, key) for key in SourceSettings.__struct_fields__}
         timing = self.screen_delay_ms, self.calibration.window_ms
-        return Setup(general, self.screen, *timing, scene=self.scene is not None)
+        return Setup(general, self.screen, *timing, scene=self.in_scene)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as JSON, less the console's token: recordings get shared."""
@@ -191,21 +200,36 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
     def section(name: str, record: type[T]) -> T:
         return parse(tables.get(name, {}), record, f"[{name}]", folder)
 
-    if "scene" in tables and "screen" in tables:
-        raise GazedError("Gaze is on a [screen] or in a [scene] camera's image. Remove one.")
+    scene = None
     if "scene" in tables:
         from gazed.sources.camera.scene import SceneSettings
 
         scene = section("scene", SceneSettings)
-        screen, delay_ms = scene.screen(), 0.0
+    if scene and "screen" not in tables:
+        screen, delay_ms, tags = scene.screen(), 0.0, None
     else:
         display = section("screen", ScreenSettings)
-        scene, screen, delay_ms = None, display.screen(), display.delay_ms
+        screen, delay_ms, tags = display.screen(), display.delay_ms, display.tags
+    source = _source(tables.get("source"), folder)
+    if scene and tags is not None and source.driver != "recording":
+        source = msgspec.structs.replace(source, plane_mm=screen.plane_mm)
+    if source.plane_mm not in (None, screen.plane_mm):
+        raise GazedError(
+            "The file was recorded with tags, so [screen] must have the same measures: size_mm = "
+            "[{:g}, {:g}] and distance_mm = {:g}.".format(*source.plane_mm)
+        )
+    if source.plane_mm is None and (tags or (scene and tags is not None)):
+        raise GazedError(
+            "The file was recorded without tags. Remove [scene] and tags, or [screen]."
+            if source.driver == "recording"
+            else "[screen] tags need a scene camera to see them. Add [scene]."
+        )
     return Config(
-        source=_source(tables.get("source"), folder),
+        source=source,
         screen=screen,
         screen_delay_ms=delay_ms,
         scene=scene,
+        tags=tags or (),
         calibration=section("calibration", CalibrationSettings),
         zmq=section("zmq", ZmqSettings),
         lsl=section("lsl", LslSettings),
@@ -219,6 +243,8 @@ def _source(table: object, folder: Path) -> SourceSettings:
     if not isinstance(table, dict) or not isinstance(table.get("device"), str):
         raise GazedError(f"[source] needs the key `device`. {suggest('', profile_names())}")
     keys = load_profile(table["device"], folder) | table
+    if "plane_mm" in keys:
+        raise GazedError("[source] plane_mm follows from [screen] and [scene]. Remove it.")
     by_suffix = keys.pop("driver_by_suffix", {})
     if not isinstance(by_suffix, dict):
         raise GazedError("[source] driver_by_suffix must be a table.")

@@ -4,6 +4,8 @@
              +-> median -> 1€ filter -> mapper -------> gaze.smooth
              +-> history
 
+Where the head moves, a `Stage` follows the mapper, and the 1€ filter follows that.
+
 `fast` does only what `gaze.fast` needs. `follow` does the rest, once that has been sent.
 """
 
@@ -28,6 +30,7 @@ from gazed.signal.events import EventDetector
 from gazed.signal.history import History
 from gazed.signal.median import MedianBlocks
 from gazed.signal.one_euro import OneEuro
+from gazed.signal.stage import Stage
 
 
 class Active(NamedTuple):
@@ -51,9 +54,9 @@ def active_in(session: Session, present: Active | None) -> Active | None:
 class _Topic:
     """Makes the numbered messages of one gaze topic, in strictly increasing time."""
 
-    def __init__(self, rate_hz: float) -> None:
+    def __init__(self, rate_hz: float, stage: Stage | None) -> None:
         self.last_t = -math.inf
-        self._rate_hz = rate_hz
+        self._rate_hz, self._stage = rate_hz, stage
         self._seq = -1
         self._pair: EyePair | None = None
         self._id: str | None = None
@@ -78,16 +81,20 @@ class _Topic:
         if self._id is None:
             return self.blank(sample.t, "uncalibrated", sample.confidence)
         x, y = self.locate(*sample.eye)
+        left, top, right, bottom = self._area
+        inside = left <= x <= right and top <= y <= bottom
+        if self._stage:
+            x, y = self._stage.place(sample.t, x, y)
         if blinking or x != x:
             return self.blank(sample.t, "blink" if blinking else "lost", 0.0)
         self.last_t = t = sample.t
         self._seq = seq = self._seq + 1
-        left, top, right, bottom = self._area
         state: State = "ok" if sample.epoch == self._epoch else "doubtful"
-        inside = left <= x <= right and top <= y <= bottom
         gaze = Gaze(t, seq, x, y, state, sample.confidence, self._id, not inside)
         if self._pair:
-            gaze.eyes = self._pair.each
+            gaze.eyes = (
+                self._stage.place_each(t, self._pair.each) if self._stage else self._pair.each
+            )
         if sample.pupil:
             gaze.pupil = tuple([size if size == size else None for size in sample.pupil])
         return gaze
@@ -99,15 +106,17 @@ class _Topic:
 
 
 class Pipeline:
-    def __init__(self, source: SourceSettings, screen: Screen) -> None:
+    def __init__(self, source: SourceSettings, screen: Screen, stage: Stage | None = None) -> None:
         self.history = History(len(source.eyes))
+        self.stage = stage or (Stage(screen) if source.plane_mm else None)
+        self.history.poses = self.stage.log if self.stage else None
         self.active: Active | None = None
         self.next_seq = 0
         self.late = 0
         """Samples that were too old to make gaze. It is no fault to be behind the other eye."""
         self.newest = Sample(-math.inf, ())
-        self._fast = _Topic(source.rate_hz)
-        self._smooth = _Topic(source.rate_hz / source.median_samples)
+        self._fast = _Topic(source.rate_hz, self.stage)
+        self._smooth = _Topic(source.rate_hz / source.median_samples, self.stage)
         self._mapped: list[Sample] = []
         self._timely: list[Sample] = []
         """Of the last read: what made gaze, and what may also be behind a `lost` message."""
@@ -131,6 +140,10 @@ class Pipeline:
         self._filters = [
             OneEuro(source.min_cutoff_hz, 0.0, source.derivative_cutoff_hz)
             for _ in range(PER_EYE * len(source.eyes))
+        ]
+        self._on_screen = [
+            OneEuro(source.min_cutoff_hz, source.beta_per_deg * span, source.derivative_cutoff_hz)
+            for span in np.subtract(screen.to_deg(1, 1), screen.to_deg(0, 0)).tolist()
         ]
         self.install(self.active)
 
@@ -190,12 +203,19 @@ class Pipeline:
     def events(self, fast: list[Gaze]) -> list[Message]:
         """The part of `follow` that a refit needs."""
         events: list[Message] = []
-        detector, (dx, dy) = self._events, self._offset_deg
+        detector, stage, (dx, dy) = self._events, self.stage, self._offset_deg
         for index, gaze in enumerate(fast if self.active else ()):
             sample, x, y = self._mapped[index], gaze.x, gaze.y
+            if stage and not stage.knows(sample.t):
+                events += self.end_events()  # Or tags that are out of view would pass for a blink.
+                dx = dy = 0.0
+                continue
             if x is None or y is None:
                 # The detector must see the signal in a blink too, to find its end.
                 x, y = self._fast.locate(*sample.eye)
+                x, y = stage.place(sample.t, x, y) if stage else (x, y)
+            if stage:
+                x, y = stage.eased(sample.t, x, y)
             if x == x:
                 self._last_seen = sample.eye
             x, y = self._screen.to_deg(x, y)
@@ -221,9 +241,17 @@ class Pipeline:
         """Close what is open as `cut`, since gaze breaks off or is somebody else's from here."""
         ended = self._describe(self._events.reset())
         self._last_seen, self._offset_deg = (), (0.0, 0.0)
+        if self.stage:
+            self.stage.forget()
         return [(topic, body | {"cut": True}) for topic, body in ended]
 
     def _filtered(self, block: Sample) -> Gaze:
+        if self.stage:
+            # An eye that holds its gaze turns against the head, and a filter would trail it.
+            gaze, (across, down) = self._smooth.gaze(block, self._events.blinking), self._on_screen
+            if gaze.x is not None and gaze.y is not None:
+                gaze.x, gaze.y = across(gaze.t, gaze.x), down(gaze.t, gaze.y)
+            return gaze
         if self.active:
             pairs = zip(self._filters, block.eye, strict=True)
             block = replace(block, eye=tuple([smooth(block.t, value) for smooth, value in pairs]))
@@ -238,7 +266,13 @@ class Pipeline:
     def _position(self, event: dict[str, Any]) -> dict[str, float]:
         x_deg, y_deg = event["x_deg"] - self._offset_deg[0], event["y_deg"] - self._offset_deg[1]
         x, y = self._screen.from_deg(x_deg, y_deg)
-        return {"x": x, "y": y, "x_deg": x_deg, "y_deg": y_deg}
+        position = {"x": x, "y": y, "x_deg": x_deg, "y_deg": y_deg}
+        if self.stage and event["phase"] == "end":
+            nearer = self._screen.distance_mm / self.stage.distance_mm
+            position |= {
+                key: event[key] * nearer for key in ("amplitude_deg", "peak_velocity_deg_s")
+            }
+        return position
 
 
 def _degrees_per_unit(eye: EyeMap[Any], screen: Screen) -> Pair:

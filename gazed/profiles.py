@@ -53,6 +53,9 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     error_limit_deg: Positive = 5.0
     prior: dict[str, Any] = {}
     layouts: str = "corners"
+    plane_mm: tuple[float, float, float] | None = None
+    """Set by gazed where the samples come with poses: the width, height and distance of the plane
+    ahead, which `pose.py` describes. A mapper is of no use with another, or with none."""
 
 
 def fit_settings(source: SourceSettings) -> dict[str, Any]:
@@ -64,6 +67,7 @@ def device_facts(source: SourceSettings) -> dict[str, Any]:
     signal = {key: getattr(source, key) for key in _SIGNAL_KEYS if hasattr(source, key)}
     return fit_settings(source) | {
         "device": source.device,
+        "plane_mm": source.plane_mm,
         "signal": json.loads(json.dumps(signal)),
     }
 

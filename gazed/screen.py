@@ -47,6 +47,10 @@ class Screen:
             (1000 * width / fx, 1000 * height / fy), size_px, 1000, (cx / width, cy / height)
         )
 
+    @property
+    def plane_mm(self) -> tuple[float, float, float]:
+        return *self.size_mm, self.distance_mm
+
     def to_px(self, x: float, y: float) -> tuple[float, float]:
         """Pixels from the top left corner, y down."""
         return x * self.size_px[0], y * self.size_px[1]

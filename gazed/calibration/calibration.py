@@ -13,6 +13,7 @@ from gazed.bound import Bound
 from gazed.calibration.data import ROWS_PER_FIXATION, checked
 from gazed.calibration.drift import Track, Verdict
 from gazed.calibration.gate import Report
+from gazed.calibration.head import held_still, split_poses
 from gazed.calibration.hindsight import Hindsight, Timeline
 from gazed.calibration.uncertainty import joined, knot
 from gazed.errors import GazedError
@@ -154,8 +155,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ) -> tuple["Calibration", list[tuple[Fixation, ...]]]:
         """The new calibration, and for each eye the fixations that it has learned from."""
         t, eye, targets = checked(*window)
+        targets, poses = split_poses(targets)
         if not len(t) or np.ptp(targets, axis=0).max() > _MAX_ANCHOR_MOTION:
             raise GazedError("An anchor needs the samples of one fixation on one still target.")
+        x, y = median(targets).tolist()
+        eye, targets = held_still(t, eye, targets, poses, [slice(0, None)], self.screen)
         seen = np.flatnonzero(np.isfinite(eye).any(axis=1))
         rows, target = seen[evenly(len(seen), ROWS_PER_FIXATION)], median(targets)
         t, eye = t[rows], eye[rows]
@@ -183,7 +187,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     else replace(track, doubted=fixation)
                 )
         reason = next(reason for verdict, reason in _REASONS.items() if verdict in verdicts)
-        report = AnchorReport(float(target[0]), float(target[1]), error, any(learned), reason)
+        report = AnchorReport(x, y, error, any(learned), reason)
         return self._following(tracks, report), learned
 
     def _following(

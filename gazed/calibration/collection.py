@@ -30,11 +30,12 @@ PATH_GAP_S = 0.25
 """Between positions further apart than this, nobody knows where a moving target was."""
 PATH_PART_S = 60.0
 """A path is cut in parts, so that a long one does not outlast the history."""
+UNPLACED_SHARE = 0.1
 UNSTEADY_FACTOR = 6
 UNSTEADY_SHARE = 0.05
 
 Rows = tuple[Floats, Floats, Floats]
-"""Times, eye samples and their targets."""
+"""Times, eye samples and their targets, each followed by its pose if the head moves."""
 
 
 def check_window(window_ms: tuple[float, float]) -> None:
@@ -61,8 +62,8 @@ class Window:
 
     def rows(self) -> Rows:
         assert self.samples is not None
-        t, eye, _ = self.samples
-        return t, eye, np.tile((self.look.x, self.look.y), (len(t), 1))
+        t, eye, _, poses = self.samples
+        return t, eye, np.hstack([np.tile((self.look.x, self.look.y), (len(t), 1)), poses])
 
     def describe(self, purpose: str) -> dict[str, Any]:
         """The body of `calibration.window`."""
@@ -203,7 +204,7 @@ class Collection:
                 "The tracker gave no samples while the targets were shown. Check that it is "
                 "connected, and that each target stays longer than the start of `window_ms`."
             )
-        t, eye, epochs = (
+        t, eye, epochs, _ = (
             np.concatenate(column) for column in zip(*(s for s, _ in parts), strict=True)
         )
         target = np.concatenate([targets for _, targets in parts])
@@ -213,8 +214,10 @@ class Collection:
             f"{window_problem(w, self._rate_hz)}"
             for w in empty
         ]
+        if (unplaced := np.isnan(target).any(axis=1).mean()) > UNPLACED_SHARE:
+            notes.append(f"The screen's tags were not seen in {unplaced:.0%} of the samples.")
         notes += [self.trouble] if self.trouble else []
-        rows, overlap = _with_one_target(t, target)
+        rows, overlap = _with_one_target(t, target[:, :2])
         if not len(rows):
             raise GazedError(*overlap)
         t, eye, target, epochs = t[rows], eye[rows], target[rows], epochs[rows]
@@ -246,13 +249,13 @@ class Collection:
             known = np.diff(times)[np.searchsorted(times, samples.t, "right") - 1] <= PATH_GAP_S
             samples = Stretch(*(column[known] for column in samples))
             target = np.column_stack([np.interp(samples.t, times, path[:, i]) for i in (1, 2)])
-            self._pursued.append((samples, target))
+            self._pursued.append((samples, np.hstack([target, samples.poses])))
 
     def _unsteadiness(self, window: Window) -> str | None:
         """Eye units mean nothing yet, so a target is judged beside a few of the others."""
         others = [w.seen() for w in self.windows[-9:] if w.samples and w is not window]
         others = [seen[:: 1 + len(seen) // 50] for seen in others if len(seen)]
-        if len(others) < 3:
+        if len(others) < 3 or self._history.poses:  # An eye is not steady in a head that turns.
             return None
         usual = np.median([_spread(seen) for seen in others])
         reach = np.hypot(*np.ptp([seen[len(seen) // 2] for seen in others], axis=0))
@@ -285,6 +288,8 @@ def window_problem(window: Window, rate_hz: float) -> str | None:
         return f"The tracker gave only {count} samples in that time. Check its connection."
     if epochs[0] != epochs[-1]:
         return "The signal may have shifted in that time. Show the target again."
+    if (unplaced := np.isnan(window.samples.poses).any(axis=1).mean()) > 1 / 2:
+        return f"The screen's tags were not seen for {unplaced:.0%} of that time. Face the screen."
     if (seen := len(window.seen())) < count / 2:
         return f"The eye was lost in {1 - seen / count:.0%} of the samples. Show the target again."
     return None

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats, as_floats
+from gazed.calibration.head import held_still, split_poses, usual_pose
 from gazed.calibration.pursuit import Pursuit, prepare
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
@@ -65,14 +66,16 @@ class Data:
     targets: Floats
     pursuit: Pursuit | None
     screen: Screen
+    poses: Floats
+    """The head's usual pose at each of `targets`. The eyes' own targets are then ahead."""
 
 
 def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats, Floats]:
     """The rows that have a time and a target, in order of time and `steadied`.
 
-    Anything not finite is NaN.
+    Anything not finite is NaN. A target may be followed by a pose: see `head.py`.
     """
-    t, eye, target = as_floats(t, "t"), as_floats(eye, "eye"), as_floats(target, "target")
+    t, eye, (target, poses) = as_floats(t, "t"), as_floats(eye, "eye"), split_poses(target)
     shapes = [(t.size, width) for width in SIGNAL_LAYOUTS]
     if t.ndim != 1 or eye.shape not in shapes or target.shape != (t.size, 2):
         raise GazedError(
@@ -96,7 +99,7 @@ def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Fl
         _refuse_overlap(t, target)
     if (far := (abs(target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
         raise GazedError(_FAR_OFF.format(target[far][0].tolist()))
-    return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), target
+    return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), np.hstack([target, poses[rows]])
 
 
 def steadied(t: Floats, target: Floats) -> Floats:
@@ -172,14 +175,16 @@ def gather(
     seed: int = 0,
 ) -> Data:
     t, eye, target = checked(t, eye, target)
+    target, poses = split_poses(target)
     fixations, moves = find_fixations(t, target)
     low, high = POSITION_RANGE
     if not moves.any() and len(off := target[((target < low) | (target > high)).any(axis=1)]):
         raise GazedError(_FAR_OFF.format(off[0].tolist()))
     numbers: dict[tuple[float, ...], int] = {}
+    places, (eye, target) = target, held_still(t, eye, target, poses, fixations, screen)
     parts = [(t[:0], eye[:0], target[:0], np.zeros(0, np.intp))]
     for shown in fixations:
-        number = numbers.setdefault(tuple(target[shown.start]), len(numbers))
+        number = numbers.setdefault(tuple(places[shown.start]), len(numbers))
         seen = shown.start + np.flatnonzero(np.isfinite(eye[shown]).any(axis=1))
         rows = seen[evenly(len(seen), ROWS_PER_FIXATION)]
         parts.append((t[rows], eye[rows], target[rows], np.full(len(rows), number)))
@@ -198,7 +203,8 @@ def gather(
         )
         for one in pairs
     )
-    return Data(eyes, np.reshape(list(numbers), (-1, 2)), path, screen)
+    usual = [usual_pose(poses[(places == at).all(axis=1)]) for at in numbers if poses.size]
+    return Data(eyes, np.reshape(list(numbers), (-1, 2)), path, screen, np.array(usual))
 
 
 def _normalised(points: Points) -> EyeData | None:

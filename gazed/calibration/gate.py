@@ -13,6 +13,7 @@ from gazed.calibration.data import Data, EyeData
 from gazed.mapping.fixations import median
 from gazed.mapping.mapper import combine
 from gazed.mapping.model import Kind, Points
+from gazed.pose import to_ahead, to_screen
 
 # `auto` answers pure noise with "the middle", which scores not below 0 but, by chance, up to
 # about this over the number of targets.
@@ -165,9 +166,12 @@ def signal_problem(eye: EyeData) -> str | None:
 def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[TargetReport, ...]:
     """`robust` decides which to redo: under least squares one bad target spoils its neighbours."""
     limit_deg = max(_REDO_DEG, _REDO_MEDIANS * float(np.nanmedian(robust.error_deg)))
-    reports = []
+    reports, gaze = [], held.gaze[: len(data.targets)]
+    if data.poses.size:
+        seen = data.poses, data.screen
+        gaze = to_screen(to_ahead(data.targets, *seen) + gaze - held.target[: len(gaze)], *seen)
     for number, (x, y) in enumerate(data.targets.tolist()):
-        figures = [*held.gaze[number].tolist(), float(held.error_deg[number])]
+        figures = [*gaze[number].tolist(), float(held.error_deg[number])]
         gaze_x, gaze_y, error = figures if np.isfinite(figures).all() else [None] * 3
         redo = not robust.error_deg[number] <= limit_deg
         reports.append(TargetReport(x, y, gaze_x, gaze_y, error, redo))

@@ -41,6 +41,8 @@ class Session:
 
     def __post_init__(self) -> None:
         t, _, target = checked(*self.calibration)
+        if target.shape[1] > 2:
+            raise GazedError("A study compares layouts for a resting head, and this one moved.")
         if find_fixations(t, target)[1].any() or len(self.targets) < MIN_TARGETS:
             raise GazedError(f"A study needs {MIN_TARGETS} or more calibration targets, all still.")
         if any(len(set(axis)) < 2 for axis in checked(*self.validation)[2].T):

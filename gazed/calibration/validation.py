@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats, error_deg, to_deg
 from gazed.calibration.data import checked, find_fixations
+from gazed.calibration.head import split_poses
 from gazed.mapping.mapper import Mapper, combine
+from gazed.pose import seen_from, to_screen
 from gazed.screen import Screen
 from gazed.session.records import Look
 
@@ -41,9 +43,12 @@ def measure(
     t: Floats, each_eye: Floats, weights: ArrayLike, target: Floats, screen: Screen
 ) -> dict[str, Any]:
     """`validate` on gaze of shape (eyes, n, 2), in order of time."""
+    target, poses = split_poses(target)
     fixations, _ = find_fixations(t, target)
+    if poses.size:
+        each_eye = to_screen(each_eye, poses, screen)
     overall, *eyes = (
-        _figures(t, gaze, target, fixations, screen)
+        _figures(t, gaze, target, poses, fixations, screen)
         for gaze in (combine(each_eye, weights), *each_eye)
     )
     return overall | {"eyes": eyes}
@@ -95,9 +100,12 @@ def sample_errors(gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any
 
 
 def _figures(
-    t: Floats, gaze: Floats, target: Floats, fixations: list[slice], screen: Screen
+    t: Floats, gaze: Floats, target: Floats, poses: Floats, fixations: list[slice], screen: Screen
 ) -> dict[str, Any]:
-    targets = [_at_target(t[rows], gaze[rows], target[rows.start], screen) for rows in fixations]
+    targets = [
+        _at_target(t[rows], gaze[rows], target[rows.start], seen_from(poses[rows], screen))
+        for rows in fixations
+    ]
     measured = {key: [at[key] for at in targets if at[key] is not None] for key in _AVERAGED}
     typical = float(np.median(measured["accuracy_deg"] or [0]))
     worst_usual = max(REDO_RATIO * typical, typical + REDO_MARGIN_DEG)
@@ -106,7 +114,7 @@ def _figures(
     return {
         **{key: _mean(values) for key, values in measured.items()},
         "data_loss": _mean([at["data_loss"] for at in targets] or np.isnan(gaze[:, 0])),
-        **sample_errors(gaze, target, screen),
+        **sample_errors(gaze, target, seen_from(poses, screen)),
         "targets": targets,
     }
 

@@ -55,7 +55,7 @@ def _geometry(config: Config) -> Iterator[Finding]:
     width_deg, height_deg = np.subtract(screen.to_deg(1, 1), screen.to_deg(0, 0))
     yield "ok", f"Valid. The screen spans {width_deg:.0f}° by {height_deg:.0f}°."
     (width_mm, height_mm), (width_px, height_px) = screen.size_mm, screen.size_px
-    if not config.scene and not 0.95 < (width_mm / height_mm) / (width_px / height_px) < 1.05:
+    if not config.in_scene and not 0.95 < (width_mm / height_mm) / (width_px / height_px) < 1.05:
         yield "warn", "size_mm and size_px differ in shape. Measure the picture, width first."
 
 
@@ -84,7 +84,7 @@ class _Probe:
 
     def _ignore(self, *_: Any, **__: Any) -> None: ...
 
-    command = publish = restore = interrupt = _ignore
+    command = publish = restore = interrupt = pose = _ignore
 
 
 def _tracker(config: Config) -> Iterator[Finding]:

@@ -14,6 +14,7 @@ from gazed.cli.offline import Setup, add_options, find_setup, free_paths, phases
 from gazed.cli.report import describe_result, describe_validation, figure
 from gazed.errors import GazedError
 from gazed.mapping.model import evenly
+from gazed.pose import to_screen
 from gazed.storage.calibrations import make_private_folder, save_calibration
 from gazed.storage.table import Table
 
@@ -62,6 +63,9 @@ def run(arguments: Namespace) -> int:
         if not len(testing[0]):
             raise GazedError(f'{arguments.validation} has no rows with the phase "validation".')
 
+    if len(testing[0]) and testing[2].shape[1] != training[2].shape[1]:
+        raise GazedError("Only one of the calibration and the validation was made with tags.")
+
     calibration = calibrate(
         *training,
         screen=setup.screen,
@@ -82,7 +86,8 @@ def run(arguments: Namespace) -> int:
             "validation": figures | {"t": 0.0, "mapper": saved.stem},
             "flaw": None if figures["passed"] else "failed",
         }
-        save_calibration(saved, calibration.to_dict(), **setup.facts, **verdict or {})
+        facts = setup.facts | {"plane_mm": None if table.poses is None else setup.screen.plane_mm}
+        save_calibration(saved, calibration.to_dict(), **facts, **verdict or {})
         _plot(plot, calibration, figures, testing)
         hints.insert(0, f"Wrote {saved} and {plot}")
         use = json.dumps({"cmd": "use", "id": saved.stem}, ensure_ascii=False)
@@ -201,7 +206,9 @@ def _plot(
     title = f"Calibration: cross-validated error {figure(report['error_deg'])}"
     draw_targets(panels[0], screen, report["targets"], title)
     if figures:
-        gaze = calibration.predict(testing[1][evenly(len(testing[1]), PLOTTED_SAMPLES)])
+        rows = evenly(len(testing[1]), PLOTTED_SAMPLES)
+        gaze, poses = calibration.predict(testing[1][rows]), testing[2][rows, 2:]
+        gaze = to_screen(gaze, poses, screen) if poses.size else gaze
         title = f"Validation: accuracy {figure(figures['accuracy_deg'])}"
         draw_targets(panels[1], screen, figures["targets"], title, gaze)
     picture.savefig(path, dpi=120)

@@ -29,7 +29,7 @@ COMMANDS = {
     "study": "compare mappers and layouts on a folder of calibration files",
     "export": "turn a recording into CSV, BIDS or an HTML report",
     "detect": "find the pupil in a video or a folder of images",
-    "marker": "write a printable calibration marker",
+    "marker": "write a printable calibration marker, or tags for a screen",
     "units": "write systemd units for this installation",
     "keys": "make CURVE keys for access from another machine",
 }

@@ -142,7 +142,7 @@ def phases(table: Table, window_ms: tuple[float, float] | None) -> tuple[Samples
 
     def samples(phase: str) -> Samples:
         rows = keep & (table.phase == phase)
-        return table.t[rows], table.eye[rows], table.target[rows]
+        return table.t[rows], table.eye[rows], table.posed_target[rows]
 
     windows = "{:g} to {:g} ms after each target".format(*window_ms) if window_ms else "cut already"
     return samples("calibration"), samples("validation"), windows

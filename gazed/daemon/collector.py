@@ -63,6 +63,8 @@ class Collector:
             check_kind(wish.mapper)
         if purpose == "validation":
             self._ledger.require_active()
+        if command.procedure != "screen" and config.source.plane_mm:
+            raise GazedError("With tags, targets are shown on the screen. Leave `procedure` out.")
         if command.procedure != "screen" and config.scene is None:
             raise GazedError(
                 f"{command.procedure} needs a scene camera. Add [scene] to the configuration."
@@ -188,6 +190,8 @@ class Collector:
     def _complete_until(self) -> float:
         patience_s = GRACE_S + self._config().source.delay_ms / 1000
         newest_t = math.nextafter(self._hub.pipeline.newest.t, math.inf)
+        if stage := self._hub.pipeline.stage:  # A sample's pose needs the frame after it.
+            newest_t = min(newest_t, stage.newest.t)
         return max(newest_t, self._hub.now() - patience_s)
 
     def _check_whose(self, t: float) -> None:

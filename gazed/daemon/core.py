@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -33,6 +34,9 @@ from gazed.session.records import Body, Shift
 from gazed.session.state import Session
 from gazed.sources.drivers import DRIVERS
 from gazed.storage.calibrations import Tracker
+
+if TYPE_CHECKING:
+    from gazed.daemon.tags import Tags
 
 PROTOCOL = 1
 
@@ -66,6 +70,16 @@ class Core:
         self.recording = Recording(hub, ledger, problems, self.config)
         self.marker_status: Callable[[], Body] | None = None
         self._closed = False
+        self.tags: Tags | None = None
+        if config.source.plane_mm:
+            from gazed.daemon import tags  # It brings OpenCV.
+
+            self.tags = tags.Tags(hub, problems, config, config.storage.directory / "tags" / name)
+
+    def require_tags(self) -> "Tags":
+        if not (self.tags and self.tags.has_camera):
+            raise GazedError("Tags need a scene camera. Give both [scene] and [screen].")
+        return self.tags
 
     def config(self) -> Config:
         return self._config
@@ -133,6 +147,8 @@ class Core:
         self.hub.tick(self.hub.now())
         self.collector.tick()
         self.recording.tick()
+        if self.tags:
+            self.tags.tick()
 
     def status(self) -> Body:
         config, problems = self._config, self.problems
@@ -144,7 +160,8 @@ class Core:
             "publish": self.hub.publisher.address,
             "console": config.console and f"http://{config.console.address}",
             "screen": asdict(config.screen),
-            "scene": config.scene is not None,
+            "scene": config.in_scene,
+            "tags": self.tags and self.tags.status(),
             "window_ms": config.calibration.window_ms,
             "limit_deg": config.limit_deg,
             "layouts": config.source.layouts,

@@ -177,6 +177,10 @@ class Dispatcher:
                 self._hub.record("command", _logged(keys, t))
                 core.driver.show(x, y, t, False)
                 return {}
+            case commands.Tags():
+                reply = core.require_tags().draw(command)
+                self._hub.record("command", _logged(keys, t))
+                return reply
         return None
 
     def _display(self, command: commands.Display, logged: Body, answer: _Answer) -> None:
@@ -254,6 +258,8 @@ class Dispatcher:
                 return await core.anchors.check(command)
             case commands.Anchor():
                 return await core.anchors.anchor(command)
+            case commands.Locate():
+                return await core.require_tags().locate(command)
             case commands.Undo():
                 return await core.anchors.undo()
             case commands.Use(mapper=str(kind)):

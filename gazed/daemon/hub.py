@@ -3,9 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.pipeline import Pipeline
+from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
 from gazed.session.records import Body
 
@@ -49,6 +52,13 @@ class Hub:
         if (epoch := pipeline.newest.epoch) != self.epoch and samples:
             self.on_new_epoch(next((s for s in samples if s.epoch == epoch), pipeline.newest))
         self.progress.set()
+
+    def pose(self, pose: Pose) -> None:
+        """From the scene camera, or from a replay."""
+        assert self.pipeline.stage
+        self.pipeline.stage.take(pose := replace(pose, seq=self.pipeline.next_seq))
+        for sink in self.sinks:
+            sink.pose(pose)
 
     def silent(self, t: float | None) -> None:
         """Say that there is no sample for time `t`."""
@@ -95,7 +105,7 @@ class Hub:
 
     def _trace(self, start: float, end: float) -> None:
         """Raw samples for a display, in batches that cost the fast path nothing."""
-        t, eye, _ = self.pipeline.history.between(start, end)
+        t, eye, *_ = self.pipeline.history.between(start, end)
         if len(t):
             step = max(1, round(len(t) / (TRACE_HZ * (end - start))))
             rows = [nil_for_nan(row) for row in eye[::step].tolist()]

@@ -91,7 +91,7 @@ def load(lab: Lab, mapper_id: str) -> tuple[Made, calibrations.Tracker]:
 
 def load_samples(lab: Lab, name: str) -> Rows:
     table = read_table(calibrations.calibration_path(lab.storage, name, ".csv"))
-    return table.t, table.eye, table.target
+    return table.t, table.eye, table.posed_target
 
 
 def keep_samples(lab: Lab, name: str, rows: Rows, phase: str) -> None:

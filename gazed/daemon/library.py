@@ -34,7 +34,8 @@ class Library:
 
     async def find(self, mapper_id: str) -> tuple[MapperRecord, Body]:
         """An earlier mapper that suits this tracker, and the driver's state if it was stored."""
-        record, tracker = self._ledger.session.find(mapper_id), Tracker()
+        record = self._ledger.session.find(mapper_id)
+        tracker = Tracker(plane_mm=self._driver.settings.plane_mm)
         if record is None:
             made, tracker = await self._worker.do("load", mapper_id)
             record = self._remember(made).record

@@ -107,6 +107,8 @@ class Recording:
         self._recorder = Recorder(config.setup(), config.lsl.name)
         for message in self._ledger.greeting(fresh=True):
             self._recorder.message(*message)
+        for pose in pipeline.stage.state() if pipeline.stage else ():
+            self._recorder.pose(pose)
         self._hub.sinks.append(self._recorder)
 
     def _end(self) -> None:

@@ -19,10 +19,11 @@ def merge(old: Config, new: Config, streams_open: bool) -> tuple[Config, list[st
     The headers of LSL outlets and recordings state the screen and the filters. While such streams
     are open, those cannot change without making the headers wrong.
     """
+    fixed = streams_open or old.scene or new.scene or old.source.plane_mm
     merged = replace(
         old,
         source=_take(old.source, new.source, _GATE if streams_open else _GATE + _SIGNAL),
-        screen=old.screen if streams_open or old.scene or new.scene else new.screen,
+        screen=old.screen if fixed else new.screen,
         screen_delay_ms=new.screen_delay_ms,
         calibration=new.calibration,
         lsl=_take(old.lsl, new.lsl, ("markers", "commands")),

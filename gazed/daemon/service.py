@@ -57,6 +57,7 @@ class Daemon:
         self.samples, self.command = core.hub.samples, self.dispatcher.command
         self.wants, self.publish = publisher.wants, publisher.message
         self.restore, self.interrupt = core.restore, core.hub.end_events
+        self.pose = core.hub.pose
 
     async def run(self, sockets: Sockets) -> None:
         entrance = sockets.listen(self.dispatcher.request)
@@ -69,6 +70,8 @@ class Daemon:
             self._start(core.link.run(self))
             self._start(self._keep_time())
             self._start(core.worker.run())
+            if core.tags and core.tags.has_camera:
+                self._start(core.tags.run())
             for name in self._config().servers:
                 self._start(self._keep_server(name, entrance))
             self._listen_for_markers()

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gazed import lsl
-from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role
+from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role, pose_row
+from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
 from gazed.session.views import Message
 from gazed.storage.schema import Setup, sealed
@@ -37,6 +38,9 @@ class Outlets:
             self._push("smooth", self._rows.gaze(smooth))
         if raw and "raw" in self._consumed:
             self._push("raw", self._rows.raw([raw]))
+
+    def pose(self, pose: Pose) -> None:
+        self._push("pose", [pose_row(pose)])
 
     def _push(self, role: str, rows: list[Row]) -> None:
         outlet = self._outlets[role]

@@ -14,7 +14,8 @@ from typing import Any, BinaryIO
 
 from gazed.errors import GazedError
 from gazed.outputs.appender import Appender
-from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role
+from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role, pose_row
+from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
 from gazed.storage import xdf
 from gazed.storage.calibrations import make_private_folder, write_new
@@ -142,6 +143,9 @@ class Recorder:
         if len(self._fast) >= SLICE_SAMPLES:
             self._encode()
 
+    def pose(self, pose: Pose) -> None:
+        self._tracks["pose"].add_rows([pose_row(pose)])
+
     def message(self, topic: str, body: dict[str, Any]) -> None:
         self._tracks[message_role(topic)].add_text(body["t"], sealed(message_json(topic, body)))
 
@@ -187,9 +191,8 @@ class Recorder:
 
     def _take(self) -> bytes:
         # Raw samples go last: wherever the file is cut, they have their gaze and their mapper.
-        return b"".join(
-            self._tracks[role].take() for role in ("results", "events", "smooth", "fast", "raw")
-        )
+        roles = ("results", "events", "pose", "smooth", "fast", "raw")
+        return b"".join(self._tracks[role].take() for role in roles if role in self._tracks)
 
 
 def _spellable(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
 
 
@@ -10,6 +11,9 @@ class Sink(Protocol):
 
     def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
         """What one read of the device gave. Any of the lists may be empty."""
+
+    def pose(self, pose: Pose) -> None:
+        """What one frame of the scene camera showed, where there are tags."""
 
     def message(self, topic: str, body: dict[str, Any]) -> None:
         """An event, calibration message, fact, command or marker. `body` is JSON and has a `t`."""

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from gazed import __version__
+from gazed.pose import POSE_CHANNELS, Pose
 from gazed.profiles import SourceSettings
 from gazed.samples import EYE_CHANNELS, GLINT_CHANNELS, Gaze, Sample
 from gazed.storage.schema import FORMAT_VERSION, STATES, Setup, mapper_code
@@ -68,7 +69,8 @@ def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
     smoothing = ("median_samples", "min_cutoff_hz", "beta_per_deg", "derivative_cutoff_hz")
     one_euro = {"kind": "median, then 1 euro"} | {key: setup.source[key] for key in smoothing}
     smooth_hz = source.rate_hz / source.median_samples
-    return {
+    poses = {"pose": stream("pose", "MoCap", _POSE, SCENE_HZ)} if source.plane_mm else {}
+    return poses | {
         "fast": stream("fast", "Gaze", gaze, source.rate_hz, filter={"kind": "none"}),
         "smooth": stream("smooth", "Gaze", gaze, smooth_hz, filter=one_euro),
         "raw": stream("raw", "EyeRaw", _raw_channels(source), source.rate_hz),
@@ -80,6 +82,23 @@ def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
 
 def _channel(label: str, kind: str, unit: str = "none", eye: str = "both") -> Channel:
     return {"label": label, "eye": eye, "type": kind, "unit": unit}
+
+
+SCENE_HZ = 30
+"""What scene cameras usually give."""
+_POSE = [
+    *(
+        _channel(n, f"Position{a}", "millimeters")
+        for n, a in zip(POSE_CHANNELS, "XYZ", strict=False)
+    ),
+    *(_channel(label, "Homography") for label in POSE_CHANNELS[3:]),
+    _channel("tags", "Count"),
+    _channel("seq", "FrameNumber"),
+]
+
+
+def pose_row(pose: Pose) -> Row:
+    return pose.t, *pose.values, pose.tags, pose.seq
 
 
 def _pair(prefix: str, kind: str, unit: str, eye: str) -> list[Channel]:

@@ -19,6 +19,7 @@ from gazed.outputs.streams import Rows, gaze_channels, message_json
 from gazed.pipeline import Active, Pipeline, active_in
 from gazed.refit.plan import Correction, Fit, Reign
 from gazed.session.state import Session
+from gazed.signal.stage import Interpolated
 from gazed.storage.recording import Block, Message, Recording
 
 
@@ -65,7 +66,8 @@ class Rerun:
     def __init__(self, recording: Recording, raw: Iterable[Block], reigns: Sequence[Reign]) -> None:
         # The recorded times have the delay taken off already.
         source = replace(recording.setup.settings(), delay_ms=0.0)
-        self._pipeline, self._rows = Pipeline(source, recording.screen), Rows(source)
+        self._stage = Interpolated(recording.screen, recording.poses) if recording.poses else None
+        self._pipeline, self._rows = Pipeline(source, recording.screen, self._stage), Rows(source)
         self._labels = ["t", *(channel["label"] for channel in gaze_channels(source))]
         self._gaze, self._events = _Spill(), _Spill()
         self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
@@ -115,6 +117,8 @@ class Rerun:
         t, eye, pipeline = block["t"], self._recording.eye(block), self._pipeline
         if len(seen := np.flatnonzero(np.isfinite(eye).any(axis=1))[-1:]):
             self._last_seen = t[seen], eye[seen]
+        if self._stage:
+            self._stage.expect(t)
         gaze, events = [], []
         for read in self._recording.reads(block, self._mapped(t, eye)):
             gaze += (fast := pipeline.fast(read))

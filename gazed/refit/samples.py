@@ -1,6 +1,7 @@
 """A recording's collections and known fixations, cut again from its raw samples."""
 
 from bisect import bisect_left
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from gazed.errors import GazedError
 from gazed.mapping.mapper import split_eyes
 from gazed.session import facts
 from gazed.session.records import Look
-from gazed.signal.history import History, Stretch
+from gazed.signal.history import History, Stretch, stretch_of
 from gazed.storage.recording import Recording
 from gazed.storage.table import Table
 
@@ -22,6 +23,7 @@ class Excerpts(History):
         if window_ms:
             check_window(window_ms)
         self._window_ms, self._rate_hz = window_ms, recording.device["rate_hz"]
+        self.poses = recording.poses
         happened = [fact for fact, _ in recording.moments]
         first_t = next(recording.stream("raw", 1))["t"][0]
         self.collections = [
@@ -50,8 +52,7 @@ class Excerpts(History):
 
     def between(self, start: float, end: float) -> Stretch:
         t = self._rows[:, 0]
-        rows = self._rows[bisect_left(t, start) : bisect_left(t, end)]
-        return Stretch(t=rows[:, 0], eye=rows[:, 2:], epoch=rows[:, 1])
+        return stretch_of(self._rows[bisect_left(t, start) : bisect_left(t, end)], self.poses)
 
     def fixation(self, look: Look) -> Rows:
         return Window(look, self.between(look.start, look.end)).rows()
@@ -90,4 +91,5 @@ def last_table(excerpts: Excerpts) -> tuple[facts.Collected, Table]:
     t, eye, target = (np.concatenate([each[column] for each in gathered]) for column in range(3))
     phase = np.repeat(list(reversed(parts)), [len(each.t) for each in gathered])
     confidence = np.ones(split_eyes(eye).shape[1::-1])
-    return parts["calibration"][0], Table(t, eye, target, phase, confidence, np.ones(len(t), bool))
+    table = Table(t, eye, target[:, :2], phase, confidence, np.ones(len(t), bool))
+    return parts["calibration"][0], replace(table, poses=target[:, 2:] if excerpts.poses else None)

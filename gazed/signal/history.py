@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazed.angles import Floats
+from gazed.pose import PoseLog
 from gazed.samples import PER_EYE, Sample
 
 HISTORY_S = 300.0
@@ -18,6 +19,14 @@ class Stretch(NamedTuple):
     t: Floats
     eye: Floats
     epoch: Floats
+    poses: Floats
+    """Without columns where the head rests."""
+
+
+def stretch_of(rows: Floats, log: PoseLog | None) -> Stretch:
+    """From rows of a time, an epoch and the signal."""
+    t = rows[:, 0]
+    return Stretch(t, rows[:, 2:], rows[:, 1], log.at(t) if log else np.empty((len(t), 0)))
 
 
 class History:
@@ -25,6 +34,7 @@ class History:
 
     def __init__(self, eyes: int) -> None:
         self._width = 2 + PER_EYE * eyes
+        self.poses: PoseLog | None = None
         self._chunk = array("d")
         self._chunks = deque([self._chunk], maxlen=MAX_SAMPLES // CHUNK_SAMPLES)
 
@@ -43,5 +53,4 @@ class History:
         chunks = [c for c in self._chunks if c and c[0] < end and c[-self._width] >= start]
         rows = np.frombuffer(b"".join(chunks)).reshape(-1, self._width)
         first, last = np.searchsorted(rows[:, 0], (start, end))
-        rows = rows[first:last].copy()
-        return Stretch(t=rows[:, 0], eye=rows[:, 2:], epoch=rows[:, 1])
+        return stretch_of(rows[first:last].copy(), self.poses)

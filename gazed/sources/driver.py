@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from gazed.areas import Area
+from gazed.pose import Pose
 from gazed.profiles import SourceSettings
 from gazed.samples import Sample
 from gazed.screen import Screen
@@ -29,6 +30,9 @@ class Feed(Protocol):
 
     def restore(self, recorded: Session, seq: int) -> None:
         """For replay: take on a recorded mapper and its doubt, and number the next sample `seq`."""
+
+    def pose(self, pose: Pose) -> None:
+        """For replay: what a frame of the scene camera showed."""
 
     def interrupt(self) -> None:
         """For replay: the recorded gaze broke off here."""

@@ -28,6 +28,7 @@ class Tracker(msgspec.Struct, frozen=True):
     device: str | None = None
     signal: Body = {}
     source_state: Body = {}
+    plane_mm: tuple[float, float, float] | None = None
 
     def check(self, mapper: MapperRecord, source: SourceSettings) -> None:
         eyes = len((mapper.definition or {}).get("eyes", ()))
@@ -35,6 +36,12 @@ class Tracker(msgspec.Struct, frozen=True):
             raise GazedError(
                 f"{mapper.id} was made for {self.device or 'a tracker'} with {eyes} eye(s), not "
                 "for this one. Calibrate again."
+            )
+        if self.plane_mm != source.plane_mm:
+            made = "with tags and a [screen] of other measures" if source.plane_mm else "with tags"
+            raise GazedError(
+                f"{mapper.id} was made {made if self.plane_mm else 'without tags'}, so its "
+                "positions would be wrong here. Calibrate again."
             )
         for key, value in device_facts(source)["signal"].items():
             if self.signal.get(key, value) != value:

@@ -19,6 +19,7 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
+from gazed.pose import POSE_CHANNELS, PoseLog
 from gazed.samples import Sample, eye_labels, glint_labels
 from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, Fact
@@ -89,6 +90,7 @@ class Recording:
         needed = {
             "raw": (*self.eye_labels, *self.glint_labels, *_RAW_LABELS),
             "fast": (*_GAZE_LABELS, "seq", *self.per_eye_labels),
+            "pose": (*POSE_CHANNELS, "tags", "seq"),
         }
         for role in needed.keys() & self._streams.keys():
             labels = _labels(self._streams[role])
@@ -106,6 +108,22 @@ class Recording:
     def moments(self) -> list[Moment]:
         """Each fact, and the session after it."""
         return [Moment(fact, session.own_part()) for fact, session in moments(self.facts())]
+
+    @cached_property
+    def poses(self) -> PoseLog | None:
+        """None unless it was made with tags."""
+        if not self.device.get("plane_mm"):
+            return None
+        if "pose" not in self._streams:
+            raise GazedError(
+                f"{self.path} was made with tags, but lacks gazed's `pose` stream. It can be "
+                "exported as it is, but neither refitted nor replayed."
+            )
+        log = PoseLog()
+        for block in self.stream("pose"):
+            rows = np.column_stack([block[label] for label in ("t", *POSE_CHANNELS)])
+            log.extend(rows[block["late"] == 0])
+        return log
 
     def facts(self) -> list[Fact]:
         if self._format == "1":
@@ -192,7 +210,8 @@ class Recording:
             sentences.append(f"Unreadable data was left out in {places}, from byte {min(damage)}.")
         elif self._lost_t:
             sentences.append(f"Unreadable data was left out, first at {min(self._lost_t):.3f} s.")
-        if missing := [role for role in ("fast", "events", "results") if role not in self._streams]:
+        roles = ["fast", "events", "results"] + ["pose"] * bool(self.device.get("plane_mm"))
+        if missing := [role for role in roles if role not in self._streams]:
             sentences.append(f"These streams of gazed were not recorded: {', '.join(missing)}.")
         return sentences
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from gazed.angles import Floats
 from gazed.calibration.data import steadied
 from gazed.errors import GazedError, suggest
+from gazed.pose import POSE_CHANNELS
 from gazed.samples import MIN_CONFIDENCE, eye_labels, is_seen
 from gazed.storage.sheet import MISSING, Columns, Layout, read_sheet
 
@@ -40,6 +41,13 @@ class Table:
     """Shape (n, eyes); 1 where the file gives none."""
     in_window: NDArray[np.bool_] | None = None
     """The rows to use, if the file's windows have been cut already."""
+    poses: Floats | None = None
+    """For a head that moved."""
+
+    @property
+    def posed_target(self) -> Floats:
+        """As `calibrate` takes it."""
+        return self.target if self.poses is None else np.hstack([self.target, self.poses])
 
 
 def read_table(path: Path | str, min_confidence: float = MIN_CONFIDENCE) -> Table:
@@ -59,10 +67,13 @@ def write_table(
     """
     numbers = np.column_stack([t, eye, target]).astype(float)
     cells = np.where(np.isfinite(numbers), numbers.astype(object), "").tolist()
+    shown = (*_TARGET, *POSE_CHANNELS)[: np.shape(target)[1]]
     phases = np.broadcast_to(phase, len(cells)).tolist()
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["t", *_EYES[: numbers.shape[1] - 3], *_TARGET, "phase", "in_window"])
+        writer.writerow(
+            ["t", *_EYES[: numbers.shape[1] - 1 - len(shown)], *shown, "phase", "in_window"]
+        )
         writer.writerows([*row, name, 1] for row, name in zip(cells, phases, strict=True))
 
 
@@ -82,7 +93,7 @@ def phase_codes(cells: list[str], lines: list[int]) -> Floats:
 
 SAMPLES = Layout(
     ("t", *_EYES[:2], *_TARGET),
-    (*_EYES[2:], *_CONFIDENCES, "in_window", "phase"),
+    (*_EYES[2:], *POSE_CHANNELS, *_CONFIDENCES, "in_window", "phase"),
     words={"phase": phase_codes},
 )
 
@@ -91,6 +102,7 @@ def _assemble(columns: Columns, min_confidence: float) -> Table:
     refuse = columns.refuse
     if ("eye2_x" in columns) != ("eye2_y" in columns):
         raise GazedError("a second eye needs both of the columns eye2_x and eye2_y.")
+    poses = [columns[name] for name in POSE_CHANNELS if name in columns]
     t = columns["t"]
     eye = np.column_stack([columns[name] for name in _EYES if name in columns])
     target = np.column_stack([columns[name] for name in _TARGET])
@@ -122,4 +134,5 @@ def _assemble(columns: Columns, min_confidence: float) -> Table:
         phase=np.array([*PHASES, ""])[np.nan_to_num(phase, nan=len(PHASES)).astype(int)],
         confidence=np.nan_to_num(stated, nan=1.0),
         in_window=columns["in_window"] == 1 if "in_window" in columns else None,
+        poses=np.column_stack(poses) if len(poses) == len(POSE_CHANNELS) else None,
     )

@@ -196,6 +196,8 @@ class Sessions(RuleBasedStateMachine):
                 {"cmd": "record", "on": False},
                 {"cmd": "record", "task": "other"},
                 {"cmd": "use", "id": "absent"},
+                {"cmd": "tags", "tags": []},
+                {"cmd": "locate"},
                 {"cmd": "anchor", "x": 0.5, "y": 0.5, "start": 1, "end": 2},
             ]
         )

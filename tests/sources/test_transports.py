@@ -17,10 +17,8 @@ from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.sources.camera.scene import SceneSettings, watch
-from gazed.sources.camera.scene_process import position
 from gazed.sources.drivers import DRIVERS
 from gazed.sources.lsl_stream import Described, confidence_columns
-from gazed.vision.marker import Spot
 from tests import rig, scenes
 from tests.rig import PATIENCE_S, SCREEN
 from tests.standins import LslTracker, PupilCapture, SerialTracker
@@ -242,7 +240,7 @@ def test_a_position_in_a_wide_lens_has_its_true_angle():
     pixel = cv2.projectPoints(ray, np.zeros(3), np.zeros(3), matrix, np.array(lens["distortion"]))[
         0
     ]
-    degrees = settings.screen().to_deg(*position(settings, Spot(*pixel.ravel(), 10)))
+    degrees = settings.screen().to_deg(*settings.lens().fractions(pixel)[0])
     assert degrees == pytest.approx((38, -20), abs=0.001)
 
 

@@ -1,10 +1,10 @@
-"""The scene camera of a head-worn tracker, as a source of moving calibration targets."""
+"""The scene camera of a head-worn tracker, which sees calibration targets or tags."""
 
 import asyncio
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -12,6 +12,9 @@ from gazed.processes import Child
 from gazed.profiles import Positive
 from gazed.screen import Screen
 from gazed.sources.pupil.link import Address
+
+if TYPE_CHECKING:
+    from gazed.lens import Lens
 
 Kind: TypeAlias = Literal["marker", "finger"]
 Pixels = Annotated[int, Meta(ge=16, le=8192)]
@@ -23,7 +26,7 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
     camera: int | str | None = None
     """An OpenCV camera's number or device path."""
     file: Path | None = None
-    """A video, played from its start at each calibration."""
+    """A video, played from its start whenever the camera would be opened."""
     pupil: Address | None = None
     """The address of Pupil Remote, for Pupil Capture's world frames."""
     size_px: tuple[Pixels, Pixels]
@@ -33,6 +36,8 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
     principal_px: tuple[Positive, Positive] | None = None
     distortion: tuple[float, ...] = ()
     """OpenCV's coefficients. With them, positions are in the undistorted image."""
+    fisheye: bool = False
+    """`distortion` is that of OpenCV's fisheye model."""
     delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0
 
     def __post_init__(self) -> None:
@@ -42,21 +47,23 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
             raise ValueError("Give either fov_deg or focal_px")
         if self.focal_px is None and (self.principal_px or self.distortion):
             raise ValueError("principal_px and distortion go with focal_px, not with fov_deg")
-        if len(self.distortion) not in (0, 4, 5, 8) or not math.isfinite(sum(self.distortion)):
-            raise ValueError("distortion must be OpenCV's 4, 5 or 8 coefficients")
+        self.lens()
+
+    def lens(self) -> "Lens":
+        from gazed.lens import Lens  # An eye camera's driver shares this module, but not OpenCV.
+
+        width, height = self.size_px
+        focal_px = self.focal_px
+        if focal_px is None:
+            assert self.fov_deg is not None
+            across_px = width / 2 / math.tan(math.radians(self.fov_deg / 2))
+            focal_px = across_px, across_px
+        principal_px = self.principal_px or ((width - 1) / 2, (height - 1) / 2)
+        return Lens(self.size_px, focal_px, principal_px, self.distortion, self.fisheye)
 
     def screen(self) -> Screen:
-        """The image plane, on which gaze is given and errors are measured."""
-        if self.focal_px is None:
-            assert self.fov_deg is not None
-            focal_px = self.size_px[0] / 2 / math.tan(math.radians(self.fov_deg / 2))
-            return Screen.of_camera(self.size_px, (focal_px, focal_px))
-        # OpenCV counts from the middle of the first pixel, and fractions from its corner.
-        principal_px = self.principal_px and (
-            self.principal_px[0] + 0.5,
-            self.principal_px[1] + 0.5,
-        )
-        return Screen.of_camera(self.size_px, self.focal_px, principal_px)
+        """The image plane, on which gaze is given and errors are measured if there are no tags."""
+        return self.lens().screen()
 
 
 async def watch(

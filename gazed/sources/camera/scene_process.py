@@ -1,9 +1,10 @@
-"""The scene camera's child process: frames in, target positions out."""
+"""The scene camera's child process: frames in, targets or poses out."""
 
 import asyncio
 import logging
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import cv2
 import msgspec
@@ -12,12 +13,16 @@ import zmq
 from cv2.typing import MatLike
 
 from gazed.errors import GazedError
+from gazed.screen import Screen
 from gazed.sources.camera.capture import BLIND_LEVELS, Newest, check_size, open_camera, open_video
 from gazed.sources.camera.scene import Kind, SceneSettings
 from gazed.sources.pupil.link import follow
+from gazed.tags import Layout
+from gazed.vision.apriltags import TagFinder
 from gazed.vision.finger import find_finger
-from gazed.vision.marker import MarkerTracker, Spot
-from gazed.vision.video import JpegDecoder
+from gazed.vision.head import HeadTracker, Sighting
+from gazed.vision.marker import MarkerTracker
+from gazed.vision.video import Colours, JpegDecoder
 
 log = logging.getLogger(__name__)
 
@@ -37,29 +42,32 @@ class _WorldFrame(msgspec.Struct):
 def targets(settings: SceneSettings, kind: Kind) -> Iterator[tuple[float, float, float]]:
     """The time and the position, in image fractions, of each sighting of the target."""
     find = MarkerTracker() if kind == "marker" else find_finger
-    frames = _whole(_frames(settings))
+    frames, lens = _checked(settings, "bgr24"), settings.lens()
     for t, image in _in_colour(frames) if kind == "finger" else frames:
-        check_size(image, settings.size_px)
         if spot := find(image):
-            yield t - settings.delay_ms / 1000, *position(settings, spot)
+            x, y = lens.fractions([(spot.x, spot.y)])[0].tolist()
+            if math.isfinite(x):
+                yield t, x, y
 
 
-def position(settings: SceneSettings, spot: Spot) -> tuple[float, float]:
-    """Fractions of the image as a camera without distortion would have taken it."""
-    (width, height), x, y = settings.size_px, spot.x, spot.y
-    if settings.distortion and settings.focal_px:
-        (fx, fy), (cx, cy) = (
-            settings.focal_px,
-            settings.principal_px or ((width - 1) / 2, (height - 1) / 2),
-        )
-        matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
-        # OpenCV's default of five iterations leaves pixels of error with a wide lens.
-        enough = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-3)
-        point = cv2.undistortImagePoints(
-            np.array([[[x, y]]]), matrix, np.array(settings.distortion), None, enough
-        )
-        x, y = point.ravel().tolist()
-    return (x + 0.5) / width, (y + 0.5) / height
+def poses(
+    settings: SceneSettings, screen: Screen, layout: Layout
+) -> Generator[Sighting, Layout | None, None]:
+    """What each frame says of the head. Send a new layout whenever that changes."""
+    cv2.setNumThreads(1)
+    lens, find = settings.lens(), TagFinder()
+    track = HeadTracker(screen, lens.focal_px[0])
+    for t, image in _checked(settings, "gray"):
+        found = find(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+        seen = {number: lens.directions(corners) for number, corners in found.items()}
+        if (told := (yield track(t, seen, layout))) is not None:
+            layout = told
+
+
+def _checked(settings: SceneSettings, colours: Colours) -> Iterator[tuple[float, MatLike]]:
+    for t, image in _whole(_frames(settings, colours)):
+        check_size(image, settings.size_px)
+        yield t - settings.delay_ms / 1000, image
 
 
 def _whole(frames: Iterator[tuple[float, MatLike | None]]) -> Iterator[tuple[float, MatLike]]:
@@ -85,17 +93,17 @@ def _in_colour(frames: Iterator[tuple[float, MatLike]]) -> Iterator[tuple[float,
     yield from frames
 
 
-def _frames(settings: SceneSettings) -> Iterator[tuple[float, MatLike | None]]:
+def _frames(settings: SceneSettings, colours: Colours) -> Iterator[tuple[float, MatLike | None]]:
     if settings.pupil:
-        return _world_frames(settings.pupil)
+        return _world_frames(settings.pupil, colours)
     if settings.file:
-        frames = open_video(settings.file, "bgr24")
+        frames = open_video(settings.file, colours)
     else:
-        frames = open_camera(settings.camera or 0, "bgr24", settings.size_px)
+        frames = open_camera(settings.camera or 0, colours, settings.size_px)
     return ((t, image) for t, image, _ in frames)
 
 
-def _world_frames(address: str) -> Iterator[tuple[float, MatLike | None]]:
+def _world_frames(address: str, colours: Colours) -> Iterator[tuple[float, MatLike | None]]:
     def receive(socket: zmq.Socket[bytes]) -> tuple[tuple[_WorldFrame, bytes], int, float]:
         _, header, pixels = socket.recv_multipart()
         frame = msgspec.msgpack.decode(header, type=_WorldFrame)
@@ -105,7 +113,7 @@ def _world_frames(address: str) -> Iterator[tuple[float, MatLike | None]]:
         "Pupil Capture's world camera",
         lambda put: asyncio.run(follow(address, ["frame.world"], receive, put, Counter())),
     )
-    decode = JpegDecoder("bgr24")
+    decode = JpegDecoder(colours)
     for t, message, _ in messages:
         yield t, message and _image(*message, decode)
 
@@ -115,7 +123,7 @@ def _image(frame: _WorldFrame, data: bytes, decode: JpegDecoder) -> MatLike | No
     shape = (frame.height, frame.width, 3)[: 2 if frame.format == "gray" else 3]
     if frame.format == "jpeg":
         image = decode(data)
-        return image if image is not None and image.shape == shape else None
+        return image if image is not None and image.shape[:2] == shape[:2] else None
     if frame.format not in ("bgr", "gray"):
         raise GazedError(
             f"Pupil Capture publishes {frame.format} frames. Choose JPEG or BGR in its Network "

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from gazed.pose import POSE_CHANNELS, Pose
 from gazed.samples import STRAIGHT_AFTER_S, Sample
 from gazed.session.facts import Fact
 from gazed.session.state import Session
@@ -46,11 +47,13 @@ class Driver(BaseDriver[RecordingSettings]):
         self.screen = self._recording.screen
         self._moments = self._recording.moments
         self._markers = self._recording.about("marker")
+        self._recording.poses  # noqa: B018  A file that lacks them is refused now.
         self._silences = _silences(self._recording)
 
     async def run(self, feed: Feed) -> None:
         moments, markers = deque(self._moments), deque(self._markers)
         pacer, seq, last_t, session = None, -1, -math.inf, Session.new(0.0)
+        pose = next(poses := self._poses(), None)
         for read in self._reads():
             first, before = read[0], session
             pacer = pacer or Pacer(first.t, self.settings.speed)
@@ -64,6 +67,9 @@ class Driver(BaseDriver[RecordingSettings]):
                 feed.interrupt()
             if first.seq != seq or _gaze_of(session) != _gaze_of(before):
                 feed.restore(session, first.seq)
+            while pose and _is_due(pose, first):
+                feed.pose(msgspec.structs.replace(pose, t=pose.t + pacer.shift_s))
+                pose = next(poses, None)
             while markers and markers[0]["t"] <= read[-1].t:
                 marker = markers.popleft()
                 mark = marker.get("keys", {}) | {"cmd": "mark", "text": marker["text"]}
@@ -72,6 +78,12 @@ class Driver(BaseDriver[RecordingSettings]):
             for sample in read:
                 sample.t += pacer.shift_s
             feed.samples(read)
+
+    def _poses(self) -> Iterator[Pose]:
+        for block in self._recording.stream("pose", BLOCK_ROWS):
+            rows = np.column_stack([block[label] for label in ("t", "tags", "seq", *POSE_CHANNELS)])
+            for t, tags, seq, *values in rows[np.isfinite(rows[:, :3]).all(axis=1)].tolist():
+                yield Pose(t, tuple(values), int(tags), int(seq))
 
     def _reads(self) -> Iterator[list[Sample]]:
         held: list[Sample] = []
@@ -98,7 +110,7 @@ def _gaze_of(session: Session) -> tuple[object, ...]:
     return session.active and session.active.id, session.trusted_epoch
 
 
-def _is_due(fact: Fact, sample: Sample) -> bool:
+def _is_due(fact: Fact | Pose, sample: Sample) -> bool:
     """By its sample's number. Time decides where that is not in the file, or starts again."""
     age_s = sample.t - fact.t
     if fact.seq == sample.seq:

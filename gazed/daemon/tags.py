@@ -1,0 +1,184 @@
+"""The tags around the screen: where they are, and the scene camera that follows them."""
+
+import asyncio
+import math
+from collections import defaultdict, deque
+from pathlib import Path
+
+import numpy as np
+
+from gazed import commands
+from gazed.angles import Floats
+from gazed.config import Config
+from gazed.daemon.hub import Hub
+from gazed.daemon.problems import Problems
+from gazed.errors import GazedError
+from gazed.pose import Pose
+from gazed.processes import Child
+from gazed.session.records import Body
+from gazed.signal.stage import STALE_S
+from gazed.storage.located import load_located, save_located
+from gazed.tags import Corners, Layout, Tag, layout_of
+from gazed.vision.apriltags import pattern
+from gazed.vision.head import Sighting
+
+RETRY_S = 1.0
+PART = "scene camera"
+LOCATING_TAGS = 3
+"""Others are located only in frames that show this many whose place was given."""
+LOCATING_FRAMES = 5
+SQUARE = 0.1
+"""By what share a located tag's sides and diagonals may differ from a square's."""
+_POSES = "gazed.sources.camera.scene_process:poses"
+
+
+class Tags:
+    def __init__(self, hub: Hub, problems: Problems, config: Config, file: Path) -> None:
+        """`file` keeps the places of located tags."""
+        assert hub.pipeline.stage
+        self._hub, self._stage, self._problems = hub, hub.pipeline.stage, problems
+        self._config, self._file = config, file
+        self.has_camera = config.source.driver != "recording"
+        """A replay brings its poses with it."""
+        self._configured = layout_of(config.tags)
+        self._drawn: Layout = {}
+        self._located: Layout = {}
+        self._locating: defaultdict[int, list[Floats]] | None = None
+        self._latest = Sighting(Pose(-math.inf))
+        self._times: deque[float] = deque(maxlen=30)
+        self._failure: str | None = "The scene camera has not sent a frame yet."
+        try:
+            self._located = load_located(file, config.screen)
+        except GazedError as error:
+            problems.set("file of tags", str(error))
+
+    @property
+    def layout(self) -> Layout:
+        return (self._located if self._locating is None else {}) | self._configured | self._drawn
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with Child(PART) as child:
+                    told = self.layout
+                    job = _POSES, self._config.scene, self._config.screen, told
+                    async for each in child.iterate(*job):
+                        self.take(each)
+                        if told != self.layout:
+                            child.tell(told := self.layout)
+                self._failure = "The scene video has ended."
+                return
+            except (GazedError, OSError) as error:
+                self._failure = str(error)
+            await asyncio.sleep(RETRY_S)
+
+    def take(self, sighting: Sighting) -> None:
+        self._hub.pose(sighting.pose)
+        self._latest, self._failure = sighting, None
+        self._times.append(sighting.pose.t)
+        given = (self._configured | self._drawn).keys() & sighting.used
+        if self._locating is not None and len(given) >= LOCATING_TAGS:
+            for number, corners in sighting.others.items():
+                self._locating[number].append(corners)
+
+    def draw(self, command: commands.Tags) -> Body:
+        width, height = self._config.screen.size_mm
+        drawn = layout_of(
+            Tag(tag.id, tag.left * width, tag.top * height, tag.side * width)
+            for tag in command.tags
+        )
+        if taken := sorted(drawn.keys() & (self._configured | self._located)):
+            raise GazedError(f"A printed tag has the id {taken[0]}. Draw another, such as 100.")
+        self._drawn = drawn
+        return {"patterns": [pattern(number) for number in drawn]}
+
+    async def locate(self, command: commands.Locate) -> Body:
+        if len(given := self._configured | self._drawn) < LOCATING_TAGS:
+            raise GazedError(
+                f"Printed tags are located from {LOCATING_TAGS} or more whose place is known. "
+                "Draw some with `tags` first, or use the target page, which does."
+            )
+        sighted: defaultdict[int, list[Floats]] = defaultdict(list)
+        self._locating = sighted
+        try:
+            end = self._hub.now() + command.seconds
+            while self._hub.now() < end:
+                self._hub.progress.clear()
+                await self._hub.progress.wait()
+        finally:
+            self._locating = None
+        found = {n: c for n, each in sighted.items() if n not in given and (c := _square(each))}
+        if not found:
+            raise GazedError(
+                f"No printed tag was seen flat beside {LOCATING_TAGS} known ones. Face the screen "
+                "from far enough to have them all in view, and try again."
+            )
+        await asyncio.to_thread(save_located, self._file, self._config.screen, found)
+        self._located = found
+        self._problems.set("file of tags", None)
+        return {"located": sorted(found)}
+
+    def tick(self) -> None:
+        self._problems.set(PART, self._problem())
+
+    def _problem(self) -> str | None:
+        stage, now = self._stage, self._now()
+        if stage.knows(now):
+            return None
+        if not self.has_camera:
+            return "Gaze is lost, since the recording does not have the screen's place here."
+        if self._failure:
+            cause = self._failure
+        elif abs(now - stage.newest.t) > STALE_S:
+            cause = (
+                f"The scene camera's newest frame is over {STALE_S:g} s from the eye's newest "
+                "sample. Check that it is running, and [scene] delay_ms."
+            )
+        elif self.layout:
+            cause = self._latest.problem or ""
+        else:
+            cause = "No tag's place is known. Open the target page, or give [screen] tags."
+        return f"Gaze is lost while the screen's place is unknown. {cause}"
+
+    def _now(self) -> float:
+        """The time of the samples that are arriving, or the present while none are."""
+        now, newest_t = self._hub.now(), self._hub.pipeline.newest.t
+        return newest_t if newest_t > now - 1 else now
+
+    def status(self) -> Body:
+        fresh, times = abs(self._now() - self._latest.pose.t) < 1, self._times
+        latest = self._latest if fresh else Sighting(self._latest.pose)
+        known, size_mm = self._stage.knows(self._now()), self._config.screen.size_mm
+        origins = {"located": self._located, "configured": self._configured, "drawn": self._drawn}
+        tags = {
+            number: {
+                "id": number,
+                "origin": origin,
+                "corners": np.divide(corners, size_mm).tolist(),
+                "seen": number in latest.used or number in latest.others,
+                "used": number in latest.used,
+            }
+            for origin, layout in origins.items()
+            for number, corners in layout.items()
+        }
+        span_s = times[-1] - times[0] if fresh else 0
+        return {
+            "placed": known,
+            "tags": list(tags.values()),
+            "unknown": sorted(latest.others.keys() - tags.keys()),
+            "distance_mm": round(self._stage.distance_mm) if known else None,
+            "error_px": latest.error_px,
+            "rate_hz": round((len(times) - 1) / span_s, 1) if span_s > 0 else 0.0,
+            "problem": self._problem(),
+        }
+
+
+def _square(sighted: list[Floats]) -> Corners | None:
+    """A tag's usual corners, unless it was seldom seen or does not lie in the screen's plane."""
+    if len(sighted) < LOCATING_FRAMES:
+        return None
+    corners = np.median(sighted, axis=0)
+    sides, diagonals = (np.hypot(*(corners - np.roll(corners, n, axis=0)).T) for n in (1, 2))
+    lengths = np.concatenate([sides, diagonals / math.sqrt(2)])
+    a, b, c, d = ((x, y) for x, y in corners.tolist())
+    return (a, b, c, d) if np.ptp(lengths) < SQUARE * lengths.mean() else None

@@ -1,0 +1,42 @@
+"""Where the AprilTags are: millimetres in the screen's plane, from its top left corner."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta, Struct
+
+from gazed.errors import GazedError
+
+MAX_TAGS = 64
+TagId = Annotated[int, Meta(ge=0, le=586)]
+"""Those of the family 36h11."""
+_Offset = Annotated[float, Meta(ge=-1e5, le=1e5)]
+
+Point: TypeAlias = tuple[float, float]
+Corners: TypeAlias = tuple[Point, Point, Point, Point]
+"""Of the black square, clockwise from its own top left."""
+Layout: TypeAlias = dict[int, Corners]
+
+
+class Tag(Struct, frozen=True, forbid_unknown_fields=True):
+    """One that stands upright."""
+
+    id: TagId
+    left_mm: _Offset
+    top_mm: _Offset
+    side_mm: Annotated[float, Meta(gt=0, le=1e4)]
+
+    @property
+    def corners(self) -> Corners:
+        left, top = self.left_mm, self.top_mm
+        right, bottom = left + self.side_mm, top + self.side_mm
+        return (left, top), (right, top), (right, bottom), (left, bottom)
+
+
+def layout_of(tags: Iterable[Tag]) -> Layout:
+    tags = list(tags)
+    for number, count in Counter(tag.id for tag in tags).items():
+        if count > 1:
+            raise GazedError(f"There are {count} tags with the id {number}. Give each its own.")
+    return {tag.id: tag.corners for tag in tags}
