@@ -92,6 +92,8 @@ class Sample(Struct, gc=False):
     """Set by the pipeline: counts every sample."""
     glints: tuple[float, ...] = ()
     """x and y of the bright spots on each eye, in the units of `eye` and in no fixed order."""
+    frames: tuple[float, ...] = ()
+    """From an imported video: each eye's frame, counted from 0. NaN if this is not of that eye."""
 
 
 class Gaze(Struct, gc=False, omit_defaults=True):

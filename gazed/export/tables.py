@@ -21,6 +21,7 @@ _STATE_NAMES = np.array([*STATES, "none"], dtype=object)
 def write_samples(recording: Recording, blocks: Iterable[Block], path: Path) -> None:
     measured = [*recording.eye_labels, "confidence", *recording.pupil_labels]
     labels = ["t", *measured, "x", "y", *recording.per_eye_labels, "state", "outside", "mapper"]
+    labels += recording.frame_labels
     ids = {code: re.sub(r"[^\w.:-]|^-", "_", id_) for code, id_ in recording.mapper_ids.items()}
     names: dict[int, Any] = {0: None, **ids}
     with creating(path) as file:
@@ -34,6 +35,9 @@ def write_samples(recording: Recording, blocks: Iterable[Block], path: Path) -> 
                 "outside": block["outside"].astype(int),
                 "mapper": mappers[which],
             }
+            for label in recording.frame_labels:
+                whole = np.nan_to_num(block[label]).astype(int).astype(object)
+                columns[label] = np.where(np.isnan(block[label]), block[label], whole)
             file.write(lines([columns[label].tolist() for label in labels], b",", b""))
 
 

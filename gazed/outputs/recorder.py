@@ -80,14 +80,14 @@ class _Track:
 class Recorder:
     """A `Sink` that records from its creation on, to the file that `open` makes.
 
-    Only `open` and `wait` touch the disk.
+    Only `open`, `catch_up` and `wait` touch the disk.
     """
 
     def __init__(self, setup: Setup, name: str) -> None:
         streams = describe(setup, name)
         del streams["state"]  # It only repeats messages, for those who come late.
         self._tracks = {role: _Track(n, streams[role]) for n, role in enumerate(streams, 1)}
-        self._rows = Rows(setup.settings())
+        self._rows = Rows(setup.settings(), setup.frames)
         self._appender: Appender | None = None
         self.path: Path | None = None
         self._reads: list[list[Sample]] = []
@@ -172,6 +172,15 @@ class Recorder:
             block = self._take() + b"".join(track.footer() for track in self._tracks.values())
             self._appender.append(block, self._now)
             self._appender.close()
+
+    def catch_up(self) -> None:
+        """For a source that can wait: do so, and nothing is dropped. Raises what the disk does."""
+        while appender := self._appender:
+            if appender.error:
+                raise appender.error
+            if appender.backlog_bytes < MAX_BACKLOG_BYTES / 8:
+                return
+            time.sleep(POLL_S)
 
     def wait(self, timeout_s: float, give_up: bool = False) -> bool:
         """After `close`: whether the file is done with. A disk that fails is not waited for."""

@@ -73,7 +73,7 @@ def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
     return poses | {
         "fast": stream("fast", "Gaze", gaze, source.rate_hz, filter={"kind": "none"}),
         "smooth": stream("smooth", "Gaze", gaze, smooth_hz, filter=one_euro),
-        "raw": stream("raw", "EyeRaw", _raw_channels(source), source.rate_hz),
+        "raw": stream("raw", "EyeRaw", _raw_channels(source, setup.frames), source.rate_hz),
         "events": stream("events", "Markers", text, 0),
         "results": stream("results", "Markers", text, 0),
         "state": stream("state", "State", text, 0),
@@ -138,7 +138,8 @@ def gaze_channels(source: SourceSettings) -> list[Channel]:
     return channels + _pupil_channels(source)
 
 
-def _raw_channels(source: SourceSettings) -> list[Channel]:
+def _raw_channels(source: SourceSettings, frames: bool) -> list[Channel]:
+    videos = zip(("frame", "frame2"), source.eyes * frames, strict=False)
     return [
         *_points(source, EYE_CHANNELS, "Pupil"),
         _channel("confidence", "Confidence", "normalized"),
@@ -148,24 +149,27 @@ def _raw_channels(source: SourceSettings) -> list[Channel]:
         _channel("first", "FirstOfRead"),
         *_pupil_channels(source),
         *_glint_channels(source),
+        *(_channel(label, "VideoFrame", eye=eye) for label, eye in videos),
     ]
 
 
 class Rows:
     """Turns records into rows, in the order of their stream's channels."""
 
-    def __init__(self, source: SourceSettings) -> None:
+    def __init__(self, source: SourceSettings, frames: bool = False) -> None:
+        self._no_frames = (nan,) * len(source.eyes) * frames
         self._no_eyes = (None, None) if len(source.eyes) == 2 else ()
         self._no_pupil = (nan,) * len(_pupil_channels(source))
         self._no_glints = (nan,) * len(_glint_channels(source))
 
     def raw(self, reads: list[list[Sample]]) -> list[Row]:
         """Where each read began is kept, since a replay must deliver the same batches."""
-        no_pupil, no_glints = self._no_pupil, self._no_glints
+        no_pupil, no_glints, no_frames = self._no_pupil, self._no_glints, self._no_frames
         return [
             (s.t, *s.eye, s.confidence, s.seq, s.epoch, s.eye_index, s is read[0])
             + (no_pupil and (s.pupil or no_pupil))
             + (no_glints and (s.glints or no_glints))
+            + (no_frames and (s.frames or no_frames))
             for read in reads
             for s in read
         ]

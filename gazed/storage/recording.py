@@ -84,6 +84,7 @@ class Recording:
         self.eye_labels = eye_labels(len(self.device["eyes"]))
         self.glint_labels = glint_labels(len(self.device["eyes"]) * self.setup.settings().glints)
         self.pupil_labels = [label for label in _labels(raw) if label.startswith("pupil")]
+        self.frame_labels = [label for label in _labels(raw) if label.startswith("frame")]
         self.per_eye_labels = ("gaze1_x", "gaze1_y", "gaze2_x", "gaze2_y") * (
             len(self.device["eyes"]) - 1
         )
@@ -334,7 +335,8 @@ def _streams_of(file: XdfFile, name: str | None) -> dict[str, XdfStream]:
         others = ", ".join(stream.text("name") for stream in file.streams.values()) or "nothing"
         raise GazedError(
             f"{file.path} has no stream of gazed; it has {others}.{damaged} "
-            "Set [lsl] outlets = true, and start gazed before LabRecorder."
+            "For another tracker's stream, use `gazed import`. To record gazed's own, set [lsl] "
+            "outlets = true, and start gazed before LabRecorder."
         )
     chosen = [key for key in daemons if name in (None, key, key.rpartition("@")[0])]
     if len(chosen) != 1:

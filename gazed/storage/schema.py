@@ -27,6 +27,8 @@ class Setup(Struct, frozen=True):
     window_ms: tuple[float, float]
     scene: bool = False
     """`screen` is a scene camera's image."""
+    frames: bool = False
+    """The samples are from video files, and have their frames' numbers."""
 
     def settings(self) -> SourceSettings:
         return msgspec.convert(self.source, SourceSettings)

@@ -24,6 +24,7 @@ _SLIDE_SHOW_HZ = 5.0
 class Frame(NamedTuple):
     gray: Array | None  # None if it is damaged
     label: str  # seconds into the video, or the image's path in its folder
+    t: float | None = None  # a video's own
 
 
 class Footage(NamedTuple):
@@ -81,7 +82,7 @@ def _read_image(path: Path, decode_jpeg: JpegDecoder) -> Array | None:
 
 def _video(path: Path) -> Footage:
     video = Video(path, "gray")
-    frames = (Frame(gray, f"{t:.6f}") for t, gray in video)
+    frames = (Frame(gray, f"{t:.6f}", t) for t, gray in video)
     frames_again, size_px = _with_size(frames, f"any frame of {path}")
     return Footage(frames_again, video.length, video.rate_hz, size_px, is_video=True)
 

@@ -43,14 +43,21 @@ def pupils(
     for t, image, dropped in frames:
         sample = preview = None
         if image is not None:
-            gray = _region(image, settings)
-            pupil = detect(gray)
-            glints = find_glints(gray, pupil) if pupil and settings.glints else []
-            sample = _sample(t, pupil, glints, settings)
+            sample, gray, pupil, glints = measure(t, image, detect, settings)
             if previewing and t - previewed >= PREVIEW_EVERY_S:
                 preview, previewed = _preview(t, settings.eyes[0], gray, pupil, glints), t
         told = yield sample, dropped, preview
         previewing = previewing if told is None else told
+
+
+def measure(
+    t: float, image: MatLike, detect: PupilDetector, settings: Settings
+) -> tuple[Sample, NDArray[np.uint8], Pupil | None, list[complex]]:
+    """One frame's sample, live or imported; then the part that was searched, and what it shows."""
+    gray = _region(image, settings)
+    pupil = detect(gray)
+    glints = find_glints(gray, pupil) if pupil and settings.glints else []
+    return _sample(t, pupil, glints, settings), gray, pupil, glints
 
 
 def _sample(t: float, pupil: Pupil | None, glints: list[complex], settings: Settings) -> Sample:
