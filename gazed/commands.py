@@ -60,6 +60,9 @@ class Mappers(Command, frozen=True): ...
 class Report(Command, frozen=True): ...
 
 
+class Activity(Command, frozen=True): ...
+
+
 class Participant(Command, frozen=True):
     label: Name | int | None = None
     task: Name | None = None
@@ -69,6 +72,13 @@ class Validate(Command, frozen=True):
     procedure: Literal["screen", "pursuit-marker", "pursuit-finger", "vor-marker", "vor-finger"] = (
         "screen"
     )
+    pace: Literal["timed", "gaze"] = "timed"
+    plan: Annotated[tuple[tuple[float, float], ...], Meta(max_length=200)] | None = None
+    """The targets that `next` hands out."""
+
+    def __post_init__(self) -> None:
+        for x, y in self.plan or ():
+            Point(x=x, y=y)
 
 
 class Calibrate(Validate, frozen=True):
@@ -98,11 +108,17 @@ class Hide(Command, frozen=True): ...
 class Discard(Point, frozen=True): ...
 
 
+class Next(Command, frozen=True): ...
+
+
 class Finish(Command, frozen=True):
     wait: bool = False
+    note: Annotated[str, Meta(max_length=500)] | None = None
 
 
-class Cancel(Command, frozen=True): ...
+class Cancel(Command, frozen=True):
+    began: Time | None = None
+    """Only the collection that began then, so that a presenter never ends another's."""
 
 
 class Anchor(Point, kw_only=True, frozen=True):
@@ -184,7 +200,7 @@ COMMANDS: dict[str, type[Command]] = {
     for kind in (
         *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Hide, Discard),
         *(Finish, Cancel, Anchor, Check, Undo, Use, Freeze, Record, Mark, Trial, Areas, EndTrial),
-        *(Tags, Locate),
+        *(Next, Activity, Tags, Locate),
     )
 }
 

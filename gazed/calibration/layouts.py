@@ -1,5 +1,7 @@
 """Named sets of calibration targets, in the order in which they are shown."""
 
+from itertools import product
+
 from gazed.errors import GazedError, suggest
 
 # The points of Kasprowski, Harężlak and Stasch (2014), as their recordings show them: 13 to train
@@ -15,6 +17,12 @@ PAPER_POINTS = (
 )
 # fmt: on
 SIZES = (5, 7, 9, 11, 13, 29)
+DEFAULT_POINTS = 13
+_BETWEEN = (0.1625, 0.3875, 0.6125, 0.8375)
+VALIDATION_POINTS = tuple(product(_BETWEEN, _BETWEEN))
+"""Between the targets of every layout up to 13, where a mapper has to interpolate."""
+SHORT_VALIDATION_POINTS = tuple(VALIDATION_POINTS[index] for index in (0, 15, 3, 12, 6))
+"""Their corners, and one near the middle."""
 
 # The paper's point numbers, which count from 1. `python -m benchmarks.mappers` ranks the choices:
 # "corners" is chosen on the JAZZ-novo's recordings, and "edges" on the webcam's.
@@ -45,3 +53,9 @@ def layout(points: int, family: str = "corners") -> list[tuple[float, float]]:
         )
     numbers = _SUBSETS[family].get(points, range(1, points + 1))
     return [PAPER_POINTS[number - 1] for number in numbers]
+
+
+def usual_targets(purpose: str, pace: str, family: str) -> list[tuple[float, float]]:
+    if purpose == "calibration":
+        return layout(DEFAULT_POINTS, family)
+    return list(SHORT_VALIDATION_POINTS if pace == "gaze" else VALIDATION_POINTS)

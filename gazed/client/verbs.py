@@ -9,7 +9,7 @@ Areas = Sequence[Mapping[str, Any]]
 
 TURN_S = 30.0
 """Added to the timeout of a command that may wait for a window to close or for a fit."""
-_AT_ONCE = ("status", "mappers", "report", "mark", "show")
+_AT_ONCE = ("status", "mappers", "report", "activity", "mark", "show")
 
 
 class Verbs(ABC, Generic[R]):
@@ -42,12 +42,22 @@ class Verbs(ABC, Generic[R]):
         return self.request("participant", label=label, task=task)
 
     def calibrate(
-        self, mapper: str | None = None, seconds: float | None = None, procedure: str | None = None
+        self,
+        mapper: str | None = None,
+        seconds: float | None = None,
+        procedure: str | None = None,
+        **keys: Any,
     ) -> R:
-        return self.request("calibrate", mapper=mapper, seconds=seconds, procedure=procedure)
+        return self.request(
+            "calibrate", mapper=mapper, seconds=seconds, procedure=procedure, **keys
+        )
 
-    def validate(self, procedure: str | None = None) -> R:
-        return self.request("validate", procedure=procedure)
+    def validate(self, procedure: str | None = None, **keys: Any) -> R:
+        return self.request("validate", procedure=procedure, **keys)
+
+    def next(self) -> R:
+        """Wait until the present target has served. `target` is the next to show, or None."""
+        return self.request("next")
 
     def target(
         self,

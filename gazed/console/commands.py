@@ -1,17 +1,13 @@
 """The commands that the console answers itself. Every other one goes on to the daemon."""
 
-from itertools import product
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from gazed.calibration.layouts import SIZES, layout
+from gazed.calibration.layouts import DEFAULT_POINTS, SIZES, layout, usual_targets
 from gazed.calibration.paths import DEFAULT_PATH, PATHS, path
 
-DEFAULT_POINTS = 13
 DEFAULT_PATH_S = 20.0
-VALIDATION_POINTS = tuple(product((0.1625, 0.3875, 0.6125, 0.8375), repeat=2))
-"""Between the targets of every layout up to 13, where a mapper has to interpolate."""
 
 
 class Subscribe(Struct):
@@ -39,10 +35,11 @@ class Stimuli(Struct):
 class Layout(Struct):
     points: int = DEFAULT_POINTS
     purpose: Literal["calibration", "validation"] = "calibration"
+    pace: Literal["timed", "gaze"] = "timed"
 
     def reply(self, family: str) -> dict[str, Any]:
         if self.purpose == "validation":
-            return {"points": VALIDATION_POINTS}
+            return {"points": usual_targets(self.purpose, self.pace, family)}
         return {"points": layout(self.points, family)}
 
 

@@ -1,6 +1,7 @@
 """The commands that fit, validate and choose mappers. They take turns, in the order they came."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -35,6 +36,18 @@ class Calibrator:
         self._witness: tuple[Person, Rows] | None = None
         """The latest validation or accepted calibration, which older mappers are held to."""
 
+    async def next(self, command: commands.Next) -> Body:
+        each = await self._collector.wait_for_windows(command)
+        # A validation never repeats a target for its error, which is what it is there to measure.
+        if each.settling and not each.plan.left and each.collection.purpose == "calibration":
+            with suppress(GazedError):  # `finish` says what is wrong
+                for x, y in await self._library.astray(each.collection.gather()[:3]):
+                    each.plan.repeat((x, y))
+        return {
+            "target": each.plan.left[0] if each.plan.left else None,
+            "left": len(each.plan.left),
+        }
+
     async def finish(self, command: commands.Finish) -> Body:
         if self._collector.require_open().collection.purpose == "validation":
             return await self._validate(await self._collector.finish(command))
@@ -56,7 +69,9 @@ class Calibrator:
         if done.redoes and active and active.samples == done.redoes and active.definition:
             done.kind = active.definition["kind"]
             notes += ["Anchors from before the redo do not carry over."] * bool(active.anchor)
-        record = MapperRecord(done.id, "calibrated", self._hub.now(), session.person)
+        record = MapperRecord(
+            done.id, "calibrated", self._hub.now(), session.person, note=done.note
+        )
         record = replace(record, samples=done.id, fit=done.id, seen_t=float(gathered.t[0]))
         kind = done.kind or self._config().calibration.mapper
         try:
@@ -70,7 +85,8 @@ class Calibrator:
     async def _validate(self, done: Pass) -> Body:
         active, gathered = self._ledger.require_active(), done.collection.gather()
         rows, done.measured = gathered[:3], active.id
-        figures = await self._library.measure(active, rows) | {"notes": gathered.notes}
+        notes = [*done.notes, *gathered.notes]
+        figures = await self._library.measure(active, rows) | {"notes": notes}
         figures = judged(figures, self._config().limit_deg, gathered.unseen)
         figures |= {"t": self._hub.now(), "mapper": active.id}
         self._ledger.enter(facts.Validated(figures, float(gathered.t[0]), done.id))

@@ -3,10 +3,12 @@
 import asyncio
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gazed import commands
 from gazed.calibration.collection import Collection, Window, window_problem
+from gazed.calibration.layouts import usual_targets
+from gazed.calibration.pacing import FLATTERS, Plan, Settling
 from gazed.config import Config
 from gazed.daemon.hub import Hub
 from gazed.daemon.ledger import Ledger
@@ -22,6 +24,8 @@ from gazed.storage.calibrations import new_id
 MAX_AHEAD_S = 65.0
 GRACE_S = 0.5
 """How long samples may take to arrive, after which a window closes without them."""
+GLANCE_S = 0.02
+"""How often `next` looks whether the eye has settled."""
 
 
 @dataclass
@@ -30,6 +34,10 @@ class Pass:
 
     collection: Collection
     began: float
+    plan: Plan
+    settling: Settling | None = None
+    """Present where gaze sets the pace."""
+    note: str | None = None
     kind: str | None = None
     seconds: float | None = None
     feedback: dict[tuple[float, float], Body] = field(default_factory=dict)
@@ -39,13 +47,18 @@ class Pass:
     """The mapper that these targets have been scored with."""
     id: str = ""
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        flatters = self.settling and self.collection.purpose == "validation"
+        return (*([self.note] if self.note else []), *([FLATTERS] if flatters else []))
+
 
 class Collector:
     def __init__(self, hub: Hub, ledger: Ledger, link: Link, config: Callable[[], Config]) -> None:
         self._hub, self._ledger, self._link, self._config = hub, ledger, link, config
         self.open: Pass | None = None
         self.withdrawn: list[commands.Command] = []
-        """Each `finish` that need not wait any longer, since a `cancel` is behind it."""
+        """Each `finish` or `next` that need not wait any longer, since a `cancel` is behind it."""
         self._finished: Pass | None = None
         self._others_until = -math.inf
         self._scene: asyncio.Task[None] | None = None
@@ -55,7 +68,19 @@ class Collector:
         """What the last calibration allowed a search."""
         return self._finished.seconds if self._finished else None
 
-    def begin(self, command: commands.Validate) -> None:
+    @property
+    def redoable(self) -> Purpose | None:
+        """Which of the session's results `discard` would reopen."""
+        done, session = self._finished, self._ledger.session
+        if not done or self.open:
+            return None
+        mapper, samples = (a.id, a.samples) if (a := session.active) else (None, None)
+        if done.collection.purpose == "validation":
+            return "validation" if done.measured == mapper else None
+        shown = session.refusal["mapper"] if session.refusal else samples
+        return "calibration" if shown == done.id else None
+
+    def begin(self, command: commands.Validate) -> Body:
         config = self._config()
         wish = command if isinstance(command, commands.Calibrate) else commands.Calibrate()
         purpose: Purpose = "calibration" if wish is command else "validation"
@@ -77,9 +102,15 @@ class Collector:
             self._link.driver.calibrating()
         window_ms, history = config.calibration.window_ms, self._hub.pipeline.history
         collection = Collection(purpose, window_ms, history, config.source.rate_hz)
-        self._begin(Pass(collection, self._hub.sample_now(), wish.mapper, wish.seconds))
+        plan = Plan(command.plan or usual_targets(purpose, command.pace, config.source.layouts))
+        each = Pass(
+            collection, self._hub.sample_now(), plan, kind=wish.mapper, seconds=wish.seconds
+        )
+        each.settling = Settling(history, config.screen) if command.pace == "gaze" else None
+        self._begin(each)
         if command.procedure != "screen":
             self._scene = asyncio.create_task(self._watch_scene(command.procedure))
+        return {"began": each.began}
 
     def require_samples(self) -> None:
         if not self._link.connected:
@@ -94,12 +125,14 @@ class Collector:
         return self.open
 
     def target(self, target: commands.Target, t: float) -> Body:
-        collection, x, y = self.require_open().collection, target.x, target.y
+        collection, x, y = (each := self.require_open()).collection, target.x, target.y
         shown = t + self._config().screen_delay_ms / 1000
         self._check_whose(shown if target.start is None else target.start)
         if target.moving:
             collection.move(x, y, shown)
             return {}
+        if each.plan.shown((x, y)):
+            collection.discard(x, y)
         if target.start is None or target.end is None:
             window = collection.show(x, y, shown)
         else:
@@ -114,35 +147,50 @@ class Collector:
     def hide(self, t: float) -> None:
         self.require_open().collection.hide(t + self._config().screen_delay_ms / 1000)
 
-    def discard(self, x: float, y: float) -> None:
+    def discard(self, x: float, y: float) -> Body:
         if (done := self._finished) and not self.open:
             self._check_same_mapper(done)
             (collection := done.collection.reopened()).discard(x, y)
-            kept = done.kind, done.seconds, dict(done.feedback), done.id, done.measured
-            self._begin(Pass(collection, self._hub.sample_now(), *kept))
+            again = replace(done, collection=collection, plan=Plan(()), redoes=done.id, id="")
+            self._begin(replace(again, began=self._hub.sample_now(), feedback=dict(done.feedback)))
         else:
             (collection := self.require_open().collection).discard(x, y)
+        (each := self.require_open()).plan.add((x, y))
         body = {"x": x, "y": y, "purpose": collection.purpose, "state": "discarded"}
         self._tell(body | {"samples": 0, "spread": None, "problem": None})
+        return {"began": each.began}
+
+    async def wait_for_windows(self, command: commands.Command) -> Pass:
+        """Until the last window has closed, which a settled eye brings forward."""
+        each = self.require_open()
+
+        def withdrawn() -> bool:
+            return any(c is command for c in self.withdrawn)
+
+        while (now := self._complete_until()) < (closes_at := each.collection.closes_at):
+            if withdrawn():
+                raise GazedError(
+                    f"The {each.collection.purpose} was cancelled before its last window closed."
+                )
+            await self.wait_until(min(closes_at, now + GLANCE_S), withdrawn)
+            self.tick()
+        self.tick()
+        return each
 
     async def finish(self, command: commands.Finish) -> Pass:
-        """Wait for the last window to close."""
-        done = self.require_open()
-        self._check_same_mapper(done)
+        self._check_same_mapper(self.require_open())
         self._stop_scene()
-        closes_at = done.collection.closes_at
-        await self.wait_until(closes_at, lambda: any(c is command for c in self.withdrawn))
-        if self._complete_until() < closes_at:
-            raise GazedError(
-                f"The {done.collection.purpose} was cancelled before its last window closed."
-            )
-        self.tick()
+        done = await self.wait_for_windows(command)
+        done.note = command.note or done.note
         if done.collection.is_empty:
             self.cancel()
         else:
             done.id, self._finished = new_id(), done
             self._end(done)
         return done
+
+    def means_open(self, command: commands.Cancel) -> bool:
+        return command.began in (None, self.open and self.open.began)
 
     def cancel(self) -> None:
         self._stop_scene()
@@ -165,11 +213,16 @@ class Collector:
         return window
 
     def tick(self) -> None:
-        if self.open:
-            collection = self.open.collection
-            for window in collection.cut(self._complete_until()):
-                self.record(window, collection.purpose)
-                self._tell(collection.feedback(window))
+        if not (each := self.open):
+            return
+        collection, now = each.collection, self._complete_until()
+        if each.settling:
+            each.settling.shorten(collection.windows, now)
+        for window in collection.cut(now):
+            self.record(window, collection.purpose)
+            self._tell(feedback := collection.feedback(window))
+            if each.settling and feedback["state"] == "poor":
+                each.plan.repeat((window.look.x, window.look.y))
 
     def record(self, window: Window, purpose: str) -> None:
         self._hub.record("calibration.window", {"t": self._hub.now()} | window.describe(purpose))
@@ -215,9 +268,11 @@ class Collector:
     def _end(self, each: Pass) -> None:
         self.open, collection = None, each.collection
         shown = collection.looks, tuple(collection.discarded), tuple(collection.path)
-        about = each.redoes, tuple(each.feedback.values()), fit_settings(self._config().source)
+        device = fit_settings(self._config().source)
+        which = collection.purpose, each.id or None, each.began
+        targets = tuple(each.feedback.values())
         self._ledger.enter(
-            facts.Collected(collection.purpose, each.id or None, each.began, *shown, *about)
+            facts.Collected(*which, *shown, each.redoes, targets, device, each.notes)
         )
 
     def _tell(self, body: Body) -> None:

@@ -33,7 +33,7 @@ from gazed.session import facts, views
 from gazed.session.records import Body, Shift
 from gazed.session.state import Session
 from gazed.sources.drivers import DRIVERS
-from gazed.storage.calibrations import Tracker
+from gazed.storage.calibrations import Tracker, stored_owner
 
 if TYPE_CHECKING:
     from gazed.daemon.tags import Tags
@@ -58,6 +58,7 @@ class Core:
         # Daemons that share a storage folder differ in their address.
         name = re.sub(r"\W+", "-", config.zmq.control)[-200:]
         self._bookmark = Bookmark(config.storage.directory / "active" / name)
+        self._restorable_for = stored_owner(config.storage.directory, self._bookmark.restorable)
         self.turn = asyncio.Lock()
         """Held by whatever may change the session."""
         self.ledger = ledger = Ledger(hub, problems, self.note)
@@ -169,6 +170,9 @@ class Core:
             "markers": self.marker_status() if self.marker_status else no_markers,
             **views.status(self.ledger.session, self.hub.sample_now()),
             "restorable": self._bookmark.restorable,
+            "restorable_for": self._bookmark.restorable
+            and views.restorable(self.ledger.session, self._restorable_for),
+            "activity": self.hub.activity.count,
             "search": self.search.status(),
             "recording": self.recording.path,
             "recording_problem": problems.get("recording"),

@@ -167,7 +167,11 @@ class Dispatcher:
             case commands.Report():
                 under_way = self._collector.open
                 so_far = {"targets": list(under_way.feedback.values())} if under_way else {}
-                return views.report(session) | so_far
+                return views.report(session) | so_far | {"redoable": self._collector.redoable}
+            case commands.Activity():
+                activity, finished = self._hub.activity, list(core.recording.finished)
+                told = {"entries": activity.entries(), "bounds": list(activity.bounds)}
+                return told | {"recordings": finished}
             case commands.Mark():
                 self._collector.check_time(t)
                 self._markers.publish({k: v for k, v in _logged(keys, t).items() if k != "cmd"})
@@ -210,8 +214,8 @@ class Dispatcher:
             case commands.Participant():
                 collector.check_time(t)
                 self._markers.expect_person()
-            case commands.Cancel():
-                ends = (commands.Finish, commands.Validate)
+            case commands.Cancel() if collector.means_open(command):
+                ends = (commands.Finish, commands.Next, commands.Validate)
                 collector.withdrawn += [c for c in self._waiting.values() if isinstance(c, ends)][
                     -1:
                 ]
@@ -239,20 +243,21 @@ class Dispatcher:
         core, collector = self._core, self._collector
         match command:
             case commands.Calibrate() | commands.Validate():
-                collector.begin(command)
-                problem = core.status()["markers"]["problem"]
-                return {"warning": problem} if problem else {}
+                reply, problem = collector.begin(command), core.status()["markers"]["problem"]
+                return reply | ({"warning": problem} if problem else {})
             case commands.Target():
                 return collector.target(command, t)
             case commands.Hide():
                 collector.hide(t)
             case commands.Discard(x=x, y=y):
-                collector.discard(x, y)
+                return collector.discard(x, y)
+            case commands.Next():
+                return await core.calibrator.next(command)
             case commands.Finish(wait=wait):
                 if not (wait or collector.require_open().collection.is_empty):
                     answer.ok({})
                 return await core.calibrator.finish(command)
-            case commands.Cancel():
+            case commands.Cancel() if collector.means_open(command):
                 collector.cancel()
             case commands.Check():
                 return await core.anchors.check(command)

@@ -10,6 +10,7 @@ from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.pipeline import Pipeline
 from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
+from gazed.session.activity import Activity
 from gazed.session.records import Body
 
 TRACE_HZ = 100
@@ -25,6 +26,7 @@ class Hub:
         self.epoch = 0
         self.on_new_epoch: Callable[[Sample], None]
         self.sinks: list[Sink] = []
+        self.activity = Activity()
         self.last_seq_of_eye: dict[int, int] = {}
         """By `Sample.eye_index`, which shows how many cameras are sending."""
         self._traced_t = clock()
@@ -88,6 +90,7 @@ class Hub:
         body = {"t": self.now()} | body
         self.publisher.message(topic, {k: value for k, value in body.items() if k != unpublished})
         self.record(topic, body)
+        self.activity.note(topic, body)
         return body
 
     def record(self, topic: str, body: Body) -> None:

@@ -36,6 +36,10 @@ def fit(lab: Lab, record: MapperRecord, rows: Rows, kind: str, anchors: bytes | 
     return _keep(lab, record, _with_anchors(fitted, anchors))
 
 
+def astray(lab: Lab, rows: Rows) -> object:
+    return calibrate(*rows, screen=lab.screen, device=lab.device, seconds=0).report()["redo"]
+
+
 def search(lab: Lab, rows: Rows, seconds: float) -> Iterator[bytes]:
     from gazed.calibration.search import improve
 
@@ -117,7 +121,8 @@ def _with_anchors(calibration: Calibration, other: bytes | None) -> Calibration:
 
 def _made(record: MapperRecord, calibration: Calibration) -> Made:
     definition = calibration.mapper.to_dict() if calibration.mapper else None
-    result = calibration.report() | {"mapper": record.fit or record.id, "t": record.t or 0.0}
+    result: Body = calibration.report() | {"mapper": record.fit or record.id, "t": record.t or 0.0}
+    result["notes"] = [*filter(None, [record.note]), *result["notes"]]
     bound = calibration.bound() if calibration.mapper else None
     record = msgspec.structs.replace(
         record, definition=definition, bound=bound, result=None if record.borrowed else result

@@ -43,6 +43,10 @@ class Ledger:
             pipeline.install(active)
         self.session, self._latest, hub.epoch = after, fact, after.epoch
         hub.record(*_stored(fact))
+        if isinstance(fact, facts.Seated):
+            hub.activity.clear()
+        elif after.active is not before.active or isinstance(fact, facts.Checked | facts.Shifted):
+            hub.activity.bounds += [(fact.t, views.bound_deg(s, fact.t)) for s in (before, after)]
         for topic, body in views.messages(fact, before, after):
             if topic == "calibration.mapper":
                 why = body["why"]

@@ -32,6 +32,11 @@ class Library:
         figures: Body = await self._worker.do("measure", mapper.definition, rows)
         return figures
 
+    async def astray(self, rows: Rows) -> list[list[float]]:
+        """The targets that the others say were not looked at."""
+        places: list[list[float]] = await self._worker.do("astray", rows)
+        return places
+
     async def find(self, mapper_id: str) -> tuple[MapperRecord, Body]:
         """An earlier mapper that suits this tracker, and the driver's state if it was stored."""
         record = self._ledger.session.find(mapper_id)

@@ -1,6 +1,7 @@
 """Starts and stops the daemon's own recording, with no gap between the command and the file."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,7 @@ from gazed.outputs.recorder import Recorder
 from gazed.session.records import Body
 
 PATIENCE_S = 10.0
+LISTED_RECORDINGS = 20
 
 
 class Recording:
@@ -28,6 +30,7 @@ class Recording:
         self.path: str | None = None
         self.task: str | None = None
         """The task that the file is named for, or that it has come to hold."""
+        self.finished: deque[str] = deque(maxlen=LISTED_RECORDINGS)
 
     @property
     def wanted(self) -> bool:
@@ -49,6 +52,7 @@ class Recording:
                 )
                 self.path, self.task, self._broke_off = str(recorder.path), task, None
                 log.info("Recording to %s.", self.path)
+                self._tell(on=True)
         except GazedError as error:
             self._end()
             if not insist:
@@ -111,7 +115,13 @@ class Recording:
             self._recorder.pose(pose)
         self._hub.sinks.append(self._recorder)
 
+    def _tell(self, on: bool) -> None:
+        self._hub.activity.note("recording", {"t": self._hub.now(), "on": on, "path": self.path})
+
     def _end(self) -> None:
+        if self.path:
+            self.finished.append(self.path)
+            self._tell(on=False)
         recorder, self._recorder, self.path = self._recorder, None, None
         if recorder:
             self._hub.sinks.remove(recorder)

@@ -122,7 +122,7 @@ def _validation(validation: Message) -> dict[str, str]:
         "Precision, RMS": _degrees(validation["precision_rms_deg"]),
         "Precision, SD": _degrees(validation["precision_sd_deg"]),
         "Data loss": "unknown" if loss is None else f"{loss:.1%}",
-    }
+    } | ({"Notes": " ".join(validation["notes"])} if validation.get("notes") else {})
 
 
 def _drift(quality: Quality) -> str:

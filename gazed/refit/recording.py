@@ -71,7 +71,8 @@ class Refitted(Recording):
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
         about = {"t": collected.t, "mapper": mapper_id}
-        result = fitted.report() | about | {"notes": [*gathered.notes, *fitted.findings.notes]}
+        notes = [*collected.notes, *gathered.notes, *fitted.findings.notes]
+        result = fitted.report() | about | {"notes": notes}
         record = MapperRecord(mapper_id, "refitted", result=result, samples=collected.id)
         return Fit(record, fitted, collected, gathered)
 
@@ -87,6 +88,7 @@ class Refitted(Recording):
                 else:
                     correction = reign.correction_at(t[0])
                     gaze, weights = correction.each_eye(t, eye), correction.hindsight.weights
+                    notes = [*collected.notes, *notes]
                     about = {"t": fact.figures["t"], "mapper": fit.record.id, "notes": notes}
                     figures = measure(t, gaze, weights, target, self.screen) | about
                     fact = replace(fact, figures=judged(figures, fact.figures["limit_deg"], unseen))

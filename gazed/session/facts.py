@@ -83,6 +83,8 @@ class Collected(Fact, frozen=True):
     targets: tuple[Body, ...] = ()
     device: Body = field(default_factory=dict)
     """The gate's limit and the prior at that time, since a reload can change them."""
+    notes: tuple[str, ...] = ()
+    """On how the targets were shown."""
 
 
 class Refused(Fact, frozen=True):

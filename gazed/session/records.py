@@ -97,6 +97,8 @@ class MapperRecord(Record, frozen=True):
     unconfirmed: bool = False
     """It rests on one anchor after a possible shift."""
     flaw: Flaw | None = None
+    note: str | None = None
+    """What the presenter said of the targets' showing."""
     seen_t: float | None = None
     """When it was last seen to fit the signal, if it was since the daemon started."""
     bound: Bound | None = None

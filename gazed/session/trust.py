@@ -30,15 +30,23 @@ _SHIFTS: dict[ShiftCause, str] = {
 }
 
 
-def doubt(session: Session) -> str | None:
-    """Why gaze is doubtful, and what mends it."""
+def grounds(session: Session) -> tuple[Flaw | ShiftCause, str] | None:
+    """Why gaze is doubtful, as a code and in words."""
     if not (session.doubtful and (active := session.active)):
         return None
     if active.flaw:
-        return f"Gaze is doubtful: {_FLAWS[active.flaw]}. Pass a validation, or calibrate again."
+        return active.flaw, _FLAWS[active.flaw]
     cause = "restart" if active.seen_t is None else session.shift.cause
-    remedy = "a second anchor or a check" if active.unconfirmed else "a check or an anchor"
-    return f"Gaze is doubtful: {_SHIFTS[cause]}. Send {remedy}, or calibrate again."
+    return cause, _SHIFTS[cause]
+
+
+def doubt(session: Session) -> str | None:
+    """Why gaze is doubtful, and what mends it."""
+    if not ((found := grounds(session)) and (active := session.active)):
+        return None
+    evidence = "a second anchor or a check" if active.unconfirmed else "a check or an anchor"
+    remedy = "Pass a validation" if active.flaw else f"Send {evidence}"
+    return f"Gaze is doubtful: {found[1]}. {remedy}, or calibrate again."
 
 
 def agreement_deg(mapper: MapperRecord, limit_deg: float) -> float:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gazed.session import facts
-from gazed.session.records import Body, MapperRecord
+from gazed.session import facts, trust
+from gazed.session.records import Body, MapperRecord, Person
 from gazed.session.state import Session
 
 Message = tuple[str, Body]
@@ -69,12 +69,18 @@ def greeting(session: Session, seq: int) -> Iterator[Message]:
         yield "calibration.validation", active.validation
 
 
+def bound_deg(session: Session, t: float) -> float | None:
+    return session.active.bound_deg(t) if session.active and not session.doubtful else None
+
+
 def status(session: Session, t: float) -> Body:
-    trusted = None if session.doubtful else session.active
+    grounds = trust.grounds(session)
     return {
         "mapper": _id(session),
         "doubtful": session.doubtful,
-        "bound_deg": trusted.bound_deg(t) if trusted else None,
+        "doubt": grounds and {"cause": grounds[0], "why": grounds[1]},
+        "bound_deg": bound_deg(session, t),
+        "announced": session.person.known,
         "frozen": session.is_frozen,
         "participant": {"label": session.person.label, "task": session.task},
         "collecting": session.collecting,
@@ -89,9 +95,21 @@ def display(session: Session) -> Body:
 
 
 def report(session: Session) -> Body:
-    validation = session.active and session.active.validation
-    figures = {"targets": session.targets, "result": session.result, "validation": validation}
-    return figures | display(session)
+    active = session.active
+    return {
+        "targets": session.targets,
+        "result": session.result,
+        "refused": session.refusal is not None,
+        "active_result": active and active.result,
+        "validation": active and active.validation,
+        **display(session),
+    }
+
+
+def restorable(session: Session, owner: Person | None) -> Body:
+    """Whose the mapper from before a restart is. With `own`, `use` would not borrow it."""
+    own = not session.person.known or owner in (None, session.person)
+    return {"label": owner and owner.label, "own": own}
 
 
 def listing(session: Session) -> list[Body]:
@@ -100,8 +118,10 @@ def listing(session: Session) -> list[Body]:
         if not (mapper.borrowed and mapper.id in rows):
             owner, result = None if mapper.borrowed else mapper.owner, mapper.result or {}
             rows[mapper.id] = {
-                **{key: result.get(key) for key in ("formula", "error_deg", "accepted")},
-                **{key: getattr(mapper, key) for key in ("id", "why", "t")},
+                **{key: result.get(key) for key in ("formula", "error_deg", "accepted", "reasons")},
+                **{key: getattr(mapper, key) for key in ("id", "why", "t", "flaw")},
+                "accuracy_deg": mapper.validation and mapper.validation["accuracy_deg"],
+                "anchored": mapper.anchor is not None,
                 "kind": _kind(mapper),
                 "participant": owner and owner.label,
                 "own": owner == session.person,

@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,14 @@ def origin_of(path: Path, document: Body) -> tuple[MapperRecord, Tracker]:
         flaw: Flaw | None = None if figures.get("passed") is True else "failed"
         record = replace(record, validation=figures, flaw=flaw)
     return record, msgspec.convert(document, Tracker)
+
+
+def stored_owner(storage: Path, mapper_id: str | None) -> Person | None:
+    """None if the file does not say, or cannot be read. `use` then tells what is wrong with it."""
+    with suppress(GazedError, msgspec.ValidationError):
+        path = calibration_path(storage, mapper_id or "")
+        return origin_of(path, load_calibration(path))[0].owner
+    return None
 
 
 def save_validation(path: Path, figures: Body) -> None:

@@ -44,7 +44,7 @@ async def ws(connect):
 
 
 async def test_a_whole_calibration_and_off_centre_gaze(lab, ws):
-    assert await ws.ask("calibrate") == {"ok": True}
+    assert (await ws.ask("calibrate"))["ok"]
     for x, y in (await ws.ask("layout", points=9))["points"]:
         await ws.ask("show", x=x, y=y)
         start = (await ws.ask("clock"))["t"] + 0.15

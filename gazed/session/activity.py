@@ -1,0 +1,51 @@
+"""What has been told of the present person, kept so that a display which opens late has it too."""
+
+from collections import deque
+
+from gazed.session.records import Body
+
+MAX_ENTRIES = 100
+"""Of each topic, so that a flood of markers does not push out the calibration."""
+MAX_CHARACTERS = 300
+
+_KEPT = {
+    "marker": ("text",),
+    "command.error": ("error",),
+    "calibration.result": ("accepted", "kind", "error_deg"),
+    "calibration.validation": ("mapper", "passed", "accuracy_deg"),
+    "calibration.mapper": ("kind", "why"),
+    "calibration.check": ("mapper", "passed", "median_offset_deg", "limit_deg"),
+    "calibration.anchor": ("mapper", "applied", "error_deg", "reason"),
+    "calibration.search": ("state", "error_deg", "problem"),
+    "recording": ("on", "path"),
+}
+
+
+class Activity:
+    def __init__(self) -> None:
+        self.count = 0
+        """Grows with each entry, so that a display knows when to ask."""
+        self._entries = {topic: deque[Body](maxlen=MAX_ENTRIES) for topic in _KEPT}
+        self._recording = False
+        self.bounds = deque[tuple[float, float | None]](maxlen=4 * MAX_ENTRIES)
+        """The bound just before and after each measurement or change of mapper, with its time."""
+
+    def note(self, topic: str, body: Body) -> None:
+        if topic not in _KEPT:
+            return
+        self.count += 1
+        self._recording = body["on"] if topic == "recording" else self._recording
+        about = {"n": self.count, "t": body["t"], "topic": topic, "recorded": self._recording}
+        self._entries[topic].append(about | {key: _brief(body.get(key)) for key in _KEPT[topic]})
+
+    def clear(self) -> None:
+        self.bounds.clear()
+        for entries in self._entries.values():
+            entries.clear()
+
+    def entries(self) -> list[Body]:
+        return sorted((e for kept in self._entries.values() for e in kept), key=lambda e: e["n"])
+
+
+def _brief(value: object) -> object:
+    return value[:MAX_CHARACTERS] if isinstance(value, str) else value

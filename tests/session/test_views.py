@@ -1,0 +1,45 @@
+"""What a display needs of the session, so that it keeps nothing itself."""
+
+from tests.virtual import CROSS, VirtualDaemon
+
+
+def test_activity_is_the_present_persons_and_markers_push_nothing_out(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    daemon.calibrate(points=CROSS)
+    daemon.ask("record")
+    for number in range(150):
+        daemon.ask("mark", text=f"{number}")
+    path = str(daemon.finish())
+    daemon.ask("mark", text="late")
+    entries = daemon.ask("activity")["entries"]
+    assert "calibration.result" in [entry["topic"] for entry in entries]
+    marks = [(e["text"], e["recorded"]) for e in entries if e["topic"] == "marker"]
+    assert (len(marks), marks[-2:]) == (100, [("149", True), ("late", False)])
+    assert daemon.ask("status")["activity"] == entries[-1]["n"]
+    daemon.ask("participant", label="p02")
+    after = daemon.ask("activity")
+    assert [entry["why"] for entry in after["entries"]] == ["a new participant"]
+    assert after["recordings"] == [path]
+
+
+def test_whose_mapper_can_be_restored_and_why_it_is_doubted(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    mapper = daemon.calibrate(points=CROSS)["mapper"]
+    daemon.stop()
+    daemon.start()
+    for label, own in (("p02", False), ("p01", True)):
+        daemon.ask("participant", label=label)
+        assert daemon.ask("status")["restorable_for"] == {"label": "p01", "own": own}
+    daemon.ask("use", id=mapper)
+    assert daemon.ask("status")["doubt"]["cause"] == "restart"
+
+
+def test_only_what_is_shown_can_be_redone(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    first = daemon.calibrate(points=CROSS)["mapper"]
+    daemon.calibrate(points=CROSS)
+    assert daemon.ask("report")["redoable"] == "calibration"
+    daemon.validate()
+    assert daemon.ask("report")["redoable"] == "validation"
+    daemon.ask("use", id=first)
+    assert daemon.ask("report")["redoable"] is None
