@@ -37,4 +37,9 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'gazed' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    try:
+        return getattr(import_module(_HOMES[name]), name)
+    except ModuleNotFoundError as error:
+        if not str(error.name).startswith("gazed."):
+            raise
+        raise AttributeError(f"gazed.{name} needs the whole of gazed, not gazed-client.") from None

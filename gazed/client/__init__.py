@@ -1,6 +1,6 @@
 """Clients of a running daemon. They need only pyzmq and msgpack, and nothing that is POSIX-only.
 
-The blocking client also runs on Python 3.10, which PsychoPy ships.
+They also run on Python 3.10, which PsychoPy ships: see client/pyproject.toml.
 """
 
 from gazed.client.blocking import Client, Subscription

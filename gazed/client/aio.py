@@ -5,7 +5,7 @@ import contextlib
 import math
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import zmq
 import zmq.asyncio
@@ -78,7 +78,7 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
         self._replies: dict[bytes, asyncio.Future[bytes]] = {}
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def __aenter__(self) -> Self:
+    async def __aenter__(self) -> "AsyncClient":
         try:
             self._control = self._open_control(zmq.asyncio.Socket)
             self._tasks.append(asyncio.create_task(self._read_replies()))
@@ -142,12 +142,13 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
     async def _ask(self, cmd: str, keys: Body, more_s: float) -> Body:
         number = b"%d" % next(self._numbers)
         self._replies[number] = reply = asyncio.get_running_loop().create_future()
+        self._control.sndtimeo = round(1000 * self.timeout_s)
         try:
-            async with asyncio.timeout(self.timeout_s):
+            with contextlib.suppress(zmq.Again):
                 await self._control.send_multipart([number, b"", encode_request(cmd, keys)])
-            async with asyncio.timeout(self.timeout_s + more_s):
-                return parse_reply(await reply)
-        except TimeoutError as error:
-            raise self._no_answer(cmd) from error
+                await asyncio.wait([reply], timeout=self.timeout_s + more_s)
+            if not reply.done():
+                raise self._no_answer(cmd)
+            return parse_reply(reply.result())
         finally:
             del self._replies[number]

@@ -1,4 +1,4 @@
-"""The wheel in a real PsychoPy, against a real daemon. run.sh sets both up and runs this."""
+"""The light client in a real PsychoPy, against a real daemon. run.sh sets both up and runs this."""
 
 import json
 import math

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Tests the built wheel in a real PsychoPy under Xvfb. Arguments go to pytest.
+# Tests the light client in a real PsychoPy under Xvfb. Arguments go to pytest.
 #
 # Run it with gazed's own environment active. The first run installs PsychoPy (1.5 GB) into
 # $PSYCHOPY_VENV, using $PSYCHOPY_PYTHON. On Debian it needs:
@@ -11,10 +11,15 @@ pip="$PSYCHOPY_VENV/bin/pip"
 [ -x "$pip" ] || "${PSYCHOPY_PYTHON:-python}" -m venv "$PSYCHOPY_VENV"
 "$pip" install --quiet "psychopy==2026.2.*"
 
-wheels=$(mktemp -d)
-trap 'rm -r "$wheels"' EXIT
-python -m pip wheel --quiet --no-deps --wheel-dir "$wheels" .
-"$pip" install --quiet --no-deps --ignore-requires-python --force-reinstall "$wheels"/gazed-*.whl
+# As a user would. It must add itself and change nothing else, OpenCV least of all.
+others() {
+    "$pip" list --format=freeze --exclude gazed-client
+    cat "$PSYCHOPY_VENV"/lib/python*/site-packages/cv2/*.so | cksum
+}
+"$pip" uninstall --quiet --yes gazed-client 2>/dev/null
+before=$(others)
+"$pip" install --quiet ./client
+[ "$before" = "$(others)" ] || { echo "The light client changed other packages." >&2; exit 1; }
 
 xvfb-run --auto-servernum --server-args="-noreset -screen 0 1280x1024x24" \
     python -m pytest -s tests/psychopy/in_psychopy.py "$@"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs gazed from a wheel and from a git URL, outside the checkout, and runs it there.
-# Usage: install.sh [PYTHON_FOR_THE_WHEEL [PYTHON_FOR_GIT]]
+# Usage: install.sh [PYTHON_FOR_THE_WHEEL [PYTHON_FOR_GIT [PYTHON_FOR_THE_LIGHT_CLIENT]]]
 set -eu
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 scratch=$(mktemp -d)
@@ -22,3 +22,7 @@ try() {
 "${1:-python3}" -m pip wheel --quiet --no-deps "$checkout"
 try "${1:-python3}" ./gazed-*.whl
 try "${2:-python3}" "git+file://$checkout"
+
+"${3:-python3}" -m venv --clear venv
+venv/bin/pip install --quiet "git+file://$checkout#subdirectory=client"
+venv/bin/python -c 'import gazed; print(gazed.Client, gazed.AsyncClient)'
