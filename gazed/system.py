@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ctypes
 import functools
+import math
 import os
 import signal
 import socket
@@ -80,12 +81,28 @@ REMEDIES = {
     ),
 )
 
+
+class Exposure(NamedTuple):
+    """The modes that one of OpenCV's camera back ends takes, and its unit."""
+
+    automatic: tuple[int, ...]
+    manual: tuple[int, ...]
+    of_ms: Callable[[float], float]
+
+
+EXPOSURES = {
+    # Aperture priority, which is all that most USB cameras have, and fully automatic.
+    "V4L2": Exposure((3, 0), (1,), lambda ms: 10 * ms),
+    # Windows takes a whole power of two of seconds, and setting one makes the exposure manual.
+    **dict.fromkeys(("MSMF", "DSHOW"), Exposure((1,), (), lambda ms: math.log2(ms / 1000) // 1)),
+}
+
 if sys.platform == "win32":
     _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
     _security = ctypes.WinDLL("advapi32", use_last_error=True)
     _kernel.CreateFileW.restype = ctypes.c_ssize_t
     _THIS_PROCESS = ctypes.c_void_p(-1)
-    _console_handlers = []  # Windows may call one until the process has ended.
+    _console_handlers: list[object] = []  # Windows may call one until the process has ended.
 
     class _Loop(asyncio.SelectorEventLoop):
         """The default loop has no `add_reader`, and before Python 3.13 it ticks every 15.6 ms."""
@@ -108,12 +125,12 @@ if sys.platform == "win32":
 
     @functools.cache
     def _only_this_user() -> bytes:
-        """SECURITY_ATTRIBUTES that admit only this user, the system and administrators."""
+        """SECURITY_ATTRIBUTES that admit only this user and the system itself."""
         user, sid, descriptor = (ctypes.c_void_p * 32)(), ctypes.c_wchar_p(), ctypes.c_void_p()
         token, size = ctypes.c_void_p(_TOKEN_OF_THIS_PROCESS), ctypes.byref(ctypes.c_ulong())
         _check(_security.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), size))
         _check(_security.ConvertSidToStringSidW(ctypes.c_void_p(user[0]), ctypes.byref(sid)))
-        rules = "D:P" + "".join(f"(A;OICI;FA;;;{who})" for who in (sid.value, "SY", "BA"))
+        rules = "D:P" + "".join(f"(A;OICI;FA;;;{who})" for who in (sid.value, "SY"))
         parse = _security.ConvertStringSecurityDescriptorToSecurityDescriptorW
         _check(parse(rules, 1, ctypes.byref(descriptor), None))
         return struct.pack("IPi0P", struct.calcsize("IPi0P"), descriptor.value, False)

@@ -39,6 +39,8 @@ def main() -> int:
     # BLAS reads these when NumPy is imported. Its threads would compete with the daemon's loop.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # With these, Windows can take a minute to open a camera. OpenCV reads this when it is loaded.
+    os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
     if library := os.environ.get("PYLSL_LIB"):
         # conda's liblsl brings a newer C++ runtime, too late if NumPy has loaded the system's.
         with suppress(OSError):  # It is reported where LSL is first needed.

@@ -78,6 +78,17 @@ def pupils(**keys):
     return eye_process.pupils(webcam.Settings(**keys))
 
 
+@pytest.mark.parametrize("backend", ["MSMF", "DSHOW"])
+def test_windows_is_given_the_longest_exposure_it_has_that_is_short_enough(plug, backend):
+    fake = plug([eye(0)])
+    fake.getBackendName = lambda: backend
+    capture.open_camera(0, "gray", None, exposure_ms=7)
+    assert fake.properties[cv2.CAP_PROP_EXPOSURE] == -8
+    assert cv2.CAP_PROP_AUTO_EXPOSURE not in fake.properties
+    capture.open_camera(0, "gray", None, exposure_ms="automatic")
+    assert fake.properties[cv2.CAP_PROP_AUTO_EXPOSURE] == 1
+
+
 def test_a_slow_reader_gets_the_newest_whole_frame_with_its_capture_time(plug):
     fake = plug([*map(eye, range(15)), None, None, eye(17), eye(18), b""])
     samples = pupils(exposure_ms=4)

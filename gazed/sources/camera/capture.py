@@ -18,6 +18,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
+from gazed import system
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.vision.video import Colours, JpegDecoder, Video
@@ -30,10 +31,6 @@ MAX_CAPTURE_AGE_S = 1.0
 BLIND_LEVELS = 16
 """An image that spans fewer grey levels shows nothing."""
 MJPG = cv2.VideoWriter.fourcc(*"MJPG")
-V4L2_MANUAL_EXPOSURE = 1
-V4L2_AUTOMATIC_EXPOSURES = 3, 0
-"""Aperture priority, which is all that most USB cameras have, and fully automatic."""
-V4L2_EXPOSURE_UNIT_MS = 0.1
 
 
 class Newest(Generic[T]):
@@ -124,7 +121,7 @@ def open_camera(
     if not camera.isOpened():
         raise GazedError(
             f"{name} cannot be opened. Check that it is plugged in, that no other program uses "
-            "it, and that this user is in the group `video`."
+            f"it, and that {system.REMEDIES.camera_denied}."
         )
     # Most USB cameras reach their full rate only when they compress. Others ignore the request.
     camera.set(cv2.CAP_PROP_FOURCC, MJPG)
@@ -133,21 +130,23 @@ def open_camera(
         camera.set(cv2.CAP_PROP_FRAME_HEIGHT, size_px[1])
     if rate_hz:
         camera.set(cv2.CAP_PROP_FPS, rate_hz)
-    is_v4l2 = camera.getBackendName() == "V4L2"
+    backend = camera.getBackendName()
+    exposure = system.EXPOSURES.get(backend)
     if exposure_ms == "automatic":
         # A camera keeps the last program's exposure until it is unplugged.
-        for mode in V4L2_AUTOMATIC_EXPOSURES if is_v4l2 else ():
+        for mode in exposure.automatic if exposure else ():
             if camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode):
                 break
     elif exposure_ms and not (
-        camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, V4L2_MANUAL_EXPOSURE)
-        and camera.set(cv2.CAP_PROP_EXPOSURE, exposure_ms / V4L2_EXPOSURE_UNIT_MS)
+        exposure
+        and all(camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode) for mode in exposure.manual)
+        and camera.set(cv2.CAP_PROP_EXPOSURE, exposure.of_ms(exposure_ms))
     ):
         raise GazedError(f"{name} does not let its exposure be set. Remove exposure_ms.")
 
     # Where OpenCV's V4L2 back end cannot decode a frame, it hands over the one before as new.
     decode = None
-    if is_v4l2 and camera.get(cv2.CAP_PROP_FOURCC) == MJPG:
+    if backend == "V4L2" and camera.get(cv2.CAP_PROP_FOURCC) == MJPG:
         camera.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         decode = JpegDecoder(colours)
 
