@@ -5,7 +5,7 @@ UV ?= uv
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 
-.PHONY: demo test test-versions test-oldest test-newest lint bench psychopy install-test lock
+.PHONY: demo test test-versions test-oldest test-newest lint bench psychopy windows install-test lock
 
 demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
@@ -37,8 +37,13 @@ lint: $(VENV)/.dev-installed
 bench: $(VENV)/.dev-installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-psychopy:
-	tests/psychopy/run.sh
+psychopy: $(VENV)/.dev-installed
+	. $(BIN)/activate && tests/psychopy/run.sh $(ARGS)
+
+windows: $(VENV)/.dev-installed
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	. $(BIN)/activate && UV=$(UV) tests/windows/run.sh $(ARGS)
 
 install-test:
 	tests/service/install.sh $(ARGS)

@@ -68,6 +68,8 @@ class Daemon:
     """
 
     STOP = signal.SIGTERM
+    OTHERS = 0o077
+    """The bits that a private file lacks."""
 
     def __init__(self, folder, source=QUICK_PARTICIPANT, *, env=None, keys=None, **sections):
         self.folder, self._env, self._keys = Path(folder), env or {}, keys

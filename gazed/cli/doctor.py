@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from serial.tools.list_ports import comports
 
 from gazed import lsl, system
 from gazed.config import Config, load_config
@@ -106,8 +105,7 @@ def _tracker(config: Config) -> Iterator[Finding]:
     except GazedError as error:
         if not isinstance(settings, SerialSettings):
             raise
-        ports = ", ".join(f"{port.device} ({port.description})" for port in sorted(comports()))
-        raise GazedError(f"{error} Serial ports here: {ports or 'none'}.") from error
+        raise GazedError(f"{error} {_serial_ports()}".strip()) from error
     # The first read may hold a backlog.
     samples = [sample for _, read in probe.reads[1:] for sample in read]
     unread = f"This line could not be read: {repr(driver.unread)[1:]}." if driver.unread else ""
@@ -143,6 +141,15 @@ def _tracker(config: Config) -> Iterator[Finding]:
         yield "warn", f"Lost on the way: {dict(lost)}. {unread or 'Try another cable or port.'}"
     if (seen := np.mean([not all(map(math.isnan, each.eye)) for each in samples])) < 0.5:
         yield "warn", f"An eye was seen in {seen:.0%} of the samples. Aim it, if someone wears it."
+
+
+def _serial_ports() -> str:
+    try:
+        from serial.tools.list_ports import comports
+    except AttributeError:  # Wine lacks a function that it binds.
+        return ""
+    ports = ", ".join(f"{port.device} ({port.description})" for port in sorted(comports()))
+    return f"Serial ports here: {ports or 'none'}."
 
 
 def _lsl(config: Config) -> Iterator[Finding]:

@@ -24,6 +24,7 @@ def test_each_fault_is_named_with_its_remedy(tmp_path):
     assert done.returncode == 1
     for words in ("width first", "already in use", "Plug the tracker in", "'absent'", "[storage]"):
         assert words in done.stdout
+    assert "Serial ports here" in done.stdout
 
 
 def test_a_slow_and_bursty_port_is_noticed(tmp_path):

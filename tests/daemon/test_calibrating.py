@@ -1,7 +1,6 @@
 """Calibration through the real daemon."""
 
 import json
-import stat
 
 import numpy as np
 import pytest
@@ -38,7 +37,7 @@ def test_serial_bytes_and_lsl_markers_give_calibrated_gaze(tmp_path, jazz):
             for cmd, targets in (("calibrate", shown[:9]), ("validate", shown[9:])):
                 stimulus.mark(cmd)
                 for x, y, onset in targets:
-                    stimulus.mark("target", onset, x=x, y=y)
+                    stimulus.mark("target", onset - daemon.client.clock_offset_s, x=x, y=y)
                 stimulus.mark("finish")
             result, validation = (messages.get(PATIENCE_S)[1] for _ in range(2))
             assert seen(daemon, jazz) == near(0.3, 0.7)
@@ -79,7 +78,7 @@ def test_good_bad_good_then_swaps_and_a_new_participant(tmp_path, jazz):
     for attempt in (good, staring):
         assert json.loads((folder / f"{attempt['mapper']}.json").read_text())["version"] == 1
         assert (folder / f"{attempt['mapper']}.csv").stat().st_size > 10_000
-    assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
+    assert {path.stat().st_mode & Daemon.OTHERS for path in folder.iterdir()} == {0}
 
 
 def test_one_spoilt_target_is_named_and_redone_alone(tmp_path, jazz):

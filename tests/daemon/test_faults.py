@@ -54,7 +54,7 @@ def state_on_target(daemon, jazz):
 
 def replug(daemon, jazz):
     jazz.unplug()
-    problem(daemon, str(jazz.port))
+    problem(daemon, str(daemon.sections["source"]["port"]))
     assert daemon.next_gaze(daemon.client.now(), "lost").x is None
     with pytest.raises(Refused, match="not sending samples"):
         daemon.client.calibrate()
