@@ -59,6 +59,10 @@ class PoseLog:
         self._rows[self._count : self._count + len(rows)] = rows
         self._count += len(rows)
 
+    def between(self, start: float, end: float) -> _Floats:
+        first, last = np.searchsorted(self._rows[: self._count, 0], (start, end))
+        return self._rows[first:last, 1:]
+
     def at(self, t: _Floats) -> _Floats:
         """Between the poses before and after each time; near one of them alone, that one."""
         if not self._count:

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats, as_floats
-from gazed.calibration.head import held_still, split_poses, usual_pose
-from gazed.calibration.pursuit import Pursuit, prepare
+from gazed.calibration.head import held_still, pursued, split_poses, usual_pose
+from gazed.calibration.pursuit import Pursuit
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
 from gazed.mapping.mapper import Pair, normalise, split_eyes
@@ -188,7 +188,9 @@ def gather(
         seen = shown.start + np.flatnonzero(np.isfinite(eye[shown]).any(axis=1))
         rows = seen[evenly(len(seen), ROWS_PER_FIXATION)]
         parts.append((t[rows], eye[rows], target[rows], np.full(len(rows), number)))
-    path = prepare(t[moves], eye[moves], target[moves], screen) if moves.any() else None
+    path = (
+        pursued(t[moves], eye[moves], places[moves], poses[moves], screen) if moves.any() else None
+    )
     if path and path.turned_deg and len(numbers) >= ENOUGH_FIXATIONS:
         note = "The path was left out: on it, a lag cannot be told from a tilted camera."
         path = Pursuit(t[:0], eye[:0], target[:0], lag_ms=path.lag_ms, notes=(note,))

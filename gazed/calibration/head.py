@@ -6,11 +6,13 @@ and the learning of drift take it as they take any other.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gazed.angles import Floats, as_floats
+from gazed.calibration.pursuit import Pursuit, prepare
 from gazed.mapping.fixations import median
 from gazed.pose import POSE_CHANNELS, to_ahead
 from gazed.screen import Screen
@@ -18,6 +20,7 @@ from gazed.screen import Screen
 _LAG_S = 0.1
 _FEWEST_STEPS = 8
 _ROUNDS = 8
+_SETTLED_MS = 4.0
 
 
 def split_poses(target: ArrayLike) -> tuple[Floats, Floats]:
@@ -44,12 +47,27 @@ def held_still(
     eye = np.where(np.isnan(ahead[:, :1]), np.nan, eye)
     for rows in showings:
         usual = to_ahead(places[rows.start], usual_pose(poses[rows]), screen)
-        eye[rows] = without_turns(t[rows], eye[rows], ahead[rows] - usual)
+        eye[rows] = _without_turns(t[rows], eye[rows], ahead[rows] - usual)
         ahead[rows] = usual
     return eye, ahead
 
 
-def without_turns(t: Floats, eye: Floats, turned: Floats) -> Floats:
+def pursued(t: Floats, eye: Floats, places: Floats, poses: Floats, screen: Screen) -> Pursuit:
+    """`prepare`, for an eye that trails the target, but not the head."""
+    if not poses.size:
+        return prepare(t, eye, places, screen)
+    lag_ms = 0.0
+    for _ in range(_ROUNDS):
+        # Only the path on the screen is delayed, and then what lag remains is measured.
+        delayed = np.column_stack([np.interp(t - lag_ms / 1000, t, axis) for axis in places.T])
+        path = prepare(t, eye, to_ahead(delayed, poses, screen), screen)
+        lag_ms += path.lag_ms
+        if abs(path.lag_ms) < _SETTLED_MS or path.turned_deg:
+            break
+    return replace(path, lag_ms=lag_ms)
+
+
+def _without_turns(t: Floats, eye: Floats, turned: Floats) -> Floats:
     """One fixation's signal, less the part that follows its target's displacement ahead.
 
     That part is learnt from changes over a tenth of a second, by least absolute deviations. A late

@@ -126,9 +126,9 @@ class Run:
             file.write("\t".join(["onset", "duration", *columns]).encode() + b"\n")
             for event in experiment_events(self.recording):
                 file.write(self._row(event, start, event.text))
-        screen = self.recording.screen
+        screen = self.recording.screen_as_seen()
         presentation = {
-            "ScreenDistance": screen.distance_mm / 1000,
+            "ScreenDistance": round(screen.distance_mm / 1000, 4),
             "ScreenOrigin": ["top", "left"],
             "ScreenResolution": screen.size_px,
             "ScreenSize": [side / 1000 for side in screen.size_mm],

@@ -49,9 +49,9 @@ def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
         for number, rows in cuts:
             if len(seen := rows[np.isfinite(rows[:, 1]), 1:]):
                 (look, purpose, _), gaze = known[number], np.median(seen, axis=0)
-                target = look.x, look.y
-                x, y = to_deg(recording.screen, gaze) - to_deg(recording.screen, target)
-                error = float(error_deg(recording.screen, gaze, target))
+                target, screen = (look.x, look.y), recording.screen_as_seen((look.start, look.end))
+                x, y = to_deg(screen, gaze) - to_deg(screen, target)
+                error = float(error_deg(screen, gaze, target))
                 offsets.append(Offset(look.start, purpose, x, y, error))
 
     for block in blocks:

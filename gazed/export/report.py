@@ -61,13 +61,14 @@ def write_report(recording: Recording, blocks: Iterable[Block], path: Path) -> N
 
 
 def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
-    device, screen = recording.device, recording.screen
+    device, screen = recording.device, recording.screen_as_seen()
     name = f"{device['manufacturer']} {device['model']}".strip() or device["device"]
     named = ([each.person.label, *sorted(each.tasks)] for each in sittings(recording))
     people = filter(None, (", ".join(filter(None, names)) for names in named))
-    display = "{:g} × {:g} mm, {} × {} px, at {:g} mm".format(
+    display = "{:g} × {:g} mm, {} × {} px, at {:.0f} mm".format(
         *screen.size_mm, *screen.size_px, screen.distance_mm
     )
+    display += " (the median that its tags gave)" * bool(device.get("plane_mm"))
     camera = "none: gaze is in a scene camera's image of {} × {} px".format(*screen.size_px)
     return {
         "Participant, task": "; ".join(people) or "not given",

@@ -19,8 +19,9 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
-from gazed.pose import POSE_CHANNELS, PoseLog
+from gazed.pose import POSE_CHANNELS, PoseLog, seen_from
 from gazed.samples import Sample, eye_labels, glint_labels
+from gazed.screen import Screen
 from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, Fact
 from gazed.storage.schema import (
@@ -125,6 +126,12 @@ class Recording:
             rows = np.column_stack([block[label] for label in ("t", *POSE_CHANNELS)])
             log.extend(rows[block["late"] == 0])
         return log
+
+    def screen_as_seen(self, span: tuple[float, float] | None = None) -> Screen:
+        """With tags, from where the head usually was in that time."""
+        if "pose" in self._streams and self.poses:
+            return seen_from(self.poses.between(*span or self._span), self.screen)
+        return self.screen
 
     def facts(self) -> list[Fact]:
         if self._format == "1":

@@ -12,6 +12,7 @@ CELLS = 8
 """Across the black square. One more cell of white must surround it."""
 _FAMILY = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11)
 _ALONG = np.linspace(0.15, 0.85, 12)
+_FINE_PX = 4.0
 _ACROSS = np.linspace(-1, 1, 13)
 
 
@@ -36,18 +37,23 @@ class TagFinder:
         numbers = [int(number) for number in np.ravel(ids)] if len(quads) else []
         counts = Counter(numbers)
         return {
-            number: _refined(grey, _refined(grey, np.asarray(quad, float).reshape(4, 2)))
+            number: _refined(grey, _refined(grey, np.asarray(quad[0], float), np.inf), _FINE_PX)
             for number, quad in zip(numbers, quads, strict=True)
             if counts[number] == 1
         }
 
 
-def _refined(grey: MatLike, corners: Floats) -> Floats:
+def _refined(grey: MatLike, corners: Floats, reach_px: float) -> Floats:
     """Where lines through the four edges meet. Blur rounds a corner off, but not an edge."""
     sides = np.roll(corners, -1, axis=0) - corners
-    # Clockwise corners have the outside on their left. Reach three quarters of a cell each way.
+    # Clockwise corners have the outside on their left. A whole cell would reach the next edge.
     lengths = np.hypot(*sides.T)[:, None]
-    outwards = sides[:, ::-1] * (1, -1) / lengths * np.roll(lengths, 1) * 0.75 / CELLS
+    outwards = (
+        sides[:, ::-1]
+        * (1, -1)
+        / lengths
+        * np.minimum(np.roll(lengths, 1) * 0.75 / CELLS, reach_px)
+    )
     on_edge = corners[:, None] + _ALONG[:, None] * sides[:, None]
     grid = on_edge[:, :, None] + _ACROSS[:, None] * outwards[:, None, None]
     places = grid.reshape(-1, len(_ACROSS), 2).astype(np.float32)

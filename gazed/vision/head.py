@@ -24,13 +24,16 @@ CORNER_PX = 0.3
 SPEED_MM_S = 300.0
 ROAMING_MM = 300.0
 """How far from its configured place the head may be, before it has been seen."""
-WARP = 0.005
+WARP, MOST_WARP = 0.005, 0.025
 MISFIT_DEG = 0.3
 """Corners that miss by more, as a root mean square, are not where the layout says."""
 DOUBT_DEG = 1.0
 """A pose is not used if it leaves the middle of the screen less certain than this."""
 FORGET_S = 1.0
 _STEPS = 12
+_USUAL_COST = 50.0
+"""For one tag whose corners are each a pixel off."""
+_OUTVOTED = 8.0
 
 UNSEEN = "The scene camera sees none of the screen's tags. Face the screen, and uncover them."
 MISPLACED = (
@@ -81,9 +84,11 @@ class HeadTracker:
             return self._fit(t, corners, np.vstack([seen[n] for n in numbers])), numbers
 
         fit, used = fitted(used)
-        if not _is_close(fit) and len(used) > 2:  # One may have been moved, or be partly covered.
+        if fit.cost > _USUAL_COST * len(used) and len(used) > 2:
+            # One may have been moved or be partly covered, and the pose would bend to suit it.
             without = (fitted([n for n in used if n != out]) for out in used)
-            fit, used = min(without, key=lambda each: each[0].cost)
+            best = min(without, key=lambda each: each[0].cost)
+            fit, used = best if best[0].cost < fit.cost / _OUTVOTED else (fit, used)
         if not _is_close(fit):
             return Sighting(Pose(t), MISPLACED, others=unplaced)
         self._last = t, fit
@@ -124,7 +129,8 @@ class HeadTracker:
 
 
 def _is_close(fit: _Fit) -> bool:
-    return math.degrees(fit.error) < MISFIT_DEG and fit.place[2] < 0
+    flat = math.hypot(*fit.warp) < MOST_WARP
+    return flat and math.degrees(fit.error) < MISFIT_DEG and fit.place[2] < 0
 
 
 def _lifted(points: Floats, z: float) -> Floats:

@@ -1,0 +1,248 @@
+"""A head-worn tracker before a screen with tags. The head never rests."""
+
+import argparse
+import asyncio
+import json
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from gazed.angles import error_deg
+from gazed.calibration.paths import path
+from gazed.config import config_from
+from gazed.daemon.core import Core
+from gazed.errors import GazedError
+from gazed.lsl import now
+from gazed.refit.recording import Refitted
+from tests.recordings import load_streams
+from tests.rig import GRID, SCREEN
+from tests.virtual import CROSS, Subscriber, VirtualDaemon
+from tests.worn import DISPLAY, LAYOUT, SCENE, SIZE_MM, TAGS, WornDaemon, restless, view
+
+
+def collect(daemon, cmd="calibrate", points=GRID, instead=None):
+    daemon.look(0.5, 0.5, 0.2)
+    daemon.ask(cmd)
+    for point in points:
+        daemon.fixate("target", *point, instead=(instead or {}).get(point), seconds=0.6)
+    return daemon.ask("finish", wait=True)
+
+
+def miss_deg(daemon, x=0.3, y=0.7, seconds=1.0, topic="fast"):
+    daemon.look(x, y, 0.3)
+    start = len(gaze := getattr(daemon.published, topic))
+    daemon.look(x, y, seconds)
+    assert {each.state for each in gaze[start:]} == {"ok"}
+    return np.mean(error_deg(DISPLAY, [(each.x, each.y) for each in gaze[start:]], (x, y)))
+
+
+def run(name, *words):
+    (command := import_module(f"gazed.cli.{name}")).configure(parser := argparse.ArgumentParser())
+    assert command.run(parser.parse_args(map(str, words))) == 0
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    daemon = WornDaemon(tmp_path)
+    assert collect(daemon)["accepted"]
+    return daemon
+
+
+def test_calibration_and_validation_are_in_screen_fractions(tmp_path):
+    daemon = WornDaemon(tmp_path, eyes=["right", "left"])
+    result = collect(daemon, points=[*GRID, GRID[0]])
+    assert result["error_deg"] < 0.1
+    assert [(at["x"], at["y"]) for at in result["targets"]] == GRID
+    assert miss_deg(daemon) < 0.2
+    assert miss_deg(daemon, topic="smooth") < 0.15
+    assert np.array(daemon.gaze[-1].eyes) == pytest.approx(np.array([(0.3, 0.7)] * 2), abs=0.01)
+    figures = collect(daemon, "validate", CROSS)
+    assert figures["passed"] and figures["accuracy_deg"] < 0.1 and figures["precision_sd_deg"] < 0.1
+    for at in result["targets"] + figures["targets"]:
+        assert (at["gaze_x"], at["gaze_y"]) == pytest.approx((at["x"], at["y"]), abs=0.01)
+
+
+def test_a_target_that_was_not_looked_at_is_named_by_its_place_on_the_screen(tmp_path):
+    result = collect(WornDaemon(tmp_path), instead={GRID[1]: (0.5, 0.4)})
+    assert result["redo"] == [list(GRID[1])]
+    assert result["targets"][1]["gaze_y"] == pytest.approx(0.4, abs=0.02)
+
+
+def test_a_pursuit_calibrates(tmp_path):
+    daemon, places = WornDaemon(tmp_path), path("lissajous", 15, 50, 1.25).tolist()
+    daemon.look(*places[0], 0.2)
+    daemon.ask("calibrate")
+    for number, (x, y) in enumerate(places):
+        daemon.ask("target", x=x, y=y, moving=True)
+        daemon.look(*places[max(number - 5, 0)], 0.02)
+    daemon.look(x, y, 0.1)
+    result = daemon.ask("finish", wait=True)
+    assert result["accepted"] and result["pursuit"]["lag_ms"] == pytest.approx(105, abs=15)
+    assert miss_deg(daemon) < 0.3
+
+
+def test_errors_are_angles_at_the_head_wherever_it_is(daemon):
+    for back in (400, 900):
+        daemon.head = lambda _, back=back: view(back=back)
+        daemon.look(0.5, 0.5, 0.3)
+        beside, true_deg = (0.5 + 10 / SIZE_MM[0], 0.5), np.degrees(np.arctan(10 / back))
+        check = daemon.fixate("check", 0.5, 0.5, instead=beside)
+        assert check["accuracy_deg"] == pytest.approx(true_deg, abs=0.06)
+        anchor = daemon.fixate("anchor", 0.5, 0.5, instead=beside)
+        assert (anchor["x"], anchor["y"]) == (0.5, 0.5)
+        assert anchor["error_deg"] == pytest.approx(true_deg, abs=0.06)
+        daemon.ask("undo")
+        assert daemon.ask("status")["tags"]["distance_mm"] == pytest.approx(back, rel=0.01)
+        daemon.look(0.5 + 50 / SIZE_MM[0], 0.5, 0.3)
+        daemon.look(0.5 - 50 / SIZE_MM[0], 0.5, 0.3)
+        amplitude_deg = daemon.about("event.saccade")[-1]["amplitude_deg"]
+        assert amplitude_deg == pytest.approx(2 * np.degrees(np.arctan(50 / back)), rel=0.03)
+
+
+def test_anchors_mend_a_slip(daemon):
+    daemon.shift += (0.1, -0.05)
+    assert miss_deg(daemon) > 4
+    for place in [(0.2, 0.2), (0.8, 0.6)]:
+        daemon.fixate("anchor", *place)
+    assert miss_deg(daemon) < 0.3
+
+
+def test_a_fixation_stays_one_and_in_its_area_while_the_head_turns(daemon):
+    daemon.look(0.3, 0.7, 0.5)
+    daemon.ask("trial", id=1, areas=[{"name": "dot", "circle": [0.3, 0.7, 1]}])
+    start = len(daemon.published.messages)
+    daemon.look(0.3, 0.7, 3)
+    events = [m for m in daemon.published.messages[start:] if m["topic"].startswith("event.")]
+    assert [(m["topic"], m["phase"]) for m in events] == [("event.area", "enter")]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"), [({"in_view": {}}, "sees none"), ({"filming": False}, "newest frame")]
+)
+def test_gaze_is_lost_and_no_blink_while_the_screen_is_not_placed(daemon, trouble, cause):
+    daemon.look(0.5, 0.5, 0.3)
+    vars(daemon).update(trouble)
+    daemon.look(0.5, 0.5, 0.6)
+    assert {(g.state, g.x) for g in daemon.gaze[-35:] + daemon.published.smooth[-15:]} == {
+        ("lost", None)
+    }
+    status = daemon.ask("status")
+    assert not status["tags"]["placed"] and cause in status["problems"][0]
+    refused = daemon.fixate("check", 0.5, 0.5)
+    daemon.look(0.5, 0.5, 0.6)
+    assert "tags were not seen" in refused["error"]
+    daemon.in_view, daemon.filming = {0: LAYOUT[0], 1: LAYOUT[1]}, True
+    assert miss_deg(daemon) < 0.3
+    assert not daemon.about("event.blink") and not (status := daemon.ask("status"))["problems"]
+    assert [tag["seen"] for tag in status["tags"]["tags"]] == [True, True, False, False]
+
+
+def test_printed_tags_are_located_from_drawn_ones_and_kept(tmp_path):
+    daemon = WornDaemon(tmp_path, tags=[])
+    assert "Draw some" in daemon.send("locate")["error"]
+    drawn = [
+        {"id": 100 + n, "left": x, "top": y, "side": 0.1} for n, (x, y) in enumerate(CROSS[:4])
+    ]
+    assert np.shape(daemon.ask("tags", tags=drawn)["patterns"]) == (4, 8, 8)
+    # One is stuck on askew.
+    daemon.in_view[3] = (LAYOUT[3] - np.array(LAYOUT[3][0])) @ [[0.8, 0.6], [-0.6, 0.8]] + LAYOUT[
+        3
+    ][0]
+    printed = dict(daemon.in_view)
+    daemon.in_view |= daemon.core.tags.layout
+    daemon.look(0.5, 0.5, 0.2)
+    assert daemon.ask("status")["tags"]["unknown"] == [0, 1, 2, 3]
+    reply = daemon.send("locate", seconds=1)
+    daemon.look(0.5, 0.5, 1.2)
+    assert reply["located"] == [0, 1, 2, 3]
+    assert "printed tag" in daemon.send("tags", tags=[drawn[0] | {"id": 2}])["error"]
+    daemon.stop()
+    daemon.start()
+    layout = daemon.core.tags.layout
+    assert np.array([layout[n] for n in printed]) == pytest.approx(
+        np.array([*printed.values()]), abs=0.5
+    )
+
+
+def test_a_mapper_is_refused_across_tags_and_none(daemon, tmp_path):
+    worn = daemon.ask("status")["mapper"]
+    daemon.stop()
+    resting = VirtualDaemon(tmp_path)
+    plain = resting.calibrate()["mapper"]
+    assert "made with tags" in resting.send("use", id=worn)["error"]
+    resting.stop()
+    daemon.start()
+    assert "made without tags" in daemon.send("use", id=plain)["error"]
+    daemon.ask("use", id=worn)
+    assert daemon.ask("use", mapper="quadratic")["error_deg"] < 1  # from the stored samples
+
+
+def test_a_recording_is_refitted_between_its_poses_and_exported(daemon, tmp_path):
+    daemon.fixate("anchor", 0.2, 0.2)
+    assert collect(daemon, "validate", CROSS)["passed"]
+    daemon.head = lambda t: restless(2 * t)
+    start, live_deg = daemon.t + 0.3, miss_deg(daemon)
+    end, daemon.in_view = daemon.t, {}
+    daemon.look(0.5, 0.5, 0.5)
+    file = daemon.finish()
+    refitted = Refitted(file)
+    (block,) = refitted.blocks()
+    gaze = np.column_stack([block["x"], block["y"]])
+    assert (
+        error_deg(DISPLAY, gaze[(start < block["t"]) & (block["t"] < end)], (0.3, 0.7)).mean()
+        < live_deg / 3
+    )
+    assert np.isnan(gaze[-40:]).all()
+    assert refitted.moments[-1].session.active.validation["accuracy_deg"] < 0.1
+    distances = load_streams(file)["pose"]["time_series"][:, 2]
+    assert 515 < np.nanmin(distances) < np.nanmax(distances) < 605
+
+    run("export", file, "--bids", tmp_path / "bids")
+    events, physio = (
+        json.loads(next(tmp_path.glob(f"bids/**/*_{name}.json")).read_text())
+        for name in ("events", "physio")
+    )
+    distance_m = events["StimulusPresentation"]["ScreenDistance"]
+    assert distance_m == pytest.approx(np.nanmedian(distances) / 1000, abs=0.001)
+    assert physio["SampleCoordinateSystem"] == "gaze-on-screen"
+    run("fit", file, "--output", tmp_path / "fitted")
+    stored = json.loads(next(tmp_path.glob("fitted/*.json")).read_text())
+    assert stored["validation"]["accuracy_deg"] < 0.1 and stored["plane_mm"] == [370, 295, 500]
+
+
+def test_a_replay_gives_the_live_gaze(daemon, tmp_path):
+    daemon.finish()
+    daemon.ask("record")
+    start = len(daemon.gaze)
+    for daemon.in_view in (LAYOUT, {}, LAYOUT):
+        daemon.look(0.3, 0.7, 0.4)
+    tables = {"source": {"device": "replay", "file": str(daemon.finish()), "speed": 1000}}
+    config = config_from(tables | {"screen": SCREEN, "storage": {"directory": "other"}}, tmp_path)
+    core = Core(config, published := Subscriber(), now)
+    feed = SimpleNamespace(
+        samples=core.hub.samples,
+        pose=core.hub.pose,
+        restore=core.restore,
+        interrupt=core.hub.end_events,
+    )
+    asyncio.run(core.driver.run(feed))
+    replayed, live = ([(g.x, g.y) for g in gaze] for gaze in (published.fast, daemon.gaze[start:]))
+    np.testing.assert_allclose(np.array(replayed, float), np.array(live, float), atol=1e-8)
+    with pytest.raises(GazedError, match="recorded with tags"):
+        config_from(tables | {"screen": SCREEN | {"distance_mm": 600}}, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ({"screen": SCREEN | {"tags": TAGS}}, r"Add \[scene\]"),
+        ({"screen": SCREEN | {"tags": TAGS * 2}, "scene": SCENE}, "2 tags with the id 0"),
+        ({"screen": SCREEN, "scene": SCENE | {"fisheye": True}}, "4 coefficients"),
+    ],
+)
+def test_mistakes_in_the_configuration_are_named(tables, message):
+    with pytest.raises(GazedError, match=message):
+        config_from({"source": {"device": "simulated"}} | tables, Path())
