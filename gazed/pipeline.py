@@ -159,7 +159,10 @@ class Pipeline:
             and (last_seen or active.id != self.active.id)
         ):
             seen = (self.active, self._last_seen), (active, last_seen or self._last_seen)
-            old, new = (to_deg(self._screen, a.mapper.predict([eye])[0]) for a, eye in seen)
+            places = [pair(a.mapper.predict([eye])[0]) for a, eye in seen]
+            if self.stage:
+                places = [self.stage.place(self.newest.t, *place) for place in places]
+            old, new = to_deg(self._screen, places)
             self._offset_deg = pair(self._offset_deg + np.nan_to_num(old - new))
             self._last_seen = seen[1][1]
         self.active = active

@@ -49,6 +49,8 @@ def is_served(port):
 
 
 def toml(value):
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(k)} = {toml(v)}" for k, v in value.items()) + "}"
     return json.dumps(value, default=str, ensure_ascii=False)

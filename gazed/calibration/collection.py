@@ -214,8 +214,11 @@ class Collection:
             f"{window_problem(w, self._rate_hz)}"
             for w in empty
         ]
-        if (unplaced := np.isnan(target).any(axis=1).mean()) > UNPLACED_SHARE:
-            notes.append(f"The screen's tags were not seen in {unplaced:.0%} of the samples.")
+        unplaced = np.isnan(target).any(axis=1).mean()
+        unseen = f"The screen's tags were not seen in {unplaced:.0%} of the samples."
+        if unplaced > 1 / 2:  # That says nothing of the eye or the mapper.
+            raise GazedError(f"{unseen} Bring them into the scene camera's view, and start again.")
+        notes += [unseen] if unplaced > UNPLACED_SHARE else []
         notes += [self.trouble] if self.trouble else []
         rows, overlap = _with_one_target(t, target[:, :2])
         if not len(rows):

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,17 +11,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from gazed import lsl
 from gazed.angles import error_deg
 from gazed.calibration.paths import path
 from gazed.config import config_from
 from gazed.daemon.core import Core
 from gazed.errors import GazedError
-from gazed.lsl import now
+from gazed.lens import Lens
 from gazed.refit.recording import Refitted
 from tests.recordings import load_streams
-from tests.rig import GRID, SCREEN
+from tests.rig import GRID, PATIENCE_S, SCREEN, Daemon, until
+from tests.standins import PupilCapture
 from tests.virtual import CROSS, Subscriber, VirtualDaemon
-from tests.worn import DISPLAY, LAYOUT, SCENE, SIZE_MM, TAGS, WornDaemon, restless, view
+from tests.worn import DISPLAY, LAYOUT, SCENE, SIZE_MM, TAGS, WornDaemon, render, restless, view
 
 
 def collect(daemon, cmd="calibrate", points=GRID, instead=None):
@@ -140,6 +143,13 @@ def test_gaze_is_lost_and_no_blink_while_the_screen_is_not_placed(daemon, troubl
     assert [tag["seen"] for tag in status["tags"]["tags"]] == [True, True, False, False]
 
 
+def test_a_validation_without_tags_in_view_does_not_count_against_the_mapper(daemon):
+    daemon.in_view = {}
+    with pytest.raises(AssertionError, match="tags were not seen in 100%"):
+        collect(daemon, "validate", CROSS[:2])
+    assert not daemon.ask("status")["doubtful"]
+
+
 def test_printed_tags_are_located_from_drawn_ones_and_kept(tmp_path):
     daemon = WornDaemon(tmp_path, tags=[])
     assert "Draw some" in daemon.send("locate")["error"]
@@ -221,7 +231,7 @@ def test_a_replay_gives_the_live_gaze(daemon, tmp_path):
         daemon.look(0.3, 0.7, 0.4)
     tables = {"source": {"device": "replay", "file": str(daemon.finish()), "speed": 1000}}
     config = config_from(tables | {"screen": SCREEN, "storage": {"directory": "other"}}, tmp_path)
-    core = Core(config, published := Subscriber(), now)
+    core = Core(config, published := Subscriber(), lsl.now)
     feed = SimpleNamespace(
         samples=core.hub.samples,
         pose=core.hub.pose,
@@ -233,6 +243,25 @@ def test_a_replay_gives_the_live_gaze(daemon, tmp_path):
     np.testing.assert_allclose(np.array(replayed, float), np.array(live, float), atol=1e-8)
     with pytest.raises(GazedError, match="recorded with tags"):
         config_from(tables | {"screen": SCREEN | {"distance_mm": 600}}, tmp_path)
+
+
+def test_a_real_daemon_follows_and_locates_tags_in_pupils_frames(tmp_path):
+    lens = Lens((640, 360), (350.0, 350.0), (319.5, 179.5), (-0.1, 0.05, 0, 0), fisheye=True)
+    frame = render(view(yaw=5, back=600), lens)
+    with PupilCapture() as capture:
+        capture.world = {"format": "gray", "width": 640, "height": 360}, frame.tobytes()
+        scene = asdict(lens) | {"pupil": capture.address}
+        with Daemon(tmp_path, scene=scene, screen={"tags": TAGS[:3]}, lsl={"outlets": True}) as lab:
+            until(lambda: lab.client.status()["tags"]["unknown"] == [3])
+            assert lab.client.request("locate", seconds=1)["located"] == [3]
+            until(lambda: lab.client.status()["tags"]["tags"][0]["used"])
+            located = lab.client.status()["tags"]["tags"][0]
+            pylsl = lsl.load()
+            inlet = pylsl.StreamInlet(*pylsl.resolve_byprop("name", "gazed.pose", 1, PATIENCE_S))
+            row, _ = inlet.pull_sample(PATIENCE_S)
+            inlet.close_stream()
+    assert located["corners"] * SIZE_MM == pytest.approx(np.array(LAYOUT[3]), abs=1)
+    assert row[:3] == pytest.approx([*SIZE_MM / 2, 600], abs=5) and row[-2] == 4
 
 
 @pytest.mark.parametrize(
