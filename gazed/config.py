@@ -200,6 +200,8 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
     def section(name: str, record: type[T]) -> T:
         return parse(tables.get(name, {}), record, f"[{name}]", folder)
 
+    if {"opengaze", "scene"} <= tables.keys() and "screen" not in tables:
+        raise GazedError("Open Gaze gives positions on a screen. Add [screen], or drop [opengaze].")
     scene = None
     if "scene" in tables:
         from gazed.sources.camera.scene import SceneSettings

@@ -1,0 +1,1 @@
+"""Gazepoint's Open Gaze protocol, served by a client of the daemon."""

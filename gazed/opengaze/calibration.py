@@ -1,0 +1,105 @@
+"""A calibration that is paced by the server, and its result in the protocol's terms."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from itertools import dropwhile
+from operator import not_
+from statistics import fmean
+from typing import NamedTuple, TypeAlias
+
+from gazed.client.aio import AsyncClient, AsyncSubscription
+from gazed.client.wire import Body
+from gazed.errors import GazedError
+from gazed.opengaze.messages import Fields
+from gazed.opengaze.records import left_and_right, point
+from gazed.screen import Screen
+from gazed.session.records import SAME_PLACE
+
+Place: TypeAlias = tuple[float, float]
+
+log = logging.getLogger("gazed")
+
+
+class Plan(NamedTuple):
+    """The defaults are Gazepoint's."""
+
+    places: tuple[Place, ...] = ((0.5, 0.5), (0.85, 0.15), (0.85, 0.85), (0.15, 0.85), (0.15, 0.15))
+    delay_s: float = 0.5
+    """For the target to move."""
+    timeout_s: float = 1.25
+    """For it to stand."""
+
+
+Tell: TypeAlias = Callable[[str, int, Place], None]
+"""Hears when a target begins and ends: the message's ID, the target's number and its place."""
+
+
+async def calibrate(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -> Body | None:
+    """The daemon's result, or None if it came to none."""
+    try:
+        with closing(await daemon.subscribe("calibration.state ")) as states:
+            await _collect(daemon, states, plan, start, tell)
+        return await daemon.finish()
+    except GazedError as error:
+        log.warning("An Open Gaze calibration failed. %s", error)
+        return None
+
+
+async def _collect(
+    daemon: AsyncClient, states: AsyncSubscription, plan: Plan, start: float, tell: Tell
+) -> None:
+    seen: list[str | None] = []
+
+    def is_ours() -> bool:
+        """Whether nothing has been ended since our own collection began."""
+        seen.extend(body["collecting"] for _, body in states.drain())
+        return None not in dropwhile(not_, seen)
+
+    try:
+        await daemon.calibrate()
+        for number, place in enumerate(plan.places, 1):
+            end = start + plan.delay_s + plan.timeout_s
+            tell("CALIB_START_PT", number, place)
+            # A client's display runs late: PsychoPy loses a few frames at each target, and may
+            # show it only after the delay. So the first half of its stay is left out.
+            await daemon.target(*place, start, start=end - plan.timeout_s / 2, end=end)
+            await asyncio.sleep(end - daemon.now())
+            if not is_ours():
+                raise GazedError("Another client ended it.")
+            tell("CALIB_RESULT_PT", number, place)
+            start = end
+    except (GazedError, asyncio.CancelledError):
+        if is_ours():
+            with suppress(GazedError):
+                await daemon.cancel()
+        raise
+
+
+def result_fields(result: Body | None, places: Sequence[Place], eyes: Sequence[str]) -> Fields:
+    """Exactly eight values for each place, since PyGaze counts them."""
+    found = _gaze_by_target(result)
+    fields: dict[str, float] = {}
+    for number, place in enumerate(places, 1):
+        gaze = next((at for target, at in found if math.dist(target, place) < SAME_PLACE), None)
+        fields |= {f"CALX{number}": place[0], f"CALY{number}": place[1]}
+        for side, at in zip("LR", left_and_right(eyes, [gaze] * len(eyes)), strict=True):
+            fields |= point(side, at, str(number))
+    return fields
+
+
+def summary_fields(result: Body | None, screen: Screen) -> Fields:
+    """The error is in pixels. With no valid point it is the diagonal: zero would look perfect."""
+    found = _gaze_by_target(result)
+    misses = [math.dist(screen.to_px(*target), screen.to_px(*gaze)) for target, gaze in found]
+    return {"AVE_ERROR": fmean(misses or [math.hypot(*screen.size_px)]), "VALID_POINTS": len(found)}
+
+
+def _gaze_by_target(result: Body | None) -> list[tuple[Place, Place]]:
+    return [
+        ((at["x"], at["y"]), (at["gaze_x"], at["gaze_y"]))
+        for at in (result["targets"] if result and result["accepted"] else ())
+        if at["gaze_x"] is not None
+    ]

@@ -1,0 +1,212 @@
+"""What one client has set, and the answers to its requests."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from gazed import __version__
+from gazed.calibration.collection import MAX_TARGETS
+from gazed.client.aio import AsyncClient
+from gazed.client.wire import Body
+from gazed.errors import GazedError
+from gazed.opengaze.calibration import Place, Plan, calibrate, log, result_fields, summary_fields
+from gazed.opengaze.messages import Fields, Request
+from gazed.opengaze.records import GROUPS, TICKS_PER_S, Record
+from gazed.screen import POSITION_RANGE
+
+MAX_STAY_S = 30.0
+MAX_WAITING_MARKERS = 1000
+LAST_MARKER_S = 0.5
+"""How long records may go on after they were stopped, to carry the markers from before."""
+START_PAUSE_S = 0.05
+"""PyGaze loses count of a second run's targets, unless it looks before the first is announced."""
+
+_SWITCHES = (*(f"ENABLE_SEND_{group}" for group in (*GROUPS, "DATA")), "TRACKER_DISPLAY")
+_PYGAZE_OPENING = [f"ENABLE_SEND_{each}" for each in ("COUNTER", "CURSOR", "EYE_LEFT", "EYE_RIGHT")]
+_CONSTANTS: dict[str, Fields] = {
+    "TIME_TICK_FREQUENCY": {"FREQ": TICKS_PER_S},
+    "CAMERA_SIZE": {"WIDTH": 0, "HEIGHT": 0},
+    "PRODUCT_ID": {"VALUE": f"gazed-{__version__}"},
+    "SERIAL_ID": {"VALUE": 0},
+    "COMPANY_ID": {"VALUE": "gazed"},
+    "API_ID": {"VALUE": "2.0"},
+}
+
+
+class _Marker(NamedTuple):
+    t: float
+    text: str
+    lasts: bool
+
+
+class Dialogue:
+    def __init__(
+        self, daemon: AsyncClient, eyes: Sequence[str], send: Callable[[str, Fields], None]
+    ) -> None:
+        self._daemon, self._eyes, self._send = daemon, eyes, send
+        self._on: dict[str, bool] = {}
+        self._user = "0"
+        self._markers: deque[_Marker] = deque(maxlen=MAX_WAITING_MARKERS)
+        self._markers_out = asyncio.Event()
+        self._plan = Plan()
+        self._target: Place | None = None
+        self._result: Body | None = None
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self.is_pygaze = asyncio.Event()
+
+    def fields(self, record: Record) -> Fields | None:
+        """What this client wants of a record. A marker goes with the first sample after it."""
+        if not self._on.get("ENABLE_SEND_DATA"):
+            return None
+        user = self._user
+        if self._markers and self._markers[0].t <= record.t:
+            _, user, lasts = self._markers.popleft()
+            self._user = user if lasts else "0"
+        if not self._markers:
+            self._markers_out.set()
+        groups = record.groups | {"USER_DATA": {"USER": user}}
+        wanted = (groups[name] for name in GROUPS if self._on.get(f"ENABLE_SEND_{name}"))
+        return {name: value for group in wanted for name, value in group.items()}
+
+    async def answer(self, request: Request, t: float) -> None:
+        """`t` is when the request came."""
+        try:
+            if request.sets:
+                await self._set(request.id, request.values, t)
+            fields = await self._get(request.id)
+        except (GazedError, KeyError, ValueError):
+            self._send("NACK", {"ID": request.id})
+            return
+        self._send("ACK", {"ID": request.id, **fields})
+
+    async def close(self) -> None:
+        for name in list(self._tasks):
+            await self._stop(name)
+
+    async def _set(self, name: str, values: dict[str, str], t: float) -> None:
+        plan = self._plan
+        match name:
+            case "USER_DATA":
+                await self._mark(_Marker(t, values["VALUE"], values.get("DUR") != "1"))
+            case "CALIBRATE_CLEAR":
+                self._plan = plan._replace(places=())
+            case "CALIBRATE_RESET":
+                self._plan = plan._replace(places=Plan().places)
+            case "CALIBRATE_ADDPOINT":
+                if len(plan.places) >= MAX_TARGETS:
+                    raise ValueError(name)
+                x, y = (_number(values[axis], *POSITION_RANGE) for axis in "XY")
+                self._plan = plan._replace(places=(*plan.places, (x, y)))
+            case "CALIBRATE_DELAY":
+                self._plan = plan._replace(delay_s=_number(values["VALUE"], 0, MAX_STAY_S))
+            case "CALIBRATE_TIMEOUT":
+                self._plan = plan._replace(timeout_s=_number(values["VALUE"], 0.01, MAX_STAY_S))
+            case "CALIBRATE_SHOW":
+                if not _state(values):
+                    await self._stop(name)
+                elif not self._runs(name):
+                    self._tasks[name] = asyncio.create_task(self._show())
+            case "CALIBRATE_START":
+                starts = _state(values)
+                await self._stop(name)
+                if starts:
+                    await asyncio.sleep(START_PAUSE_S)
+                    self._tasks[name] = asyncio.create_task(self._calibrate(plan, t))
+            case _ if name in _SWITCHES:
+                on = _state(values)
+                if name == "ENABLE_SEND_DATA" and not on:
+                    await self._flush_markers()
+                self._on[name] = on
+                if list(self._on) == _PYGAZE_OPENING:
+                    self.is_pygaze.set()
+
+    async def _get(self, name: str) -> Fields:
+        match name:
+            case "USER_DATA":
+                return {"VALUE": self._markers[-1].text if self._markers else self._user}
+            case "CALIBRATE_CLEAR" | "CALIBRATE_RESET" | "CALIBRATE_ADDPOINT":
+                places = self._plan.places
+                return {"PTS": len(places)} | {
+                    f"{axis}{number}": value
+                    for number, place in enumerate(places, 1)
+                    for axis, value in zip("XY", place, strict=True)
+                }
+            case "CALIBRATE_DELAY":
+                return {"VALUE": self._plan.delay_s}
+            case "CALIBRATE_TIMEOUT":
+                return {"VALUE": self._plan.timeout_s}
+            case "CALIBRATE_SHOW" | "CALIBRATE_START":
+                return {"STATE": self._runs(name)}
+            case "CALIBRATE_RESULT_SUMMARY":
+                ran = "CALIBRATE_START" in self._tasks
+                result = self._result if ran else (await self._daemon.report())["result"]
+                return summary_fields(result, self._daemon.screen)
+            case "SCREEN_SIZE":
+                width, height = self._daemon.screen.size_px
+                return {"X": 0, "Y": 0, "WIDTH": width, "HEIGHT": height}
+            case _ if name in _SWITCHES:
+                return {"STATE": self._on.get(name, False)}
+        return _CONSTANTS[name]
+
+    async def _mark(self, marker: _Marker) -> None:
+        await self._daemon.mark(marker.text, marker.t)
+        if self._on.get("ENABLE_SEND_DATA"):
+            self._markers.append(marker)
+            self._markers_out.clear()
+        else:
+            self._user = marker.text if marker.lasts else "0"
+
+    async def _flush_markers(self) -> None:
+        if self._markers:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._markers_out.wait(), LAST_MARKER_S)
+            self._markers.clear()
+
+    def _runs(self, name: str) -> bool:
+        return name in self._tasks and not self._tasks[name].done()
+
+    async def _stop(self, name: str) -> None:
+        if self._runs(name):
+            self._tasks[name].cancel()
+            await asyncio.wait([self._tasks[name]])
+
+    async def _calibrate(self, plan: Plan, start: float) -> None:
+        self._result = None
+        try:
+            self._result = await calibrate(self._daemon, plan, start, self._tell)
+        finally:
+            self._target = None
+        self._send_result(plan)
+
+    def _tell(self, name: str, number: int, place: Place) -> None:
+        self._target = place
+        self._send("CAL", {"ID": name, "PT": number, "CALX": place[0], "CALY": place[1]})
+
+    def _send_result(self, plan: Plan) -> None:
+        fields = result_fields(self._result, plan.places, self._eyes)
+        self._send("CAL", {"ID": "CALIB_RESULT", **fields})
+
+    async def _show(self) -> None:
+        try:
+            from gazed.opengaze.window import show  # Not every Python has Tk.
+
+            await show(self._daemon.screen, lambda: self._target)
+        except (GazedError, ImportError) as error:
+            # The run goes on, as the client may draw too. If nobody does, it will be refused.
+            log.warning("The targets of an Open Gaze calibration cannot be shown. %s", error)
+            return
+        if self._runs("CALIBRATE_START"):
+            await self._stop("CALIBRATE_START")
+            self._send_result(self._plan)
+
+
+def _number(text: str, least: float, most: float) -> float:
+    if not least <= (number := float(text)) <= most:
+        raise ValueError(text)
+    return number
+
+
+def _state(values: dict[str, str]) -> bool:
+    return {"0": False, "1": True}[values["STATE"].strip()]

@@ -1,0 +1,60 @@
+"""Messages as text. Each is one empty XML element and CR LF, which clients write loosely."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+from xml.sax.saxutils import escape, unescape
+
+Fields: TypeAlias = Mapping[str, float | str]
+
+NOWHERE = (-1.0, -1.0)
+"""Stands for no position. Clients overlook the valid flags, so it is well off the screen."""
+
+_QUOTES = {"&quot;": '"', "&apos;": "'"}
+_OPENING = re.compile(r'<(GET|SET)\s+ID\s*=\s*"(\w{1,64})"', re.ASCII)
+_ATTRIBUTE = re.compile(r'\b(\w++)\s*+=\s*+"([^"]*+)"')
+# PyGaze and PsychoPy escape nothing, so a marker's text may hold quotation marks and line breaks.
+_MARKER = re.compile(r'\s*+VALUE="(.*?)"(?:\s*+DUR="(\d)")?\s*+', re.DOTALL)
+_UNPRINTABLE = re.compile("[\0-\x1f\ufffe\uffff]")
+
+
+class Request(NamedTuple):
+    sets: bool
+    id: str
+    values: dict[str, str]
+
+
+def is_unfinished_marker(line: bytes) -> bool:
+    return line.startswith(b'<SET ID="USER_DATA" VALUE="') and not line.rstrip().endswith(b"/>")
+
+
+def decode(line: bytes) -> Request | None:
+    """None if this is not a GET or a SET."""
+    text = line.decode(errors="backslashreplace").strip()
+    if not ((opening := _OPENING.match(text)) and text.endswith("/>")):
+        return None
+    rest = text[opening.end() : -2]
+    if opening[2] == "USER_DATA" and (marker := _MARKER.fullmatch(rest)):
+        values = [("VALUE", marker[1]), ("DUR", marker[2] or "0")]
+    else:
+        values = _ATTRIBUTE.findall(rest)
+    plain = {name: unescape(value, _QUOTES) for name, value in values}
+    return Request(opening[1] == "SET", opening[2], plain)
+
+
+def encode(tag: str, fields: Fields) -> bytes:
+    """In ASCII, and in a multiple of four bytes.
+
+    PyGaze reads 4096 bytes at a time, and stops for good at a read that ends within a character
+    or holds only the end of a line.
+    """
+    attributes = "".join(f'{name}="{_text(value)}" ' for name, value in fields.items())
+    start = f"<{tag} {attributes}".encode("ascii", "xmlcharrefreplace")
+    return start + b" " * (-len(start) % 4) + b"/>\r\n"
+
+
+def _text(value: float | str) -> str:
+    if isinstance(value, str):
+        # A tab or a line break would shift the columns of PyGaze's log.
+        return escape(_UNPRINTABLE.sub(" ", value), {'"': "&quot;"})
+    return f"{value:.6f}" if isinstance(value, float) else f"{value:d}"

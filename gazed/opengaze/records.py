@@ -1,0 +1,126 @@
+"""From gaze and fixations to the fields of records. Pure."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+from gazed.client.wire import Body
+from gazed.opengaze.messages import NOWHERE, Fields
+from gazed.samples import STRAIGHT_AFTER_S
+
+T = TypeVar("T")
+
+TICKS_PER_S = 1_000_000_000
+LEAST_GAP_S = 0.0062
+"""Clients parse each record in Python, and were written for at most 150 a second."""
+
+_UNMEASURED: dict[str, Fields] = {
+    "EYE_LEFT": dict.fromkeys(("LEYEX", "LEYEY", "LEYEZ", "LPUPILD", "LPUPILV"), 0),
+    "EYE_RIGHT": dict.fromkeys(("REYEX", "REYEY", "REYEZ", "RPUPILD", "RPUPILV"), 0),
+    "CURSOR": {"CX": NOWHERE[0], "CY": NOWHERE[1], "CS": 0},
+    "DIAL": {"DIAL": 0, "DIALV": 0},
+    "GSR": {"GSR": 0, "GSRV": 0},
+    "HR": {"HR": 0, "HRV": 0},
+    "HR_PULSE": {"HRP": 0},
+}
+GROUPS = (
+    *("COUNTER", "TIME", "TIME_TICK", "POG_FIX", "POG_LEFT", "POG_RIGHT", "POG_BEST"),
+    *("PUPIL_LEFT", "PUPIL_RIGHT", *_UNMEASURED, "USER_DATA"),
+)
+"""What a client can ask for with ENABLE_SEND_, in the order of a record."""
+
+
+class Record(NamedTuple):
+    t: float
+    groups: dict[str, Fields]
+    """All but USER_DATA, which is each client's own."""
+
+
+def point(prefix: str, place: Sequence[float] | None, suffix: str = "") -> dict[str, float]:
+    x, y = place or NOWHERE
+    return {f"{prefix}X{suffix}": x, f"{prefix}Y{suffix}": y, f"{prefix}V{suffix}": bool(place)}
+
+
+def left_and_right(eyes: Sequence[str], values: Sequence[T]) -> tuple[T | None, T | None]:
+    """`values` has one for each of the tracker's `eyes`, or none."""
+    named = dict(zip(eyes, values, strict=False))
+    return named.get("left", named.get("both")), named.get("right", named.get("both"))
+
+
+class Records:
+    """Picks samples for records. Each keeps its own time, and its position is unfiltered."""
+
+    def __init__(self, eyes: Sequence[str]) -> None:
+        self._eyes = eyes
+        self._count = self._fixations = self._summed = 0
+        self._last_t, self._was_ok = -math.inf, False
+        self._fixating_since: float | None = None
+        self._mapper: str | None = None
+        self._sum_x = self._sum_y = 0.0
+
+    def push(
+        self, topic: str, body: Body, size_px: Sequence[int], offset_s: float
+    ) -> Record | None:
+        """`offset_s` is the daemon's clock minus the system's performance counter."""
+        if topic == "gaze.fast":
+            return self._record(body, size_px, offset_s)
+        if topic == "event.fixation":
+            starts = body["phase"] == "start"
+            self._fixating_since, self._summed = body["t"] if starts else None, 0
+            self._fixations += starts
+        elif topic == "calibration.target" and self._mapper is None:
+            # Without a mapper there are no events, but Gazepoint counts these fixations too.
+            self._fixations += body["state"] == "good"
+        return None
+
+    def silence(self) -> list[tuple[str, Body]]:
+        """What to push when the daemon has stalled, so that no position outlasts it."""
+        lost = {"t": self._last_t + STRAIGHT_AFTER_S, "state": "lost", "mapper": self._mapper}
+        return [("gaze.fast", lost)] if self._was_ok else []
+
+    def _record(self, gaze: Body, size_px: Sequence[int], offset_s: float) -> Record | None:
+        t, place = gaze["t"], (gaze["x"], gaze["y"]) if gaze["state"] == "ok" else None
+        if gaze["mapper"] != self._mapper or not self._summed:
+            self._mapper, self._summed, self._sum_x, self._sum_y = gaze["mapper"], 0, 0.0, 0.0
+        if place:
+            self._summed += 1
+            self._sum_x += place[0]
+            self._sum_y += place[1]
+        # A client holds on to its last position, so it hears of a loss at once.
+        if t - self._last_t < LEAST_GAP_S and (place or not self._was_ok):
+            return None
+        self._last_t, self._was_ok = t, bool(place)
+        self._count += 1
+        each = (gaze.get("eyes") or [place] * len(self._eyes)) if place else ()
+        left, right = left_and_right(self._eyes, each)
+        left_size, right_size = left_and_right(self._eyes, gaze.get("pupil", ()))
+        groups: dict[str, Fields] = {
+            "COUNTER": {"CNT": self._count},
+            "TIME": {"TIME": t},
+            "TIME_TICK": {"TIME_TICK": round((t - offset_s) * TICKS_PER_S)},
+            "POG_FIX": self._fixation(t, place),
+            "POG_LEFT": point("LPOG", left),
+            "POG_RIGHT": point("RPOG", right),
+            "POG_BEST": point("BPOG", place) if place else _no_sample(size_px),
+            "PUPIL_LEFT": _pupil("L", left_size),
+            "PUPIL_RIGHT": _pupil("R", right_size),
+        }
+        return Record(t, groups | _UNMEASURED)
+
+    def _fixation(self, t: float, place: Sequence[float] | None) -> Fields:
+        if place and (since := self._fixating_since) is not None:
+            fields = point("FPOG", (self._sum_x / self._summed, self._sum_y / self._summed))
+        else:
+            # PsychoPy takes this for the present gaze, also between fixations.
+            since, fields = t, point("FPOG", place) | {"FPOGV": False}
+        return fields | {"FPOGS": since, "FPOGD": t - since, "FPOGID": self._fixations}
+
+
+def _no_sample(size_px: Sequence[int]) -> Fields:
+    """The pixel (-1, -1), to the last digit: it alone is a blink to PyGaze, and not a saccade."""
+    return {"BPOGX": repr(-1 / size_px[0]), "BPOGY": repr(-1 / size_px[1]), "BPOGV": False}
+
+
+def _pupil(side: str, size: float | None) -> Fields:
+    centre = {f"{side}PCX": NOWHERE[0], f"{side}PCY": NOWHERE[1]}
+    return centre | {f"{side}PD": size or 0.0, f"{side}PS": 1.0, f"{side}PV": bool(size)}
