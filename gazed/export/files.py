@@ -31,7 +31,12 @@ def creating(path: Path) -> Iterator[IO[bytes]]:
     try:
         with draft.open("r+b") as file:
             yield file
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except PermissionError as error:  # On Windows, an open file cannot be replaced.
+            raise GazedError(
+                f"Cannot replace {path}. Close any program that has it open."
+            ) from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -78,6 +78,18 @@ def test_opencv_is_still_psychopys_own(tmp_path):
     assert "headless" not in run(tmp_path, "-m", "pip", "list")[1]
 
 
+def test_the_asyncio_client_runs_there_too(daemon):
+    script = """
+import asyncio, sys, gazed
+async def main():
+    async with gazed.AsyncClient(sys.argv[1]) as tracker:
+        assert (await tracker.status())["ok"] and tracker.latest(60).state == "uncalibrated"
+asyncio.run(main())
+"""
+    status, output = run(daemon.folder, "-c", script, daemon.control)
+    assert status == 0, output
+
+
 def test_calibration_as_builder_runs_it(daemon):
     drawn, told = {}, daemon.client.subscribe("calibration.target")
 

@@ -9,6 +9,7 @@ import pytest
 from tests import scenes
 from tests.cli.test_offline import record
 from tests.rig import GRID, Daemon, Jazz, free_port, gazed, is_served, until
+from tests.standins import PupilCapture
 from tests.windows.wine import PYTHON
 
 
@@ -75,6 +76,35 @@ def test_ctrl_c_is_a_clean_stop_and_every_file_is_private(tmp_path):
         *tmp_path.glob("state/**/*"),
     ]
     assert {path.stat().st_mode & Daemon.OTHERS for path in files} == {0}
+
+
+def test_an_export_that_is_open_elsewhere_is_named_and_kept(tmp_path):
+    code = """
+import sys
+from pathlib import Path
+from gazed import GazedError
+from gazed.export.files import creating
+with open(sys.argv[1]):
+    try:
+        with creating(Path(sys.argv[1])) as file:
+            file.write(b"new")
+    except GazedError as error:
+        print(error)
+"""
+    (table := tmp_path / "gaze.csv").write_text("old")
+    assert "Close" in python(code, table)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_pupils_world_frames_are_read():
+    code = """
+import sys
+from gazed.sources.camera.scene_process import _world_frames
+print(*next(_world_frames(sys.argv[1], "gray"))[1].shape)
+"""
+    with PupilCapture() as capture:
+        capture.world = {"format": "gray", "width": 32, "height": 18}, bytes(32 * 18)
+        assert python(code, capture.address) == ["18", "32"]
 
 
 def test_doctor_gives_windows_remedies(tmp_path):

@@ -1,6 +1,5 @@
 """The scene camera's child process: frames in, targets or poses out."""
 
-import asyncio
 import logging
 import math
 from collections import Counter
@@ -12,6 +11,7 @@ import numpy as np
 import zmq
 from cv2.typing import MatLike
 
+from gazed import system
 from gazed.errors import GazedError
 from gazed.screen import Screen
 from gazed.sources.camera.capture import BLIND_LEVELS, Newest, check_size, open_camera, open_video
@@ -111,7 +111,7 @@ def _world_frames(address: str, colours: Colours) -> Iterator[tuple[float, MatLi
 
     messages: Newest[tuple[_WorldFrame, bytes]] = Newest(
         "Pupil Capture's world camera",
-        lambda put: asyncio.run(follow(address, ["frame.world"], receive, put, Counter())),
+        lambda put: system.run(follow(address, ["frame.world"], receive, put, Counter())),
     )
     decode = JpegDecoder(colours)
     for t, message, _ in messages:
