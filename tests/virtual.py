@@ -16,7 +16,7 @@ CROSS = [*GRID[1::2], GRID[4]]
 
 
 def make_config(folder, lsl=None, calibration=None, tables=None, **source):
-    source = {"device": "simulated", "rate_hz": 100, "median_samples": 2} | source
+    source = {"device": "simulated", "rate_hz": 100, "median_samples": 2, "pupil_unit": ""} | source
     tables = {"source": source, "screen": SCREEN, "storage": {"directory": "."}} | (tables or {})
     return config_from(tables | {"lsl": lsl or {}, "calibration": calibration or {}}, folder)
 

@@ -11,6 +11,7 @@ BLINK_S = 0.15
 LID_S = 0.03
 CATCH_UP_DEG = 2.0
 PURSUIT_GAP_S = 0.25
+PUPIL_MM = 4.0
 
 
 class SimulatedParticipant:
@@ -46,11 +47,18 @@ class SimulatedParticipant:
         self._blink_at = math.inf
         self.gaze: Pair = (0.5, 0.5)
         """Where the eye truly pointed at the last sample."""
+        self.pupil_mm = PUPIL_MM
+        """The pupil's diameter at the last sample. It swells and shrinks; NaN in a blink."""
+        self._phase = float(seed)
 
     def show(self, x: float, y: float, t: float, moving: bool = False) -> None:
         """A target appeared at time `t`, or a moving one was there then."""
         delay_s = self._lag_s if moving else self._latency_s * self._random.uniform(0.85, 1.15)
         insort(self._plan, (t + delay_s, x, y, moving))
+
+    def look(self, x: float, y: float, t: float) -> None:
+        """The eye sets out for a point at time `t`, of its own accord."""
+        insort(self._plan, (t, x, y, False))
 
     def sample(self, t: float) -> Pair:
         """The sensor's reading at time `t`, which must not go back. NaN while the eye is shut."""
@@ -65,12 +73,15 @@ class SimulatedParticipant:
             (position - 0.5) * span + drift + gauss(0, self._noise_deg)
             for position, span, drift in zip(self.gaze, SCREEN_DEG, self._drift, strict=True)
         )
+        swell = math.sin(0.7 * t + self._phase) + 0.4 * math.sin(1.9 * t)
+        self.pupil_mm = PUPIL_MM + 0.25 * swell
         into_blink_s = t - self._blink_at
         if into_blink_s > BLINK_S:
             self._blink_at = self._next_blink(t)
         elif into_blink_s > 0:
             open_share = 1 - min(into_blink_s, BLINK_S - into_blink_s) / LID_S
             if open_share <= 0:
+                self.pupil_mm = math.nan
                 return math.nan, math.nan
             y_deg += 3 * (1 - open_share)  # the lid drags the pupil's centre down
         return _sensor(x_deg, y_deg)

@@ -1,7 +1,15 @@
+import os
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 
 from gazed import SimulatedParticipant
+from gazed.areas import Area
+from gazed.sources.simulated import Driver
+from tests.rig import PATIENCE_S, QUICK_PARTICIPANT, Daemon
+from tests.virtual import make_config
 
 T = np.arange(3000) / 1000
 
@@ -35,3 +43,32 @@ def test_it_blinks_and_drifts_and_repeats_from_its_seed():
     np.testing.assert_array_equal(first, second)
     assert 30 < (np.diff(np.isnan(first[:, 0]).astype(int)) == 1).sum() < 70
     assert abs(np.nanmedian(first[:500], axis=0) - np.nanmedian(first[-500:], axis=0)).max() > 20
+
+
+def test_it_has_a_pupil_and_looks_around_the_areas_until_it_is_shown_a_point(tmp_path):
+    driver = Driver(make_config(tmp_path, pupil_unit="mm", eyes=["left", "right"]).source)
+    places = [(0.2, 0.2), (0.8, 0.3), (0.5, 0.9)]
+    driver.display([Area(str(place), circle=(*place, 1)) for place in places], 0.0)
+    sizes, gaze = [], []
+    for t in np.arange(0, 21, 0.01).tolist():
+        if t == 20:
+            driver.show(0.1, 0.6, t - 0.3, False)
+        sizes += driver.sample(t).pupil
+        gaze.append([eye.gaze for eye in driver._eyes])
+    assert all(gaze.count([place, place]) > 200 for place in places)
+    assert gaze[-50:] == [[(0.1, 0.6)] * 2] * 50
+    assert 3 < np.nanmin(sizes) < np.nanmax(sizes) - 0.3 < 5 and np.isnan(sizes).any()
+
+
+@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs X")
+def test_the_eye_follows_the_mouse(tmp_path):
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "800x600x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as desktop:
+        try:
+            env = {"DISPLAY": f":{desktop.stdout.readline().strip()}"}
+            with Daemon(tmp_path, QUICK_PARTICIPANT | {"mouse": True}, env=env) as daemon:
+                assert daemon.calibrate()["accepted"]
+                subprocess.run(["xdotool", "mousemove", "200", "420"], env=os.environ | env)
+                assert daemon.client.wait_for_fixation(0.25, 0.7, 1, 0.1, PATIENCE_S)
+        finally:
+            desktop.terminate()
