@@ -4,6 +4,7 @@ They also run on Python 3.10, which PsychoPy ships: see client/pyproject.toml.
 """
 
 from gazed.client.blocking import Client, Subscription
+from gazed.client.holding import Held
 from gazed.client.wire import DEFAULT_ADDRESS, GazeSample, NoAnswer, Refused
 
-__all__ = ["DEFAULT_ADDRESS", "Client", "GazeSample", "NoAnswer", "Refused", "Subscription"]
+__all__ = ["DEFAULT_ADDRESS", "Client", "GazeSample", "Held", "NoAnswer", "Refused", "Subscription"]

@@ -10,6 +10,7 @@ from typing import Any
 import zmq
 import zmq.asyncio
 
+from gazed.client.holding import HOLD_S, RADIUS_DEG, Held, Hold
 from gazed.client.verbs import Verbs
 from gazed.client.wire import (
     DEFAULT_ADDRESS,
@@ -119,6 +120,22 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
             if not await subscription.readable(deadline):
                 raise self._no_messages()
         return subscription
+
+    async def wait_for_fixation(
+        self,
+        x: float,
+        y: float,
+        radius_deg: float = RADIUS_DEG,
+        hold_s: float = HOLD_S,
+        timeout_s: float = TIMEOUT_S,
+    ) -> Held | None:
+        """Wait until gaze has stayed on a point for `hold_s`, from now. None if time runs out."""
+        hold = Hold(self.screen, x, y, radius_deg, hold_s)
+        deadline = local_clock() + timeout_s
+        with contextlib.closing(await self.subscribe("gaze.fast ")) as gaze:
+            while not (held := hold.take(gaze)) and local_clock() < deadline:
+                await gaze.readable(min(deadline, local_clock() + 1))
+        return held
 
     async def sync(self) -> float:
         """Measure `clock_offset_s` again. For another machine's daemon this recurs by itself."""

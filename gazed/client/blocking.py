@@ -1,11 +1,12 @@
 """The blocking client. Use each one from a single thread."""
 
 import math
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import zmq
 
+from gazed.client.holding import HOLD_S, RADIUS_DEG, Held, Hold
 from gazed.client.verbs import Verbs
 from gazed.client.wire import (
     DEFAULT_ADDRESS,
@@ -87,6 +88,22 @@ class Client(Connection, Verbs[Body]):
             if not subscription.line.poll(left_ms(deadline)):
                 raise self._no_messages()
         return subscription
+
+    def wait_for_fixation(
+        self,
+        x: float,
+        y: float,
+        radius_deg: float = RADIUS_DEG,
+        hold_s: float = HOLD_S,
+        timeout_s: float = TIMEOUT_S,
+    ) -> Held | None:
+        """Wait until gaze has stayed on a point for `hold_s`, from now. None if time runs out."""
+        hold = Hold(self.screen, x, y, radius_deg, hold_s)
+        deadline = local_clock() + timeout_s
+        with closing(self.subscribe("gaze.fast ")) as gaze:
+            while not (held := hold.take(gaze)) and local_clock() < deadline:
+                gaze.line.poll(left_ms(min(deadline, local_clock() + 1)))
+        return held
 
     def sync(self) -> float:
         """Measure `clock_offset_s` again. For another machine's daemon this recurs by itself."""

@@ -1,7 +1,9 @@
 """The commands as methods, written once for both clients."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Generic, TypeVar
 
 R = TypeVar("R")
@@ -120,7 +122,7 @@ class Verbs(ABC, Generic[R]):
     ) -> R:
         """A trial begins, now or at `t`, and the one before ends."""
         t = self.now() if t is None else t
-        return self.request("trial", id=id, areas=areas, t=t, **variables)
+        return self.request("trial", id=id, areas=areas, t=t, **_known(variables))
 
     def areas(self, areas: Areas, t: float | None = None) -> R:
         """These are on display, now or from `t`, in place of what was."""
@@ -128,8 +130,13 @@ class Verbs(ABC, Generic[R]):
 
     def end_trial(self, t: float | None = None, **variables: Any) -> R:
         """The trial ends, with any further variables such as the response, and its areas go."""
-        return self.request("end_trial", t=self.now() if t is None else t, **variables)
+        return self.request("end_trial", t=self.now() if t is None else t, **_known(variables))
 
     def mark(self, text: str, t: float | None = None, **keys: Any) -> R:
         """Put the experiment's own marker in the recording, with any keys of your own."""
         return self.request("mark", text=text, t=self.now() if t is None else t, **keys)
+
+
+def _known(variables: dict[str, Any]) -> dict[str, Any]:
+    """NaN, as for a response that never came, is no JSON. It gives an empty cell, as None does."""
+    return {k: v for k, v in variables.items() if not (isinstance(v, Real) and math.isnan(v))}

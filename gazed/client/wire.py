@@ -10,7 +10,7 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -54,6 +54,21 @@ class GazeSample(NamedTuple):
     outside: bool = False
     eyes: tuple[tuple[float, float] | None, ...] = ()
     pupil: tuple[float | None, ...] = ()
+
+
+Pair = tuple[float, float]
+Position = GazeSample | Mapping[str, Any] | Sequence[float] | float | None
+"""A sample, a message with `x` and `y`, a pair, or an x that a y follows."""
+
+
+def _pair(position: Any, y: float | None) -> Pair | None:
+    if isinstance(position, GazeSample):
+        x, y = position.x, position.y
+    elif isinstance(position, Mapping):
+        x, y = position["x"], position["y"]
+    else:
+        x, y = position if y is None and position is not None else (position, y)
+    return None if x is None or y is None else (x, y)
 
 
 def left_ms(deadline: float) -> int:
@@ -181,13 +196,25 @@ class Connection:
         """The present time on the daemon's LSL clock."""
         return local_clock() + self.clock_offset_s
 
-    def to_px(self, gaze: GazeSample) -> tuple[float, float] | None:
-        """Pixels from the top left corner, y down; None where there is no position."""
-        return None if gaze.x is None or gaze.y is None else self.screen.to_px(gaze.x, gaze.y)
+    def to_px(self, x: Position, y: float | None = None) -> Pair | None:
+        """Pixels from the top left corner, y down; None for a sample without a position."""
+        pair = _pair(x, y)
+        return pair and self.screen.to_px(*pair)
 
-    def to_deg(self, gaze: GazeSample) -> tuple[float, float] | None:
-        """Degrees right of and below the screen's centre; None where there is no position."""
-        return None if gaze.x is None or gaze.y is None else self.screen.to_deg(gaze.x, gaze.y)
+    def to_deg(self, x: Position, y: float | None = None) -> Pair | None:
+        """Degrees right of and below the screen's centre; None for a sample without a position."""
+        pair = _pair(x, y)
+        return pair and self.screen.to_deg(*pair)
+
+    def from_px(self, x: Position, y: float | None = None) -> Pair | None:
+        """The screen fractions that commands take. It undoes `to_px`."""
+        pair = _pair(x, y)
+        return pair and self.screen.from_px(*pair)
+
+    def from_deg(self, x: Position, y: float | None = None) -> Pair | None:
+        """The screen fractions that commands take. It undoes `to_deg`."""
+        pair = _pair(x, y)
+        return pair and self.screen.from_deg(*pair)
 
     def close(self) -> None:
         while self._sockets:

@@ -18,12 +18,25 @@ class Translator:
         self._left, self._top, right, bottom = bounds
         self._width, self._height = right - self._left, bottom - self._top
         self._start: Fields = {}
+        self.inside: list[str] = []
+        """The areas that gaze is in, by the events so far."""
 
     def to_window(self, x: float, y: float) -> tuple[float, float]:
         return self._left + x * self._width, self._top + y * self._height
 
     def to_fraction(self, x: float, y: float) -> tuple[float, float]:
         return (x - self._left) / self._width, (y - self._top) / self._height
+
+    def area(self, area: Fields) -> Fields:
+        """From window units to fractions. A circle's radius is in degrees, and stays so."""
+        area = dict(area)
+        if len(rect := area.get("rect", ())) == 4:
+            area["rect"] = [*self.to_fraction(*rect[:2]), *self.to_fraction(*rect[2:])]
+        if len(circle := area.get("circle", ())) == 3:
+            area["circle"] = [*self.to_fraction(*circle[:2]), circle[2]]
+        if "polygon" in area:
+            area["polygon"] = [self.to_fraction(*point) for point in area["polygon"]]
+        return area
 
     def sample(self, gaze: GazeSample) -> Fields:
         fields: Fields = {"device_time": gaze.t, "status": STATUS[gaze.state]}
@@ -36,10 +49,13 @@ class Translator:
     def event(self, topic: str, body: Fields) -> tuple[str, Fields] | None:
         """The name of ioHub's event class, and its fields.
 
-        None for pursuit, which ioHub does not know, and for the end of an aborted event: it has
-        no way to say so, and analyses read the ends.
+        None for pursuit and areas, which ioHub does not know, and for the end of an aborted event:
+        it has no way to say so, and analyses read the ends.
         """
         kind, start = topic.removeprefix("event."), self._start
+        if kind == "area":
+            others = [name for name in self.inside if name != body["name"]]
+            self.inside = others + [body["name"]] * (body["phase"] == "enter")
         if kind not in ("fixation", "saccade", "blink") or body.get("aborted"):
             return None
         x, y = self.to_window(body["x"], body["y"])

@@ -27,6 +27,29 @@ def test_an_off_centre_target_is_right_in_every_unit(daemon):
     assert daemon.client.to_px(gaze._replace(x=None, y=None)) is None
 
 
+def test_any_position_converts_both_ways(daemon):
+    tracker = daemon.client
+    assert tracker.to_px(0.25, 0.75) == tracker.to_px({"x": 0.25, "y": 0.75}) == (320, 768)
+    assert tracker.from_px(np.array([320, 768])) == (0.25, 0.75)
+    assert tracker.from_deg(tracker.to_deg([0.25, 0.75])) == pytest.approx((0.25, 0.75))
+
+
+async def test_both_clients_wait_for_a_fixation_and_run_a_trial(daemon):
+    tracker, dot = daemon.client, {"name": "dot", "circle": np.array([0.3, 0.6, 2])}
+    crossings = tracker.subscribe("event.area")
+    daemon.fixate(0.8, 0.2)
+    assert tracker.wait_for_fixation(0.3, 0.6, hold_s=0.05, timeout_s=0.2) is None
+    tracker.trial(np.int64(3), [dot], condition="valid")
+    assert crossings.get(PATIENCE_S)[1]["trial"] == 3  # The simulated eye looks around.
+    tracker.show(0.3, 0.6)
+    held = tracker.wait_for_fixation(0.3, 0.6, timeout_s=PATIENCE_S)
+    assert tracker.check(0.3, 0.6, *held)["passed"]
+    async with gazed.AsyncClient(daemon.control, None, PATIENCE_S) as other:
+        assert (await other.wait_for_fixation(0.3, 0.6, 2, 0.1, PATIENCE_S)).start > held.end
+        assert await other.wait_for_fixation(0.9, 0.9, timeout_s=0.1) is None
+        assert (await other.end_trial(rt=float("nan")))["ok"]
+
+
 def test_after_a_stall_latest_is_the_newest_and_drain_has_all(daemon):
     with gazed.Client(daemon.control, "gaze.fast") as stalled:
         since = stalled.now()

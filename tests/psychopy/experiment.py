@@ -67,6 +67,17 @@ def record():
     return seen
 
 
+def trial():
+    """In pixels."""
+    tracker.setRecordingState(True)
+    areas = [{"name": "high", "rect": [300, 300, 500, 100]}, {"name": "mid", "circle": [0, 0, 3]}]
+    seen = {"began": tracker.startTrial(1, areas, word="é")}
+    look_at(0.8, 0.3)
+    seen["inside"] = tracker.getAreas()
+    seen["mistake"] = tracker.setAreas([{"name": "upside down", "rect": [0, 0, 100, 100]}])
+    return seen | {"ended": tracker.endTrial(correct=True)}
+
+
 def blink():
     tracker.setRecordingState(True)
     until(tracker.getLastSample)

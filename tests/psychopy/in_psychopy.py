@@ -113,6 +113,15 @@ def test_calibration_as_builder_runs_it(daemon):
     assert seen["position"] == pytest.approx(PLACES["pix"], abs=30)
 
 
+def test_a_trial(daemon):
+    daemon.calibrate()
+    told = daemon.client.subscribe("trial")
+    seen = experiment(daemon, "trial", "pix")
+    assert seen["began"]["ok"] and seen["ended"]["ok"] and seen["inside"] == ["high"]
+    assert "'upside down' is empty" in seen["mistake"]["error"]
+    assert told.get()[1]["trial"]["variables"] == {"word": "é"}
+
+
 def test_the_example(daemon):
     example = Path(__file__).parents[2] / "examples" / "psychopy_iohub.py"
     status, output = run(daemon.folder, example, daemon.control, meanwhile=press)

@@ -27,6 +27,16 @@ def test_an_off_centre_point_is_centred_with_y_up():
     assert translator.to_fraction(320, 256) == (0.75, 0.25)
 
 
+def test_areas_are_given_in_window_units_and_gaze_is_known_to_be_in_them():
+    translator = Translator(PIXELS)
+    shapes = {"rect": [-320, 256, 0, 0], "circle": [320, 0, 2], "polygon": [[0, 512]]}
+    wanted = {"rect": [0.25, 0.25, 0.5, 0.5], "circle": [0.75, 0.5, 2], "polygon": [(0.5, 0)]}
+    assert translator.area(shapes) == wanted
+    for phase, name in ("enter", "a"), ("enter", "b"), ("leave", "a"):
+        assert translator.event("event.area", {"phase": phase, "name": name}) is None
+    assert translator.inside == ["b"]
+
+
 @pytest.mark.parametrize("state", ["lost", "blink", "uncalibrated"])
 def test_missing_gaze_is_invalid_and_has_no_position(state):
     fields = Translator(PIXELS).sample(GazeSample(1.0, 0, None, None, state, 0.0, None))

@@ -46,6 +46,33 @@ export class Gazed extends EventTarget {
     });
   }
 
+  /** A trial begins. `keys` has its `areas`, its time `t`, and any variables of your own. */
+  trial(id, keys = {}) {
+    return this.#dated("trial", { ...keys, id });
+  }
+
+  /** These areas are on display, in place of what was. */
+  areas(areas, t) {
+    return this.#dated("areas", { areas, t });
+  }
+
+  /** The trial ends, with any further variables, and its areas go. */
+  endTrial(keys = {}) {
+    return this.#dated("end_trial", keys);
+  }
+
+  /** The area that an element covers now. It is right only while the page fills the screen. */
+  areaOf(element, name = element.id) {
+    const { left, top, right, bottom } = element.getBoundingClientRect();
+    const [width, height] = [innerWidth, innerHeight];
+    return { name, rect: [left / width, top / height, right / width, bottom / height] };
+  }
+
+  async #dated(cmd, keys) {
+    if ("ref" in keys || "cmd" in keys) throw new Error("No variable may be named ref or cmd.");
+    return this.request(cmd, { ...keys, t: keys.t ?? this.time() });
+  }
+
   /** Calls `handle(data, topic)` for topics that start with `prefix`. Returns what stops it. */
   on(prefix, handle) {
     const listener = { prefix, handle };

@@ -1,6 +1,7 @@
 """The device. It lives in ioHub's process, and the experiment calls its public methods remotely."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -111,8 +112,28 @@ class EyeTracker(eyetracker.EyeTrackerDevice):  # type: ignore[misc]
 
     def sendCommand(self, key: str, value: Fields | None = None) -> Fields:
         """Any command of the daemon, with its keys. The reply has `ok`, and `error` if not."""
+        return self._ask(lambda daemon: daemon.request(key, **(value or {})))
+
+    def startTrial(self, id: int | str, areas: Sequence[Fields] = (), **variables: Any) -> Fields:
+        """A trial begins. The positions of its `areas` are in window units."""
+        shown = list(map(self._translator.area, areas))
+        return self._ask(lambda daemon: daemon.trial(id, shown, **variables))
+
+    def setAreas(self, areas: Sequence[Fields]) -> Fields:
+        """These are on display, in place of what was."""
+        return self._ask(lambda daemon: daemon.areas(list(map(self._translator.area, areas))))
+
+    def endTrial(self, **variables: Any) -> Fields:
+        return self._ask(lambda daemon: daemon.end_trial(**variables))
+
+    def getAreas(self) -> list[str]:
+        """The names of the areas that gaze is in now."""
+        self._poll()
+        return list(self._translator.inside)
+
+    def _ask(self, command: Callable[[Client], Fields]) -> Fields:
         try:
-            return self._daemon().request(key, **(value or {}))
+            return command(self._daemon())
         except GazedError as error:
             # ioHub would hand the experiment an exception without its message.
             print2err(f"gazed: {error}")

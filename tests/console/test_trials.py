@@ -1,0 +1,25 @@
+"""Trials from a browser, through `gazed.js`."""
+
+import pytest
+
+TRIAL = """async () => {
+    const tracker = await new (await import("/static/gazed.js")).Gazed().ready();
+    document.body.innerHTML =
+        '<p id="word" style="position: fixed; inset: 25% 50% 50% 25%; margin: 0">';
+    const words = Array.from({ length: 1000 }, (_, n) => (
+        { name: `word ${n}`, rect: [n / 1001, 1 / 3, (n + 1) / 1001, 2 / 3] }));
+    await tracker.trial(1, { areas: words, condition: "easy" });
+    const { area_count } = await tracker.request("status");
+    await tracker.areas([tracker.areaOf(document.getElementById("word"))]);
+    const { trial, areas } = await tracker.request("report");
+    const refusal = await tracker.endTrial({ x: 1 }).catch((error) => error.message);
+    await tracker.endTrial({ correct: true });
+    return [area_count, trial.variables, areas, refusal];
+}"""
+
+
+def test_a_page_runs_a_trial(lab, visit):
+    count, variables, (area,), refusal = visit(f"{lab.url}/static/base.css").evaluate(TRIAL)
+    assert (count, variables, area["name"]) == (1000, {"condition": "easy"}, "word")
+    assert area["rect"] == pytest.approx([0.25, 0.25, 0.5, 0.5])
+    assert "is a column" in refusal and lab.client.status()["trial"] is None
