@@ -1,6 +1,6 @@
 """The columns of the trial and fixation tables. A trial's variables stand beside them."""
 
-TRIAL = ("participant", "task", "trial")
+TRIAL = ("participant", "trial")
 """Both tables begin with these, and the variables follow."""
 PER_AREA = (
     *("area", "dwell_s", "entries", "first_entry_s", "fixations", "fixation_s", "first_fixation_s"),

@@ -1,6 +1,7 @@
 """The examples, and the code in docs/experiments.md, against a real daemon."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -30,9 +31,9 @@ runpy.run_path(sys.argv[0])
 """
 
 
-def run(*arguments, under=()):
+def run(*arguments, under=(), **options):
     command = [*under, sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -74,6 +75,19 @@ def test_anchors(daemon):
     assert run(EXAMPLES / "anchors.py", daemon.control, under=XVFB).count("corrected") == 2
 
 
+@needs_xvfb
+def test_the_study(daemon, tmp_path):
+    hurried = (
+        "import runpy, sys, time; del sys.argv[0]; sleep = time.sleep\n"
+        "time.sleep = lambda seconds: sleep(seconds / 3); runpy.run_path(sys.argv[0])"
+    )
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    study = EXAMPLES / "study.py"
+    shown = run("-c", hurried, study, daemon.control, under=XVFB, cwd=tmp_path, env=env)
+    dwell_s = [float(line.split()[1]) for line in shown.splitlines()[-2:]]
+    assert 0.1 < sum(dwell_s) < 1 and len(study.read_text().splitlines()) < 40
+
+
 def test_the_manual(daemon, capsys, monkeypatch):
     page = (ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
@@ -84,6 +98,15 @@ def test_the_manual(daemon, capsys, monkeypatch):
     accepted, sample, applied = capsys.readouterr().out.splitlines()
     assert (accepted, applied) == ("True", "True")
     assert sample.startswith("GazeSample(")
+
+
+def test_the_page_on_trials(daemon, capsys, monkeypatch):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/trials.md").read_text("utf-8"), re.S)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    for block in blocks:
+        exec(block.replace("tcp://127.0.0.1:5570", daemon.control), {})
+    recording, crossing = capsys.readouterr().out.splitlines()
+    assert (Path(recording).suffix, crossing) == (".xdf", "enter beyond")
 
 
 def test_each_example_is_listed_and_says_if_it_is_not_run():

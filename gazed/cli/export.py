@@ -3,14 +3,18 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from tqdm import tqdm
 
 from gazed.errors import GazedError
-from gazed.export import bids, tables
+from gazed.export import bids, tables, trial_tables
 from gazed.export.files import check_free
+from gazed.export.looking import Looking
 from gazed.storage.recording import Block, Recording
+
+_FILES = ("csv", "events", "trials", "fixations", "report")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,8 +23,10 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("what to write").add_argument
     add("--csv", type=Path, metavar="FILE", help="a row for each device sample")
     add("--events", type=Path, metavar="FILE", help="CSV: markers, fixations, saccades and blinks")
+    add("--trials", type=Path, metavar="FILE", help="CSV: a row for each trial and area")
+    add("--fixations", type=Path, metavar="FILE", help="CSV: a row for each fixation")
     add("--bids", type=Path, metavar="FOLDER", help="a new BIDS dataset, or one to add to")
-    add("--report", type=Path, metavar="FILE", help="HTML: calibration, drift and data loss")
+    add("--report", type=Path, metavar="FILE", help="HTML: quality, scanpaths and methods")
     add("--force", action="store_true", help="replace files that exist")
     add = parser.add_argument_group("BIDS labels").add_argument
     add("--subject", help="default: the participant's label")
@@ -34,9 +40,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    files = [path for path in (arguments.csv, arguments.events, arguments.report) if path]
+    files = [path for name in _FILES if (path := getattr(arguments, name))]
     if not files and not arguments.bids:
-        raise GazedError("Say what to write: --csv, --events, --bids or --report.")
+        raise GazedError(
+            "Say what to write: --csv, --events, --trials, --fixations, --bids or --report."
+        )
     if len({path.resolve() for path in (*files, arguments.recording)}) <= len(files):
         raise GazedError("The recording and each file to write need names of their own.")
     for path in files:
@@ -67,10 +75,16 @@ def _write(arguments: Namespace) -> None:
         tables.write_samples(recording, with_progress(recording), arguments.csv)
     if arguments.events:
         tables.write_events(recording, arguments.events)
+    looking = cache(lambda: Looking(recording, with_progress(recording)))
+    if arguments.trials:
+        trial_tables.write_trials(looking(), arguments.trials)
+        warnings += ["The recording has no trials."] * (not looking().schedule.trials)
+    if arguments.fixations:
+        trial_tables.write_fixations(looking(), arguments.fixations)
     if arguments.report:
         from gazed.export.report import write_report
 
-        write_report(recording, with_progress(recording), arguments.report)
+        write_report(looking(), with_progress(recording), arguments.report)
     for warning in recording.warnings + warnings:
         print(f"gazed: {warning}", file=sys.stderr)
 

@@ -121,7 +121,7 @@ class Run:
         }
 
     def _write_experiment_events(self, start: float) -> None:
-        columns = _EVENT_COLUMNS | {"message": {"Description": "A marker, or a mapper's id."}}
+        columns = _EVENT_COLUMNS | {"message": {"Description": "A marker, or an id."}}
         with creating(self._path("events.tsv")) as file:
             file.write("\t".join(["onset", "duration", *columns]).encode() + b"\n")
             for event in experiment_events(self.recording):

@@ -1,9 +1,12 @@
 """What the exports share: files that appear whole or not at all, and fast text from numbers."""
 
+import csv
+import io
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -46,6 +49,22 @@ def inert(text: str | None) -> str | None:
     if text and _FORMULA.match(text) and not _NUMBER.fullmatch(text):
         return f"'{text}"
     return text
+
+
+def write_table(path: Path, names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """CSV in which users' text stays text."""
+    # With a byte order mark, spreadsheets read it as UTF-8.
+    with creating(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+        csv.writer(text).writerows(
+            [inert(value) if isinstance(value, str) else value for value in row]
+            for row in chain([names], rows)
+        )
+
+
+def cell(value: object) -> bytes:
+    """A user's text or number, as one cell of CSV."""
+    csv.writer(text := io.StringIO()).writerow([inert(str(value))])
+    return text.getvalue().removesuffix("\r\n").encode()
 
 
 def lines(columns: Sequence[list[Any]], separator: bytes, missing: bytes) -> bytes:

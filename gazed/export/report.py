@@ -1,9 +1,7 @@
 """One self-contained HTML page about a recording's quality. It has no scripts and loads nothing."""
 
-import base64
-import io
+import json
 from collections.abc import Callable, Iterable, Sequence
-from datetime import timedelta
 from html import escape
 from pathlib import Path
 
@@ -11,17 +9,24 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gazed.angles import Floats
 from gazed.calibration.plots import draw_targets
 from gazed.export.files import creating
+from gazed.export.looking import Looking
+from gazed.export.methods import paragraph
+from gazed.export.page import NONE, clock, degrees, fact_table, image, row_table, when
 from gazed.export.quality import KINDS, Quality, measure
+from gazed.export.report_trials import heat_maps, loss_in_trials, scanpaths
 from gazed.export.sittings import sittings
 from gazed.export.timeline import results, swaps, validations
+from gazed.session.facts import Collected
 from gazed.storage.recording import Block, Message, Recording
 
 MAX_PLOTS = 12
 MAX_ROWS = 200
 MAX_BARS = 240
 _COLOURS = ("#cfe3f1", "#e69f00", "#d55e00", "#0072b2", "#bbbbbb", "#222222")
+_PURSUIT = "{kept_share:.0%} of the samples kept, lag {lag_ms:.0f} ms, coverage {coverage:.0%}"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: white;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
@@ -36,7 +41,8 @@ section img { width: 29rem } section table { max-width: 30rem }
 """
 
 
-def write_report(recording: Recording, blocks: Iterable[Block], path: Path) -> None:
+def write_report(looking: Looking, blocks: Iterable[Block], path: Path) -> None:
+    recording = looking.recording
     quality = measure(recording, blocks)
     title = escape(recording.path.name)
     parts = [
@@ -44,7 +50,9 @@ def write_report(recording: Recording, blocks: Iterable[Block], path: Path) -> N
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
         *(f'<p class="warning">{escape(warning)}</p>' for warning in recording.warnings),
-        _facts(_summary(recording, quality)),
+        fact_table(_summary(recording, quality)),
+        "<h2>For a methods section</h2>",
+        f"<p>{escape(paragraph(looking, quality))}</p>",
         "<h2>Calibration</h2>",
         _passes(recording, quality, results(recording), _fit),
         "<h2>Validation</h2>",
@@ -53,6 +61,12 @@ def write_report(recording: Recording, blocks: Iterable[Block], path: Path) -> N
         _drift(quality),
         "<h2>Data loss</h2>",
         _loss(quality),
+        "<h2>Trials</h2>",
+        loss_in_trials(looking, quality) + heat_maps(looking) + scanpaths(looking)
+        if looking.schedule.trials
+        else NONE,
+        "<h2>Marks</h2>",
+        _marks(recording, quality),
         "<h2>Mappers and failed commands</h2>",
         _log(recording, quality),
     ]
@@ -73,7 +87,7 @@ def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
     return {
         "Participant, task": "; ".join(people) or "not given",
         "Started": recording.started or "not recorded",
-        "Length": f"{_clock(quality.duration_s)}, {recording.sample_count:,} samples",
+        "Length": f"{clock(quality.duration_s)}, {recording.sample_count:,} samples",
         "Tracker": f"{name}, {device['rate_hz']:g} Hz",
         "Screen": camera if recording.setup.scene else display,
         "Gaze": recording.origin,
@@ -88,17 +102,32 @@ def _passes(
 ) -> str:
     """The latest calibrations or validations, each as a picture beside its figures."""
     if not messages:
-        return "<p>The recording has none.</p>"
+        return NONE
     parts = [f"<p>The last {MAX_PLOTS} of {len(messages)}.</p>"] * (len(messages) > MAX_PLOTS)
     for message in messages[-MAX_PLOTS:]:
-        when = {"Time": _when(message["t"], quality), "Mapper": message["mapper"] or "none"}
+        about = {"Time": when(message["t"], quality), "Mapper": message["mapper"] or "none"}
         picture = ""
-        if message["targets"]:
+        path = _path_of(recording, message)
+        if message["targets"] or len(path):
             figure = Figure((5, 4.2), layout="constrained")
-            draw_targets(figure.add_subplot(), recording.screen, message["targets"], "")
-            picture = _image(figure, "Each target, with a line to the gaze that was measured")
-        parts.append(f"<section>{picture}{_facts(when | describe(message))}</section>")
+            draw_targets(axes := figure.add_subplot(), recording.screen, message["targets"], "")
+            axes.plot(path[:, 1], path[:, 2], color="black", linewidth=1)
+            described = "Each target, with a line to the gaze that was measured"
+            picture = image(figure, "The moving target's path" if len(path) else described)
+        parts.append(f"<section>{picture}{fact_table(about | describe(message))}</section>")
     return "\n".join(parts)
+
+
+def _path_of(recording: Recording, result: Message) -> Floats:
+    """Rows of t, x and y: where the target of a pursuit calibration went."""
+    paths: dict[str | None, Sequence[Sequence[float]]] = {}
+    for fact, session in recording.moments if result.get("pursuit") else ():
+        if isinstance(fact, Collected) and fact.id:
+            paths[fact.id] = paths[None] = fact.path
+        elif session.result == result:
+            samples = session.active.samples if session.active and not session.refusal else None
+            return np.reshape(paths.get(samples, ()), (-1, 3))
+    return np.empty((0, 3))
 
 
 def _fit(result: Message) -> dict[str, str]:
@@ -106,8 +135,8 @@ def _fit(result: Message) -> dict[str, str]:
     facts = {
         "Outcome": "accepted" if result["accepted"] else f"refused. {' '.join(result['reasons'])}",
         "Kind": result["kind"],
-        "Cross-validated error": _degrees(result["error_deg"]),
-        "Pursuit": pursuit and f"{pursuit['kept_share']:.0%} of the samples kept",
+        "Cross-validated error": degrees(result["error_deg"]),
+        "Pursuit": pursuit and _PURSUIT.format_map(pursuit),
         "Notes": " ".join(result["notes"]),
     }
     return {name: value for name, value in facts.items() if value}
@@ -118,10 +147,10 @@ def _validation(validation: Message) -> dict[str, str]:
     verdict = "passed" if validation["passed"] else "failed"
     return {
         "Outcome": " ".join([f"{verdict}.", *validation["reasons"]]),
-        "Limit": _degrees(validation["limit_deg"]),
-        "Accuracy": _degrees(validation["accuracy_deg"]),
-        "Precision, RMS": _degrees(validation["precision_rms_deg"]),
-        "Precision, SD": _degrees(validation["precision_sd_deg"]),
+        "Limit": degrees(validation["limit_deg"]),
+        "Accuracy": degrees(validation["accuracy_deg"]),
+        "Precision, RMS": degrees(validation["precision_rms_deg"]),
+        "Precision, SD": degrees(validation["precision_sd_deg"]),
         "Data loss": "unknown" if loss is None else f"{loss:.1%}",
     } | ({"Notes": " ".join(validation["notes"])} if validation.get("notes") else {})
 
@@ -143,7 +172,7 @@ def _drift(quality: Quality) -> str:
                 axes.plot(t, values, style[0], color=style[1:], markersize=4, label=purpose)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     table = [
-        (purpose, len(errors), _degrees(float(np.median(errors))), _degrees(max(errors)))
+        (purpose, len(errors), degrees(float(np.median(errors))), degrees(max(errors)))
         for purpose in styles
         if (errors := [o.error_deg for o in quality.offsets if o.purpose == purpose])
     ]
@@ -152,8 +181,8 @@ def _drift(quality: Quality) -> str:
         "discarded targets, and anchors that were held back or undone, are left out. Live gaze "
         "had not yet learnt from an anchor when it was measured there. Refitted gaze has, so "
         "judge that by the checks.</p>"
-        + _image(figure, "Offset from each known target over time")
-        + _table(("Windows", "Number", "Median error", "Largest error"), table)
+        + image(figure, "Offset from each known target over time")
+        + row_table(("Windows", "Number", "Median error", "Largest error"), table)
     )
 
 
@@ -176,8 +205,8 @@ def _loss(quality: Quality) -> str:
         if seconds
     ]
     return (
-        _image(figure, "The state of the gaze over time")
-        + _table(("State", "Time", "Share"), rows)
+        image(figure, "The state of the gaze over time")
+        + row_table(("State", "Time", "Share"), rows)
         + f"<p>Gaps in the samples: {quality.gaps}.</p>"
     )
 
@@ -185,9 +214,26 @@ def _loss(quality: Quality) -> str:
 def _log(recording: Recording, quality: Quality) -> str:
     log = [(t, mapper or "no mapper", why) for t, mapper, why in swaps(recording)]
     log += [(m["t"], "failed", str(m.get("error"))) for m in recording.about("command.error")]
-    rows = [(_when(t, quality), *rest) for t, *rest in sorted(log, key=lambda row: row[0])]
+    rows = [(when(t, quality), *rest) for t, *rest in sorted(log, key=lambda row: row[0])]
+    return _last_rows(("Time", "What", "Why"), rows)
+
+
+def _marks(recording: Recording, quality: Quality) -> str:
+    marks = [m for m in recording.about("marker") if '"cmd"' not in str(m["text"])]
+    rows = [
+        (
+            when(m["t"], quality),
+            str(m["text"])[:200],
+            json.dumps(m.get("keys", {}), ensure_ascii=False)[1:-1][:200],
+        )
+        for m in marks
+    ]
+    return _last_rows(("Time", "Text", "Keys"), rows) if rows else NONE
+
+
+def _last_rows(names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     note = f"<p>The last {MAX_ROWS} of {len(rows)}.</p>" * (len(rows) > MAX_ROWS)
-    return note + _table(("Time", "What", "Why"), rows[-MAX_ROWS:])
+    return note + row_table(names, rows[-MAX_ROWS:])
 
 
 def _time_axis(axes: Axes, quality: Quality) -> float:
@@ -195,34 +241,3 @@ def _time_axis(axes: Axes, quality: Quality) -> float:
     unit_s, unit = (60, "minutes") if quality.duration_s > 300 else (1, "seconds")
     axes.set(xlim=(0, max(quality.duration_s, 1) / unit_s), xlabel=unit)
     return unit_s
-
-
-def _when(t: float, quality: Quality) -> str:
-    seconds = t - quality.start
-    return _clock(seconds) if seconds > -1 else "before the recording"
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=max(0, round(seconds))))
-
-
-def _degrees(value: float | None) -> str:
-    return "unknown" if value is None else f"{value:.2f}°"
-
-
-def _facts(facts: dict[str, str]) -> str:
-    rows = (f"<tr><th>{name}<td>{escape(str(value))}" for name, value in facts.items())
-    return f"<table>{''.join(rows)}</table>"
-
-
-def _table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    head = "".join(f"<th>{name}" for name in names)
-    body = "".join("<tr>" + "".join(f"<td>{escape(str(cell))}" for cell in row) for row in rows)
-    return f"<table><tr>{head}{body}</table>"
-
-
-def _image(figure: Figure, description: str) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=140)
-    encoded = base64.b64encode(png.getvalue()).decode()
-    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gazed.export.schedule import Schedule
 from gazed.session import facts
 from gazed.session.records import Body, Look
 from gazed.session.views import why_in_use
@@ -21,7 +22,10 @@ class Happening(NamedTuple):
     amplitude_deg: float | None = None
     peak_velocity_deg_s: float | None = None
     keys: str | None = None
-    """A marker's own keys, as JSON."""
+    """A marker's own keys or a trial's variables, as JSON."""
+    start_x: float | None = None
+    start_y: float | None = None
+    """Where a saccade set out. Its `x` and `y` are where it landed."""
 
 
 class Shown(NamedTuple):
@@ -39,12 +43,14 @@ def eye_events(recording: Recording) -> Iterator[Happening]:
             event["duration_s"],
             event["topic"].removeprefix("event."),
             "cut" if event.get("cut") else None,
-            *(event.get(key) for key in Happening._fields[4:-1]),
+            *map(
+                event.get, Happening._fields[4 : None if event["topic"] == "event.saccade" else -2]
+            ),
         )
 
 
 def experiment_events(recording: Recording) -> list[Happening]:
-    """The experiment's markers, the windows in which a target was fixated, and mapper changes."""
+    """Markers, trials, the windows in which a target was fixated, and mapper changes."""
     at = recording.file_time
     found = [
         Happening(at(look.start), max(0.0, look.end - look.start), purpose, fate, look.x, look.y)
@@ -54,6 +60,9 @@ def experiment_events(recording: Recording) -> list[Happening]:
     for m in recording.about("marker"):
         keys = json.dumps(m["keys"], ensure_ascii=False) if "keys" in m else None
         found.append(Happening(at(m["t"]), 0.0, "marker", str(m["text"]), keys=keys))
+    for trial in Schedule(recording).trials:
+        keys, duration_s = json.dumps(trial.variables, ensure_ascii=False), trial.end - trial.start
+        found.append(Happening(at(trial.start), duration_s, "trial", str(trial.id), keys=keys))
     return sorted(found, key=lambda happening: happening.t)
 
 

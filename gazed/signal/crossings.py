@@ -46,11 +46,11 @@ class Layout:
         self._cell = [CELL_DEG / degrees for degrees in flat_deg(screen)]
         boxes = chain.from_iterable([area.rect or area.box(screen) for area in areas])
         self._boxes = np.fromiter(boxes, float, 4 * len(areas)).reshape(-1, 4).T
-        self._near: dict[tuple[float, float], dict[str, Depth]] = {}
+        self._near: dict[tuple[float, float], list[tuple[Area, Depth]]] = {}
         self._depths: dict[int, Depth] = {}
 
-    def near(self, x: float, y: float) -> dict[str, Depth]:
-        """By name, at least every area that is within half a cell."""
+    def near(self, x: float, y: float) -> list[tuple[Area, Depth]]:
+        """At least every area that is within half a cell."""
         width, height = self._cell
         # No area is this far off the screen, and so the cells are few.
         column, row = cell = min(max(x, -5), 5) // width, min(max(y, -5), 5) // height
@@ -58,16 +58,16 @@ class Layout:
             left, top, right, bottom = self._boxes
             across = (left <= (column + 1.5) * width) & (right >= (column - 0.5) * width)
             down = (top <= (row + 1.5) * height) & (bottom >= (row - 0.5) * height)
-            self._near[cell] = found = {}
+            self._near[cell] = found = []
             for index in np.flatnonzero(across & down).tolist():
                 if index not in self._depths:
                     self._depths[index] = self._areas[index].depth(self._screen)
-                found[self._areas[index].name] = self._depths[index]
+                found.append((self._areas[index], self._depths[index]))
         return self._near[cell]
 
-    def at(self, x: float, y: float) -> list[str]:
-        """The names of the areas that hold a position."""
-        return [name for name, depth in self.near(x, y).items() if depth(x, y) >= 0]
+    def at(self, x: float, y: float) -> list[Area]:
+        """The areas that hold a position."""
+        return [area for area, depth in self.near(x, y) if depth(x, y) >= 0]
 
 
 class _Edge:
@@ -108,7 +108,7 @@ class Crossings:
         found: Sequence[Crossing] = ()
         if t >= self._due_t or t > self._lost_t:
             found = self._catch_up(t)
-        if x is None or y is None:
+        if x is None or y is None or x != x:
             return found
         self._recent.append((x, y))
         self._lost_t = t + BLINK_S[1]
@@ -145,8 +145,8 @@ class Crossings:
             self._measure_noise(t)
         edges, clear_deg, calm_deg = self._edges, self._clear_deg, CELL_DEG / 2
         left, entered = [], []
-        for name, depth in layout.near(x, y).items():
-            if name not in edges:
+        for area, depth in layout.near(x, y):
+            if (name := area.name) not in edges:
                 if (outside_deg := -depth(x, y)) <= 0:
                     edges[name] = _Edge(depth, True)
                     entered.append(Crossing(t, "enter", name, self._trial, t))

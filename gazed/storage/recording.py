@@ -181,6 +181,8 @@ class Recording:
         for event in chain((each for each in every if each["topic"] != "event.area"), [None]):
             if start and (event is None or event["phase"] == "start"):
                 yield from self._cut_off(start, event["t"] if event else np.inf)
+            elif start and event:
+                event |= {"start_x": start.get("x"), "start_y": start.get("y")}
             start = event if event and event["phase"] == "start" else None
             if event and not start and not event["aborted"]:
                 yield from [event] * self._within(event["t"] - event["duration_s"] / 2)

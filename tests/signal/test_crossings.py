@@ -30,7 +30,7 @@ def test_each_shape_holds_what_plain_geometry_says():
             "L": x > 0.1 and y > 0.1 and ((x < 0.6 and y < 0.3) or (x < 0.3 and y < 0.9)),
             "triangle": x < 1 and y < 1 and x + y > 1,
         }
-        assert layout.at(x, y) == [name for name in truth if truth[name]]
+        assert [area.name for area in layout.at(x, y)] == [name for name in truth if truth[name]]
 
 
 def test_an_area_knows_its_centre_and_size():

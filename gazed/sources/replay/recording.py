@@ -1,5 +1,6 @@
 """An XDF recording as a tracker: the same samples, in the same reads, through the same mappers."""
 
+import asyncio
 import math
 from bisect import bisect_left, bisect_right
 from collections import deque
@@ -10,7 +11,8 @@ import numpy as np
 
 from gazed.pose import POSE_CHANNELS, Pose
 from gazed.samples import STRAIGHT_AFTER_S, Sample
-from gazed.session.facts import Fact
+from gazed.session.facts import Fact, Snapshot, TrialEnded
+from gazed.session.records import Body
 from gazed.session.state import Session
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.replay.pacing import Pacer, ReplaySettings
@@ -53,6 +55,7 @@ class Driver(BaseDriver[RecordingSettings]):
     async def run(self, feed: Feed) -> None:
         moments, markers = deque(self._moments), deque(self._markers)
         pacer, seq, last_t, session = None, -1, -math.inf, Session.new(0.0)
+        shown = session
         pose = next(poses := self._poses(), None)
         for read in self._reads():
             first, before = read[0], session
@@ -61,7 +64,12 @@ class Driver(BaseDriver[RecordingSettings]):
             if first.seq < seq:
                 session = Session.new(first.t)  # The daemon was restarted.
             while moments and _is_due(moments[0].fact, first):
-                session = moments.popleft().session
+                fact, session = moments.popleft()
+                if command := _display_command(fact, shown, session):
+                    old = isinstance(fact, Snapshot) or not session.areas_t
+                    feed.command(command, (first.t if old else session.areas_t) + pacer.shift_s)
+                    await asyncio.sleep(0)  # in which it is carried out
+                shown = session
             silent = bisect_right(self._silences, last_t) < bisect_left(self._silences, first.t)
             if silent or first.seq != seq:
                 feed.interrupt()
@@ -94,6 +102,19 @@ class Driver(BaseDriver[RecordingSettings]):
             *whole, held = [held + first, *rest] if goes_on else [held, first, *rest]
             yield from filter(None, whole)
         yield from filter(None, [held])
+
+
+def _display_command(fact: Fact, before: Session, after: Session) -> Body | None:
+    """What the experiment said. No area is an anchor, since the recorded mappers have those."""
+    if (after.trial, after.areas) == (before.trial, before.areas):
+        return None
+    areas = [msgspec.structs.replace(area, anchor=False) for area in after.areas]
+    shown = {"cmd": "areas", "areas": msgspec.to_builtins(areas)}
+    if after.trial == before.trial:
+        return shown
+    if after.trial:
+        return after.trial.variables | shown | {"cmd": "trial", "id": after.trial.id}
+    return (fact.variables if isinstance(fact, TrialEnded) else {}) | {"cmd": "end_trial"}
 
 
 def _silences(recording: Recording) -> list[float]:
