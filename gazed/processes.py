@@ -15,8 +15,9 @@ import socket
 import threading
 import traceback
 from collections.abc import AsyncIterator, Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing.connection import Connection
+from multiprocessing.context import SpawnContext
 from typing import Any, Self
 
 from gazed import system
@@ -55,9 +56,7 @@ class Child:
         return self
 
     def _spawn(self, line: socket.socket) -> None:
-        # Or the new interpreter would import from the working directory, where others may write.
-        os.environ["PYTHONSAFEPATH"] = "1"
-        self._process = multiprocessing.get_context("spawn").Process(
+        self._process = _spawning().Process(
             target=_serve, args=(self._name, line, self._niceness, self._computes), daemon=True
         )
         with line:
@@ -100,10 +99,25 @@ class Child:
         return kind, value
 
 
-def _serve(name: str, line: socket.socket, niceness: int, computes: bool) -> None:
+def pool(name: str, size: int) -> ProcessPoolExecutor:
+    """Children for a caller that has no loop, and many jobs of one kind."""
+    return ProcessPoolExecutor(size, _spawning(), _become_child, (name,))
+
+
+def _spawning() -> SpawnContext:
+    # Or the new interpreter would import from the working directory, where others may write.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    return multiprocessing.get_context("spawn")
+
+
+def _become_child(name: str) -> None:
     system.ignore_terminal()  # The parent decides when its children end.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     system.name_process(f"gazed {name}")
+
+
+def _serve(name: str, line: socket.socket, niceness: int, computes: bool) -> None:
+    _become_child(name)
     if niceness:
         system.lower_priority(niceness)
     with Connection(line.detach()) as parent, contextlib.suppress(EOFError, ConnectionError):

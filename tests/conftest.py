@@ -1,8 +1,12 @@
 """Keeps every test's LSL traffic on loopback, and apart from other test processes."""
 
 import os
+import signal
+import sys
 import tempfile
 from pathlib import Path
+
+import pytest
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
@@ -28,3 +32,19 @@ _config.write_text(
     "level = -3\n"
 )
 os.environ["LSLAPICFG"] = str(_config)
+
+
+@pytest.fixture
+def gazed(tmp_path, monkeypatch, capsys):
+    """Runs the command line in an empty folder, and gives its status, output and errors."""
+    from gazed.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["gazed", *map(str, arguments)])
+        return main(), *capsys.readouterr()
+
+    return run

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from gazed.errors import GazedError
 from gazed.export.files import check_free, creating
+from gazed.storage.kinds import require_kind
 from gazed.vision.footage import Footage, Frame, annotated_video, open_footage
 from gazed.vision.pupil import Pupil, PupilDetector
 
@@ -28,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    require_kind(arguments.footage, "video", "frames")
     table = arguments.csv or Path(f"{arguments.footage.resolve().stem}-pupil.csv")
     outputs = [path for path in (table, arguments.video) if path]
     if len({path.resolve() for path in (*outputs, arguments.footage)}) <= len(outputs):

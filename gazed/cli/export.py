@@ -12,6 +12,7 @@ from gazed.errors import GazedError
 from gazed.export import bids, tables, trial_tables
 from gazed.export.files import check_free
 from gazed.export.looking import Looking
+from gazed.storage.kinds import require_kind
 from gazed.storage.recording import Block, Recording
 
 _FILES = ("csv", "events", "trials", "fixations", "report")
@@ -40,6 +41,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    require_kind(arguments.recording, "xdf")
     files = [path for name in _FILES if (path := getattr(arguments, name))]
     if not files and not arguments.bids:
         raise GazedError(

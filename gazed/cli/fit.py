@@ -5,17 +5,27 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from gazed.calibration.fit import Calibration, calibrate, read_device
 from gazed.calibration.study import Samples
 from gazed.calibration.validation import judged, validate
-from gazed.cli.offline import Setup, add_options, find_setup, free_paths, phases, read_samples
+from gazed.cli.offline import (
+    Setup,
+    add_options,
+    as_config,
+    find_setup,
+    free_paths,
+    phases,
+    read_samples,
+)
 from gazed.cli.report import describe_result, describe_validation, figure
 from gazed.errors import GazedError
 from gazed.mapping.model import evenly
 from gazed.pose import to_screen
 from gazed.storage.calibrations import make_private_folder, save_calibration
+from gazed.storage.kinds import require_kind
 from gazed.storage.table import Table
 
 PLOTTED_SAMPLES = 5000
@@ -36,7 +46,7 @@ def configure(parser: ArgumentParser) -> None:
         "--csv",
         type=Path,
         metavar="FILE",
-        help="write a recording's refitted gaze, corrected by anchors on both sides of each sample",
+        help="write the file's gaze, corrected by anchors on both sides of each sample",
     )
     add(
         "--limit-deg",
@@ -50,6 +60,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if arguments.limit_deg is not None and not arguments.limit_deg > 0:
         raise GazedError(f"--limit-deg must be positive, not {arguments.limit_deg}.")
+    require_kind(arguments.file, "calibration", "xdf")
     if arguments.csv:
         _check_csv(arguments)
     table, setup, hints = _read(arguments)
@@ -120,8 +131,6 @@ def run(arguments: Namespace) -> int:
 def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     """The samples, their set-up, and anything else that the user should know."""
     path = arguments.file
-    if path.suffix.lower() == ".json":
-        raise GazedError(f"{path} is a mapper. Its samples are in the .csv file beside it.")
     if not _is_recording(path):
         table = read_samples(arguments, path)
         if "validation" in table.phase and "calibration" not in table.phase:
@@ -162,9 +171,7 @@ def _is_recording(path: Path) -> bool:
 
 
 def _check_csv(arguments: Namespace) -> None:
-    if not _is_recording(arguments.file):
-        raise GazedError("--csv needs an XDF recording, which has the samples and the anchors.")
-    if arguments.config or arguments.screen or arguments.device:
+    if _is_recording(arguments.file) and (arguments.config or arguments.screen or arguments.device):
         raise GazedError(
             "--csv uses the recording's own set-up. Leave out --config, --screen and --device."
         )
@@ -177,11 +184,19 @@ def _write_gaze(arguments: Namespace, setup: Setup) -> list[str]:
     from gazed.export.tables import write_samples
     from gazed.refit.recording import Refitted
 
-    recording = Refitted(
-        arguments.file, None, arguments.mapper or setup.mapper, setup.window_ms, with_progress
-    )
-    write_samples(recording, with_progress(recording), arguments.csv)
-    return [*recording.warnings, f"Wrote {arguments.csv}"]
+    path, warnings = arguments.file, []
+    setup = replace(setup, mapper=arguments.mapper or setup.mapper)
+    with TemporaryDirectory() as folder:
+        if not _is_recording(path):
+            from gazed.importing.run import write_recording
+            from gazed.importing.table import open_table
+
+            setup = replace(setup, limit_deg=arguments.limit_deg or setup.limit_deg)
+            source = open_table(path, as_config(arguments, setup), setup.window_ms)
+            warnings = write_recording(source, path := Path(folder, "imported.xdf")).warnings
+        recording = Refitted(path, None, setup.mapper, setup.window_ms, with_progress)
+        write_samples(recording, with_progress(recording), arguments.csv)
+    return [*warnings, *recording.warnings, f"Wrote {arguments.csv}"]
 
 
 def _folder(arguments: Namespace, setup: Setup) -> Path:

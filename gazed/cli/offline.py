@@ -10,13 +10,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from gazed.calibration.collection import WINDOW_MS
 from gazed.calibration.cutting import cut_windows
 from gazed.calibration.data import checked
 from gazed.calibration.fit import Calibration, read_device
 from gazed.calibration.study import Samples
-from gazed.config import ScreenSettings, load_config
+from gazed.config import CalibrationSettings, Config, ScreenSettings, load_config
 from gazed.errors import GazedError
-from gazed.profiles import device_facts, load_profile
+from gazed.profiles import SourceSettings, device_facts, load_profile
 from gazed.records import parse
 from gazed.samples import MIN_CONFIDENCE
 from gazed.screen import Screen
@@ -109,6 +110,22 @@ def read_samples(arguments: Namespace, path: Path) -> Table:
     if arguments.device:
         least = read_device(arguments.device).min_confidence
     return read_table(path, least)
+
+
+def as_config(arguments: Namespace, setup: Setup) -> Config:
+    """That of a daemon which would calibrate as this set-up does."""
+    profile = load_profile(arguments.device) if arguments.device else {}
+    keys = {"device": "replay", "driver": "replay", "model": "Imported", "rate_hz": 100}
+    config = Config(msgspec.convert(keys, SourceSettings), setup.screen)
+    config = load_config(arguments.config) if arguments.config else config
+    keys = config.setup().source | {
+        key: value
+        for key, value in (setup.facts | profile).items()
+        if key in SourceSettings.__struct_fields__
+    }
+    window_ms = setup.window_ms or WINDOW_MS
+    calibration = CalibrationSettings(window_ms, setup.mapper, limit_deg=setup.limit_deg)
+    return replace(config, source=msgspec.convert(keys, SourceSettings), calibration=calibration)
 
 
 def read_screen(path: Path) -> Screen:

@@ -27,7 +27,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from gazed.daemon.problems import Throttle, log
     from gazed.daemon.service import serve
+    from gazed.storage.kinds import require_kind
 
+    require_kind(arguments.config, "configuration")
     # A thread writes the log: a terminal stands still after Ctrl-S, and on Windows after a click.
     lines: SimpleQueue[logging.LogRecord] = SimpleQueue()
     handler, writer = QueueHandler(lines), QueueListener(lines, logging.StreamHandler())

@@ -60,7 +60,9 @@ def reigns(moments: Sequence[Moment], fits: dict[str, Fit], excerpts: Excerpts) 
     found, before = [Reign(-math.inf, None)], Session.new(0.0)
     for moment in moments:
         fact, session = moment
-        while waiting and waiting[-1].collected.began <= fact.t:
+        # In virtual time, what came just before a calibration can bear the same time.
+        until = fact.t if isinstance(fact, facts.Began) else math.nextafter(fact.t, -math.inf)
+        while waiting and waiting[-1].collected.began <= until:
             found.append(Reign(fact.t, waiting.pop()))
         fit = fits.get(session.active.samples or "") if session.active else None
         if _takes_over(fact, before, session) and (fit is not found[-1].fit or _is_choice(fact)):

@@ -43,6 +43,7 @@ class PupilDatum(Protocol):
     def timestamp(self) -> float: ...
 
 
+T = TypeVar("T")
 D = TypeVar("D", bound=PupilDatum)
 
 
@@ -82,8 +83,14 @@ class PlData:
         Capture writes them so. Player writes one eye after the other, and such a file is read
         through once before this returns.
         """
-        parts = (self._decoded(self.records(*span), topics, decode) for span in self._spans(topics))
+        spans = (self.records(*span) for span in self._spans(topics))
+        parts = (self._decoded((r for r in span if r.topic in topics), decode) for span in spans)
         return heapq.merge(*map(self._timely, parts), key=attrgetter("timestamp"))
+
+    def messages(self, kind: type[T]) -> Iterator[T]:
+        """Every datum, as this type."""
+        decode = msgspec.msgpack.Decoder(kind).decode
+        return (datum for _, datum in self._decoded(self.records(), decode))
 
     def _spans(self, topics: Collection[str]) -> list[tuple[int, float]]:
         """One for each topic, or the whole file if they are mixed."""
@@ -97,14 +104,13 @@ class PlData:
         return list(spans.values())
 
     def _decoded(
-        self, records: Iterable[Record], topics: Collection[str], decode: Callable[[bytes], D]
-    ) -> Iterator[tuple[int, D]]:
-        for position, topic, packed in records:
-            if topic in topics:
-                try:
-                    yield position, decode(packed)
-                except _UNREADABLE:
-                    self.damage.add(position)
+        self, records: Iterable[Record], decode: Callable[[bytes], T]
+    ) -> Iterator[tuple[int, T]]:
+        for position, _, packed in records:
+            try:
+                yield position, decode(packed)
+            except _UNREADABLE:
+                self.damage.add(position)
 
     def _timely(self, data: Iterator[tuple[int, D]]) -> Iterator[D]:
         """Without those whose time is impossible, which would hold up all that follow."""

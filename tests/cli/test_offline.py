@@ -2,7 +2,6 @@
 
 import csv
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +9,9 @@ import pytest
 
 from gazed.calibration.layouts import layout
 from gazed.calibration.study import Summary, Trial, choose_layouts
-from gazed.cli.main import main
 from tests.recordings import read_csv
 from tests.rig import GRID, SCREEN, Daemon, until
 from tests.virtual import VirtualDaemon
-
-
-@pytest.fixture
-def gazed(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["gazed", *map(str, arguments)])
-        return main(), *capsys.readouterr()
-
-    return run
 
 
 def record(path, seed=0, gain=1, pixels=1):
@@ -115,7 +101,6 @@ def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
         ("fit data/a.csv --mapper svm", "mean 'svr'"),
         ("fit data/a.csv --screen data/a.csv", "must be UTF-8 JSON"),
         ("fit alone.csv", "screen's geometry"),
-        ("fit data/a.csv --csv gaze.csv", "needs an XDF"),
         ("fit centred/a.csv", "from 0 to 1"),
         ("fit data/slip.txt", "almost `phase`"),
         ("fit absent.xdf", "No such file"),
@@ -188,3 +173,17 @@ def test_rejected_models_leave_the_mean_but_not_the_median():
     figures = [(1, 0.9, 0.9), (3, 0.5, 0.5), (20, 0.9, -1), (None, None, None)]
     summary = Summary.of([Trial("a", "linear", (), *each) for each in figures])
     assert summary == Summary(2, pytest.approx(2**0.5), 11.5, 0.5)
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_calibration_file_gives_gaze_for_each_row(gazed, tmp_path, is_cut):
+    path = record(tmp_path / "data" / "a.csv")
+    header, *lines = path.read_text().splitlines()
+    rows = [n for n in range(len(lines)) if not is_cut or 30 <= n % 50 < 42]
+    path.write_text("\n".join([header, *(lines[n] for n in rows)]))
+    assert gazed("fit", path, "--csv", "gaze.csv")[::2] == (0, "")
+    gaze = np.genfromtxt("gaze.csv", delimiter=",", names=True, dtype=None)
+    looked_at = np.roll(np.repeat(layout(29), 50, axis=0), 10, axis=0)[rows]
+    assert gaze["t"].tolist() == [n / 25 for n in rows]
+    assert set(gaze["state"]) == {"ok"}
+    assert np.abs(np.c_[gaze["x"], gaze["y"]] - looked_at).max() < 0.015

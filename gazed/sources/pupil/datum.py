@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from gazed.errors import GazedError
 from gazed.samples import Sample, is_seen
 
-EYE_IDS = {"right": 0, "left": 1}
+EYE_IDS: dict[str, Literal[0, 1]] = {"right": 0, "left": 1}
 FRESH_PERIODS = 2.5
 FRESH_S = (0.025, 0.06)
 """The other eye's last value counts for that many periods, within these bounds."""

@@ -4,8 +4,11 @@ import asyncio
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
+from numpy.typing import ArrayLike
 
+from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.profiles import SourceSettings
 
@@ -13,6 +16,15 @@ from gazed.profiles import SourceSettings
 class ReplaySettings(SourceSettings, kw_only=True, frozen=True):
     file: Path
     speed: Annotated[float, Meta(ge=1, le=1000)] = 1.0
+
+
+def usual_rate_hz(t: ArrayLike, path: Path) -> float:
+    """Of one eye's samples in a file, whatever gaps they have."""
+    steps_s = np.diff(np.unique(t))
+    if not len(steps_s) or not 1 / 20_000 <= np.median(steps_s) <= 1:
+        raise GazedError(f"{path} must have 1 to 20000 samples a second, with times in seconds.")
+    usual_s = steps_s[steps_s <= min(np.percentile(steps_s, 95), 1)].mean()
+    return min(round(float(1 / usual_s), 1), 20_000)
 
 
 class Pacer:

@@ -1,21 +1,57 @@
-"""Replays a Pupil recording's `pupil.pldata`, or the `offline_pupil.pldata` that Player made."""
+"""A Pupil recording's `pupil.pldata`, or Player's `offline_pupil.pldata`, to replay or import."""
 
 import asyncio
 import math
-import statistics
-from itertools import islice, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from gazed.errors import GazedError
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pupil.datum import EYE_IDS, Eyes, decode_datum, topics
-from gazed.sources.replay.pacing import Pacer, ReplaySettings
+from gazed.sources.pupil.datum import EYE_IDS, Datum, Eyes, decode_datum, topics
+from gazed.sources.replay.pacing import Pacer, ReplaySettings, usual_rate_hz
 from gazed.storage.pldata import PlData
 
 RATE_DATA = 400
 STEPS_S = (-1.0, 30.0)
 """A step between timestamps that is outside these is a reset of Pupil's clock."""
+
+
+class PupilData:
+    def __init__(self, path: Path, eyes: Sequence[str]) -> None:
+        self.file, self.resets = PlData(path), 0
+        # Before Capture 2.0 a frame had one datum, whose topic did not name its detector.
+        self._topics = [name for new in topics(eyes) for name in (new, new.removesuffix(".2d"))]
+
+    def rate_hz(self) -> float:
+        first = list(islice(self.file.pupils(self._topics, decode_datum), RATE_DATA))
+        stamps = max(([d.timestamp for d in first if d.id == id_] for id_ in (0, 1)), key=len)
+        if len(stamps) < 2:
+            raise GazedError(
+                f"{self.file.path} has no 2d pupil data. Give the pupil.pldata of a recording, or "
+                "Player's offline_pupil.pldata."
+            )
+        return usual_rate_hz(stamps, self.file.path)
+
+    def timeline(
+        self, rate_hz: float, steps_s: tuple[float, float] = STEPS_S
+    ) -> Iterator[tuple[Datum, float]]:
+        """Each datum with its clock's origin, on a time that starts at 0 and is never reset."""
+        origins: list[float] = []
+        t, self.resets = -1 / rate_hz, 0
+        for datum in self.file.pupils(self._topics, decode_datum):
+            # Around a reset, one eye's data may still bear the clock that the other has left.
+            for origin in origins:
+                if steps_s[0] < datum.timestamp - origin - t < steps_s[1]:
+                    break
+            else:
+                self.resets += bool(origins)
+                origin = datum.timestamp - t - 1 / rate_hz
+                origins = [origin, *origins[:1]]
+            t = datum.timestamp - origin
+            yield datum, origin
 
 
 class Driver(BaseDriver[ReplaySettings]):
@@ -25,38 +61,22 @@ class Driver(BaseDriver[ReplaySettings]):
     @classmethod
     def complete(cls, settings: ReplaySettings) -> ReplaySettings:
         eyes = tuple(EYE_IDS) if settings.eyes == ("both",) else settings.eyes
-        settings = replace(settings, eyes=eyes, unit="normalized", pupil_unit="pixels")
-        first = islice(PlData(settings.file).pupils(topics(eyes), decode_datum), RATE_DATA)
-        data = sorted((datum.id, datum.timestamp) for datum in first)
-        steps = [b - a for (i, a), (j, b) in pairwise(data) if i == j and b > a]
-        if not steps:
-            raise GazedError(
-                f"{settings.file} has no 2d pupil data. Give the pupil.pldata of a recording "
-                "made by Pupil Capture 2.0 or later."
-            )
-        return replace(settings, rate_hz=min(20_000, max(1, round(1 / statistics.median(steps)))))
+        rate_hz = PupilData(settings.file, eyes).rate_hz()
+        return replace(settings, eyes=eyes, unit="normalized", pupil_unit="pixels", rate_hz=rate_hz)
 
     async def run(self, feed: Feed) -> None:
-        settings, file = self.settings, PlData(self.settings.file)
-        data = await asyncio.to_thread(file.pupils, topics(settings.eyes), decode_datum)
+        settings, data = self.settings, PupilData(self.settings.file, self.settings.eyes)
+        timeline = data.timeline(settings.rate_hz)
+        # Player's file is read through before its first datum comes.
+        first = await asyncio.to_thread(list, islice(timeline, 1))
         eyes, pacer = Eyes(settings.eyes, settings.min_confidence), Pacer(0.0, settings.speed)
-        origins: list[float] = []
-        t = -1 / settings.rate_hz
-        for datum in data:
-            self._count(file)
-            # Around a reset, one eye's data may still bear the clock that the other has left.
-            times = [datum.timestamp - origin for origin in origins]
-            if plausible := [new for new in times if STEPS_S[0] < new - t < STEPS_S[1]]:
-                t = plausible[0]
-            else:
-                if origins:
-                    self.losses["clock_resets"] += 1
-                t += 1 / settings.rate_hz
-                origins = [datum.timestamp - t, *origins[:1]]
-            await pacer.until(t)
+        for datum, origin in chain(first, timeline):
+            self._count(data)
+            await pacer.until(t := datum.timestamp - origin)
             feed.samples([eyes.sample(datum, t + pacer.shift_s)])
-        self._count(file)
+        self._count(data)
 
-    def _count(self, file: PlData) -> None:
-        if file.damage:
-            self.losses["damaged"] = len(file.damage)
+    def _count(self, data: PupilData) -> None:
+        for cause, count in (("damaged", len(data.file.damage)), ("clock_resets", data.resets)):
+            if count:
+                self.losses[cause] = count
