@@ -13,14 +13,16 @@ from gazed.bound import Bound
 from gazed.calibration.data import ROWS_PER_FIXATION, checked
 from gazed.calibration.drift import Track, Verdict
 from gazed.calibration.gate import Report
-from gazed.calibration.head import held_still, split_poses
-from gazed.calibration.hindsight import Hindsight, Timeline
+from gazed.calibration.head import held_still, split_poses, usual_pose
+from gazed.calibration.hindsight import Guessed, Hindsight, Timeline
+from gazed.calibration.inference import CANDIDATES, Glance, Glances, Place, checked_places, infer
 from gazed.calibration.uncertainty import joined, knot
 from gazed.errors import GazedError
-from gazed.mapping.fixations import Fixation, median, settle
+from gazed.mapping.fixations import Fixation, median, pair, settle
 from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
 from gazed.mapping.model import evenly
 from gazed.mapping.prior import Prior
+from gazed.pose import to_ahead
 from gazed.screen import Screen
 
 Window: TypeAlias = tuple[ArrayLike, ArrayLike, ArrayLike]
@@ -57,6 +59,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     prior: Prior
     tracks: tuple[Track | None, ...] = ()
     anchored: AnchorReport | None = None
+    glances: Glances = Glances()
 
     def __post_init__(self) -> None:
         eyes = self.mapper.eyes if self.mapper else ()
@@ -110,6 +113,39 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """
         return self._anchor((t, eye, target), shifted)[0]
 
+    def anchor_among(
+        self,
+        t: ArrayLike,
+        eye: ArrayLike,
+        places: ArrayLike,
+        radius_deg: ArrayLike = 0.0,
+        poses: Floats | None = None,
+    ) -> "Calibration":
+        """A new calibration that has seen a fixation on one of these (k, 2) places, or on none.
+
+        It learns as far as it is sure, and later fixations can change its mind. `radius_deg` is
+        the size of the places, or of each. `poses` has each sample's, if the head moves.
+        """
+        spots, radii = checked_places(places, radius_deg)
+        shown = np.zeros((np.size(t), 2))
+        t, eye, shown = checked(t, eye, shown if poses is None else np.hstack([shown, poses]))
+        poses, gaze = split_poses(shown)[1], self._gaze(eye)
+        if gaze is None or not len(spots):
+            return self
+        ahead = to_ahead(spots, usual_pose(poses), self.screen) if poses.size else spots
+        off_deg = error_deg(self.screen, ahead, gaze)
+        nearest = [n for n in np.argsort(off_deg)[:CANDIDATES] if np.isfinite(off_deg[n])]
+        if not nearest:
+            return self
+        shown[:, :2] = spots[nearest[0]]
+        if not any(eyes := self._seen(t, eye, shown)[0]):
+            return self
+        near = tuple(Place(pair(spots[n]), pair(ahead[n]), float(radii[n])) for n in nearest)
+        glance = Glance(float(t[0]), float(t[-1]), tuple(eyes), near, len(spots))
+        setting = self._mapper().weights, self.screen, self.prior
+        glances, tracks = infer(self.glances, glance, self.tracks, *setting)
+        return replace(self._following(tracks, self.anchored), glances=glances)
+
     def with_anchors_of(self, other: "Calibration") -> "Calibration":
         """This fit, with the other's anchors in place of its own."""
         tracks = list(self.tracks)
@@ -119,18 +155,34 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 own = own.learn(anchors, self.screen, self.prior) if anchors or own.anchors else own
                 doubted = theirs.doubted and own.adopt(theirs.doubted, theirs)
                 tracks[number] = replace(own, doubted=doubted)
-        return self._following(tracks, other.anchored)
+        return replace(self._following(tracks, other.anchored), glances=other.glances.closed())
 
-    def hindsight(self, anchors: Iterable[Window | tuple[*Window, bool]]) -> Hindsight:
+    def hindsight(self, anchors: Iterable[Window | tuple[*Window, bool] | Guessed]) -> Hindsight:
         """For a finished recording. Give all its anchors in order, each as `anchor` takes them."""
         mapper, setting = self._mapper(), (self.screen, self.prior)
         tracks = tuple(track and track.learn((), *setting) for track in self.tracks)
         believed: list[list[Fixation]] = [[] for _ in tracks]
-        calibration = replace(self, tracks=tracks)
+        guessed: list[list[Fixation]] = [[] for _ in tracks]
+        calibration, dropped = replace(self, tracks=tracks), set[float]()
         for window in anchors:
-            calibration, learned = calibration._anchor(window[:3], any(window[3:]))
-            for kept, new in zip(believed, learned, strict=True):
-                kept.extend(new)
+            if isinstance(window, Guessed):
+                found, _ = self._seen(*checked(*window[:3]), window.slipped)
+                for kept, new, seen in zip(believed, guessed, found, strict=True):
+                    if seen:
+                        new.append(replace(seen, inferred=True, vague_deg=window.vague_deg))
+                        kept.append(new[-1])
+                continue
+            # Guesses cost no fit of their own, until a known anchor has to be judged by them.
+            known = zip(calibration.tracks, guessed, strict=True)
+            before = replace(
+                calibration, tracks=tuple(t and t.adding(g, *setting) for t, g in known)
+            )
+            calibration, learned = before._anchor(window[:3], any(window[3:]))
+            dropped |= before._inferred() - calibration._inferred()
+            guessed = [[] for _ in tracks]
+            for kept, more in zip(believed, learned, strict=True):
+                kept.extend(more)
+        believed = [[a for a in kept if not (a.inferred and a.t in dropped)] for kept in believed]
         timelines = [
             Timeline(mapped, track, kept, *setting) if mapped and track else None
             for mapped, track, kept in zip(mapper.eyes, tracks, believed, strict=True)
@@ -155,22 +207,10 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ) -> tuple["Calibration", list[tuple[Fixation, ...]]]:
         """The new calibration, and for each eye the fixations that it has learned from."""
         t, eye, targets = checked(*window)
-        targets, poses = split_poses(targets)
-        if not len(t) or np.ptp(targets, axis=0).max() > _MAX_ANCHOR_MOTION:
+        places, _ = split_poses(targets)
+        if not len(t) or np.ptp(places, axis=0).max() > _MAX_ANCHOR_MOTION:
             raise GazedError("An anchor needs the samples of one fixation on one still target.")
-        x, y = median(targets).tolist()
-        eye, targets = held_still(t, eye, targets, poses, [slice(0, None)], self.screen)
-        seen = np.flatnonzero(np.isfinite(eye).any(axis=1))
-        rows, target = seen[evenly(len(seen), ROWS_PER_FIXATION)], median(targets)
-        t, eye = t[rows], eye[rows]
-        gaze = self.predict(eye)
-        gaze = gaze[np.isfinite(gaze[:, 0])]
-        error = float(error_deg(self.screen, median(gaze), target)) if len(gaze) else None
-
-        found = [
-            _fixation(track, t, one, target, shifted) if track else None
-            for track, one in zip(self.tracks, split_eyes(eye, len(self.tracks)), strict=True)
-        ]
+        found, error = self._seen(t, eye, targets, shifted)
         # An eye that missed this anchor would keep its shift, and spoil gaze unnoticed.
         if shifted and sum(map(bool, found)) < sum(map(bool, self.tracks)):
             found = [None] * len(found)
@@ -179,16 +219,40 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         learned: list[tuple[Fixation, ...]] = [()] * len(tracks)
         for number, (track, fixation) in enumerate(zip(self.tracks, found, strict=True)):
             if track and fixation:
+                track = track.overruled_by(fixation, self.screen, self.prior)
                 verdict, learned[number] = track.judge(fixation, self.screen)
                 verdicts.add(verdict)
                 tracks[number] = (
-                    track.learn(track.anchors + learned[number], self.screen, self.prior)
-                    if learned[number]
+                    track.learn(track.before(new[0]) + new, self.screen, self.prior)
+                    if (new := learned[number])
                     else replace(track, doubted=fixation)
                 )
         reason = next(reason for verdict, reason in _REASONS.items() if verdict in verdicts)
-        report = AnchorReport(x, y, error, any(learned), reason)
-        return self._following(tracks, report), learned
+        report = AnchorReport(*pair(median(places)), error, any(learned), reason)
+        return replace(self._following(tracks, report), glances=self.glances.closed()), learned
+
+    def _seen(
+        self, t: Floats, eye: Floats, targets: Floats, jumped: bool = False
+    ) -> tuple[list[Fixation | None], float | None]:
+        """A checked window's fixation for each eye, and by how many degrees gaze misses it."""
+        eye, targets = held_still(t, eye, *split_poses(targets), [slice(0, None)], self.screen)
+        seen = np.flatnonzero(np.isfinite(eye).any(axis=1))
+        rows, target = seen[evenly(len(seen), ROWS_PER_FIXATION)], median(targets)
+        t, eye = t[rows], eye[rows]
+        gaze = self._gaze(eye)
+        found = [
+            _fixation(track, t, one, target, jumped) if track else None
+            for track, one in zip(self.tracks, split_eyes(eye, len(self.tracks)), strict=True)
+        ]
+        return found, None if gaze is None else float(error_deg(self.screen, gaze, target))
+
+    def _gaze(self, eye: Floats) -> Floats | None:
+        gaze = self.predict(eye)
+        gaze = gaze[np.isfinite(gaze[:, 0])]
+        return median(gaze) if len(gaze) else None
+
+    def _inferred(self) -> set[float]:
+        return {a.t for track in self.tracks if track for a in track.anchors if a.inferred}
 
     def _following(
         self, tracks: Sequence[Track | None], anchored: AnchorReport | None

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazed.angles import Floats, error_deg
-from gazed.mapping.auto import Surface, invert
+from gazed.mapping.auto import Surface, invert, plain_deg
 from gazed.mapping.fixations import MAX_SUMMARY, Fixation, pair
 from gazed.mapping.mapper import EyeMap, Pair, affine
 from gazed.mapping.prior import Prior
@@ -17,11 +17,16 @@ from gazed.mapping.response import Posterior, Response
 from gazed.screen import Screen
 
 MAX_ANCHORS = 24
+"""Of the known ones. Those that were inferred have their own room, and never push them out."""
+MAX_INFERRED = 32
 
 # An anchor is doubted if it misses by more than this many standard deviations, within these bounds.
 _DOUBTS = 6.0
 _TOLERANCE_DEG = (2.0, 12.0)
 _AGREEMENT = 0.3
+_OVERRULING_DOUBTS = 3.0
+_SAME_S = 1.0
+_LATTICE = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 3)] * 2), axis=-1).reshape(-1, 2)
 
 # One anchor asks for the same posterior several times: for its map, its bound and the next anchor.
 _posterior = lru_cache(maxsize=8)(Posterior)
@@ -40,9 +45,9 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     doubted: Fixation | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.fixations) <= MAX_SUMMARY or len(self.anchors) > MAX_ANCHORS:
+        if not 0 < len(self.fixations) <= MAX_SUMMARY or self.anchors != latest(self.anchors):
             raise ValueError(
-                f"an eye has 1 to {MAX_SUMMARY} fixations, {MAX_ANCHORS} anchors at most"
+                f"an eye has 1 to {MAX_SUMMARY} fixations, {MAX_ANCHORS} known anchors at most"
             )
         if min(self.scale) <= 0:
             raise ValueError("an eye's scale must be positive")
@@ -86,9 +91,34 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def learn(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
         """The track with these anchors in place of its own; only the latest are kept."""
-        kept = between(anchors, len(anchors) - MAX_ANCHORS, len(anchors))
+        kept = latest(anchors)
         response = self.posterior(kept, screen, prior).coming()
         return replace(self, response=response, anchors=kept, doubted=None)
+
+    def adding(self, guesses: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
+        return self.guessing((*self.anchors, *guesses), screen, prior)
+
+    def guessing(self, anchors: tuple[Fixation, ...], screen: Screen, prior: Prior) -> "Track":
+        """`learn`, where only inferred anchors change. One that was doubted goes on waiting."""
+        if anchors == self.anchors:
+            return self
+        return replace(self.learn(anchors, screen, prior), doubted=self.doubted)
+
+    def before(self, known: Fixation) -> tuple[Fixation, ...]:
+        """The anchors, less any guess about this very fixation or a later one."""
+        return tuple(a for a in self.anchors if not a.inferred or a.t < known.t - _SAME_S)
+
+    def overruled_by(self, known: Fixation, screen: Screen, prior: Prior) -> "Track":
+        """Without its inferred anchors, if a known one shows that they have led it astray."""
+
+        def doubts(track: Track) -> float:
+            miss = known.eye - track.response.expect(screen, np.array([known.target]))[0]
+            return float(np.hypot(*miss / np.maximum(self.response.doubt, 1e-9)))
+
+        if known.jumped or doubts(self) < _OVERRULING_DOUBTS:
+            return self
+        sure = self.guessing(tuple(a for a in self.anchors if not a.inferred), screen, prior)
+        return sure if doubts(sure) < doubts(self) / 2 else self
 
     def posterior(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> Posterior:
         return _posterior((*self.fixations, *anchors), len(self.fixations), screen, prior)
@@ -102,31 +132,49 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def correct(self, mapped: EyeMap[Any], screen: Screen) -> EyeMap[Any]:
         """An eye's map, brought into line with the response.
 
-        `auto` is made anew. Any other kind keeps its form: its input is shifted, as by a slip of
-        the headset, and what error remains is taken off as an offset and a gain.
+        A map keeps its form: its input is shifted, as by a slip of the headset, and what error
+        remains is taken off as an offset and a gain. But `auto` is made anew, unless it is a plain
+        fit that is still good enough.
         """
-        targets = self.targets
+        targets, model = self.targets, mapped.model
         shift = self.response.expect(screen, targets).mean(axis=0)
         centre = pair(shift * self.scale + self.centre)
-        if isinstance(mapped.model, Surface):
-            weights = (
-                pair(np.subtract(self.response.weights[0], shift)),
-                *self.response.weights[1:],
-            )
-            surface = invert(replace(self.response, weights=weights), screen, targets)
-            return EyeMap(surface, centre, self.scale)
-        inner = (targets + targets.mean(axis=0)) / 2
-        signal, spots = self.response.scatter(screen, np.vstack([targets, inner]))
-        signal -= shift
-        design = np.column_stack([np.ones(len(spots)), signal])
-        drift = np.linalg.lstsq(design, spots - mapped.model.predict(signal), rcond=None)[0]
-        return EyeMap(mapped.model, centre, self.scale, affine(drift))
+        if not isinstance(model, Surface) or model.is_plain:
+            inner = (targets + targets.mean(axis=0)) / 2
+            signal, spots = self.response.scatter(screen, np.vstack([targets, inner]))
+            design = np.column_stack([np.ones(len(spots)), signal - shift])
+            gaze = model.predict(signal - shift)
+            drift = np.linalg.lstsq(design, spots - gaze, rcond=None)[0]
+            kept = EyeMap(model, centre, self.scale, affine(drift))
+            places = {fixation.target for fixation in (*self.fixations, *self.anchors)}
+            if (
+                not isinstance(model, Surface)
+                or self.misfit(kept, screen) < plain_deg(len(places)) ** 2
+            ):
+                return kept
+        weights = pair(np.subtract(self.response.weights[0], shift)), *self.response.weights[1:]
+        surface = invert(replace(self.response, weights=weights), screen, targets)
+        return EyeMap(surface, centre, self.scale)
+
+    @property
+    def spots(self) -> Floats:
+        """Some places that stand for the calibrated area."""
+        return np.asarray(self.targets.min(axis=0) + _LATTICE * np.ptp(self.targets, axis=0))
+
+    def misfit(self, mapped: EyeMap[Any], screen: Screen) -> float:
+        """A map's mean squared error in degrees, if the response is right."""
+        spots = self.spots
+        gaze = mapped.predict(self.response.expect(screen, spots) * self.scale + self.centre)
+        return float(np.mean(error_deg(screen, gaze, spots) ** 2))
 
 
-def between(anchors: Sequence[Fixation], start: int, stop: int) -> tuple[Fixation, ...]:
-    """A slice of the anchors, whose first inherits any jump among those before it."""
-    start = max(start, 0)
-    kept = tuple(anchors[start:stop])
-    if any(anchor.jumped for anchor in anchors[:start]):
-        return (replace(kept[0], jumped=True), *kept[1:])
-    return kept
+def latest(anchors: Sequence[Fixation]) -> tuple[Fixation, ...]:
+    """Those that there is room for. The jump of one that is forgotten passes to the next."""
+    room, kept = {False: MAX_ANCHORS, True: MAX_INFERRED}, list[Fixation]()
+    for anchor in reversed(anchors):
+        room[anchor.inferred] -= 1
+        if room[anchor.inferred] >= 0:
+            kept.append(anchor)
+        elif anchor.jumped:
+            kept[-1] = replace(kept[-1], jumped=True)
+    return tuple(reversed(kept))

@@ -1,8 +1,10 @@
 """Gaze for a finished recording, corrected by the anchors before and after each sample."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gazed.angles import Floats
 from gazed.bound import Bound, Knot
-from gazed.calibration.drift import MAX_ANCHORS, Track, between
+from gazed.calibration.drift import MAX_ANCHORS, Track
 from gazed.calibration.uncertainty import joined, knot
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation
@@ -20,6 +22,16 @@ from gazed.screen import Screen
 
 # One fit serves this many anchors, and sees as many again on each side of them.
 _BLOCK = MAX_ANCHORS // 3
+
+
+class Guessed(NamedTuple):
+    """The window of an anchor that was inferred, with what its `Guess` says."""
+
+    t: Floats
+    eye: Floats
+    target: Floats
+    slipped: bool
+    vague_deg: float
 
 
 class Timeline:
@@ -39,11 +51,18 @@ class Timeline:
         self.jumps: list[float] = [t for t, a in zip(halfway, anchors, strict=True) if a.jumped]
         self._maps: list[EyeMap[Any]] = []
         self.bounds: list[Knot] = []
+        known = [number for number, anchor in enumerate(anchors) if not anchor.inferred]
+        epochs = np.cumsum([anchor.jumped for anchor in anchors])
         for first in range(0, len(self._knots), _BLOCK):
-            start = max(first - _BLOCK, 0)
-            posterior = track.posterior(between(anchors, start, first + 2 * _BLOCK), screen, prior)
+            # The nearest known anchors count, however many inferred ones lie between.
+            start, middle = max(first - _BLOCK, 0), bisect_left(known, first)
+            nearest = known[max(middle - _BLOCK, 0) : middle + _BLOCK]
+            used = sorted({*range(start, min(first + 2 * _BLOCK, len(anchors))), *nearest})
+            jumped = (np.diff(epochs[used], prepend=0) > 0).tolist()
+            seen = [replace(anchors[n], jumped=j) for n, j in zip(used, jumped, strict=True)]
+            posterior = track.posterior(seen, screen, prior)
             for number in range(first, min(first + _BLOCK, len(self._knots))):
-                at = len(track.fixations) - 1 + number - start
+                at = len(track.fixations) - 1 + bisect_left(used, number)
                 then = replace(track, response=posterior.response(at)) if anchors else track
                 self._maps.append(made := then.correct(mapped, screen) if anchors else mapped)
                 self.bounds.append(knot(self._knots[number], posterior, at, then, made, screen))
@@ -78,7 +97,7 @@ class Hindsight:
         """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
         return combine(self.each_eye(t, eye), self.weights)
 
-    @property
+    @cached_property
     def jumps(self) -> list[float]:
         """The times from which gaze is corrected for a slip."""
         return sorted({t for timeline in self.eyes if timeline for t in timeline.jumps})

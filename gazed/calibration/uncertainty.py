@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gazed.angles import error_deg
 from gazed.bound import DRIFT_S, Bound, Knot
 from gazed.calibration.drift import Track
 from gazed.mapping.fixations import Fixation
@@ -15,7 +14,6 @@ from gazed.screen import Screen
 
 # A normal error would need 1.5 to 1.65 of its root mean square. Real ones have longer tails.
 _RADII = 2.2
-_LATTICE = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 3)] * 2), axis=-1).reshape(-1, 2)
 
 
 def knot(
@@ -30,15 +28,10 @@ def knot(
 
     It adds up a fixation's noise, the doubt about the response, and how far the map is from that.
     """
-    spots = track.targets.min(axis=0) + _LATTICE * np.ptp(track.targets, axis=0)
-    gaze = mapped.predict(track.response.expect(screen, spots) * track.scale + track.centre)
-    misfit = np.mean(error_deg(screen, gaze, spots) ** 2)
-    places, square_deg = directions(screen, spots), posterior.square_deg
-    now = square_deg @ (posterior.variance(at, places).mean(axis=1) + posterior.noise)
+    places, misfit = directions(screen, track.spots), track.misfit(mapped, screen)
+    now = posterior.variance_deg(at, places)
     # Growth is read off beyond the last fixation, where nothing pins it.
-    last, soon, later = (
-        square_deg @ posterior.variance(-1, places, n * DRIFT_S).mean(axis=1) for n in range(3)
-    )
+    last, soon, later = (posterior.variance_deg(-1, places, n * DRIFT_S) for n in range(3))
     trend = max((later - 2 * soon + last) / 2, 0)
     walk = max(soon - last - trend, 0)
     square, walk, trend = (float(_RADII**2 * part) for part in (now + misfit, walk, trend))

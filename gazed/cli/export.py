@@ -38,6 +38,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--refit", action="store_true", help="fit afresh, with anchors on both sides of a sample")
     add("--mapper", help="refit with this kind of mapper (default: auto)")
     add("--window-ms", type=float, nargs=2, metavar=("START", "END"), help="refit with this window")
+    add("--no-inferred", action="store_true", help="refit without what anchor areas taught")
 
 
 def run(arguments: Namespace) -> int:
@@ -92,12 +93,19 @@ def _write(arguments: Namespace) -> None:
 
 
 def _open(arguments: Namespace) -> Recording:
-    if not (arguments.refit or arguments.mapper or arguments.window_ms):
+    if not (arguments.refit or arguments.mapper or arguments.window_ms or arguments.no_inferred):
         return Recording(arguments.recording, arguments.name)
     from gazed.refit.recording import Refitted
 
     kind, window_ms = arguments.mapper or "auto", arguments.window_ms
-    recording = Refitted(arguments.recording, arguments.name, kind, window_ms, with_progress)
+    recording = Refitted(
+        arguments.recording,
+        arguments.name,
+        kind,
+        window_ms,
+        with_progress,
+        not arguments.no_inferred,
+    )
     for fit in recording.fits.values():
         error_deg = fit.calibration.report()["error_deg"]
         print(f"{fit.record.id}: {kind}, {error_deg:.2f}° cross-validated")

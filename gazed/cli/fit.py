@@ -48,6 +48,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="write the file's gaze, corrected by anchors on both sides of each sample",
     )
+    add("--no-inferred", action="store_true", help="leave what anchor areas taught out of --csv")
     add(
         "--limit-deg",
         type=float,
@@ -194,7 +195,8 @@ def _write_gaze(arguments: Namespace, setup: Setup) -> list[str]:
             setup = replace(setup, limit_deg=arguments.limit_deg or setup.limit_deg)
             source = open_table(path, as_config(arguments, setup), setup.window_ms)
             warnings = write_recording(source, path := Path(folder, "imported.xdf")).warnings
-        recording = Refitted(path, None, setup.mapper, setup.window_ms, with_progress)
+        inferred = not arguments.no_inferred
+        recording = Refitted(path, None, setup.mapper, setup.window_ms, with_progress, inferred)
         write_samples(recording, with_progress(recording), arguments.csv)
     return [*warnings, *recording.warnings, f"Wrote {arguments.csv}"]
 

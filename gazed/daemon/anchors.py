@@ -67,8 +67,9 @@ class Anchors:
 
     async def undo(self) -> Body:
         earlier = await self._before_anchor(active := self._ledger.require_active())
-        self._ledger.enter(facts.Activated(earlier, "undone", active.anchor_look))
-        return {"mapper": earlier.id}
+        undoes = None if active.inferred else active.anchor_look
+        self._ledger.enter(facts.Activated(earlier, "undone", undoes))
+        return {"mapper": earlier.id, "inferred": bool(active.inferred)}
 
     async def check(self, command: commands.Check) -> Body:
         self._ledger.require_active()

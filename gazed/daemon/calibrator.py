@@ -104,7 +104,7 @@ class Calibrator:
         base = session.find(session.refusal["mapper"] or "") if session.refusal else None
         if not (base := base or session.active) or not base.samples:
             raise GazedError("There are no collected samples to refit. Calibrate first.")
-        anchors = await self._library.calibration(base) if base.anchor else None
+        anchors = await self._library.calibration(base) if base.anchor or base.inferred else None
         record = base.refitted(new_id(), self._hub.now(), f"refitted as {kind}")
         rows = await self._library.samples(base.samples)
         result = await self._fit(record, rows, kind, anchors, [], self._collector.search_s)

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -11,11 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from gazed import __version__
+from gazed.areas import Area
 from gazed.config import Config
 from gazed.daemon.anchors import Anchors
 from gazed.daemon.bookmark import Bookmark, Interrupted
 from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.collector import Collector
+from gazed.daemon.guesser import Guesser
 from gazed.daemon.hub import Hub
 from gazed.daemon.ledger import Ledger
 from gazed.daemon.library import Library
@@ -62,12 +64,13 @@ class Core:
         self.turn = asyncio.Lock()
         """Held by whatever may change the session."""
         self.ledger = ledger = Ledger(hub, problems, self.note)
-        ledger.on_display = driver.display
+        ledger.on_display = self._display
         self.collector = collector = Collector(hub, ledger, self.link, self.config)
         self._library = library = Library(ledger, self.worker, driver, problems)
         self.search = Search(hub, ledger, library, self._lab, self.turn)
         self.calibrator = Calibrator(hub, ledger, collector, library, self.search, self.config)
         self.anchors = Anchors(hub, ledger, collector, library, self.calibrator, self.config)
+        self._guesser = Guesser(hub, ledger, library, self.worker, problems, self.turn, self.config)
         self.recording = Recording(hub, ledger, problems, self.config)
         self.marker_status: Callable[[], Body] | None = None
         self._closed = False
@@ -84,6 +87,10 @@ class Core:
 
     def config(self) -> Config:
         return self._config
+
+    def _display(self, areas: Sequence[Area], since: float) -> None:
+        self.driver.display(areas, since)
+        self._guesser.display(areas, since)
 
     def _lab(self) -> Lab:
         device = device_facts(self._config.source) | {"source_state": self.driver.state()}
@@ -118,6 +125,7 @@ class Core:
 
     def restore(self, recorded: Session, seq: int) -> None:
         """For replay: take on a recorded session's mapper and its doubt."""
+        self._guesser.enabled = False  # What was inferred is in the recorded mappers.
         self.hub.pipeline.next_seq, own = seq, self.ledger.session
         shift = Shift(own.shift.t, recorded.shift.cause)
         if active := recorded.active:
@@ -147,6 +155,7 @@ class Core:
     def tick(self) -> None:
         self.hub.tick(self.hub.now())
         self.collector.tick()
+        self._guesser.tick()
         self.recording.tick()
         if self.tags:
             self.tags.tick()
@@ -182,6 +191,7 @@ class Core:
     async def close(self) -> None:
         self.collector.cancel()
         await self.search.close()
+        await self._guesser.close()
         await self._library.close()
         self.hub.end_events()
         await self.recording.close()

@@ -25,6 +25,7 @@ class Hub:
         """Set whenever samples have come or time has passed."""
         self.epoch = 0
         self.on_new_epoch: Callable[[Sample], None]
+        self.on_fixation: Callable[[Body], object] = bool
         self.sinks: list[Sink] = []
         self.activity = Activity()
         self.last_seq_of_eye: dict[int, int] = {}
@@ -51,6 +52,8 @@ class Hub:
             sink.data(samples, fast, smooth)
         for topic, body in events:
             self.message(topic, body)
+            if topic == "event.fixation" and body["phase"] == "end" and not body.get("aborted"):
+                self.on_fixation(body)
         if (epoch := pipeline.newest.epoch) != self.epoch and samples:
             self.on_new_epoch(next((s for s in samples if s.epoch == epoch), pipeline.newest))
         self.progress.set()

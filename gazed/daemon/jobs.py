@@ -8,15 +8,19 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from gazed.angles import error_deg
+from gazed.areas import Area
 from gazed.calibration.calibration import SLIPPED
 from gazed.calibration.collection import Rows
 from gazed.calibration.fit import Calibration, calibrate
+from gazed.calibration.head import split_poses
+from gazed.calibration.inference import anchor_places
 from gazed.calibration.layouts import layout
 from gazed.calibration.validation import validate
-from gazed.daemon.worker import Lab, Made
+from gazed.daemon.worker import Glimpse, Lab, Made, Pondered
 from gazed.errors import GazedError
 from gazed.mapping.mapper import Mapper
-from gazed.session.records import Body, Effect, Look, MapperRecord
+from gazed.session.records import Body, Effect, Guess, Look, MapperRecord
 from gazed.storage import calibrations
 from gazed.storage.table import read_table, write_table
 
@@ -75,6 +79,29 @@ def anchor(
         raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
     kept = _keep(lab, base.anchored(*made, look, effect), after)
     return msgspec.structs.replace(kept, anchor=(effect, outcome))
+
+
+def ponder(lab: Lab, in_use: Body, calibration: bytes, glimpses: list[Glimpse]) -> Pondered:
+    """Learn from fixations that may have been on anchor areas. Nothing is stored."""
+    learnt, changes = _open(calibration), dict[float, Guess | None]()
+    for glimpse in glimpses:
+        areas = msgspec.msgpack.decode(glimpse.areas, type=list[Area])
+        places, radii_deg = anchor_places(areas, (glimpse.look.x, glimpse.look.y), lab.screen)
+        (t, eye, target), before = glimpse.rows, learnt.glances
+        learnt = learnt.anchor_among(t, eye, places, radii_deg, split_poses(target)[1])
+        changes |= learnt.glances.changes(before)
+    apart_deg = error_deg(lab.screen, learnt.predict(eye), Mapper.from_dict(in_use).predict(eye))
+    moved = float(np.median(np.nan_to_num(apart_deg))) / learnt.bound_deg(t[-1])
+    return Pondered(msgspec.json.encode(learnt.to_dict()), changes, moved)
+
+
+def keep(lab: Lab, record: MapperRecord, calibration: bytes) -> Made:
+    return _keep(lab, record, _open(calibration))
+
+
+def forget(lab: Lab, mapper_id: str) -> None:
+    with _storing(path := calibrations.calibration_path(lab.storage, mapper_id)):
+        path.unlink(missing_ok=True)
 
 
 def measure(lab: Lab, definition: Body, rows: Rows) -> Body:

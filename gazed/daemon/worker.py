@@ -7,11 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from gazed.calibration.collection import Rows
 from gazed.daemon.problems import Problems
 from gazed.errors import GazedError
 from gazed.processes import Child, ChildDied
 from gazed.screen import Screen
-from gazed.session.records import Body, Effect, MapperRecord
+from gazed.session.records import Body, Effect, Guess, Look, MapperRecord
 
 NICENESS = 5
 JOB_S = 120.0
@@ -33,6 +34,21 @@ class Made(Struct, frozen=True):
     calibration: bytes
     anchor: tuple[Effect, Body] | None = None
     not_stored: str | None = None
+
+
+class Glimpse(Struct, frozen=True):
+    """A fixation, where gaze had it, and the areas that were on display, as MessagePack."""
+
+    look: Look
+    rows: Rows
+    areas: bytes
+
+
+class Pondered(Struct, frozen=True):
+    calibration: bytes
+    changes: dict[float, Guess | None]
+    moved: float
+    """How far its gaze is from that of the mapper in use, as a share of its bound."""
 
 
 class Worker:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gazed.angles import Floats, error_deg, to_deg
 from gazed.export.cutter import Cutter
-from gazed.export.timeline import windows
+from gazed.export.timeline import INFERRED, windows
 from gazed.storage.recording import NO_GAZE, Block, Recording
 from gazed.storage.schema import STATES
 
@@ -38,7 +38,11 @@ class Quality:
 
 
 def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
-    known = [w for w in windows(recording) if w.purpose != "calibration" and w.fate is None]
+    known = [
+        w
+        for w in windows(recording)
+        if w.purpose not in ("calibration", INFERRED) and w.fate is None
+    ]
     cutter = Cutter([(window.look.start, window.look.end) for window in known])
     offsets, gaps = [], 0
     period_s = 1 / recording.device["rate_hz"]

@@ -10,6 +10,8 @@ from gazed.session.records import Body, Look
 from gazed.session.views import why_in_use
 from gazed.storage.recording import Recording
 
+INFERRED = "inferred anchor"
+
 
 class Happening(NamedTuple):
     t: float
@@ -100,7 +102,8 @@ def windows(recording: Recording) -> list[Shown]:
 
     for m in recording.about("calibration.window"):
         note(Look(m["x"], m["y"], m["start"], m["end"]), m["purpose"], "unfinished")
-    for fact, _ in recording.moments:
+    guesses: dict[str | None, dict[float, Look]] = {}
+    for fact, session in recording.moments:
         match fact:
             case facts.Collected():
                 for looks, fate in ((fact.looks, None), (fact.discarded, "discarded")):
@@ -112,4 +115,14 @@ def windows(recording: Recording) -> list[Shown]:
                 note(fact.look, "anchor", "held back" if fact.effect == "held back" else None)
             case facts.Activated(undoes=Look() as look):
                 note(look, "anchor", "undone")
+            case facts.Inferred() if session.active:
+                since = guesses.setdefault(session.active.before_guesses, {})
+                for start in (*fact.withdrawn, *(guess.look.start for guess in fact.guesses)):
+                    if earlier := since.pop(start, None):
+                        note(earlier, INFERRED, "withdrawn")
+                for guess in fact.guesses:
+                    note(since.setdefault(guess.look.start, guess.look), INFERRED, None)
+            case facts.Activated(cause="undone", mapper=mapper):
+                for look in guesses.pop(mapper.id, {}).values():
+                    note(look, INFERRED, "undone")
     return list(found.values())

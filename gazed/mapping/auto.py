@@ -42,6 +42,10 @@ class Surface(Model, frozen=True):
         if not len(self.x) == len(self.y) == len(_POWERS):
             raise ValueError(f"a surface has {len(_POWERS)} coefficients for each axis")
 
+    @property
+    def is_plain(self) -> bool:
+        return not np.array([self.x, self.y])[:, _DEGREES > 2].any()
+
     def evaluate(self, u: Values, v: Values) -> tuple[Values, Values]:
         p0, pu, pv, q0, qu, qv = self.frame
         far_p = p = p0 + pu * u + pv * v
@@ -97,10 +101,14 @@ def fit_fixations(
     drift_deg = float(error_deg(screen, at_first, at_last).mean())
     if not any(fixation.moving for fixation in fixations):
         reached_deg = float(np.sqrt(np.mean(error_deg(screen, held_out, targets) ** 2)))
-        most_deg = _FEW_PLAIN_DEG if len(np.unique(groups)) <= _FEW else _PLAIN_DEG
-        bound_deg = min(_PLAIN_BONUS * reached_deg, most_deg)
+        bound_deg = min(_PLAIN_BONUS * reached_deg, plain_deg(len(np.unique(groups))))
         surface = _plain(signals, targets, screen, bound_deg) or surface
     return Fit(surface, response, held_out, drift_deg)
+
+
+def plain_deg(places: int) -> float:
+    """By how much a plain fit may miss, once fixations at so many places are known."""
+    return _FEW_PLAIN_DEG if places <= _FEW else _PLAIN_DEG
 
 
 def _plain(signals: Floats, targets: Floats, screen: Screen, bound_deg: float) -> Surface | None:

@@ -25,6 +25,7 @@ class Fixation(msgspec.Struct, frozen=True, array_like=True):
     """One eye's signal while it was on a known point, normalised as in `Points`.
 
     `jumped` says that the signal may have moved by any amount since the fixation before.
+    An `inferred` one is only believed to have been on the point, give or take `vague_deg`.
     """
 
     t: float
@@ -33,6 +34,8 @@ class Fixation(msgspec.Struct, frozen=True, array_like=True):
     target: Pair
     moving: bool = False
     jumped: bool = False
+    inferred: bool = False
+    vague_deg: _Spread = 0.0
 
 
 def settle(t: Floats, eye: Floats, target: Floats) -> Fixation:

@@ -21,6 +21,7 @@ from gazed.mapping.prior import PARTS, Prior
 from gazed.screen import Screen
 
 _UNIT = 0.35  # the sine of about 20°
+UNIT_DEG = float(np.degrees(_UNIT))
 _TERMS = 15
 _ORDERS = (slice(0, 3), slice(3, 7), slice(7, 12))
 
@@ -59,7 +60,7 @@ _HYPERPRECISION = np.linalg.inv(
 def directions(screen: Screen, targets: Floats) -> Floats:
     """The line of sight's sideways components, to which an eyeball's signal is nearly linear."""
     offsets = (targets - screen.centre) * screen.size_mm
-    length = np.sqrt((offsets**2).sum(axis=1, keepdims=True) + screen.distance_mm**2)
+    length = np.sqrt((offsets**2).sum(axis=-1, keepdims=True) + screen.distance_mm**2)
     return np.asarray(offsets / length / _UNIT)
 
 
@@ -105,7 +106,7 @@ class Posterior:
     ) -> None:
         pairs = np.array([(f.eye, f.spread, f.target) for f in fixations])
         eye, spread, targets = pairs.swapaxes(0, 1)
-        self._clock = _clock(np.array([f.t for f in fixations]))
+        self._fixations, self._clock = tuple(fixations), _clock(fixations)
         self._trusted = trusted
         self._epoch = np.cumsum([f.jumped for f in fixations])
         self._places = directions(screen, targets)
@@ -116,6 +117,7 @@ class Posterior:
         self._plane = _robust_plane(self._design[:trusted], eye[:trusted])
         self._gain = np.maximum(np.hypot(*self._plane[1:]), 0.01)
         self._axes = self._plane[1:] / self._gain
+        self._to_deg = UNIT_DEG * np.linalg.pinv(self._axes)
         self._bend = np.pad([prior.bend_x, prior.bend_y], ((0, 0), (0, 5))).T @ self._axes
         self._spread = (spread / self._gain).T ** 2
         left = (eye - self._design @ self._plane) / self._gain - self._curves @ self._bend
@@ -129,7 +131,7 @@ class Posterior:
 
     def coming(self) -> Response:
         """The response to use from now on: that of halfway to when the next anchor is due."""
-        pauses = np.diff(self._clock)[self._trusted - 1 :][-3:]
+        pauses = abs(np.diff(self._clock))[self._trusted - 1 :][-3:]
         due_s = float(median(pauses)) if len(pauses) else np.inf
         return self.response(-1, min(due_s / 2, _LONGEST_LEAD_S))
 
@@ -147,37 +149,66 @@ class Posterior:
         weights[3:] = self._bend + np.einsum("aij,aj->ia", shape, self._pull @ self._curves)
         weights *= self._gain
         weights[:3] += self._plane
-        doubt = self.noise + variance["drift"][:, 0] * _AHEAD_S / DRIFT_S
+        doubt = self._noise(median(self._spread.T)) + variance["drift"][:, 0] * _AHEAD_S / DRIFT_S
         return Response(tuple(map(pair, weights)), pair(np.sqrt(doubt) * self._gain))
 
-    def variance(self, at: int, places: Floats, later_s: float = 0.0) -> Floats:
-        """How unsure `response` is at some `directions`, in units of gaze; shape (2, places)."""
+    def variance_deg(self, at: int, places: Floats, later_s: float = 0.0) -> float:
+        """The mean squared error of a usual fixation at some `directions`, by `response`."""
+        _, covariance = self._predict(np.full(len(places), self._clock[at] + later_s), at, places)
+        variance = np.maximum(np.einsum("aii->ai", covariance).mean(axis=1), 0)
+        return float((variance + self._noise(median(self._spread.T))) @ (self._to_deg**2).sum(1))
+
+    @property
+    def field(self) -> float:
+        """The calibrated area, in square degrees."""
+        return max(float(np.ptp(UNIT_DEG * self._places[: self._trusted], axis=0).prod()), 1.0)
+
+    def foresee(
+        self, fixations: Sequence[Fixation], places: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """For n further fixations, each with c `directions` that it may have had, in degrees.
+
+        Gives the miss at each (n, c, 2), the covariance of the response's error at the first of
+        them (2, n, n), and each fixation's own variance (n, 2).
+        """
+        eye, spread = np.array([(f.eye, f.spread) for f in fixations]).swapaxes(0, 1)
+        clock = _clock([*self._fixations, *fixations])[-len(eye) :]
+        count, squares = places.shape[1], self._to_deg**2
+        signal, covariance = self._predict(np.repeat(clock, count), -1, places.reshape(-1, 2))
+        misses = (eye[:, None] - signal.reshape(places.shape)) / self._gain @ self._to_deg
+        shared = np.tensordot(squares.T, covariance[:, ::count, ::count], 1)
+        return misses, shared, self._noise((spread / self._gain) ** 2) @ squares
+
+    def _predict(self, clock: Floats, at: int, places: Floats) -> tuple[Floats, Floats]:
+        """The signal at some times and directions, and its covariance in units of gaze.
+
+        No jump lies between them and the fixation `at`.
+        """
         size = dict(zip(PARTS, np.exp(2 * self.log_sizes).T[..., None, None], strict=True))
         shape = sum(size[part] * shape for part, shape in self._shapes.items())
-        now, curves = self._clock[at] + later_s, curvature(places)
+        curves, epoch = curvature(places), self._epoch[at]
 
-        def covariance(clock: Floats, epoch: Floats, others: Floats, bent: Floats) -> Floats:
-            walk, settling = _drifts(clock, now)
+        def covariance(then: Floats, same: Floats, others: Floats, bent: Floats) -> Floats:
+            walk, settling = _drifts(clock[:, None], then)
             level = size["drift"] * walk + size["settling"] * settling
-            level += size["trend"] * _trend(clock, now) + (epoch == self._epoch[at])
+            level += size["trend"] * _trend(clock[:, None], then) + same
             slope = (1 + size["gain_drift"] * walk) * (places @ others.T)
             return np.asarray(level + slope + curves @ shape @ bent.T)
 
-        own = np.einsum("aii->ai", covariance(now, self._epoch[at], places, curves))
-        shared = covariance(self._clock, self._epoch, self._places, self._curves)
-        return np.asarray(np.maximum(own - (shared @ self._precision * shared).sum(axis=2), 0))
+        shared = covariance(self._clock, self._epoch == epoch, self._places, self._curves)
+        left = (shared @ self._pull[..., None])[..., 0].T + self._levels[epoch]
+        signal = (
+            self._plane[0] + places @ self._plane[1:] + (left + curves @ self._bend) * self._gain
+        )
+        own = covariance(clock, np.ones(1), places, curves)
+        return signal, own - shared @ self._precision @ shared.swapaxes(1, 2)
 
-    @property
-    def noise(self) -> Floats:
-        """The variance of a usual fixation around the response, in units of gaze."""
+    def _noise(self, spread: Floats) -> Floats:
+        """A fixation's variance around the response, from its window's. Both in units of gaze."""
         variance = np.exp(2 * self.log_sizes)
-        noise, spread = (variance[:, PARTS.index(part)] for part in ("noise", "spread"))
-        return np.asarray(noise + spread * median(self._spread.T))
-
-    @property
-    def square_deg(self) -> Floats:
-        """What a unit of variance in each channel makes of the squared error of gaze."""
-        return np.asarray((np.linalg.pinv(self._axes) ** 2).sum(axis=1) * np.degrees(_UNIT) ** 2)
+        return np.asarray(
+            variance[:, PARTS.index("noise")] + variance[:, PARTS.index("spread")] * spread
+        )
 
     def held_out(self, groups: NDArray[np.intp]) -> Floats:
         """Each fixation's signal, less what the other groups predict for it."""
@@ -229,6 +260,10 @@ class Posterior:
         count, parts = len(self._clock), len(PARTS)
         same, flat = np.eye(count), kernels.reshape(2, parts, -1)
         fixed = self._places @ self._places.T + (self._epoch[:, None] == self._epoch)
+        # Half of a guess's error comes again at the same place, so repeats do not make it sure.
+        vague = np.array([f.vague_deg for f in self._fixations]) / UNIT_DEG
+        alike = (self._places[:, None] == self._places).all(axis=2)
+        fixed += np.outer(vague, vague) * (alike + same) / 2
         usual = prior.log_sizes()
         self.log_sizes = usual
         squares = self._left**2
@@ -262,26 +297,33 @@ class Posterior:
             excess = (excess + wanted) / 2 if step else wanted
 
 
-def _clock(t: Floats) -> Floats:
-    """Seconds from the start, with long pauses shortened: a headset does not drift without end.
+def _clock(fixations: Sequence[Fixation]) -> Floats:
+    """Seconds from the first, with long pauses shortened: a headset does not drift without end.
 
-    Only the size of each pause is used, since a reboot sets the clock back.
+    An anchor may be from before the calibration. A jump comes after all else whatever its time,
+    since a reboot sets the clock back.
     """
-    pauses = abs(np.diff(t, prepend=t[0])) / DRIFT_S
-    shortened = np.minimum(pauses, 1) + np.log(np.maximum(pauses, 1))
-    return np.asarray(DRIFT_S * np.cumsum(shortened))
+    steps = np.diff([f.t for f in fixations], prepend=fixations[0].t)
+    t = np.cumsum(np.where([f.jumped for f in fixations], abs(steps), steps))
+    order, clock = np.argsort(t, kind="stable"), np.empty(len(t))
+    pauses = np.diff(t[order], prepend=t.min()) / DRIFT_S
+    clock[order] = DRIFT_S * np.cumsum(np.minimum(pauses, 1) + np.log(np.maximum(pauses, 1)))
+    return np.asarray(clock - clock[0])
 
 
 def _drifts(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The covariance of a random walk, and of one that dies away as the headset settles."""
-    return np.minimum(a, b) / DRIFT_S, np.exp(-np.maximum(a, b) / _SETTLING_S)
+    walk = (abs(a) + abs(b) - abs(a - b)) / (2 * DRIFT_S)
+    return walk, np.exp(-np.maximum(abs(a), abs(b)) / _SETTLING_S)
 
 
 def _trend(a: Floats, b: Floats) -> Floats:
     """The covariance of a drift whose speed changes slowly (integrated Ornstein-Uhlenbeck)."""
-    a, b = a / _TREND_S, b / _TREND_S
-    fading = np.exp(-a) + np.exp(-b) - np.exp(-abs(a - b)) - 1
-    return np.asarray((2 * np.minimum(a, b) + fading) * (_TREND_S / DRIFT_S) ** 2)
+
+    def spread(seconds: Floats) -> Floats:
+        return np.asarray(abs(seconds) / _TREND_S + np.expm1(-abs(seconds) / _TREND_S))
+
+    return np.asarray((spread(a) + spread(b) - spread(a - b)) * (_TREND_S / DRIFT_S) ** 2)
 
 
 def _matern(distance: Floats) -> Floats:

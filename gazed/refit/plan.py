@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,12 +12,15 @@ from msgspec.structs import replace
 from gazed.angles import Floats
 from gazed.calibration.calibration import Calibration
 from gazed.calibration.collection import Gathered
-from gazed.calibration.hindsight import Hindsight
+from gazed.calibration.hindsight import Guessed, Hindsight
 from gazed.refit.samples import Excerpts
 from gazed.session import facts
 from gazed.session.apply import Moment
-from gazed.session.records import MapperRecord
+from gazed.session.records import Guess, MapperRecord
 from gazed.session.state import Session
+
+_GUESS_GAP_S = 1.0
+"""Each anchor costs a map of its own, and closer ones show no more of the drift."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,9 @@ class Reign:
         return self.corrections[bisect_right(self.corrections, t, key=lambda c: c.start) - 1]
 
 
-def reigns(moments: Sequence[Moment], fits: dict[str, Fit], excerpts: Excerpts) -> list[Reign]:
+def reigns(
+    moments: Sequence[Moment], fits: dict[str, Fit], excerpts: Excerpts, inferred: bool
+) -> list[Reign]:
     """A calibration applies from its own start, until another mapper or person takes over."""
     waiting = sorted(fits.values(), key=lambda fit: -fit.collected.began)
     found, before = [Reign(-math.inf, None)], Session.new(0.0)
@@ -72,7 +77,7 @@ def reigns(moments: Sequence[Moment], fits: dict[str, Fit], excerpts: Excerpts) 
     anchors = _anchors(moments)
     for reign in found:
         if reign.fit and reign.moments:
-            reign.corrections = list(_corrections(reign, reign.fit, anchors, excerpts))
+            reign.corrections = list(_corrections(reign, reign.fit, anchors, excerpts, inferred))
             reign.moments = list(_refitted(reign, reign.fit))
     return [reign for reign in found if reign.moments]
 
@@ -90,36 +95,61 @@ def _takes_over(fact: facts.Fact, before: Session, after: Session) -> bool:
     return isinstance(fact, facts.Seated)
 
 
-_Anchors = dict[str | None, tuple[facts.Anchored, Session]]
+_Anchors = dict[str | None, tuple[facts.Anchored | facts.Inferred, Session]]
+_Window = tuple[Floats, Floats, Floats, bool] | Guessed
 
 
 def _anchors(moments: Sequence[Moment]) -> _Anchors:
     """By the mapper that each made, with the session that it came to."""
     return {
-        fact.outcome["mapper"]: (fact, before)
-        for (_, before), (fact, _) in pairwise(moments)
-        if isinstance(fact, facts.Anchored)
+        after.active.id: (fact, before)
+        for (_, before), (fact, after) in pairwise(moments)
+        if isinstance(fact, facts.Anchored | facts.Inferred) and after.active
     }
 
 
 def _corrections(
-    reign: Reign, fit: Fit, anchors: _Anchors, excerpts: Excerpts
+    reign: Reign, fit: Fit, anchors: _Anchors, excerpts: Excerpts, inferred: bool
 ) -> Iterator[Correction]:
     """The anchors that count are those that the reign's last mapper had learnt from."""
     active = reign.moments[-1].session.active
-    chain: list[tuple[facts.Anchored, Session]] = []
-    while active and active.anchor in anchors and len(chain) < len(anchors):
-        chain.append(anchors[active.anchor])
-        active = chain[-1][1].active
+    chain: list[tuple[facts.Anchored | facts.Inferred, Session]] = []
+    while (
+        active
+        and (link := anchors.get(active.inferred or active.anchor))
+        and len(chain) < len(anchors)
+    ):
+        chain.append(link)
+        active = link[1].active
     # An anchor says nothing about the other side of a shift, so each side is learnt apart.
-    sides: dict[float, list[tuple[Floats, Floats, Floats, bool]]] = {-math.inf: []}
+    sides: dict[float, list[_Window]] = {-math.inf: []}
+    guesses: dict[float, Guess] = {}
     for fact, before in reversed(chain):
-        if fact.t > fit.collected.t and len((rows := excerpts.fixation(fact.look))[0]):
+        if fact.t <= fit.collected.t:
+            continue
+        if isinstance(fact, facts.Inferred):
+            guesses |= {guess.look.start: guess for guess in fact.guesses if inferred}
+            for start in fact.withdrawn:
+                guesses.pop(start, None)
+        elif len((rows := excerpts.fixation(fact.look))[0]):
+            sides[max(sides)] += _guessed(guesses, excerpts)
+            guesses = {}
             jumps = fact.effect == "jump" and before.shift.t > fit.gathered.t[0]
             sides.setdefault(before.shift.t if jumps else max(sides), []).append((*rows, jumps))
+    sides[max(sides)] += _guessed(guesses, excerpts)
     for start, windows in sides.items():
         earliest_t = start if start == -math.inf else windows[0][0][-1]
         yield Correction(start, fit.calibration.hindsight(windows), earliest_t)
+
+
+def _guessed(guesses: dict[float, Guess], excerpts: Excerpts) -> Iterator[Guessed]:
+    """Spaced out, except on both sides of a slip, which is put halfway between two anchors."""
+    due_t, ordered = -math.inf, [guesses[start] for start in sorted(guesses)]
+    for guess, following in zip_longest(ordered, ordered[1:]):
+        wanted = guess.look.start >= due_t or guess.slipped or (following and following.slipped)
+        if wanted and len((rows := excerpts.fixation(guess.look))[0]):
+            due_t = guess.look.start + _GUESS_GAP_S
+            yield Guessed(*rows, guess.slipped, guess.vague_deg)
 
 
 def _refitted(reign: Reign, fit: Fit) -> Iterator[Moment]:

@@ -29,13 +29,15 @@ class Refitted(Recording):
         mapper: str = "auto",
         window_ms: tuple[float, float] | None = None,
         progress: Callable[[Recording, Iterable[Block]], Iterable[Block]] = lambda _, raw: raw,
+        inferred: bool = True,
     ) -> None:
         super().__init__(path, name)
         find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
         self._excerpts = Excerpts(self, window_ms)
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
+        anchors = "anchors" if inferred else "only known anchors"
         self.origin = (
-            f"refitted, where accepted, as {mapper} with {window} and anchors in hindsight"
+            f"refitted, where accepted, as {mapper} with {window} and {anchors} in hindsight"
         )
         self._refusals: list[str] = []
         self.fits: dict[str, Fit] = {}
@@ -47,7 +49,7 @@ class Refitted(Recording):
                 self._refusals.append(f"refit-{number} was refused. {error}")
         if not self.fits:
             raise GazedError(" ".join(self._refusals))
-        self._reigns = reigns(self.moments, self.fits, self._excerpts)
+        self._reigns = reigns(self.moments, self.fits, self._excerpts, inferred)
         latest: dict[str, Body] = {}
         for reign in self._reigns:
             if reign.fit:

@@ -1,9 +1,11 @@
 """A recording's collections and known fixations, cut again from its raw samples."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gazed.angles import Floats
 from gazed.calibration.collection import Collection, Gathered, Rows, Window, check_window
@@ -14,6 +16,9 @@ from gazed.session.records import Look
 from gazed.signal.history import History, Stretch, stretch_of
 from gazed.storage.recording import Recording
 from gazed.storage.table import Table
+
+_GUESS_HZ = 100
+"""Inferred anchors can fill a whole recording, so fewer of their samples are kept."""
 
 
 class Excerpts(History):
@@ -41,11 +46,16 @@ class Excerpts(History):
             )
         spans = [span for fact in self.collections for span in _intervals(fact, window_ms)]
         spans += [(f.look.start, f.look.end) for f in happened if isinstance(f, facts.Anchored)]
-        starts, ends = np.sort(np.reshape([s for s in spans if s[0] < s[1]], (-1, 2)), axis=0).T
+        guesses = (g for f in happened if isinstance(f, facts.Inferred) for g in f.guesses)
+        is_known, is_guessed = (
+            _within(spans),
+            _within([(g.look.start, g.look.end) for g in guesses]),
+        )
+        step = max(1, int(self._rate_hz // _GUESS_HZ))
         parts: list[Floats] = []
         for block in recording.stream("raw"):
             t = block["t"]
-            inside = np.searchsorted(starts, t, "right") > np.searchsorted(ends, t, "right")
+            inside = is_known(t) | (is_guessed(t) & (block["seq"] % step == 0))
             rows = np.column_stack([t, block["epoch"], recording.eye(block)])
             parts.append(rows[inside & (block["late"] == 0)])
         self._rows = np.concatenate(parts)
@@ -64,6 +74,11 @@ class Excerpts(History):
         collection.path = list(fact.path)
         collection.cut(np.inf)
         return collection.gather()
+
+
+def _within(spans: list[tuple[float, float]]) -> Callable[[Floats], NDArray[np.bool_]]:
+    starts, ends = np.sort(np.reshape([s for s in spans if s[0] < s[1]], (-1, 2)), axis=0).T
+    return lambda t: np.searchsorted(starts, t, "right") > np.searchsorted(ends, t, "right")
 
 
 def _intervals(

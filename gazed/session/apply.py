@@ -32,7 +32,7 @@ def from_the_start(recorded: list[Fact]) -> list[Fact]:
         if isinstance(fact, facts.Snapshot) and fact.session.run != run:
             run, active = fact.session.run, fact.session.active
             first = bisect_left(found, run, key=lambda each: each.t)
-            changes = (facts.Activated, facts.Anchored, facts.Seated, facts.Named)
+            changes = (facts.Activated, facts.Anchored, facts.Inferred, facts.Seated, facts.Named)
             if found[first:] and not any(isinstance(each, changes) for each in found[first:]):
                 since = min(found[first].t, max(run, (active.t if active else None) or run))
                 found.insert(first, replace(fact, t=since, seq=-1))
@@ -81,6 +81,11 @@ def apply(session: Session, fact: Fact) -> Session:
             return trust.after_validation(session, session.active, fact)
         case facts.Checked() if session.active:
             return trust.after_fixation(session, session.active, fact)
+        case facts.Inferred() if session.active:
+            mapper = session.active.guessed(fact.mapper, fact.t)
+            return session.superseding(
+                replace(mapper, definition=fact.definition, bound=fact.bound)
+            )
         case facts.Anchored() if session.active:
             mapper = session.active.anchored(fact.outcome["mapper"], fact.t, fact.look, fact.effect)
             mapper = replace(mapper, definition=fact.definition, bound=fact.bound)

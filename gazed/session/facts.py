@@ -12,6 +12,7 @@ from gazed.bound import Bound
 from gazed.session.records import (
     Body,
     Effect,
+    Guess,
     Look,
     MapperRecord,
     Person,
@@ -99,7 +100,7 @@ class Activated(Fact, frozen=True):
     mapper: MapperRecord
     cause: Cause
     undoes: Look | None = None
-    """The anchor that is taken back."""
+    """The known anchor that is taken back. Without one, it is all that were inferred since."""
 
 
 class Validated(Fact, frozen=True):
@@ -125,6 +126,19 @@ class Anchored(Fact, frozen=True):
     effect: Effect
     definition: Body | None
     bound: Bound | None = None
+
+
+class Inferred(Fact, frozen=True):
+    """The active mapper gave way to one that has learnt from fixations on anchor areas.
+
+    A guess takes the place of any earlier one about the same fixation, which its start names.
+    """
+
+    mapper: str
+    definition: Body | None
+    bound: Bound | None
+    guesses: tuple[Guess, ...]
+    withdrawn: tuple[float, ...] = ()
 
 
 class TrialBegan(Fact, frozen=True):
@@ -158,6 +172,7 @@ AnyFact: TypeAlias = (
     | Validated
     | Checked
     | Anchored
+    | Inferred
     | TrialBegan
     | AreasShown
     | TrialEnded

@@ -1,9 +1,9 @@
 """What facts and the session's state are made of."""
 
 import math
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from gazed.bound import Bound
@@ -52,12 +52,24 @@ class Look(Record, frozen=True):
             a.start <= (b.start + b.end) / 2 <= a.end for a, b in ((self, other), (other, self))
         )
 
+    def overlaps(self, other: "Look | None") -> bool:
+        return other is not None and self.start < other.end and other.start < self.end
+
     def within(self, window_ms: tuple[float, float]) -> "Look":
         """The same showing of a target, with another window."""
         if self.onset is None:
             return self
         start, end = (self.onset + ms / 1000 for ms in window_ms)
         return replace(self, start=start, end=end if self.gone is None else min(end, self.gone))
+
+
+class Guess(Record, frozen=True):
+    """An inferred anchor: a fixation that was probably on this place, give or take `vague_deg`."""
+
+    look: Look
+    vague_deg: Annotated[float, Meta(ge=0)] = 0.0
+    slipped: bool = False
+    """The headset slipped just before it."""
 
 
 class Trial(Record, frozen=True):
@@ -102,6 +114,13 @@ class MapperRecord(Record, frozen=True):
     seen_t: float | None = None
     """When it was last seen to fit the signal, if it was since the daemon started."""
     bound: Bound | None = None
+    inferred: str | None = None
+    """The mapper that inferred anchors made last, if any have come since the last known one."""
+
+    @property
+    def before_guesses(self) -> str | None:
+        """The mapper that this one is, but for the anchors that have been inferred since."""
+        return self.before_anchor if self.inferred else self.id
 
     def bound_deg(self, t: float) -> float | None:
         """The radius that holds 90% of fixations at `t`, unless the signal has shifted since.
@@ -112,9 +131,19 @@ class MapperRecord(Record, frozen=True):
 
     def anchored(self, mapper_id: str, t: float, look: Look, effect: Effect) -> "MapperRecord":
         why = "an anchor was set aside" if effect == "held back" else "anchored"
-        links = {"anchor": mapper_id, "anchor_look": look, "before_anchor": self.id}
+        links = {
+            "anchor": mapper_id,
+            "anchor_look": look,
+            "before_anchor": self.id,
+            "inferred": None,
+        }
         unconfirmed = effect == "jump" or (self.unconfirmed and effect == "held back")
         return replace(self, id=mapper_id, why=why, t=t, unconfirmed=unconfirmed, **links)
+
+    def guessed(self, mapper_id: str, t: float) -> "MapperRecord":
+        """It is trusted exactly as this one is, since a guess is no known fixation."""
+        links = {"inferred": mapper_id, "before_anchor": self.before_guesses}
+        return replace(self, id=mapper_id, why="anchors were inferred", t=t, **links)
 
     def refitted(self, mapper_id: str, t: float, why: str) -> "MapperRecord":
         """Another fit to the same samples and anchors. It inherits doubt, but no validation."""

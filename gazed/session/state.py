@@ -91,6 +91,16 @@ class Session(Record, frozen=True):
     def using(self, mapper: MapperRecord) -> "Session":
         return replace(self.keeping(mapper), active=mapper)
 
+    def superseding(self, mapper: MapperRecord) -> "Session":
+        """Of a run of inferred mappers only the last is kept, and those that something rests on."""
+        last, mappers = self.active, self.mappers
+        if last and last.id == last.inferred:
+            needed = {m.before_anchor for m in mappers.values()} | {
+                (last.validation or {}).get("mapper")
+            }
+            mappers = {key: m for key, m in mappers.items() if m.id != last.id or m.id in needed}
+        return replace(self, mappers=mappers).using(mapper)
+
     def own_part(self) -> "Session":
         """Without anything of other people."""
         return replace(self, mappers={})

@@ -225,6 +225,22 @@ class Sessions(RuleBasedStateMachine):
         daemon.run(daemon.core.worker.free.set)
         self.check()
 
+    @rule(behind_a_job=st.booleans())
+    def glance(self, behind_a_job):
+        """Looks at anchor areas may change the mapper, but never whether it is trusted."""
+        daemon, doubtful = self.daemon, self.daemon.ask("status")["doubtful"]
+        dots = [{"name": str(at), "circle": [*at, 0.5], "anchor": True} for at in FIVE]
+        self.do("areas", areas=dots)
+        if behind_a_job:
+            daemon.core.worker.free.clear()
+        for x, y in FIVE[:3]:
+            daemon.look(x + 0.01, y, 0.4)
+        daemon.ask("areas", areas=[])
+        daemon.look(0.7, 0.3, 0.4)
+        daemon.run(daemon.core.worker.free.set)
+        assert daemon.ask("status")["doubtful"] == doubtful
+        self.check()
+
     @rule(back=st.integers(0, 6))
     def use(self, back):
         if self.owners:

@@ -1,0 +1,128 @@
+"""Anchors that are inferred from areas, live, recorded and refitted."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from gazed.daemon.guesser import MAX_WAITING
+from gazed.export.timeline import INFERRED, windows
+from gazed.refit.recording import Refitted
+from gazed.storage.recording import Recording
+from tests.rig import gazed
+from tests.virtual import VirtualDaemon
+
+DOTS = [(0.2, 0.2), (0.8, 0.2), (0.2, 0.8), (0.8, 0.8)]
+SLIP = 0.035
+
+
+def dots(anchor=True):
+    return [{"name": str(at), "circle": [*at, 0.5], "anchor": anchor} for at in DOTS]
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    daemon = VirtualDaemon(tmp_path, rate_hz=50)
+    daemon.calibrate()
+    daemon.shift[0] = SLIP
+    yield daemon
+    daemon.stop()
+
+
+def tour(daemon, rounds=2, areas=None):
+    daemon.ask("areas", areas=areas or dots())
+    for dot in DOTS * rounds:
+        daemon.look(*dot, 0.5)
+    daemon.ask("areas", areas=[])
+    return off(daemon)
+
+
+def off(daemon):
+    daemon.look(0.5, 0.5, 0.5)
+    return np.mean([gaze.x for gaze in daemon.gaze[-10:]]) - 0.5
+
+
+def fates(path):
+    return [shown.fate for shown in windows(Recording(path)) if shown.purpose == INFERRED]
+
+
+def test_only_anchor_areas_move_gaze_and_they_split_no_event(daemon):
+    assert tour(daemon, areas=dots(anchor=False)) == pytest.approx(SLIP, abs=0.003)
+    before = len(daemon.about("event.fixation"))
+    assert abs(tour(daemon)) < 0.005
+    assert len(daemon.about("event.fixation")) - before == 2 * 9
+    assert daemon.gaze[-1].state == "ok"
+    assert not daemon.about("calibration.anchor")
+
+
+def test_a_look_at_an_ordinary_area_beside_one_is_no_anchor(daemon):
+    labels = [{"name": f"label {x}{y}", "circle": [x + SLIP, y, 0.6]} for x, y in DOTS]
+    assert tour(daemon, areas=dots() + labels) == pytest.approx(SLIP, abs=0.003)
+    assert abs(tour(daemon, areas=[*dots(), {"name": "page", "rect": [0, 0, 1, 1]}])) < 0.005
+
+
+def test_they_neither_clear_a_doubt_nor_disturb_a_validation(daemon):
+    mapper = daemon.ask("status")["mapper"]
+    daemon.ask("validate")
+    tour(daemon)
+    daemon.ask("cancel")
+    daemon.epoch += 1
+    tour(daemon)
+    status = daemon.ask("status")
+    assert (status["mapper"], status["doubtful"], status["bound_deg"]) == (mapper, True, None)
+
+
+def test_undo_takes_back_all_since_the_last_known_anchor(daemon):
+    tour(daemon)
+    assert daemon.fixate("anchor")["applied"]
+    daemon.shift[0] = 2 * SLIP
+    assert abs(tour(daemon)) < 0.005
+    for inferred, left in (True, SLIP), (False, SLIP), (True, 2 * SLIP):
+        assert daemon.ask("undo")["inferred"] == inferred
+        assert off(daemon) == pytest.approx(left, abs=0.006)
+    path = daemon.finish()
+    assert "undone" in fates(path)
+    assert None not in fates(path)
+    assert last_x(Refitted(path)) == pytest.approx(0.5 + 2 * SLIP, abs=0.005)
+
+
+def last_x(recording):
+    return np.concatenate([block["x"] for block in recording.blocks()])[-10:].mean()
+
+
+def test_a_refit_has_them_unless_told_not_to(daemon, tmp_path):
+    tour(daemon)
+    path = daemon.finish()
+    assert fates(path).count(None) >= 3
+    refit = Refitted(path)
+    assert last_x(refit) == pytest.approx(0.5, abs=0.005)
+    assert 0 < refit.moments[-1].session.active.bound_deg(daemon.t) < 1
+    for command in "export", "fit":
+        table = tmp_path / f"{command}.csv"
+        assert gazed(command, path, "--csv", table, "--no-inferred").returncode == 0
+        *_, last = csv.DictReader(table.read_text().splitlines())
+        assert float(last["x"]) == pytest.approx(0.5 + SLIP, abs=0.005)
+
+
+def test_a_busy_worker_gets_no_backlog_and_a_stale_find_is_dropped(daemon, tmp_path):
+    daemon.core.worker.free.clear()
+    tour(daemon, rounds=4)
+    assert len(daemon.core._guesser._waiting) == MAX_WAITING
+    assert daemon.send("participant", label="p02")["ok"]
+    daemon.run(daemon.core.worker.free.set)
+    assert daemon.ask("status")["mapper"] is None
+    assert len(list(tmp_path.glob("calibrations/*.json"))) == 1
+
+
+def test_a_long_run_leaves_one_mapper_which_outlives_a_crash(daemon, tmp_path):
+    for _ in range(6):
+        daemon.shift[1] += 0.004
+        tour(daemon, rounds=3)
+    assert 3 < len(daemon.about("calibration.mapper")) < 30
+    assert len(list(tmp_path.glob("calibrations/*.json"))) == 2
+    assert len(daemon.ask("mappers")["mappers"]) == 2
+    daemon.crash()
+    daemon.start()
+    assert daemon.fixate("anchor", 0.3, 0.4)["error_deg"] < 0.3
+    daemon.ask("use", mapper="linear")
+    assert abs(off(daemon)) < 0.005
