@@ -15,7 +15,7 @@ def paragraph(looking: Looking, quality: Quality) -> str:
 
 
 def _apparatus(recording: Recording) -> Iterator[str]:
-    device, screen = recording.device, recording.screen
+    device, screen = recording.device, recording.screen_as_seen()
     name = f"{device['manufacturer']} {device['model']}".strip() or device["device"]
     eyes = "both eyes" if len(device["eyes"]) > 1 or "both" in device["eyes"] else None
     yield (
@@ -25,7 +25,9 @@ def _apparatus(recording: Recording) -> Iterator[str]:
     )
     if not recording.setup.scene:
         size = "{:g} × {:g} mm ({} × {} pixels)".format(*screen.size_mm, *screen.size_px)
-        yield f"The screen measured {size}, at a distance of {screen.distance_mm:g} mm."
+        yield f"The screen measured {size}, at a distance of {screen.distance_mm:.0f} mm."
+        if device.get("plane_mm"):
+            yield "That is a median: the head was free to move, and was tracked by AprilTags."
 
 
 def _calibration(recording: Recording) -> Iterator[str]:

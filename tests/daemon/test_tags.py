@@ -113,6 +113,20 @@ def test_anchors_mend_a_slip(daemon):
     assert miss_deg(daemon) < 0.3
 
 
+def test_anchor_areas_mend_drift_live_and_in_the_refit(daemon):
+    dots = GRID[::2]
+    daemon.shift += (0.02, 0)
+    assert miss_deg(daemon, seconds=0.2) > 1
+    areas = [{"name": str(at), "circle": [*at, 0.5], "anchor": True} for at in dots]
+    daemon.ask("trial", id=1, areas=areas)
+    for dot in dots * 2:
+        daemon.look(*dot, 0.4)
+    daemon.ask("end_trial")
+    assert miss_deg(daemon, seconds=0.5) < 0.3
+    (block,) = Refitted(daemon.finish()).blocks()
+    assert error_deg(DISPLAY, [np.median(block[axis][-50:]) for axis in "xy"], (0.3, 0.7)) < 0.3
+
+
 def test_a_fixation_stays_one_and_in_its_area_while_the_head_turns(daemon):
     daemon.look(0.3, 0.7, 0.5)
     daemon.ask("trial", id=1, areas=[{"name": "dot", "circle": [0.3, 0.7, 1]}])
