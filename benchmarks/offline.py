@@ -3,7 +3,8 @@
     python -m benchmarks.offline [HOURS ...]
 
 The recording has a calibration, then an anchor every 10 s and a check every minute, on a signal
-that drifts. It and its exports take about 0.8 GB an hour in the temporary folder.
+that drifts, and 1,080 trials an hour with 20 areas each.
+It and its exports take about 0.8 GB an hour in the temporary folder.
 """
 
 import os
@@ -15,12 +16,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.crossings import page
 from gazed.calibration.layouts import layout
 from tests.virtual import VirtualDaemon
 
 RATE_HZ = 1000
 CASES = {
     "CSV": ["--csv", "out.csv"],
+    "trials and fixations": ["--trials", "trials.csv", "--fixations", "out.csv"],
     "refit and CSV": ["--refit", "--csv", "out.csv"],
     "refit and BIDS": ["--refit", "--bids", "bids", "--subject", "1", "--task", "drift"],
     "refit and report": ["--refit", "--report", "out.html"],
@@ -32,7 +35,9 @@ def record(folder: Path, hours: float) -> Path:
     random = np.random.default_rng(0)
     daemon.calibrate(points=layout(13))
     for step in range(round(hours * 360)):
-        for x, y in random.uniform(0.1, 0.9, (30, 2)):
+        for n, (x, y) in enumerate(random.uniform(0.1, 0.9, (30, 2))):
+            if n % 10 == 0:
+                daemon.ask("trial", id=3 * step + n // 10, areas=page(20), block=step // 30)
             daemon.shift += random.normal(0, 0.0004, 2)
             daemon.look(x, y, 0.3)
         daemon.fixate("check" if step % 6 == 2 else "anchor", seconds=1)
