@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Sequence
 from datetime import timedelta
 from html import escape
@@ -39,6 +40,9 @@ def row_table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 def image(figure: Figure, description: str) -> str:
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=140)
+    with warnings.catch_warnings():
+        # An area may be named in a script that the font lacks. It shows as boxes.
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(png, format="png", dpi=140)
     encoded = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
