@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from gazed import columns
+from gazed.calibration import paths
 from gazed.cli.main import main
 from gazed.lsl import now
 from gazed.sources.replay.recording import Driver, RecordingSettings
@@ -149,6 +150,18 @@ def test_the_report_has_trials_marks_and_methods_with_text_as_text(daemon, expor
     assert "Within 3 trials, 6." in page and "Calibration used 9 targets" in page
     assert "<h3>Heat maps" in page and "<h3>Scanpaths" in page
     assert "&lt;i&gt;pause" in page and "<i>" not in page
+
+
+def test_the_report_draws_a_pursuit_calibration(tmp_path, export):
+    daemon = VirtualDaemon(tmp_path, rate_hz=50)
+    daemon.look(0.5, 0.5, 0.1)
+    daemon.ask("calibrate", mapper="linear")
+    for x, y in paths.path("spiral", 10, 25, 1.25).tolist():
+        daemon.ask("target", x=x, y=y, moving=True)
+        daemon.look(x, y, 0.04)
+    daemon.ask("finish", wait=True)
+    page = export(daemon.finish(), "--report", read=lambda path: path.read_text("utf-8"))
+    assert "The moving target's path" in page and "Calibration used smooth pursuit" in page
 
 
 def test_a_trial_that_a_file_has_only_a_part_of_is_cut(tmp_path, export):
