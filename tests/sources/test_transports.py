@@ -135,6 +135,12 @@ async def test_a_serial_port_is_started_read_stopped_and_missed(tmp_path, monkey
         rig.until(lambda: tracker.heard.endswith(b"halt"))
         assert np.diff([sample.t for sample in run.received]).min() > 0
         assert not run.driver.losses["samples"]
+        tracker.heard = b""
+        silent = Run(device="openbci-cyton", port=str(tracker.port), start="?")
+        async with asyncio.timeout(PATIENCE_S):
+            while not tracker.heard:
+                await asyncio.sleep(0.01)
+        await cancel(silent.task)
         run = Run(device="openbci-cyton", port=str(tracker.port))
         await run.more(1)
     with pytest.raises(GazedError, match="was disconnected"):

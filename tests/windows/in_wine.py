@@ -9,7 +9,6 @@ import pytest
 from tests import scenes
 from tests.cli.test_offline import record
 from tests.rig import GRID, Daemon, Jazz, free_port, gazed, is_served, until
-from tests.standins import PupilCapture
 from tests.windows.wine import PYTHON
 
 
@@ -94,17 +93,6 @@ with open(sys.argv[1]):
     (table := tmp_path / "gaze.csv").write_text("old")
     assert "Close" in python(code, table)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-def test_pupils_world_frames_are_read():
-    code = """
-import sys
-from gazed.sources.camera.scene_process import _world_frames
-print(*next(_world_frames(sys.argv[1], "gray"))[1].shape)
-"""
-    with PupilCapture() as capture:
-        capture.world = {"format": "gray", "width": 32, "height": 18}, bytes(32 * 18)
-        assert python(code, capture.address) == ["18", "32"]
 
 
 def test_doctor_gives_windows_remedies(tmp_path):

@@ -8,7 +8,7 @@ import re
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -124,13 +124,17 @@ async def _read_in_a_thread(port: serial.Serial, take: Callable[[bytes, float], 
         data = port.read(1)
         return data + port.read(min(port.in_waiting, READ_BYTES - 1)), now()
 
-    loop = asyncio.get_running_loop()
-    with ThreadPoolExecutor(1) as thread:
+    with futures.ThreadPoolExecutor(1) as thread:
         while True:
+            reading = thread.submit(read)
             try:
-                data, t = await loop.run_in_executor(thread, read)
+                data, t = await asyncio.wrap_future(reading)
             except OSError:
                 return
+            finally:
+                while not reading.done():  # Windows forgets a cancel that comes before the read.
+                    port.cancel_read()
+                    futures.wait([reading], WAIT_S)
             if data:
                 take(data, t)
 
@@ -140,9 +144,7 @@ def _open(name: str, baud: int) -> serial.Serial:
     # can go with its next release: https://github.com/pyserial/pyserial/issues/805
     special = sys.platform == "linux" and baud not in serial.Serial.BAUDRATES
     try:
-        port = serial.Serial(
-            name, 38400 if special else baud, timeout=WAIT_S, write_timeout=WAIT_S, exclusive=True
-        )
+        port = serial.Serial(name, 38400 if special else baud, write_timeout=WAIT_S, exclusive=True)
         if special:
             port._set_special_baudrate(baud)
             port.reset_input_buffer()
