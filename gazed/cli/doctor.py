@@ -93,7 +93,7 @@ def _tracker(config: Config) -> Iterator[Finding]:
     async def listen() -> None:
         running = asyncio.create_task(driver.run(probe))
         first = asyncio.create_task(probe.began.wait())
-        patience_s = min(driver.patience_s, 15)
+        patience_s = min(driver.patience_s, 60)
         await asyncio.wait([running, first], timeout=patience_s, return_when="FIRST_COMPLETED")
         await asyncio.wait([running], timeout=LISTEN_S if probe.reads else 0)
         running.cancel()

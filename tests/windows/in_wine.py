@@ -61,10 +61,12 @@ def test_ctrl_c_is_a_clean_stop_and_every_file_is_private(tmp_path):
         daemon.client.participant("Bärbel 李")
         path = daemon.client.record()["recording"]
         daemon.calibrate(points=GRID[::2])
+        daemon.client.trial(1, areas=[{"name": "all", "rect": [0, 0, 1, 1]}])
         assert gazed("export", path, "--csv", tmp_path / "during.csv").returncode == 0
     assert daemon.process.returncode == 0
     assert not list(tmp_path.glob("state/active/*.running"))
-    names = {"--csv": "gaze.csv", "--report": "report.html", "--events": "events.csv"}
+    names = {f"--{name}": f"{name}.csv" for name in ("csv", "events", "trials", "fixations")}
+    names["--report"] = "report.html"
     options = [word for option, name in names.items() for word in (option, tmp_path / name)]
     for more in (["--refit"], ["--force"]):
         done = gazed("export", path, *options, *more)
@@ -123,6 +125,7 @@ def test_an_ipc_address_is_refused_in_one_line(tmp_path):
         ("fit data/one.csv", 0, "accepted"),
         ("study data --mappers linear --points 5 --layouts 2 --jobs 2", 0, "models"),
         ("detect eye.avi --csv pupils.csv --video shown.avi", 0, "pupils.csv"),
+        ("import data/one.csv --output one.xdf", 0, "one.xdf"),
         ("marker", 0, "Wrote"),
         ("units", 1, "log-on"),
     ],

@@ -35,8 +35,8 @@ class Settings(SourceSettings, kw_only=True, frozen=True):
 
 class Driver(BaseDriver[Settings]):
     Settings = Settings
-    patience_s = 15.0
-    """Loading OpenCV and starting a camera take seconds. The child notices a stall sooner."""
+    patience_s = 60.0
+    """Windows can take over 15 s to load OpenCV and start a camera. A stall is noticed sooner."""
 
     async def run(self, feed: Feed) -> None:
         previewing = False
