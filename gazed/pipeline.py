@@ -4,6 +4,7 @@
              +-> median -> 1€ filter -> mapper -------> gaze.smooth
              +-> history
 
+Corneal reflections are taken off before all but the history, by a `Reducer`.
 Where the head moves, a `Stage` follows the mapper, and the 1€ filter follows that.
 
 `fast` does only what `gaze.fast` needs. `follow` does the rest, once that has been sent.
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 from gazed.angles import to_deg
 from gazed.mapping.fixations import pair
 from gazed.mapping.mapper import EyeMap, Mapper, Pair
+from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.profiles import SourceSettings
 from gazed.samples import PER_EYE, STRAIGHT_AFTER_S, Gaze, Sample, State, of_eye
 from gazed.screen import Screen
@@ -107,10 +109,11 @@ class _Topic:
 
 class Pipeline:
     def __init__(self, source: SourceSettings, screen: Screen, stage: Stage | None = None) -> None:
-        self.history = History(len(source.eyes))
+        self.history = History(len(source.eyes), source.glints)
         self.stage = stage or (Stage(screen) if source.plane_mm else None)
         self.history.poses = self.stage.log if self.stage else None
         self.active: Active | None = None
+        self.reducer: Reducer | None = None
         self.next_seq = 0
         self.late = 0
         """Samples that were too old to make gaze. It is no fault to be behind the other eye."""
@@ -130,6 +133,10 @@ class Pipeline:
     @property
     def blinking(self) -> bool:
         return self._events.blinking
+
+    @property
+    def lacks_reflections(self) -> bool:
+        return self.reducer is not None and not self.reducer.sure
 
     def configure(self, source: SourceSettings, screen: Screen) -> None:
         """Take these settings, and forget what the filters have learnt."""
@@ -166,6 +173,7 @@ class Pipeline:
             self._offset_deg = pair(self._offset_deg + np.nan_to_num(old - new))
             self._last_seen = seen[1][1]
         self.active = active
+        self.reducer = reducer_for(active.mapper.lamps if active else (), self.reducer)
         self._fast.install(active)
         self._smooth.install(active)
         for index, eye in enumerate(active.mapper.eyes if active else ()):
@@ -176,7 +184,7 @@ class Pipeline:
 
     def fast(self, samples: list[Sample]) -> list[Gaze]:
         """Number the samples, take the device's delay off them, and map each."""
-        topic, blinking = self._fast, self._events.blinking
+        topic, blinking, reducer = self._fast, self._events.blinking, self.reducer
         self._timely = timely = []
         self._mapped = mapped = []
         gaze = []
@@ -185,8 +193,9 @@ class Pipeline:
             self.next_seq += 1
             sample.t -= self._delay_s
             if sample.t > topic.last_t:
-                gaze.append(topic.gaze(sample, blinking))
-                mapped.append(sample)
+                reduced = reducer.sample(sample) if reducer else sample
+                gaze.append(topic.gaze(reduced, blinking))
+                mapped.append(reduced)
             elif sample.eye_index == self.newest.eye_index:
                 self.late += 1
             if sample.t > self.newest.t:
@@ -263,7 +272,8 @@ class Pipeline:
     def _describe(self, events: Iterable[Message]) -> list[Message]:
         if self.active is None:
             return []
-        about = {"mapper": self.active.id, "doubtful": self.newest.epoch != self.active.epoch}
+        doubtful = self.newest.epoch != self.active.epoch or self.lacks_reflections
+        about = {"mapper": self.active.id, "doubtful": doubtful}
         return [(topic, body | self._position(body) | about) for topic, body in events]
 
     def _position(self, event: dict[str, Any]) -> dict[str, float]:

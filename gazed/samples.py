@@ -24,6 +24,8 @@ GLINT_CHANNELS = tuple(
 )
 """What `Sample.glints` holds for each eye."""
 NO_GLINTS = (math.nan,) * len(GLINT_CHANNELS[0])
+NO_REFLECTION_EPOCH = -2
+"""The `epoch` under which a sample is mapped when its mapper needs reflections, and it has none."""
 
 
 def eye_labels(eyes: int) -> tuple[str, ...]:
@@ -45,6 +47,12 @@ SIGNAL_LAYOUTS = {
 """By its number of columns: how many eyes such an array has, and whether it has reflections."""
 
 
+def of_glints(index: int, eyes: int = 0) -> slice:
+    """Where one eye's reflections are in `Sample.glints`, or in an array of so many `eyes`."""
+    first = PER_EYE * eyes + len(NO_GLINTS) * index
+    return slice(first, first + len(NO_GLINTS))
+
+
 def packed_glints(points: Sequence[complex]) -> tuple[float, ...]:
     """One eye's part of `Sample.glints`, from points x + iy."""
     values = [value for point in points for value in (point.real, point.imag)]
@@ -53,7 +61,7 @@ def packed_glints(points: Sequence[complex]) -> tuple[float, ...]:
 
 def glints_of(glints: Sequence[float], index: int) -> list[complex]:
     """The reflections that one eye shows, from `Sample.glints`."""
-    own = glints[len(NO_GLINTS) * index : len(NO_GLINTS) * (index + 1)]
+    own = glints[of_glints(index)]
     return [complex(x, y) for x, y in zip(own[::2], own[1::2], strict=True) if x + y == x + y]
 
 

@@ -22,6 +22,7 @@ from gazed.mapping.fixations import Fixation, median, pair, settle
 from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
 from gazed.mapping.model import evenly
 from gazed.mapping.prior import Prior
+from gazed.mapping.reflections.reducer import reduced
 from gazed.pose import to_ahead
 from gazed.screen import Screen
 
@@ -129,6 +130,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         spots, radii = checked_places(places, radius_deg)
         shown = np.zeros((np.size(t), 2))
         t, eye, shown = checked(t, eye, shown if poses is None else np.hstack([shown, poses]))
+        eye = reduced(self._mapper().lamps, t, eye)
         poses, gaze = split_poses(shown)[1], self._gaze(eye)
         if gaze is None or not len(spots):
             return self
@@ -187,7 +189,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             Timeline(mapped, track, kept, *setting) if mapped and track else None
             for mapped, track, kept in zip(mapper.eyes, tracks, believed, strict=True)
         ]
-        return Hindsight(timelines, mapper.weights)
+        return Hindsight(timelines, mapper.weights, mapper.lamps)
 
     def to_dict(self) -> dict[str, Any]:
         return encode(self)
@@ -235,6 +237,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         self, t: Floats, eye: Floats, targets: Floats, jumped: bool = False
     ) -> tuple[list[Fixation | None], float | None]:
         """A checked window's fixation for each eye, and by how many degrees gaze misses it."""
+        eye = reduced(self._mapper().lamps, t, eye)
         eye, targets = held_still(t, eye, *split_poses(targets), [slice(0, None)], self.screen)
         seen = np.flatnonzero(np.isfinite(eye).any(axis=1))
         rows, target = seen[evenly(len(seen), ROWS_PER_FIXATION)], median(targets)

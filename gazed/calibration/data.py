@@ -7,13 +7,18 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.angles import Floats, as_floats
+from gazed.angles import Floats, as_floats, error_deg
 from gazed.calibration.head import held_still, pursued, split_poses, usual_pose
 from gazed.calibration.pursuit import Pursuit
+from gazed.calibration.reflections import choose_lamps
 from gazed.errors import GazedError
+from gazed.mapping.auto import fit_fixations
 from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
 from gazed.mapping.mapper import Pair, normalise, split_eyes
 from gazed.mapping.model import Points, evenly
+from gazed.mapping.prior import UNKNOWN_TRACKER
+from gazed.mapping.reflections.lamps import Lamps
+from gazed.mapping.reflections.reducer import reduced
 from gazed.samples import MAX_VALUE, SIGNAL_LAYOUTS
 from gazed.screen import POSITION_RANGE, Screen
 
@@ -68,6 +73,8 @@ class Data:
     screen: Screen
     poses: Floats
     """The head's usual pose at each of `targets`. The eyes' own targets are then ahead."""
+    lamps: tuple[Lamps | None, ...] = ()
+    """With which the eyes' points were corrected."""
 
 
 def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats, Floats]:
@@ -175,6 +182,27 @@ def gather(
     seed: int = 0,
 ) -> Data:
     t, eye, target = checked(t, eye, target)
+
+    def gathered(pairs: Floats) -> Data:
+        return _gather(t, pairs, target, screen, seconds, seed)
+
+    lamps = choose_lamps(
+        t, eye, target[:, :2], screen, lambda pairs: _held_out_deg(gathered(pairs))
+    )
+    return replace(gathered(reduced(lamps, t, eye)), lamps=lamps)
+
+
+def _held_out_deg(data: Data) -> float:
+    """One eye's error under `auto`, so that every kind of mapper gets the same signal."""
+    if not (eye := data.eyes[0]):
+        return np.inf
+    gaze = fit_fixations(eye.fixations, eye.groups, data.screen, UNKNOWN_TRACKER).held_out
+    return float(error_deg(data.screen, gaze, eye.targets).mean())
+
+
+def _gather(
+    t: Floats, eye: Floats, target: Floats, screen: Screen, seconds: float, seed: int
+) -> Data:
     target, poses = split_poses(target)
     fixations, moves = find_fixations(t, target)
     low, high = POSITION_RANGE

@@ -202,4 +202,4 @@ def _mapper(kind: str, data: Data, models: Sequence[Model | None], weights: Floa
     targets = np.vstack([eye.targets for eye in data.eyes if eye])
     margin = _AREA_MARGIN * np.ptp(targets, axis=0)
     area = (*pair(targets.min(axis=0) - margin), *pair(targets.max(axis=0) + margin))
-    return Mapper(kind, eyes, tuple(map(pair, weights)), area)
+    return Mapper(kind, eyes, tuple(map(pair, weights)), area, data.lamps)

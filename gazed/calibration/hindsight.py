@@ -18,6 +18,8 @@ from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation
 from gazed.mapping.mapper import EyeMap, Pair, combine, split_eyes
 from gazed.mapping.prior import Prior
+from gazed.mapping.reflections.lamps import Lamps
+from gazed.mapping.reflections.reducer import reduced
 from gazed.screen import Screen
 
 # One fit serves this many anchors, and sees as many again on each side of them.
@@ -92,6 +94,7 @@ class Timeline:
 class Hindsight:
     eyes: Sequence[Timeline | None]
     weights: Sequence[Pair]
+    lamps: Sequence[Lamps | None]
 
     def predict(self, t: ArrayLike, eye: ArrayLike) -> Floats:
         """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
@@ -109,6 +112,8 @@ class Hindsight:
         t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self.eyes))
         if t.shape != pairs.shape[1:2]:
             raise GazedError(f"Give one time for each of {pairs.shape[1]} samples, not {t.shape}.")
+        if self.lamps:
+            pairs = split_eyes(reduced(self.lamps, t, np.asarray(eye, float)))
         each = [
             timeline.predict(t, one) if timeline else np.full(one.shape, np.nan)
             for timeline, one in zip(self.eyes, pairs, strict=True)

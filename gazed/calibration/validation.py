@@ -36,7 +36,7 @@ def validate(
     The samples are already cut to their windows, and NaN where lost.
     """
     t, eye, target = checked(t, eye, target)
-    return measure(t, mapper.each_eye(eye), mapper.weights, target, screen)
+    return measure(t, mapper.each_eye(eye, t), mapper.weights, target, screen)
 
 
 def measure(

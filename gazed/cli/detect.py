@@ -1,10 +1,11 @@
-"""`gazed detect`: the pupil in each frame of a video or image of a folder, as CSV."""
+"""`gazed detect`: the pupil and reflections in each frame of a video or folder, as CSV."""
 
 import csv
 import io
+import math
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from tqdm import tqdm
 
 from gazed.errors import GazedError
 from gazed.export.files import check_free, creating
+from gazed.samples import glint_labels, packed_glints
 from gazed.storage.kinds import require_kind
 from gazed.vision.footage import Footage, Frame, annotated_video, open_footage
 from gazed.vision.pupil import Pupil, PupilDetector
 
 _NAMED_FRAMES = 10
+_NO_PUPIL = (math.nan,) * len(Pupil._fields)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -43,15 +46,16 @@ def run(arguments: Namespace) -> int:
         file = stack.enter_context(creating(table))
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
         rows = csv.writer(stack.enter_context(text), lineterminator="\n")
-        rows.writerow(["frame", "t" if footage.is_video else "file", *Pupil._fields, "damaged"])
+        label = "t" if footage.is_video else "file"
+        rows.writerow(["frame", label, *Pupil._fields, "damaged", *glint_labels(1)])
         draw = arguments.video and stack.enter_context(annotated_video(arguments.video, footage))
-        for frame, pupil in _detections(footage, footage.is_video or arguments.consecutive):
-            cells = [f"{value:.3f}" for value in pupil] if pupil else [""] * len(Pupil._fields)
-            rows.writerow([frames, frame.label, *cells, int(frame.gray is None)])
+        for frame, pupil, glints in _detections(footage, footage.is_video or arguments.consecutive):
+            cells, spots = _cells(pupil or _NO_PUPIL), _cells(packed_glints(glints))
+            rows.writerow([frames, frame.label, *cells, int(frame.gray is None), *spots])
             if frame.gray is None:
                 damaged.append(frames)
             if draw:
-                draw(frame.gray, pupil)
+                draw(frame.gray, pupil, glints)
             frames, found = frames + 1, found + bool(pupil)
 
     if damaged:
@@ -71,8 +75,17 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _detections(footage: Footage, tracking: bool) -> Iterator[tuple[Frame, Pupil | None]]:
+def _cells(values: Iterable[float]) -> list[str]:
+    return ["" if math.isnan(value) else f"{value:.3f}" for value in values]
+
+
+def _detections(
+    footage: Footage, tracking: bool
+) -> Iterator[tuple[Frame, Pupil | None, list[complex]]]:
     detect = PupilDetector()
     for frame in tqdm(footage.frames, total=footage.length or None, unit="frame", disable=None):
         detect = detect if tracking else PupilDetector()
-        yield frame, None if frame.gray is None else detect(frame.gray)
+        if frame.gray is None:
+            yield frame, None, []
+        else:
+            yield frame, detect(frame.gray), detect.glints(frame.gray)

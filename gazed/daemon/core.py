@@ -41,6 +41,10 @@ if TYPE_CHECKING:
     from gazed.daemon.tags import Tags
 
 PROTOCOL = 1
+_NO_REFLECTIONS = (
+    "Gaze is doubtful, because the lamps' reflections are not seen on the eye. Check the lamps and "
+    "the camera's view, and that [source] glints is on. Or calibrate again."
+)
 
 
 class Core:
@@ -185,7 +189,8 @@ class Core:
             "search": self.search.status(),
             "recording": self.recording.path,
             "recording_problem": problems.get("recording"),
-            "problems": problems.sentences(),
+            "problems": problems.sentences()
+            + [_NO_REFLECTIONS] * self.hub.pipeline.lacks_reflections,
         }
 
     async def close(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from gazed.mapping.reflections.reducer import pupils
 from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.pipeline import Pipeline
@@ -114,5 +115,5 @@ class Hub:
         t, eye, *_ = self.pipeline.history.between(start, end)
         if len(t):
             step = max(1, round(len(t) / (TRACE_HZ * (end - start))))
-            rows = [nil_for_nan(row) for row in eye[::step].tolist()]
+            rows = [nil_for_nan(row) for row in pupils(eye[::step]).tolist()]
             self.publisher.message("eye.trace", {"t": t[::step].tolist(), "eye": rows})

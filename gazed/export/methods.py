@@ -39,6 +39,9 @@ def _calibration(recording: Recording) -> Iterator[str]:
             f"{_either(fit['kind'] for fit in fits)}), with a cross-validated error of "
             f"{_figure(fit['error_deg'] for fit in fits)}."
         )
+    mappers = (s.active.definition or {} for _, s in recording.moments if s.active)
+    if any("lamps" in mapper for mapper in mappers):
+        yield "Movements of the head were allowed for by corneal reflections."
     if done := validations(recording):
         failed = sum(not each["passed"] for each in done)
         yield (

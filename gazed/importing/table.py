@@ -28,9 +28,7 @@ def open_table(path: Path, lab: Config, window_ms: tuple[float, float] | None) -
         table, **{k: column[order] for k, column in columns.items() if column is not None}
     )
     is_cut = table.in_window is not None or not cut_windows(table.t, table.target, window_ms)[1]
-    settings = suited_to(
-        table, general(lab.source, delay_ms=0.0, pupil_unit="", glints=False), path
-    )
+    settings = suited_to(table, general(lab.source, delay_ms=0.0, pupil_unit=""), path)
     config = replace(lab, source=settings, screen_delay_ms=0.0)
     return Source(config, _samples(table), len(order), table_cues(table, is_cut))
 

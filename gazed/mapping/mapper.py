@@ -11,7 +11,9 @@ from gazed.angles import Floats, as_floats
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
-from gazed.samples import MAX_VALUE, PER_EYE, SIGNAL_LAYOUTS
+from gazed.mapping.reflections.lamps import Lamps
+from gazed.mapping.reflections.reducer import pupils, reduced
+from gazed.samples import MAX_VALUE, PER_EYE
 
 Pair: TypeAlias = tuple[float, float]
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
@@ -74,19 +76,25 @@ AS_IS = _AsIs(None, (0.0, 0.0), (1.0, 1.0))
 """For a signal that is a screen position already."""
 
 
-class Mapper(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True):
+class Mapper(
+    msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True, omit_defaults=True
+):
     """`eyes` holds None for an eye that gave no usable data, and `weights` each eye's share in x
     and y. Gaze beyond `area` (x0, y0, x1, y1) is far from anything that was calibrated.
+    With `lamps`, the eyes' maps take pupils that the corneal reflections have corrected.
     """
 
     kind: str
     eyes: tuple[EyeMap[M] | None, ...]
     weights: tuple[Pair, ...]
     area: tuple[float, float, float, float]
+    lamps: tuple[Lamps | None, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.eyes) > 2 or len(self.weights) != len(self.eyes) or not any(self.eyes):
             raise ValueError("a mapper has one or two eyes, and weights for each")
+        if len(self.lamps) not in (0, len(self.eyes)):
+            raise ValueError("lamps are given for each eye")
         for eye, shares in zip(self.eyes, self.weights, strict=True):
             if not all(share > 0 if eye else share == 0 for share in shares):
                 raise ValueError("weights are positive for a mapped eye, and zero for another")
@@ -103,8 +111,9 @@ class Mapper(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
         """From shape (n, 2 or 4) to shape (n, 2); NaN where no calibrated eye was seen."""
         return combine(self.each_eye(eye), self.weights)
 
-    def each_eye(self, eye: ArrayLike) -> Floats:
-        """Each eye's own gaze, with shape (eyes, n, 2)."""
+    def each_eye(self, eye: ArrayLike, t: Floats | None = None) -> Floats:
+        """Each eye's own gaze, with shape (eyes, n, 2). With `t`, reflections are followed."""
+        eye = reduced(self.lamps, t, as_floats(eye, "eye"))
         pairs = zip(self.eyes, split_eyes(eye, len(self.eyes)), strict=True)
         return np.array(
             [mapped.predict(one) if mapped else np.full(one.shape, np.nan) for mapped, one in pairs]
@@ -137,12 +146,11 @@ def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
 
 def split_eyes(eye: ArrayLike, count: int | None = None) -> Floats:
     """The pupils, from shape (n, channels) to (eyes, n, 2). With `count`, of that many eyes."""
-    rows = as_floats(eye, "eye")
-    eyes, _ = SIGNAL_LAYOUTS.get(rows.shape[1] if rows.ndim == 2 else 0, (0, False))
-    if count and eyes != count:
+    rows = pupils(as_floats(eye, "eye"))
+    if count and (rows.ndim != 2 or rows.shape[1] != PER_EYE * count):
         shape = f"(n, {PER_EYE * count})"
         raise GazedError(f"This calibration needs eye samples of shape {shape}, not {rows.shape}.")
-    return rows[:, : PER_EYE * eyes].reshape(len(rows), eyes, PER_EYE).swapaxes(0, 1)
+    return rows.reshape(len(rows), rows.shape[1] // PER_EYE, PER_EYE).swapaxes(0, 1)
 
 
 def combine(gaze: Floats, weights: ArrayLike) -> Floats:

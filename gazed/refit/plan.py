@@ -13,6 +13,7 @@ from gazed.angles import Floats
 from gazed.calibration.calibration import Calibration
 from gazed.calibration.collection import Gathered
 from gazed.calibration.hindsight import Guessed, Hindsight
+from gazed.mapping.reflections.reducer import reduced
 from gazed.refit.samples import Excerpts
 from gazed.session import facts
 from gazed.session.apply import Moment
@@ -41,6 +42,7 @@ class Correction:
     """A shift came at `start`, so the first anchor after it holds back to there."""
 
     def each_eye(self, t: Floats, eye: Floats) -> Floats:
+        eye = reduced(self.hindsight.lamps, t, eye)
         return self.hindsight.each_eye(np.maximum(t, self.earliest_t), eye)
 
 

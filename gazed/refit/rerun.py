@@ -15,9 +15,11 @@ from msgspec.structs import replace
 
 from gazed.angles import Floats
 from gazed.mapping.mapper import AS_IS
+from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.outputs.streams import Rows, gaze_channels, message_json
 from gazed.pipeline import Active, Pipeline, active_in
 from gazed.refit.plan import Correction, Fit, Reign
+from gazed.samples import NO_REFLECTION_EPOCH
 from gazed.session.state import Session
 from gazed.signal.stage import Interpolated
 from gazed.storage.recording import Block, Message, Recording
@@ -72,6 +74,7 @@ class Rerun:
         self._gaze, self._events = _Spill(), _Spill()
         self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
         self._last_seen: tuple[Floats, Floats] | None = None
+        self._reducer: Reducer | None = None
         switches = [self._now, *_switches(reigns)]
         starts = np.maximum.accumulate([switch.t for switch in switches])
         for block in raw:
@@ -95,10 +98,12 @@ class Rerun:
             return
         pipeline, before, self._now = self._pipeline, self._now, to
         if to.fit and (mapper := to.fit.calibration.mapper):
-            as_is = replace(mapper, eyes=tuple(eye and AS_IS for eye in mapper.eyes))
+            as_is = replace(mapper, eyes=tuple(eye and AS_IS for eye in mapper.eyes), lamps=())
             active: Active | None = Active(to.fit.record.id, as_is, to.session.trusted_epoch)
         else:
             active = active_in(to.session, pipeline.active)
+        lamps = to.correction.hindsight.lamps if to.correction else ()
+        self._reducer = reducer_for(lamps, self._reducer)
         if active is None or to.session.run != before.session.run:
             self._keep(pipeline.end_events())
         last_seen: tuple[float, ...] = ()
@@ -119,6 +124,9 @@ class Rerun:
             self._last_seen = t[seen], eye[seen]
         if self._stage:
             self._stage.expect(t)
+        if self._reducer:
+            eye, sure = self._reducer.rows(t, eye)
+            block = block | {"epoch": np.where(sure, block["epoch"], NO_REFLECTION_EPOCH)}
         gaze, events = [], []
         for read in self._recording.reads(block, self._mapped(t, eye)):
             gaze += (fast := pipeline.fast(read))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.pose import PoseLog
-from gazed.samples import PER_EYE, Sample
+from gazed.samples import NO_GLINTS, Sample, signal_labels
 
 HISTORY_S = 300.0
 MAX_SAMPLES = 1_000_000
@@ -32,8 +32,9 @@ def stretch_of(rows: Floats, log: PoseLog | None) -> Stretch:
 class History:
     """Samples in increasing time, packed as doubles so that appending needs no NumPy."""
 
-    def __init__(self, eyes: int) -> None:
-        self._width = 2 + PER_EYE * eyes
+    def __init__(self, eyes: int, glints: bool = False) -> None:
+        self._width = 2 + len(signal_labels(eyes, glints))
+        self._no_glints = NO_GLINTS * eyes * glints
         self.poses: PoseLog | None = None
         self._chunk = array("d")
         self._chunks = deque([self._chunk], maxlen=MAX_SAMPLES // CHUNK_SAMPLES)
@@ -47,6 +48,8 @@ class History:
             self._chunks.append(self._chunk)
         for sample in samples:
             self._chunk.fromlist([sample.t, sample.epoch, *sample.eye])
+            if self._no_glints:
+                self._chunk.extend(sample.glints or self._no_glints)
 
     def between(self, start: float, end: float) -> Stretch:
         """A copy of the samples with `start <= t < end`."""

@@ -5,10 +5,11 @@ from collections.abc import Sequence, Sized
 from typing import Annotated, TypeAlias
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
-from gazed.samples import MAX_VALUE, PER_EYE, Sample, is_seen, of_eye
+from gazed.samples import GLINTS_PER_EYE, MAX_VALUE, PER_EYE, Sample, is_seen, of_eye, packed_glints
 
 Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
 """Counted from 1, as the devices' manuals do."""
@@ -16,7 +17,17 @@ Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
 _LOST = (math.nan, math.nan)
 
 
-def check_channels(source: SourceSettings, eye: Sized, pupil: Sized, confidence: Sized) -> None:
+def check_channels(
+    source: SourceSettings, eye: Sized, pupil: Sized, confidence: Sized, glints: Sized
+) -> None:
+    """For `__post_init__`. It turns `glints` off where no channels are named for them."""
+    each, odd = divmod(len(glints), PER_EYE * len(source.eyes))
+    if odd or each > GLINTS_PER_EYE:
+        raise GazedError(
+            f"glint_channels must give x and y of up to {GLINTS_PER_EYE} reflections, and as many "
+            f"for one eye as for the other, which {len(glints)} channels cannot."
+        )
+    force_setattr(source, "glints", source.glints and each > 0)
     if len(eye) != PER_EYE * len(source.eyes):
         raise GazedError(
             f"channels must give x and y for each of eyes = {list(source.eyes)}, so "
@@ -29,9 +40,16 @@ def check_channels(source: SourceSettings, eye: Sized, pupil: Sized, confidence:
 
 
 def to_sample(
-    t: float, values: Sequence[float], source: SourceSettings, lost: Sequence[float]
+    t: float, values: Sequence[float], source: SourceSettings, lost: Sequence[float], glints: int
 ) -> Sample:
-    """A sample from x and y of each eye, then any pupil sizes, then any confidences."""
+    """A sample from x and y of each eye, then any pupil sizes, then any confidences.
+
+    The last `glints` values are x and y of the reflections, one eye's after the other's.
+    """
+    if glints:
+        sample = to_sample(t, values[:-glints], source, lost, 0)
+        sample.glints = _reflections(values[-glints:], source, lost) if source.glints else ()
+        return sample
     eye: tuple[float, ...] = ()
     pupil: tuple[float, ...] = ()
     eyes, best = len(source.eyes), 0.0
@@ -48,3 +66,17 @@ def to_sample(
             size = values[sizes_at + index]
             pupil += (float(size) if seen and 0 < size < MAX_VALUE else math.nan,)
     return Sample(t, eye, best, pupil)
+
+
+def _reflections(
+    values: Sequence[float], source: SourceSettings, lost: Sequence[float]
+) -> tuple[float, ...]:
+    packed: tuple[float, ...] = ()
+    each = len(values) // len(source.eyes)
+    for first in range(0, len(values), each):
+        own = values[first : first + each]
+        points = [p for p in zip(own[::2], own[1::2], strict=True) if is_seen(*p, 1, 1)]
+        packed += packed_glints(
+            [complex(x, y) for x, y in points if x not in lost and y not in lost]
+        )
+    return packed

@@ -43,10 +43,13 @@ class Settings(SourceSettings, kw_only=True, frozen=True):
     pupil_channels: tuple[Channel | str, ...] = ()
     confidence_channels: tuple[Channel | str, ...] | None = None
     """One for each eye. By default, those that the stream describes as such."""
+    glints: bool = True
+    glint_channels: tuple[Channel | str, ...] = ()
     lost_values: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        check_channels(self, self.channels, self.pupil_channels, self.confidence_channels or ())
+        confidence = self.confidence_channels or ()
+        check_channels(self, self.channels, self.pupil_channels, confidence, self.glint_channels)
 
 
 class Driver(BaseDriver[Settings]):
@@ -134,9 +137,13 @@ def sampler(
     columns = [_column(settings.stream, channel, labels) for channel in named]
     if settings.confidence_channels is None:
         columns += confidence_columns(described, columns[: len(settings.channels) : PER_EYE])
+    glints = [_column(settings.stream, channel, labels) for channel in settings.glint_channels]
+    columns += glints
     # A float32 stream sends the nearest value that it can hold.
     lost_values = (*settings.lost_values, *array("f", settings.lost_values))
-    return lambda t, row: to_sample(t, [row[i] for i in columns], settings, lost_values)
+    return lambda t, row: to_sample(
+        t, [row[i] for i in columns], settings, lost_values, len(glints)
+    )
 
 
 def _column(stream: str, channel: int | str, labels: list[str]) -> int:

@@ -11,7 +11,14 @@ from gazed.angles import Floats
 from gazed.calibration.data import steadied
 from gazed.errors import GazedError, suggest
 from gazed.pose import POSE_CHANNELS
-from gazed.samples import MIN_CONFIDENCE, eye_labels, is_seen
+from gazed.samples import (
+    MIN_CONFIDENCE,
+    SIGNAL_LAYOUTS,
+    eye_labels,
+    glint_labels,
+    is_seen,
+    signal_labels,
+)
 from gazed.storage.sheet import MISSING, Columns, Layout, read_sheet
 
 MAX_BYTES = 1 << 30
@@ -33,7 +40,7 @@ class Table:
 
     t: Floats
     eye: Floats
-    """Shape (n, 2), or (n, 4) for two eyes."""
+    """Shape (n, 2), or (n, 4) for two eyes. Any reflections follow: see `signal_labels`."""
     target: Floats
     phase: NDArray[np.str_]
     """One of `PHASES`, or empty where there is no target; "calibration" if the file names none."""
@@ -71,9 +78,8 @@ def write_table(
     phases = np.broadcast_to(phase, len(cells)).tolist()
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(
-            ["t", *_EYES[: numbers.shape[1] - 1 - len(shown)], *shown, "phase", "in_window"]
-        )
+        signal = signal_labels(*SIGNAL_LAYOUTS[np.shape(eye)[1]])
+        writer.writerow(["t", *signal, *shown, "phase", "in_window"])
         writer.writerows([*row, name, 1] for row, name in zip(cells, phases, strict=True))
 
 
@@ -93,9 +99,19 @@ def phase_codes(cells: list[str], lines: list[int]) -> Floats:
 
 SAMPLES = Layout(
     ("t", *_EYES[:2], *_TARGET),
-    (*_EYES[2:], *POSE_CHANNELS, *_CONFIDENCES, "in_window", "phase"),
+    (*_EYES[2:], *glint_labels(2), *POSE_CHANNELS, *_CONFIDENCES, "in_window", "phase"),
     words={"phase": phase_codes},
 )
+
+
+def _glints(columns: Columns, eyes: int) -> list[Floats]:
+    """A column for each of a sample's places, if the file fills any."""
+    labels = glint_labels(eyes)
+    for x, y in zip(labels[::2], labels[1::2], strict=True):
+        if (x in columns) != (y in columns):
+            raise GazedError(f"a reflection needs both of the columns {x} and {y}.")
+    unused = np.full(len(columns["t"]), np.nan)
+    return [columns.get(label, unused) for label in labels] * any(x in columns for x in labels)
 
 
 def _assemble(columns: Columns, min_confidence: float) -> Table:
@@ -129,7 +145,7 @@ def _assemble(columns: Columns, min_confidence: float) -> Table:
         pairs[~is_seen(pairs[..., 0], pairs[..., 1], sure, min_confidence)] = np.nan
     return Table(
         t=t,
-        eye=pairs.reshape(eye.shape),
+        eye=np.column_stack([pairs.reshape(eye.shape), *_glints(columns, pairs.shape[1])]),
         target=target,
         phase=np.array([*PHASES, ""])[np.nan_to_num(phase, nan=len(PHASES)).astype(int)],
         confidence=np.nan_to_num(stated, nan=1.0),

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazed.errors import GazedError
+from gazed.vision.glints import GlintFinder
 from gazed.vision.pupil_confidence import as_good, history_log_odds, log_odds
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid
 from gazed.vision.pupil_outline import FITTED, SHARP, Outline, trace
@@ -60,6 +61,7 @@ class PupilDetector:
         self._judged: Candidate | None = None  # the last report whose cues were measured
         self._place: Ellipse | None = None  # of the last report
         self._par = -math.inf  # log odds that following must reach, or the image is searched
+        self._find_glints = GlintFinder()
 
     def __call__(self, gray: Array) -> Pupil | None:
         """The pupil in an 8-bit grey image, or None if its confidence would be under 0.6."""
@@ -75,6 +77,10 @@ class PupilDetector:
             return None
         self._place = best.outline.ellipse
         return _pupil(self._place, best.odds)
+
+    def glints(self, gray: Array) -> list[complex]:
+        """The bright spots around the pupil that was just found in this image, as x + iy."""
+        return self._find_glints(gray, self._place) if self._judged and self._place else []
 
     def _find(self, pyramid: Pyramid) -> Candidate | None:
         judge, found = partial(self._judge, pyramid), []

@@ -122,3 +122,10 @@ def test_a_mistake_is_named_and_leaves_no_file(detect, video, tmp_path, words, c
     code, said = detect(*words.split())
     assert (code, cause in said) == (1, True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "eye.avi"]
+
+
+def test_reflections_are_written(detect):
+    cv2.imwrite("lit.png", DrawnEye(x=90, y=80, glint=0.4 - 0.2j).draw())
+    assert detect("lit.png")[0] == 0
+    found = [numbers("lit-pupil.csv", f"eye_glint{name}")[0] for name in ("1_x", "1_y", "8_x")]
+    assert found == pytest.approx([96, 77, None], abs=0.2)

@@ -10,6 +10,7 @@ import pytest
 from gazed.errors import GazedError
 from gazed.sources.camera import capture, eye_process, scene_process, webcam
 from gazed.sources.camera.scene import SceneSettings
+from gazed.vision.pupil import PupilDetector
 from tests import scenes
 from tests.rig import PATIENCE_S
 from tests.vision.drawn_eye import DrawnEye
@@ -171,3 +172,13 @@ def test_a_fingertip_is_refused_only_if_the_camera_never_shows_colour(tmp_path, 
     else:
         with pytest.raises(GazedError, match="are grey"):
             list(targets)
+
+
+@pytest.mark.parametrize("glints", [True, False])
+def test_reflections_are_in_pixels_of_the_whole_image(glints):
+    keys = {"device": "webcam", "driver": "webcam", "rate_hz": 25, "eyes": ("left",)}
+    settings = webcam.Settings(**keys, roi_px=(20, 10, 150, 150), glints=glints)
+    image = DrawnEye(x=90, y=80, glint=0.4).draw()
+    sample, *_, previewed = eye_process.measure(0.0, image, PupilDetector(), settings)
+    assert sample.glints[:2] == pytest.approx((96, 80) * glints, abs=0.2)
+    assert previewed[:1] == pytest.approx([76 + 70j] * glints, abs=0.2)

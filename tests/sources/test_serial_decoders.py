@@ -8,6 +8,7 @@ import pytest
 
 from gazed.config import config_from
 from gazed.errors import GazedError
+from gazed.samples import glints_of
 from gazed.sources.drivers import DRIVERS
 from tests.rig import SCREEN, jazz_packet
 from tests.standins import SERIAL
@@ -226,3 +227,19 @@ def test_any_bytes_at_any_times_give_ordered_samples_and_the_decoder_recovers(de
     assert all(sample.t < now + 1e-3 for sample, now in dated)
     assert not np.isinf([sample.eye for sample, _ in dated]).any()
     assert dated[-1][0].t == pytest.approx(reads[-1][1], abs=0.01)
+
+
+def test_a_tracker_s_own_reflections_are_read_from_its_channels(tmp_path):
+    def last(**keys):
+        (tmp_path / "own.toml").write_text('driver = "serial_lines"\nport = "none"\nrate_hz = 100')
+        keys |= {"baud": 9600, "channels": [1, 2, 3, 4], "eyes": ["left", "right"]}
+        lines = driver(str(tmp_path / "own.toml"), lost_values=[0], **keys)
+        reads = [(b"1,2,3,4,5,6,0,0,nan,7,8,9\n", 50 + n / 100) for n in range(9)]
+        return play(lines, reads)[-1]
+
+    both = last(glint_channels=list(range(5, 13)))
+    assert (both.eye, both.confidence) == ((1, 2, 3, 4), 1)
+    assert [glints_of(both.glints, eye) for eye in (0, 1)] == [[5 + 6j], [8 + 9j]]
+    assert last().glints == last(glint_channels=[5, 6, 7, 8], glints=False).glints == ()
+    with pytest.raises(GazedError, match="as many for one eye"):
+        last(glint_channels=[5, 6])

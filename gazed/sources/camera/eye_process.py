@@ -13,7 +13,6 @@ from gazed.errors import GazedError
 from gazed.samples import NO_GLINTS, Sample, as_pairs, is_seen, packed_glints
 from gazed.sources.camera.capture import check_size, open_camera, open_video
 from gazed.sources.camera.webcam import Settings
-from gazed.vision.glints import find_glints
 from gazed.vision.pupil import Pupil, PupilDetector
 
 PREVIEW_EVERY_S = 1 / 16
@@ -56,7 +55,7 @@ def measure(
     """One frame's sample, live or imported; then the part that was searched, and what it shows."""
     gray = _region(image, settings)
     pupil = detect(gray)
-    glints = find_glints(gray, pupil) if pupil and settings.glints else []
+    glints = detect.glints(gray) if settings.glints else []
     return _sample(t, pupil, glints, settings), gray, pupil, glints
 
 
@@ -66,11 +65,10 @@ def _sample(t: float, pupil: Pupil | None, glints: list[complex], settings: Sett
         nowhere = NO_GLINTS if settings.glints else ()
         return Sample(t, (math.nan, math.nan), confidence, (math.nan,), glints=nowhere)
     # Positions are in the whole image, so that a calibration outlives a change of region.
-    left, top = settings.roi_px[:2] if settings.roi_px else (0, 0)
-    spots = (
-        packed_glints([glint + complex(left, top) for glint in glints]) if settings.glints else ()
-    )
-    return Sample(t, (pupil.x + left, pupil.y + top), confidence, (pupil.major,), glints=spots)
+    corner = complex(*settings.roi_px[:2]) if settings.roi_px else 0j
+    eye = pupil.x + corner.real, pupil.y + corner.imag
+    spots = packed_glints([glint + corner for glint in glints]) if settings.glints else ()
+    return Sample(t, eye, confidence, (pupil.major,), glints=spots)
 
 
 def _region(image: MatLike, settings: Settings) -> NDArray[np.uint8]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gazed.errors import GazedError
-from gazed.samples import PER_EYE, Sample
+from gazed.samples import PER_EYE, SIGNAL_LAYOUTS, Sample
 from gazed.sources.driver import BaseDriver, Feed, S
 from gazed.sources.replay.cues import table_cues
 from gazed.sources.replay.pacing import Pacer, ReplaySettings, usual_rate_hz
@@ -47,18 +47,19 @@ class Driver(BaseDriver[ReplaySettings]):
 
 
 def suited_to(table: Table, settings: S, path: Path) -> S:
-    """These settings with the table's rate and eyes."""
+    """These settings with the table's rate, eyes and reflections."""
     if table.poses is not None:
         raise GazedError(f"{path} was made with tags, and so needs its scene. Use the recording.")
-    eyes = settings.eyes
-    if PER_EYE * len(eyes) != table.eye.shape[1]:
+    eyes, (count, glints) = settings.eyes, SIGNAL_LAYOUTS[table.eye.shape[1]]
+    if len(eyes) != count:
         eyes = ("left", "right") if len(eyes) == 1 else ("both",)
-    return replace(settings, rate_hz=usual_rate_hz(table.t, path), eyes=eyes)
+    return replace(settings, rate_hz=usual_rate_hz(table.t, path), eyes=eyes, glints=glints)
 
 
 def table_samples(table: Table, rows: NDArray[np.intp], shift_s: float = 0.0) -> list[Sample]:
     columns = table.t[rows] + shift_s, table.eye[rows], table.confidence[rows].max(axis=1)
+    width = PER_EYE * SIGNAL_LAYOUTS[table.eye.shape[1]][0]
     return [
-        Sample(t, tuple(eye), confidence)
+        Sample(t, tuple(eye[:width]), confidence, glints=tuple(eye[width:]))
         for t, eye, confidence in zip(*(column.tolist() for column in columns), strict=True)
     ]

@@ -167,4 +167,4 @@ class Driver(SerialDriver[FrameSettings]):
         if self._counter is not None:
             self._counter += 1
         t = (self._index - 1) / settings.rate_hz
-        return to_sample(t, values, settings, settings.lost_values)
+        return to_sample(t, values, settings, settings.lost_values, len(settings.glint_channels))

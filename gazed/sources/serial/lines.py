@@ -70,7 +70,8 @@ class Driver(SerialDriver[RowSettings]):
         if not values or len(fields) != self._width:
             self._refuse(line)
             return None
-        return to_sample(0.0, values, self.settings, self.settings.lost_values)
+        settings = self.settings
+        return to_sample(0.0, values, settings, settings.lost_values, len(settings.glint_channels))
 
     def _refuse(self, line: bytes, cause: str = "malformed_lines") -> None:
         self.losses[cause] += 1

@@ -1,0 +1,60 @@
+"""Whether and how a calibration uses corneal reflections, judged on its own targets.
+
+A head may rest for a calibration and move later, so a good showing of the pupil alone proves
+little. Reflections that are less exact are kept, to correct slips that exceed their error.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from gazed.angles import Floats, to_deg
+from gazed.mapping.reflections.lamps import Lamps, Points
+from gazed.mapping.reflections.learning import learn_lamps, learn_rest
+from gazed.mapping.reflections.reducer import reduced
+from gazed.samples import SIGNAL_LAYOUTS, of_eye, of_glints
+from gazed.screen import Screen
+
+_LEAST_SEEN, _MOSTLY_SEEN = 0.5, 0.75  # of the samples that show a pupil
+# The most error that reflections may have: a factor on the pupil's, and degrees that are added.
+# Several lamps vouch for each other, and a single one has only the targets to speak for it.
+_SEVERAL, _SINGLE, _FOR_SLIPS = (2.0, 1.0), (0.5, -0.25), (4.0, 2.0)
+_SLACK = 2.4  # times the error of the pupil and the reflections together
+
+
+def choose_lamps(
+    t: Floats, signal: Floats, target: Floats, screen: Screen, error_deg: Callable[[Floats], float]
+) -> tuple[Lamps | None, ...]:
+    """For each eye, or nothing at all. `error_deg` cross-validates one eye's pairs."""
+    eyes, glints = SIGNAL_LAYOUTS[signal.shape[1]]
+    each = (np.hstack([signal[:, of_eye(n)], signal[:, of_glints(n, eyes)]]) for n in range(eyes))
+    chosen = tuple(_choose(t, one, target, screen, error_deg) for one in each) if glints else ()
+    return chosen if any(chosen) else ()
+
+
+def _choose(
+    t: Floats, signal: Floats, target: Floats, screen: Screen, error_deg: Callable[[Floats], float]
+) -> Lamps | None:
+    points, places = _points(signal), _points(to_deg(screen, target))[:, 0]
+    pupil = points[:, 0]
+    if not (lamps := learn_lamps(pupil, points[:, 1:], places)):
+        return None
+    pairs = reduced([lamps], t, signal)
+    if (seen := np.isfinite(pairs[:, 0]).sum() / np.isfinite(pupil).sum()) < _LEAST_SEEN:
+        return None
+    own_deg, pupil_deg = error_deg(pairs), error_deg(signal[:, of_eye(0)] + 0 * pairs)  # same rows
+
+    def is_within(factor: float, added_deg: float) -> bool:
+        return own_deg < factor * pupil_deg + added_deg
+
+    if seen >= _MOSTLY_SEEN and is_within(*_SEVERAL if len(lamps.lamps) > 1 else _SINGLE):
+        return lamps
+    if not is_within(*_FOR_SLIPS):
+        return None
+    slack = float(_SLACK * np.hypot(own_deg, pupil_deg) * np.nanstd(pupil) / places.std())
+    return replace(lamps, rest=learn_rest(lamps, pupil, _points(pairs)[:, 0], places, slack))
+
+
+def _points(pairs: Floats) -> Points:
+    return np.ascontiguousarray(pairs).view(np.complex128)

@@ -1,0 +1,59 @@
+"""Corneal reflections in the daemon's core: live, stored, recorded and refitted."""
+
+import numpy as np
+import pytest
+
+from gazed.refit.recording import Refitted
+from gazed.samples import Sample
+from gazed.storage.recording import Recording
+from gazed.storage.schema import STATES
+from gazed.storage.table import read_table
+from tests.virtual import VirtualDaemon
+from tests.vision.lit_eye import LitEye
+
+
+class LitDaemon(VirtualDaemon):
+    def __init__(self, folder):
+        self.eye = LitEye(look_alikes=(-30 + 10j,))
+        super().__init__(folder, glints=True, rate_hz=30)
+
+    def look(self, x, y, seconds):
+        for _ in range(round(30 * seconds)):
+            self.t += 1 / 30
+            row = (self.eye.row(x, y) + 1000 * np.r_[self.shift, np.zeros(16)]).tolist()
+            self.core.hub.samples([Sample(self.t, tuple(row[:2]), glints=tuple(row[2:]))])
+        self.run(self.core.tick)
+
+    def gaze_at(self, x, y):
+        self.look(x, y, 0.6)
+        return pytest.approx((self.gaze[-1].x, self.gaze[-1].y), abs=0.02)
+
+
+def test_a_session_in_which_the_head_moves_and_the_lamps_fail(tmp_path):
+    daemon = LitDaemon(tmp_path)
+    assert daemon.calibrate()["accepted"]
+    daemon.eye.head = (30, -15, 40)
+    assert daemon.gaze_at(0.3, 0.6) == (0.3, 0.6)
+    assert daemon.validate()["accuracy_deg"] < 0.7
+    assert daemon.fixate("anchor", 0.6, 0.4)["error_deg"] < 0.7
+    assert daemon.ask("use", mapper="quadratic")["mapper"]
+    assert daemon.gaze_at(0.7, 0.3) == (0.7, 0.3)
+    smooth = daemon.published.smooth[-1]
+    assert (smooth.x, smooth.y) == pytest.approx((0.7, 0.3), abs=0.02)
+
+    daemon.eye.dark = range(4)
+    assert daemon.gaze_at(0.65, 0.35) == (0.65, 0.35)
+    assert daemon.gaze[-1].state == daemon.published.smooth[-1].state == "doubtful"
+    assert ["reflections" in each for each in daemon.ask("status")["problems"]] == [True]
+    assert not daemon.fixate("anchor", 0.65, 0.35)["applied"]
+    daemon.eye.dark = ()
+    assert daemon.state() == "ok" and daemon.ask("status")["problems"] == []
+    path = daemon.finish()
+    daemon.stop()
+
+    assert {read_table(each).eye.shape[1] for each in tmp_path.rglob("*.csv")} == {18}
+    live, again = (next(each(path).blocks()) for each in (Recording, Refitted))
+    mapped = live["state"] != STATES.index("uncalibrated")
+    assert (again["state"] == live["state"])[mapped].all()
+    assert np.median(abs(again["x"] - live["x"])[mapped]) < 0.01
+    assert np.isfinite(live["eye_glint1_x"]).all() and np.isnan(live["eye_glint8_y"]).all()
