@@ -4,13 +4,11 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from itertools import dropwhile
-from operator import not_
+from contextlib import closing
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
-from gazed.client.aio import AsyncClient, AsyncSubscription
+from gazed.client.aio import AsyncClient
 from gazed.client.wire import Body
 from gazed.errors import GazedError
 from gazed.opengaze.messages import Fields
@@ -40,42 +38,31 @@ Tell: TypeAlias = Callable[[str, int, Place], None]
 async def calibrate(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -> Body | None:
     """The daemon's result, or None if it came to none."""
     try:
-        with closing(await daemon.subscribe("calibration.state ")) as states:
-            await _collect(daemon, states, plan, start, tell)
-        return await daemon.finish()
+        began = (await daemon.calibrate())["began"]
+        try:
+            await _present(daemon, plan, start, tell)
+            return await daemon.finish()
+        except BaseException:
+            await daemon.request("cancel", began=began)
+            raise
     except GazedError as error:
         log.warning("An Open Gaze calibration failed. %s", error)
         return None
 
 
-async def _collect(
-    daemon: AsyncClient, states: AsyncSubscription, plan: Plan, start: float, tell: Tell
-) -> None:
-    seen: list[str | None] = []
-
-    def is_ours() -> bool:
-        """Whether nothing has been ended since our own collection began."""
-        seen.extend(body["collecting"] for _, body in states.drain())
-        return None not in dropwhile(not_, seen)
-
-    try:
-        await daemon.calibrate()
+async def _present(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -> None:
+    with closing(await daemon.subscribe("calibration.state ")) as states:
         for number, place in enumerate(plan.places, 1):
             end = start + plan.delay_s + plan.timeout_s
             tell("CALIB_START_PT", number, place)
-            # A client's display runs late: PsychoPy loses a few frames at each target, and may
-            # show it only after the delay. So the first half of its stay is left out.
+            # A client's display runs late, and may show the target only after the delay. So the
+            # first half of its stay is left out.
             await daemon.target(*place, start, start=end - plan.timeout_s / 2, end=end)
             await asyncio.sleep(end - daemon.now())
-            if not is_ours():
+            if any(not state["collecting"] for _, state in states.drain()):
                 raise GazedError("Another client ended it.")
             tell("CALIB_RESULT_PT", number, place)
             start = end
-    except (GazedError, asyncio.CancelledError):
-        if is_ours():
-            with suppress(GazedError):
-                await daemon.cancel()
-        raise
 
 
 def result_fields(result: Body | None, places: Sequence[Place], eyes: Sequence[str]) -> Fields:

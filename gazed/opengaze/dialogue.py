@@ -22,9 +22,14 @@ LAST_MARKER_S = 0.5
 """How long records may go on after they were stopped, to carry the markers from before."""
 START_PAUSE_S = 0.05
 """PyGaze loses count of a second run's targets, unless it looks before the first is announced."""
+PSYCHOPY_SLIP_S = 0.035
+"""PsychoPy paces its own display, and loses up to four frames at each target. This is between
+that loss at 60 Hz and at 240 Hz."""
 
 _SWITCHES = (*(f"ENABLE_SEND_{group}" for group in (*GROUPS, "DATA")), "TRACKER_DISPLAY")
-_PYGAZE_OPENING = [f"ENABLE_SEND_{each}" for each in ("COUNTER", "CURSOR", "EYE_LEFT", "EYE_RIGHT")]
+# Clients do not name themselves, but each begins by asking for fields in an order of its own.
+_PYGAZE = ("COUNTER", "CURSOR", "EYE_LEFT", "EYE_RIGHT")
+_PSYCHOPY = ("POG_LEFT", "POG_RIGHT", "PUPIL_LEFT", "PUPIL_RIGHT")
 _CONSTANTS: dict[str, Fields] = {
     "TIME_TICK_FREQUENCY": {"FREQ": TICKS_PER_S},
     "CAMERA_SIZE": {"WIDTH": 0, "HEIGHT": 0},
@@ -119,7 +124,7 @@ class Dialogue:
                 if name == "ENABLE_SEND_DATA" and not on:
                     await self._flush_markers()
                 self._on[name] = on
-                if list(self._on) == _PYGAZE_OPENING:
+                if self._began_with(_PYGAZE):
                     self.is_pygaze.set()
 
     async def _get(self, name: str) -> Fields:
@@ -151,18 +156,21 @@ class Dialogue:
         return _CONSTANTS[name]
 
     async def _mark(self, marker: _Marker) -> None:
-        await self._daemon.mark(marker.text, marker.t)
         if self._on.get("ENABLE_SEND_DATA"):
             self._markers.append(marker)
             self._markers_out.clear()
         else:
             self._user = marker.text if marker.lasts else "0"
+        await self._daemon.mark(marker.text, marker.t)
 
     async def _flush_markers(self) -> None:
         if self._markers:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._markers_out.wait(), LAST_MARKER_S)
             self._markers.clear()
+
+    def _began_with(self, groups: Sequence[str]) -> bool:
+        return list(self._on)[: len(groups)] == [f"ENABLE_SEND_{group}" for group in groups]
 
     def _runs(self, name: str) -> bool:
         return name in self._tasks and not self._tasks[name].done()
@@ -174,6 +182,8 @@ class Dialogue:
 
     async def _calibrate(self, plan: Plan, start: float) -> None:
         self._result = None
+        if self._began_with(_PSYCHOPY):
+            plan = plan._replace(delay_s=plan.delay_s + PSYCHOPY_SLIP_S)
         try:
             self._result = await calibrate(self._daemon, plan, start, self._tell)
         finally:

@@ -8,6 +8,7 @@ import pytest
 
 from gazed.config import config_from
 from gazed.errors import GazedError
+from gazed.opengaze.dialogue import PSYCHOPY_SLIP_S
 from tests.opengaze.clients import Bare, pygaze_tracker
 from tests.rig import GRID, PATIENCE_S, SCREEN, Daemon, free_port, is_served, until
 
@@ -58,7 +59,7 @@ def test_pygaze_calibrates_reads_gaze_and_logs(lab, tmp_path):
     with (tmp_path / "log.tsv").open() as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     (index,) = (n for n, row in enumerate(rows) if row["USER"].startswith("trial 7"))
-    assert float(rows[index]["TIME"]) >= round(marker["t"], 6)
+    assert float(rows[index - 1]["TIME"]) <= round(marker["t"], 6) <= float(rows[index]["TIME"])
     rest = [row for row in rows if start < float(row["TIME"]) < end]
     assert any(row["FPOGV"] == "1" for row in rest)
     for row in rest:
@@ -105,6 +106,26 @@ def test_a_run_that_another_client_takes_over_is_invalid_and_leaves_theirs_alone
         assert client.next("CALIB_RESULT")["LV1"] == "0"
     assert lab.client.status()["collecting"] == "calibration"
     assert not lab.client.report()["targets"]
+
+
+def test_psychopy_is_allowed_the_frames_that_it_loses_and_gets_its_result(lab):
+    """It sends these without waiting for the answers, and never looks at CALIB_START_PT."""
+    with Bare(lab.port) as client:
+        client.enable("POG_LEFT", "POG_RIGHT", "PUPIL_LEFT", "PUPIL_RIGHT", "DIAL", "HR_PULSE")
+        targets = lab.client.subscribe("calibration.target ")
+        client.sendall(
+            b'<SET ID="CALIBRATE_TIMEOUT"  VALUE="0.25" />\r\n'
+            b'<SET ID="CALIBRATE_DELAY"  VALUE="0.1" />\r\n'
+            b'<SET ID="CALIBRATE_START"  STATE="0" />\r\n'
+            b'<SET ID="SCREEN_SIZE"  X="0" Y="0" WIDTH="1280" HEIGHT="1024" />\r\n'
+            b'<SET ID="CALIBRATE_RESET"  />\r\n'
+        )
+        before = lab.client.now()
+        client.ask("SET", "CALIBRATE_START", STATE=1)
+        assert client.next("CALIB_RESULT")["LV5"] == "1"
+        client.ask("SET", "CALIBRATE_START", STATE=0)
+        assert client.ask("GET", "CALIBRATE_RESULT_SUMMARY")["VALID_POINTS"] == "5"
+    assert targets.drain()[-1][1]["t"] > before + 5 * (0.35 + PSYCHOPY_SLIP_S)
 
 
 def test_bad_values_are_refused_and_change_nothing(lab):
