@@ -243,6 +243,8 @@ class Dispatcher:
         core, collector = self._core, self._collector
         match command:
             case commands.Calibrate() | commands.Validate():
+                if core.tags:
+                    await core.tags.started()
                 reply, problem = collector.begin(command), core.status()["markers"]["problem"]
                 return reply | ({"warning": problem} if problem else {})
             case commands.Target():

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict, deque
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +24,14 @@ from gazed.vision.apriltags import pattern
 from gazed.vision.head import Sighting
 
 RETRY_S = 1.0
+STARTING_S = 3.0
 PART = "scene camera"
 LOCATING_TAGS = 3
 """Others are located only in frames that show this many whose place was given."""
 LOCATING_FRAMES = 5
 SQUARE = 0.1
 """By what share a located tag's sides and diagonals may differ from a square's."""
+_STARTING = "The scene camera has not sent a frame yet."
 _POSES = "gazed.sources.camera.scene_process:poses"
 
 
@@ -46,7 +49,7 @@ class Tags:
         self._locating: defaultdict[int, list[Floats]] | None = None
         self._latest = Sighting(Pose(-math.inf))
         self._times: deque[float] = deque(maxlen=30)
-        self._failure: str | None = "The scene camera has not sent a frame yet."
+        self._failure: str | None = _STARTING
         try:
             self._located = load_located(file, config.screen)
         except GazedError as error:
@@ -101,10 +104,7 @@ class Tags:
         sighted: defaultdict[int, list[Floats]] = defaultdict(list)
         self._locating = sighted
         try:
-            end = self._hub.now() + command.seconds
-            while self._hub.now() < end:
-                self._hub.progress.clear()
-                await self._hub.progress.wait()
+            await self._wait(command.seconds)
         finally:
             self._locating = None
         found = {n: c for n, each in sighted.items() if n not in given and (c := _square(each))}
@@ -117,6 +117,16 @@ class Tags:
         self._located = found
         self._problems.set("file of tags", None)
         return {"located": sorted(found)}
+
+    async def started(self) -> None:
+        """A camera that is still starting would miss the first targets."""
+        await self._wait(STARTING_S, lambda: self._failure != _STARTING or not self.has_camera)
+
+    async def _wait(self, seconds: float, done: Callable[[], bool] = bool) -> None:
+        end = self._hub.now() + seconds
+        while self._hub.now() < end and not done():
+            self._hub.progress.clear()
+            await self._hub.progress.wait()
 
     def tick(self) -> None:
         self._problems.set(PART, self._problem())

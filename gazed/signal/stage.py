@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from gazed.angles import Floats
-from gazed.pose import UNKNOWN, Pose, PoseLog, homographies
+from gazed.pose import BRIDGED_S, UNKNOWN, Pose, PoseLog, homographies
 from gazed.screen import Screen
 from gazed.signal.history import HISTORY_S
 
@@ -14,8 +14,8 @@ Pair = tuple[float, float]
 
 STALE_S = 0.25
 """A pose is used for this long after its frame, which includes the time that it took to arrive."""
-FORESIGHT_S = 0.12
-"""For this long the head is taken to turn on as it did. It bridges a frame without tags, too."""
+UNSEEN_S = 0.12
+"""Or this long, once a later frame has shown no tags. One blurred frame then loses no gaze."""
 SHORTEST_STEP_S = 0.02
 """Frames that are closer in time say little about speed."""
 EASE_S = 0.1
@@ -49,11 +49,11 @@ class Stage:
             return
         self.newest = pose
         if not pose.tags:
-            self._until = self._t + FORESIGHT_S
+            self._until = self._t + UNSEEN_S
             return
         last, old = self._last, self.place(*self._last)
         self.log.extend(np.array([(pose.t, *pose.values)]))
-        earlier = [p for p in self._recent if SHORTEST_STEP_S <= pose.t - p.t <= FORESIGHT_S]
+        earlier = [p for p in self._recent if SHORTEST_STEP_S <= pose.t - p.t <= BRIDGED_S]
         self._recent.append(pose)
         matrix, self._speed = self._matrices(np.array(pose.values)), _STILL
         if earlier:
@@ -75,7 +75,7 @@ class Stage:
         if not self.knows(t):
             return math.nan, math.nan
         self._last = t, x, y
-        age = t - self._t if t - self._t < FORESIGHT_S else FORESIGHT_S
+        age = t - self._t
         a, b, c, d, e, f, g, h, i = self._matrix
         da, db, dc, dd, de, df, dg, dh, di = self._speed
         depth = g * x + h * y + i + age * (dg * x + dh * y + di)

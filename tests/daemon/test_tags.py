@@ -157,6 +157,18 @@ def test_gaze_is_lost_and_no_blink_while_the_screen_is_not_placed(daemon, troubl
     assert [tag["seen"] for tag in status["tags"]["tags"]] == [True, True, False, False]
 
 
+def test_a_calibration_waits_for_a_camera_that_is_starting(tmp_path):
+    daemon = WornDaemon(tmp_path)
+    daemon.filming = False
+    daemon.look(0.5, 0.5, 0.2)
+    reply = daemon.send("calibrate")
+    daemon.look(0.5, 0.5, 0.5)
+    assert not reply
+    daemon.filming = True
+    daemon.look(0.5, 0.5, 0.2)
+    assert reply["ok"]
+
+
 def test_a_validation_without_tags_in_view_does_not_count_against_the_mapper(daemon):
     daemon.in_view = {}
     with pytest.raises(AssertionError, match="tags were not seen in 100%"):
