@@ -182,9 +182,12 @@ class Pipeline:
             for smooth, degrees in zip(self._filters[of_eye(index)], scales, strict=False):
                 smooth.beta = self._source.beta_per_deg * degrees
 
-    def fast(self, samples: list[Sample]) -> list[Gaze]:
-        """Number the samples, take the device's delay off them, and map each."""
-        topic, blinking, reducer = self._fast, self._events.blinking, self.reducer
+    def fast(self, samples: list[Sample], live: bool = True) -> list[Gaze]:
+        """Number the samples, take the device's delay off them, and map each.
+
+        Unless `live`, blinks are not hidden: the caller will do so by their events.
+        """
+        topic, blinking, reducer = self._fast, live and self._events.blinking, self.reducer
         self._timely = timely = []
         self._mapped = mapped = []
         gaze = []
@@ -216,8 +219,9 @@ class Pipeline:
         """The part of `follow` that a refit needs."""
         events: list[Message] = []
         detector, stage, (dx, dy) = self._events, self.stage, self._offset_deg
+        mapped, push, in_degrees = self._mapped, detector.push, self._screen.to_deg
         for index, gaze in enumerate(fast if self.active else ()):
-            sample, x, y = self._mapped[index], gaze.x, gaze.y
+            sample, x, y = mapped[index], gaze.x, gaze.y
             if stage and not stage.knows(sample.t):
                 events += self.end_events()  # Or tags that are out of view would pass for a blink.
                 dx = dy = 0.0
@@ -230,11 +234,11 @@ class Pipeline:
                 x, y = stage.eased(sample.t, x, y)
             if x == x:
                 self._last_seen = sample.eye
-            x, y = self._screen.to_deg(x, y)
-            if found := detector.push(sample.t, x + dx, y + dy):
+            x, y = in_degrees(x, y)
+            if found := push(sample.t, x + dx, y + dy):
                 events += self._describe(found)
             if detector.blinking:
-                self._mapped[index] = replace(sample, eye=(math.nan,) * len(sample.eye))
+                mapped[index] = replace(sample, eye=(math.nan,) * len(sample.eye))
         return events
 
     def silent(self, t: float | None) -> tuple[list[Gaze], list[Gaze]]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from math import atan2, degrees
 
 from gazed.errors import GazedError
 
@@ -65,14 +66,12 @@ class Screen:
         ax, ay = (a[0] - cx) * width, (a[1] - cy) * height
         bx, by = (b[0] - cx) * width, (b[1] - cy) * height
         cross = math.hypot((ay - by) * z, (ax - bx) * z, ax * by - ay * bx)
-        return math.degrees(math.atan2(cross, ax * bx + ay * by + z * z))
+        return degrees(atan2(cross, ax * bx + ay * by + z * z))
 
     def to_deg(self, x: float, y: float) -> tuple[float, float]:
         """Degrees right of and below `centre`, each axis on its own."""
-        return (
-            math.degrees(math.atan2((x - self.centre[0]) * self.size_mm[0], self.distance_mm)),
-            math.degrees(math.atan2((y - self.centre[1]) * self.size_mm[1], self.distance_mm)),
-        )
+        (width, height), (cx, cy), z = self.size_mm, self.centre, self.distance_mm
+        return degrees(atan2((x - cx) * width, z)), degrees(atan2((y - cy) * height, z))
 
     def from_deg(self, x_deg: float, y_deg: float) -> tuple[float, float]:
         """The inverse of `to_deg`."""

@@ -8,9 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
-
-import msgspec
+from typing import IO
 
 from gazed import system
 from gazed.errors import GazedError
@@ -59,19 +57,3 @@ def write_table(path: Path, names: Sequence[str], rows: Iterable[Iterable[object
             [inert(value) if isinstance(value, str) else value for value in row]
             for row in chain([names], rows)
         )
-
-
-def cell(value: object) -> bytes:
-    """A user's text or number, as one cell of CSV."""
-    csv.writer(text := io.StringIO()).writerow([inert(str(value))])
-    return text.getvalue().removesuffix("\r\n").encode()
-
-
-def lines(columns: Sequence[list[Any]], separator: bytes, missing: bytes) -> bytes:
-    """Rows of numbers and plain words. A float takes the fewest digits that read back exactly.
-
-    A JSON encoder does this about ten times as fast as `csv` or `numpy.savetxt`.
-    """
-    text = msgspec.json.encode(list(zip(*columns, strict=True)))[2:-2].replace(b"],[", b"\n")
-    text = text.translate(bytes.maketrans(b",", separator), b'"').replace(b"null", missing)
-    return text + b"\n" if text else b""

@@ -1,58 +1,48 @@
 """CSV: one file with a row for each device sample, and one with a row for each event."""
 
 import heapq
-import re
 from collections.abc import Iterable
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gazed.angles import to_deg
-from gazed.export.files import cell, creating, lines, write_table
+from gazed.export.files import creating, inert, write_table
 from gazed.export.schedule import Schedule
+from gazed.export.text import lines, named, whole
 from gazed.export.timeline import Happening, experiment_events, eye_events
 from gazed.storage.recording import Block, Recording
 from gazed.storage.schema import STATES
-
-_STATE_NAMES = np.array([*STATES, "none"], dtype=object)
 
 
 def write_samples(recording: Recording, blocks: Iterable[Block], path: Path) -> None:
     measured = [*recording.eye_labels, "confidence", *recording.pupil_labels]
     labels = ["t", *measured, "x", "y", *recording.per_eye_labels, "state", "outside", "mapper"]
-    labels += recording.frame_labels
-    labels += ["x_px", "y_px", "x_deg", "y_deg"]
-    screen, displays = recording.screen, Schedule(recording).displays
+    labels += [*recording.frame_labels, "x_px", "y_px", "x_deg", "y_deg", "trial"]
+    screen, displays, ids = recording.screen, Schedule(recording).displays, recording.mapper_ids
     starts = np.array([display.start for display in displays])
-    ids = {code: re.sub(r"[^\w.:-]|^-", "_", id_) for code, id_ in recording.mapper_ids.items()}
-    names: dict[int, Any] = {0: None, **ids}
     with creating(path) as file:
-        file.write(",".join(labels).encode() + b",trial\n")
+        file.write(",".join(labels).encode() + b"\n")
         for block in blocks:
-            codes, which = np.unique(block["mapper"].astype(int), return_inverse=True)
-            mappers = np.array([names.get(code, code) for code in codes.tolist()], dtype=object)
+            codes, mapper = np.unique(block["mapper"].astype(int), return_inverse=True)
+            mappers = [inert(ids.get(code, str(code))) if code else None for code in codes.tolist()]
+            shown = np.searchsorted(starts, block["t"], "right") - 1
+            trials = (display.trial for display in displays[shown.min() : shown.max() + 1])
             position = np.column_stack([block["x"], block["y"]])
             px, deg = (position * screen.size_px).round(3), to_deg(screen, position).round(5)
-            columns = block | {
-                "x_px": px[:, 0],
-                "y_px": px[:, 1],
-                "x_deg": deg[:, 0],
-                "y_deg": deg[:, 1],
+            columns: dict[str, Any] = {
+                **block,
+                **dict(zip(("x_px", "y_px", "x_deg", "y_deg"), (*px.T, *deg.T), strict=True)),
+                **{label: whole(block[label]) for label in ("outside", *recording.frame_labels)},
                 "t": recording.file_time(block["t"]),
-                "state": _STATE_NAMES[block["state"].astype(int)],
-                "outside": block["outside"].astype(int),
-                "mapper": mappers[which],
+                "state": named([*STATES, "none"], block["state"].astype(int)),
+                "mapper": named(mappers, mapper),
+                "trial": named(
+                    [inert(str(t.id)) if t else None for t in trials], shown - shown.min()
+                ),
             }
-            for label in recording.frame_labels:
-                whole = np.nan_to_num(block[label]).astype(int).astype(object)
-                columns[label] = np.where(np.isnan(block[label]), block[label], whole)
-            shown = np.searchsorted(starts, block["t"], "right") - 1
-            for first, last in pairwise([0, *np.flatnonzero(np.diff(shown)) + 1, len(shown)]):
-                text = lines([columns[label][first:last].tolist() for label in labels], b",", b"")
-                trial = displays[shown[first]].trial
-                file.write(text.replace(b"\n", b",%b\n" % (cell(trial.id) if trial else b"")))
+            file.write(lines([columns[label] for label in labels], ",", ""))
 
 
 def write_events(recording: Recording, path: Path) -> None:

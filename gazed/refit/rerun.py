@@ -6,7 +6,7 @@ at a time, and the pipeline gets a mapper that leaves it as it is.
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -127,11 +127,13 @@ class Rerun:
         if self._reducer:
             eye, sure = self._reducer.rows(t, eye)
             block = block | {"epoch": np.where(sure, block["epoch"], NO_REFLECTION_EPOCH)}
-        gaze, events = [], []
-        for read in self._recording.reads(block, self._mapped(t, eye)):
-            gaze += (fast := pipeline.fast(read))
+        samples, gaze, events = self._recording.samples(block, self._mapped(t, eye)), [], []
+        # An event is in doubt if the newest sample is, so no batch spans two epochs.
+        changes = (np.flatnonzero(np.diff(block["epoch"])) + 1).tolist()
+        for first, last in pairwise([0, *changes, len(samples)]):
+            gaze += (fast := pipeline.fast(samples[first:last], live=False))
             events += pipeline.events(fast)
-        self._gaze.append(np.array(self._rows.gaze(gaze), float).tobytes())
+        self._gaze.append(np.fromiter(chain.from_iterable(self._rows.gaze(gaze)), float).tobytes())
         self._keep(events)
 
     def _keep(self, events: Iterable[tuple[str, Message]]) -> None:

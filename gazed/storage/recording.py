@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
-from itertools import chain, pairwise, repeat
+from itertools import chain, repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
@@ -267,21 +267,16 @@ class Recording:
         """With any reflections, as `samples.signal_labels` has it."""
         return np.column_stack([block[label] for label in self.eye_labels + self.glint_labels])
 
-    def reads(self, block: Block, eye: Floats) -> list[list[Sample]]:
-        """A raw block's samples with this signal, batched as the device gave them."""
+    def samples(self, block: Block, eye: Floats) -> list[Sample]:
+        """A raw block's samples, with this signal."""
         sizes = [block[label].tolist() for label in self.pupil_labels]
         pupils = zip(*sizes, strict=True) if sizes else repeat(())
         whole = (block[key].astype(int).tolist() for key in ("only", "epoch", "seq"))
-        signal, width, confidence = (
-            eye.T.tolist(),
-            len(self.eye_labels),
-            block["confidence"].tolist(),
-        )
+        signal, confidence = eye.T.tolist(), block["confidence"].tolist()
+        width = len(self.eye_labels)
         eyes = zip(*signal[:width], strict=True)
         glints = zip(*signal[width:], strict=True) if signal[width:] else repeat(())
-        samples = list(map(Sample, block["t"].tolist(), eyes, confidence, pupils, *whole, glints))
-        firsts = np.flatnonzero((block["first"][1:] != 0) | (np.diff(block["seq"]) != 1)) + 1
-        return [samples[a:b] for a, b in pairwise([0, *firsts.tolist(), len(samples)])]
+        return list(map(Sample, block["t"].tolist(), eyes, confidence, pupils, *whole, glints))
 
     def file_time(self, t: Time) -> Time:
         """A time of the daemon's on the recorder's clock, as pyxdf would give it."""

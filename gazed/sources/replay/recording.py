@@ -94,14 +94,16 @@ class Driver(BaseDriver[RecordingSettings]):
                 yield Pose(t, tuple(values), int(tags), int(seq))
 
     def _reads(self) -> Iterator[list[Sample]]:
-        held: list[Sample] = []
-        for block in self._recording.stream("raw", BLOCK_ROWS):
-            first, *rest = self._recording.reads(block, self._recording.eye(block))
-            # A read may be divided between two blocks.
-            goes_on = held and not block["first"][0] and first[0].seq == held[-1].seq + 1
-            *whole, held = [held + first, *rest] if goes_on else [held, first, *rest]
-            yield from filter(None, whole)
-        yield from filter(None, [held])
+        recording, read = self._recording, list[Sample]()
+        for block in recording.stream("raw", BLOCK_ROWS):
+            samples = recording.samples(block, recording.eye(block))
+            for sample, first in zip(samples, block["first"].tolist(), strict=True):
+                if read and (first or sample.seq != read[-1].seq + 1):
+                    yield read
+                    read = []
+                read.append(sample)
+        if read:
+            yield read
 
 
 def _display_command(fact: Fact, before: Session, after: Session) -> Body | None:
