@@ -10,6 +10,7 @@ import math
 from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from gazed.errors import GazedError
@@ -28,6 +29,10 @@ _SOFT, _UNSETTLED = 0.5, 1.0  # log odds by which such an outline must be ahead 
 _MEMORY_FRAMES = 300  # how long a pupil is remembered: a long blink at 200 Hz
 _SLACK = 1.5  # log odds that a followed pupil may lose before the image is searched again
 _SEARCH_EVERY_FRAMES = 25  # so that following the wrong thing cannot last
+# A shut eye costs the most, so an image that plainly had no pupil is not searched again at once.
+_HOPELESS = -1.0  # log odds that nothing in it reached
+_ALIKE = 0.12  # the share of its range of grey levels by which no patch has changed since
+_MOST_UNSEARCHED_FRAMES = 15
 
 
 class Pupil(NamedTuple):
@@ -60,6 +65,7 @@ class PupilDetector:
         self._known_grey = 0.0  # the mean level of that frame
         self._judged: Candidate | None = None  # the last report whose cues were measured
         self._place: Ellipse | None = None  # of the last report
+        self._blank: tuple[Array, int] | None = None  # the last hopeless image, and its frame
         self._par = -math.inf  # log odds that following must reach, or the image is searched
         self._find_glints = GlintFinder()
 
@@ -71,7 +77,8 @@ class PupilDetector:
         self._frame += 1
         if gray.shape != self._shape or self._frame - self._known_at > _MEMORY_FRAMES:
             self._shape, self._known, self._judged, self._place = gray.shape, None, None, None
-        best = self._find(Pyramid(gray))
+        pyramid = Pyramid(gray)
+        best = None if self._is_still_blank(pyramid) else self._find(pyramid)
         if best is None:
             self._judged = None
             return None
@@ -81,6 +88,14 @@ class PupilDetector:
     def glints(self, gray: Array) -> list[complex]:
         """The bright spots around the pupil that was just found in this image, as x + iy."""
         return self._find_glints(gray, self._place) if self._judged and self._place else []
+
+    def _is_still_blank(self, pyramid: Pyramid) -> bool:
+        if not self._blank or self._frame - self._blank[1] > _MOST_UNSEARCHED_FRAMES:
+            return False
+        before, now = self._blank[0], pyramid.patches
+        if before.shape != now.shape:
+            return False
+        return bool(cv2.norm(before, now, cv2.NORM_INF) < _ALIKE * np.ptp(before))
 
     def _find(self, pyramid: Pyramid) -> Candidate | None:
         judge, found = partial(self._judge, pyramid), []
@@ -97,6 +112,8 @@ class PupilDetector:
         allowed = _FIRST_LOOKS if self._frame == 1 else _LOOKS
         found += search(pyramid, judge, self._place, allowed - max(len(looks), bool(place)))
         best = max((c for c in found if c.odds >= _REPORTED), key=_merit, default=None)
+        is_blank = all(c.odds < _HOPELESS for c in found)
+        self._blank = (pyramid.patches, self._frame) if is_blank else None
         if best is None:
             return None
         self._searched_at = self._frame

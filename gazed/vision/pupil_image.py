@@ -53,10 +53,14 @@ class Pyramid:
         return self._levels[n], 0.5**n
 
     @cached_property
+    def patches(self) -> Array:
+        """The image at about 48 pixels across, in which noise has averaged out."""
+        return self.level(max(min(self.width, self.height) / 48, 2))[0]
+
+    @cached_property
     def levels(self) -> tuple[float, float]:
         """The grey level of the darkest patch, and the mean."""
-        image = self.level(max(min(self.width, self.height) / 48, 2))[0]
-        return cv2.minMaxLoc(image)[0], cv2.mean(image)[0]
+        return cv2.minMaxLoc(self.patches)[0], cv2.mean(self.patches)[0]
 
     def margin(self, point: complex) -> float:
         """The distance to the nearest border; negative outside the image."""

@@ -12,8 +12,9 @@ from typing import Any, Literal, TypeAlias
 
 import av
 import av.logging
+import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from gazed.errors import GazedError
 from gazed.vision.pupil_image import Array
@@ -30,6 +31,8 @@ _BY_INDEX = {"fflags": "+sortdts"}
 _UNSTATED_RATE_HZ = 25
 _MOST_FAILED_READS = 100
 _LONGEST_GAP_S = 600
+_STRETCHED = ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
+"""Grey levels from a video's, which run from 16 to 235."""
 
 # Only FFmpeg's log tells that it has skipped part of a file. It is read here, and never shown.
 av.logging.set_level(av.logging.ERROR)
@@ -159,5 +162,15 @@ def _decode(codec: av.VideoCodecContext, packet: _Packet) -> list[av.VideoFrame]
 
 
 def _pixels(reformatter: VideoReformatter, frame: av.VideoFrame, colours: Colours) -> Array:
-    image = reformatter.reformat(frame, format=colours, threads=1).to_ndarray()
+    image: Array
+    if (
+        colours == "gray"
+        and frame.format.name == "yuv420p"
+        and frame.color_range != ColorRange.JPEG
+    ):
+        # What most videos hold. FFmpeg's own conversion gives the same, but more slowly.
+        luma = np.asarray(frame.planes[0], np.uint8).reshape(frame.height, -1)
+        image = cv2.LUT(luma[:, : frame.width], _STRETCHED)
+    else:
+        image = reformatter.reformat(frame, format=colours, threads=1).to_ndarray()
     return np.ascontiguousarray(np.rot90(image, frame.rotation // 90))

@@ -166,3 +166,14 @@ def test_a_read_only_flipped_view_is_measured_and_left_alone():
 def test_other_kinds_of_image_are_refused(image):
     with pytest.raises(GazedError, match="pupil detector needs"):
         PupilDetector()(image)
+
+
+def test_a_shut_eye_is_seldom_searched_and_is_found_as_soon_as_it_opens(monkeypatch):
+    detect, find, searches = PupilDetector(), PupilDetector._find, []
+    monkeypatch.setattr(PupilDetector, "_find", lambda *both: searches.append(1) or find(*both))
+    shut, random = CLOSED.draw(), np.random.default_rng(0)
+    assert detect(EYE.draw())
+    for _ in range(40):
+        assert not detect(cv2.add(shut, random.integers(0, 6, shut.shape, np.uint8)))
+    assert 3 < len(searches) < 10
+    assert miss_px(detect(EYE.draw()), EYE) < 0.5

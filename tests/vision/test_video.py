@@ -2,8 +2,9 @@ import av
 import cv2
 import numpy as np
 import pytest
+from av.video.reformatter import VideoReformatter
 
-from gazed.vision.video import Video
+from gazed.vision.video import Video, _pixels
 
 FRAMES, RATE_HZ, KEY_EVERY = 24, 50, 8
 INDEPENDENT = ["mjpeg.avi", "mjpeg.mkv", "mjpeg.mp4"]
@@ -87,3 +88,12 @@ def test_a_video_is_turned_as_a_player_would(tmp_path):
     write(path := tmp_path / "mpeg4.mp4", rotation_deg=90)
     _, image = next(iter(Video(path, "gray")))
     assert np.mean(np.nonzero(image < 90), axis=1) == pytest.approx((127 - 20, 40), abs=0.5)
+
+
+@pytest.mark.parametrize("color_range", [0, 1, 2])
+def test_the_quick_way_to_grey_gives_what_ffmpeg_does(color_range):
+    levels = np.random.default_rng(0).integers(0, 256, (90, 50), np.uint8)
+    frame = av.VideoFrame.from_ndarray(levels, "yuv420p").reformat(100, 60)
+    frame.color_range = color_range
+    expected = frame.reformat(format="gray").to_ndarray()
+    assert np.array_equal(_pixels(VideoReformatter(), frame, "gray"), expected)
