@@ -11,7 +11,12 @@ import sys
 data = sys.argv[1:2]
 runs = [["latency"], ["promptness"], ["crossings"], ["offline", "1", "10"]]
 if data:
-    runs += [["detector", *data], ["reflections", *data], ["mappers", *data, "kinds"]]
+    runs += [
+        ["detector", *data],
+        ["importing", *data],
+        ["reflections", *data],
+        ["mappers", *data, "kinds"],
+    ]
 for name, *arguments in runs:
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], check=True)

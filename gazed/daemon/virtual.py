@@ -72,8 +72,8 @@ class VirtualCore:
         self.config, self.published, self._worker = config, audience, worker
         self.t = t
         """What the clock reads."""
-        self.loop = _Loop()
-        self.loop.set_default_executor(_InlineThreads())
+        self.loop, self._threads = _Loop(), _InlineThreads()
+        self.loop.set_default_executor(self._threads)
         self.start()
 
     def start(self) -> None:
@@ -87,16 +87,13 @@ class VirtualCore:
 
     def run(self, function: Callable[..., object] = bool, *arguments: object) -> None:
         """Call it on the loop, and then run all that needs no time to pass."""
-
-        async def call() -> None:
-            function(*arguments)
-
-        task = self.loop.create_task(call())
+        outcomes: list[Future[Any]] = []
+        self.loop.call_soon(lambda: outcomes.append(self._threads.submit(function, *arguments)))
         while self.loop.busy:
             self.loop.busy = False
             self.loop.stop()  # Before `run_forever`, this makes it run what is ready, once.
             self.loop.run_forever()
-        task.result()
+        outcomes[0].result()
 
     def listen(self, sink: Sink) -> None:
         """Give it all that happens from now on, whoever sits there, as LabRecorder gets it."""

@@ -6,12 +6,15 @@ which first sees a few frames of the run before. So the result does not depend o
 
 import math
 import os
+import pickle
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from itertools import islice
-from typing import TypeAlias
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import NamedTuple, TypeAlias
 
 import cv2
 
@@ -32,34 +35,45 @@ CHILDREN = min(os.cpu_count() or 1, 4)
 Timed: TypeAlias = tuple[float, Array | None]
 
 
-@contextmanager
-def detectors() -> Iterator[Executor]:
-    children = pool("detector", CHILDREN)
-    try:
-        yield children
-    except BrokenExecutor as error:
-        raise GazedError("A detector's process was ended. Is the memory full?") from error
-    finally:
-        children.shutdown(cancel_futures=True)
+class Detectors(NamedTuple):
+    children: Executor
+    folder: Path
+    """Runs go to the children as files, at a third of what a pipe costs."""
 
-
-def detected(
-    frames: Iterator[Timed], size_px: tuple[int, int], settings: Settings, children: Executor
-) -> Iterator[Sample]:
-    """A sample for each frame. That of a damaged one is lost."""
-    length = min(max(RUN_BYTES // math.prod(size_px), RUN_FRAMES[0]), RUN_FRAMES[1])
-    pending: deque[Future[list[Sample]]] = deque()
-    lead: list[Timed] = []
-    while run := list(islice(frames, length)):
-        pending.append(children.submit(_detect, lead, run, settings))
-        lead = run[-LEAD_FRAMES:]
-        while pending and (len(pending) > 2 * CHILDREN or pending[0].done()):
+    def samples(
+        self, frames: Iterator[Timed], size_px: tuple[int, int], settings: Settings
+    ) -> Iterator[Sample]:
+        """One for each frame. That of a damaged frame is lost."""
+        length = min(max(RUN_BYTES // math.prod(size_px), RUN_FRAMES[0]), RUN_FRAMES[1])
+        pending: deque[Future[list[Sample]]] = deque()
+        lead: list[Timed] = []
+        while run := list(islice(frames, length)):
+            with NamedTemporaryFile(dir=self.folder, delete=False) as file:
+                pickle.dump((lead, run), file, pickle.HIGHEST_PROTOCOL)
+            pending.append(self.children.submit(_detect, Path(file.name), settings))
+            lead = run[-LEAD_FRAMES:]
+            while pending and (len(pending) > 2 * CHILDREN or pending[0].done()):
+                yield from pending.popleft().result()
+        while pending:
             yield from pending.popleft().result()
-    while pending:
-        yield from pending.popleft().result()
 
 
-def _detect(lead: list[Timed], run: list[Timed], settings: Settings) -> list[Sample]:
+@contextmanager
+def detectors() -> Iterator[Detectors]:
+    with TemporaryDirectory(prefix="gazed-") as folder:
+        children = pool("detector", CHILDREN)
+        try:
+            yield Detectors(children, Path(folder))
+        except BrokenExecutor as error:
+            raise GazedError("A detector's process was ended. Is the memory full?") from error
+        finally:
+            children.shutdown(cancel_futures=True)
+
+
+def _detect(path: Path, settings: Settings) -> list[Sample]:
+    with path.open("rb") as file:
+        lead, run = pickle.load(file)
+    path.unlink()
     cv2.setNumThreads(1)
     detect = PupilDetector()
     samples = [

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from gazed.importing.source import Samples
 from gazed.profiles import SourceSettings
 from gazed.samples import NO_GLINTS, PER_EYE, Sample
 from gazed.sources.pupil.datum import EYE_IDS, Datum, Eyes
@@ -30,7 +31,7 @@ def side_by_side(eyes: Iterable[Iterable[Reading]]) -> Iterator[Reading]:
     return heapq.merge(*eyes, key=attrgetter("t"))
 
 
-def paired(data: Iterable[Reading], settings: SourceSettings) -> Iterator[Sample]:
+def paired(data: Iterable[Reading], settings: SourceSettings) -> Samples:
     """A sample for each reading, in order of time. Two eyes at the very same time share one."""
     eyes, ids = Eyes(settings.eyes, settings.min_confidence), [EYE_IDS[e] for e in settings.eyes]
     glints = [NO_GLINTS] * len(ids)

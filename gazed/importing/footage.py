@@ -1,7 +1,6 @@
 """Eye videos and folders of frames as a source: one eye or two."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -11,9 +10,9 @@ import numpy as np
 from gazed.angles import Floats
 from gazed.config import Config
 from gazed.errors import GazedError
-from gazed.importing.detection import Timed, detected, detectors
+from gazed.importing.detection import Detectors, Timed, detectors
 from gazed.importing.eyes import paired, readings, side_by_side
-from gazed.importing.source import Source, general, settings_for
+from gazed.importing.source import Samples, Source, general, settings_for
 from gazed.samples import Sample
 from gazed.sources.camera.webcam import Settings
 from gazed.sources.pupil.datum import EYE_IDS
@@ -48,8 +47,10 @@ class Film:
                 "[source] in the configuration."
             )
 
-    def samples(self, settings: Settings, children: Executor, notes: list[str]) -> Iterator[Sample]:
-        return detected(self._frames(notes), self.size_px, settings, children)
+    def samples(
+        self, settings: Settings, children: Detectors, notes: list[str]
+    ) -> Iterator[Sample]:
+        return children.samples(self._frames(notes), self.size_px, settings)
 
     def _frames(self, notes: list[str]) -> Iterator[Timed]:
         frames, times = self._footage.frames, self.times
@@ -114,7 +115,7 @@ def open_films(
     settings = general(camera, eyes=eyes, rate_hz=max(film.rate_hz for film in films))
     notes: list[str] = []
 
-    def samples() -> Iterator[Sample]:
+    def samples() -> Samples:
         with detectors() as children:
             each = [film.samples(camera, children, notes) for film in films]
             if len(each) == 2:

@@ -4,7 +4,6 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor
 from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple, cast
@@ -119,7 +118,7 @@ def eye_videos(folder: Path, eye: str) -> list[Path]:
 
 def found_again(folder: Path, settings: SourceSettings, notes: list[str]) -> Pupils:
     """In Pupil's own units, so that a calibration from before the recording still serves."""
-    from gazed.importing.detection import detectors
+    from gazed.importing.detection import Detectors, detectors
     from gazed.importing.footage import Film
     from gazed.sources.camera.webcam import Settings
 
@@ -133,7 +132,7 @@ def found_again(folder: Path, settings: SourceSettings, notes: list[str]) -> Pup
     if not films:
         raise GazedError(f"{folder} has no eye videos, such as eye0.mp4, to find pupils in.")
 
-    def normalised(parts: list[Film], children: Executor) -> Iterator[Sample]:
+    def normalised(parts: list[Film], children: Detectors) -> Iterator[Sample]:
         for film in parts:
             width, height = film.size_px
             for sample in film.samples(camera, children, notes):

@@ -5,7 +5,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -56,11 +56,11 @@ def write_recording(
     source: Source, path: Path, progress: Callable[[int], object] = bool
 ) -> Outcome:
     """The file appears only once it is complete. `progress` is told of each few new samples."""
-    samples = iter(source.samples)
-    if (first := next(samples, None)) is None:
-        raise GazedError("There are no samples to import.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
+        samples = stack.enter_context(closing(source.samples))
+        if (first := next(samples, None)) is None:
+            raise GazedError("There are no samples to import.")
+        path.parent.mkdir(parents=True, exist_ok=True)
         drafts, storage = (
             Path(stack.enter_context(TemporaryDirectory("", ".gazed-", place, True)))
             for place in (path.parent, None)

@@ -1,6 +1,6 @@
 """What the reader of each kind of data is told, and what it gives."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -14,6 +14,7 @@ from gazed.samples import Sample
 from gazed.session.records import Body
 from gazed.sources.drivers import DRIVERS
 
+Samples: TypeAlias = Generator[Sample, None, None]
 Happening: TypeAlias = tuple[float, Body | list[bytes]]
 """A time, and a command, a marker's body (which has no `cmd`) or an LSL marker's channels."""
 
@@ -21,7 +22,7 @@ Happening: TypeAlias = tuple[float, Body | list[bytes]]
 @dataclass
 class Source:
     config: Config
-    samples: Iterable[Sample]
+    samples: Samples
     """In order of time. They are read as they are needed."""
     expected: int | None
     happenings: Sequence[Happening] = ()
@@ -56,4 +57,4 @@ def settings_for(device: str, lab: Config | None) -> SourceSettings:
 def general(settings: SourceSettings, **changes: object) -> SourceSettings:
     """Without the keys of its driver, which may not suit the changes, and is not run."""
     keys = {key: getattr(settings, key) for key in SourceSettings.__struct_fields__}
-    return msgspec.convert(keys | {"driver": "replay"} | changes, SourceSettings)
+    return msgspec.convert(keys | {"driver": "replay", "plane_mm": None} | changes, SourceSettings)

@@ -1,6 +1,5 @@
 """A calibration file as a source."""
 
-from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -9,8 +8,7 @@ import numpy as np
 from gazed.calibration.cutting import cut_windows
 from gazed.calibration.data import checked
 from gazed.config import Config
-from gazed.importing.source import Source, general
-from gazed.samples import Sample
+from gazed.importing.source import Samples, Source, general
 from gazed.sources.replay.cues import table_cues
 from gazed.sources.replay.table import suited_to, table_samples
 from gazed.storage.table import Table, read_table
@@ -33,6 +31,6 @@ def open_table(path: Path, lab: Config, window_ms: tuple[float, float] | None) -
     return Source(config, _samples(table), len(order), table_cues(table, is_cut))
 
 
-def _samples(table: Table) -> Iterator[Sample]:
+def _samples(table: Table) -> Samples:
     for first in range(0, len(table.t), BLOCK_ROWS):
         yield from table_samples(table, np.arange(first, min(first + BLOCK_ROWS, len(table.t))))

@@ -1,6 +1,6 @@
 """Another tracker's stream in an XDF file as a source, with times as pyxdf gives them."""
 
-from collections.abc import Iterator
+import logging
 from dataclasses import replace
 from itertools import pairwise
 from operator import itemgetter
@@ -13,8 +13,7 @@ import pyxdf
 from gazed.config import Config
 from gazed.daemon.marker_streams import marker_bytes
 from gazed.errors import GazedError
-from gazed.importing.source import Source, general
-from gazed.samples import Sample
+from gazed.importing.source import Samples, Source, general
 from gazed.sources.lsl_stream import Described, Settings, sampler
 from gazed.sources.replay.pacing import usual_rate_hz
 from gazed.storage.xdf_reader import XdfFile, XdfStream
@@ -47,7 +46,7 @@ def open_xdf(path: Path, lab: Config | None) -> Source:
         raise GazedError(f"Several streams of {path} are named {settings.stream!r} at once.")
     samplers = [sampler(settings, _described(stream)) for _, _, stream in parts]
 
-    def samples() -> Iterator[Sample]:
+    def samples() -> Samples:
         for restarts, ((times, rows, _), to_sample) in enumerate(zip(parts, samplers, strict=True)):
             for t, row in zip(times, rows, strict=True):
                 sample = to_sample(float(t), row.tolist())
@@ -70,6 +69,7 @@ def open_xdf(path: Path, lab: Config | None) -> Source:
 
 def _load(path: Path, numbers: list[int]) -> dict[int, tuple[Any, Any]]:
     """Each stream's times and rows. As live, the sender's stamps are not smoothed."""
+    logging.getLogger("pyxdf").setLevel(logging.ERROR)
     try:
         streams, _ = pyxdf.load_xdf(path, select_streams=numbers, dejitter_timestamps=False)
     except Exception as error:  # It raises whatever damage happens to lead to.

@@ -11,7 +11,7 @@ from gazed.storage.sheet import Layout, has_header
 from gazed.storage.table import SAMPLES, phase_codes
 
 Kind: TypeAlias = Literal[
-    "video", "frames", "pupil", "xdf", "calibration", "targets", "configuration", "mapper"
+    "video", "frames", "pupil", "pupils", "xdf", "calibration", "targets", "configuration", "mapper"
 ]
 
 PUPIL_FILES = ("info.player.json", "info.csv", "pupil.pldata")
@@ -42,6 +42,7 @@ _ADVICE: dict[Kind, str] = {
     "video": "a video. `gazed import` makes a recording of it, and `gazed detect` finds its pupils",
     "frames": "a folder. `gazed import` takes one of frames, and `gazed study` one of calibrations",
     "pupil": "from Pupil Capture or Player. `gazed import` makes a recording of its folder",
+    "pupils": "a folder of Pupil recordings. Give one of them to `gazed import`",
     "xdf": "an XDF file. `gazed export` takes gazed's own, and `gazed import` another tracker's",
     "calibration": "a calibration file. Give it to `gazed fit`, with --csv for its gaze",
     "targets": "a table of targets. Give it to `gazed import` as --targets, beside the eye's data",
@@ -52,7 +53,9 @@ _ADVICE: dict[Kind, str] = {
 
 def kind_of(path: Path) -> Kind | None:
     if path.is_dir():
-        return "pupil" if any((path / name).is_file() for name in PUPIL_FILES) else "frames"
+        if any((path / name).is_file() for name in PUPIL_FILES):
+            return "pupil"
+        return "pupils" if any(path.glob("[0-9][0-9][0-9]/info.*")) else "frames"
     if not path.is_file():
         return None
     if path.name in PUPIL_FILES:

@@ -89,14 +89,17 @@ def _column_name(cell: str) -> str:
 def _find_header(file: Iterator[str], layout: Layout) -> tuple[list[str], str, int, Iterator[str]]:
     """Pass any title lines; return the names, the delimiter, the header's line and the rest."""
     missing = required = list(layout.required)
+    # A single column needs no name, but then no title either, which might be a spoilt number.
+    may_be_unnamed = len(required) == 1
     for number, line in enumerate(islice(file, _HEADER_WITHIN_LINES), 1):
-        if len(required) == 1 and _NUMBER.fullmatch(line):  # A single column needs no name.
+        if may_be_unnamed and _NUMBER.fullmatch(line):
             return (
                 required,
                 "," if line.rstrip().endswith(",") else ";",
                 number - 1,
                 chain([line], file),
             )
+        may_be_unnamed &= not line.strip()
         for delimiter in ";,\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             names = [layout.aliases.get(name, name) for name in map(_column_name, cells)]

@@ -123,7 +123,8 @@ def test_timestamps_as_people_save_them(tmp_path, text):
     assert read_timestamps(path).tolist() == [0.5, 1.5]
 
 
-def test_timestamps_in_two_unnamed_columns_are_refused(tmp_path):
-    (path := tmp_path / "t.csv").write_text("0,0.5\n1,1.5\n")
+@pytest.mark.parametrize("text", ["0,0.5\n1,1.5\n", "#REF!\n1.5\n", "frame\n0\n1\n"])
+def test_numbers_that_may_not_be_the_times_are_refused(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(text)
     with pytest.raises(GazedError, match="no column named t"):
         read_timestamps(path)

@@ -44,6 +44,7 @@ def test_targets_are_grouped_as_they_were_meant(tmp_path, rows, expected):
     cues = read_targets(table(tmp_path, rows))
     passes = "".join(command["cmd"][0] for _, command in cues).split("f")[:-1]
     assert " ".join(f"{each[0]}{len(each) - 1}" for each in passes) == expected
+    assert cues[0] == (0, {"cmd": "calibrate"})
     assert [t for t, _ in cues] == sorted(t for t, _ in cues)
 
 
@@ -81,6 +82,15 @@ def test_anchors_and_validations_have_their_say(tmp_path):
     assert outcome.warnings == []
 
 
+def test_an_interrupted_import_leaves_nothing(tmp_path):
+    def interrupt(count):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_recording(source(tmp_path), tmp_path / "out.xdf", interrupt)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_slow_disk_is_waited_for(tmp_path, monkeypatch):
     write = Appender._write
     monkeypatch.setattr(recorder, "MAX_BACKLOG_BYTES", 1)
@@ -113,6 +123,7 @@ def test_a_full_disk_leaves_the_old_file_and_no_new_one(tmp_path, monkeypatch):
         ("export samples.csv --csv a.csv", "gazed fit"),
         ("detect rec", "gazed import"),
         ("detect other.xdf", "gazed export"),
+        ("import day", "one of them"),
         ("import targets.csv", "--targets"),
         ("import lab.toml", "gazed run"),
         ("run eye.mp4", "gazed import"),
@@ -120,7 +131,8 @@ def test_a_full_disk_leaves_the_old_file_and_no_new_one(tmp_path, monkeypatch):
 )
 def test_a_file_for_another_command_is_told_which(gazed, tmp_path, words, named):
     Path("rec").mkdir()
-    for name in ("eye.mp4", "rec/info.player.json", "lab.toml"):
+    Path("day/000").mkdir(parents=True)
+    for name in ("eye.mp4", "rec/info.player.json", "day/000/info.csv", "lab.toml"):
         Path(name).touch()
     Path("other.xdf").write_text("XDF:")
     Path("samples.csv").write_text("t,eye_x,eye_y,target_x,target_y")

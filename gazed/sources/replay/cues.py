@@ -37,6 +37,10 @@ def scheduled(
     fits = [_collected("calibrate", cues) for cues in calibrations if cues]
     rest = chain(*(_collected("validate", cues) for cues in validations if cues), others)
     waiting, sent = deque(sorted(rest, key=itemgetter(0))), list[Cue]()
+    if fits and waiting:
+        # A refit gives gaze from a calibration's start, which is to be at the first target of all.
+        (began, calibrate), (t, command) = fits[0][0], waiting[0]
+        fits[0][0] = min(began, command.get("t", t)), calibrate
     for cues in fits:
         while sent and waiting and waiting[0][0] <= cues[0][0]:
             sent.append(waiting.popleft())
