@@ -26,12 +26,13 @@ WIDTHS = {"Pupil alone": 2, "With reflections": 2 + len(NO_GLINTS)}
 
 
 def measured(frames):
-    """Each frame's signal, and the CPU seconds that its reflections took."""
+    """Each frame's signal, and the CPU seconds that its pupil and its reflections took."""
     detect, rows, costs = gazed.PupilDetector(), [], []
     for gray in frames:
-        pupil, start = detect(gray), time.thread_time()
+        start = time.thread_time()
+        pupil, between = detect(gray), time.thread_time()
         spots = packed_glints(detect.glints(gray))
-        costs += [time.thread_time() - start] * bool(pupil)
+        costs += [(between - start, time.thread_time() - between)] * bool(pupil)
         rows.append([*(pupil[:2] if pupil else (np.nan, np.nan)), *spots])
     return np.array(rows), costs
 
@@ -50,7 +51,9 @@ def cost_row(name, calibration, t, signal, finding_s):
     reducer, start = Reducer(calibration.mapper.lamps), time.thread_time()
     reducer.rows(t, signal)
     naming_s = (time.thread_time() - start) / len(finding_s)
-    costs = (1000 * s for s in (np.median(finding_s), np.mean(finding_s), naming_s))
+    costs = 1000 * np.array(
+        [*np.median(finding_s, axis=0), np.mean(finding_s, axis=0)[1], naming_s]
+    )
     return f"| {name} | {' | '.join(f'{ms:.2f}' for ms in costs)} |"
 
 
@@ -62,7 +65,7 @@ def remote(folder):
         stills = list(group)
         images = (cv2.imread(str(folder / row["file"]), cv2.IMREAD_GRAYSCALE) for row in stills)
         frames = (each.clip(0, 255).astype(np.uint8) for image in images for each in image + noise)
-        signal, costs = measured(frames)
+        signal, costs = measured(list(frames))
         targets = np.array([(row["target_x"], row["target_y"]) for row in stills], float)
         targets, number = targets / REMOTE.size_px, np.arange(len(signal))
         t, rows = number / RATE_HZ, (number < 9 * FRAMES) & (number % FRAMES >= SETTLING)
@@ -115,7 +118,7 @@ def main():
     cv2.setNumThreads(1)
     costs = [*remote(folder / "itu"), *worn(folder / "grid9")]
     print(
-        "| Footage | Finding, median ms | Mean | Telling the lamps apart, mean ms |",
+        "| Footage | Pupil, median ms | Spots, median | Mean | Lamps, mean |",
         *costs,
         sep="\n",
     )

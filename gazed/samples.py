@@ -62,7 +62,7 @@ def packed_glints(points: Sequence[complex]) -> tuple[float, ...]:
 def glints_of(glints: Sequence[float], index: int) -> list[complex]:
     """The reflections that one eye shows, from `Sample.glints`."""
     own = glints[of_glints(index)]
-    return [complex(x, y) for x, y in zip(own[::2], own[1::2], strict=True) if x + y == x + y]
+    return [point for point in map(complex, own[::2], own[1::2]) if point == point]
 
 
 def as_pairs(points: Sequence[complex]) -> list[tuple[float, float]]:

@@ -77,9 +77,8 @@ class Physio:
         for code in np.unique(block["mapper"][before[wanted]]):
             if definition := self._definitions.get(code):
                 rows = wanted & (block["mapper"][before] == code)
-                eye = self._recording.eye(block)[own[rows], of_eye(self._eye)]
-                if mapped := Mapper.from_dict(definition).eyes[self._eye]:
-                    position[rows] = mapped.predict(eye)
+                t, eye = block["t"][own[rows]], self._recording.eye(block)[own[rows]]
+                position[rows] = Mapper.from_dict(definition).each_eye(eye, t)[self._eye]
 
     @property
     def unevenness_s(self) -> float:

@@ -19,13 +19,16 @@ _SEARCHED_PUPIL_PX = 36  # a larger pupil is searched in a smaller image
 _CONTRAST = 28  # grey levels above the surround
 _EXAMINED = GLINTS_PER_EYE + 4
 _EDGE = 0.3  # the share of a spot's contrast at which it ends
-_STILL_PX = 1.0  # while the pupil stays this near, the spots are measured where they were
-_SEARCH_EVERY_FRAMES = 8
+# Spots go half as far as the pupil if the eye turns, and as far if the head moves.
+_FOLLOWING, _FOLLOWED_PX = 0.75, 4.0
+_MARGIN_PX = 1.5  # of a patch around its spot
+_SEARCH_EVERY_FRAMES = 12
 
 _SQUARE = np.add.outer(np.linspace(-1, 1, 13), 1j * np.linspace(-1, 1, 13))
 _DISC = _SQUARE[abs(_SQUARE) <= 1]
 _RING = 16
-_POINTS = np.append(_DISC, 1.1 * circle(_RING)).astype(np.complex64)
+_POINTS = np.append(_DISC, 1.1 * circle(_RING))
+_PLACING = np.array([np.ones(len(_POINTS)), _POINTS], np.complex64)
 _MOMENTS = np.column_stack([np.ones(len(_DISC)), _DISC.real, _DISC.imag]).astype(np.float32)
 
 _Patch: TypeAlias = tuple[complex, float]
@@ -37,37 +40,44 @@ class GlintFinder:
 
     def __init__(self) -> None:
         self._frames_left, self._pupil = 0, 0j
-        self._patches: list[_Patch] = []
-        self._points = np.empty((0, len(_POINTS)), np.complex64)
+        self._spots: list[_Patch] = []
 
     def __call__(self, gray: Array, pupil: Ellipse) -> list[complex]:
         """The centres, as x + iy in pixels, of up to `GLINTS_PER_EYE` spots, nearest first."""
-        if not self._frames_left or abs(pupil.centre - self._pupil) > _STILL_PX:
-            self._frames_left, self._pupil = _SEARCH_EVERY_FRAMES, pupil.centre
-            self._patches = _bright_patches(gray, pupil)[:_EXAMINED]
-            centres, radii = np.array(self._patches, np.complex64).reshape(-1, 2).T[:, :, None]
-            self._points = centres + radii * _POINTS
+        step, self._pupil = pupil.centre - self._pupil, pupil.centre
         self._frames_left -= 1
-        return _centres(sample(gray, self._points), self._patches) if self._patches else []
+        if not (self._frames_left > 0 and abs(step) < _FOLLOWED_PX and self._follow(gray, step)):
+            self._frames_left = _SEARCH_EVERY_FRAMES
+            self._spots = _centred(gray, _bright_patches(gray, pupil)[:_EXAMINED])
+        return [centre for centre, _ in self._spots]
+
+    def _follow(self, gray: Array, step: complex) -> bool:
+        """Measure the last frame's spots again. False unless each is where it was due."""
+        due = [(centre + _FOLLOWING * step, radius) for centre, radius in self._spots]
+        self._spots = _centred(gray, due)
+        misses = [abs(new[0] - old[0]) for new, old in zip(self._spots, due, strict=False)]
+        return len(self._spots) == len(due) and max(misses, default=0) < _MARGIN_PX
 
 
-def _centres(levels: Array, patches: list[_Patch]) -> list[complex]:
-    """The centroid of what stands out in each patch, from its grey levels at `_POINTS`."""
-    levels = levels.astype(np.float32)
+def _centred(gray: Array, patches: list[_Patch]) -> list[_Patch]:
+    """Each patch in which something stands out, moved to the centroid of that."""
+    if not patches:
+        return []
+    levels = sample(gray, np.array(patches, np.complex64).dot(_PLACING)).astype(np.float32)
     disc, ring = levels[:, :-_RING], levels[:, -_RING:]
     ring.sort()
     # By the bright side of the surround, so that the pupil's edge does not pull the centre.
     disc -= ring[:, -3:-2]
     contrast = disc.max(axis=1, keepdims=True)
-    moments = np.maximum(disc - _EDGE * contrast, 0) @ _MOMENTS
-    found: list[complex] = []
+    moments = np.maximum(disc - _EDGE * contrast, 0).dot(_MOMENTS)
+    found: list[_Patch] = []
     for (centre, radius), (mass, x, y), (above,) in zip(
         patches, moments.tolist(), contrast.tolist(), strict=True
     ):
         if above >= _CONTRAST:
             spot = centre + radius * complex(x, y) / mass
-            if not [other for other in found if abs(spot - other) < radius]:
-                found.append(spot)
+            if all(abs(spot - other) > radius for other, _ in found):
+                found.append((spot, radius))
     return found[:GLINTS_PER_EYE]
 
 
@@ -93,5 +103,5 @@ def _bright_patches(gray: Array, pupil: Ellipse) -> list[_Patch]:
         x, y, width, height = cv2.boundingRect(outline)
         centre = complex(left - 0.5 + step * (x + width / 2), top - 0.5 + step * (y + height / 2))
         if 1 < (size := max(width, height)) <= 1.5 * widest and abs(centre - middle) < reach:
-            patches.append((centre, step * (size / 2 + 1.5)))
+            patches.append((centre, step * (size / 2 + _MARGIN_PX)))
     return sorted(patches, key=lambda patch: abs(patch[0] - middle))

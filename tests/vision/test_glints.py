@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -30,10 +32,19 @@ def test_an_eye_without_lamps_or_pupil_has_none(eye):
 
 def test_a_lamp_that_goes_is_missed_at_once_and_one_that_comes_is_soon_found():
     detect, counts = PupilDetector(), []
-    for glint in [0.4j] * 2 + [None] * 9 + [0.4j] * 9:
+    for glint in [0.4j] * 2 + [None] * 9 + [0.4j] * 12:
         detect(gray := DrawnEye(glint=glint).draw())
         counts.append(len(detect.glints(gray)))
     assert counts[:11] == [1, 1] + [0] * 9 and counts[-1] == 1
+
+
+def test_reflections_are_followed_through_a_smooth_movement():
+    eye, detect = DrawnEye(), PupilDetector()
+    for step in range(12):
+        eye = replace(eye, x=80 + 3 * step, glint=0.6 - 0.1 * step + 0.3j)
+        detect(gray := eye.draw(step))
+        spot = complex(eye.x, eye.y) + 15 * eye.glint
+        assert detect.glints(gray)[0] == pytest.approx(spot, abs=0.25)
 
 
 def test_of_too_many_spots_the_nearest_are_kept():

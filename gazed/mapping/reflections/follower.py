@@ -12,17 +12,17 @@ CARRY_S = 0.1
 _HANDOVER_S = 0.3  # over which the last lamps' disagreement with the present ones fades
 _HANDOVER_REACH = 0.15  # or over this much of a saccade, which hides the correction
 _DISTANCE_S = 0.15  # over which the pattern's size is averaged
-_SEARCH_EVERY_S = 0.1  # for lamps that are missing, while the others are simply followed
-_BLIND = 0.25  # reaches from such a target
-_SLACK_AWAY = 0.4  # more slack for each unit of signal from a target that showed reflections
+_SEARCH_EVERY_S = 0.2  # among spare spots for missing lamps, while the others are simply followed
+_BLIND = 0.25  # reaches from a target that showed reflections, within which they must show
+_SLACK_AWAY = 0.4  # more slack for each unit of signal from such a target
 _ALL_SLIP = 1.5  # slacks
 _SCALES = (0.5, 2.0)
 # How far the signal may be from where the pupil's movement leads, in reaches: at least, for each
 # second since the lamps were last seen, and at most. A share of that movement is added.
 _SURE, _UNSURE_PER_S, _UNSURE, _UNSURE_SHARE = 0.08, 0.6, 0.35, 0.3
 _LOOK_ALIKE = 4.0  # log odds against a lone spot that was no lamp a moment ago
-_EXCUSED = 0.7
-_SAME_SPOT = 0.1  # reaches
+_EXCUSED = 0.7  # the share of a lamp's absence that is forgiven the second time
+_SAME_SPOT, _SACCADE = 0.1, 0.5  # reaches, from one sample to the next
 
 
 class Follower:
@@ -44,7 +44,7 @@ class Follower:
         """Where the pupil would be had the head not moved, and whether that can be relied on."""
         since_s, turn = abs(t - self._t), self._turned(pupil - self._pupil) / self._scale
         arms = [pupil - spot for spot in spots]
-        found = self._followed(t, arms) or self._searched(t, pupil, arms, turn)
+        found = self._followed(t, pupil, arms) or self._searched(t, pupil, arms, turn)
         signal = self._measured(found, since_s, abs(turn)) if found else self._signal + turn
         if found:
             # Look-alikes move with the head, which is taken to go on as it has just done.
@@ -77,9 +77,12 @@ class Follower:
         slack = math.hypot(rest.slack, _SLACK_AWAY * _from_sighted(rest, signal))
         return slip * min(max((abs(slip) / slack - 1) / (_ALL_SLIP - 1), 0), 1)
 
-    def _followed(self, t: float, arms: list[complex]) -> Match:
+    def _followed(self, t: float, pupil: complex, arms: list[complex]) -> Match:
         """The last sample's lamps, if each is still in its place."""
-        if abs(t - self._searched_t) > _SEARCH_EVERY_S:
+        more = len(self._found) < min(len(arms), len(self._pattern.arm_at))
+        jumped = abs(pupil - self._pupil - self._head_step) > _SACCADE * self._reach
+        due = more and abs(t - self._searched_t) > _SEARCH_EVERY_S
+        if jumped or due or abs(t - self._t) > CARRY_S:
             return {}
         near, last = _SAME_SPOT * self._reach, self._found.items()
         same = [(lamp, arm) for lamp, was in last for arm in arms if abs(arm - was) < near]
@@ -89,7 +92,6 @@ class Follower:
         since_s, near = abs(t - self._t), 2 * _SAME_SPOT * self._reach
         due = [old + step for old in self._look_alikes for step in (0, self._head_step)]
         known = {arm for arm in arms for place in due if abs(pupil - arm - place) < near}
-
         gone = set(range(len(self._pattern.arm_at))) - self._found.keys() if self._found else ()
 
         def expected(signal: complex, found: Match) -> float:
@@ -104,7 +106,7 @@ class Follower:
             # The head may have come back to its usual distance unseen.
             usual = self._pattern.match(arms, 1.0, expected)
             found, self._scale = (usual, 1.0) if len(usual) > 2 else (found, self._scale)
-        self._searched_t = t if found else -math.inf
+        self._searched_t = t
         self._look_alikes = [pupil - arm for arm in known]
         return found
 
