@@ -14,7 +14,7 @@ import pkgutil
 import socket
 import threading
 import traceback
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from multiprocessing.context import SpawnContext
@@ -35,8 +35,18 @@ class ChildDied(GazedError):
 class Child:
     """A process that does one job at a time. Use it with `async with`."""
 
-    def __init__(self, name: str, niceness: int = 0, computes: bool = False) -> None:
-        """`computes` is for jobs that keep a core busy, and must make way for others."""
+    def __init__(
+        self,
+        name: str,
+        niceness: int = 0,
+        computes: bool = False,
+        sockets: Sequence[socket.socket] = (),
+    ) -> None:
+        """`computes` is for jobs that keep a core busy, and must make way for others.
+
+        `sockets` can be handed over only at the start. They come before each job's arguments.
+        """
+        self._sockets = sockets
         self._name, self._niceness, self._computes = name, niceness, computes
 
     async def __aenter__(self) -> Self:
@@ -57,7 +67,9 @@ class Child:
 
     def _spawn(self, line: socket.socket) -> None:
         self._process = _spawning().Process(
-            target=_serve, args=(self._name, line, self._niceness, self._computes), daemon=True
+            target=_serve,
+            args=(self._name, line, self._niceness, self._computes, *self._sockets),
+            daemon=True,
         )
         with line:
             self._process.start()
@@ -116,16 +128,18 @@ def _become_child(name: str) -> None:
     system.name_process(f"gazed {name}")
 
 
-def _serve(name: str, line: socket.socket, niceness: int, computes: bool) -> None:
+def _serve(
+    name: str, line: socket.socket, niceness: int, computes: bool, *sockets: socket.socket
+) -> None:
     _become_child(name)
     if niceness:
         system.lower_priority(niceness)
     with Connection(line.detach()) as parent, contextlib.suppress(EOFError, ConnectionError):
         while True:
-            job = parent.recv()
+            function, arguments = parent.recv()
             try:
                 with system.making_way() if computes else contextlib.nullcontext():
-                    reply = ("return", _do(parent, *job))
+                    reply = ("return", _do(parent, function, (*sockets, *arguments)))
             except (EOFError, ConnectionError):
                 raise
             except GazedError as error:

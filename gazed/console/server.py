@@ -1,7 +1,7 @@
 """The console's process: two pages, their files, and the WebSocket."""
 
 from pathlib import Path
-from urllib.parse import urlsplit
+from socket import socket
 
 import zmq.asyncio
 from aiohttp import web
@@ -12,7 +12,6 @@ from gazed.config import Config, ConsoleSettings
 from gazed.console.guard import guard
 from gazed.console.hub import PATIENCE_S, Hub
 from gazed.console.websocket import Connection
-from gazed.errors import GazedError
 
 STATIC = Path(__file__).with_name("static")
 PAGES = {"/": "operator.html", "/targets": "targets.html"}
@@ -31,24 +30,19 @@ def application(settings: ConsoleSettings, daemon: AsyncClient, hub: Hub) -> web
     return app
 
 
-async def _serve(settings: ConsoleSettings, control: str, keys: Path | None) -> None:
+async def _serve(
+    listener: socket, settings: ConsoleSettings, control: str, keys: Path | None
+) -> None:
     async with AsyncClient(control, topic=None, timeout_s=PATIENCE_S, keys=keys) as daemon:
         with daemon.open_subscriber(zmq.asyncio.Socket) as topics:
             hub = Hub(topics)
             runner = web.AppRunner(application(settings, daemon, hub), access_log=None)
             await runner.setup()
-            address = urlsplit(f"//{settings.address}")
-            try:
-                await web.TCPSite(runner, address.hostname, address.port).start()
-            except OSError as error:
-                raise GazedError(
-                    f"The console cannot listen on {settings.address}: {error.strerror}. "
-                    "Change `address` under [console]."
-                ) from error
+            await web.SockSite(runner, listener).start()
             await hub.run()
 
 
-def serve(config: Config, control: str, keys: Path | None) -> None:
+def serve(listener: socket, config: Config, control: str, keys: Path | None) -> None:
     """Serve until the process is ended."""
     assert config.console
-    system.run(_serve(config.console, control, keys))
+    system.run(_serve(listener, config.console, control, keys))

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import socket
 from collections.abc import Coroutine
 from pathlib import Path
 
@@ -72,8 +73,8 @@ class Daemon:
             self._start(core.worker.run())
             if core.tags and core.tags.has_camera:
                 self._start(core.tags.run())
-            for name in self._config().servers:
-                self._start(self._keep_server(name, entrance))
+            for name, listener in sockets.servers.items():
+                self._start(self._keep_server(name, listener, entrance))
             self._listen_for_markers()
             # What exists now lives for good, and need not slow every collection down.
             gc.freeze()
@@ -133,10 +134,10 @@ class Daemon:
             except GazedError as error:
                 self._problems.set("LSL", str(error))
 
-    async def _keep_server(self, name: str, entrance: Entrance) -> None:
+    async def _keep_server(self, name: str, listener: socket.socket, entrance: Entrance) -> None:
         while True:
             try:
-                async with Child(name, SERVER_NICENESS[name]) as child:
+                async with Child(name, SERVER_NICENESS[name], sockets=[listener]) as child:
                     self._problems.set(name, None)
                     await child.call(f"gazed.{name}.server:serve", self._config(), *entrance)
             except (GazedError, OSError) as error:

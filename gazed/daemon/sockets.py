@@ -36,8 +36,11 @@ class Sockets(ExitStack):
                 secret, self._own_keys = stack.enter_context(admit_only_keys_in(settings.keys))
             self.control = stack.enter_context(closing(Control(settings.control, secret)))
             self.publisher = stack.enter_context(closing(Publisher(settings.publish, secret)))
-            for name, server in self._config.servers.items():
-                _require_free(name, server.address)
+            # A client that comes before a server's process is ready then waits, and is not refused.
+            self.servers = {
+                name: stack.enter_context(_listening(name, server.address))
+                for name, server in self._config.servers.items()
+            }
             self.push(stack.pop_all())
         return self
 
@@ -47,11 +50,11 @@ class Sockets(ExitStack):
         return Entrance(self.control.address.replace("//0.0.0.0:", "//127.0.0.1:"), self._own_keys)
 
 
-def _require_free(section: str, address: str) -> None:
+def _listening(section: str, address: str) -> socket.socket:
     try:
         place = urlsplit(f"//{address}")
         family = socket.AF_INET6 if address.startswith("[") else socket.AF_INET
-        socket.create_server((place.hostname or "", place.port or 0), family=family).close()
+        return socket.create_server((place.hostname or "", place.port or 0), family=family)
     except (OSError, ValueError) as error:
         raise GazedError(
             f"Cannot listen on {address}: {error}. Choose another [{section}] address."

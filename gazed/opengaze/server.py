@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from urllib.parse import urlsplit
+from socket import socket
 
 from gazed import system
 from gazed.client.aio import AsyncClient, AsyncSubscription
 from gazed.client.wire import NoAnswer
 from gazed.commands import MAX_COMMAND_BYTES
 from gazed.config import Config
-from gazed.errors import GazedError
 from gazed.opengaze.dialogue import Dialogue
 from gazed.opengaze.messages import Fields, decode, encode, is_unfinished_marker
 from gazed.opengaze.records import Record, Records
@@ -106,7 +105,7 @@ async def _relay(
         await asyncio.sleep(REST_S if made else 0)
 
 
-async def _serve(address: str, eyes: Sequence[str], control: str, keys: Path | None) -> None:
+async def _serve(listener: socket, eyes: Sequence[str], control: str, keys: Path | None) -> None:
     clients: set[Connection] = set()
 
     async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -120,18 +119,10 @@ async def _serve(address: str, eyes: Sequence[str], control: str, keys: Path | N
 
     async with AsyncClient(control, topic=None, timeout_s=PATIENCE_S, keys=keys) as daemon:
         topics = await daemon.subscribe("event.fixation ", "calibration.target ")
-        place = urlsplit(f"//{address}")
-        try:
-            await asyncio.start_server(accept, place.hostname, place.port, limit=MAX_COMMAND_BYTES)
-        except OSError as error:
-            raise GazedError(
-                f"Open Gaze cannot listen on {address}: {error.strerror}. "
-                "Change `address` under [opengaze]."
-            ) from error
+        await asyncio.start_server(accept, sock=listener, limit=MAX_COMMAND_BYTES)
         await _relay(daemon, topics, Records(eyes), clients)
 
 
-def serve(config: Config, control: str, keys: Path | None) -> None:
+def serve(listener: socket, config: Config, control: str, keys: Path | None) -> None:
     """Serve until the process is ended."""
-    assert config.opengaze
-    system.run(_serve(config.opengaze.address, config.source.eyes, control, keys))
+    system.run(_serve(listener, config.source.eyes, control, keys))
