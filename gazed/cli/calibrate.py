@@ -3,6 +3,10 @@
 import sys
 import webbrowser
 from argparse import ArgumentParser, Namespace
+from contextlib import closing, suppress
+from functools import partial
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -27,7 +31,9 @@ def configure(parser: ArgumentParser) -> None:
         help="a moving target instead, on this path (%(const)s)",
     )
     parser.add_argument("--mapper", help="the kind to fit (as configured)")
-    parser.add_argument("--paced", action="store_true", help="wait for Space at each target")
+    add = partial(parser.add_mutually_exclusive_group().add_argument, action="store_const")
+    add("--quick", dest="pace", const="gaze", help="move on as soon as the eye has settled")
+    add("--paced", dest="pace", const="operator", help="wait for Space at each target")
     parser.add_argument("--background", metavar="COLOUR", help="a CSS colour (grey)")
     parser.add_argument("--no-validation", action="store_true", help="stop after the calibration")
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
@@ -75,12 +81,26 @@ def _page(tracker: Client, arguments: Namespace) -> str:
         "procedure": arguments.pursuit and ("pursuit-marker" if status["scene"] else "pursuit"),
         "path": arguments.pursuit,
         "mapper": arguments.mapper,
-        "pace": arguments.paced and "operator",
+        "pace": arguments.pace,
         "background": arguments.background,
         "then": not arguments.no_validation and "validate",
         "token": arguments.token,
     }
-    return f"http://{place}/targets?{urlencode({k: v for k, v in keys.items() if v})}"
+    page = f"/targets?{urlencode({k: v for k, v in keys.items() if v})}"
+    _check_admitted(place, page)
+    return f"http://{place}{page}"
+
+
+def _check_admitted(place: str, page: str) -> None:
+    """A console that cannot be reached from here may still be from the participant's computer."""
+    line = HTTPConnection(place, timeout=SILENCE_S)
+    with suppress(OSError, HTTPException), closing(line):
+        line.request("GET", page)
+        response = line.getresponse()
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            raise GazedError("The token is missing or wrong. Give the one in [console] as --token.")
+        if response.status == HTTPStatus.FORBIDDEN:
+            raise GazedError(response.read().decode())
 
 
 def _next(messages: Subscription, wanted: str) -> dict[str, Any]:

@@ -43,16 +43,24 @@ def guard(settings: ConsoleSettings) -> Middleware:
         if settings.token and not isinstance(request.match_info.route.resource, web.StaticResource):
             given = request.query.get("token", "")
             if not hmac.compare_digest(given.encode(errors="replace"), settings.token.encode()):
-                raise web.HTTPUnauthorized(text="Add ?token= and the `token` under [console].")
+                raise web.HTTPUnauthorized(
+                    text="The token is missing or wrong. Add ?token= and the one under [console]."
+                )
 
     @web.middleware
     async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
-        admit(request)
-        response = await handler(request)
-        response.headers.update(_HEADERS)
+        headers = dict(_HEADERS)
         if origin := request.headers.get("Origin"):
-            # Lets a listed experiment import the browser client from here.
-            response.headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
+            # Lets a listed experiment import the browser client, and any other read its refusal.
+            headers |= {"Access-Control-Allow-Origin": origin, "Vary": "Origin"}
+        try:
+            admit(request)
+            response = await handler(request)
+        except web.HTTPException as refusal:
+            refusal.headers.update(headers)
+            raise
+        for name, value in headers.items():
+            response.headers.setdefault(name, value)
         return response
 
     return middleware

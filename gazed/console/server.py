@@ -11,6 +11,7 @@ from gazed.client.aio import AsyncClient
 from gazed.config import Config, ConsoleSettings
 from gazed.console.guard import guard
 from gazed.console.hub import PATIENCE_S, Hub
+from gazed.console.reports import Reports
 from gazed.console.websocket import Connection
 
 STATIC = Path(__file__).with_name("static")
@@ -26,6 +27,7 @@ def application(settings: ConsoleSettings, daemon: AsyncClient, hub: Hub) -> web
 
     app = web.Application(middlewares=[guard(settings)])
     app.add_routes([web.get(path, page) for path in PAGES])
+    app.add_routes([web.get("/report", Reports(daemon).serve)])
     app.add_routes([web.get("/ws", websocket), web.static("/static", STATIC)])
     return app
 

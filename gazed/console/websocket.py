@@ -44,6 +44,8 @@ class Connection:
         self._outbox = Outbox()
         self._client_acks = False
         self._unanswered = asyncio.Semaphore(MAX_UNANSWERED)
+        self._began: float | None = None
+        """The collection that was opened here and not finished, which must not outlive this."""
 
     async def serve(self, request: web.Request) -> web.WebSocketResponse:
         await self._socket.prepare(request)
@@ -55,6 +57,9 @@ class Connection:
                 sender.cancel()
         finally:
             self._hub.subscribe(self._outbox, ())
+            if self._began is not None:
+                with contextlib.suppress(GazedError):
+                    await self._daemon.request("cancel", began=self._began)
         return self._socket
 
     async def _receive(self, tasks: asyncio.TaskGroup) -> None:
@@ -114,7 +119,9 @@ class Connection:
             case "path":
                 return parse(own, Path, "`path`").reply()
         refuse_service_command(name)
-        return await self._daemon.request(name, **own)
+        reply = await self._daemon.request(name, **own)
+        self._began = None if name == "finish" else reply.get("began", self._began)
+        return reply
 
     async def _send_topics(self) -> None:
         with contextlib.suppress(ConnectionError):

@@ -74,10 +74,11 @@ class Collector:
         done, session = self._finished, self._ledger.session
         if not done or self.open:
             return None
-        mapper, samples = (a.id, a.samples) if (a := session.active) else (None, None)
+        active = session.active
         if done.collection.purpose == "validation":
-            return "validation" if done.measured == mapper else None
-        shown = session.refusal["mapper"] if session.refusal else samples
+            stands = active and active.validation and active.id == done.measured
+            return "validation" if stands else None
+        shown = session.refusal["mapper"] if session.refusal else active and active.samples
         return "calibration" if shown == done.id else None
 
     def begin(self, command: commands.Validate) -> Body:

@@ -1,12 +1,9 @@
 """A real daemon with a console, and Chromium to look at it with."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.pages import OFFLINE, Lab
+from tests.console.pages import CHROMIUM, OFFLINE, Lab, require
 from tests.rig import PATIENCE_S
 
 expect.set_options(timeout=1000 * PATIENCE_S)
@@ -14,11 +11,9 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    require(CHROMIUM, "chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
 
 
 @pytest.fixture
@@ -26,10 +21,11 @@ def visit(browser):
     """Opens an address as a display of its own. A script's error fails the test."""
     pages, errors = [], []
 
-    def open_page(url, size=(640, 512), **options):
+    def open_page(url, size=(640, 512), before=bool, **options):
         page = browser.new_page(viewport={"width": size[0], "height": size[1]}, **options)
         page.set_default_timeout(1000 * PATIENCE_S)
         page.on("pageerror", lambda error: errors.append(error))
+        before(page)
         page.goto(url)
         pages.append(page)
         return page
@@ -49,5 +45,6 @@ def shared_lab(tmp_path_factory):
 @pytest.fixture
 def lab(shared_lab):
     """The module's daemon, with a new participant."""
+    shared_lab.client.record(False)
     shared_lab.client.participant()
     return shared_lab

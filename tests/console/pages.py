@@ -1,14 +1,24 @@
 """What the console's tests share."""
 
 import json
+import os
+import shutil
 import socket
 
-from tests.rig import Daemon, free_port, until
+import pytest
+from playwright.sync_api import expect
 
+from tests.rig import GRID, QUICK_PARTICIPANT, Daemon, free_port, until
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+DESK = (1280, 800)
+TOKEN = "0123456789abcdef"
+FIVE = GRID[::2]
 OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--disable-gpu",  # emulating one costs more than all the rest
     "--disable-quic",
     "--no-first-run",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -18,20 +28,33 @@ OFFLINE = [
 class Lab(Daemon):
     """A daemon whose console is listening at `url`."""
 
-    def __init__(self, folder, *source, console=None, **sections):
+    def __init__(self, folder, source=None, console=None, **sections):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         console = {"address": f"127.0.0.1:{self.port}"} | (console or {})
-        super().__init__(folder, *source, console=console, **sections)
+        source = source or QUICK_PARTICIPANT | {"rate_hz": 100, "median_samples": 10}
+        super().__init__(folder, source, console=console, **sections)
 
     def __enter__(self):
         super().__enter__()
-        until(self._listening, "the console")
+        until(lambda: listens(self.port), "the console")
         return self
 
-    def _listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+    def collect(self, cmd="calibrate", points=FIVE, looks_at=lambda x, y: (x, y)):
+        """A run by another program, in which the eye may be elsewhere. Returns its result."""
+        self.client.request(cmd)
+        for x, y in points:
+            start, end = self.fixate(*looks_at(x, y), seconds=0.1)
+            self.client.target(x, y, start=start, end=end)
+        return self.client.finish()
+
+    def collecting(self):
+        return self.client.status()["collecting"]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def sent_by(page, cmd):
@@ -49,3 +72,18 @@ def sent_by(page, cmd):
 
 def button(page, name):
     return page.get_by_role("button", name=name)
+
+
+def order(console, name):
+    """Starts a run from the console, and cuts the participant's reading short."""
+    console.get_by_role("button", name=name).first.click()
+    button(console, "Begin").click()
+
+
+def says(page, selector, text):
+    expect(page.locator(selector)).to_contain_text(text)
+
+
+def require(found, name):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")

@@ -1,17 +1,20 @@
 """`gazed calibrate` and the browser example, run as a user would."""
 
+import math
 import os
+import shutil
 import subprocess
 import threading
+from contextlib import ExitStack
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
 
-from tests.console.pages import Lab, button
-from tests.rig import GAZED, PATIENCE_S, Daemon, gazed
+from tests.console.desktop import Desktop
+from tests.console.pages import CHROMIUM, TOKEN, Lab, button, require, says
+from tests.rig import GAZED, PATIENCE_S, Daemon, Jazz, gazed, until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "browser.html"
 
@@ -30,8 +33,7 @@ def test_calibrate_opens_the_page_and_prints_both_results(lab, visit):
             targets = visit(url)
             button(targets, "Start").click()
             while command.poll() is None:
-                if targets.locator("body.running").count():
-                    targets.keyboard.press("Space")
+                targets.keyboard.press("Space")
                 targets.wait_for_timeout(20)
         finally:
             command.kill()
@@ -58,24 +60,81 @@ def test_what_stands_in_the_way_is_named_at_once(lab, tmp_path):
     assert "Add [console]" in pageless.stderr
 
 
-@pytest.fixture
-def site(tmp_path):
-    """The origin of a web server for the test's folder."""
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_the_browser_example(tmp_path, site, visit):
-    patient = {"window_ms": [350, 450]}
-    with Lab(tmp_path, console={"origins": [site]}, calibration=patient) as lab:
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """A JAZZ-novo's daemon with a token, and the example at a listed and an unlisted origin."""
+    folder = tmp_path_factory.mktemp("study")
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ExitStack() as stack:
+        sites = []
+        for _ in range(2):
+            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+            threading.Thread(target=server.serve_forever).start()
+            stack.callback(server.shutdown)
+            sites.append(f"http://127.0.0.1:{server.server_port}")
+        jazz = stack.enter_context(Jazz(folder, rate_hz=200))
+        console, patient = {"origins": sites[:1], "token": TOKEN}, {"window_ms": [1500, 1800]}
+        lab = stack.enter_context(Lab(folder, jazz.source, console, calibration=patient))
         text = EXAMPLE.read_text().replace("http://127.0.0.1:5572", lab.url)
-        (tmp_path / "index.html").write_text(text)
-        page = visit(site)
-        button(page, "Start").click()
-        expect(page.locator("#message")).to_contain_text("Calibrated to")
-        lab.gaze_at(0.8, 0.3)
-        off = "Math.hypot(parseFloat(disc.style.left) - 80, parseFloat(disc.style.top) - 30)"
-        page.wait_for_function(f"() => {off} < 5")
+        (folder / "index.html").write_text(text)
+        yield lab, jazz, *sites
+
+
+def test_whoever_is_turned_away_is_told_why(study, visit):
+    lab, _, listed, unlisted = study
+    for url, words in {
+        listed: "token is missing or wrong",
+        f"{listed}/?token=wrong": "token is missing or wrong",
+        f"{unlisted}/?token={TOKEN}": f"{unlisted} is not in its [console] origins",
+    }.items():
+        says(visit(url), "#message", words)
+    refused = gazed("calibrate", "--address", lab.control, "--no-browser")
+    assert (refused.returncode, "--token" in refused.stderr) == (1, True)
+
+
+def test_the_example_refuses_another_shape_and_stops_without_a_tracker(study, visit):
+    lab, jazz, listed, _ = study
+    wide = visit(f"{listed}/?token={TOKEN}", (640, 360))
+    button(wide, "Start").click()
+    says(wide, "#message", "640 × 360 pixels, but the configured screen is 1280 × 1024")
+
+    page = visit(f"{listed}/?token={TOKEN}")
+    button(page, "Start").click()
+    until(lab.collecting)
+    jazz.paused = True
+    try:
+        says(page, "#message", "The tracker is not sending samples")
+    finally:
+        jazz.paused = False
+    assert lab.collecting() is None
+    until(lambda: lab.client.status()["source"]["connected"])
+
+
+def test_real_full_screen_with_an_eye_that_sees_the_display(study, tmp_path):
+    lab, jazz, listed, _ = study
+    for program in (CHROMIUM or "chromium", "Xvfb", "openbox", "xdotool"):
+        require(shutil.which(program), program)
+    with Desktop(tmp_path, jazz.look_at) as desktop:
+        desktop.open(f"{listed}/?token={TOKEN}")
+        desktop.shows("Start")
+        desktop.run("start.click()")
+        until(lab.collecting)
+        desktop.press("Escape")
+        desktop.shows("Escape was pressed")
+        assert (lab.collecting(), lab.client.status()["mapper"]) == (None, None)
+
+        desktop.run("start.click()")
+        desktop.shows("Validated to 0.")
+        desktop.stop_watching()
+        jazz.look_at(0.8, 0.3)
+        until(lambda: (at := desktop.target()) and math.dist(at, (0.8, 0.3)) < 0.03, "the disc")
+
+        desktop.open(f"{lab.url}/targets?token={TOKEN}")
+        desktop.shows("does not fit")
+        desktop.press("f")
+        desktop.shows("Keep your head still")
+        desktop.press("space")
+        until(lab.collecting)
+        desktop.press("Escape")
+        desktop.shows("Stopped")
+        desktop.shows("Escape was pressed")

@@ -33,8 +33,13 @@ export const badge = (tone) =>
 const withCode = (text) =>
   text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
 
-export const notice = (tone, text) =>
-  text && html("p", { class: `notice ${tone}` }, badge(tone), html("span", {}, withCode(text)));
+export const notice = (tone, text, ...buttons) =>
+  text &&
+  html("p", { class: `notice ${tone}` }, badge(tone), html("span", {}, withCode(text)), buttons);
+
+/** Fills a list of choices. */
+export const offer = (select, values, chosen) =>
+  put(select, values.map((value) => html("option", { selected: value === chosen }, `${value}`)));
 
 export const fixed = (value, digits, unit = "") =>
   value == null ? "–" : value.toFixed(digits) + unit;

@@ -3,6 +3,7 @@
 const RETRY_MS = 1000;
 const SYNC_EVERY_MS = 10_000;
 const SYNC_PROBES = 8;
+const UNCONNECTED = "There is no connection to gazed.";
 
 // Half an emoji is not JSON to the console, which could then not say what it was refusing.
 const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
@@ -10,6 +11,8 @@ const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed
 export class Gazed extends EventTarget {
   /** Whether commands can be sent. A "connection" event announces each change. */
   connected = false;
+  /** The console's sentence, while it turns this page away. */
+  refusal = null;
 
   #url;
   #socket;
@@ -28,9 +31,10 @@ export class Gazed extends EventTarget {
     setInterval(() => this.connected && this.#synchronise().catch(() => {}), SYNC_EVERY_MS);
   }
 
-  /** Resolves once connected, with the clock synchronised. */
+  /** Resolves once connected, with the clock synchronised. Rejects if the console refuses. */
   async ready() {
     while (!this.connected) {
+      if (this.refusal) throw new Error(this.refusal);
       await new Promise((wake) => this.addEventListener("connection", wake, { once: true }));
     }
     return this;
@@ -39,7 +43,7 @@ export class Gazed extends EventTarget {
   /** Sends a command. Resolves to its reply, or rejects with the daemon's sentence. */
   request(cmd, keys = {}) {
     return new Promise((resolve, reject) => {
-      if (this.#socket.readyState !== WebSocket.OPEN) throw new Error("gazed is not connected.");
+      if (this.#socket.readyState !== WebSocket.OPEN) throw new Error(UNCONNECTED);
       const ref = ++this.#lastRef;
       this.#pending.set(ref, { resolve, reject });
       this.#socket.send(JSON.stringify({ ...keys, cmd, ref }, wellFormed));
@@ -70,7 +74,7 @@ export class Gazed extends EventTarget {
 
   async #dated(cmd, keys) {
     if ("ref" in keys || "cmd" in keys) throw new Error("No variable may be named ref or cmd.");
-    return this.request(cmd, { ...keys, t: keys.t ?? this.time() });
+    return await this.request(cmd, { ...keys, t: keys.t ?? this.time() });
   }
 
   /** Calls `handle(data, topic)` for topics that start with `prefix`. Returns what stops it. */
@@ -98,6 +102,20 @@ export class Gazed extends EventTarget {
     return this.time(await new Promise(requestAnimationFrame));
   }
 
+  /**
+   * Goes full screen, so call it from a click or a key. Then calibrates and validates as the target
+   * page does. Resolves to {result, validation, warnings} only if both are good.
+   */
+  async calibrate(options = {}) {
+    if (!document.fullscreenElement) {
+      await document.documentElement.requestFullscreen().catch(() => {
+        throw new Error("Full screen was refused. Call `calibrate` from a click or a key.");
+      });
+    }
+    const { calibrate } = await import("./targets/presenter.js");
+    return calibrate(await this.ready(), options);
+  }
+
   #open() {
     const socket = (this.#socket = new WebSocket(this.#url));
     socket.onmessage = (event) => this.#receive(JSON.parse(event.data));
@@ -108,16 +126,22 @@ export class Gazed extends EventTarget {
           () => this.#announce(true),
           () => socket.close(),
         );
-    socket.onclose = () => {
-      for (const { reject } of this.#pending.values()) reject(new Error("gazed has gone."));
+    socket.onclose = async () => {
+      for (const { reject } of this.#pending.values()) reject(new Error(UNCONNECTED));
       this.#pending.clear();
-      this.#announce(false);
+      this.#announce(false, this.connected ? null : await this.#askWhy());
       setTimeout(() => this.#open(), RETRY_MS);
     };
   }
 
-  #announce(connected) {
-    this.connected = connected;
+  /** A browser does not tell a script why a WebSocket was refused, but a plain request does. */
+  async #askWhy() {
+    const response = await fetch(this.#url.href.replace("ws", "http")).catch(() => null);
+    return [401, 403].includes(response?.status) ? response.text() : null;
+  }
+
+  #announce(connected, refusal = null) {
+    Object.assign(this, { connected, refusal });
     this.dispatchEvent(new Event("connection"));
   }
 

@@ -1,16 +1,17 @@
-// Each eye camera's picture, with the ellipse that was found in it.
+// Each eye camera's picture, with the ellipse and the reflections that were found in it.
 
 import { byId, html, put } from "../dom.js";
-import { whileVisible } from "./store.js";
+import { update, updateIfChanged, whileVisible } from "./store.js";
 
 const STALE_AFTER_MS = 2000;
 const FOUND = "#3ddc97";
+const REFLECTION = "#ff5ce1";
 const MISSING = "#ffc14d";
 
 const canvases = new Map();
 let staleTimer;
 
-function annotate(context, ellipse, width) {
+function annotate(context, { ellipse, glints = [], width }) {
   const unit = width / 160;
   if (!ellipse) {
     Object.assign(context, { font: `bold ${12 * unit}px sans-serif`, fillStyle: MISSING });
@@ -22,9 +23,19 @@ function annotate(context, ellipse, width) {
   context.ellipse(x, y, major / 2, minor / 2, (angle_deg * Math.PI) / 180, 0, 2 * Math.PI);
   context.stroke();
   context.fillRect(x - unit, y - unit, 2 * unit, 2 * unit);
+  Object.assign(context, { strokeStyle: REFLECTION, lineWidth: unit });
+  for (const [across, down] of glints) {
+    context.strokeRect(across - 3 * unit, down - 3 * unit, 6 * unit, 6 * unit);
+  }
 }
 
-whileVisible("eye.preview", async ({ eye, jpeg, width, height, ellipse }) => {
+function forget() {
+  byId("eyes").hidden = true;
+  update({ glints: null });
+}
+
+whileVisible("eye.preview", async (preview) => {
+  const { eye, jpeg, width, height, ellipse, glints } = preview;
   const bytes = Uint8Array.from(atob(jpeg), (character) => character.charCodeAt(0));
   const picture = await createImageBitmap(new Blob([bytes]));
   if (!canvases.has(eye)) {
@@ -37,8 +48,9 @@ whileVisible("eye.preview", async ({ eye, jpeg, width, height, ellipse }) => {
   const context = Object.assign(canvases.get(eye), { width, height }).getContext("2d");
   context.drawImage(picture, 0, 0, width, height);
   picture.close();
-  annotate(context, ellipse, width);
-  byId("eye-card").hidden = false;
+  annotate(context, preview);
+  if (ellipse && glints) updateIfChanged("glints", glints.length);
+  byId("eyes").hidden = false;
   clearTimeout(staleTimer);
-  staleTimer = setTimeout(() => (byId("eye-card").hidden = true), STALE_AFTER_MS);
+  staleTimer = setTimeout(forget, STALE_AFTER_MS);
 });

@@ -5,7 +5,7 @@ import { watch, whileVisible } from "./store.js";
 
 const STATES = {
   ok: ["good", "Tracking"],
-  doubtful: ["warn", "Doubtful: check or correct drift"],
+  doubtful: ["warn", "Doubtful"],
   outside: ["warn", "Outside the calibrated area"],
   blink: ["idle", "Blink"],
   lost: ["bad", "Lost"],

@@ -1,38 +1,61 @@
-// What has happened since the page was opened, newest first.
+// What has happened in this person's session, newest first.
 
-import { byId, degrees, html } from "../dom.js";
-import { command, timeOfDay, tracker } from "./store.js";
-
-const MAX_LINES = 200;
-const MAX_CHARACTERS = 300;
+import { byId, degrees, html, put } from "../dom.js";
+import { command, state, tell, timeOfDay, watch } from "./store.js";
 
 const TOLD_OTHERWISE = /^(calibrated|refitted|anchored|an anchor was set aside)/;
 
+const judged = (
+  what,
+  passed,
+  error,
+) => [passed ? "plain" : "bad", `${what} ${passed ? "passed" : "failed"}: ${error}`];
+
 const WORDING = {
-  marker: ({ text }) => `Marker: ${text}`,
-  "command.error": ({ error }) => `Command failed: ${error}`,
+  marker: ({ text, recorded }) =>
+    recorded ? ["plain", `Marker: ${text}`] : ["warn", `Marker, not recorded by gazed: ${text}`],
+  recording: ({ on, path }) => ["plain", on ? "Recording started" : `Recording ended: ${path}`],
+  "command.error": ({ error }) => ["bad", `Command failed: ${error}`],
   "calibration.result": ({ accepted, kind, error_deg }) =>
-    accepted ? `Calibrated: ${degrees(error_deg)}, ${kind}` : "Calibration refused",
+    accepted
+      ? ["plain", `Calibrated: ${degrees(error_deg)}, ${kind}`]
+      : ["bad", "A fit was refused"],
   "calibration.validation": ({ passed, accuracy_deg }) =>
-    `Validation ${passed ? "passed" : "failed"}: ${degrees(accuracy_deg)}`,
-  "calibration.mapper": ({ kind, why }) =>
-    TOLD_OTHERWISE.test(why) ? null : `${kind ? `Now ${kind}` : "Cleared"}: ${why}`,
-  "calibration.check": ({ passed, accuracy_deg }) =>
-    `Drift check ${passed ? "passed" : "failed"}: ${degrees(accuracy_deg)}`,
+    judged(
+      "Validation",
+      passed,
+      accuracy_deg === null ? "no target measured" : degrees(accuracy_deg),
+    ),
+  "calibration.mapper": ({ kind, why }) => {
+    if (/^gaze is/.test(why)) return ["plain", why.replace("g", "G")];
+    return !TOLD_OTHERWISE.test(why) && ["plain", `${kind ? `Now ${kind}` : "Cleared"}: ${why}`];
+  },
+  "calibration.check": ({ passed, median_offset_deg }) =>
+    judged("Drift check", passed, degrees(median_offset_deg)),
   "calibration.anchor": ({ applied, error_deg, reason }) =>
-    applied ? `Drift corrected: it was ${degrees(error_deg)}` : `Drift not corrected: ${reason}`,
+    applied
+      ? ["plain", `Drift corrected: it was ${degrees(error_deg)}`]
+      : ["warn", `Drift not corrected: ${reason}`],
 };
 
-for (const [topic, word] of Object.entries(WORDING)) {
-  tracker.on(topic, (data) => {
-    const text = word(data)?.slice(0, MAX_CHARACTERS);
-    if (text) byId("log").prepend(html("li", {}, html("time", {}, timeOfDay(data.t)), text));
-    byId("log").children[MAX_LINES]?.remove();
-  });
+function line(entry) {
+  const [tone, text] = WORDING[entry.topic]?.(entry) || [];
+  return text && html("li", { class: tone }, html("time", {}, timeOfDay(entry.t)), text);
 }
 
-byId("mark").onsubmit = (event) => {
+watch(
+  ({ activity }) => activity.entries,
+  (entries) => put(byId("log"), entries.toReversed().map(line)),
+);
+
+byId("mark").onsubmit = async (event) => {
   event.preventDefault();
-  command("mark", { text: event.target.text.value });
+  if (!(await command("mark", { text: event.target.text.value }))) return;
   event.target.reset();
+  if (!state.status.recording) {
+    tell(
+      "warn",
+      "gazed is not recording, so that marker is in none of its files. Press Record first.",
+    );
+  }
 };

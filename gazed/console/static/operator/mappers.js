@@ -1,33 +1,54 @@
 // The mappers fitted so far, the search for a better one, and swapping between them.
 
-import { badge, byId, degrees, html, put, svg } from "../dom.js";
-import { offer } from "./controls.js";
-import { command, timeOfDay, watch } from "./store.js";
+import { byId, degrees, html, offer, put, svg } from "../dom.js";
+import { use } from "./actions.js";
+import { command, madeAt, state, watch } from "./store.js";
 
 const SPARK = { width: 96, height: 28 };
+const FLAWS = {
+  failed: "failed its validation",
+  borrowed: "another person’s",
+  contradicted: "misses the last targets",
+};
 
-function standing({ id, accepted, active }) {
-  const verdict = (tone, text) => html("span", { class: `verdict ${tone}` }, badge(tone), text);
-  if (active) return verdict("good", "In use");
-  if (accepted === false) return verdict("bad", "Refused");
-  const use = { class: "small", "aria-label": `Use ${id}`, onclick: () => command("use", { id }) };
-  return html("button", use, "Use");
+function standing({ id, accepted, active, usable }) {
+  if (active) return html("span", { class: "verdict busy" }, "In use");
+  const label = accepted === false ? "Use anyway" : "Use";
+  const button = { class: "small", "aria-label": `${label} ${id}`, onclick: () => use(id) };
+  return usable && html("button", button, label);
 }
 
 function row(mapper) {
-  const { id, kind, formula, error_deg, why, participant, t, active } = mapper;
-  const origin = [timeOfDay(t), participant, why].filter(Boolean).join(" · ");
+  const { id, kind, formula, error_deg, accuracy_deg, accepted, flaw, why, active } = mapper;
+  const fault = FLAWS[flaw] ?? (accepted === false && "refused");
+  const facts = [
+    madeAt(id).time,
+    why,
+    error_deg !== null && `fit ${degrees(error_deg)}`,
+    accuracy_deg !== null && `validation ${degrees(accuracy_deg)}`,
+  ];
   const summary = html("summary", {}, "Formula");
   return html(
     "li",
     { class: active ? "mapper active" : "mapper" },
-    html("b", { title: id }, kind ?? "no fit"),
-    html("b", {}, degrees(error_deg)),
+    html(
+      "b",
+      { title: id },
+      kind ?? "no fit",
+      fault && html("small", { class: "bad" }, ` ${fault}`),
+    ),
     standing(mapper),
-    html("small", {}, origin),
-    formula &&
-      html("details", { open: active }, summary, html("code", {}, formula.replaceAll("; ", "\n"))),
+    html("small", {}, facts.filter(Boolean).join(" · ")),
+    formula && html("details", {}, summary, html("code", {}, formula.replaceAll("; ", "\n"))),
   );
+}
+
+/** The entries of the current or last search. */
+function lastSearch({ entries }) {
+  const told = entries.filter(({ topic }) => topic === "calibration.search");
+  const own = told.slice(Math.max(0, told.findLastIndex((each) => each.state === "started")));
+  const errors = own.filter((each) => each.state !== "ended").map(({ error_deg }) => error_deg);
+  return { errors, problem: own.at(-1)?.problem };
 }
 
 /** The error after each improvement, as steps down from the first. */
@@ -39,7 +60,10 @@ function steps(errors) {
   return svg("svg", { width, height, "aria-hidden": "true" }, line);
 }
 
-byId("freeze").onchange = ({ target }) => command("freeze", { on: target.checked });
+byId("freeze").onchange = async ({ target }) => {
+  await command("freeze", { on: target.checked });
+  target.checked = state.status.frozen;
+};
 byId("undo").onclick = () => command("undo");
 byId("refit").onsubmit = (event) => {
   event.preventDefault();
@@ -51,37 +75,22 @@ watch(
   (kinds) => offer(byId("refit").mapper, kinds, "auto"),
 );
 
-watch(
-  ({ status, refusal }) => [Boolean(status?.frozen), refusal],
-  ([frozen]) => (byId("freeze").checked = frozen),
-);
+watch(({ status }) => Boolean(status?.frozen), (frozen) => (byId("freeze").checked = frozen));
 
 watch(
-  // An experiment may anchor on every trial; "Undo anchor" is the way back through those.
-  ({ mappers, status }) => [
-    mappers.filter(({ why, active, own }) => active || (own && why !== "anchored")),
-    status?.restorable,
-  ],
-  ([mappers, id]) => {
-    const restore = html(
-      "button",
-      { onclick: () => command("use", { id }) },
-      "Restore the last one",
-    );
-    const none = html(
-      "li",
-      { class: "empty stack" },
-      html("p", {}, "No mapper yet."),
-      id && restore,
-    );
-    put(byId("mappers"), mappers.length ? mappers.toReversed().map(row) : none);
-    byId("refit").refit.disabled = !mappers.length;
-    byId("undo").disabled = !mappers.some(({ why }) => why === "anchored");
+  // An experiment may anchor on every trial; "Undo" is the way back through those.
+  ({ mappers }) => mappers.filter(({ why, active, own }) => active || (own && !/anchor/.test(why))),
+  (mappers) => {
+    const none = html("li", { class: "empty" }, "This person’s mappers appear here.");
+    const activeFirst = mappers.toReversed().sort((a, b) => b.active - a.active);
+    put(byId("mappers"), mappers.length ? activeFirst.map(row) : none);
+    byId("refit").refit.disabled = !mappers.some(({ own }) => own);
+    byId("undo").disabled = !mappers.some(({ active, undoable }) => active && undoable);
   },
 );
 
 watch(
-  ({ status, search }) => [status?.search, search],
+  ({ status, activity }) => [status?.search, lastSearch(activity)],
   ([running, { errors, problem }]) => {
     byId("search").hidden = !running && !errors.length;
     const count = running?.improvements ?? errors.length - 1;

@@ -1,18 +1,14 @@
-// The figures of the latest calibration or validation.
+// The figures of the mapper in use, its validation first.
 
 import { badge, byId, degrees, fixed, html, notice, percent, put } from "../dom.js";
-import { canRedo, redo } from "./controls.js";
-import { update, watch } from "./store.js";
-
-const CHANGED = "The mapper in use has changed since this was measured.";
-const UNCHANGED = "Gaze still comes from the earlier mapper.";
-
-const empty = (text) => html("p", { class: "empty" }, text);
+import { markedIn, redo, redoLabel } from "./actions.js";
+import { canShow, worry } from "./guide.js";
+import { watch } from "./store.js";
 
 function headline(error, meaning, tone, verdict) {
-  const figure = html("div", {}, html("strong", {}, degrees(error)), html("small", {}, meaning));
-  const words = verdict && html("span", { class: `verdict ${tone}` }, badge(tone), verdict);
-  return html("div", { class: "headline" }, figure, words);
+  const words = html("span", { class: `verdict ${tone}` }, badge(tone), verdict);
+  const figure = html("strong", {}, error === null ? "No data" : degrees(error));
+  return html("div", { class: "headline" }, figure, words, html("small", {}, meaning));
 }
 
 function figures(values) {
@@ -20,78 +16,66 @@ function figures(values) {
   return html("dl", { class: "figures" }, Object.entries(values).map(entry));
 }
 
-function redoButton(poor, ready) {
-  const label = `Redo ${poor.length === 1 ? "the marked target" : `${poor.length} marked targets`}`;
-  return poor.length && ready && html("button", { onclick: () => redo(poor) }, label);
-}
-
-function calibration(result, active, ready) {
-  if (!result) return empty("Not calibrated yet.");
-  const { accepted, error_deg, kind, r2, targets, pursuit, reasons, notes, redo: poor } = result;
-  const verdict = accepted ? ["good", "Accepted"] : ["bad", "Refused"];
-  return [
-    headline(error_deg, "cross-validated error", ...verdict),
-    figures({
-      Mapper: kind ?? "–",
-      "R² x, y": (r2 ?? [null]).map((value) => fixed(value, 3)).join(", "),
-      Targets: targets.length ? `${targets.length}` : "moving",
-      ...(pursuit && {
-        Lag: fixed(pursuit.lag_ms, 0, " ms"),
-        "Samples kept": percent(pursuit.kept_share),
-        Coverage: percent(pursuit.coverage),
-      }),
+const fitFigures = ({ kind, error_deg, r2, pursuit }) =>
+  figures({
+    Kind: kind,
+    "Fit error": degrees(error_deg),
+    "R² x, y": r2.map((value) => fixed(value, 2)).join(", "),
+    ...(pursuit && {
+      Lag: fixed(pursuit.lag_ms, 0, " ms"),
+      "Samples kept": percent(pursuit.kept_share),
+      Coverage: percent(pursuit.coverage),
     }),
-    reasons.map((reason) => notice("bad", reason)),
-    notes.map((note) => html("small", {}, note)),
-    active && active !== result.mapper && html("small", {}, accepted ? CHANGED : UNCHANGED),
-    redoButton(poor, ready),
-  ];
-}
+  });
 
-function validation(result, active, ready) {
-  if (!result) return empty("Validate to measure accuracy on new targets.");
-  const poor = result.targets.filter((target) => target.redo).map(({ x, y }) => [x, y]);
-  const passed = poor.length ? ["warn", `Passed, ${poor.length} poor`] : ["good", "Passed"];
-  const verdict = result.passed ? passed : ["bad", "Failed"];
-  const perEye = result.eyes.length > 1 ? result.eyes : [];
+function validated(validation, worried) {
+  const { passed, targets, eyes, reasons, limit_deg } = validation;
+  const poor = markedIn(validation).length;
+  let verdict = poor ? ["warn", `Passed, ${poor} poor`] : ["good", "Passed"];
+  if (worried) verdict = ["warn", "Passed earlier"];
+  if (!passed) verdict = ["bad", "Failed"];
+  const over = targets.length ? `${targets.length} targets` : "a moving target";
+  const error = targets.length ? validation.accuracy_deg : validation.e_deg;
+  const perEye = eyes.length > 1 ? eyes : [];
   return [
-    headline(result.accuracy_deg, `accuracy over ${result.targets.length} targets`, ...verdict),
+    headline(error, `validation accuracy over ${over}; limit ${limit_deg}°`, ...verdict),
+    reasons.length && notice("bad", reasons[0]),
     figures({
-      "Precision, RMS": degrees(result.precision_rms_deg),
-      "Precision, SD": degrees(result.precision_sd_deg),
-      "Data loss": percent(result.data_loss),
+      "Precision, RMS": degrees(validation.precision_rms_deg),
+      SD: degrees(validation.precision_sd_deg),
+      "Data loss": percent(validation.data_loss),
       ...Object.fromEntries(perEye.map((eye, n) => [`Eye ${n + 1}`, degrees(eye?.accuracy_deg)])),
     }),
-    result.reasons.map((reason) => notice("bad", reason)),
-    result.mapper !== active && notice("warn", CHANGED),
-    result.notes.map((note) => html("small", {}, note)),
-    redoButton(poor, ready),
   ];
 }
 
-function collecting(targets) {
-  const judged = targets.filter(({ state }) => state === "good" || state === "poor");
-  const good = judged.filter(({ state }) => state === "good").length;
-  const counts = judged.length ? ` ${good} good, ${judged.length - good} poor so far.` : "";
-  return [
-    notice("busy", `Collecting.${counts}`),
-    [...new Set(judged.map(({ problem }) => problem))].map((text) => notice("warn", text)),
-  ];
+function inUse({ mapper, fit, validation, worried }) {
+  if (!mapper) return html("p", { class: "empty" }, "None yet. Calibrate to make one.");
+  if (validation) return validated(validation, worried);
+  if (!fit) return notice("bad", "It is another person’s, and has not been measured on this one.");
+  const verdict = fit.accepted ? ["warn", "Not validated"] : ["bad", "Refused"];
+  return headline(fit.error_deg, "the calibration’s own estimate of its error", ...verdict);
 }
 
-for (const view of ["calibration", "validation"]) {
-  byId(`view-${view}`).onclick = () => update({ view });
+function select(now) {
+  const { refused, active_result: fit, validation, redoable } = now.report;
+  return {
+    mapper: Boolean(now.status?.mapper),
+    fit,
+    validation,
+    worried: Boolean(now.status && worry(now)),
+    poor: canShow(now) && markedIn({ calibration: !refused && fit, validation }[redoable]),
+  };
 }
 
-watch(
-  (now) => [now.view, now.report, now.status?.collecting, now.status?.mapper, canRedo(now)],
-  ([view, report, purpose, active, ready]) => {
-    byId("view-calibration").ariaPressed = view === "calibration";
-    byId("view-validation").ariaPressed = view === "validation";
-    let content;
-    if (purpose === view) content = collecting(report.targets.filter((t) => t.purpose === view));
-    else if (view === "calibration") content = calibration(report.result, active, ready);
-    else content = validation(report.validation, active, ready);
-    put(byId("result"), content);
-  },
-);
+watch(select, (shown) => {
+  const { fit, validation, poor } = shown;
+  const remarks = [validation?.reasons.slice(1), validation?.notes, fit?.notes].flat();
+  put(
+    byId("result"),
+    inUse(shown),
+    poor.length && html("button", { onclick: () => redo(poor) }, redoLabel(poor)),
+    fit && fitFigures(fit),
+    [...new Set(remarks)].map((remark) => remark && html("small", {}, remark)),
+  );
+});

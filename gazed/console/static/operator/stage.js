@@ -1,8 +1,10 @@
-// The screen's outline: a grid in degrees, each target's state, and the error vectors.
+// The screen's outline: a grid in degrees, and the targets with their errors or else the areas.
 
 import { byId, degrees, html, percent, put, svg } from "../dom.js";
-import { canRedo, redo } from "./controls.js";
-import { watch } from "./store.js";
+import { redo } from "./actions.js";
+import { drawAreas } from "./areas.js";
+import { canShow } from "./guide.js";
+import { update, watch } from "./store.js";
 
 const GRID_DEG = 5;
 const WIDE_GRID_DEG = 10;
@@ -39,17 +41,40 @@ function drawGrid({ size_mm, size_px, distance_mm, centre = [0.5, 0.5] }) {
   put(byId("geometry"), `${size_px.join(" × ")} px at ${Math.round(distance_mm)} mm`);
 }
 
+/** The tab that was chosen, or else the one for what is going on. */
+function viewOf({ view, status, report }) {
+  if (view ?? status?.collecting) return view ?? status.collecting;
+  if (report.trial || report.areas.length) return "trial";
+  return report.validation && !report.refused ? "validation" : "calibration";
+}
+
+const canRedo = (now) => canShow(now) && now.report.redoable === viewOf(now);
+
+function hintOf(now) {
+  const { report: { trial, refused }, status } = now;
+  const view = viewOf(now);
+  if (view === "trial") {
+    const variables = Object.entries(trial?.variables ?? {}).map((pair) => pair.join(": "));
+    return trial ? [`Trial ${trial.id}`, ...variables].join(" · ") : "No trial is under way";
+  }
+  if (!targetsOf(now).length || status.collecting) return "";
+  const what = view === "calibration" && refused ? "The refused calibration" : "Errors, to scale";
+  return canRedo(now) ? `${what}. Click a target to redo it` : what;
+}
+
 /** Every target of the viewed pass: what is planned, then collected, then measured. */
-function targetsOf({ report, status, page, view }) {
+function targetsOf(now) {
+  const [{ report, status, page }, view] = [now, viewOf(now)];
   const targets = new Map();
   const note = (x, y, facts) => {
     targets.set(keyOf(x, y), { ...targets.get(keyOf(x, y)), x, y, ...facts });
   };
   const live = status?.collecting === view;
-  if (live) for (const [x, y] of page?.plan ?? []) note(x, y, { state: "planned" });
-  const measured = view === "calibration" ? report.result : report.validation;
-  for (const { x, y, t, purpose, state, problem } of report.targets) {
-    if (purpose === view && (live || t <= measured?.t)) note(x, y, { state, problem });
+  if (live) { for (const [x, y] of page?.plan ?? []) note(x, y, { state: "planned" }); }
+  const measured = { calibration: report.result, validation: report.validation }[view];
+  // The last collection's targets are the viewed result's only if they can be redone.
+  if (live || report.redoable === view) {
+    for (const { x, y, state, problem } of report.targets) note(x, y, { state, problem });
   }
   if (live && page?.waiting && page.at) note(...page.at, { state: "collecting" });
   for (const target of live ? [] : (measured?.targets ?? [])) {
@@ -67,7 +92,7 @@ function drawTarget({ x, y, state, problem, error_deg, gaze_x, gaze_y }, clickab
   const name = `Target ${percent(x)} across, ${percent(y)} down: ${state}`;
   const title = [name, error, problem].filter(Boolean).join(". ");
   const vectorPointsDown = gaze_y - y > Math.max(0.03, Math.abs(gaze_x - x));
-  const above = y > 0.94 || (vectorPointsDown && y > 0.06);
+  const above = y > 0.88 || (vectorPointsDown && y > 0.06);
   const attributes = {
     class: `target ${tone}${above ? " low" : ""}`,
     style: { left: place(x), top: place(y) },
@@ -99,6 +124,17 @@ watch(
       targets.map((target) => drawTarget(target, clickable)),
     );
     put(byId("vectors"), targets.map(drawVector));
-    byId("redo-hint").hidden = !clickable || !targets.length;
   },
 );
+
+watch(
+  (now) => [viewOf(now) === "trial" ? now.report.areas : [], now.status?.screen],
+  ([areas, screen]) => put(byId("areas"), drawAreas(areas, screen)),
+);
+
+watch(hintOf, (hint) => put(byId("stage-hint"), hint));
+
+for (const view of ["calibration", "validation", "trial"]) {
+  byId(`view-${view}`).onclick = () => update({ view });
+  watch(viewOf, (shown) => (byId(`view-${view}`).ariaPressed = shown === view));
+}

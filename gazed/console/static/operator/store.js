@@ -1,27 +1,31 @@
-// What the console knows. The daemon is the authority: its messages prompt a fresh look.
+// What the console shows. The daemon is the authority: its messages prompt a fresh look.
 
 import { Gazed } from "../gazed.js";
 
 const SILENT_AFTER_MS = 3500;
 
-export const token = new URLSearchParams(location.search).get("token");
+const token = new URLSearchParams(location.search).get("token");
 export const tracker = new Gazed({ token });
 
 export const state = {
   /** "connecting", "up", "silent" (connected, but nothing comes) or "down". */
   link: "connecting",
   status: null,
-  report: { targets: [], result: null, validation: null },
+  report: { targets: [], areas: [] },
   mappers: [],
+  activity: { entries: [], bounds: [], recordings: [] },
   /** The choices on offer: {kinds, layouts, paths, ...}. */
   menu: null,
   /** The target page's latest word, or null if none is open. */
   page: null,
-  /** The errors that the current or last search went through. */
-  search: { errors: [] },
-  view: "calibration",
-  /** Why the operator's last command failed. */
-  refusal: null,
+  /** For each eye, the share of recent samples in which it was seen, and whether it moved. */
+  eyes: [],
+  /** How many reflections an eye camera finds, if there is one. */
+  glints: null,
+  /** The tab that the operator has chosen, until the session moves on. */
+  view: null,
+  /** The refusal or warning that the operator's last action met: {tone, text}. */
+  answer: null,
 };
 
 const watchers = [];
@@ -40,18 +44,38 @@ export function update(changes) {
   for (const watcher of watchers) watcher();
 }
 
-/** Sends an operator's command; a refusal is shown rather than thrown. */
+/** For what is reported many times a second, and seldom differs. */
+export function updateIfChanged(key, value) {
+  if (JSON.stringify(value) !== JSON.stringify(state[key])) update({ [key]: value });
+}
+
+export const tell = (tone, text) => update({ answer: { tone, text } });
+
+/** Sends an operator's command, and shows its refusal or warning. Resolves to whether it worked. */
 export async function command(cmd, keys) {
-  update({ refusal: null });
-  await tracker.request(cmd, keys).catch((error) => update({ refusal: error.message }));
+  update({ answer: null });
+  const reply = await tracker.request(cmd, keys).catch((error) => ({ error: error.message }));
   await refresh();
+  if (reply.error) tell("bad", reply.error);
+  else if (reply.warning) tell("warn", reply.warning);
+  return !reply.error;
 }
 
 export const order = (data) => command("relay", { topic: "page.order", data });
 
+/** An address on this console, with its token. */
+export const address = (path, keys) =>
+  `${path}?${new URLSearchParams({ ...keys, ...(token && { token }) })}`;
+
 /** A time on the daemon's clock, as the clock on the wall showed it. */
 export const timeOfDay = (t) =>
   new Date(Date.now() + 1000 * (t - tracker.time())).toTimeString().slice(0, 8);
+
+/** The date and time in a mapper's id. Its `t` may be of a clock that has since been restarted. */
+export function madeAt(id) {
+  const [, ...parts] = id.match(/^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)/) ?? [];
+  return parts.length ? { date: parts.slice(0, 3).join("-"), time: parts.slice(3).join(":") } : {};
+}
 
 /** Subscribes only while the page can be seen, so that a hidden one costs the daemon nothing. */
 export function whileVisible(topic, handle) {
@@ -69,18 +93,23 @@ let outdated = false;
 
 function refresh() {
   outdated = true;
-  return (refreshing ??= fetchUntilCurrent()
-    .catch(() => {}) // A lost connection is reported by its own event.
-    .finally(() => (refreshing = null)));
+  return (refreshing ??= fetchUntilCurrent().finally(() => (refreshing = null)));
 }
+
+const phase = ({ status, report }) =>
+  `${[status?.mapper, status?.collecting, report.result?.t, report.validation?.t]}`;
 
 async function fetchUntilCurrent() {
   while (outdated) {
     outdated = false;
-    const asked = ["status", "report", "mappers"].map((cmd) => tracker.request(cmd));
-    const [status, report, { kinds, mappers }] = await Promise.all(asked);
-    const menu = state.menu ?? { kinds, ...(await tracker.request("stimuli")) };
-    update({ link: "up", status, report, mappers, menu });
+    const asked = ["status", "report", "activity", "mappers", "stimuli"];
+    // A lost connection is reported by its own event.
+    const replies = await Promise.all(asked.map((cmd) => tracker.request(cmd))).catch(() => null);
+    if (!replies) return;
+    const [status, report, activity, { kinds, mappers }, stimuli] = replies;
+    if (phase({ status, report }) !== phase(state)) state.view = null;
+    if (status.mapper !== state.status?.mapper) state.answer = null;
+    update({ link: "up", status, report, activity, mappers, menu: { kinds, ...stimuli } });
   }
 }
 
@@ -95,28 +124,20 @@ const heardDaemon = expiring("link", "silent");
 const heardPage = expiring("page", null);
 
 tracker.addEventListener("connection", () => {
-  if (!tracker.connected) return update({ link: "down", page: null, menu: null, refusal: null });
+  if (!tracker.connected) return update({ link: "down", page: null, answer: null });
   heardDaemon();
   refresh();
 });
 tracker.on("status", (status) => {
   heardDaemon();
-  if (state.link === "up") update({ status });
+  // A status is shown alone only if the rest still goes with it.
+  const gist = ({ activity, collecting, mapper }) => `${[activity, collecting, mapper]}`;
+  if (state.link === "up" && gist(status) === gist(state.status)) update({ status });
   else refresh();
 });
 tracker.on("page.state", (page) => {
   heardPage();
-  update({ page });
+  updateIfChanged("page", page);
 });
-tracker.on("calibration.", (data, topic) => {
-  if (topic === "calibration.state" && data.collecting) state.view = data.collecting;
-  if (topic === "calibration.result") state.view = "calibration";
-  if (topic === "calibration.validation") state.view = "validation";
-  if (topic === "calibration.mapper" && !data.mapper) state.search = { errors: [] };
-  if (topic === "calibration.search") {
-    if (data.state === "started") state.search = { errors: [] };
-    if (data.state === "ended") state.search.problem = data.problem;
-    else state.search.errors.push(data.error_deg);
-  }
-  refresh();
-});
+tracker.on("trial", ({ trial, areas }) => update({ report: { ...state.report, trial, areas } }));
+tracker.on("calibration.", refresh);

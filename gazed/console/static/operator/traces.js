@@ -1,9 +1,10 @@
 // The raw signal: a lane for each axis of each eye, shaded where the eye was lost.
 
 import { blank, byId } from "../dom.js";
-import { state, watch, whileVisible } from "./store.js";
+import { state, updateIfChanged, watch, whileVisible } from "./store.js";
 
 const SPAN_S = 8;
+const RECENT_S = 2;
 const TRACE_HZ = 100;
 const GAP_SAMPLES = 4;
 const LABEL_PX = 64;
@@ -67,12 +68,23 @@ function draw() {
   }
 }
 
+/** How well each eye has been seen of late. */
+function assess() {
+  const recent = rows.filter(({ t }) => t > rows.at(-1).t - RECENT_S);
+  return (rows.length ? state.status.source.eyes : []).map((_, index) => {
+    const values = recent.map(({ eye }) => eye[2 * index]).filter((value) => value !== null);
+    const seen = Math.round((10 * values.length) / recent.length) / 10;
+    return { seen, moves: rows.some(({ eye }) => ![null, values[0]].includes(eye[2 * index])) };
+  });
+}
+
 whileVisible("eye.trace", ({ t, eye }) => {
   if (!state.status) return;
   const now = t.at(-1);
   const fresh = t.map((time, index) => ({ t: time, eye: eye[index] }));
   rows = [...rows, ...fresh].filter((row) => row.t > now - SPAN_S);
   draw();
+  updateIfChanged("eyes", assess());
 });
 
 // A trace that stood still would pass for a steady eye.
@@ -81,5 +93,6 @@ watch(
   () => {
     rows = [];
     draw();
+    updateIfChanged("eyes", []);
   },
 );

@@ -4,7 +4,7 @@ const SHAPE_TOLERANCE = 0.015;
 /** With a scene camera, the configured geometry is the camera's and not the display's. */
 const UNMEASURED_HEIGHT_DEG = 30;
 
-function isFullScreen() {
+export function isFullScreen() {
   const fills = Math.abs(innerWidth - screen.width) + Math.abs(innerHeight - screen.height) <= 2;
   return fills || matchMedia("(display-mode: fullscreen)").matches;
 }

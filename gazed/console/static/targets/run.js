@@ -1,158 +1,142 @@
 // One run of a procedure: what is shown, and the commands that tell the daemon about it.
 
 import { fixationTarget, pursuitTarget, sceneMarker } from "./display.js";
+import { daemonPace, PATH_RATE_HZ } from "./order.js";
 
 const CENTRE = [0.5, 0.5];
-const PATH_RATE_HZ = 240;
 const PROGRESS_STEPS = 50;
+const QUICK_LEAD_IN_MS = 400;
 /** Keeps the whole of the scene camera's marker on the display. */
 const MARKER_PATH_SCALE = 0.85;
 
 const frame = () => new Promise(requestAnimationFrame);
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
-/** In random order, so that the eye cannot leave early for a target that it expects. */
-function shuffled(points) {
-  const keyed = points.map((point) => [Math.random(), point]);
-  return keyed.sort(([a], [b]) => a - b).map(([, point]) => point);
-}
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Run {
-  /** What the operator is told: {run, done, at, plan, waiting}. */
-  progress = {};
-
   #tracker;
   #display;
-  #order;
+  #script;
   #status;
-  #onProgress;
+  #note;
+  #hooks;
   #stopped = Promise.withResolvers();
   #onWord = null;
-  #onVerdict = null;
-  #mustCancel = false;
+  /** The daemon's name for the collection, while that is this run's to cancel. */
+  #began = null;
   #sawOpening = false;
 
-  constructor({ tracker, display, order, status, onProgress }) {
+  constructor({ tracker, display, script, status, note, signal, ...hooks }) {
     this.#tracker = tracker;
     this.#display = display;
-    this.#order = order;
+    this.#script = script;
     this.#status = status;
-    this.#onProgress = onProgress;
+    this.#note = note;
+    this.#hooks = hooks;
+    signal.throwIfAborted();
+    signal.addEventListener("abort", () => this.#stopped.reject(signal.reason));
     this.#stopped.promise.catch(() => {});
+  }
+
+  /** Gives the participant time to read. */
+  async brief(seconds) {
+    this.#hooks.onProgress({ briefing: true });
+    await this.#until(Promise.race([pause(1000 * seconds), this.#nextWord()]));
+    this.#hooks.onProgress({ briefing: false });
   }
 
   /** Resolves to the daemon's last reply; rejects, having cancelled, if anything intervenes. */
   async perform() {
-    const { run } = this.#order;
-    this.#report({ run });
+    const { run } = this.#script;
     try {
-      if (run === "calibrate" || run === "validate") return await this.#collectAfresh(run);
       if (run === "check" || run === "anchor") return await this.#lookAtCentre(run);
-      if (run === "redo") return await this.#redo();
-      throw new Error(`There is no run “${run}”.`);
+      await (run === "redo" ? this.#redo() : this.#collectAfresh(run));
+      this.#began = null;
+      return await this.#conclude("finish", { wait: true, note: this.#note });
     } catch (error) {
-      if (this.#mustCancel) this.#tracker.request("cancel").catch(() => {});
-      throw error;
-    } finally {
       this.#display.clear();
+      // If this fails the connection has gone, and the console cancels in its place.
+      if (this.#began) {
+        await this.#tracker.request("cancel", { began: this.#began }).catch(() => {});
+      }
+      throw error;
     }
   }
 
-  stop(reason) {
-    this.#stopped.reject(new Error(reason));
-  }
-
-  /** The operator's word that the participant is looking. */
   next() {
     this.#onWord?.();
-  }
-
-  /** Takes the daemon's `calibration.target` messages. */
-  judge({ x, y, state }) {
-    if (state === "good" || state === "poor") this.#onVerdict?.(x, y);
   }
 
   /** Takes `calibration.state`. An end before this run's own opening is of an earlier one. */
   follow({ collecting }) {
     if (collecting) this.#sawOpening = true;
-    else if (this.#sawOpening && this.#mustCancel) {
-      this.#mustCancel = false;
-      this.stop("The run was ended by another client, or because gazed stopped.");
+    else if (this.#sawOpening && this.#began) {
+      this.#stopped.reject(new Error("The run was ended by another client."));
     }
   }
 
   async #collectAfresh(cmd) {
-    const { scene } = this.#status;
-    const { procedure = scene ? "vor-marker" : "points", mapper, points: count } = this.#order;
-    const known = scene ? ["vor-marker", "pursuit-marker"] : ["points", "pursuit"];
-    if (!known.includes(procedure)) {
-      throw new Error(`“${procedure}” cannot be shown here. Choose ${known.join(" or ")}.`);
-    }
-    const keys = { ...(cmd === "calibrate" && { mapper }), ...(scene && { procedure }) };
-    if (procedure === "vor-marker") return this.#collect(cmd, keys, () => this.#holdMarker());
-    if (scene || (procedure === "pursuit" && cmd === "calibrate")) {
-      const { path: name, seconds } = this.#order;
-      const aspect = innerWidth / innerHeight;
-      const { points } = await this.#ask("path", { name, seconds, aspect, rate_hz: PATH_RATE_HZ });
-      return this.#collect(cmd, keys, () => this.#pursue(points));
-    }
-    const wish = cmd === "validate" ? { purpose: "validation" } : { points: count };
-    const { points } = await this.#ask("layout", wish);
-    return this.#collect(cmd, keys, () => this.#fixations(shuffled(points)));
-  }
-
-  #redo() {
-    const [first, ...others] = this.#order.targets.map(([x, y]) => ({ x, y }));
-    return this.#collect("discard", first, async () => {
-      for (const target of others) await this.#ask("discard", target);
-      await this.#fixations(this.#order.targets);
+    const { procedure, mapper, pace, plan, course } = this.#script;
+    await this.#open(cmd, {
+      ...(cmd === "calibrate" && { mapper }),
+      ...(this.#status.scene && { procedure }),
+      ...(plan && { plan, pace: daemonPace(pace) }),
     });
+    if (plan) return this.#fixations();
+    if (course) return this.#pursue(course);
+    await this.#present(sceneMarker, CENTRE);
+    await this.#word();
   }
 
-  async #collect(opening, keys, present) {
-    // Not raced against a stop: once the daemon is collecting, it has to be told to cancel.
-    await this.#tracker.request(opening, keys);
-    this.#mustCancel = true;
-    await present();
-    this.#mustCancel = false;
+  async #redo() {
+    for (const [x, y] of this.#script.plan) await this.#open("discard", { x, y });
+    await this.#fixations();
+  }
+
+  /** Not raced against a stop: once the daemon is collecting, it has to be told to cancel. */
+  async #open(cmd, keys) {
+    const { began, warning } = await this.#tracker.request(cmd, keys);
+    this.#began = began;
+    if (warning) this.#hooks.onWarning(warning);
+  }
+
+  /** Not raced either: what the daemon makes of it holds, and has to be told. */
+  #conclude(cmd, keys) {
     this.#display.clear();
-    this.#report({ done: 1, waiting: false });
-    return this.#tracker.request("finish", { wait: true });
+    this.#hooks.onShown();
+    this.#hooks.onProgress({ done: 1 });
+    return this.#tracker.request(cmd, keys);
   }
 
-  async #fixations(points) {
-    this.#report({ plan: points });
+  /** The daemon says which target comes next, and when. */
+  async #fixations() {
+    this.#hooks.onProgress({ plan: this.#script.plan });
     await this.#leadIn(fixationTarget, CENTRE);
-    for (const [index, [x, y]] of points.entries()) {
-      this.#report({ at: [x, y], done: index / points.length });
-      const t = await this.#present(fixationTarget, [x, y]);
-      const when = this.#order.pace === "operator" ? await this.#interval([x, y], t) : { t };
-      const judged = new Promise((resolve) => {
-        this.#onVerdict = (...at) => at[0] === x && at[1] === y && resolve();
-      });
+    for (let shown = 0;; shown++) {
+      const { target, left } = await this.#ask("next");
+      if (!target) return;
+      const [x, y] = target;
+      const t = await this.#present(fixationTarget, target);
+      this.#hooks.onProgress({ at: target, done: shown / (shown + left) });
+      const when = this.#script.pace === "operator" ? await this.#interval(target, t) : { t };
       await this.#ask("target", { x, y, ...when });
-      await this.#until(judged);
     }
   }
 
   async #lookAtCentre(cmd) {
-    if (this.#status.scene) throw new Error("With a scene camera, the screen has no known point.");
-    this.#report({ at: CENTRE });
     const [x, y] = CENTRE;
-    const { start, end } = await this.#interval(
-      CENTRE,
-      await this.#present(fixationTarget, CENTRE),
-    );
+    const t = await this.#present(fixationTarget, CENTRE);
+    const { start, end } = await this.#interval(CENTRE, t);
     // Only an interval that was shown to its end is sent: an anchor cannot be cancelled.
     await this.#until(pause(1000 * (end - this.#tracker.time())));
-    return this.#tracker.request(cmd, { x, y, start, end });
+    if (this.#note) this.#hooks.onWarning(this.#note);
+    return this.#conclude(cmd, { x, y, start, end, ...(this.#note && { note: this.#note }) });
   }
 
   /** When a point that appeared at `t` counts as fixated: its usual window, or on the word. */
   async #interval([x, y], t) {
     const [from, to] = this.#status.window_ms.map((ms) => ms / 1000);
     await this.#ask("show", { x, y, t });
-    if (this.#order.pace === "operator") await this.#word();
+    if (this.#script.pace === "operator") await this.#word();
     const start = Math.max(t + from, this.#tracker.time());
     return { start, end: start + to - from };
   }
@@ -164,40 +148,45 @@ export class Run {
     const [shape, points] = scene ? [sceneMarker, path.map(shrunk)] : [pursuitTarget, path];
     await this.#leadIn(shape, points[0]);
     const startMs = await this.#until(frame());
-    for (let index = 0; index < points.length;) {
+    for (let index = 0, told = 0; index < points.length;) {
       const [x, y] = points[index];
       this.#display.draw(shape, [x, y]);
       const shownMs = await this.#until(frame());
       if (!scene) {
         const position = { x, y, t: this.#tracker.time(shownMs), moving: true };
-        this.#tracker.request("target", position).catch((error) => this.stop(error.message));
+        this.#tracker.request("target", position).catch(this.#stopped.reject);
       }
       const done = Math.floor((PROGRESS_STEPS * index) / points.length) / PROGRESS_STEPS;
-      if (done !== this.progress.done) this.#report({ done });
+      if (told !== (told = done)) this.#hooks.onProgress({ done });
       index = Math.round(((shownMs - startMs) / 1000) * PATH_RATE_HZ);
     }
   }
 
-  async #holdMarker() {
-    await this.#present(sceneMarker, CENTRE);
-    await this.#word();
-  }
-
   /** Gives the participant one target's time to find it, before anything is measured. */
   async #leadIn(shape, [x, y]) {
+    const { pace, plan } = this.#script;
     const t = await this.#present(shape, [x, y]);
     if (!this.#status.scene) await this.#ask("show", { x, y, t });
-    await this.#until(pause(this.#status.window_ms[1]));
+    await this.#until(
+      pause(plan && pace === "gaze" ? QUICK_LEAD_IN_MS : this.#status.window_ms[1]),
+    );
   }
 
   async #word() {
-    this.#report({ waiting: true });
-    await this.#until(new Promise((resolve) => (this.#onWord = resolve)));
-    this.#report({ waiting: false });
+    this.#hooks.onProgress({ waiting: true });
+    await this.#until(this.#nextWord());
+    this.#hooks.onProgress({ waiting: false });
   }
 
+  #nextWord() {
+    return new Promise((resolve) => (this.#onWord = resolve));
+  }
+
+  /** A hidden page gets no frames, so this one may come long after the run was stopped. */
   #present(shape, point) {
-    return this.#until(this.#tracker.onset(() => this.#display.animate(shape, point)));
+    let wanted = true;
+    const onset = this.#tracker.onset(() => wanted && this.#display.animate(shape, point));
+    return this.#until(onset).finally(() => (wanted = false));
   }
 
   #ask(cmd, keys) {
@@ -206,10 +195,5 @@ export class Run {
 
   #until(promise) {
     return Promise.race([this.#stopped.promise, promise]);
-  }
-
-  #report(changes) {
-    Object.assign(this.progress, changes);
-    this.#onProgress();
   }
 }

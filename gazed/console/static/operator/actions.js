@@ -1,0 +1,93 @@
+// What the operator can do to the session, from whichever button.
+
+import { byId } from "../dom.js";
+import { checkSeconds } from "../targets/order.js";
+import { canShow, isBusy } from "./guide.js";
+import { command, order, state, tell } from "./store.js";
+
+const MAX_NAME = 200;
+
+export const RUNS = {
+  calibrate: "Calibrate",
+  validate: "Validate",
+  check: "Check drift",
+  anchor: "Correct drift",
+};
+
+const person = byId("participant");
+const plan = byId("plan").elements;
+
+const filledIn = (form) =>
+  Object.fromEntries(
+    [...new FormData(form)].map(([key, value]) => [key, value.trim()]).filter(([, value]) => value),
+  );
+const withFinger = () => plan.procedure.value.endsWith("finger");
+
+function typedNames() {
+  const typed = filledIn(person);
+  const [long] = Object.entries(typed).find(([, value]) => [...value].length > MAX_NAME) ?? [];
+  if (long) tell("bad", `The ${long} is too long. It may have ${MAX_NAME} characters.`);
+  return long ? null : typed;
+}
+
+/** Starts the session of whoever is typed in. Resolves to whether it did. */
+export async function seat() {
+  const typed = typedNames();
+  if (!typed) return false;
+  const { mapper, recording, collecting, participant } = state.status;
+  const question = `Start a new session for ${typed.label ?? "a person without a label"}? ` +
+    `That of ${participant.label ?? "the present person"} ends, and gaze will be uncalibrated.`;
+  if ((mapper || recording || collecting) && !confirm(question)) return false;
+  const seated = await command("participant", typed);
+  if (seated) person.reset();
+  return seated;
+}
+
+/** A label that was typed but not entered must not leave its data under the last one. */
+function whoeverIsTyped() {
+  const { label } = filledIn(person);
+  return !label || label === state.status.participant.label || seat();
+}
+
+export function mayBegin(now, run) {
+  const shown = withFinger() ? !isBusy(now) : canShow(now);
+  return shown && now.status.source.connected &&
+    (run === "calibrate" || Boolean(now.status.mapper));
+}
+
+export async function begin(run) {
+  const choices = filledIn(byId("plan"));
+  try {
+    if (!byId("for-seconds").hidden) checkSeconds(plan.seconds.value);
+  } catch (error) {
+    return tell("bad", error.message);
+  }
+  if (!(await whoeverIsTyped())) return;
+  if (run !== "calibrate" && !state.status.mapper) {
+    return tell("warn", "Calibrate this person first.");
+  }
+  if (!withFinger()) return order({ ...choices, run });
+  const { procedure, mapper } = choices;
+  return command(run, { procedure, ...(run === "calibrate" && { mapper }) });
+}
+
+/** The places of the targets that a result or a validation wants shown again. */
+export const markedIn = (outcome) =>
+  (outcome?.targets ?? []).filter((target) => target.redo).map(({ x, y }) => [x, y]);
+
+export const redoLabel = ({ length }) =>
+  `Redo ${length === 1 ? "the marked target" : `${length} marked targets`}`;
+
+export async function redo(targets) {
+  const { mapper } = state.status;
+  if ((await whoeverIsTyped()) && mapper === state.status.mapper) {
+    await order({ run: "redo", targets, pace: plan.pace.value });
+  }
+}
+
+export async function record() {
+  const typed = (await whoeverIsTyped()) && typedNames();
+  if (typed && (await command("record", { on: true, task: typed.task }))) person.reset();
+}
+
+export const use = async (id) => (await whoeverIsTyped()) && command("use", { id });

@@ -1,0 +1,79 @@
+// Everything that is wrong, each with the buttons that mend it.
+
+import { byId, html, notice, put } from "../dom.js";
+import { begin, markedIn, mayBegin, redo, redoLabel, RUNS, use } from "./actions.js";
+import { canShow, isBusy, worry } from "./guide.js";
+import { madeAt, tracker, update, watch } from "./store.js";
+
+const LINK_ALERTS = {
+  down: "gazed is not running, or cannot be reached. Reconnecting…",
+  silent: "gazed has stopped answering. Waiting for it…",
+};
+/** A button is a label, one of these names and its argument, so that it can be compared as text. */
+const ACTIONS = { begin, redo, use, dismiss: () => update({ answer: null }) };
+
+const useAnyway = (mapper) => mapper?.usable && ["Use it anyway", "use", mapper.id];
+
+function answered({ answer, mappers }) {
+  if (!answer) return null;
+  const dismiss = ["Dismiss", "dismiss"];
+  // The daemon advises a command here, which a button does better.
+  const fit = mappers.find(({ id, accepted }) => accepted === false && answer.text.includes(id));
+  if (!fit) return [answer.tone, answer.text, dismiss];
+  const text = `The ${fit.kind} fit was refused, and nothing has changed. ${fit.reasons.join(" ")}`;
+  return ["bad", text, useAnyway(fit), dismiss];
+}
+
+function refused(now) {
+  const { report: { refused, result, redoable }, status, mappers } = now;
+  if (!refused) return null;
+  const kept = status.mapper ? ["The earlier mapper is still in use."] : [];
+  const poor = redoable === "calibration" && canShow(now) ? markedIn(result) : [];
+  return [
+    "bad",
+    ["The last calibration was refused.", ...result.reasons, ...result.notes, ...kept].join(" "),
+    poor.length && [redoLabel(poor), "redo", poor],
+    useAnyway(mappers.find(({ id }) => id === result.mapper)),
+  ];
+}
+
+function doubted(now) {
+  const { title, why, mend } = worry(now) ?? {};
+  if (!title) return null;
+  if (mayBegin(now, mend)) {
+    return ["bad", `${title}: ${why}.`, [`${RUNS[mend]} now`, "begin", mend]];
+  }
+  return ["bad", `${title}: ${why}. Once the set-up is ready, press ${RUNS[mend]}.`];
+}
+
+function restorable({ status: { restorable: id, restorable_for: owner } }) {
+  if (!id || !owner.own) return null;
+  const { date, time } = madeAt(id);
+  const whose = owner.label ?? "a person without a label";
+  const text = `The calibration of ${whose}${date ? `, from ${date} at ${time},` : ""} is stored.`;
+  return ["idle", text, ["Restore it", "use", id]];
+}
+
+function alerts(now) {
+  const { link, status, page, report, answer } = now;
+  if (link !== "up") return [["bad", tracker.refusal ?? LINK_ALERTS[link]]];
+  const isDoubt = (text) => status.doubt && text.includes(status.doubt.why);
+  const isRefusal = (text) => report.refused && report.result.reasons.includes(text);
+  return [
+    !isRefusal(answer?.text) && answered(now),
+    page?.failure && !isRefusal(page.failure) &&
+    ["bad", `The last run was stopped. ${page.failure}`],
+    ...(isBusy(now) ? [] : [refused, doubted, restorable].map((find) => find(now))),
+    ...status.problems.filter((text) => !isDoubt(text)).map((text) => ["warn", text]),
+    ["warn", page?.misfit],
+  ];
+}
+
+function draw([tone, text, ...offers]) {
+  const buttons = offers.filter(Boolean).map(([label, action, argument]) =>
+    html("button", { class: "small", onclick: () => ACTIONS[action](argument) }, label)
+  );
+  return notice(tone, text, buttons.length && html("span", { class: "offers" }, buttons));
+}
+
+watch(alerts, (found) => put(byId("alerts"), found.filter(Boolean).map(draw)));

@@ -1,0 +1,72 @@
+// What the participant is told: before a run, and after it.
+
+import { degrees } from "../dom.js";
+import { PATH_RATE_HZ } from "./order.js";
+
+const SETTLED_TARGET_S = 0.7;
+const HEADINGS = {
+  calibrate: "Calibration",
+  validate: "Checking the calibration",
+  check: "A quick check",
+  anchor: "A quick correction",
+  redo: "Once more",
+};
+
+function task({ procedure, plan, course }) {
+  if (course) return "Keep your head still, and follow the moving target with your eyes.";
+  if (procedure === "vor-marker") {
+    return "Keep your eyes on the centre of the rings, and slowly turn your head in a wide spiral.";
+  }
+  const which = plan?.length > 1 ? `each of ${plan.length} targets` : "the target";
+  return `Keep your head still, and look at the very centre of ${which}.`;
+}
+
+function length({ procedure, pace, plan, course }, { window_ms }) {
+  if (procedure === "vor-marker") return "Go on until the rings disappear.";
+  if (pace === "operator" && !course) return "A target stays until the experimenter moves on.";
+  const eachS = plan && pace === "gaze" ? SETTLED_TARGET_S : window_ms[1] / 1000;
+  const targets = plan ? plan.length + 1 : 1;
+  const seconds = Math.ceil(course ? course.length / PATH_RATE_HZ + eachS : targets * eachS);
+  return `This takes about ${seconds} second${seconds === 1 ? "" : "s"}.`;
+}
+
+/** What a run asks, and how long it takes. */
+export const briefing = (script, status) => ({
+  heading: HEADINGS[script.run],
+  advice: [task(script), length(script, status) + (script.follows ? " A check follows." : "")],
+});
+
+/** The same for a run that follows another. A task that stays the same is not told again. */
+export const rest = (script, status, before) => ({
+  heading: "Good. Blink, and rest",
+  advice: [before.plan ? "Next, the same again as a check." : task(script), length(script, status)],
+});
+
+/** A tone and a sentence for the reply that ended a run. */
+function verdict(reply) {
+  const { accepted, passed, applied, reasons, reason, error_deg, accuracy_deg } = reply;
+  if (accepted) return ["good", `Calibrated, with an error of ${degrees(error_deg)}.`];
+  if (accepted === false) return ["bad", `The calibration was refused. ${reasons.join(" ")}`];
+  if (applied) return ["good", `Corrected a drift of ${degrees(error_deg)}.`];
+  if (applied === false) return ["bad", `The drift was not corrected. ${reason}`];
+  if (reasons) {
+    if (passed) return ["good", `Validated, with an accuracy of ${degrees(accuracy_deg)}.`];
+    return ["bad", `The validation failed. ${reasons.join(" ")}`];
+  }
+  const off = `${degrees(reply.median_offset_deg)} off`;
+  if (passed) return ["good", `The check passed: ${off}.`];
+  return ["bad", `The check failed: ${off}. Correct the drift, or calibrate again.`];
+}
+
+/** The end of one order: its `replies` and `warnings`, and the `failure` that cut it short. */
+export function ending({ replies, warnings, failure }) {
+  const notices = [
+    ...replies.map(verdict),
+    ...warnings.map((warning) => ["warn", warning]),
+    ...(failure ? [["bad", failure]] : []),
+  ];
+  const trouble = notices.find(([tone]) => tone === "bad")?.[1];
+  if (!trouble) return { heading: "Done, thank you", advice: ["Please stay as you are."], notices };
+  const heading = failure ? "Stopped" : "That did not work";
+  return { heading, advice: ["Please wait for the experimenter."], notices, trouble };
+}
