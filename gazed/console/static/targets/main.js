@@ -5,6 +5,7 @@ import { misfit } from "./geometry.js";
 import { prepare } from "./order.js";
 import { Presenter } from "./presenter.js";
 import { Surface } from "./surface.js";
+import { Tags } from "./tags.js";
 import { briefing, ending } from "./words.js";
 
 const { token, background, ...asked } = Object.fromEntries(new URLSearchParams(location.search));
@@ -12,6 +13,7 @@ const { token, background, ...asked } = Object.fromEntries(new URLSearchParams(l
 const surface = await Surface.open(background);
 const tracker = new Gazed({ token });
 const presenter = new Presenter(tracker, surface, announce);
+const tags = new Tags(tracker, surface.backdrop);
 const page = Math.random();
 let status = null;
 /** The run that the address asks for, or else the `mistake` in it. */
@@ -35,7 +37,23 @@ function announce(claim = false) {
 async function start(order, briefed) {
   if (presenter.progress || superseded || !status) return;
   outcome = null;
+  drawTags(true);
   outcome = await presenter.perform(order, briefed);
+  refresh();
+}
+
+function drawTags(insist) {
+  tags.follow(superseded ? null : status, insist).catch(({ message }) => {
+    outcome = { replies: [], warnings: [], failure: message };
+  });
+}
+
+async function locateTags() {
+  if (tags.locating) return;
+  outcome = await tags.locate(status).then(
+    (reply) => ({ replies: [reply], warnings: [] }),
+    ({ message }) => ({ replies: [], warnings: [], failure: message }),
+  );
   refresh();
 }
 
@@ -84,6 +102,7 @@ function describe() {
     ended ? ["Start again", () => start(asked), "R"] : ["Start", () => start(asked, true), "Space"],
     status.mapper && ["Validate", ask("validate"), "V"],
     status.mapper && !status.scene && ["Check drift", ask("check"), "D"],
+    status.tags && ["Locate printed tags", locateTags, "L"],
     status.scene && grow,
   ];
   const words = ended ?? briefing(own.script, status);
@@ -96,6 +115,7 @@ function describe() {
 }
 
 function refresh() {
+  drawTags();
   announce();
   if (!presenter.progress) surface.say(describe());
 }

@@ -7,6 +7,7 @@ const LEADING_KEYS = ["Space", "F"];
 
 export class Surface {
   canvas = html("canvas");
+  backdrop = html("canvas");
 
   #host = html("div", { style: { position: "fixed", inset: 0, zIndex: 2 ** 31 - 1 } });
   #card = html("main", { hidden: true });
@@ -15,6 +16,7 @@ export class Surface {
   /** Resolves once it is styled, since the canvas has no size until then. */
   static async open(background) {
     const surface = new Surface();
+    const { backdrop, canvas } = surface;
     const host = surface.#host;
     const links = STYLES.map((name) =>
       html("link", { rel: "stylesheet", href: new URL(name, import.meta.url) })
@@ -26,7 +28,7 @@ export class Surface {
       })
     );
     if (background) host.style.backgroundColor = background;
-    host.attachShadow({ mode: "open" }).append(...links, surface.canvas, surface.#card);
+    host.attachShadow({ mode: "open" }).append(...links, backdrop, canvas, surface.#card);
     (document.fullscreenElement ?? document.body).append(host);
     await Promise.all(loads).catch((error) => {
       surface.close();

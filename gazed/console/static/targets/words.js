@@ -45,6 +45,7 @@ export const rest = (script, status, before) => ({
 /** A tone and a sentence for the reply that ended a run. */
 function verdict(reply) {
   const { accepted, passed, applied, reasons, reason, error_deg, accuracy_deg } = reply;
+  if (reply.located) return ["good", `Located the printed tags ${reply.located.join(", ")}.`];
   if (accepted) return ["good", `Calibrated, with an error of ${degrees(error_deg)}.`];
   if (accepted === false) return ["bad", `The calibration was refused. ${reasons.join(" ")}`];
   if (applied) return ["good", `Corrected a drift of ${degrees(error_deg)}.`];
