@@ -2,7 +2,7 @@
 # Runs gazed in Windows' own Python under Wine. Arguments replace the choice of tests.
 #
 # Run it with gazed's own environment active. It needs micromamba and uv, and on Debian:
-#   apt-get install --no-install-recommends wine wine64 iproute2
+#   apt-get install --no-install-recommends wine wine64 binutils iproute2
 # The first run installs Python and gazed's dependencies into $GAZED_WINE.
 set -eu
 cd "$(dirname "$0")/../.."
@@ -18,6 +18,9 @@ export WINEPATH="Z:$GAZED_WINE/win;Z:$GAZED_WINE/win/Library/bin"
 "${UV:-uv}" pip install --quiet --python-platform windows --python-version 3.11 \
     --target "$GAZED_WINE/win/Lib/site-packages" --constraint constraints.txt \
     --reinstall-package gazed .
+# Polars needs this function, which Wine 8 has only under an older name.
+printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$GAZED_WINE/random.def"
+ld -m i386pep --shared --entry 0 "$GAZED_WINE/random.def" -o "$GAZED_WINE/win/bcryptprimitives.dll"
 
 # In a network of its own, which Wine's server must share. Its first process starts Wine's
 # services, which would keep a test's pipes open.
