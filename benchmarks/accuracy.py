@@ -71,12 +71,58 @@ def hindsight(calibration: Calibration, windows: list[Window]) -> float:
     return float(np.mean(misses))
 
 
+def displayed(screen: Screen, target: Floats, among: bool, rng: np.random.Generator) -> Floats:
+    """Six places, at least 6° from each other and from the target, which may be one of them."""
+    places = target[None]
+    while len(places) < 7 - among:
+        if error_deg(screen, places, place := rng.uniform(0.05, 0.95, 2)).min() > 6:
+            places = np.vstack([places, place])
+    return places[1 - among :]
+
+
+def walk(
+    calibration: Calibration,
+    windows: list[Window],
+    learn: Callable[[Calibration, Window], Calibration],
+) -> Floats:
+    """Each target's miss and bound, from before it is learnt from."""
+    rows = []
+    for window in windows:
+        miss = miss_deg(calibration.screen, calibration.predict(window.eye), window)
+        rows.append((miss, calibration.bound_deg(window.t.mean())))
+        calibration = learn(calibration, window)
+    return np.array(rows)
+
+
+def looking(calibration: Calibration, windows: list[Window], seed: int) -> dict[str, Floats]:
+    rng = np.random.default_rng(seed)
+
+    def among(share: float, known: bool = False) -> Floats:
+        def learn(now: Calibration, window: Window) -> Calibration:
+            places = displayed(now.screen, window.target[0], shown := rng.random() < share, rng)
+            if known:
+                return now.anchor(*window) if shown else now
+            return now.anchor_among(window.t, window.eye, places)
+
+        return walk(calibration, windows, learn)
+
+    return {
+        "no anchors": among(0, known=True),
+        "3 in 4 known": among(0.75, known=True),
+        "3 in 4 on an area": among(0.75),
+        "none on an area": among(0),
+    }
+
+
 def measure(recording: Recording, device: dict | None) -> tuple[dict[str, float], Calibration]:
     samples, tests = joined(recording.calibration), recording.validation
     plain = calibrate(*samples, screen=recording.screen, mapper="quadratic")
     auto = calibrate(*samples, screen=recording.screen, device=device)
     errors = {"quadratic": anchored(plain, tests, NEVER), "auto": anchored(auto, tests, NEVER)}
-    if device:
+    if not device:
+        errors["auto, anchors, every 4th"] = anchored(auto, tests, 4)
+        errors["auto, anchors, each"] = anchored(auto, tests, 1)
+    else:
         bare = calibrate(*samples, screen=recording.screen)
         errors["auto, no prior"] = anchored(bare, tests, NEVER)
         cases = {"every 4th": (4,), "each": (1,), "each, a quarter astray": (1, True)}
@@ -108,6 +154,13 @@ def real(folder: Path, profile: str | None) -> None:
         f"passed at most {errors['auto'][passed].max():.1f}°; cross-validated "
         f"{gmean(claimed):.2f}°, rank correlation {spearmanr(claimed, errors['auto'])[0]:.2f}"
     )
+    walks = [looking(auto, recordings[n].validation, n) for n, (_, auto) in enumerate(results)]
+    for name in walks[0]:
+        miss, bound = np.vstack([w[name] for w, ok in zip(walks, passed, strict=True) if ok]).T
+        print(
+            f"  {name:20} {gmean([w[name][:, 0].mean() for w in walks]):5.2f}°; the bound holds "
+            f"for {np.mean(miss <= bound):.0%}, at {gmean(bound) / gmean(miss):.1f}x the miss"
+        )
 
 
 def fixate(tracker: Tracker, count: int, rng: np.random.Generator, rate_hz: int = 60) -> Window:

@@ -65,7 +65,10 @@ def learn(recordings: Sequence[Recording]) -> Prior:
     ]
     prior = UNKNOWN_TRACKER
     for _ in range(ROUNDS):
-        fits = [Posterior(fixations, len(fixations), screen, prior) for fixations, screen in eyes]
+        fits = [
+            Posterior(fixations, len(fixations), screen, prior, loose=True)
+            for fixations, screen in eyes
+        ]
         weights = np.array([fit.response(-1).weights for fit in fits])
         bend = np.median(weights[:, 3:10] @ np.linalg.pinv(weights[:, 1:3]), axis=0)
         sizes = np.exp(np.median([fit.log_sizes for fit in fits], axis=0))

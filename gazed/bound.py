@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 DRIFT_S = 30.0
 """Drift is sized per this time. A longer pause counts by its logarithm, since drift has an end."""
@@ -32,6 +33,11 @@ class Bound(Struct, frozen=True, array_like=True):
     """The radius that holds 90% of fixations. Live it has one knot, and in hindsight all."""
 
     knots: tuple[Knot, ...]
+
+    def at_least(self, t: float, deg: float) -> "Bound":
+        """Widened throughout, if a measurement at `t` has shown it to be too narrow."""
+        more = max(deg**2 - self.deg(t) ** 2, 0)
+        return Bound(tuple(replace(knot, square=knot.square + more) for knot in self.knots))
 
     def deg(self, t: float) -> float:
         following = bisect_right(self.knots, t, key=lambda knot: knot.t)

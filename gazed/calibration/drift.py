@@ -12,7 +12,7 @@ from gazed.angles import Floats, error_deg
 from gazed.mapping.auto import Surface, invert, plain_deg
 from gazed.mapping.fixations import MAX_SUMMARY, Fixation, pair
 from gazed.mapping.mapper import EyeMap, Pair, affine
-from gazed.mapping.prior import Prior
+from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
 from gazed.mapping.response import Posterior, Response
 from gazed.screen import Screen
 
@@ -92,8 +92,21 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def learn(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
         """The track with these anchors in place of its own; only the latest are kept."""
         kept = latest(anchors)
-        response = self.posterior(kept, screen, prior).coming()
+        response = self.tempered(self.posterior(kept, screen, prior).coming(), screen, prior)
         return replace(self, response=response, anchors=kept, doubted=None)
+
+    def tempered(self, response: Response, screen: Screen, prior: Prior) -> Response:
+        """A tracker that is not known to drift may not, and anchors would then only add noise.
+
+        So its change since the calibration is believed as far as it stands out from the noise.
+        """
+        if prior != UNKNOWN_TRACKER:
+            return response
+        first = self.posterior((), screen, prior).coming()
+        change = response.expect(screen, self.targets) - first.expect(screen, self.targets)
+        evidence = np.mean((change / np.maximum(first.doubt, 1e-9)) ** 2) ** 2
+        weights = response.weights - np.subtract(response.weights, first.weights) / (1 + evidence)
+        return replace(response, weights=tuple(map(pair, weights)))
 
     def adding(self, guesses: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
         return self.guessing((*self.anchors, *guesses), screen, prior)
@@ -172,8 +185,9 @@ def latest(anchors: Sequence[Fixation]) -> tuple[Fixation, ...]:
     """Those that there is room for. The jump of one that is forgotten passes to the next."""
     room, kept = {False: MAX_ANCHORS, True: MAX_INFERRED}, list[Fixation]()
     for anchor in reversed(anchors):
-        room[anchor.inferred] -= 1
-        if room[anchor.inferred] >= 0:
+        # Nothing older than the last known one is kept, lest a known jump pass to a mere guess.
+        if room[anchor.inferred] and room[False]:
+            room[anchor.inferred] -= 1
             kept.append(anchor)
         elif anchor.jumped:
             kept[-1] = replace(kept[-1], jumped=True)

@@ -65,7 +65,8 @@ class Timeline:
             posterior = track.posterior(seen, screen, prior)
             for number in range(first, min(first + _BLOCK, len(self._knots))):
                 at = len(track.fixations) - 1 + bisect_left(used, number)
-                then = replace(track, response=posterior.response(at)) if anchors else track
+                response = track.tempered(posterior.response(at), screen, prior)
+                then = replace(track, response=response) if anchors else track
                 self._maps.append(made := then.correct(mapped, screen) if anchors else mapped)
                 self.bounds.append(knot(self._knots[number], posterior, at, then, made, screen))
 

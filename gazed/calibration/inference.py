@@ -28,12 +28,12 @@ OPEN = 12
 
 _SURE = 0.6
 # The model's sizes are estimates themselves, so its errors have longer tails than it says.
-_CAUTION = 2.5
+_CAUTION = 2.0
 # What is assumed of a participant at first, in fixations on and off the places, and how it fades.
-_HABIT = (0.5, 0.4)
+_HABIT = (0.3, 0.25)
 _FADING = 0.9
-# A guess that is wrong is so by about this much, as a multiple of the miss that it would explain.
-_WRONG = 1.0
+# Places that are closer than this many deviations of a fixation fit any drift about as well.
+_APART = 2.5
 
 _Count: TypeAlias = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -136,11 +136,9 @@ def infer(
     guessed, slipped = [], False
     for number, (candidate, chance, slips) in enumerate(attribute(evidence)):
         glance, guess, slipped = glances.open[number], None, slipped or slips
-        if chance > _SURE:
-            # A guess moves gaze in proportion to its chance, by counting as that much noisier.
-            wrong = (
-                _WRONG * np.mean(evidence.misses[number, candidate] ** 2) * max(1 / chance - 1, 0)
-            )
+        if chance > _SURE and _stands_apart(evidence, number, candidate):
+            # A guess moves gaze as far as it is sure, by counting as that much noisier.
+            wrong = np.mean(evidence.misses[number, candidate] ** 2) * max(1 / chance - 1, 0)
             vague_deg = round(math.sqrt(evidence.sizes[number, candidate] ** 2 + wrong), 1)
             look = Look(*glance.places[candidate].at, glance.start, glance.end)
             guess, slipped = Guess(look, vague_deg, slipped), False
@@ -150,6 +148,12 @@ def infer(
         guesses = filter(None, (glance.anchor(eye) for glance in guessed))
         learnt.append(track and track.guessing((*anchors, *guesses), screen, prior))
     return replace(glances, open=tuple(guessed)), learnt
+
+
+def _stands_apart(evidence: Evidence, number: int, candidate: int) -> bool:
+    places = evidence.places[number, evidence.chances[number] > 0]
+    scatter = np.sqrt(evidence.noise[number] + evidence.sizes[number, candidate] ** 2)
+    return bool((np.hypot(*((places - places[candidate]) / scatter).T) < _APART).sum() == 1)
 
 
 def _evidence(

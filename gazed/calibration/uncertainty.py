@@ -13,7 +13,7 @@ from gazed.mapping.response import Posterior, directions
 from gazed.screen import Screen
 
 # A normal error would need 1.5 to 1.65 of its root mean square. Real ones have longer tails.
-_RADII = 2.2
+_RADII = 2.1
 
 
 def knot(

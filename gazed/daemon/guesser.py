@@ -147,7 +147,7 @@ class Guesser:
             if (present := self._learner()) and present.id == active.id:
                 guesses = tuple(filter(None, draft.changes.values()))
                 withdrawn = tuple(start for start, guess in draft.changes.items() if not guess)
-                made = record.id, record.definition, record.bound
+                made = record.id, record.before_guesses, record.definition, record.bound
                 self._ledger.enter(facts.Inferred(*made, guesses, withdrawn))
                 gone = active.id == self._made and not self._ledger.session.find(active.id)
                 spare, self._made = active.id if gone else None, record.id

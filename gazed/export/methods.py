@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from gazed.export.looking import Looking
 from gazed.export.quality import KINDS, Quality
-from gazed.export.timeline import results, validations, windows
+from gazed.export.timeline import INFERRED, results, validations, windows
 from gazed.storage.recording import Recording
 
 
@@ -54,6 +54,8 @@ def _calibration(recording: Recording) -> Iterator[str]:
     counted = [shown.purpose for shown in windows(recording) if shown.fate is None]
     if known := counted.count("anchor"):
         yield f"Drift was corrected from {_count(known, 'fixation')} of known targets."
+    if guessed := counted.count(INFERRED):
+        yield f"Drift was corrected from {_count(guessed, 'fixation')} inferred to be on a target."
     if recording.origin.startswith("refitted"):
         yield f"Gaze was {recording.origin}."
 

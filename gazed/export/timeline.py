@@ -103,7 +103,7 @@ def windows(recording: Recording) -> list[Shown]:
     for m in recording.about("calibration.window"):
         note(Look(m["x"], m["y"], m["start"], m["end"]), m["purpose"], "unfinished")
     guesses: dict[str | None, dict[float, Look]] = {}
-    for fact, session in recording.moments:
+    for fact, _ in recording.moments:
         match fact:
             case facts.Collected():
                 for looks, fate in ((fact.looks, None), (fact.discarded, "discarded")):
@@ -115,8 +115,8 @@ def windows(recording: Recording) -> list[Shown]:
                 note(fact.look, "anchor", "held back" if fact.effect == "held back" else None)
             case facts.Activated(undoes=Look() as look):
                 note(look, "anchor", "undone")
-            case facts.Inferred() if session.active:
-                since = guesses.setdefault(session.active.before_guesses, {})
+            case facts.Inferred():
+                since = guesses.setdefault(fact.base, {})
                 for start in (*fact.withdrawn, *(guess.look.start for guess in fact.guesses)):
                     if earlier := since.pop(start, None):
                         note(earlier, INFERRED, "withdrawn")

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from gazed.angles import Floats
 from gazed.bound import DRIFT_S
+from gazed.mapping import timing
 from gazed.mapping.fixations import Fixation, median, pair
 from gazed.mapping.mapper import Pair
-from gazed.mapping.prior import PARTS, Prior
+from gazed.mapping.prior import PARTS, UNKNOWN_TRACKER, Prior
 from gazed.screen import Screen
 
 _UNIT = 0.35  # the sine of about 20°
@@ -29,8 +30,6 @@ _ORDERS = (slice(0, 3), slice(3, 7), slice(7, 12))
 _BLUR = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * np.sqrt(2)
 
 # Drift is sized per DRIFT_S, and a response's doubt includes that of the next _AHEAD_S.
-_SETTLING_S = 6.0
-_TREND_S = 200.0
 _WANDER_S = 0.4  # on a path, the eye strays from the target for about this long
 _SWAY_S = 10.0  # and the head leans after it for this long, but comes back, unlike a drift
 _AHEAD_S = 15.0
@@ -47,13 +46,17 @@ _EXCESS = 2.0
 _JOINT = 0.5
 
 # How far the log sizes may stray from the prior's: each alone, a part in both channels, and all
-# the parts that are errors together, as between a good tracker and a poor one.
+# the parts that are errors together, as between a good tracker and a poor one. A device's own
+# prior is firm on how its errors divide into noise and drift, which few fixations hardly show.
 _ERRORS = ("noise", "wander", "sway", "drift", "trend", "settling", "gain_drift")
 _IS_ERROR = np.isin(PARTS * 2, _ERRORS)
-_HYPERPRECISION = np.linalg.inv(
-    0.6 * np.eye(2 * len(PARTS))
-    + 0.5 * np.tile(np.eye(len(PARTS)), (2, 2))
-    + 1.0 * np.outer(_IS_ERROR, _IS_ERROR)
+_LOOSE, _FIRM = (
+    np.linalg.inv(
+        np.diag(np.where(_IS_ERROR, alone, 0.6))
+        + np.where(_IS_ERROR, both, 0.5) * np.tile(np.eye(len(PARTS)), (2, 2))
+        + np.outer(_IS_ERROR, _IS_ERROR)
+    )
+    for alone, both in ((0.6, 0.5), (0.15, 0.15))
 )
 
 
@@ -99,14 +102,23 @@ class Response(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Posterior:
-    """What some fixations say about the response. The first `trusted` are the calibration's."""
+    """What some fixations say about the response. The first `trusted` are the calibration's.
+
+    `loose` is for learning a prior, which must then hold the fixations back as little as any.
+    """
 
     def __init__(
-        self, fixations: Sequence[Fixation], trusted: int, screen: Screen, prior: Prior
+        self,
+        fixations: Sequence[Fixation],
+        trusted: int,
+        screen: Screen,
+        prior: Prior,
+        loose: bool = False,
     ) -> None:
+        self._firmness = _LOOSE if loose or prior == UNKNOWN_TRACKER else _FIRM
         pairs = np.array([(f.eye, f.spread, f.target) for f in fixations])
         eye, spread, targets = pairs.swapaxes(0, 1)
-        self._fixations, self._clock = tuple(fixations), _clock(fixations)
+        self._fixations, self._clock = tuple(fixations), timing.clock(fixations)
         self._trusted = trusted
         self._epoch = np.cumsum([f.jumped for f in fixations])
         self._places = directions(screen, targets)
@@ -138,9 +150,9 @@ class Posterior:
     def response(self, at: int, later_s: float = 0.0) -> Response:
         """The response at the time of one of the fixations, or with its trend carried on."""
         variance = dict(zip(PARTS, np.exp(2 * self.log_sizes).T[..., None], strict=True))
-        walk, settling = _drifts(self._clock, self._clock[at])
+        walk, settling = timing.drifts(self._clock, self._clock[at])
         level = variance["drift"] * walk + variance["settling"] * settling
-        level += variance["trend"] * _trend(self._clock, self._clock[at] + later_s)
+        level += variance["trend"] * timing.trend(self._clock, self._clock[at] + later_s)
         level += self._epoch == self._epoch[at]
         weights = np.zeros((_TERMS, 2))
         weights[0] = (level * self._pull).sum(axis=1) + self._levels[self._epoch[at]]
@@ -172,7 +184,7 @@ class Posterior:
         them (2, n, n), and each fixation's own variance (n, 2).
         """
         eye, spread = np.array([(f.eye, f.spread) for f in fixations]).swapaxes(0, 1)
-        clock = _clock([*self._fixations, *fixations])[-len(eye) :]
+        clock = timing.clock([*self._fixations, *fixations])[-len(eye) :]
         count, squares = places.shape[1], self._to_deg**2
         signal, covariance = self._predict(np.repeat(clock, count), -1, places.reshape(-1, 2))
         misses = (eye[:, None] - signal.reshape(places.shape)) / self._gain @ self._to_deg
@@ -189,9 +201,9 @@ class Posterior:
         curves, epoch = curvature(places), self._epoch[at]
 
         def covariance(then: Floats, same: Floats, others: Floats, bent: Floats) -> Floats:
-            walk, settling = _drifts(clock[:, None], then)
+            walk, settling = timing.drifts(clock[:, None], then)
             level = size["drift"] * walk + size["settling"] * settling
-            level += size["trend"] * _trend(clock[:, None], then) + same
+            level += size["trend"] * timing.trend(clock[:, None], then) + same
             slope = (1 + size["gain_drift"] * walk) * (places @ others.T)
             return np.asarray(level + slope + curves @ shape @ bent.T)
 
@@ -238,15 +250,15 @@ class Posterior:
     def _kernels(self, moving: NDArray[np.bool_]) -> Floats:
         """Each part's covariance between fixations at size 1, with shape (2, parts, n, n)."""
         clock, same = self._clock, np.eye(len(self._clock))
-        walk, settling = _drifts(clock[:, None], clock)
+        walk, settling = timing.drifts(clock[:, None], clock)
         on_path, apart_s = np.outer(moving, moving), abs(clock[:, None] - clock)
         kernels = {
             "noise": same,
             "spread": same * self._spread[:, None],
-            "wander": on_path * _matern(apart_s / _WANDER_S),
-            "sway": on_path * _matern(apart_s / _SWAY_S),
+            "wander": on_path * timing.matern(apart_s / _WANDER_S),
+            "sway": on_path * timing.matern(apart_s / _SWAY_S),
             "drift": walk,
-            "trend": _trend(clock[:, None], clock),
+            "trend": timing.trend(clock[:, None], clock),
             "settling": settling,
             "gain_drift": walk * (self._places @ self._places.T),
         } | {part: self._curves @ shape @ self._curves.T for part, shape in self._shapes.items()}
@@ -282,10 +294,10 @@ class Posterior:
             explained = (pushes @ self._pull[..., None])[..., 0]
             spent = variance * (flat @ self._precision.reshape(2, -1, 1))[..., 0]
             information = 2 * pushes @ self._precision @ pushes.swapaxes(1, 2)
-            hessian = _HYPERPRECISION + np.diag(np.maximum(spent - explained, 0).ravel())
+            hessian = self._firmness + np.diag(np.maximum(spent - explained, 0).ravel())
             hessian[:parts, :parts] += information[0]
             hessian[parts:, parts:] += information[1]
-            slope = (explained - spent).ravel() - _HYPERPRECISION @ (self.log_sizes - usual).ravel()
+            slope = (explained - spent).ravel() - self._firmness @ (self.log_sizes - usual).ravel()
             change = np.linalg.solve(hessian, slope).reshape(2, parts)
             self.log_sizes = self.log_sizes + np.clip(change, -_MAX_STEP, _MAX_STEP)
 
@@ -295,39 +307,6 @@ class Posterior:
             surprise = np.maximum(surprise, _JOINT * surprise.max(axis=0))
             wanted = _EXCESS * expected * np.maximum(surprise / _OUTLIER - 1, 0)
             excess = (excess + wanted) / 2 if step else wanted
-
-
-def _clock(fixations: Sequence[Fixation]) -> Floats:
-    """Seconds from the first, with long pauses shortened: a headset does not drift without end.
-
-    An anchor may be from before the calibration. A jump comes after all else whatever its time,
-    since a reboot sets the clock back.
-    """
-    steps = np.diff([f.t for f in fixations], prepend=fixations[0].t)
-    t = np.cumsum(np.where([f.jumped for f in fixations], abs(steps), steps))
-    order, clock = np.argsort(t, kind="stable"), np.empty(len(t))
-    pauses = np.diff(t[order], prepend=t.min()) / DRIFT_S
-    clock[order] = DRIFT_S * np.cumsum(np.minimum(pauses, 1) + np.log(np.maximum(pauses, 1)))
-    return np.asarray(clock - clock[0])
-
-
-def _drifts(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The covariance of a random walk, and of one that dies away as the headset settles."""
-    walk = (abs(a) + abs(b) - abs(a - b)) / (2 * DRIFT_S)
-    return walk, np.exp(-np.maximum(abs(a), abs(b)) / _SETTLING_S)
-
-
-def _trend(a: Floats, b: Floats) -> Floats:
-    """The covariance of a drift whose speed changes slowly (integrated Ornstein-Uhlenbeck)."""
-
-    def spread(seconds: Floats) -> Floats:
-        return np.asarray(abs(seconds) / _TREND_S + np.expm1(-abs(seconds) / _TREND_S))
-
-    return np.asarray((spread(a) + spread(b) - spread(a - b)) * (_TREND_S / DRIFT_S) ** 2)
-
-
-def _matern(distance: Floats) -> Floats:
-    return (1 + 2 * distance) * np.exp(-2 * distance)
 
 
 def _robust_plane(design: Floats, eye: Floats) -> Floats:

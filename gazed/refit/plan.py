@@ -80,8 +80,13 @@ def reigns(
     for reign in found:
         if reign.fit and reign.moments:
             reign.corrections = list(_corrections(reign, reign.fit, anchors, excerpts, inferred))
-            reign.moments = list(_refitted(reign, reign.fit))
+            kept = (m for m in _refitted(reign, reign.fit) if inferred or not _is_guess(m.fact))
+            reign.moments = list(kept)
     return [reign for reign in found if reign.moments]
+
+
+def _is_guess(fact: facts.Fact) -> bool:
+    return isinstance(fact, facts.Inferred)
 
 
 def _is_choice(fact: facts.Fact) -> bool:

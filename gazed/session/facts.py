@@ -135,6 +135,8 @@ class Inferred(Fact, frozen=True):
     """
 
     mapper: str
+    base: str | None
+    """The mapper that `undo` returns to."""
     definition: Body | None
     bound: Bound | None
     guesses: tuple[Guess, ...]

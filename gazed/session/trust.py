@@ -15,6 +15,7 @@ from gazed.session.state import Session
 
 LEAST_AGREEMENT_DEG = 1.0
 AGREEMENT_FACTOR = 1.5
+_BOUND_PER_MEAN = 1.7  # The radius that holds 90% of normal errors, in their mean size.
 
 _FLAWS: dict[Flaw, str] = {
     "failed": "the mapper failed its validation",
@@ -61,7 +62,9 @@ def after_shift(session: Session, shift: Shift) -> Session:
 
 
 def after_validation(session: Session, mapper: MapperRecord, fact: Validated) -> Session:
-    mapper = replace(mapper, validation=fact.figures)
+    shown_deg = _BOUND_PER_MEAN * (fact.figures.get("accuracy_deg") or 0)
+    bound = mapper.bound and mapper.bound.at_least(fact.start, shown_deg)
+    mapper = replace(mapper, validation=fact.figures, bound=bound)
     if not fact.figures["passed"]:
         return session.using(replace(mapper, flaw="failed"))
     return replace(session.using(replace(mapper.seen(fact.start), flaw=None)), missed=False)

@@ -82,6 +82,13 @@ def test_a_fixation_between_two_places_or_on_a_large_one_says_little(steady):
     assert large < small / 2
 
 
+def test_a_page_of_letters_does_not_narrow_the_bound(steady):
+    letters = np.stack(np.meshgrid(np.linspace(0.1, 0.9, 40), np.linspace(0.1, 0.9, 25)), axis=-1)
+    letters = letters.reshape(-1, 2)
+    after = glance(steady, letters[::170], moved((45, 0)), letters, radius_deg=0.8)
+    assert after.bound_deg(40) == steady.bound_deg(40)
+
+
 def test_guesses_have_bounded_room_and_leave_known_anchors_theirs(steady):
     known = steady.anchor(*fixate(MIDDLE, start=28))
     after = glance(known, DOTS * 12, moved((70, 0)))
@@ -124,6 +131,19 @@ def test_in_hindsight_the_bound_is_narrowest_at_the_anchors(steady):
     live = steady.anchor(*fixate(MIDDLE, start=100))
     assert max(bound.deg(101), bound.deg(200)) < bound.deg(150) < live.bound_deg(150)
     assert bound.deg(201) < bound.deg(300)
+
+
+def test_anchors_do_a_noisy_tracker_that_never_drifts_no_harm():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(12):
+        places = [*layout(9), *rng.uniform(0.1, 0.9, (2, 2))]
+        looks = [
+            fixate(at, moved(rng.normal(0, 20, 2)), start=4 * n) for n, at in enumerate(places)
+        ]
+        before = calibrate(*map(np.concatenate, zip(*looks[:9], strict=True)), screen=SCREEN)
+        errors.append((error_of(before), error_of(before.anchor(*looks[9]).anchor(*looks[10]))))
+    before, after = np.mean(errors, axis=0)
+    assert after < 1.01 * before
 
 
 def test_a_plane_from_five_targets_outlasts_an_anchor():

@@ -42,8 +42,8 @@ def off(daemon):
     return np.mean([gaze.x for gaze in daemon.gaze[-10:]]) - 0.5
 
 
-def fates(path):
-    return [shown.fate for shown in windows(Recording(path)) if shown.purpose == INFERRED]
+def fates(recording):
+    return [shown.fate for shown in windows(recording) if shown.purpose == INFERRED]
 
 
 def test_only_anchor_areas_move_gaze_and_they_split_no_event(daemon):
@@ -81,9 +81,10 @@ def test_undo_takes_back_all_since_the_last_known_anchor(daemon):
         assert daemon.ask("undo")["inferred"] == inferred
         assert off(daemon) == pytest.approx(left, abs=0.006)
     path = daemon.finish()
-    assert "undone" in fates(path)
-    assert None not in fates(path)
-    assert last_x(Refitted(path)) == pytest.approx(0.5 + 2 * SLIP, abs=0.005)
+    refit = Refitted(path)
+    assert fates(refit) == fates(Recording(path))
+    assert {"undone"} <= set(fates(refit)) <= {"undone", "withdrawn"}
+    assert last_x(refit) == pytest.approx(0.5 + 2 * SLIP, abs=0.005)
 
 
 def last_x(recording):
@@ -93,7 +94,8 @@ def last_x(recording):
 def test_a_refit_has_them_unless_told_not_to(daemon, tmp_path):
     tour(daemon)
     path = daemon.finish()
-    assert fates(path).count(None) >= 3
+    assert fates(Recording(path)).count(None) >= 3
+    assert not fates(Refitted(path, inferred=False))
     refit = Refitted(path)
     assert last_x(refit) == pytest.approx(0.5, abs=0.005)
     assert 0 < refit.moments[-1].session.active.bound_deg(daemon.t) < 1
@@ -126,3 +128,15 @@ def test_a_long_run_leaves_one_mapper_which_outlives_a_crash(daemon, tmp_path):
     assert daemon.fixate("anchor", 0.3, 0.4)["error_deg"] < 0.3
     daemon.ask("use", mapper="linear")
     assert abs(off(daemon)) < 0.005
+
+
+def test_the_bound_grows_is_widened_by_a_validation_and_shrinks_with_anchors(daemon):
+    def bound_deg():
+        return daemon.ask("status")["bound_deg"]
+
+    fresh = bound_deg()
+    daemon.t += 60
+    assert fresh < bound_deg() < 1
+    assert daemon.validate()["accuracy_deg"] < bound_deg()
+    tour(daemon)
+    assert bound_deg() < 1
