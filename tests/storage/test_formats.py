@@ -20,6 +20,7 @@ def test_a_calibration_maps_and_takes_an_anchor(path):
     centre = np.full((20, 2), 0.5)
     for calibration in (stored, stored.anchor(40 + np.arange(20) / 20, 1000 * centre, centre)):
         assert calibration.predict([(300, 700)])[0] == pytest.approx((0.3, 0.7), abs=0.02)
+        assert 0 < calibration.bound_deg(41) < calibration.bound_deg(600) < 2
 
 
 @pytest.mark.parametrize("reader", [Recording, Refitted])
