@@ -8,6 +8,7 @@ import pytest
 from gazed import Client
 from gazed.client import Refused
 from tests.rig import GRID, PATIENCE_S, Daemon, Jazz, Stimulus, gazed, until
+from tests.virtual import VirtualDaemon
 
 
 def near(x, y, tolerance=0.012):
@@ -81,17 +82,17 @@ def test_good_bad_good_then_swaps_and_a_new_participant(tmp_path, jazz):
     assert {path.stat().st_mode & Daemon.OTHERS for path in folder.iterdir()} == {0}
 
 
-def test_one_spoilt_target_is_named_and_redone_alone(tmp_path, jazz):
-    def look_at(x, y):
-        jazz.look_at(*((0.2, 0.3) if (x, y) == (0.9, 0.5) else (x, y)))
-
-    with Daemon(tmp_path, jazz.source) as daemon:
-        assert daemon.calibrate(look_at)["redo"] == [[0.9, 0.5]]
-        daemon.client.discard(0.9, 0.5)
-        daemon.present([(0.9, 0.5)], jazz.look_at)
-        result = daemon.client.finish()
-        assert (result["accepted"], result["redo"], len(result["targets"])) == (True, [], 9)
-        assert {each["state"] for each in daemon.client.report()["targets"]} == {"good"}
+def test_one_spoilt_target_is_named_and_redone_alone(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    daemon.ask("calibrate")
+    for place in GRID:
+        daemon.fixate("target", *place, instead=(0.2, 0.3) if place == (0.9, 0.5) else None)
+    assert daemon.ask("finish", wait=True)["redo"] == [[0.9, 0.5]]
+    daemon.ask("discard", x=0.9, y=0.5)
+    daemon.fixate("target", 0.9, 0.5)
+    result = daemon.ask("finish", wait=True)
+    assert (result["accepted"], result["redo"], len(result["targets"])) == (True, [], 9)
+    assert {each["state"] for each in daemon.ask("report")["targets"]} == {"good"}
 
 
 def test_anchors_follow_a_slip_ignore_a_glance_and_can_be_undone(tmp_path, jazz):
