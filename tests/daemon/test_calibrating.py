@@ -84,6 +84,7 @@ def test_good_bad_good_then_swaps_and_a_new_participant(tmp_path, jazz):
 
 def test_one_spoilt_target_is_named_and_redone_alone(tmp_path):
     daemon = VirtualDaemon(tmp_path, record=False)
+    daemon.look(0.5, 0.5, 0.1)
     daemon.ask("calibrate")
     for place in GRID:
         daemon.fixate("target", *place, instead=(0.2, 0.3) if place == (0.9, 0.5) else None)
