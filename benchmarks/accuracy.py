@@ -251,7 +251,8 @@ def costs() -> None:
         full, last = calibrate(*samples, screen=SCREEN), [column[-1000:] for column in samples]
         for _ in range(30):
             full = full.anchor(*last)
-        anchor_ms = cost_ms(lambda full=full, last=last: full.anchor(*last))
+        # Each at another time, since the fit to an anchor is remembered.
+        anchor_ms = cost_ms(lambda c=full, w=last: c.anchor(w[0] + rng.random(), *w[1:]))
         print(f"  {count} targets: fit {fit_ms:.0f} ms, anchor {anchor_ms:.0f} ms")
     point, (x, y) = full.mapper.eyes[0].point, samples.eye[0].tolist()
     print(f"  one sample: {1000 * cost_ms(lambda: point(x, y), 20_000):.1f} µs")
