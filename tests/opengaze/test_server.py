@@ -1,7 +1,6 @@
 """A real daemon, with PyGaze's own client and with badly behaved ones."""
 
 import csv
-import time
 from contextlib import closing, suppress
 
 import pytest
@@ -66,8 +65,8 @@ def test_pygaze_calibrates_reads_gaze_and_logs(lab, tmp_path):
         assert row["BPOGV"] == "1"
         assert (float(row["FPOGX"]), float(row["BPOGY"])) == pytest.approx((0.3, 0.6), abs=0.03)
         tick_s = int(row["TIME_TICK"]) / 1e9
-        assert tick_s + lab.client.clock_offset_s == pytest.approx(float(row["TIME"]), abs=0.01)
-        assert tick_s < time.perf_counter()
+        assert tick_s == pytest.approx(float(row["TIME"]), abs=0.01)
+        assert tick_s < lab.client.now()
 
 
 def test_pygaze_hears_of_a_refusal_and_can_start_again(lab, tmp_path):
