@@ -1,5 +1,6 @@
 """CURVE keys, which ZeroMQ addresses beyond this machine require."""
 
+import asyncio
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -48,4 +49,6 @@ def admit_only_keys_in(folder: Path) -> Iterator[tuple[bytes, Path]]:
         try:
             yield secret, own
         finally:
+            # pyzmq does this only after the next `select`, which on Windows fails if it is closed.
+            asyncio.get_running_loop().remove_reader(authenticator.zap_socket.fileno())
             authenticator.stop()
