@@ -68,7 +68,8 @@ class Calibrator:
         rows, notes, active = gathered[:3], gathered.notes, session.active
         if done.redoes and active and active.samples == done.redoes and active.definition:
             done.kind = active.definition["kind"]
-            notes += ["Anchors from before the redo do not carry over."] * bool(active.anchor)
+            if active.anchor or active.inferred:
+                notes.append("Anchors from before the redo do not carry over.")
         record = MapperRecord(
             done.id, "calibrated", self._hub.now(), session.person, note=done.note
         )

@@ -18,7 +18,7 @@ from gazed.daemon.problems import Problems, log
 from gazed.daemon.worker import Glimpse, Pondered, Worker
 from gazed.errors import GazedError
 from gazed.session import facts
-from gazed.session.records import Body, Guess, Look, MapperRecord
+from gazed.session.records import Body, Guess, Look, MapperRecord, Person
 from gazed.storage.calibrations import new_id
 
 SHORTEST_S = 0.1
@@ -36,9 +36,10 @@ _LONGEST_WAIT_S = 10.0
 
 @dataclass
 class _Draft:
-    """What has been learnt since the mapper `base` was made, and is not in use yet."""
+    """What has been learnt since the mapper `base` came into use, and is not in use yet."""
 
-    base: str
+    base: tuple[str, Person | None]
+    """With its owner, since another person may borrow it."""
     calibration: bytes
     changes: dict[float, Guess | None] = field(default_factory=dict)
 
@@ -129,8 +130,9 @@ class Guesser:
         return Glimpse(look, window.rows(), areas)
 
     async def _learn(self, active: MapperRecord, glimpses: list[Glimpse]) -> None:
-        if not (draft := self._draft) or draft.base != active.id:
-            self._draft = draft = _Draft(active.id, await self._library.calibration(active))
+        base = active.id, active.owner
+        if not (draft := self._draft) or draft.base != base:
+            self._draft = draft = _Draft(base, await self._library.calibration(active))
         job = active.definition, draft.calibration, glimpses
         pondered: Pondered = await self._worker.do("ponder", *job)
         draft.calibration = pondered.calibration
@@ -149,6 +151,7 @@ class Guesser:
                 withdrawn = tuple(start for start, guess in draft.changes.items() if not guess)
                 made = record.id, record.before_guesses, record.definition, record.bound
                 self._ledger.enter(facts.Inferred(*made, guesses, withdrawn))
+                self._draft = None  # After an `undo`, it would bring all of this back.
                 gone = active.id == self._made and not self._ledger.session.find(active.id)
                 spare, self._made = active.id if gone else None, record.id
         if spare:

@@ -140,3 +140,37 @@ def test_the_bound_grows_is_widened_by_a_validation_and_shrinks_with_anchors(dae
     assert daemon.validate()["accuracy_deg"] < bound_deg()
     tour(daemon)
     assert bound_deg() < 1
+
+
+def test_what_was_undone_at_once_stays_undone(daemon):
+    first = daemon.ask("status")["mapper"]
+    daemon.ask("areas", areas=dots())
+    for dot in DOTS * 2:
+        daemon.look(*dot, 0.5)
+        if daemon.ask("status")["mapper"] != first:
+            break
+    assert daemon.ask("undo")["mapper"] == first
+    undone_t = daemon.t
+    tour(daemon)
+    guesses = [each for each in windows(Recording(daemon.finish())) if each.purpose == INFERRED]
+    assert {each.fate for each in guesses if each.look.end < undone_t - 0.5} == {"undone"}
+
+
+def test_whoever_borrows_a_mapper_gets_none_of_its_owners_fixations(daemon):
+    daemon.shift[0] = 0
+    daemon.validate()
+    tour(daemon)
+    mapper, left_t = daemon.ask("status")["mapper"], daemon.t
+    daemon.ask("participant", label="p02")
+    daemon.ask("use", id=mapper)
+    daemon.validate()
+    tour(daemon)
+    guesses = [each for each in windows(Recording(daemon.finish())) if each.purpose == INFERRED]
+    assert min(each.look.start for each in guesses) > left_t
+
+
+def test_a_redo_says_that_they_are_gone(daemon):
+    tour(daemon)
+    daemon.ask("discard", x=0.9, y=0.9)
+    daemon.fixate("target", 0.9, 0.9)
+    assert any("do not carry over" in note for note in daemon.ask("finish", wait=True)["notes"])
