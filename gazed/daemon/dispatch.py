@@ -27,7 +27,7 @@ from gazed.errors import GazedError
 from gazed.mapping.kinds import kind_names
 from gazed.outputs.zeromq import Reply
 from gazed.session import facts, views
-from gazed.session.records import Body, Person
+from gazed.session.records import Body, Person, Shift
 
 MAX_WAITING = BURST
 SOON_S = 0.25
@@ -296,15 +296,17 @@ class Dispatcher:
         core, recording, task = self._core, self._core.recording, command.task
         label = None if command.label in (None, "") else str(command.label)
         person = Person(secrets.token_hex(8) if label is None else label, label)
-        same = core.ledger.session.may_be(person)
+        same, since = core.ledger.session.may_be(person), min(logged["t"], self._hub.now())
         with self._markers.changing_person():
             core.search.cancel()
-            self._collector.forget(None if same else min(logged["t"], self._hub.now()))
+            self._collector.forget(None if same else since)
             self._hub.end_events()
             self._hub.leave_areas()
             same_file = same and (task is None or recording.task in (None, task))
             with nullcontext(False) if same_file else recording.new_file() as goes_on:
                 core.ledger.enter(facts.Seated(person, task))
+                if not same:
+                    core.ledger.enter(facts.Shifted(Shift(since, "person"), self._hub.epoch))
             recording.task = recording.task or task
             self._hub.record("command", logged)
         return (

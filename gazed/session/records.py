@@ -17,7 +17,7 @@ Effect: TypeAlias = Literal["applied", "held back", "slip", "jump"]
 """What an anchor did. A slip confirms one that was held back; a jump follows a possible shift."""
 Flaw: TypeAlias = Literal["failed", "refused", "borrowed", "contradicted"]
 """What speaks against a mapper as a whole, so that only a validation can clear it."""
-ShiftCause: TypeAlias = Literal["restart", "signal", "screen", "misses"]
+ShiftCause: TypeAlias = Literal["restart", "signal", "screen", "person", "misses"]
 
 
 class Record(Struct, frozen=True, omit_defaults=True): ...

@@ -27,6 +27,7 @@ _SHIFTS: dict[ShiftCause, str] = {
     "restart": "the mapper is from before gazed was started, so the signal may have shifted",
     "signal": "the tracker was reconnected or lost its place, so the signal may have shifted",
     "screen": "the screen has changed",
+    "person": "someone else has sat there since, so the signal may have shifted",
     "misses": "two known fixations in a row were missed, so the signal may have shifted",
 }
 

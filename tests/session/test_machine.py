@@ -262,6 +262,7 @@ class Sessions(RuleBasedStateMachine):
         daemon.look(0.5, 0.5, LOOK_S)
         daemon.run(daemon.core.worker.free.set)
         self.listen()
+        self.shifts += person != self.person
         self.person, self.missed, self.held = person, False, False
         self.check()
 

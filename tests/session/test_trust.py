@@ -211,3 +211,14 @@ def test_a_refit_has_its_own_verdict(daemon):
     refit = Refitted(daemon.finish(), mapper="linear")
     assert [(v["mapper"], v["passed"]) for v in validations(refit)] == [("refit-1", False)]
     assert STATES[int(list(refit.blocks())[-1]["state"][-1])] == "doubtful"
+
+
+@pytest.mark.parametrize(("between", "state"), [("p01", "ok"), ("p02", "doubtful")])
+def test_who_comes_back_after_another_person_needs_a_known_fixation(daemon, between, state):
+    for label in (between, "p01"):
+        daemon.look(0.5, 0.5, 0.1)
+        daemon.ask("participant", label=label)
+    assert "warning" not in daemon.ask("use", id=daemon.first)
+    assert daemon.state() == state
+    daemon.fixate("check")
+    assert daemon.state() == "ok"
