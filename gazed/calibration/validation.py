@@ -24,6 +24,8 @@ REDO_MARGIN_DEG = 1.0
 # A pause of this many sample periods means that samples never arrived.
 GAP_PERIODS = 2.5
 NAMED_TARGETS = 20
+CLEARING_TARGETS = 3
+"""Fewer lie on a line, and say nothing of the rest of the screen."""
 
 _AVERAGED = ("accuracy_deg", "median_offset_deg", "precision_rms_deg", "precision_sd_deg")
 
@@ -54,10 +56,18 @@ def measure(
     return overall | {"eyes": eyes}
 
 
+def is_narrow(figures: dict[str, Any]) -> bool:
+    """Whether it has too few targets to clear a mapper. A moving target has none, and is enough."""
+    return 0 < len({(at["x"], at["y"]) for at in figures["targets"]}) < CLEARING_TARGETS
+
+
 def judged(
-    figures: dict[str, Any], limit_deg: float, unseen: Sequence[Look] = ()
+    figures: dict[str, Any], limit_deg: float, unseen: Sequence[Look] = (), flawed: bool = False
 ) -> dict[str, Any]:
-    """The figures with their verdict. `unseen` are targets that had no samples at all."""
+    """The figures with their verdict. `unseen` are targets that had no samples at all.
+
+    With `flawed`, something already speaks against the mapper as a whole.
+    """
     nothing = dict.fromkeys(("gaze_x", "gaze_y", *_AVERAGED)) | {"data_loss": 1.0, "redo": True}
     targets: list[dict[str, Any]] = [
         *figures["targets"],
@@ -74,6 +84,11 @@ def judged(
         reasons.append(
             f"The mean error is {error_deg:.1f}°, over the limit of {limit_deg:g}°. "
             "Calibrate again."
+        )
+    elif flawed and is_narrow(figures):
+        reasons.append(
+            f"A mapper that is in doubt needs at least {CLEARING_TARGETS} targets. "
+            "Validate again, across the screen."
         )
     places = [f"({at['x']:.3g}, {at['y']:.3g})" for at in far[:NAMED_TARGETS]]
     more = f" and {len(far) - NAMED_TARGETS} more" * (len(far) > NAMED_TARGETS)

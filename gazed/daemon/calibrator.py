@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gazed import commands
 from gazed.calibration.collection import Rows
-from gazed.calibration.validation import judged
+from gazed.calibration.validation import is_narrow, judged
 from gazed.config import Config
 from gazed.daemon.collector import Collector, Pass
 from gazed.daemon.hub import Hub
@@ -17,7 +17,7 @@ from gazed.daemon.search import Search
 from gazed.errors import GazedError
 from gazed.mapping.kinds import check_kind
 from gazed.session import facts
-from gazed.session.records import Body, MapperRecord, Person
+from gazed.session.records import Body, Flaw, MapperRecord, Person
 from gazed.storage.calibrations import new_id
 
 
@@ -88,10 +88,11 @@ class Calibrator:
         rows, done.measured = gathered[:3], active.id
         notes = [*done.notes, *gathered.notes]
         figures = await self._library.measure(active, rows) | {"notes": notes}
-        figures = judged(figures, self._config().limit_deg, gathered.unseen)
+        figures = judged(figures, self._config().limit_deg, gathered.unseen, bool(active.flaw))
         figures |= {"t": self._hub.now(), "mapper": active.id}
         self._ledger.enter(facts.Validated(figures, float(gathered.t[0]), done.id))
-        self._witness = self._ledger.session.person, rows
+        if not (active.flaw and is_narrow(figures)):
+            self._witness = self._ledger.session.person, rows
         self._library.keep_samples(f"{done.id}-validation", rows, "validation")
         if not active.borrowed:
             self._library.store("keep_validation", active.id, figures)
@@ -173,14 +174,21 @@ class Calibrator:
         flaw = record.flaw
         if record.result and not (record.result["accepted"] or record.validation or flaw):
             flaw = "refused"
-        if not flaw and self._witness and self._witness[0] in (person, sitter):
-            rows = self._witness[1]
-            if record.seen_t is None or record.seen_t < rows[0][0]:
-                figures = await self._library.measure(record, rows)
-                flaw = (
-                    None if judged(figures, self._config().limit_deg)["passed"] else "contradicted"
-                )
-        return replace(record, owner=person, flaw=flaw)
+        return replace(record, owner=person, flaw=flaw or await self._later_flaw(record, person))
+
+    async def _later_flaw(self, record: MapperRecord, person: Person) -> Flaw | None:
+        """What the targets that were shown after its time say of a mapper."""
+        session = self._ledger.session
+        if not self._witness or self._witness[0] not in (person, session.person):
+            # A restart has lost their samples, so the verdict on the same calibration stands.
+            if (active := session.active) and record.samples and record.samples == active.samples:
+                return active.flaw
+            return None
+        rows = self._witness[1]
+        if record.seen_t is not None and record.seen_t >= rows[0][0]:
+            return None
+        figures = judged(await self._library.measure(record, rows), self._config().limit_deg)
+        return None if figures["passed"] else "contradicted"
 
     def _no_result(self, error: GazedError) -> Body:
         empty: Body = dict.fromkeys(("mapper", "kind", "formula", "error_deg", "pursuit"))

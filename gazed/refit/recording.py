@@ -93,7 +93,9 @@ class Refitted(Recording):
                     notes = [*collected.notes, *notes]
                     about = {"t": fact.figures["t"], "mapper": fit.record.id, "notes": notes}
                     figures = measure(t, gaze, weights, target, self.screen) | about
-                    fact = replace(fact, figures=judged(figures, fact.figures["limit_deg"], unseen))
+                    flawed = fit.record.id in latest and not latest[fit.record.id]["passed"]
+                    figures = judged(figures, fact.figures["limit_deg"], unseen, flawed)
+                    fact = replace(fact, figures=figures)
             if isinstance(fact, facts.Validated):
                 latest[fit.record.id] = fact.figures
             if session.active and (validation := latest.get(fit.record.id)):

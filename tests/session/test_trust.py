@@ -222,3 +222,24 @@ def test_who_comes_back_after_another_person_needs_a_known_fixation(daemon, betw
     assert daemon.state() == state
     daemon.fixate("check")
     assert daemon.state() == "ok"
+
+
+def test_one_good_target_is_no_validation_of_a_mapper_in_doubt(daemon):
+    assert daemon.validate([(0.5, 0.5)])["passed"]
+    daemon.fixate("anchor")
+    daemon.gain = 0.5
+    daemon.validate()
+    assert "at least 3 targets" in daemon.validate([(0.5, 0.5)])["reasons"][0]
+    daemon.ask("undo")
+    assert daemon.state() == "doubtful"
+    assert [v["passed"] for v in validations(Refitted(daemon.finish()))] == [True, False, False]
+
+
+def test_a_crash_and_an_undo_do_not_shed_a_failed_validation(daemon):
+    daemon.fixate("anchor")
+    daemon.gain = 0.5
+    daemon.validate()
+    daemon.crash()
+    daemon.start()
+    daemon.ask("undo")
+    assert (daemon.fixate("check")["passed"], daemon.state()) == (True, "doubtful")
