@@ -11,13 +11,15 @@ from msgspec.structs import replace
 
 from gazed.angles import Floats
 from gazed.calibration.calibration import Calibration
-from gazed.calibration.collection import Gathered
+from gazed.calibration.collection import Gathered, Rows
 from gazed.calibration.hindsight import Guessed, Hindsight
+from gazed.calibration.validation import measure
 from gazed.mapping.reflections.reducer import reduced
 from gazed.refit.samples import Excerpts
+from gazed.screen import Screen
 from gazed.session import facts
 from gazed.session.apply import Moment
-from gazed.session.records import Guess, MapperRecord
+from gazed.session.records import Body, Guess, MapperRecord
 from gazed.session.state import Session
 
 _GUESS_GAP_S = 1.0
@@ -57,6 +59,12 @@ class Reign:
 
     def correction_at(self, t: float) -> Correction:
         return self.corrections[bisect_right(self.corrections, t, key=lambda c: c.start) - 1]
+
+    def measure(self, rows: Rows, screen: Screen) -> Body:
+        """A validation's figures, of the gaze that is exported."""
+        t, eye, target = rows
+        correction = self.correction_at(t[0])
+        return measure(t, correction.each_eye(t, eye), correction.hindsight.weights, target, screen)
 
 
 def reigns(

@@ -7,9 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gazed.calibration.fit import calibrate
-from gazed.calibration.validation import judged, measure
+from gazed.calibration.validation import judged
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
+from gazed.refit.checks import checked
 from gazed.refit.plan import Fit, Reign, reigns
 from gazed.refit.rerun import Rerun
 from gazed.refit.samples import Excerpts
@@ -54,6 +55,7 @@ class Refitted(Recording):
         for reign in self._reigns:
             if reign.fit:
                 reign.moments = list(self._validated(reign, reign.fit, latest))
+                reign.moments = list(checked(reign, reign.fit, self._excerpts, self.screen))
         self.moments = [moment for reign in self._reigns for moment in reign.moments]
         self._rerun = cache(lambda: Rerun(self, progress(self, self.stream("raw")), self._reigns))
 
@@ -88,11 +90,9 @@ class Refitted(Recording):
                 except GazedError as error:
                     self._refusals.append(f"A validation was left out. {error}")
                 else:
-                    correction = reign.correction_at(t[0])
-                    gaze, weights = correction.each_eye(t, eye), correction.hindsight.weights
                     notes = [*collected.notes, *notes]
                     about = {"t": fact.figures["t"], "mapper": fit.record.id, "notes": notes}
-                    figures = measure(t, gaze, weights, target, self.screen) | about
+                    figures = reign.measure((t, eye, target), self.screen) | about
                     flawed = fit.record.id in latest and not latest[fit.record.id]["passed"]
                     figures = judged(figures, fact.figures["limit_deg"], unseen, flawed)
                     fact = replace(fact, figures=figures)

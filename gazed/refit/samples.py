@@ -45,7 +45,8 @@ class Excerpts(History):
                 "file in its [storage] directory, which `gazed fit` takes."
             )
         spans = [span for fact in self.collections for span in _intervals(fact, window_ms)]
-        spans += [(f.look.start, f.look.end) for f in happened if isinstance(f, facts.Anchored)]
+        known = (f.look for f in happened if isinstance(f, facts.Anchored | facts.Checked))
+        spans += [(look.start, look.end) for look in known]
         guesses = (g for f in happened if isinstance(f, facts.Inferred) for g in f.guesses)
         is_known, is_guessed = (
             _within(spans),

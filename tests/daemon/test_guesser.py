@@ -9,8 +9,9 @@ from gazed.daemon.guesser import MAX_WAITING
 from gazed.export.timeline import INFERRED, windows
 from gazed.refit.recording import Refitted
 from gazed.storage.recording import Recording
+from gazed.storage.schema import STATES
 from tests.rig import gazed
-from tests.virtual import VirtualDaemon
+from tests.virtual import VirtualDaemon, make_config
 
 DOTS = [(0.2, 0.2), (0.8, 0.2), (0.2, 0.8), (0.8, 0.8)]
 SLIP = 0.035
@@ -174,3 +175,14 @@ def test_a_redo_says_that_they_are_gone(daemon):
     daemon.ask("discard", x=0.9, y=0.9)
     daemon.fixate("target", 0.9, 0.9)
     assert any("do not carry over" in note for note in daemon.ask("finish", wait=True)["notes"])
+
+
+def test_a_refit_is_doubtful_where_it_misses_checks_that_the_live_gaze_met(daemon, tmp_path):
+    daemon.run(daemon.core.reload, make_config(tmp_path, calibration={"limit_deg": 1}, rate_hz=50))
+    tour(daemon)
+    assert all(daemon.fixate("check")["passed"] for _ in "ab")
+    assert daemon.state() == "ok"
+    path = daemon.finish()
+    for inferred, state in ((True, "ok"), (False, "doubtful")):
+        *_, last = Refitted(path, inferred=inferred).blocks()
+        assert STATES[int(last["state"][-1])] == state
