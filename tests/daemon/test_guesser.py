@@ -102,7 +102,7 @@ def test_a_refit_has_them_unless_told_not_to(daemon, tmp_path):
     assert 0 < refit.moments[-1].session.active.bound_deg(daemon.t) < 1
     for command in "export", "fit":
         table = tmp_path / f"{command}.csv"
-        assert gazed(command, path, "--csv", table, "--no-inferred").returncode == 0
+        assert gazed(command, path, "--csv", table, "--no-inferred", cwd=tmp_path).returncode == 0
         *_, last = csv.DictReader(table.read_text().splitlines())
         assert float(last["x"]) == pytest.approx(0.5 + SLIP, abs=0.005)
 
