@@ -128,7 +128,11 @@ def load_samples(lab: Lab, name: str) -> Rows:
 def keep_samples(lab: Lab, name: str, rows: Rows, phase: str) -> None:
     with _storing(path := calibrations.calibration_path(lab.storage, name, ".csv")):
         calibrations.write_new(path, b"")
-        write_table(path, *rows, phase)
+        try:
+            write_table(path, *rows, phase)
+        except OSError:
+            path.unlink()  # A part would later be refitted as if it were the whole.
+            raise
 
 
 def keep_validation(lab: Lab, mapper_id: str, figures: Body) -> None:

@@ -1,11 +1,14 @@
 """Redos, cancels and rollbacks: the refit of the daemon's recording must go the same way."""
 
+import errno
+
 import numpy as np
 import pytest
 
 from gazed.export.timeline import results, swaps, windows
 from gazed.refit.recording import Refitted
 from gazed.storage.recording import Recording
+from gazed.storage.table import write_table
 from tests.rig import GRID
 from tests.virtual import VirtualDaemon, make_config
 
@@ -125,3 +128,14 @@ def test_a_stored_calibration_is_refused_once_the_signal_means_something_else(tm
     daemon.start()
     assert daemon.state() == "uncalibrated"
     assert "[source] eyes" in daemon.send("use", id=mapper)["error"]
+
+
+def test_samples_that_a_full_disk_cut_short_are_not_kept(daemon, tmp_path, monkeypatch):
+    def write_half(path, *columns):
+        write_table(path, *(column[:500] for column in columns))
+        raise OSError(errno.ENOSPC, "")
+
+    monkeypatch.setattr("gazed.daemon.jobs.write_table", write_half)
+    assert daemon.calibrate()["accepted"]
+    assert any("No space left" in problem for problem in daemon.ask("status")["problems"])
+    assert not list(tmp_path.glob("calibrations/*.csv"))
