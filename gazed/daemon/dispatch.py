@@ -216,9 +216,8 @@ class Dispatcher:
                 self._markers.expect_person()
             case commands.Cancel() if collector.means_open(command):
                 ends = (commands.Finish, commands.Next, commands.Validate)
-                collector.withdrawn += [c for c in self._waiting.values() if isinstance(c, ends)][
-                    -1:
-                ]
+                waiting = [each for each in self._waiting.values() if isinstance(each, ends)]
+                collector.withdrawn += waiting[-1:]
                 self._hub.progress.set()
             case commands.Record(on=True):
                 self._core.recording.expect()

@@ -20,13 +20,8 @@ class Search:
     def __init__(
         self, hub: Hub, ledger: Ledger, library: Library, lab: Callable[[], Lab], turn: asyncio.Lock
     ) -> None:
-        self._hub, self._ledger, self._library, self._lab, self._turn = (
-            hub,
-            ledger,
-            library,
-            lab,
-            turn,
-        )
+        self._hub, self._ledger, self._library = hub, ledger, library
+        self._lab, self._turn = lab, turn
         self._task: asyncio.Task[None] | None = None
         self._waiting: bytes | None = None
         self._improvements = 0

@@ -40,14 +40,14 @@ class Shown(NamedTuple):
 def eye_events(recording: Recording) -> Iterator[Happening]:
     """Each fixation, saccade, pursuit and blink."""
     for event in recording.events():
+        saccade = event if event["topic"] == "event.saccade" else {}
         yield Happening(
             recording.file_time(event["t"] - event["duration_s"]),
             event["duration_s"],
             event["topic"].removeprefix("event."),
             "cut" if event.get("cut") else None,
-            *map(
-                event.get, Happening._fields[4 : None if event["topic"] == "event.saccade" else -2]
-            ),
+            **{key: event.get(key) for key in ("x", "y", "amplitude_deg", "peak_velocity_deg_s")},
+            **{key: saccade.get(key) for key in ("start_x", "start_y")},
         )
 
 

@@ -38,9 +38,7 @@ def _switches(reigns: Sequence[Reign]) -> Iterator[_Switch]:
         jumps = [t for each in reign.corrections for t in (each.start, *each.hindsight.jumps)]
         changes: list[tuple[float, Session | None]] = [
             (session.shift.t if session.epoch != before.epoch else fact.t, session)
-            for (_, before), (fact, session) in zip(
-                reign.moments[:1] + reign.moments, reign.moments, strict=False
-            )
+            for (_, before), (fact, session) in pairwise(reign.moments[:1] + reign.moments)
         ]
         changes += [(t, None) for t in jumps if reign.start < t < end]
         session = reign.moments[0].session

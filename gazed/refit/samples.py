@@ -48,10 +48,8 @@ class Excerpts(History):
         known = (f.look for f in happened if isinstance(f, facts.Anchored | facts.Checked))
         spans += [(look.start, look.end) for look in known]
         guesses = (g for f in happened if isinstance(f, facts.Inferred) for g in f.guesses)
-        is_known, is_guessed = (
-            _within(spans),
-            _within([(g.look.start, g.look.end) for g in guesses]),
-        )
+        is_known = _within(spans)
+        is_guessed = _within([(guess.look.start, guess.look.end) for guess in guesses])
         step = max(1, int(self._rate_hz // _GUESS_HZ))
         parts: list[Floats] = []
         for block in recording.stream("raw"):
