@@ -33,8 +33,9 @@ class Calibrator:
     ) -> None:
         self._hub, self._ledger, self._collector = hub, ledger, collector
         self._library, self._search, self._config = library, search, config
-        self._witness: tuple[Person, Rows] | None = None
-        """The latest validation or accepted calibration, which older mappers are held to."""
+        self._witnesses: list[tuple[Person, Rows]] = []
+        """What older mappers are held to: the latest validation or accepted calibration, and any
+        narrow validation after it."""
 
     async def next(self, command: commands.Next) -> Body:
         each = await self._collector.wait_for_windows(command)
@@ -80,7 +81,7 @@ class Calibrator:
         finally:
             self._library.keep_samples(done.id, rows, "calibration")
         if result["accepted"]:
-            self._witness = session.person, rows
+            self._witnesses = [(session.person, rows)]
         return result
 
     async def _validate(self, done: Pass) -> Body:
@@ -91,8 +92,8 @@ class Calibrator:
         figures = judged(figures, self._config().limit_deg, gathered.unseen, bool(active.flaw))
         figures |= {"t": self._hub.now(), "mapper": active.id}
         self._ledger.enter(facts.Validated(figures, float(gathered.t[0]), done.id))
-        if not (active.flaw and is_narrow(figures)):
-            self._witness = self._ledger.session.person, rows
+        earlier = self._witnesses[:1] if is_narrow(figures) else []
+        self._witnesses = [*earlier, (self._ledger.session.person, rows)]
         self._library.keep_samples(f"{done.id}-validation", rows, "validation")
         if not active.borrowed:
             self._library.store("keep_validation", active.id, figures)
@@ -103,8 +104,8 @@ class Calibrator:
             raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
         check_kind(kind)
         session = self._ledger.session
-        base = session.find(session.refusal["mapper"] or "") if session.refusal else None
-        if not (base := base or session.active) or not base.samples:
+        refused = session.find(session.refusal["mapper"] or "") if session.refusal else None
+        if not (base := refused or session.active) or not base.samples:
             raise GazedError("There are no collected samples to refit. Calibrate first.")
         anchors = await self._library.calibration(base) if base.anchor or base.inferred else None
         record = base.refitted(new_id(), self._hub.now(), f"refitted as {kind}")
@@ -115,6 +116,8 @@ class Calibrator:
                 f"The {kind} fit was refused. {' '.join(result['reasons'])} "
                 f"To take it all the same, send `use` with the id {record.id}."
             )
+        if refused:
+            self._witnesses = [(session.person, rows)]
         return result
 
     async def _fit(
@@ -178,17 +181,16 @@ class Calibrator:
 
     async def _later_flaw(self, record: MapperRecord, person: Person) -> Flaw | None:
         """What the targets that were shown after its time say of a mapper."""
-        session = self._ledger.session
-        if not self._witness or self._witness[0] not in (person, session.person):
-            # A restart has lost their samples, so the verdict on the same calibration stands.
-            if (active := session.active) and record.samples and record.samples == active.samples:
-                return active.flaw
-            return None
-        rows = self._witness[1]
-        if record.seen_t is not None and record.seen_t >= rows[0][0]:
-            return None
-        figures = judged(await self._library.measure(record, rows), self._config().limit_deg)
-        return None if figures["passed"] else "contradicted"
+        sitter, active = self._ledger.session.person, self._ledger.session.active
+        witnesses = [rows for whose, rows in self._witnesses if whose in (person, sitter)]
+        if not witnesses and active and record.samples and record.samples == active.samples:
+            return active.flaw  # A restart has lost their samples, so the verdict stands.
+        for rows in witnesses:
+            if record.seen_t is None or record.seen_t < rows[0][0]:
+                figures = await self._library.measure(record, rows)
+                if not judged(figures, self._config().limit_deg)["passed"]:
+                    return "contradicted"
+        return None
 
     def _no_result(self, error: GazedError) -> Body:
         empty: Body = dict.fromkeys(("mapper", "kind", "formula", "error_deg", "pursuit"))

@@ -243,3 +243,19 @@ def test_a_crash_and_an_undo_do_not_shed_a_failed_validation(daemon):
     daemon.start()
     daemon.ask("undo")
     assert (daemon.fixate("check")["passed"], daemon.state()) == (True, "doubtful")
+
+
+def test_one_good_target_does_not_bring_back_an_outdated_mapper(daemon):
+    daemon.gain = 0.5
+    daemon.calibrate()
+    daemon.validate([(0.5, 0.5)])
+    daemon.ask("use", id=daemon.first)
+    assert daemon.ask("status")["doubt"]["cause"] == "contradicted"
+
+
+def test_an_earlier_mapper_is_held_to_a_calibration_that_a_refit_rescued(daemon):
+    daemon.gain = 0.5
+    assert not daemon.calibrate(points=CROSS, mapper="cubic")["accepted"]
+    daemon.ask("use", mapper="linear")
+    daemon.ask("use", id=daemon.first)
+    assert daemon.ask("status")["doubt"]["cause"] == "contradicted"
