@@ -68,7 +68,9 @@ def after_validation(session: Session, mapper: MapperRecord, fact: Validated) ->
     mapper = replace(mapper, validation=fact.figures, bound=bound)
     if not fact.figures["passed"]:
         return session.using(replace(mapper, flaw="failed"))
-    return replace(session.using(replace(mapper.seen(fact.start), flaw=None)), missed=False)
+    # A redo passes on targets from before the last miss, and so does not outweigh it.
+    missed = session.missed and bool(session.last_look and session.last_look.start > fact.start)
+    return replace(session.using(replace(mapper.seen(fact.start), flaw=None)), missed=missed)
 
 
 def after_fixation(session: Session, mapper: MapperRecord, fact: Checked | Anchored) -> Session:

@@ -259,3 +259,14 @@ def test_an_earlier_mapper_is_held_to_a_calibration_that_a_refit_rescued(daemon)
     daemon.ask("use", mapper="linear")
     daemon.ask("use", id=daemon.first)
     assert daemon.ask("status")["doubt"]["cause"] == "contradicted"
+
+
+def test_a_redone_validation_does_not_wipe_out_a_later_miss(daemon):
+    daemon.validate()
+    daemon.shift += TEN_DEG
+    daemon.fixate("check")
+    daemon.ask("discard", x=0.5, y=0.5)
+    daemon.fixate("target")
+    assert daemon.ask("finish", wait=True)["passed"]
+    daemon.fixate("check")
+    assert daemon.state() == "doubtful"
