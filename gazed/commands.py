@@ -90,6 +90,7 @@ class Target(Point, frozen=True):
     start: Time | None = None
     end: Time | None = None
     moving: bool = False
+    began: Time | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -108,17 +109,19 @@ class Hide(Command, frozen=True): ...
 class Discard(Point, frozen=True): ...
 
 
-class Next(Command, frozen=True): ...
+class Next(Command, frozen=True):
+    began: Time | None = None
 
 
 class Finish(Command, frozen=True):
     wait: bool = False
     note: Annotated[str, Meta(max_length=500)] | None = None
+    began: Time | None = None
 
 
 class Cancel(Command, frozen=True):
     began: Time | None = None
-    """Only the collection that began then, so that a presenter never ends another's."""
+    """Only the collection that began then, so that a presenter never touches another's."""
 
 
 class Anchor(Point, kw_only=True, frozen=True):

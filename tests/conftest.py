@@ -48,3 +48,10 @@ def gazed(tmp_path, monkeypatch, capsys):
         return main(), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _patient_with_the_disk(monkeypatch):
+    """In virtual time, any disk is seconds behind."""
+    if recorder := sys.modules.get("gazed.outputs.recorder"):
+        monkeypatch.setattr(recorder, "SLOW_S", float("inf"))

@@ -190,7 +190,9 @@ class Collector:
             self._end(done)
         return done
 
-    def means_open(self, command: commands.Cancel) -> bool:
+    def means_open(
+        self, command: commands.Target | commands.Next | commands.Finish | commands.Cancel
+    ) -> bool:
         return command.began in (None, self.open and self.open.began)
 
     def cancel(self) -> None:

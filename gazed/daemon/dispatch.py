@@ -246,6 +246,10 @@ class Dispatcher:
                     await core.tags.started()
                 reply, problem = collector.begin(command), core.status()["markers"]["problem"]
                 return reply | ({"warning": problem} if problem else {})
+            case commands.Target() | commands.Next() | commands.Finish() if (
+                not collector.means_open(command)
+            ):
+                raise GazedError("The run was ended by another client.")
             case commands.Target():
                 return collector.target(command, t)
             case commands.Hide():

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
@@ -40,8 +39,8 @@ async def calibrate(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -
     try:
         began = (await daemon.calibrate())["began"]
         try:
-            await _present(daemon, plan, start, tell)
-            return await daemon.finish()
+            await _present(daemon, began, plan, start, tell)
+            return await daemon.request("finish", wait=True, began=began)
         except BaseException:
             await daemon.request("cancel", began=began)
             raise
@@ -50,19 +49,17 @@ async def calibrate(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -
         return None
 
 
-async def _present(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -> None:
-    with closing(await daemon.subscribe("calibration.state ")) as states:
-        for number, place in enumerate(plan.places, 1):
-            end = start + plan.delay_s + plan.timeout_s
-            tell("CALIB_START_PT", number, place)
-            # A client's display runs late, and may show the target only after the delay. So the
-            # first half of its stay is left out.
-            await daemon.target(*place, start, start=end - plan.timeout_s / 2, end=end)
-            await asyncio.sleep(end - daemon.now())
-            if any(not state["collecting"] for _, state in states.drain()):
-                raise GazedError("Another client ended it.")
-            tell("CALIB_RESULT_PT", number, place)
-            start = end
+async def _present(daemon: AsyncClient, began: float, plan: Plan, start: float, tell: Tell) -> None:
+    for number, (x, y) in enumerate(plan.places, 1):
+        end = start + plan.delay_s + plan.timeout_s
+        # A client's display runs late, and may show the target only after the delay. So the first
+        # half of its stay is left out.
+        fixated = {"start": end - plan.timeout_s / 2, "end": end}
+        tell("CALIB_START_PT", number, (x, y))
+        await daemon.request("target", x=x, y=y, t=start, began=began, **fixated)
+        await asyncio.sleep(end - daemon.now())
+        tell("CALIB_RESULT_PT", number, (x, y))
+        start = end
 
 
 def result_fields(result: Body | None, places: Sequence[Place], eyes: Sequence[str]) -> Fields:

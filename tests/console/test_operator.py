@@ -155,14 +155,14 @@ def test_a_validation_without_data_is_red(lab, unseen, visit):
 def test_a_redo_a_failed_check_and_its_mending(lab, visit):
     lab.collect(points=GRID, looks_at=lambda *at: (0.6, 0.4) if at == GRID[0] else at)
     console, targets = visit(lab.url, DESK), visit(f"{lab.url}/targets")
-    shown = sent_by(targets, "target")
+    shown, first = sent_by(targets, "target"), lab.client.status()["mapper"]
     expect(console.locator(".target.warn")).to_have_accessible_name(re.compile("10% across, 10%"))
     console.get_by_label("Pace").select_option("operator")
     order(console, "Redo the marked target")
     button(console, "Next").click()
     expect(console.locator(".target.good")).to_have_count(9)
     assert [(each["x"], each["y"]) for each in shown] == [GRID[0]]
-    redone = lab.client.status()["mapper"]
+    redone = until(lambda: (mapper := lab.client.status()["mapper"]) != first and mapper)
 
     lab.client.check(0.5, 0.5, *lab.fixate(0.7, 0.5))
     says(console, "#trust", "Check failed")

@@ -72,9 +72,9 @@ def test_cable_pulled_and_replaced(daemon, jazz):
     replug(daemon, jazz)
     assert not daemon.client.check(0.5, 0.5, *daemon.fixate(0.5, 0.5, jazz.look_at))["passed"]
     assert daemon.client.status()["doubtful"]
-    daemon.client.anchor(0.2, 0.2, *daemon.fixate(0.2, 0.2, jazz.look_at))
+    daemon.client.anchor(0.4, 0.5, *daemon.fixate(0.4, 0.5, jazz.look_at))
     assert state_on_target(daemon, jazz) == "doubtful"
-    daemon.client.anchor(0.7, 0.2, *daemon.fixate(0.7, 0.2, jazz.look_at))
+    daemon.client.anchor(0.6, 0.5, *daemon.fixate(0.6, 0.5, jazz.look_at))
     assert state_on_target(daemon, jazz) == "ok"
 
 

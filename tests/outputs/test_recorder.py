@@ -158,6 +158,7 @@ def test_a_recording_that_cannot_go_on_for_the_next_person_stays_reported(tmp_pa
 def test_a_stuck_disk_blocks_nothing_and_its_backlog_is_bounded(tmp_path, monkeypatch):
     disk = Disk(monkeypatch)
     disk.responding.clear()
+    monkeypatch.setattr(recorder, "SLOW_S", 0.75)
     monkeypatch.setattr(recorder, "MAX_BACKLOG_BYTES", 50_000)
     daemon = VirtualDaemon(tmp_path)
     daemon.look(0.5, 0.5, 2)

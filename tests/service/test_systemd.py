@@ -105,7 +105,9 @@ def life_as_a_service(folder):
             until(
                 lambda: show("NRestarts") == "1" and show("ActiveState") == "active", "the watchdog"
             )
-            assert daemon.client.status()["restorable"] == mapper
+            status = daemon.client.status()
+            assert (status["mapper"], status["doubtful"]) == (mapper, True)
+            assert status["recording"]
         systemctl("stop")
     assert (show("Result"), show("ExecMainStatus")) == ("success", "0")
 

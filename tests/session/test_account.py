@@ -71,6 +71,19 @@ def test_refused_commands_leave_no_mark(daemon, tmp_path):
     assert sidecar["CalibrationCount"] == 1
 
 
+@pytest.mark.parametrize("cmd", ["target", "next", "finish"])
+def test_a_presenter_cannot_touch_the_collection_that_replaced_its_own(daemon, cmd):
+    daemon.look(0.5, 0.5, 0.1)
+    began = daemon.ask("calibrate")["began"]
+    daemon.look(0.5, 0.5, 0.1)
+    daemon.ask("calibrate")
+    assert "another client" in daemon.send(cmd, x=0.5, y=0.5, began=began)["error"]
+    assert (daemon.ask("status")["collecting"], daemon.ask("report")["targets"]) == (
+        "calibration",
+        [],
+    )
+
+
 def test_only_what_counted_is_in_the_drift_table(daemon):
     daemon.calibrate()
     daemon.ask("validate")

@@ -50,8 +50,9 @@ export class Run {
     try {
       if (run === "check" || run === "anchor") return await this.#lookAtCentre(run);
       await (run === "redo" ? this.#redo() : this.#collectAfresh(run));
+      const began = this.#began;
       this.#began = null;
-      return await this.#conclude("finish", { wait: true, note: this.#note });
+      return await this.#conclude("finish", { wait: true, note: this.#note, began });
     } catch (error) {
       this.#display.clear();
       // If this fails the connection has gone, and the console cancels in its place.
@@ -112,13 +113,13 @@ export class Run {
     this.#hooks.onProgress({ plan: this.#script.plan });
     await this.#leadIn(fixationTarget, CENTRE);
     for (let shown = 0;; shown++) {
-      const { target, left } = await this.#ask("next");
+      const { target, left } = await this.#ask("next", { began: this.#began });
       if (!target) return;
       const [x, y] = target;
       const t = await this.#present(fixationTarget, target);
       this.#hooks.onProgress({ at: target, done: shown / (shown + left) });
       const when = this.#script.pace === "operator" ? await this.#interval(target, t) : { t };
-      await this.#ask("target", { x, y, ...when });
+      await this.#ask("target", { x, y, ...when, began: this.#began });
     }
   }
 
@@ -153,7 +154,7 @@ export class Run {
       this.#display.draw(shape, [x, y]);
       const shownMs = await this.#until(frame());
       if (!scene) {
-        const position = { x, y, t: this.#tracker.time(shownMs), moving: true };
+        const position = { x, y, t: this.#tracker.time(shownMs), moving: true, began: this.#began };
         this.#tracker.request("target", position).catch(this.#stopped.reject);
       }
       const done = Math.floor((PROGRESS_STEPS * index) / points.length) / PROGRESS_STEPS;
