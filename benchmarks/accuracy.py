@@ -1,4 +1,4 @@
-"""The figures of docs/accuracy.md: `auto` and anchors against a plain quadratic.
+"""The figures of docs/methods/accuracy.md: `auto` and anchors against a plain quadratic.
 
     python -m benchmarks.accuracy [DATA_FOLDER]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/pursuit.md: real pursuit, then simulated preparations and paths."""
+"""The figures of docs/methods/pursuit.md: real pursuit, then simulated preparations and paths."""
 
 import argparse
 import json

@@ -17,8 +17,8 @@ from gazed.cli.watch import TOPICS
 from gazed.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: p.relative_to(ROOT).as_posix())
 
 
 def blocks(page, language):
@@ -59,8 +59,9 @@ def test_snippets_run(page, tmp_path):
     for block in blocks(page, "toml"):
         assert tomllib.loads(block)
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    # Snippets that need a daemon are run against one by test_examples.py.
-    scripts = [[sys.executable, "-c", b] for b in blocks(page, "python") if "Client(" not in b]
+    # Snippets that need a daemon or its tables are run against one by test_examples.py.
+    alone = [b for b in blocks(page, "python") if not re.search("Client|read_csv", b)]
+    scripts = [[sys.executable, "-c", b] for b in alone]
     scripts += [["sh", "-ec", b] for b in blocks(page, "sh") if not re.search("make |bench", b)]
     for script in scripts:
         done = subprocess.run(script, cwd=tmp_path, env=env, capture_output=True, text=True)
@@ -68,11 +69,10 @@ def test_snippets_run(page, tmp_path):
 
 
 def test_the_protocol_has_every_command_and_topic():
-    protocol = (ROOT / "docs/protocol.md").read_text()
+    protocol = (ROOT / "docs/reference/protocol.md").read_text()
     assert [name for name in (*COMMANDS, *TOPICS) if f"`{name}`" not in protocol] == []
 
 
 def test_the_readme_lists_every_page():
-    assert [
-        page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
-    ] == []
+    readme = PAGES[0].read_text()
+    assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []

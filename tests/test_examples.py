@@ -1,4 +1,4 @@
-"""The examples, and the code in docs/experiments.md, against a real daemon."""
+"""The examples, and the manual's experiments, against a real daemon."""
 
 import json
 import os
@@ -88,29 +88,52 @@ def test_the_study(daemon, tmp_path):
     assert 0.1 < sum(dwell_s) < 1 and len(study.read_text().splitlines()) < 40
 
 
-def test_the_manual(daemon, capsys, monkeypatch):
-    page = (ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+@pytest.fixture
+def follow(daemon, capsys, monkeypatch):
+    """Runs one Python block of a page, with its pauses cut short, and gives the printed lines."""
     sleep = time.sleep
-    monkeypatch.setattr(time, "sleep", lambda seconds: sleep(min(seconds, 0.4)))
-    for block in blocks:
-        exec(block.replace("tcp://127.0.0.1:5570", daemon.control), {})
-    accepted, sample, applied = capsys.readouterr().out.splitlines()
-    assert (accepted, applied) == ("True", "True")
+
+    def follow(page, index=0, pause_s=0.4):
+        monkeypatch.setattr(time, "sleep", lambda seconds: sleep(min(seconds, pause_s)))
+        blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+        exec(blocks[index].replace("tcp://127.0.0.1:5570", daemon.control), {})
+        return capsys.readouterr().out.splitlines()
+
+    return follow
+
+
+def test_the_readme(follow):
+    (recording,) = follow("README.md", pause_s=0)
+    assert Path(recording).suffix == ".xdf"
+
+
+def test_the_page_on_experiments(follow):
+    accepted, sample = follow("docs/how-to/experiments.md")
+    assert accepted == "True"
     assert sample.startswith("GazeSample(")
 
 
-def test_the_page_on_trials(daemon, capsys, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/trials.md").read_text("utf-8"), re.S)
-    monkeypatch.setattr(time, "sleep", lambda seconds: None)
-    for block in blocks:
-        exec(block.replace("tcp://127.0.0.1:5570", daemon.control), {})
-    recording, crossing = capsys.readouterr().out.splitlines()
-    assert (Path(recording).suffix, crossing) == (".xdf", "enter beyond")
+def test_the_page_on_drift(follow):
+    assert follow("docs/how-to/drift.md") == ["True"]
+
+
+def test_the_tutorial(follow, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (recording,) = follow("docs/tutorial.md")
+    run("-m", "gazed", "export", recording, "--trials", "trials.csv")
+    header, _, *rows = (line.split() for line in follow("docs/tutorial.md", 1))
+    assert header == ["area", "face", "house"]
+    assert [row[0] for row in rows] == ["inverted", "upright"]
+
+
+def test_the_page_on_trials(follow):
+    (recording,) = follow("docs/how-to/trials.md", pause_s=0)
+    assert Path(recording).suffix == ".xdf"
+    assert follow("docs/how-to/trials.md", 1) == ["enter beyond"]
 
 
 def test_each_example_is_listed_and_says_if_it_is_not_run():
-    page = (ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/how-to/experiments.md").read_text(encoding="utf-8")
     for example in filter(Path.is_file, EXAMPLES.iterdir()):
         (row,) = re.findall(rf"^\| `{re.escape(example.name)}` .*", page, re.MULTILINE)
         assert ("Not run" in row) == ("NOT RUN" in example.read_text(encoding="utf-8"))

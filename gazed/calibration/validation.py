@@ -1,4 +1,4 @@
-"""Data quality on known targets. docs/mappers.md gives each figure's formula.
+"""Data quality on known targets. docs/reference/mappers.md defines each figure.
 
 No sample or target is dropped as an outlier: the figures describe the gaze that was published.
 """

@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if not system.HAS_SYSTEMD:
         raise GazedError(
-            "This system has no systemd. To start gazed at log-on, see docs/service.md."
+            "This system has no systemd. To start gazed at log-on, see docs/how-to/service.md."
         )
     folder, output = arguments.folder.resolve(), arguments.output
     if not folder.is_dir():
