@@ -5,13 +5,16 @@ UV ?= uv
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 
-.PHONY: demo test test-versions test-oldest test-newest lint bench psychopy windows install-test lock
+.PHONY: demo test test-long test-versions test-oldest test-newest lint bench psychopy windows install-test lock
 
 demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+
+test-long: $(VENV)/.dev-installed
+	GAZED_SEQUENCES=3000 $(BIN)/pytest -n 2 tests/session/test_machine.py
 
 test-versions: test-oldest test-newest
 

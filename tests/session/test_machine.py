@@ -1,6 +1,6 @@
 """Random sessions against the daemon's core, held to a model that knows only the simulated truth.
 
-`GAZED_SEQUENCES=5000 pytest tests/session/test_machine.py` runs more of them.
+`make test-long` runs thousands of them.
 """
 
 import json
