@@ -1,5 +1,6 @@
 """Keeps every test's LSL traffic on loopback, and apart from other test processes."""
 
+import gc
 import os
 import signal
 import sys
@@ -55,3 +56,8 @@ def _patient_with_the_disk(monkeypatch):
     """In virtual time, any disk is seconds behind."""
     if recorder := sys.modules.get("gazed.outputs.recorder"):
         monkeypatch.setattr(recorder, "SLOW_S", float("inf"))
+
+
+def pytest_collection_finish():
+    """Or the collector walks all that the tests import, and stalls the stand-in trackers."""
+    gc.freeze()

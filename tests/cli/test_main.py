@@ -9,7 +9,7 @@ from tests.rig import Daemon, free_port, gazed
 
 def test_the_demo_calibrates_and_ends():
     done = gazed("demo", "--exit")
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert all(words in done.stdout for words in ("Console: http://", "accepted", "Validation"))
 
 

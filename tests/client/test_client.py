@@ -121,9 +121,7 @@ async def test_the_asyncio_client_answers_each_task_in_its_own_time(daemon):
             pass
 
 
-async def test_a_closed_async_client_leaves_later_sockets_alone(daemon, request):
-    gc.freeze()  # Or each collection walks all that the other tests have imported.
-    request.addfinalizer(gc.unfreeze)
+async def test_a_closed_async_client_leaves_later_sockets_alone(daemon):
     for _ in range(20):
         async with gazed.AsyncClient(daemon.control) as old:
             news = await old.subscribe("marker")
