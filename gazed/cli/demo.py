@@ -100,8 +100,12 @@ def _marker_sender(name: str, tracker: Client) -> Callable[..., object]:
         print(f"{error}\nThe demo sends its commands over ZeroMQ instead.\n")
         return tracker.request
     outlet = lsl.open_outlet(pylsl.StreamInfo(name, "Markers", 1, 0, "string", name))
-    if not outlet.wait_for_consumers(PATIENCE_S):
-        raise GazedError("The daemon did not find the demo's LSL markers. Check the firewall.")
+    # A marker that comes before the clocks are compared is held up, and the eye would be late.
+    deadline = time.monotonic() + PATIENCE_S
+    while not tracker.status()["markers"]["connected"]:
+        if time.monotonic() > deadline:
+            raise GazedError("The daemon did not find the demo's LSL markers. Check the firewall.")
+        time.sleep(0.05)
     return lambda cmd, **keys: outlet.push_sample([json.dumps({"cmd": cmd, **keys})])
 
 

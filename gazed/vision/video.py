@@ -28,6 +28,8 @@ _STRICT = {"err_detect": "explode+crccheck"}
 # This reads an AVI by its index. Otherwise a chunk with a damaged header is skipped uncounted,
 # and every later frame has the time of the one before.
 _BY_INDEX = {"fflags": "+sortdts"}
+# PyAV 18, the last for Python 3.11, decodes a file's title on opening, and may fail at it.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _UNSTATED_RATE_HZ = 25
 _MOST_FAILED_READS = 100
 _LONGEST_GAP_S = 600
@@ -64,9 +66,7 @@ class Video:
         try:
             # An absolute path is never taken for a URL.
             with av.logging.Capture() as complaints:
-                self._file = av.open(
-                    str(path.absolute()), options=_BY_INDEX, metadata_errors="ignore"
-                )
+                self._file = av.open(str(path.absolute()), "r", options=_BY_INDEX, **_ANY_TITLE)
             self._stream = stream = self._file.streams.video[0]
             readable = stream.codec_context is not None and stream.format is not None
         except (av.FFmpegError, IndexError):
