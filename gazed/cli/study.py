@@ -2,16 +2,14 @@
 
 import csv
 import os
-import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
+from gazed import processes
 from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import (
     PAPER_MAPPERS,
@@ -119,9 +117,7 @@ def _run_all(sessions: list[Session], arguments: Namespace) -> list[Trial]:
         for mapper in mappers
     ]
     jobs = min(arguments.jobs or os.cpu_count() or 1, len(tasks))
-    # Ctrl-C reaches the workers too; only this process should answer it.
-    deafen = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
-    pool = ProcessPoolExecutor(jobs, initializer=deafen)
+    pool = processes.pool("study", jobs)
     try:
         futures = [pool.submit(run_trial, *task, arguments.seconds, seed) for task in tasks]
         return [future.result() for future in tqdm(futures, unit=" models", disable=None)]
