@@ -16,13 +16,12 @@ from gazed.mapping.mapper import Mapper, combine
 from gazed.pose import seen_from, to_screen
 from gazed.screen import Screen
 from gazed.session.records import Look
+from gazed.signal.spacing import GAP_PERIODS, usual_period_s
 
 # A target is worth redoing if it is mostly lost, or this much worse than the median target.
 REDO_LOSS = 0.5
 REDO_RATIO = 2.0
 REDO_MARGIN_DEG = 1.0
-# A pause of this many sample periods means that samples never arrived.
-GAP_PERIODS = 2.5
 NAMED_TARGETS = 20
 CLEARING_TARGETS = 3
 """Fewer lie on a line, and say nothing of the rest of the screen."""
@@ -161,10 +160,8 @@ def _at_target(t: Floats, gaze: Floats, target: Floats, screen: Screen) -> dict[
 
 
 def _gaps(t: Floats) -> NDArray[np.bool_]:
-    pauses = np.diff(t)
-    # The upper quartile is the longer step where two eye cameras take turns.
-    period = np.percentile(pauses[pauses > 0], 75) if pauses.any() else np.inf
-    return np.asarray(pauses > GAP_PERIODS * period)
+    steps_s = np.diff(t)
+    return np.asarray(steps_s > GAP_PERIODS * usual_period_s(steps_s, np.inf, least_steps=1))
 
 
 def _mean(values: ArrayLike) -> float | None:

@@ -13,13 +13,13 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.areas import Area
-from gazed.export.quality import SILENCE_PERIODS
 from gazed.export.schedule import Display, Schedule, Trial
 from gazed.export.spells import Spells
 from gazed.session import views
 from gazed.signal.crossings import Crossing, Crossings, Layout
+from gazed.signal.spacing import GAP_PERIODS, usual_period_s
 from gazed.storage.recording import NO_GAZE, Block, Message, Recording
-from gazed.storage.schema import DOUBTFUL
+from gazed.storage.schema import DOUBTFUL, UNCALIBRATED
 
 SETTLING_S = 0.25
 """A fixation that starts later than this after a saccade did not come of it."""
@@ -66,7 +66,7 @@ class Looking:
     def __init__(self, recording: Recording, blocks: Iterable[Block]) -> None:
         self.recording, self.schedule = recording, Schedule(recording)
         self.tallies: defaultdict[tuple[Trial, str], Tally] = defaultdict(Tally)
-        self._seen, self._doubtful = Spells(), Spells()
+        self._calibrated, self._seen, self._doubtful = Spells(), Spells(), Spells()
         self._times = [fact.t for fact, _ in recording.moments]
         self._layout = lru_cache(8)(lambda shown: Layout(shown.areas, recording.screen))
         self._dwell(list(self._cross(self._samples(blocks))))
@@ -81,6 +81,11 @@ class Looking:
         seconds = {trial: trial.end - trial.start for trial in self.schedule.trials}
         lost_s = sum(span_s * (self.data_loss(trial) or 0) for trial, span_s in seconds.items())
         return lost_s / (sum(seconds.values()) or 1)
+
+    def loss_while_calibrated(self) -> float:
+        calibrated_s = self._calibrated.seconds(-math.inf, math.inf)
+        lost_s = max(0.0, calibrated_s - self._seen.seconds(-math.inf, math.inf))
+        return lost_s / (calibrated_s or 1)
 
     def doubtful(self, start: float, end: float) -> float | None:
         """The share of the gaze that there was."""
@@ -105,19 +110,19 @@ class Looking:
         """Rows of t, x and y. A sample stands for the time until the next, unless that is a gap."""
         period_s, held = 1 / self.recording.device["rate_hz"], np.empty((0, 4))
 
-        def note(rows: Floats, ends: Floats) -> None:
-            self._seen.add(rows[:, 0], ends, np.isfinite(rows[:, 1]))
-            self._doubtful.add(rows[:, 0], ends, rows[:, 3] == DOUBTFUL)
+        def note(rows: Floats, following_t: Floats) -> None:
+            t, x, _, state = rows.T
+            ends = np.where(following_t - t > GAP_PERIODS * period_s, t + period_s, following_t)
+            self._calibrated.add(t, following_t, state != UNCALIBRATED)
+            self._seen.add(t, ends, np.isfinite(x))
+            self._doubtful.add(t, ends, state == DOUBTFUL)
 
         for block in blocks:
             new = np.column_stack([block[label] for label in ("t", "x", "y", "state")])
-            rows = np.vstack([held, new := new[new[:, 3] != NO_GAZE]])
-            steps_s, held = np.diff(t := rows[:, 0]), rows[-1:]
-            # A camera often runs below its nominal rate.
-            period_s = float(np.median(steps_s)) if len(steps_s) > 10 else period_s
-            note(
-                rows[:-1], np.where(steps_s > SILENCE_PERIODS * period_s, t[:-1] + period_s, t[1:])
-            )
+            new = new[new[:, 3] != NO_GAZE]
+            rows = np.vstack([held, new])
+            period_s, held = usual_period_s(np.diff(rows[:, 0]), period_s), rows[-1:]
+            note(rows[:-1], rows[1:, 0])
             yield new[:, :3]
         note(held, held[:, 0] + period_s)
 

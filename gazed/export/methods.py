@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean, median
 
 from gazed.export.looking import Looking
-from gazed.export.quality import KINDS, Quality
 from gazed.export.timeline import INFERRED, results, validations, windows
 from gazed.storage.recording import Recording
 
 
-def paragraph(looking: Looking, quality: Quality) -> str:
+def paragraph(looking: Looking) -> str:
     recording = looking.recording
-    return " ".join([*_apparatus(recording), *_calibration(recording), *_data(looking, quality)])
+    return " ".join([*_apparatus(recording), *_calibration(recording), *_data(looking)])
 
 
 def _apparatus(recording: Recording) -> Iterator[str]:
@@ -60,15 +59,12 @@ def _calibration(recording: Recording) -> Iterator[str]:
         yield f"Gaze was {recording.origin}."
 
 
-def _data(looking: Looking, quality: Quality) -> Iterator[str]:
+def _data(looking: Looking) -> Iterator[str]:
     yield "Fixations and saccades were detected with a velocity threshold that adapts to the noise."
     if trials := looking.schedule.trials:
         loss, within = looking.loss_within_trials(), _count(len(trials), "trial")
     else:
-        seconds = dict(zip(KINDS, quality.seconds.sum(axis=0).tolist(), strict=True))
-        lost_s = seconds["lost"] + seconds["blink"] + seconds["no samples"]
-        loss = lost_s / (lost_s + seconds["ok"] + seconds["doubtful"] or 1)
-        within = "the calibrated part of the recording"
+        loss, within = looking.loss_while_calibrated(), "the calibrated part of the recording"
     yield f"Within {within}, {loss:.1%} of the data was lost, blinks included."
     if bounds := list(filter(None, (looking.bound_deg(t.counts_from, t.end) for t in trials))):
         yield (

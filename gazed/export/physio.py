@@ -43,7 +43,9 @@ class Physio:
             self._period_s = usual_s if usual_s > 0 else self._period_s
             self.first_t = self._last_t = float(t[0])
         position = np.column_stack([block[label][gaze] for label in self._position])
-        self._late_gaze(block, own, position)
+        # With tags, a mapper alone does not give a place on the screen.
+        if not self._recording.device.get("plane_mm"):
+            self._late_gaze(block, own, position)
         x, y = position.T
         width, height = self._recording.screen.size_px
         pupil = [block[label][own] for label in self._pupil]

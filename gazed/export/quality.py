@@ -8,12 +8,11 @@ import numpy as np
 from gazed.angles import Floats, error_deg, to_deg
 from gazed.export.cutter import Cutter
 from gazed.export.timeline import INFERRED, windows
+from gazed.signal.spacing import GAP_PERIODS, usual_period_s
 from gazed.storage.recording import NO_GAZE, Block, Recording
 from gazed.storage.schema import STATES
 
 KINDS = (*STATES, "no samples")
-SILENCE_PERIODS = 2.5
-"""A longer wait for a sample is a gap. A shorter one is jitter."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,8 @@ def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
             continue
         note(cutter.add(rows[:, :3]))
         steps_s, last = np.diff(rows[:, 0], prepend=last), rows[-1, 0]
-        silent = steps_s > SILENCE_PERIODS * period_s
+        period_s = usual_period_s(steps_s, period_s)
+        silent = steps_s > GAP_PERIODS * period_s
         gaps += int(silent.sum())
         second = (rows[:, 0] - start).clip(0).astype(int)
         if second.max() >= len(spent):
@@ -79,5 +79,5 @@ def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
     seconds[: len(spent)] = spent[: len(seconds)]
     # A sample's interval may straddle two seconds, so a whole second can be a period short.
     missing_s = np.minimum(duration_s - np.arange(len(seconds)), 1) - seconds.sum(axis=1)
-    seconds[:, -1] = missing_s * (missing_s > (SILENCE_PERIODS - 1) * period_s)
+    seconds[:, -1] = missing_s * (missing_s > (GAP_PERIODS - 1) * period_s)
     return Quality(float(start), duration_s, seconds, gaps, sorted(offsets, key=lambda o: o.t))

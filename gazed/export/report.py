@@ -52,7 +52,7 @@ def write_report(looking: Looking, blocks: Iterable[Block], path: Path) -> None:
         *(f'<p class="warning">{escape(warning)}</p>' for warning in recording.warnings),
         fact_table(_summary(recording, quality)),
         "<h2>For a methods section</h2>",
-        f"<p>{escape(paragraph(looking, quality))}</p>",
+        f"<p>{escape(paragraph(looking))}</p>",
         "<h2>Calibration</h2>",
         _passes(recording, quality, results(recording), _fit),
         "<h2>Validation</h2>",

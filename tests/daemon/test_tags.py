@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gzip
 import json
 from dataclasses import asdict
 from importlib import import_module
@@ -17,9 +18,12 @@ from gazed.calibration.paths import path
 from gazed.config import config_from
 from gazed.daemon.core import Core
 from gazed.errors import GazedError
+from gazed.export.timeline import INFERRED, windows
 from gazed.lens import Lens
 from gazed.refit.recording import Refitted
-from tests.recordings import load_streams
+from gazed.samples import Sample
+from gazed.storage.recording import Recording
+from tests.recordings import load_streams, read_csv
 from tests.rig import GRID, PATIENCE_S, SCREEN, Daemon, until
 from tests.standins import PupilCapture
 from tests.virtual import CROSS, Subscriber, VirtualDaemon
@@ -125,6 +129,50 @@ def test_anchor_areas_mend_drift_live_and_in_the_refit(daemon):
     assert miss_deg(daemon, seconds=0.5) < 0.3
     (block,) = Refitted(daemon.finish()).blocks()
     assert error_deg(DISPLAY, [np.median(block[axis][-50:]) for axis in "xy"], (0.3, 0.7)) < 0.3
+
+
+def test_anchor_areas_are_told_apart_from_where_the_head_has_gone(tmp_path):
+    daemon, dots = WornDaemon(tmp_path, eyes=["right", "left"]), GRID[::2]
+    assert collect(daemon)["accepted"]
+    daemon.head = lambda t: view(-8 + 5 * np.sin(3 * t), 3, 6, right=-70, back=680)
+    daemon.shift += (0.015, -0.015)
+    assert miss_deg(daemon, seconds=0.2) > 1
+    areas = [{"name": str(at), "circle": [*at, 0.7], "anchor": True} for at in dots]
+    looked = []
+    for number in range(3):
+        daemon.ask("trial", id=number, areas=areas)
+        for dot in dots:
+            looked.append((daemon.t, dot))
+            daemon.look(*dot, 0.4)
+    daemon.ask("end_trial")
+    assert miss_deg(daemon, seconds=0.5) < 0.3
+
+    guesses = [w.look for w in windows(Recording(daemon.finish())) if w.purpose == INFERRED]
+    assert len(guesses) >= len(dots)
+    for look in guesses:
+        assert (look.x, look.y) == max(each for each in looked if each[0] < look.end - 0.1)[1]
+    for number, options in enumerate([(), ("--refit",)]):
+        run("export", daemon.path, "--trials", table := tmp_path / f"{number}.csv", *options)
+        last = [float(row["dwell_s"]) for row in read_csv(table) if row["trial"] == "2"]
+        assert last == pytest.approx([0.4] * len(dots), abs=0.05)
+
+
+def test_bids_gives_a_late_reading_no_position_that_ignores_the_head(tmp_path):
+    daemon = WornDaemon(tmp_path, eyes=["right", "left"])
+    assert collect(daemon)["accepted"]
+    daemon.head = lambda _: view(yaw=10)
+    daemon.look(0.3, 0.7, 0.5)
+    daemon.finish()
+    daemon.ask("record")
+    for _ in range(10):
+        daemon.look(0.3, 0.7, 0.1)
+        eye = tuple(daemon.core.hub.pipeline.history.between(daemon.t - 0.05, daemon.t).eye[-1])
+        daemon.core.hub.samples([Sample(daemon.t - s, eye, eye_index=1) for s in (0.004, 0.002)])
+    run("export", daemon.finish(), "--bids", tmp_path / "bids")
+    with gzip.open(next(tmp_path.glob("bids/**/*eye2_physio.tsv.gz"))) as file:
+        gaze = np.genfromtxt(file)[:, 1:3] / DISPLAY.size_px
+    assert np.isfinite(gaze[:, 0]).sum() >= 100
+    assert np.nanmax(error_deg(DISPLAY, gaze, (0.3, 0.7))) < 0.5
 
 
 def test_a_fixation_stays_one_and_in_its_area_while_the_head_turns(daemon):

@@ -10,6 +10,7 @@ from gazed import columns
 from gazed.calibration import paths
 from gazed.cli.main import main
 from gazed.lsl import now
+from gazed.samples import Sample
 from gazed.sources.replay.recording import Driver, RecordingSettings
 from tests.virtual import CROSS, VirtualDaemon
 
@@ -19,8 +20,8 @@ RIGHT = {"name": "$\\right$ <b>", "polygon": [[0.7, 0.2], [0.95, 0.5], [0.7, 0.8
 ID = '@a,"b"\n'
 
 
-def start(folder):
-    daemon = VirtualDaemon(folder)
+def start(folder, **source):
+    daemon = VirtualDaemon(folder, **source)
     daemon.look(0.5, 0.5, 0.1)
     daemon.ask("calibrate")
     for x, y in [*CROSS, (0.1, 0.1), (0.9, 0.9), (0.1, 0.9), (0.9, 0.1)]:
@@ -192,6 +193,40 @@ def test_a_trial_that_a_file_has_only_a_part_of_is_cut(tmp_path, export):
     wanted = np.array([[1, 1.5, 2.5, 0.4, 0], [2, 0.3, 0.3, 0, 1], [1, np.nan, 0.3, 1, 1]])
     assert rows[keys].to_numpy() == near(wanted, 0.04)
     assert list(rows.participant) == ["p01", "p01", "p02"] and rows.correct[0] == 1
+
+
+@pytest.mark.parametrize(
+    "steps_s",
+    [[0.009, 0.001] * 300, [0.03] * 100],
+    ids=["two cameras that are nearly in step", "a camera at a third of its rate"],
+)
+def test_the_wait_between_two_usual_samples_is_no_loss(tmp_path, export, steps_s):
+    daemon = start(tmp_path, eyes=["right", "left"])
+    daemon.finish()
+    daemon.ask("record")
+    daemon.ask("trial", id=1, areas=[LEFT])
+    for number, step_s in enumerate(steps_s):
+        daemon.t += step_s
+        daemon.core.hub.samples([Sample(daemon.t, (200, 500, 1200, 1500), eye_index=number % 2)])
+    daemon.ask("end_trial")
+    path = daemon.finish()
+    (row,) = export(path, "--trials").itertuples()
+    assert [row.dwell_s, row.data_loss] == near([3, 0], 0.04)
+    page = export(path, "--report", read=lambda path: path.read_text("utf-8"))
+    assert "Gaps in the samples: 0." in page and "<td>no samples" not in page
+
+
+def test_the_methods_count_no_loss_from_before_the_calibration(tmp_path, export):
+    daemon = VirtualDaemon(tmp_path)
+    daemon.look(0.5, 0.5, 1)
+    daemon.t += 30
+    daemon.calibrate()
+    for _ in range(2):
+        daemon.t += 0.5
+        daemon.look(0.5, 0.5, 1.5)
+    daemon.look(0.5, 0.5, 6)
+    page = export(daemon.finish(), "--report", read=lambda path: path.read_text("utf-8"))
+    assert "the calibrated part of the recording, 5.3% of the data was lost" in page
 
 
 def test_a_replay_has_the_same_trials_and_crossings(daemon, tmp_path):
