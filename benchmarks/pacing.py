@@ -15,9 +15,9 @@ from scipy.stats import gmean
 
 from benchmarks.mappers import DEVICES
 from gazed.calibration.collection import WINDOW_MS, Collection
-from gazed.calibration.data import find_fixations
 from gazed.calibration.fit import calibrate
 from gazed.calibration.pacing import Settling
+from gazed.calibration.rows import find_fixations
 from gazed.calibration.validation import validate
 from gazed.cli.offline import SCREEN_FILE, read_screen
 from gazed.daemon.collector import GLANCE_S

@@ -16,7 +16,8 @@ import msgspec
 import numpy as np
 
 from gazed.angles import Floats
-from gazed.calibration.data import find_fixations, gather
+from gazed.calibration.data import gather
+from gazed.calibration.rows import find_fixations
 from gazed.mapping.prior import PARTS, UNKNOWN_TRACKER, Prior
 from gazed.mapping.response import Posterior
 from gazed.screen import Screen

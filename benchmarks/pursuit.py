@@ -11,11 +11,11 @@ from scipy.stats import gmean
 
 from benchmarks.pursuers import SCREEN, TRACKERS, Session, Tracker, session
 from gazed.angles import Floats, error_deg
-from gazed.calibration.data import find_fixations
 from gazed.calibration.fit import calibrate
 from gazed.calibration.paths import PATHS
 from gazed.calibration.pursuit import smoothed
 from gazed.calibration.pursuit.coverage import monomials
+from gazed.calibration.rows import find_fixations
 from gazed.screen import Screen
 from gazed.storage.table import read_table
 

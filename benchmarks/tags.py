@@ -14,7 +14,7 @@ from gazed.lens import Lens
 from gazed.pose import project
 from gazed.screen import Screen
 from gazed.vision.apriltags import TagFinder
-from gazed.vision.head import HeadTracker
+from gazed.vision.head_tracker import HeadTracker
 from tests import scenes, worn
 
 FRAMES = 60

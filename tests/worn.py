@@ -11,7 +11,7 @@ from gazed.samples import Sample
 from gazed.screen import Screen
 from gazed.tags import Tag, layout_of
 from gazed.vision.apriltags import pattern
-from gazed.vision.head import HeadTracker
+from gazed.vision.head_tracker import HeadTracker
 from tests.rig import SCREEN
 from tests.virtual import VirtualDaemon
 

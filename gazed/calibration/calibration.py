@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from gazed.angles import Floats, error_deg
 from gazed.bound import Bound
-from gazed.calibration.data import ROWS_PER_FIXATION, checked
+from gazed.calibration.data import ROWS_PER_FIXATION
 from gazed.calibration.drift import Track, Verdict
 from gazed.calibration.gate import Report
 from gazed.calibration.head import held_still, split_poses, usual_pose
 from gazed.calibration.hindsight import Guessed, Hindsight, Timeline
 from gazed.calibration.inference import CANDIDATES, Glance, Glances, Place, checked_places, infer
+from gazed.calibration.rows import checked
 from gazed.calibration.uncertainty import joined, knot
 from gazed.errors import GazedError
 from gazed.mapping.fixations import Fixation, median, pair, settle

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gazed.angles import Floats
 from gazed.calibration.collection import WINDOW_MS, check_window
-from gazed.calibration.data import STEP_S, find_fixations
+from gazed.calibration.rows import STEP_S, find_fixations
 from gazed.errors import GazedError
 
 SLOWEST_PERIOD_S = 0.25

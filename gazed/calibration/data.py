@@ -4,42 +4,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.angles import Floats, as_floats, error_deg
+from gazed.angles import Floats, error_deg
 from gazed.calibration.head import held_still, pursued, split_poses, usual_pose
 from gazed.calibration.pursuit import Pursuit
 from gazed.calibration.reflections import choose_lamps
+from gazed.calibration.rows import FAR_OFF, checked, find_fixations
 from gazed.errors import GazedError
 from gazed.mapping.auto import fit_fixations
-from gazed.mapping.fixations import Fixation, gap_s, median, pair, summarise
+from gazed.mapping.fixations import Fixation, median, pair, summarise
 from gazed.mapping.mapper import Pair, normalise, split_eyes
 from gazed.mapping.model import Points, evenly
 from gazed.mapping.prior import UNKNOWN_TRACKER
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
-from gazed.samples import MAX_VALUE, SIGNAL_LAYOUTS
+from gazed.samples import MAX_VALUE
 from gazed.screen import POSITION_RANGE, Screen
 
-MAX_SAMPLES = 5_000_000
 ENOUGH_FIXATIONS = 5
-MAX_FIXATIONS = 200
-MAX_TARGET_OFFSET = 3.0
 ROWS_PER_FIXATION = 150
-
-# A moving target stays for less than STEP_S at each position, then moves by under STEP screens.
-STEP_S = 0.15
-STEP = 0.1
-_PATH_S = 1.0
-# A still marker's detected position stays within this many screens. _CELLS outvote a false one.
-_JITTER = 0.04
-_CELL_S, _CELLS = 0.02, 11
-
-_FAR_OFF = (
-    "The target {} is far off the screen. Give targets as fractions of the screen, from 0 to 1 "
-    "with the origin at the top left, not as pixels or degrees."
-)
 
 
 @dataclass(frozen=True)
@@ -77,101 +61,6 @@ class Data:
     """With which the eyes' points were corrected."""
 
 
-def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats, Floats]:
-    """The rows that have a time and a target, in order of time and `steadied`.
-
-    Anything not finite is NaN. A target may be followed by a pose: see `head.py`.
-    """
-    t, eye, (target, poses) = as_floats(t, "t"), as_floats(eye, "eye"), split_poses(target)
-    shapes = [(t.size, width) for width in SIGNAL_LAYOUTS]
-    if t.ndim != 1 or eye.shape not in shapes or target.shape != (t.size, 2):
-        raise GazedError(
-            "t, eye and target must have the shapes (n,), (n, 2 or 4) and (n, 2), "
-            f"not {t.shape}, {eye.shape} and {target.shape}."
-        )
-    if len(t) > MAX_SAMPLES:
-        raise GazedError(
-            f"{len(t)} samples are over the limit of {MAX_SAMPLES}. "
-            "Pass only the samples within the targets' windows."
-        )
-    if len(t) and not (abs(t) < MAX_VALUE).any():
-        raise GazedError(f"t starts at {t[0]:g}. Give it in seconds.")
-    rows = np.flatnonzero(abs(t) < MAX_VALUE)
-    rows = rows[np.argsort(t[rows], kind="stable")]
-    target = steadied(t[rows], target[rows])
-    shown = np.isfinite(target).all(axis=1)
-    rows, target = rows[shown], target[shown]
-    t, eye = t[rows], eye[rows]
-    if (np.diff(rows) < 0).any():
-        _refuse_overlap(t, target)
-    if (far := (abs(target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
-        raise GazedError(_FAR_OFF.format(target[far][0].tolist()))
-    return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), np.hstack([target, poses[rows]])
-
-
-def steadied(t: Floats, target: Floats) -> Floats:
-    """The targets, with each still one whose detected position jitters put at its median.
-
-    That goes for its missed and false detections too. Exact targets and paths stay as they are.
-    """
-    target, shown = target.copy(), np.flatnonzero((abs(target) < MAX_VALUE).all(axis=1))
-    changes = shown[1:][np.diff(target[shown], axis=0).any(axis=1)]
-    if not (np.diff(t[changes]) < 2 * STEP_S).any():
-        return target
-    cells = np.flatnonzero(np.diff(t[shown] // _CELL_S, prepend=-np.inf))
-    padded = np.pad(target[shown[cells]], [(_CELLS // 2,) * 2, (0, 0)], "edge")
-    course = np.median(sliding_window_view(padded, _CELLS, axis=0), axis=2)
-    jumps = abs(np.diff(course, axis=0)).max(axis=1) > _JITTER
-    cuts = 1 + np.flatnonzero(jumps | (np.diff(t[shown[cells]]) > gap_s(t[shown])))
-    brief, jitters = np.zeros(len(t), bool), False
-    for rows, places in zip(np.split(shown, cells[cuts]), np.split(course, cuts), strict=True):
-        lasted_s = t[rows[-1]] - t[rows[0]]
-        brief[rows] = lasted_s < STEP_S
-        if lasted_s < STEP_S or np.ptp(places, axis=0).max() > _JITTER:
-            continue
-        middle = median(target[rows])
-        near = rows[abs(target[rows] - middle).max(axis=1) <= _JITTER]
-        if np.diff(target[near], axis=0).any(axis=1).sum() > 1 + lasted_s / (2 * STEP_S):
-            target[rows] = np.nan  # a cell at either end may hold rows of the next target
-            target[near[0] : near[-1] + 1] = middle
-            jitters = True
-    target[brief & jitters] = np.nan  # false detections between two showings
-    return target
-
-
-def _refuse_overlap(t: Floats, target: Floats) -> None:
-    """Sorting interleaves two windows that overlap, and each row would then pass for a target."""
-    there_and_back = (target[:-2] != target[1:-1]).any(axis=1) & (target[:-2] == target[2:]).all(1)
-    if len(rows := np.flatnonzero(there_and_back[:-1] & there_and_back[1:])):
-        raise GazedError(
-            f"The targets {target[rows[0]].tolist()} and {target[rows[0] + 1].tolist()} overlap in "
-            f"time at {t[rows[0]]:.3f} s. Give each sample one target, and check that t runs on "
-            "across targets."
-        )
-
-
-def find_fixations(t: Floats, target: Floats) -> tuple[list[slice], NDArray[np.bool_]]:
-    """The rows of each showing of a still target, and a mask of the rows where it moves."""
-    if not len(t):
-        return [], np.zeros(0, bool)
-    pause, step = np.diff(t), np.hypot(*np.diff(target, axis=0).T)
-    cuts = np.flatnonzero((step > 0) | (pause > gap_s(t)))
-    starts, ends = np.r_[0, cuts + 1], np.r_[cuts + 1, len(t)]
-    glides = (step[cuts] < STEP) & (pause[cuts] < 2 * STEP_S)
-    brief, onsets = t[ends - 1] - t[starts] < STEP_S, t[starts]
-    gliding = np.r_[-np.inf, onsets[brief & (np.r_[glides, False] | np.r_[False, glides])], np.inf]
-    # A brief showing amid a path is a false detection of the marker, which pursuit weeds out.
-    after = np.searchsorted(gliding, onsets)
-    moves = brief & (np.minimum(onsets - gliding[after - 1], gliding[after] - onsets) < _PATH_S)
-    if (count := int((~moves).sum())) > MAX_FIXATIONS:
-        raise GazedError(
-            f"{count} targets are over the limit of {MAX_FIXATIONS}. "
-            "Calibrate on fewer, and hand over the rest as anchors. If there are not so many, "
-            "check that t is in seconds and runs on across targets."
-        )
-    return list(map(slice, starts[~moves], ends[~moves])), np.repeat(moves, ends - starts)
-
-
 def gather(
     t: ArrayLike,
     eye: ArrayLike,
@@ -207,7 +96,7 @@ def _gather(
     fixations, moves = find_fixations(t, target)
     low, high = POSITION_RANGE
     if not moves.any() and len(off := target[((target < low) | (target > high)).any(axis=1)]):
-        raise GazedError(_FAR_OFF.format(off[0].tolist()))
+        raise GazedError(FAR_OFF.format(off[0].tolist()))
     numbers: dict[tuple[float, ...], int] = {}
     places, (eye, target) = target, held_still(t, eye, target, poses, fixations, screen)
     parts = [(t[:0], eye[:0], target[:0], np.zeros(0, np.intp))]

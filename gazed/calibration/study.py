@@ -14,9 +14,10 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from gazed.angles import Floats
-from gazed.calibration.data import checked, find_fixations, gather
+from gazed.calibration.data import gather
 from gazed.calibration.fit import DeviceLike, fit_mapper
 from gazed.calibration.layouts import FAMILIES, SIZES, layout
+from gazed.calibration.rows import checked, find_fixations
 from gazed.calibration.validation import sample_errors
 from gazed.errors import GazedError
 from gazed.screen import Screen

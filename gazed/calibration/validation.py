@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats, error_deg, to_deg
-from gazed.calibration.data import checked, find_fixations
 from gazed.calibration.head import split_poses
+from gazed.calibration.rows import checked, find_fixations
 from gazed.mapping.mapper import Mapper, combine
 from gazed.pose import seen_from, to_screen
 from gazed.screen import Screen

@@ -24,8 +24,9 @@ from gazed.cli.report import describe_result, describe_validation, figure
 from gazed.errors import GazedError
 from gazed.mapping.model import evenly
 from gazed.pose import to_screen
-from gazed.storage.calibrations import make_private_folder, save_calibration
+from gazed.storage.calibrations import save_calibration
 from gazed.storage.kinds import require_kind
+from gazed.storage.private import make_private_folder
 from gazed.storage.table import Table
 
 PLOTTED_SAMPLES = 5000

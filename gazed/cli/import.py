@@ -95,7 +95,7 @@ def _open(arguments: Namespace) -> Source:
         )
     # Each reader has libraries of its own to load.
     if is_footage:
-        from gazed.importing.footage import open_films
+        from gazed.importing.films import open_films
 
         lab = required(lab, path, "webcam")
         stated = arguments.config and "rate_hz" in read_toml(arguments.config)["source"]

@@ -12,8 +12,8 @@ import numpy as np
 
 from gazed.calibration.collection import WINDOW_MS
 from gazed.calibration.cutting import cut_windows
-from gazed.calibration.data import checked
 from gazed.calibration.fit import Calibration, read_device
+from gazed.calibration.rows import checked
 from gazed.calibration.study import Samples
 from gazed.config import CalibrationSettings, Config, ScreenSettings, load_config
 from gazed.errors import GazedError

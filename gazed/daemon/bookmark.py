@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 
 from gazed.session.state import Session
-from gazed.storage.calibrations import Tracker, make_private_folder, write_privately
+from gazed.storage.calibrations import Tracker
+from gazed.storage.private import make_private_folder, write_privately
 
 CRASH_S = 60.0
 """A daemon that starts this soon after the last one's final sign of life carries on from it."""

@@ -22,6 +22,7 @@ from gazed.errors import GazedError
 from gazed.mapping.mapper import Mapper
 from gazed.session.records import Body, Effect, Guess, Look, MapperRecord
 from gazed.storage import calibrations
+from gazed.storage.private import make_private_folder, write_new
 from gazed.storage.table import read_table, write_table
 
 
@@ -127,7 +128,7 @@ def load_samples(lab: Lab, name: str) -> Rows:
 
 def keep_samples(lab: Lab, name: str, rows: Rows, phase: str) -> None:
     with _storing(path := calibrations.calibration_path(lab.storage, name, ".csv")):
-        calibrations.write_new(path, b"")
+        write_new(path, b"")
         try:
             write_table(path, *rows, phase)
         except OSError:
@@ -176,7 +177,7 @@ def _keep(lab: Lab, record: MapperRecord, calibration: Calibration) -> Made:
 @contextmanager
 def _storing(path: Path) -> Iterator[None]:
     try:
-        calibrations.make_private_folder(path.parent)
+        make_private_folder(path.parent)
         yield
     except OSError as error:
         raise GazedError(

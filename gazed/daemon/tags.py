@@ -21,7 +21,7 @@ from gazed.signal.stage import STALE_S
 from gazed.storage.located import load_located, save_located
 from gazed.tags import Corners, Layout, Tag, layout_of
 from gazed.vision.apriltags import pattern
-from gazed.vision.head import Sighting
+from gazed.vision.head_tracker import Sighting
 
 RETRY_S = 1.0
 STARTING_S = 3.0

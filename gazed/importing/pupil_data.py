@@ -119,7 +119,7 @@ def eye_videos(folder: Path, eye: str) -> list[Path]:
 def found_again(folder: Path, settings: SourceSettings, notes: list[str]) -> Pupils:
     """In Pupil's own units, so that a calibration from before the recording still serves."""
     from gazed.importing.detection import Detectors, detectors
-    from gazed.importing.footage import Film
+    from gazed.importing.films import Film
     from gazed.sources.camera.webcam import Settings
 
     camera = cast(Settings, settings_for("webcam", None))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gazed.calibration.cutting import cut_windows
-from gazed.calibration.data import checked
+from gazed.calibration.rows import checked
 from gazed.config import Config
 from gazed.importing.source import Samples, Source, general
 from gazed.sources.replay.cues import table_cues

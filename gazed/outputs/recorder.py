@@ -18,7 +18,7 @@ from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, mes
 from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
 from gazed.storage import xdf
-from gazed.storage.calibrations import make_private_folder, write_new
+from gazed.storage.private import make_private_folder, write_new
 from gazed.storage.schema import Setup, sealed
 from gazed.storage.xdf import Tag
 

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from gazed import system
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings, device_facts
 from gazed.session.records import Body, Flaw, MapperRecord, Person
+from gazed.storage.private import write_new, write_privately
 
 FORMAT = "gazed-calibration"
 FORMAT_VERSION = 1
@@ -84,24 +84,6 @@ def save_validation(path: Path, figures: Body) -> None:
     write_privately(path.with_suffix(VALIDATION_SUFFIX), msgspec.json.encode(figures))
 
 
-def write_new(path: Path, content: bytes) -> None:
-    """A file that did not exist and that only this user can read, whole or not at all."""
-    system.create_private_file(path)
-    try:
-        path.write_bytes(content)
-    except OSError:
-        path.unlink()
-        raise
-
-
-def write_privately(path: Path, content: bytes) -> None:
-    """Replace a file, whole or not at all."""
-    draft = path.with_name(f"{path.name}.new")
-    draft.unlink(missing_ok=True)
-    write_new(draft, content)
-    draft.replace(path)
-
-
 def new_id() -> str:
     return time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(3)
 
@@ -113,11 +95,6 @@ def calibration_path(storage: Path, mapper_id: str, suffix: str = ".json") -> Pa
             "file in the storage folder's `calibrations`."
         )
     return storage / "calibrations" / (mapper_id + suffix)
-
-
-def make_private_folder(folder: Path) -> None:
-    for level in (folder.parent, folder):
-        system.create_private_folder(level)
 
 
 def save_calibration(path: Path, calibration: dict[str, Any], **facts: object) -> None:

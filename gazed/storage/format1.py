@@ -69,13 +69,8 @@ def with_scene(setup: Setup, header: Element) -> Setup:
 
 
 def migrate(
-    messages: list[Body],
-    participant: Body,
-    setup: Setup,
-    raw: Iterable[dict[str, Floats]],
-    lost_t: set[float],
+    messages: list[Body], participant: Body, setup: Setup, raw: Iterable[dict[str, Floats]]
 ) -> list[facts.Fact]:
-    """The times of messages that make no sense are added to `lost_t`."""
     reader = _Reader(setup)
     if any(participant.values()):
         reader.read(0.0, {"topic": "command", "cmd": "participant", "t": 0.0} | participant)

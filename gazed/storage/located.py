@@ -6,7 +6,7 @@ import msgspec
 
 from gazed.errors import GazedError
 from gazed.screen import Screen
-from gazed.storage.calibrations import make_private_folder, write_privately
+from gazed.storage.private import make_private_folder, write_privately
 from gazed.tags import Layout
 
 

@@ -138,7 +138,7 @@ class Recording:
             from gazed.storage.format1 import migrate
 
             messages = self._with_greetings(b"")
-            return migrate(messages, self.participant, self.setup, self.stream("raw"), self._lost_t)
+            return migrate(messages, self.participant, self.setup, self.stream("raw"))
         found = []
         for message in self._with_greetings(b'"session.'):
             try:

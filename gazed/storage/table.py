@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats
-from gazed.calibration.data import steadied
+from gazed.calibration.rows import steadied
 from gazed.errors import GazedError, suggest
 from gazed.pose import POSE_CHANNELS
 from gazed.samples import (

@@ -3,9 +3,9 @@ import pytest
 
 from gazed import calibrate
 from gazed.calibration.cutting import cut_windows
-from gazed.calibration.data import steadied
 from gazed.calibration.layouts import layout
 from gazed.calibration.paths import PATHS, path
+from gazed.calibration.rows import steadied
 from gazed.calibration.validation import validate
 from gazed.errors import GazedError
 from tests.sessions import NINE, SCREEN, fixate

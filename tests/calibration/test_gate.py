@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gazed import Calibration, GazedError, calibrate
-from gazed.calibration.data import MAX_FIXATIONS, MAX_SAMPLES
+from gazed.calibration.rows import MAX_FIXATIONS, MAX_SAMPLES
 from tests.sessions import FIVE, NINE, SCREEN, THIRTEEN, curved, error_of, eyeball, fixate, grid
 
 KINDS = ["auto", "quadratic"]

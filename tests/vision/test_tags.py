@@ -6,7 +6,7 @@ import pytest
 
 from gazed.cli import marker
 from gazed.vision.apriltags import TagFinder
-from gazed.vision.head import MISPLACED, TOO_SMALL, UNSEEN, HeadTracker
+from gazed.vision.head_tracker import MISPLACED, TOO_SMALL, UNSEEN, HeadTracker
 from tests.worn import DISPLAY, LAYOUT, LENSES, directions, miss_deg, render, view
 
 PLACES = np.array([(0.1, 0.1), (0.9, 0.1), (0.5, 0.5), (0.1, 0.9), (0.9, 0.9)])

@@ -20,7 +20,7 @@ from gazed.sources.pupil.link import follow
 from gazed.tags import Layout
 from gazed.vision.apriltags import TagFinder
 from gazed.vision.finger import find_finger
-from gazed.vision.head import HeadTracker, Sighting
+from gazed.vision.head_tracker import HeadTracker, Sighting
 from gazed.vision.marker import MarkerTracker
 from gazed.vision.video import Colours, JpegDecoder
 

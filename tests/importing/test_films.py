@@ -7,7 +7,7 @@ import pytest
 
 from gazed.errors import GazedError
 from gazed.importing import detection
-from gazed.importing.footage import read_timestamps
+from gazed.importing.films import read_timestamps
 from tests.imports import configure, imported, miss, write_targets
 from tests.rig import GRID
 from tests.scenes import write_video
