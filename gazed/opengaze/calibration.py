@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +16,8 @@ from gazed.screen import Screen
 from gazed.session.records import SAME_PLACE
 
 Place: TypeAlias = tuple[float, float]
+
+AFTER_REFUSAL = "These are the targets of a refused calibration."
 
 log = logging.getLogger("gazed")
 
@@ -36,30 +38,46 @@ Tell: TypeAlias = Callable[[str, int, Place], None]
 
 async def calibrate(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -> Body | None:
     """The daemon's result, or None if it came to none."""
+    result: Body | None = None
+    shown: list[Body] = []
+
+    async def present(began: float) -> None:
+        onset = start
+        for number, (x, y) in enumerate(plan.places, 1):
+            end = onset + plan.delay_s + plan.timeout_s
+            # A client's display runs late, and may show the target only after the delay. So the
+            # first half of its stay is left out.
+            shown.append({"x": x, "y": y, "start": end - plan.timeout_s / 2, "end": end})
+            tell("CALIB_START_PT", number, (x, y))
+            await daemon.request("target", t=onset, began=began, **shown[-1])
+            await asyncio.sleep(end - daemon.now())
+            tell("CALIB_RESULT_PT", number, (x, y))
+            onset = end
+
+    async def repeat(began: float) -> None:
+        for target in shown:
+            await daemon.request("target", began=began, **target)
+
     try:
-        began = (await daemon.calibrate())["began"]
-        try:
-            await _present(daemon, began, plan, start, tell)
-            return await daemon.request("finish", wait=True, began=began)
-        except BaseException:
-            await daemon.request("cancel", began=began)
-            raise
+        result = await _collect(daemon, "calibrate", present)
+        # The protocol announces no person, so the mapper that stays in use may be the last one's.
+        if not result["accepted"] and (await daemon.status())["mapper"]:
+            await _collect(daemon, "validate", repeat, note=AFTER_REFUSAL)
     except GazedError as error:
         log.warning("An Open Gaze calibration failed. %s", error)
-        return None
+    return result
 
 
-async def _present(daemon: AsyncClient, began: float, plan: Plan, start: float, tell: Tell) -> None:
-    for number, (x, y) in enumerate(plan.places, 1):
-        end = start + plan.delay_s + plan.timeout_s
-        # A client's display runs late, and may show the target only after the delay. So the first
-        # half of its stay is left out.
-        fixated = {"start": end - plan.timeout_s / 2, "end": end}
-        tell("CALIB_START_PT", number, (x, y))
-        await daemon.request("target", x=x, y=y, t=start, began=began, **fixated)
-        await asyncio.sleep(end - daemon.now())
-        tell("CALIB_RESULT_PT", number, (x, y))
-        start = end
+async def _collect(
+    daemon: AsyncClient, cmd: str, send_targets: Callable[[float], Awaitable[None]], **keys: str
+) -> Body:
+    began = (await daemon.request(cmd))["began"]
+    try:
+        await send_targets(began)
+        return await daemon.request("finish", wait=True, began=began, **keys)
+    except BaseException:
+        await daemon.request("cancel", began=began)
+        raise
 
 
 def result_fields(result: Body | None, places: Sequence[Place], eyes: Sequence[str]) -> Fields:

@@ -83,6 +83,27 @@ def test_pygaze_hears_of_a_refusal_and_can_start_again(lab, tmp_path):
     assert "cannot be shown" in lab.log
 
 
+@pytest.mark.parametrize(("off", "valid"), [(0, "1"), (0.2, "0")], ids=["own", "another's"])
+def test_after_a_refusal_the_earlier_mapper_gives_gaze_only_if_it_fits(lab, off, valid):
+    lab.client.calibrate()
+    for x, y in GRID[::2]:
+        start, end = lab.fixate(x + off, y, seconds=0.1)
+        lab.client.target(x, y, start=start, end=end)
+    assert lab.client.finish()["accepted"]
+    with Bare(lab.port) as client:
+        client.ask("SET", "CALIBRATE_TIMEOUT", VALUE=0.2)
+        client.ask("SET", "CALIBRATE_CLEAR")
+        for place in (0.2, 0.8):
+            client.ask("SET", "CALIBRATE_ADDPOINT", X=place, Y=place)
+        client.ask("SET", "CALIBRATE_START", STATE=1)
+        assert client.next("CALIB_RESULT")["LV1"] == "0"
+        now = lab.client.now()
+        client.enable("TIME", "POG_BEST", "DATA")
+        record = until(lambda: float((each := client.next("REC"))["TIME"]) > now and each)
+    assert record["BPOGV"] == valid
+    assert lab.client.status()["doubtful"] == bool(off)
+
+
 @pytest.mark.parametrize("how", ["stops", "leaves"])
 def test_a_run_that_its_client_gives_up_is_cancelled(lab, how):
     with Bare(lab.port) as client:
