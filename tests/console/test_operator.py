@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from gazed.refit.recording import Refitted
 from tests.console.pages import DESK, FIVE, TOKEN, Lab, button, order, says, sent_by
 from tests.rig import GRID, Stimulus, until
 from tests.scenes import write_video
@@ -62,12 +63,14 @@ def test_the_keyboard_alone_follows_the_obvious_buttons(lab, visit):
     figures = lab.client.report()["validation"]
     headline_is(console, figures["accuracy_deg"], "Passed")
     expect(console.locator("#vectors line")).to_have_count(5)
-    press("Record")
     says(console, "#recording", "P01")
     expect(console.locator("#steps .done")).to_have_count(5)
 
     lab.gaze_at(0.8, 0.3)
     console.wait_for_function(GAZE_IS_NEAR, arg=[0.8, 0.3])
+    assert len(Refitted(lab.client.record(False)["recording"]).fits) == 1
+    press("Record")
+    says(console, "#recording", "P01")
 
 
 def test_nothing_is_filed_under_another_person(lab, visit):
@@ -185,6 +188,8 @@ def test_recording_markers_and_the_report(lab, visit):
     console.get_by_label("Label").fill(text)
     button(console, "New person").click()
     says(console, "#whose", text)
+    button(console, "Stop recording").click()
+    says(console, "#recording", "Not recording")
     console.get_by_label("Marker text").fill(text)
     button(console, "Mark").click()
     says(console, "#alerts", "not recording")
@@ -239,9 +244,10 @@ def test_a_trials_areas_and_bad_fields(lab, visit):
 @pytest.mark.parametrize(("used", "words"), [(3, "3 of 4 tags in view"), (0, "Screen not found")])
 def test_the_set_up_counts_the_tags(lab, visit, used, words):
     tags = {"placed": used > 0, "tags": [{"used": number < used} for number in range(4)]}
-    now = {"status": lab.client.status() | {"tags": tags}, "eyes": [], "glints": None}
+    now = {"status": lab.client.status() | {"tags": tags}, "eyes": [], "glints": 0}
     script = "async (now) => (await import('/static/operator/guide.js')).setUp(now).join()"
-    assert words in visit(f"{lab.url}/static/gazed.js").evaluate(script, now)
+    lights = visit(f"{lab.url}/static/gazed.js").evaluate(script, now)
+    assert words in lights and "head still" not in lights
 
 
 def test_a_calibration_over_lsl_a_restart_and_the_token(tmp_path, visit):
@@ -271,6 +277,7 @@ def test_a_calibration_over_lsl_a_restart_and_the_token(tmp_path, visit):
     expect(console.locator("#gaze-state")).to_be_empty()
     with lab:
         day = time.strftime("%Y-%m-%d", time.strptime(result["mapper"][:8], "%Y%m%d"))
+        console.on("dialog", lambda box: box.accept())
         for label, offers in (("P02", 0), ("P01", 1)):
             console.get_by_label("Label").fill(label)
             button(console, "New person").click()

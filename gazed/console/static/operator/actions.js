@@ -30,7 +30,7 @@ function typedNames() {
   return long ? null : typed;
 }
 
-/** Starts the session of whoever is typed in. Resolves to whether it did. */
+/** Starts and records the session of whoever is typed in. Resolves to whether it did. */
 export async function seat() {
   const typed = typedNames();
   if (!typed) return false;
@@ -38,9 +38,11 @@ export async function seat() {
   const question = `Start a new session for ${typed.label ?? "a person without a label"}? ` +
     `That of ${participant.label ?? "the present person"} ends, and gaze will be uncalibrated.`;
   if ((mapper || recording || collecting) && !confirm(question)) return false;
-  const seated = await command("participant", typed);
-  if (seated) person.reset();
-  return seated;
+  if (!(await command("participant", typed))) return false;
+  person.reset();
+  // From here on, since a refit needs the calibration in the same file as the trials.
+  await command("record");
+  return true;
 }
 
 /** A label that was typed but not entered must not leave its data under the last one. */

@@ -36,10 +36,10 @@ function eye({ seen, moves }, name) {
 }
 
 /** Reflections help, but a tracker without lamps does without. */
-const reflections = (count) =>
+const reflections = (count, { tags, scene }) =>
   count
     ? ["good", `${count} reflection${count === 1 ? "" : "s"} in view`]
-    : ["idle", "No reflections: keep the head still"];
+    : ["idle", `No reflections${tags || scene ? "" : ": keep the head still"}`];
 
 function tagsInView({ tags, placed }) {
   const count = `${tags.filter(({ used }) => used).length} of ${tags.length} tags in view`;
@@ -64,7 +64,7 @@ export function setUp({ status, eyes, glints, page }) {
   return [
     tracker(source),
     ...eyes.map((each, index) => eye(each, name(index))),
-    glints !== null && reflections(glints),
+    glints !== null && reflections(glints, status),
     status.tags && tagsInView(status.tags),
     status.markers.stream && markers(status.markers),
     targetPage(page),
