@@ -29,6 +29,7 @@ def test_a_printed_tag_is_located_from_those_that_the_page_draws(tmp_path, visit
                 return (tags := lab.client.status()["tags"])["placed"] and tags
 
             assert until(film)["distance_mm"] == pytest.approx(500, abs=3)
+            says(targets, "main", "Face the screen, and look")
             button(targets, "Locate printed tags").click()
             says(targets, ".notices", "Located the printed tags 7.")
             (tag,) = lab.client.status()["tags"]["tags"]

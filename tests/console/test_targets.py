@@ -183,7 +183,7 @@ def test_the_procedures_for_a_scene_camera(tmp_path, visit):
     with Lab(tmp_path, screen=None, scene=scene) as lab:
         console, targets = visit(lab.url, DESK), visit(f"{lab.url}/targets", (800, 400))
         opened = sent_by(targets, "calibrate")
-        says(targets, "main", "slowly turn your head")
+        says(targets, "main", "slowly turn your head: from side to side")
         order(console, "Calibrate")
         expect(button(console, "Next")).to_be_enabled()
         spot = find_marker(picture(targets))

@@ -5,15 +5,11 @@ import { isFullScreen, misfit, pixelsPerDegree } from "./geometry.js";
 import { prepare } from "./order.js";
 import { pause, Run } from "./run.js";
 import { Surface } from "./surface.js";
-import { briefing, ending, rest } from "./words.js";
+import { briefing, ending, rest, working } from "./words.js";
 
 const READING_S = 3;
 const QUICK_PAUSE_S = 1.2;
 const FILLING_MS = 3000;
-const WORKING = {
-  heading: "One moment…",
-  advice: ["Working out the result. Keep your head still."],
-};
 const STOPPING = {
   heading: "Stopping…",
   advice: ["gazed is still working. Nothing further will start."],
@@ -87,7 +83,7 @@ export class Presenter {
       note: askew && `The targets may have been misplaced. ${askew}`,
       onProgress: (changes) => this.#report(changes),
       onWarning: (warning) => warnings.includes(warning) || warnings.push(warning),
-      onShown: () => surface.say(WORKING),
+      onShown: () => surface.say(working(status)),
     });
     this.progress = { run: script.run };
     if (readingS) {

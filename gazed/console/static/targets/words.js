@@ -12,13 +12,18 @@ const HEADINGS = {
   redo: "Once more",
 };
 
-function task({ procedure, plan, course }) {
-  if (course) return "Keep your head still, and follow the moving target with your eyes.";
+/** With tags the head may move. */
+const posture = ({ tags }) => (tags ? "Face the screen" : "Keep your head still");
+
+function task({ procedure, plan, course }, status) {
+  if (course) return `${posture(status)}, and follow the moving target with your eyes.`;
   if (procedure === "vor-marker") {
-    return "Keep your eyes on the centre of the rings, and slowly turn your head in a wide spiral.";
+    // Not round and round, where a late eye looks just like a tilted camera.
+    return "Keep your eyes on the centre of the rings, and slowly turn your head: " +
+      "from side to side, and then up and down.";
   }
   const which = plan?.length > 1 ? `each of ${plan.length} targets` : "the target";
-  return `Keep your head still, and look at the very centre of ${which}.`;
+  return `${posture(status)}, and look at the very centre of ${which}.`;
 }
 
 function length({ procedure, pace, plan, course }, { window_ms }) {
@@ -33,13 +38,24 @@ function length({ procedure, pace, plan, course }, { window_ms }) {
 /** What a run asks, and how long it takes. */
 export const briefing = (script, status) => ({
   heading: HEADINGS[script.run],
-  advice: [task(script), length(script, status) + (script.follows ? " A check follows." : "")],
+  advice: [
+    task(script, status),
+    length(script, status) + (script.follows ? " A check follows." : ""),
+  ],
 });
 
 /** The same for a run that follows another. A task that stays the same is not told again. */
 export const rest = (script, status, before) => ({
   heading: "Good. Blink, and rest",
-  advice: [before.plan ? "Next, the same again as a check." : task(script), length(script, status)],
+  advice: [
+    before.plan ? "Next, the same again as a check." : task(script, status),
+    length(script, status),
+  ],
+});
+
+export const working = (status) => ({
+  heading: "One moment…",
+  advice: [`Working out the result. ${posture(status)}.`],
 });
 
 /** A tone and a sentence for the reply that ended a run. */
