@@ -182,6 +182,7 @@ class Core:
             "source": self.link.status(),
             "markers": self.marker_status() if self.marker_status else no_markers,
             **views.status(self.ledger.session, self.hub.sample_now()),
+            "lacks_reflections": self.hub.pipeline.lacks_reflections,
             "restorable": self._bookmark.restorable,
             "restorable_for": self._bookmark.restorable
             and views.restorable(self.ledger.session, self._restorable_for),

@@ -250,6 +250,17 @@ def test_the_set_up_counts_the_tags(lab, visit, used, words):
     assert words in lights and "head still" not in lights
 
 
+def test_gaze_is_not_trusted_while_its_reflections_are_missing(lab, visit):
+    lab.collect()
+    lab.collect("validate")
+    page = visit(f"{lab.url}/static/gazed.js")
+    script = "async (now) => (await import('/static/operator/guide.js')).trust(now)[1]"
+    now = {"report": lab.client.report(), "activity": {"entries": []}, "eyes": []}
+    for lacks, title in ((False, "Gaze is trusted"), (True, "Gaze is doubtful")):
+        status = lab.client.status() | {"lacks_reflections": lacks}
+        assert page.evaluate(script, now | {"status": status}) == title
+
+
 def test_a_calibration_over_lsl_a_restart_and_the_token(tmp_path, visit):
     stimulus = Stimulus()
     lab = Lab(tmp_path, console={"token": TOKEN}, lsl={"markers": stimulus.name})

@@ -105,11 +105,11 @@ export function trust(now) {
   if (against) return ["bad", against.title, against.why];
   if (eyes.length && !eyes.some(({ seen }) => seen)) return ["bad", "Eye not seen", "Gaze is lost"];
   if (status.tags?.placed === false) return ["bad", "Screen not found", "No tags are in view"];
+  if (status.lacks_reflections) return ["bad", "Gaze is doubtful", "No reflections are in view"];
   const bound = status.bound_deg && `90% of fixations within ${degrees(status.bound_deg)}`;
   if (!report.validation) return ["warn", "Not validated", "Its accuracy has not been measured"];
-  const accuracy = `Validated at ${
-    degrees(report.validation.accuracy_deg ?? report.validation.e_deg)
-  }`;
+  const { accuracy_deg, e_deg } = report.validation;
+  const accuracy = `Validated at ${degrees(accuracy_deg ?? e_deg)}`;
   return ["good", "Gaze is trusted", [accuracy, bound].filter(Boolean).join(" · ")];
 }
 
