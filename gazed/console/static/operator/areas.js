@@ -5,7 +5,7 @@ import { svg } from "../dom.js";
 const MAX_NAMED = 40;
 
 /** Left, top, right and bottom. A circle's radius is in degrees, so it widens off the centre. */
-function box({ rect, circle, polygon }, { size_mm, distance_mm, centre = [0.5, 0.5] }) {
+function box({ rect, circle, polygon }, { size_mm, distance_mm, centre }) {
   if (rect) return rect;
   const edge = (axis, sign) => {
     if (polygon) return sign * Math.max(...polygon.map((corner) => sign * corner[axis]));

@@ -40,10 +40,7 @@ whileVisible("eye.preview", async (preview) => {
   const picture = await createImageBitmap(new Blob([bytes]));
   if (!canvases.has(eye)) {
     canvases.set(eye, html("canvas", { role: "img", "aria-label": `${eye} eye`, title: eye }));
-    put(
-      byId("eyes"),
-      [...canvases.keys()].sort().map((name) => canvases.get(name)),
-    );
+    put(byId("eyes"), [...canvases.keys()].sort().map((name) => canvases.get(name)));
   }
   const context = Object.assign(canvases.get(eye), { width, height }).getContext("2d");
   context.drawImage(picture, 0, 0, width, height);

@@ -34,7 +34,4 @@ whileVisible("gaze.smooth", ({ x, y, state, outside }) => {
   dot.style.transform = `translate(${left}px, ${top}px)`;
 });
 
-watch(
-  ({ link }) => link,
-  (link) => link === "up" || show(null),
-);
+watch(({ link }) => link, (link) => link === "up" || show(null));

@@ -33,9 +33,8 @@ function draw({ points, bounds, now }) {
   const across = (t) => (100 * (t - start)) / (now - start);
   const down = (error) => 100 * (1 - error / top);
 
-  const outline = bounds.filter(([t]) => t >= start).map((
-    [t, bound],
-  ) => [across(t), down(bound ?? 0)]);
+  const shown = bounds.filter(([t]) => t >= start);
+  const outline = shown.map(([t, bound]) => [across(t), down(bound ?? 0)]);
   const corners = [[outline[0][0], 100], ...outline, [100, 100]].join(" ");
   const band = svg("polygon", { class: "band", points: corners });
   const dot = ({ name, t, error, good }) => {

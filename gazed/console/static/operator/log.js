@@ -5,11 +5,8 @@ import { command, state, tell, timeOfDay, watch } from "./store.js";
 
 const TOLD_OTHERWISE = /^(calibrated|refitted|anchored|an anchor was set aside)/;
 
-const judged = (
-  what,
-  passed,
-  error,
-) => [passed ? "plain" : "bad", `${what} ${passed ? "passed" : "failed"}: ${error}`];
+const judged = (what, passed, error) =>
+  passed ? ["plain", `${what} passed: ${error}`] : ["bad", `${what} failed: ${error}`];
 
 const WORDING = {
   marker: ({ text, recorded }) =>

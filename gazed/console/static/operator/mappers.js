@@ -70,10 +70,7 @@ byId("refit").onsubmit = (event) => {
   command("use", { mapper: event.target.mapper.value });
 };
 
-watch(
-  ({ menu }) => menu?.kinds ?? [],
-  (kinds) => offer(byId("refit").mapper, kinds, "auto"),
-);
+watch(({ menu }) => menu?.kinds ?? [], (kinds) => offer(byId("refit").mapper, kinds, "auto"));
 
 watch(({ status }) => Boolean(status?.frozen), (frozen) => (byId("freeze").checked = frozen));
 

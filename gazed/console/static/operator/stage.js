@@ -20,7 +20,7 @@ const LOOKS = {
 const place = (fraction) => `${100 * fraction}%`;
 const keyOf = (x, y) => `${x.toFixed(3)} ${y.toFixed(3)}`;
 
-function drawGrid({ size_mm, size_px, distance_mm, centre = [0.5, 0.5] }) {
+function drawGrid({ size_mm, size_px, distance_mm, centre }) {
   const step = Math.max(...size_mm) > distance_mm ? WIDE_GRID_DEG : GRID_DEG;
   const marks = [];
   for (let angle = -80; angle <= 80; angle += step) {
@@ -70,7 +70,7 @@ function targetsOf(now) {
     targets.set(keyOf(x, y), { ...targets.get(keyOf(x, y)), x, y, ...facts });
   };
   const live = status?.collecting === view;
-  if (live) { for (const [x, y] of page?.plan ?? []) note(x, y, { state: "planned" }); }
+  if (live) page?.plan?.forEach(([x, y]) => note(x, y, { state: "planned" }));
   const measured = { calibration: report.result, validation: report.validation }[view];
   // The last collection's targets are the viewed result's only if they can be redone.
   if (live || report.redoable === view) {
@@ -111,18 +111,12 @@ function drawVector({ x, y, gaze_x, gaze_y, state }) {
   return svg("g", { class: LOOKS[state][0] }, line, svg("circle", { cx: x2, cy: y2, r: 4 }));
 }
 
-watch(
-  ({ status }) => status?.screen,
-  (screen) => screen && drawGrid(screen),
-);
+watch(({ status }) => status?.screen, (screen) => screen && drawGrid(screen));
 
 watch(
   (now) => [targetsOf(now), canRedo(now)],
   ([targets, clickable]) => {
-    put(
-      byId("targets"),
-      targets.map((target) => drawTarget(target, clickable)),
-    );
+    put(byId("targets"), targets.map((target) => drawTarget(target, clickable)));
     put(byId("vectors"), targets.map(drawVector));
   },
 );

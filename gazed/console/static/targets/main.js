@@ -22,6 +22,7 @@ let own = {};
 let outcome = null;
 let superseded = false;
 
+const failed = (failure) => ({ replies: [], warnings: [], failure });
 const obstacle = () => status && !presenter.tolerated && misfit(status);
 
 /** Tells the console what this page is doing. `claim` takes the role from any other page. */
@@ -44,7 +45,7 @@ async function start(order, briefed) {
 
 function drawTags(insist) {
   tags.follow(superseded ? null : status, insist).catch(({ message }) => {
-    outcome = { replies: [], warnings: [], failure: message };
+    outcome = failed(message);
   });
 }
 
@@ -52,14 +53,14 @@ async function locateTags() {
   if (tags.locating) return;
   outcome = await tags.locate(status).then(
     (reply) => ({ replies: [reply], warnings: [] }),
-    ({ message }) => ({ replies: [], warnings: [], failure: message }),
+    ({ message }) => failed(message),
   );
   refresh();
 }
 
 function fullScreen() {
   document.documentElement.requestFullscreen().catch(({ message }) => {
-    outcome = { replies: [], warnings: [], failure: `Full screen was refused: ${message}` };
+    outcome = failed(`Full screen was refused: ${message}`);
     refresh();
   });
 }
@@ -85,7 +86,7 @@ function describe() {
   const ended = outcome && ending(outcome);
   const grow = !document.fullscreenElement && ["Go full screen", fullScreen, "F"];
   if (obstacle()) {
-    const notices = [...(ended?.notices ?? []).filter(([, text]) => text !== obstacle())];
+    const notices = (ended?.notices ?? []).filter(([, text]) => text !== obstacle());
     return {
       heading: outcome?.failure ? "Stopped" : "This window does not fit the screen",
       notices: [...notices, ["warn", obstacle()]],
