@@ -1,6 +1,11 @@
-"""Another tracker's stream in an XDF file as a source, with times as pyxdf gives them."""
+"""Another tracker's stream in an XDF file as a source, with times as pyxdf gives them.
+
+Only the times are held in memory, since the clocks' offsets apply to them as a whole.
+"""
 
 import logging
+import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from operator import itemgetter
@@ -10,6 +15,7 @@ from typing import Any
 import numpy as np
 import pyxdf
 
+from gazed.angles import Floats
 from gazed.config import Config
 from gazed.daemon.marker_streams import marker_bytes
 from gazed.errors import GazedError
@@ -17,6 +23,31 @@ from gazed.importing.source import Samples, Source, general
 from gazed.sources.lsl_stream import Described, Settings, sampler
 from gazed.sources.replay.pacing import usual_rate_hz
 from gazed.storage.xdf_reader import XdfFile, XdfStream
+
+_BLOCK_ROWS = 1024
+_NO_VALUES = np.empty(0)
+
+
+class _Rows:
+    """A stream's values, in a file without a name."""
+
+    def __init__(self, channels: int) -> None:
+        self._file, self._channels = tempfile.TemporaryFile(), channels  # noqa: SIM115
+        self._failure: OSError | None = None
+
+    def add(self, values: Floats) -> None:
+        try:
+            self._file.write(values.astype(float).tobytes())
+        except OSError as error:  # pyxdf would take it for damage, and go on without these rows.
+            self._failure = error
+
+    def __iter__(self) -> Iterator[list[float]]:
+        if self._failure:
+            raise GazedError(f"Cannot write to {tempfile.gettempdir()}: {self._failure.strerror}.")
+        with self._file as file:
+            file.seek(0)
+            while block := file.read(8 * self._channels * _BLOCK_ROWS):
+                yield from np.frombuffer(block).reshape(-1, self._channels).tolist()
 
 
 def open_xdf(path: Path, lab: Config | None) -> Source:
@@ -34,7 +65,9 @@ def open_xdf(path: Path, lab: Config | None) -> Source:
     if any(stream.text("channel_format") == "string" for stream in eyes.values()):
         raise GazedError(f"The stream {settings.stream!r} has text. Name the tracker's numbers.")
     senders = _named(file, lab.lsl.markers, "[lsl] markers") if lab.lsl.markers else {}
-    loaded = _load(path, [*eyes, *senders])
+    if eyes.keys() & senders.keys():
+        raise GazedError(f"The stream {settings.stream!r} is the eye's. Correct [lsl] markers.")
+    loaded = _load(path, eyes, senders)
     # A sender that was started again may be a new stream of the same name.
     parts = sorted(
         ((*loaded[number], stream) for number, stream in eyes.items() if len(loaded[number][0])),
@@ -48,8 +81,9 @@ def open_xdf(path: Path, lab: Config | None) -> Source:
 
     def samples() -> Samples:
         for restarts, ((times, rows, _), to_sample) in enumerate(zip(parts, samplers, strict=True)):
-            for t, row in zip(times, rows, strict=True):
-                sample = to_sample(float(t), row.tolist())
+            # pyxdf drops the time of a stray last sample (labstreaminglayer/pylsl#67).
+            for t, row in zip(times, rows, strict=False):
+                sample = to_sample(float(t), row)
                 sample.epoch = 0 if settings.keeps_offset else restarts
                 yield sample
 
@@ -67,16 +101,29 @@ def open_xdf(path: Path, lab: Config | None) -> Source:
     return Source(config, samples(), count, sorted(markers, key=itemgetter(0)), notes)
 
 
-def _load(path: Path, numbers: list[int]) -> dict[int, tuple[Any, Any]]:
+def _load(
+    path: Path, eyes: dict[int, XdfStream], senders: dict[int, XdfStream]
+) -> dict[int, tuple[Floats, Any]]:
     """Each stream's times and rows. As live, the sender's stamps are not smoothed."""
+    on_disk = {number: _Rows(stream.channels) for number, stream in eyes.items()}
+
+    def set_aside(values: Any, stamps: Floats, header: Any, number: int) -> tuple[Any, Floats, Any]:
+        if number in on_disk:
+            on_disk[number].add(values)
+            values = _NO_VALUES
+        return values, stamps, header
+
     logging.getLogger("pyxdf").setLevel(logging.ERROR)
     try:
-        streams, _ = pyxdf.load_xdf(path, select_streams=numbers, dejitter_timestamps=False)
+        streams, _ = pyxdf.load_xdf(
+            path, [*eyes, *senders], on_chunk=set_aside, dejitter_timestamps=False
+        )
     except Exception as error:  # It raises whatever damage happens to lead to.
         raise GazedError(f"Cannot read {path}: {error!r}. It seems to be damaged.") from error
     if not all(np.isfinite(stream["time_stamps"]).all() for stream in streams):
         raise GazedError(f"Some timestamps of {path} are not numbers. It seems to be damaged.")
-    return {s["info"]["stream_id"]: (s["time_stamps"], s["time_series"]) for s in streams}
+    by_number = {stream["info"]["stream_id"]: stream for stream in streams}
+    return {n: (s["time_stamps"], on_disk.get(n, s["time_series"])) for n, s in by_number.items()}
 
 
 def _named(file: XdfFile, name: str, key: str) -> dict[int, XdfStream]:

@@ -1,10 +1,14 @@
 import json
 import struct
+import tracemalloc
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from gazed.config import load_config
+from gazed.importing.xdf import open_xdf
 from gazed.storage import xdf
 from gazed.storage.recording import Recording
 from gazed.storage.xdf import Tag
@@ -22,7 +26,8 @@ def stream(number, name, encoding, labels, samples, offset_s):
     info |= {"nominal_srate": 0, "desc": described}
     chunks = [(Tag.STREAM_HEADER, xdf.info_xml(info))]
     chunks += [(Tag.CLOCK_OFFSET, struct.pack("<dd", t - offset_s, offset_s)) for t in T[::250]]
-    chunks += [(Tag.SAMPLES, xdf.varlen(len(samples)) + b"".join(samples))]
+    parts = (samples[first : first + 500] for first in range(0, len(samples), 500))
+    chunks += [(Tag.SAMPLES, xdf.varlen(len(part)) + b"".join(part)) for part in parts]
     return b"".join(xdf.chunk(tag, body, number) for tag, body in chunks)
 
 
@@ -58,12 +63,38 @@ def test_another_trackers_stream_is_calibrated_on_its_markers(gazed, recorded):
     assert not Path("state").exists()
 
 
+def test_a_streams_values_are_not_held_in_memory(gazed, tmp_path):
+    count, channels = 20_000, 64
+    pack = struct.Struct(f"<Bd{channels}d").pack
+    rows = [pack(xdf.STAMPED, n / 1000, *range(n, n + channels)) for n in range(count)]
+    eye = stream(1, "eye", "double64", [""] * channels, rows, 0)
+    (path := tmp_path / "wide.xdf").write_bytes(xdf.MAGIC + eye)
+    lab = load_config(Path(configure(device="lsl", stream="eye", channels=[1, channels])[1]))
+    tracemalloc.start()
+    try:
+        samples = open_xdf(path, lab).samples
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < len(eye) / 4
+    assert [sample.eye for sample in samples] == [(n, n + channels - 1) for n in range(count)]
+
+
+def test_rows_that_the_disk_has_no_room_for_are_not_left_out(gazed, recorded, monkeypatch):
+    full = Mock(write=Mock(side_effect=[OSError(28, "No space left"), 0]))
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda: full)
+    lab = configure(LSL, device="lsl", stream="eye", channels=["h", "v"])
+    status, _, errors = gazed("import", recorded, *lab)
+    assert status and "No space left" in errors
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
         ({"device": "webcam"}, "'eye' (3 × float32), 'cues' (1 × string). Give a --config"),
         ({"device": "lsl", "stream": "gaze"}, "no stream 'gaze', but 'eye'"),
         ({"device": "lsl", "stream": "cues"}, "has text"),
+        ({"device": "lsl", "stream": "eye", "lsl": '[lsl]\nmarkers = "eye"'}, "is the eye's"),
         ({"device": "lsl", "stream": "eye", "channels": [3, 4]}, "no single channel 4"),
     ],
 )
