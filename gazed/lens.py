@@ -46,9 +46,10 @@ class Lens:
         return cls(size_px, (fx, fy), (cx, cy), tuple(coefficients), fisheye)
 
     def screen(self) -> Screen:
-        """The image as a camera without distortion would have taken it."""
-        cx, cy = self.principal_px
-        return Screen.of_camera(self.size_px, self.focal_px, (cx + 0.5, cy + 0.5))
+        """The image as a camera without distortion would have taken it, a metre from the eye."""
+        (width, height), (fx, fy), (cx, cy) = self.size_px, self.focal_px, self.principal_px
+        centre = (cx + 0.5) / width, (cy + 0.5) / height
+        return Screen((1000 * width / fx, 1000 * height / fy), self.size_px, 1000, centre)
 
     def fractions(self, pixels: ArrayLike) -> NDArray[np.float64]:
         """Where pixels of shape (n, 2) are on `screen()`. NaN as for `directions`."""

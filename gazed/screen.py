@@ -34,20 +34,6 @@ class Screen:
         if not _LEAST < self.distance_mm < _MOST:
             raise GazedError(f"distance_mm must be positive and in mm, not {self.distance_mm}.")
 
-    @classmethod
-    def of_camera(
-        cls,
-        size_px: tuple[int, int],
-        focal_px: tuple[float, float],
-        principal_px: tuple[float, float] | None = None,
-    ) -> "Screen":
-        """The image plane of a pinhole camera, placed one metre from the eye."""
-        (width, height), (fx, fy) = size_px, focal_px
-        cx, cy = principal_px or (width / 2, height / 2)
-        return cls(
-            (1000 * width / fx, 1000 * height / fy), size_px, 1000, (cx / width, cy / height)
-        )
-
     @property
     def plane_mm(self) -> tuple[float, float, float]:
         return *self.size_mm, self.distance_mm

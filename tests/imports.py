@@ -8,12 +8,14 @@ import numpy as np
 from tests.rig import GRID, SCREEN
 
 
-def configure(lsl="", **source):
+def configure(more="", **source):
+    """`more` follows the keys of [screen]."""
+
     def lines(keys):
         return "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
 
-    tables = f"[source]\n{lines(source)}[screen]\n{lines(SCREEN)}[storage]\ndirectory = 'state'\n"
-    Path("lab.toml").write_text(tables + lsl)
+    tables = f"[storage]\ndirectory = 'state'\n[source]\n{lines(source)}[screen]\n{lines(SCREEN)}"
+    Path("lab.toml").write_text(tables + more)
     return "--config", "lab.toml"
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gazed.angles import Floats, error_deg
 from gazed.calibration.data import Data, EyeData
+from gazed.calibration.layouts import named_places
 from gazed.mapping.fixations import median
 from gazed.mapping.mapper import combine
 from gazed.mapping.model import Kind, Points
@@ -90,10 +91,9 @@ def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> Hel
         for eye, gaze, weight in zip(data.eyes, gazes, np.asarray(weights), strict=True)
         if eye and gaze is not None
     ]
-    rows = np.full(
-        (max(len(data.targets), *(eye.groups.max() + 1 for eye, _, _ in used)), 5), np.nan
-    )
-    for group in range(len(rows)):
+    groups = max(len(data.targets), *(eye.groups.max() + 1 for eye, _, _ in used))
+    rows = np.full((groups, 5), np.nan)
+    for group in range(groups):
         parts = [
             (e.targets[own], g[own], w) for e, g, w in used if (own := e.groups == group).any()
         ]
@@ -104,9 +104,8 @@ def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> Hel
             target, gaze = targets[0], combine(np.array(each), shares)
         else:
             target, gaze = np.vstack(targets), np.vstack(each)
-        rows[group] = np.column_stack([target, gaze, error_deg(data.screen, gaze, target)]).mean(
-            axis=0
-        )
+        errors_deg = error_deg(data.screen, gaze, target)
+        rows[group] = np.column_stack([target, gaze, errors_deg]).mean(axis=0)
     expected_deg = float(np.nanmean(rows[:, 4]))
     if data.pursuit and len(data.pursuit.t):
         expected_deg += data.pursuit.turned_deg
@@ -196,9 +195,8 @@ def error_problems(
 
 
 def _remedy(robust: HeldOut, targets: tuple[TargetReport, ...], limit_deg: float) -> str:
-    if redo := [f"({target.x:.3g}, {target.y:.3g})" for target in targets if target.redo]:
-        more = f" and {len(redo) - _NAMED} more" if len(redo) > _NAMED else ""
-        return f"Redo the target{'s' * (len(redo) > 1)} at {', '.join(redo[:_NAMED])}{more}."
+    if redo := [(target.x, target.y) for target in targets if target.redo]:
+        return f"Redo the target{'s' * (len(redo) > 1)} at {named_places(redo, _NAMED)}."
     if robust.expected_deg <= limit_deg and all(robust.follows):
         return f"Use the mapper 'auto', which reaches {robust.expected_deg:.1f}° on the same data."
     return "Adjust the tracker, ask the participant to look at each target, and calibrate again."

@@ -1,5 +1,6 @@
 """Named sets of calibration targets, in the order in which they are shown."""
 
+from collections.abc import Sequence
 from itertools import product
 
 from gazed.errors import GazedError, suggest
@@ -59,3 +60,9 @@ def usual_targets(purpose: str, pace: str, family: str) -> list[tuple[float, flo
     if purpose == "calibration":
         return layout(DEFAULT_POINTS, family)
     return list(SHORT_VALIDATION_POINTS if pace == "gaze" else VALIDATION_POINTS)
+
+
+def named_places(places: Sequence[tuple[float, float]], most: int) -> str:
+    """For a message."""
+    named = ", ".join(f"({x:.3g}, {y:.3g})" for x, y in places[:most])
+    return f"{named} and {len(places) - most} more" if len(places) > most else named

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gazed.angles import error_deg
 from gazed.calibration.collection import Window
 from gazed.mapping.mapper import split_eyes
 from gazed.screen import Screen
@@ -55,7 +54,7 @@ class Settling:
         t, recent, epochs, *_ = self._history.between(now - REST_S, now)
         if len(t) < LEAST_SAMPLES or epochs[0] != epochs[-1]:
             return None
-        moved_deg = float(error_deg(self._screen, np.array(previous), np.array([look.x, look.y])))
+        moved_deg = self._screen.apart_deg(previous, (look.x, look.y))
         least = LEAST_GAIN * np.median(self._gains or [0])
         for was, eye in zip(split_eyes(before.eye), split_eyes(recent), strict=True):
             was = was[np.isfinite(was).all(axis=1)]

@@ -43,7 +43,8 @@ def _choose(
     pairs = reduced([lamps], t, signal)
     if (seen := np.isfinite(pairs[:, 0]).sum() / np.isfinite(pupil).sum()) < _LEAST_SEEN:
         return None
-    own_deg, pupil_deg = error_deg(pairs), error_deg(signal[:, of_eye(0)] + 0 * pairs)  # same rows
+    pupil_in_same_rows = np.where(np.isnan(pairs), np.nan, signal[:, of_eye(0)])
+    own_deg, pupil_deg = error_deg(pairs), error_deg(pupil_in_same_rows)
 
     def is_within(factor: float, added_deg: float) -> bool:
         return own_deg < factor * pupil_deg + added_deg

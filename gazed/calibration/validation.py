@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazed.angles import Floats, error_deg, to_deg
 from gazed.calibration.head import split_poses
+from gazed.calibration.layouts import named_places
 from gazed.calibration.rows import checked, find_fixations
 from gazed.mapping.mapper import Mapper, combine
 from gazed.pose import seen_from, to_screen
@@ -89,14 +90,15 @@ def judged(
             f"A mapper that is in doubt needs at least {CLEARING_TARGETS} targets. "
             "Validate again, across the screen."
         )
-    places = [f"({at['x']:.3g}, {at['y']:.3g})" for at in far[:NAMED_TARGETS]]
-    more = f" and {len(far) - NAMED_TARGETS} more" * (len(far) > NAMED_TARGETS)
-    named = [f"The error is over {limit_deg:g}° at {', '.join(places)}{more}."] * bool(far)
+    notes = list(figures.get("notes", ()))
+    if far:
+        places = named_places([(at["x"], at["y"]) for at in far], NAMED_TARGETS)
+        (reasons or notes).append(f"The error is over {limit_deg:g}° at {places}.")
     return figures | {
         "passed": not reasons,
         "limit_deg": limit_deg,
-        "reasons": reasons and reasons + named,
-        "notes": figures.get("notes", []) + ([] if reasons else named),
+        "reasons": reasons,
+        "notes": notes,
         "data_loss": loss,
         "targets": [at | {"redo": at["redo"] or at in far} for at in targets],
     }

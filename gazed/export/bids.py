@@ -40,7 +40,7 @@ class Run:
         self.recording, self._root = recording.between(sitting.start, sitting.end), root
         entities = _entities(sitting, given)
         pairs = {key: f"{key}-{value}" for key, value in entities.items()}
-        self._task = entities["task"]
+        self._task_name: dict[str, Any] = {"TaskName": entities["task"]}
         self._folder = root.joinpath(*(pairs[key] for key in ("sub", "ses") if key in pairs), "beh")
         self._stem = "_".join(pairs.values())
         self._label = sitting.person.label if given.get("sub") is None else None
@@ -77,7 +77,8 @@ class Run:
             for eye in self._eyes:
                 events = packed("physioevents.tsv.gz", eye)
                 for event in eye_events(self.recording):
-                    events.write(self._row(event, 0.0, *event[6:8], event.text))
+                    more = event.amplitude_deg, event.peak_velocity_deg_s, event.text
+                    events.write(self._row(event, 0.0, *more))
         start = min(table.first_t for table in tables)
         for eye, table in enumerate(tables):
             if table.first_t == np.inf:  # This eye's camera never sent a sample.
@@ -90,16 +91,13 @@ class Run:
                     f"{table.unevenness_s:.2f} s from where SamplingFrequency puts them. Take "
                     "times from the timestamp column."
                 )
-            _write_json(self._path("physio.json", eye), table.sidecar(start) | self._task_name())
+            _write_json(self._path("physio.json", eye), table.sidecar(start) | self._task_name)
             _write_json(self._path("physioevents.json", eye), self._eye_events_sidecar())
         self._write_experiment_events(start)
         if not (description := self._root / "dataset_description.json").exists():
             about = {"Name": self._root.resolve().name, "BIDSVersion": "1.11.0"}
             generator = [{"Name": "gazed", "Version": __version__}]
             _write_json(description, about | {"DatasetType": "raw", "GeneratedBy": generator})
-
-    def _task_name(self) -> dict[str, Any]:
-        return {"TaskName": self._task}
 
     def _row(self, event: Happening, zero: float, *more: str | float | None) -> bytes:
         x, y = event.x, event.y
@@ -113,7 +111,7 @@ class Run:
             "peak_velocity": {"Description": "The highest speed.", "Units": "deg/s"},
             "message": {"Description": "`cut` if the gaze broke off before the event ended."},
         }
-        return self._task_name() | {
+        return self._task_name | {
             "Description": "Events that gazed detected in the gaze of all eyes combined.",
             "Columns": ["onset", "duration", *columns],
             "OnsetSource": "timestamp",
@@ -133,7 +131,7 @@ class Run:
             "ScreenResolution": screen.size_px,
             "ScreenSize": [side / 1000 for side in screen.size_mm],
         }
-        sidecar = self._task_name() | columns | ({_LABEL_KEY: self._label} if self._label else {})
+        sidecar = self._task_name | columns | ({_LABEL_KEY: self._label} if self._label else {})
         if not self.recording.setup.scene:
             sidecar["StimulusPresentation"] = presentation
         _write_json(self._path("events.json"), sidecar)

@@ -1,4 +1,4 @@
-"""What the exports share: files that appear whole or not at all, and fast text from numbers."""
+"""What the exports share: files that appear whole or not at all, and text that stays text."""
 
 import csv
 import io

@@ -5,6 +5,7 @@ from statistics import fmean, median
 
 from gazed.export.looking import Looking
 from gazed.export.timeline import INFERRED, results, validations, windows
+from gazed.session.records import Body
 from gazed.storage.recording import Recording
 
 
@@ -13,14 +14,17 @@ def paragraph(looking: Looking) -> str:
     return " ".join([*_apparatus(recording), *_calibration(recording), *_data(looking)])
 
 
+def tracker_name(device: Body) -> str:
+    return f"{device['manufacturer']} {device['model']}".strip() or str(device["device"])
+
+
 def _apparatus(recording: Recording) -> Iterator[str]:
     device, screen = recording.device, recording.screen_as_seen()
-    name = f"{device['manufacturer']} {device['model']}".strip() or device["device"]
-    eyes = "both eyes" if len(device["eyes"]) > 1 or "both" in device["eyes"] else None
+    side, *others = device["eyes"]
+    eyes = "both eyes" if others or side == "both" else f"the {side} eye"
     yield (
-        f"Eye movements were recorded from {eyes or 'the ' + device['eyes'][0] + ' eye'} at a "
-        f"nominal {device['rate_hz']:g} Hz ({name}), and mapped to gaze with gazed "
-        f"{recording.version}."
+        f"Eye movements were recorded from {eyes} at a nominal {device['rate_hz']:g} Hz "
+        f"({tracker_name(device)}), and mapped to gaze with gazed {recording.version}."
     )
     if not recording.setup.scene:
         size = "{:g} × {:g} mm ({} × {} pixels)".format(*screen.size_mm, *screen.size_px)

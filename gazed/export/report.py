@@ -13,7 +13,7 @@ from gazed.angles import Floats
 from gazed.calibration.plots import draw_targets
 from gazed.export.files import creating
 from gazed.export.looking import Looking
-from gazed.export.methods import paragraph
+from gazed.export.methods import paragraph, tracker_name
 from gazed.export.page import NONE, clock, degrees, fact_table, image, row_table, when
 from gazed.export.quality import KINDS, Quality, measure
 from gazed.export.report_trials import heat_maps, loss_in_trials, scanpaths
@@ -26,6 +26,7 @@ MAX_PLOTS = 12
 MAX_ROWS = 200
 MAX_BARS = 240
 _COLOURS = ("#cfe3f1", "#e69f00", "#d55e00", "#0072b2", "#bbbbbb", "#222222")
+_MARKERS = {"validation": ("o", "#999999"), "anchor": ("^", "#0072b2"), "check": ("s", "#d55e00")}
 _PURSUIT = "{kept_share:.0%} of the samples kept, lag {lag_ms:.0f} ms, coverage {coverage:.0%}"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: white;
@@ -76,7 +77,6 @@ def write_report(looking: Looking, blocks: Iterable[Block], path: Path) -> None:
 
 def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
     device, screen = recording.device, recording.screen_as_seen()
-    name = f"{device['manufacturer']} {device['model']}".strip() or device["device"]
     named = ([each.person.label, *sorted(each.tasks)] for each in sittings(recording))
     people = filter(None, (", ".join(filter(None, names)) for names in named))
     display = "{:g} × {:g} mm, {} × {} px, at {:.0f} mm".format(
@@ -88,7 +88,7 @@ def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
         "Participant, task": "; ".join(people) or "not given",
         "Started": recording.started or "not recorded",
         "Length": f"{clock(quality.duration_s)}, {recording.sample_count:,} samples",
-        "Tracker": f"{name}, {device['rate_hz']:g} Hz",
+        "Tracker": f"{tracker_name(device)}, {device['rate_hz']:g} Hz",
         "Screen": camera if recording.setup.scene else display,
         "Gaze": recording.origin,
     }
@@ -161,19 +161,18 @@ def _drift(quality: Quality) -> str:
     figure = Figure((10, 4.2), layout="constrained")
     rows = figure.subplots(2, sharex=True, sharey=True)
     unit_s = _time_axis(rows[1], quality)
-    styles = {"validation": "o#999999", "anchor": "^#0072b2", "check": "s#d55e00"}
     for axes, key, label in zip(rows, ("x_deg", "y_deg"), ("right", "below"), strict=True):
         axes.axhline(0, color="0.8", linewidth=1)
         axes.set_ylabel(f"gaze {label} (°)")
-        for purpose, style in styles.items():
+        for purpose, (shape, colour) in _MARKERS.items():
             if offsets := [offset for offset in quality.offsets if offset.purpose == purpose]:
                 t = [(offset.t - quality.start) / unit_s for offset in offsets]
                 values = [getattr(offset, key) for offset in offsets]
-                axes.plot(t, values, style[0], color=style[1:], markersize=4, label=purpose)
+                axes.plot(t, values, shape, color=colour, markersize=4, label=purpose)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     table = [
         (purpose, len(errors), degrees(float(np.median(errors))), degrees(max(errors)))
-        for purpose in styles
+        for purpose in _MARKERS
         if (errors := [o.error_deg for o in quality.offsets if o.purpose == purpose])
     ]
     return (

@@ -54,10 +54,10 @@ class Film:
 
     def _frames(self, notes: list[str]) -> Iterator[Timed]:
         frames, times = self._footage.frames, self.times
-        read, damaged, first_damaged = 0, 0, 0
+        read, damaged = 0, list[int]()
         for gray, _, t in islice(frames, None if times is None else len(times)):
             if gray is None:
-                damaged, first_damaged = damaged + 1, first_damaged if damaged else read
+                damaged.append(read)
             yield (t or 0.0) if times is None else float(times[read]), gray
             read += 1
         read += sum(1 for _ in frames)
@@ -66,8 +66,8 @@ class Film:
             raise self._mismatch(read)
         if damaged:
             notes.append(
-                f"Damage has cost {damaged} of the frames of {self._path}, starting with frame "
-                f"{first_damaged}. The eye counts as lost in them."
+                f"Damage has cost {len(damaged)} of the frames of {self._path}, starting with "
+                f"frame {damaged[0]}. The eye counts as lost in them."
             )
         if read < self.length:
             notes.append(

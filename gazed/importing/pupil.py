@@ -19,7 +19,7 @@ from gazed.lens import Lens
 from gazed.profiles import SourceSettings
 from gazed.sources.pupil.datum import EYE_IDS
 from gazed.sources.replay.cues import Cue, scheduled
-from gazed.storage.kinds import PUPIL_FILES, kind_of
+from gazed.storage.kinds import PUPIL_INFO, kind_of
 from gazed.storage.pldata import PlData
 
 _FILES = {"recorded": "pupil.pldata", "offline": "offline_data/offline_pupil.pldata"}
@@ -32,7 +32,7 @@ def open_pupil(path: Path, pupils: str | None, lab: Config | None, has_targets: 
     places = (path,) if path.is_dir() else path.absolute().parents[:3]
     folder = next((place for place in places if kind_of(place) == "pupil"), places[0])
     settings, notes = settings_for("pupil-core", lab), list[str]()
-    if path == folder or path.name in PUPIL_FILES[:2]:
+    if path == folder or path.name in PUPIL_INFO:
         pupils = pupils or _best(folder)
         path = folder / _FILES.get(pupils, "")
     elif pupils:
@@ -53,7 +53,9 @@ def open_pupil(path: Path, pupils: str | None, lab: Config | None, has_targets: 
         pupil_data.note_damage(notifications, notes)
         markers = [marker for each in done for marker in each.markers]
         lens = lab.scene.lens() if lab and lab.scene else world_lens(folder, markers, notes)
-        config = replace(lab or Config(settings, lens.screen()), screen=lens.screen())
+        # The markers are dated by the world camera's frames, which a screen's delay is not in.
+        config = lab or Config(settings, lens.screen())
+        config = replace(config, screen=lens.screen(), screen_delay_ms=0.0)
         earlier, cues = _as_targets(done, lens, folder, first.t, settings)
         if lab and not lab.scene:
             notes.append("Gaze is in the world camera's image. [screen] is only for --targets.")

@@ -52,11 +52,12 @@ def stored(path: Path, settings: SourceSettings, notes: list[str]) -> Pupils:
     rate_hz, (stamps, went_back) = data.rate_hz(), stamps_since_reset(path)
 
     def read() -> Iterator[Reading]:
-        ahead = data.timeline(rate_hz, _STEPS_S)
-        # Scripts often set Pupil's clock just after they start a recording. That clock counts.
-        _, own = deque(ahead, 1)[0] if went_back or stamps is None else next(ahead)
+        # Scripts often set Pupil's clock just after they start a recording. The last clock counts.
+        origins = (origin for _, origin in data.timeline(rate_hz, _STEPS_S))
+        may_be_reset = went_back or stamps is None
+        last_origin = deque(origins, maxlen=1).pop() if may_be_reset else next(origins)
         for datum, origin in data.timeline(rate_hz, _STEPS_S):
-            yield Reading(datum.timestamp + (own - origin), datum)
+            yield Reading(datum.timestamp + (last_origin - origin), datum)
         if data.resets:
             notes.append(
                 "Pupil's clock was set back during the recording. The samples from before were "

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,8 +43,9 @@ class Outcome(Audience):
     def warnings(self) -> list[str]:
         failed = self._failures.most_common(_TOLD_FAILURES)
         told = [f"{text} ({count} times)" if count > 1 else text for text, count in failed]
-        untold = self._failures.total() - sum(count for _, count in failed)
-        return self.notes + told + [f"{untold} more commands failed."] * bool(untold)
+        if untold := self._failures.total() - sum(count for _, count in failed):
+            told.append(f"{untold} more commands failed.")
+        return self.notes + told
 
     def message(self, topic: str, body: Body) -> None:
         if topic in ("calibration.result", "calibration.validation"):
@@ -53,7 +55,7 @@ class Outcome(Audience):
 
 
 def write_recording(
-    source: Source, path: Path, progress: Callable[[int], object] = bool
+    source: Source, path: Path, progress: Callable[[int], object] = lambda _: None
 ) -> Outcome:
     """The file appears only once it is complete. `progress` is told of each few new samples."""
     with ExitStack() as stack:
@@ -61,10 +63,9 @@ def write_recording(
         if (first := next(samples, None)) is None:
             raise GazedError("There are no samples to import.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        drafts, storage = (
-            Path(stack.enter_context(TemporaryDirectory("", ".gazed-", place, True)))
-            for place in (path.parent, None)
-        )
+        folder = partial(TemporaryDirectory, prefix=".gazed-", ignore_cleanup_errors=True)
+        drafts = Path(stack.enter_context(folder(dir=path.parent)))
+        storage = Path(stack.enter_context(folder()))
         stack.callback(log.setLevel, log.level)
         log.setLevel(logging.ERROR)  # The outcome has what a daemon would warn of.
         # No camera is opened and no search runs, and the lab's own storage is left alone.
@@ -177,9 +178,8 @@ class _Playback:
             return command
         first_t, start = self._outcome.first_t, float(command["t"])
         self._targets += 1
-        if command.get("end", start) < first_t or not (
-            self._has_more or start <= self._outcome.last_t
-        ):
+        too_late = not self._has_more and start > self._outcome.last_t
+        if too_late or command.get("end", start) < first_t:
             self._outside.append(start)
             return None
         return command | {key: max(start, first_t) for key in ("t", "start") if key in command}

@@ -31,7 +31,8 @@ def read_targets(path: Path | None) -> list[Cue]:
     for end, command in cues["validation"]:
         if command["start"] - before > PAUSE_S or any(before <= t < end for t in later_starts):
             validations.append([])
-        validations[-1].append((before := end, command))
+        validations[-1].append((end, command))
+        before = end
     return scheduled(calibrations, validations, cues["anchor"] + cues["check"])
 
 

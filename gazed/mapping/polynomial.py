@@ -55,9 +55,8 @@ class Polynomial(Model, frozen=True):
 def _fit(axes: Sequence[list[int]], points: Points) -> Polynomial:
     design, weights = terms(points.eye), np.zeros((2, len(TERMS)))
     for axis, used in enumerate(axes):
-        weights[axis, used] = np.linalg.lstsq(design[:, used], points.target[:, axis], rcond=None)[
-            0
-        ]
+        wanted = points.target[:, axis]
+        weights[axis, used] = np.linalg.lstsq(design[:, used], wanted, rcond=None)[0]
     return Polynomial(*map(tuple, weights.tolist()))
 
 

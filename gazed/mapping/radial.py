@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from gazed.angles import Floats
-from gazed.mapping.mapper import Affine
+from gazed.mapping.mapper import Affine, affine
 from gazed.mapping.model import Model, Values
 
 MAX_BUMPS = 2000
@@ -30,8 +30,7 @@ class Radial(Model, frozen=True, dict=True):
     def of(cls, gamma: float, plane: Floats, centres: Floats, heights: Floats) -> Self:
         """From arrays of shape (3, 2), (n, 2) and (n, 2)."""
         bumps = np.hstack([centres, heights])[heights.any(axis=1)]
-        (a, au, av), (b, bu, bv) = plane.T.tolist()
-        return cls(gamma, (a, au, av, b, bu, bv), tuple(map(tuple, bumps.tolist())))
+        return cls(gamma, affine(plane), tuple(map(tuple, bumps.tolist())))
 
     @cached_property
     def _matrices(self) -> tuple[Floats, Floats]:

@@ -1,1 +1,1 @@
-"""Files: calibrations, sample tables, recordings and their exports."""
+"""Files: calibrations, sample tables and recordings."""

@@ -14,7 +14,8 @@ Kind: TypeAlias = Literal[
     "video", "frames", "pupil", "pupils", "xdf", "calibration", "targets", "configuration", "mapper"
 ]
 
-PUPIL_FILES = ("info.player.json", "info.csv", "pupil.pldata")
+PUPIL_INFO = ("info.player.json", "info.csv")
+PUPIL_FILES = (*PUPIL_INFO, "pupil.pldata")
 """A folder that has any of these is a Pupil recording."""
 
 

@@ -93,12 +93,8 @@ def _find_header(file: Iterator[str], layout: Layout) -> tuple[list[str], str, i
     may_be_unnamed = len(required) == 1
     for number, line in enumerate(islice(file, _HEADER_WITHIN_LINES), 1):
         if may_be_unnamed and _NUMBER.fullmatch(line):
-            return (
-                required,
-                "," if line.rstrip().endswith(",") else ";",
-                number - 1,
-                chain([line], file),
-            )
+            delimiter = "," if line.rstrip().endswith(",") else ";"
+            return required, delimiter, number - 1, chain([line], file)
         may_be_unnamed &= not line.strip()
         for delimiter in ";,\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

@@ -110,8 +110,10 @@ def _glints(columns: Columns, eyes: int) -> list[Floats]:
     for x, y in zip(labels[::2], labels[1::2], strict=True):
         if (x in columns) != (y in columns):
             raise GazedError(f"a reflection needs both of the columns {x} and {y}.")
+    if columns.keys().isdisjoint(labels):
+        return []
     unused = np.full(len(columns["t"]), np.nan)
-    return [columns.get(label, unused) for label in labels] * any(x in columns for x in labels)
+    return [columns.get(label, unused) for label in labels]
 
 
 def _assemble(columns: Columns, min_confidence: float) -> Table:

@@ -124,9 +124,9 @@ def _white_rings(gray: MatLike) -> Iterator[_Ellipse]:
         if area < 25 or len(outline) ** 2 > 20 * area:
             continue
         ring = _Ellipse.fit(outline)
-        if 0.9 < math.pi * ring.radius**2 / area < 1.1 and cv2.contourArea(
-            cv2.convexHull(outline)
-        ) < 1.05 * area + 0.3 * len(outline):
+        if not 0.9 < math.pi * ring.radius**2 / area < 1.1:
+            continue
+        if cv2.contourArea(cv2.convexHull(outline)) < 1.05 * area + 0.3 * len(outline):
             yield ring
             candidates += 1
             if candidates == _MAX_CANDIDATES:

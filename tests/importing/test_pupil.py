@@ -5,6 +5,7 @@ import msgpack
 import numpy as np
 import pytest
 
+from gazed.session.facts import Collected
 from gazed.storage.recording import Recording
 from tests.imports import configure, imported, miss, write_targets
 from tests.rig import GRID
@@ -82,6 +83,15 @@ def test_the_calibration_from_before_a_recording_gives_its_gaze(gazed, is_old, e
     assert recording.setup.scene
     (marker,) = recording.about("marker")
     assert (marker["t"], marker["text"], marker["keys"]) == (103.5, "go", {"t": "own"})
+
+
+def test_a_screens_delay_does_not_move_what_the_world_camera_saw(gazed):
+    write("pupil", data(0, 10, 100))
+    write("notify", [notify("calibration.setup.v2", calib_data=procedure(0, 100))])
+    write_lens()
+    imported(gazed, "rec", *configure("delay_ms = 80\n", device="pupil-core"))
+    (collected,) = (f for f, _ in Recording("out.xdf").moments if isinstance(f, Collected))
+    assert collected.path[0][0] == pytest.approx(100.3)
 
 
 def test_the_clock_that_a_script_sets_at_the_start_is_kept(gazed):

@@ -94,7 +94,7 @@ def test_rows_that_the_disk_has_no_room_for_are_not_left_out(gazed, recorded, mo
         ({"device": "webcam"}, "'eye' (3 × float32), 'cues' (1 × string). Give a --config"),
         ({"device": "lsl", "stream": "gaze"}, "no stream 'gaze', but 'eye'"),
         ({"device": "lsl", "stream": "cues"}, "has text"),
-        ({"device": "lsl", "stream": "eye", "lsl": '[lsl]\nmarkers = "eye"'}, "is the eye's"),
+        ({"device": "lsl", "stream": "eye", "more": '[lsl]\nmarkers = "eye"'}, "is the eye's"),
         ({"device": "lsl", "stream": "eye", "channels": [3, 4]}, "no single channel 4"),
     ],
 )

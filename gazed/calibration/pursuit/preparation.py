@@ -95,9 +95,8 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
     usable = [_normalised(one, (elapsed_s > _ONSET_S) & ~_near_blink(one)) for one in eyes]
     lag, followed = follow(usable, to_deg(screen, path))
     shown = delayed(path, lag.seconds)
-    offered = (abs(elapsed_s - pass_s / 2) < (0.5 - _TRIMMED_SHARE) * pass_s) & ~np.isnan(
-        shown[:, 0]
-    )
+    untrimmed = abs(elapsed_s - pass_s / 2) < (0.5 - _TRIMMED_SHARE) * pass_s
+    offered = untrimmed & ~np.isnan(shown[:, 0])
     followed &= offered
     kept_share = float(followed.any(axis=0).sum() / max(offered.sum(), 1))
     times, eye_points, target_points = _points(grid, eyes, shown, followed)
