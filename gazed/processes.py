@@ -22,7 +22,6 @@ from typing import Any, Self
 
 from gazed import system
 from gazed.errors import GazedError
-from gazed.system import IDLE as IDLE
 
 _HEADER_BYTES = 4
 """The length that a `Connection` puts before each pickle. It has no form for asyncio."""

@@ -24,6 +24,8 @@ POLLS_SERIAL_PORTS = sys.platform == "linux"
 FENCES_PORTS = sys.platform == "linux"
 """Whether `only_for_this_machine` does anything."""
 HAS_SYSTEMD = sys.platform == "linux"
+SETS_SPECIAL_BAUD_LATER = sys.platform == "linux"
+"""Whether a serial port must be opened at a standard rate, and then changed to any other."""
 
 IDLE = 19
 """A niceness that also asks for the idle scheduling class, which any other work pre-empts."""
@@ -164,6 +166,15 @@ def obey_terminal(stop: Callable[[], object], reload: Callable[[], object]) -> N
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop)
         loop.add_signal_handler(signal.SIGHUP, reload)
+
+
+def tell_systemd(**fields: object) -> None:
+    """Say how the service is doing, if systemd started it."""
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
+        lines = (f"{key}={' '.join(str(value).split())}" for key, value in fields.items())
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line, contextlib.suppress(OSError):
+            path = "\0" + address[1:] if address.startswith("@") else address
+            line.sendto("\n".join(lines).encode(), socket.MSG_DONTWAIT, path)
 
 
 def create_private_file(path: Path) -> None:

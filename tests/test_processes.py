@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from gazed.errors import GazedError
-from gazed.processes import IDLE, Child, ChildDied
+from gazed.processes import Child, ChildDied
+from gazed.system import IDLE
 from tests.rig import GAZED, Daemon, until
 
 

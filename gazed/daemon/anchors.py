@@ -40,15 +40,17 @@ class Anchors:
         if reason := self._why_unused(look, active):
             unused = {"error_deg": None, "applied": False, "reason": reason, "mapper": active.id}
             return self._hub.message("calibration.anchor", {"x": look.x, "y": look.y} | unused)
-        jumps, may_slip = session.shifted, not session.shifted or session.shift.cause == "misses"
-        if jumps and active.unconfirmed and not self._is_stale(active.anchor_look):
-            jumps = may_slip = False
-            if not await self._agrees(active, rows):
-                # One of the two was not looked at. This one takes the other's place.
-                base, jumps = await self._before_anchor(active), True
-        made_as, calibration = (new_id(), self._hub.now()), await self._library.calibration(base)
+        # After a possible shift, an anchor moves gaze all the way at once: it jumps.
+        jumps = session.shifted
+        may_slip = not session.shifted or session.shift.cause == "misses"
+        if session.shifted and active.unconfirmed and not self._is_stale(active.anchor_look):
+            jumps, may_slip = not await self._agrees(active, rows), False
+            if jumps:  # One of the two was not looked at. This one takes the other's place.
+                base = await self._before_anchor(active)
+        mapper_id, t = new_id(), self._hub.now()
+        calibration = await self._library.calibration(base)
         made = await self._library.make(
-            "anchor", base, made_as, calibration, look, rows, jumps, may_slip
+            "anchor", base, mapper_id, t, calibration, look, rows, jumps, may_slip
         )
         assert made.anchor is not None
         effect, outcome = made.anchor
@@ -57,10 +59,15 @@ class Anchors:
             outcome["replaces"] = active.anchor
             self._ledger.enter(facts.Activated(base, "undone", active.anchor_look))
         self._collector.record(window, "anchor")
-        judgement = outcome["error_deg"], self._config().limit_deg
         self._ledger.enter(
             facts.Anchored(
-                look, *judgement, outcome, effect, made.record.definition, made.record.bound
+                look=look,
+                miss_deg=outcome["error_deg"],
+                limit_deg=self._config().limit_deg,
+                outcome=outcome,
+                effect=effect,
+                definition=made.record.definition,
+                bound=made.record.bound,
             )
         )
         return outcome

@@ -131,7 +131,9 @@ class Calibrator:
     ) -> Body:
         made = await self._library.make("fit", record, rows, kind, anchors)
         assert made.record.result is not None
-        notes = notes + made.record.result["notes"] + [made.not_stored] * bool(made.not_stored)
+        notes = [*notes, *made.record.result["notes"]]
+        if made.not_stored:
+            notes.append(made.not_stored)
         result = made.record.result | {"notes": notes}
         record, refit = replace(made.record, result=result), record.id != record.samples
         if not result["accepted"]:
@@ -154,11 +156,9 @@ class Calibrator:
         if source_state:
             restore(source_state)
         if record.flaw == "borrowed":
-            whose = (
-                f"{owner.label}, not {person.label}"
-                if owner and owner.label and owner != person and person.label
-                else "another person"
-            )
+            whose = "another person"
+            if owner and owner.label and owner != person and person.label:
+                whose = f"{owner.label}, not {person.label}"
             reply["warning"] = f"It was made for {whose}, so gaze is doubtful."
         self._search.cancel()
         if owner and takes_owner:
@@ -170,9 +170,8 @@ class Calibrator:
         self, record: MapperRecord, person: Person | None = None
     ) -> MapperRecord:
         """An earlier mapper for the person who sits there, with all that speaks against it now."""
-        sitter = self._ledger.session.person
-        person, owner = person or sitter, record.owner
-        if owner not in (None, person) and (person.known or (owner and owner.known)):
+        person, owner = person or self._ledger.session.person, record.owner
+        if owner and owner != person and (person.known or owner.known):
             return record.lent_to(person)
         flaw = record.flaw
         if record.result and not (record.result["accepted"] or record.validation or flaw):

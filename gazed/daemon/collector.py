@@ -50,7 +50,7 @@ class Pass:
     @property
     def notes(self) -> tuple[str, ...]:
         flatters = self.settling and self.collection.purpose == "validation"
-        return (*([self.note] if self.note else []), *([FLATTERS] if flatters else []))
+        return tuple(filter(None, (self.note, FLATTERS if flatters else None)))
 
 
 class Collector:
@@ -83,11 +83,13 @@ class Collector:
 
     def begin(self, command: commands.Validate) -> Body:
         config = self._config()
-        wish = command if isinstance(command, commands.Calibrate) else commands.Calibrate()
-        purpose: Purpose = "calibration" if wish is command else "validation"
-        if wish.mapper is not None:
-            check_kind(wish.mapper)
-        if purpose == "validation":
+        purpose: Purpose
+        if isinstance(command, commands.Calibrate):
+            purpose, kind, seconds = "calibration", command.mapper, command.seconds
+            if kind is not None:
+                check_kind(kind)
+        else:
+            purpose, kind, seconds = "validation", None, None
             self._ledger.require_active()
         if command.procedure != "screen" and config.source.plane_mm:
             raise GazedError("With tags, targets are shown on the screen. Leave `procedure` out.")
@@ -104,10 +106,8 @@ class Collector:
         window_ms, history = config.calibration.window_ms, self._hub.pipeline.history
         collection = Collection(purpose, window_ms, history, config.source.rate_hz)
         plan = Plan(command.plan or usual_targets(purpose, command.pace, config.source.layouts))
-        each = Pass(
-            collection, self._hub.sample_now(), plan, kind=wish.mapper, seconds=wish.seconds
-        )
-        each.settling = Settling(history, config.screen) if command.pace == "gaze" else None
+        settling = Settling(history, config.screen) if command.pace == "gaze" else None
+        each = Pass(collection, self._hub.sample_now(), plan, settling, kind=kind, seconds=seconds)
         self._begin(each)
         if command.procedure != "screen":
             self._scene = asyncio.create_task(self._watch_scene(command.procedure))
@@ -126,7 +126,8 @@ class Collector:
         return self.open
 
     def target(self, target: commands.Target, t: float) -> Body:
-        collection, x, y = (each := self.require_open()).collection, target.x, target.y
+        each, x, y = self.require_open(), target.x, target.y
+        collection = each.collection
         shown = t + self._config().screen_delay_ms / 1000
         self._check_whose(shown if target.start is None else target.start)
         if target.moving:
@@ -151,13 +152,15 @@ class Collector:
     def discard(self, x: float, y: float) -> Body:
         if (done := self._finished) and not self.open:
             self._check_same_mapper(done)
-            (collection := done.collection.reopened()).discard(x, y)
+            collection = done.collection.reopened()
+            collection.discard(x, y)
             again = replace(done, collection=collection, plan=Plan(()), redoes=done.id, id="")
             self._begin(replace(again, began=self._hub.sample_now(), feedback=dict(done.feedback)))
         else:
-            (collection := self.require_open().collection).discard(x, y)
-        (each := self.require_open()).plan.add((x, y))
-        body = {"x": x, "y": y, "purpose": collection.purpose, "state": "discarded"}
+            self.require_open().collection.discard(x, y)
+        each = self.require_open()
+        each.plan.add((x, y))
+        body = {"x": x, "y": y, "purpose": each.collection.purpose, "state": "discarded"}
         self._tell(body | {"samples": 0, "spread": None, "problem": None})
         return {"began": each.began}
 
@@ -204,7 +207,8 @@ class Collector:
         """Someone sits down. The samples up to `others_until` are another person's."""
         self.cancel()
         self._finished = None
-        self._others_until = self._others_until if others_until is None else others_until
+        if others_until is not None:
+            self._others_until = others_until
 
     async def fixation(self, command: commands.Anchor, purpose: str) -> Window:
         self._check_whose(command.start)
@@ -238,7 +242,7 @@ class Collector:
                 f"clock, which reads {self._hub.now():.3f}."
             )
 
-    async def wait_until(self, t: float, give_up: Callable[[], bool] = bool) -> None:
+    async def wait_until(self, t: float, give_up: Callable[[], bool] = lambda: False) -> None:
         while self._complete_until() < t and not give_up():
             self._hub.progress.clear()
             await self._hub.progress.wait()
@@ -258,7 +262,8 @@ class Collector:
             )
 
     def _check_same_mapper(self, each: Pass) -> None:
-        if each.measured not in (None, (active := self._ledger.session.active) and active.id):
+        active = self._ledger.session.active
+        if each.measured and not (active and active.id == each.measured):
             raise GazedError(
                 "The mapper has changed since this validation, so its targets cannot be redone. "
                 "Send `validate` for a new one."
@@ -270,12 +275,19 @@ class Collector:
 
     def _end(self, each: Pass) -> None:
         self.open, collection = None, each.collection
-        shown = collection.looks, tuple(collection.discarded), tuple(collection.path)
-        device = fit_settings(self._config().source)
-        which = collection.purpose, each.id or None, each.began
-        targets = tuple(each.feedback.values())
         self._ledger.enter(
-            facts.Collected(*which, *shown, each.redoes, targets, device, each.notes)
+            facts.Collected(
+                purpose=collection.purpose,
+                id=each.id or None,
+                began=each.began,
+                looks=collection.looks,
+                discarded=tuple(collection.discarded),
+                path=tuple(collection.path),
+                redoes=each.redoes,
+                targets=tuple(each.feedback.values()),
+                device=fit_settings(self._config().source),
+                notes=each.notes,
+            )
         )
 
     def _tell(self, body: Body) -> None:

@@ -167,6 +167,7 @@ class Core:
     def status(self) -> Body:
         config, problems = self._config, self.problems
         no_markers = {"connected": False, "stream": None, "problem": problems.get("LSL")}
+        unlit = [_NO_REFLECTIONS] if self.hub.pipeline.lacks_reflections else []
         return {
             "protocol": PROTOCOL,
             "version": __version__,
@@ -190,8 +191,7 @@ class Core:
             "search": self.search.status(),
             "recording": self.recording.path,
             "recording_problem": problems.get("recording"),
-            "problems": problems.sentences()
-            + [_NO_REFLECTIONS] * self.hub.pipeline.lacks_reflections,
+            "problems": problems.sentences() + unlit,
         }
 
     async def close(self) -> None:

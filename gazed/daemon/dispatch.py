@@ -99,7 +99,10 @@ class Dispatcher:
             if mapped:
                 self._markers.publish(body)
             return
-        (self._markers.record if keys and not mapped else self._markers.publish)(body)
+        if keys and not mapped:
+            self._markers.record(body)
+        else:
+            self._markers.publish(body)
         if keys:
             self.command(keys, body["t"])
 
@@ -312,9 +315,9 @@ class Dispatcher:
                     core.ledger.enter(facts.Shifted(Shift(since, "person"), self._hub.epoch))
             recording.task = recording.task or task
             self._hub.record("command", logged)
-        return (
-            await recording.start(task, insist=True) if goes_on else {"recording": recording.path}
-        )
+        if goes_on:
+            return await recording.start(task, insist=True)
+        return {"recording": recording.path}
 
 
 def _logged(keys: Body, t: float) -> Body:

@@ -63,6 +63,7 @@ class Guesser:
         self._waiting: deque[tuple[str | None, Look, bytes]] = deque(maxlen=MAX_WAITING)
         self._draft: _Draft | None = None
         self._made: str | None = None
+        """The mapper that was inferred last. Its file goes once nothing rests on it."""
         self._task: asyncio.Task[None] | None = None
         hub.on_fixation = self._fixated
 
@@ -96,11 +97,8 @@ class Guesser:
     def _learner(self) -> MapperRecord | None:
         """A signal in doubt may be anywhere, and a validation must measure one mapper."""
         session = self._ledger.session
-        return (
-            session.active
-            if self.enabled and not (session.doubtful or session.collecting)
-            else None
-        )
+        may_learn = self.enabled and not (session.doubtful or session.collecting)
+        return session.active if may_learn else None
 
     async def _run(self) -> None:
         while self._waiting:
@@ -144,15 +142,22 @@ class Guesser:
     async def _swap(self, active: MapperRecord, draft: _Draft) -> None:
         record = active.guessed(new_id(), self._hub.now())
         record = (await self._library.make("keep", record, draft.calibration)).record
-        spare: str | None = record.id
         async with self._turn:
-            if (present := self._learner()) and present.id == active.id:
-                guesses = tuple(filter(None, draft.changes.values()))
-                withdrawn = tuple(start for start, guess in draft.changes.items() if not guess)
-                made = record.id, record.before_guesses, record.definition, record.bound
-                self._ledger.enter(facts.Inferred(*made, guesses, withdrawn))
-                self._draft = None  # After an `undo`, it would bring all of this back.
-                gone = active.id == self._made and not self._ledger.session.find(active.id)
-                spare, self._made = active.id if gone else None, record.id
-        if spare:
-            self._library.store("forget", spare)
+            present = self._learner()
+            if not present or present.id != active.id:
+                self._library.store("forget", record.id)
+                return
+            self._ledger.enter(
+                facts.Inferred(
+                    mapper=record.id,
+                    base=record.before_guesses,
+                    definition=record.definition,
+                    bound=record.bound,
+                    guesses=tuple(filter(None, draft.changes.values())),
+                    withdrawn=tuple(start for start, guess in draft.changes.items() if not guess),
+                )
+            )
+            self._draft = None  # After an `undo`, it would bring all of this back.
+            if active.id == self._made and not self._ledger.session.find(active.id):
+                self._library.store("forget", active.id)
+            self._made = record.id

@@ -42,6 +42,7 @@ def fit(lab: Lab, record: MapperRecord, rows: Rows, kind: str, anchors: bytes | 
 
 
 def astray(lab: Lab, rows: Rows) -> object:
+    """The targets that the others say were not looked at."""
     return calibrate(*rows, screen=lab.screen, device=lab.device, seconds=0).report()["redo"]
 
 
@@ -59,14 +60,15 @@ def adopt(lab: Lab, record: MapperRecord, fitted: bytes, anchors: bytes) -> Made
 def anchor(
     lab: Lab,
     base: MapperRecord,
-    made: tuple[str, float],
+    mapper_id: str,
+    t: float,
     calibration: bytes,
     look: Look,
     rows: Rows,
     jumps: bool,
     may_slip: bool,
 ) -> Made:
-    """`made` is the new id and its time. Confirming a slip goes before a jump."""
+    """The mapper that follows `base` at time `t`. Confirming a slip goes before a jump."""
     before = _open(calibration)
     after = before.anchor(*rows, shifted=jumps and not may_slip)
     outcome = after.last_anchor or {}
@@ -78,7 +80,7 @@ def anchor(
         outcome = after.last_anchor or {}
     if effect == "jump" and not outcome["applied"]:
         raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
-    kept = _keep(lab, base.anchored(*made, look, effect), after)
+    kept = _keep(lab, base.anchored(mapper_id, t, look, effect), after)
     return msgspec.structs.replace(kept, anchor=(effect, outcome))
 
 
@@ -146,9 +148,9 @@ def _open(calibration: bytes) -> Calibration:
 
 
 def _with_anchors(calibration: Calibration, other: bytes | None) -> Calibration:
-    return (
-        calibration.with_anchors_of(_open(other)) if other and calibration.mapper else calibration
-    )
+    if other and calibration.mapper:
+        return calibration.with_anchors_of(_open(other))
+    return calibration
 
 
 def _made(record: MapperRecord, calibration: Calibration) -> Made:

@@ -5,12 +5,11 @@ import math
 from collections import deque
 from itertools import pairwise
 from statistics import median
-from typing import Any, cast
+from typing import Any
 
 from gazed.daemon.hub import Hub
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
-from gazed.lsl import now
 from gazed.samples import Sample
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.replay.pacing import ReplaySettings
@@ -24,38 +23,21 @@ RATE_TICKS = 21
 WRONG_RATE_FACTOR = 1.5
 
 
-class _WithEpoch:
-    """A feed that adds the driver's interruptions to each sample's epoch."""
-
-    def __init__(self, feed: Feed, driver: BaseDriver[Any]) -> None:
-        self._feed, self._driver = feed, driver
-
-    def samples(self, samples: list[Sample]) -> None:
-        if epoch := self._driver.epoch:
-            for sample in samples:
-                sample.epoch += epoch
-        self._feed.samples(samples)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._feed, name)
-
-
 class Link:
     def __init__(self, driver: BaseDriver[Any], hub: Hub, problems: Problems) -> None:
         self.driver, self._hub, self._problems = driver, hub, problems
-        self._counts: deque[tuple[float, int]] = deque([(now(), 0)], maxlen=RATE_TICKS)
+        self._counts: deque[tuple[float, int]] = deque([(hub.now(), 0)], maxlen=RATE_TICKS)
         self._heard_at = -math.inf
         self._ahead_s = 0.0
         """How far a fast replay had run ahead of the clock when it ended."""
         self._patience: asyncio.Timeout | None = None
-        self._started_at = self._lost_at = self._timely_at = now()
+        self._started_at = self._lost_at = self._timely_at = hub.now()
         self._late = 0
 
     @property
     def _silence_s(self) -> float:
-        return (
-            max(SILENCE_S, SILENCE_PERIODS / self.driver.settings.rate_hz) + self.driver.lateness_s
-        )
+        driver = self.driver
+        return max(SILENCE_S, SILENCE_PERIODS / driver.settings.rate_hz) + driver.lateness_s
 
     @property
     def connected(self) -> bool:
@@ -68,16 +50,22 @@ class Link:
         starting = None if self.connected else "The tracker has not sent a sample yet."
         return self._problems.get("source") or starting
 
+    def samples(self, samples: list[Sample]) -> None:
+        """Pass a read on, with the driver's interruptions added to each sample's epoch."""
+        if epoch := self.driver.epoch:
+            for sample in samples:
+                sample.epoch += epoch
+        self._hub.samples(samples)
+
     async def run(self, feed: Feed) -> None:
-        feed = cast(Feed, _WithEpoch(feed, self.driver))
         while True:
             first_seq = self._hub.pipeline.next_seq
             try:
                 async with asyncio.timeout(None) as self._patience:
-                    self._started_at = now()
+                    self._started_at = self._hub.now()
                     await self.driver.run(feed)
                 self._problems.set("source", "The file has ended.")
-                self._ahead_s = max(0.0, self._hub.pipeline.newest.t - now())
+                self._ahead_s = max(0.0, self._hub.pipeline.newest.t - self._hub.now())
                 return
             except TimeoutError:
                 problem = (
@@ -99,7 +87,8 @@ class Link:
     def tick(self, t: float) -> None:
         before, count = self._counts[-1], self._hub.pipeline.next_seq
         self._counts.append((t, count))
-        late, self._late = self._hub.pipeline.late - self._late, self._hub.pipeline.late
+        late = self._hub.pipeline.late - self._late
+        self._late += late
         if count - before[1] > late or not self.connected:
             self._timely_at = t
         if count != before[1]:

@@ -26,6 +26,7 @@ class MarkerStreams:
     ) -> None:
         self.name = name
         self._pylsl = lsl.load()
+        self._gone = self._pylsl.util.LostError, self._pylsl.util.TimeoutError
         self._deliver, self._problems = deliver, problems
         self._loop = asyncio.get_running_loop()
         self._readers: dict[str, threading.Thread] = {}
@@ -34,14 +35,13 @@ class MarkerStreams:
         self._dropped = 0
 
     async def run(self) -> None:
-        pylsl = self._pylsl
-        resolver = pylsl.ContinuousResolver("name", self.name, forget_after=2.0)
+        resolver = self._pylsl.ContinuousResolver("name", self.name, forget_after=2.0)
         try:
             while True:
                 self._readers = {uid: r for uid, r in self._readers.items() if r.is_alive()}
                 for info in resolver.results():
                     if info.uid() not in self._readers and len(self._readers) < MAX_SENDERS:
-                        reader = threading.Thread(target=self._read, args=(pylsl, info))
+                        reader = threading.Thread(target=self._read, args=(info,))
                         self._readers[info.uid()] = reader
                         reader.start()
                 self._problems.set("marker stream", self._problem())
@@ -71,12 +71,12 @@ class MarkerStreams:
         if not self._stop.is_set():
             self._deliver(list(map(marker_bytes, values)), t)
 
-    def _read(self, pylsl: Any, info: Any) -> None:
-        inlet, limit = pylsl.StreamInlet(info, recover=False, as_numpy=True), RateLimit()
+    def _read(self, info: Any) -> None:
+        inlet, limit = self._pylsl.StreamInlet(info, recover=False, as_numpy=True), RateLimit()
         try:
             # Subscribe first: what is pushed before that is lost, and the offset takes a while.
             inlet.open_stream(OPEN_S)
-            offset_s = _first_offset_s(pylsl, inlet, self._stop)
+            offset_s = self._first_offset_s(inlet)
             self._hosts[info.uid()] = info.hostname()
             log.info("Taking markers from %r on %s.", self.name, info.hostname())
             while not self._stop.is_set():
@@ -84,32 +84,25 @@ class MarkerStreams:
                 if values is None:
                     continue
                 if limit.allows():
-                    offset_s = _offset_s(pylsl, inlet, offset_s)
+                    # A sender may close straight after its last marker, which must still count.
+                    with suppress(*self._gone):
+                        offset_s = inlet.time_correction(0.0)
                     with suppress(RuntimeError):  # the loop closed while this thread was waiting
                         self._loop.call_soon_threadsafe(self._take, values, stamp + offset_s)
                 else:
                     self._dropped += 1
-        except (pylsl.util.LostError, pylsl.util.TimeoutError):
+        except self._gone:
             pass
         finally:
             self._hosts.pop(info.uid(), None)
         # The resolver remembers a stream for a while after it has gone.
         self._stop.wait(PULL_S)
 
-
-def _first_offset_s(pylsl: Any, inlet: Any, stop: threading.Event) -> float:
-    while not stop.is_set():
-        with suppress(pylsl.util.TimeoutError):
-            return float(inlet.time_correction(PULL_S))
-    return 0.0
-
-
-def _offset_s(pylsl: Any, inlet: Any, previous_s: float) -> float:
-    """A sender may close straight after its last marker, which must still count."""
-    try:
-        return float(inlet.time_correction(0.0))
-    except (pylsl.util.LostError, pylsl.util.TimeoutError):
-        return previous_s
+    def _first_offset_s(self, inlet: Any) -> float:
+        while not self._stop.is_set():
+            with suppress(self._pylsl.util.TimeoutError):
+                return float(inlet.time_correction(PULL_S))
+        return 0.0
 
 
 def marker_bytes(value: Any) -> bytes:

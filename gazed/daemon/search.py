@@ -10,10 +10,11 @@ from gazed.daemon.library import Library
 from gazed.daemon.problems import log
 from gazed.daemon.worker import Lab
 from gazed.errors import GazedError
-from gazed.processes import IDLE, Child
+from gazed.processes import Child
 from gazed.session import facts
 from gazed.session.records import Body
 from gazed.storage.calibrations import new_id
+from gazed.system import IDLE
 
 
 class Search:

@@ -11,7 +11,6 @@ from gazed.config import Config, load_config
 from gazed.daemon.core import Core
 from gazed.daemon.dispatch import Dispatcher
 from gazed.daemon.marker_streams import MarkerStreams
-from gazed.daemon.notify import notify
 from gazed.daemon.problems import log
 from gazed.daemon.sockets import Entrance, Sockets
 from gazed.errors import GazedError
@@ -55,7 +54,7 @@ class Daemon:
         self._running: set[asyncio.Task[None]] = set()
         self._listening: asyncio.Task[None] | None = None
 
-        self.samples, self.command = core.hub.samples, self.dispatcher.command
+        self.samples, self.command = core.link.samples, self.dispatcher.command
         self.wants, self.publish = publisher.wants, publisher.message
         self.restore, self.interrupt = core.restore, core.hub.end_events
         self.pose = core.hub.pose
@@ -79,10 +78,10 @@ class Daemon:
             # What exists now lives for good, and need not slow every collection down.
             gc.freeze()
             log.info("Listening on %s.", self._config().zmq.control)
-            notify(READY=1)
+            system.tell_systemd(READY=1)
             await self._stopping.wait()
 
-            notify(STOPPING=1)
+            system.tell_systemd(STOPPING=1)
             self.dispatcher.close()
             await core.close()
             for task in self._running:
@@ -110,7 +109,7 @@ class Daemon:
             status = self._core.status()
             self.publish("status", {"ok": True} | status)
             # From the loop itself, so that the watchdog bites when the loop stands still.
-            notify(WATCHDOG=1, STATUS=_status_line(status))
+            system.tell_systemd(WATCHDOG=1, STATUS=_status_line(status))
 
     def _open_outlets(self) -> None:
         if (config := self._config()).lsl.outlets:
@@ -127,10 +126,8 @@ class Daemon:
         if name := self._config().lsl.markers:
             try:
                 streams = MarkerStreams(name, self.dispatcher.marker, self._problems)
-                self._listening, self._core.marker_status = (
-                    self._start(streams.run()),
-                    streams.status,
-                )
+                self._listening = self._start(streams.run())
+                self._core.marker_status = streams.status
             except GazedError as error:
                 self._problems.set("LSL", str(error))
 
@@ -153,7 +150,7 @@ class Daemon:
         if self._stopping.is_set():
             reply(_TOO_LATE)
             return
-        notify(RELOADING=1, MONOTONIC_USEC=int(now() * 1e6))
+        system.tell_systemd(RELOADING=1, MONOTONIC_USEC=int(now() * 1e6))
         task = self._start(self._take_new_config(reply))
         task.add_done_callback(lambda _: reply(_TOO_LATE) if task.cancelled() else None)
 
@@ -171,14 +168,12 @@ class Daemon:
                 self._listen_for_markers()
             log.info("Reloaded %s.", self._path)
             reply({"ok": True, "problem": self._problems.get("configuration")})
-        notify(READY=1)
+        system.tell_systemd(READY=1)
 
 
 def _status_line(status: Body) -> str:
     source = status["source"]
-    parts = [
-        f"{source['device']} at {source['rate_hz']:.0f} Hz",
-        f"mapper {status['mapper']}" if status["mapper"] else "uncalibrated",
-        *(["recording"] if status["recording"] else []),
-    ]
-    return " ".join([", ".join(parts) + ".", *status["problems"]])
+    mapper = f"mapper {status['mapper']}" if status["mapper"] else "uncalibrated"
+    recording = ", recording" if status["recording"] else ""
+    summary = f"{source['device']} at {source['rate_hz']:.0f} Hz, {mapper}{recording}."
+    return " ".join([summary, *status["problems"]])

@@ -122,7 +122,7 @@ class Tags:
         """A camera that is still starting would miss the first targets."""
         await self._wait(STARTING_S, lambda: self._failure != _STARTING or not self.has_camera)
 
-    async def _wait(self, seconds: float, done: Callable[[], bool] = bool) -> None:
+    async def _wait(self, seconds: float, done: Callable[[], bool] = lambda: False) -> None:
         end = self._hub.now() + seconds
         while self._hub.now() < end and not done():
             self._hub.progress.clear()

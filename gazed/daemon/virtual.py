@@ -85,7 +85,7 @@ class VirtualCore:
         self.run(self.dispatcher.close)
         self.loop.run_until_complete(self.core.close())
 
-    def run(self, function: Callable[..., object] = bool, *arguments: object) -> None:
+    def run(self, function: Callable[..., object] = lambda: None, *arguments: object) -> None:
         """Call it on the loop, and then run all that needs no time to pass."""
         outcomes: list[Future[Any]] = []
         self.loop.call_soon(lambda: outcomes.append(self._threads.submit(function, *arguments)))

@@ -46,8 +46,8 @@ def apply(session: Session, fact: Fact) -> Session:
             told = replace(told, mappers=session.mappers if told.run == session.run else {})
             return told.using(told.active) if told.active else told
         case facts.Seated(person=person, task=task):
-            signal = session.shift, session.epoch
-            return Session(session.run, person, *signal, task, mappers=session.mappers)
+            fresh = Session(session.run, person, session.shift, session.epoch)
+            return replace(fresh, task=task, mappers=session.mappers)
         case facts.Named(person=person):
             return _named(session, person)
         case facts.Tasked(task=task):

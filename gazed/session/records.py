@@ -131,14 +131,17 @@ class MapperRecord(Record, frozen=True):
 
     def anchored(self, mapper_id: str, t: float, look: Look, effect: Effect) -> "MapperRecord":
         why = "an anchor was set aside" if effect == "held back" else "anchored"
-        links = {
-            "anchor": mapper_id,
-            "anchor_look": look,
-            "before_anchor": self.id,
-            "inferred": None,
-        }
-        unconfirmed = effect == "jump" or (self.unconfirmed and effect == "held back")
-        return replace(self, id=mapper_id, why=why, t=t, unconfirmed=unconfirmed, **links)
+        return replace(
+            self,
+            id=mapper_id,
+            why=why,
+            t=t,
+            anchor=mapper_id,
+            anchor_look=look,
+            before_anchor=self.id,
+            inferred=None,
+            unconfirmed=effect == "jump" or (self.unconfirmed and effect == "held back"),
+        )
 
     def guessed(self, mapper_id: str, t: float) -> "MapperRecord":
         """It is trusted exactly as this one is, since a guess is no known fixation."""

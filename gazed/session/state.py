@@ -95,9 +95,8 @@ class Session(Record, frozen=True):
         """Of a run of inferred mappers only the last is kept, and those that something rests on."""
         last, mappers = self.active, self.mappers
         if last and last.id == last.inferred:
-            needed = {m.before_anchor for m in mappers.values()} | {
-                (last.validation or {}).get("mapper")
-            }
+            needed = {m.before_anchor for m in mappers.values()}
+            needed.add((last.validation or {}).get("mapper"))
             mappers = {key: m for key, m in mappers.items() if m.id != last.id or m.id in needed}
         return replace(self, mappers=mappers).using(mapper)
 

@@ -75,13 +75,13 @@ def after_validation(session: Session, mapper: MapperRecord, fact: Validated) ->
 
 def after_fixation(session: Session, mapper: MapperRecord, fact: Checked | Anchored) -> Session:
     """An anchor's `miss_deg` is by the mapper from before it."""
-    look, effect = fact.look, fact.effect if isinstance(fact, Anchored) else None
+    look = fact.look
+    effect = fact.effect if isinstance(fact, Anchored) else None
     if fact.miss_deg is None or look.start < session.shift.t:
         return session
     far, learnt = fact.miss_deg > fact.limit_deg, effect not in (None, "held back")
-    is_news = not look.repeats(session.last_look) and not (
-        effect is None and look.repeats(mapper.anchor_look)
-    )
+    checks_an_anchor = effect is None and look.repeats(mapper.anchor_look)
+    is_news = not (checks_an_anchor or look.repeats(session.last_look))
     if effect == "slip":
         # The mappers from before it are as far off as these two anchors were.
         session = after_shift(session, Shift(look.start, "misses")) if far else session
@@ -94,5 +94,5 @@ def after_fixation(session: Session, mapper: MapperRecord, fact: Checked | Ancho
         first_t = min(look.start, (session.last_look or look).start)
         since_t = max(first_t, math.nextafter(mapper.seen_t or 0, math.inf))
         session = after_shift(session, Shift(since_t, "misses"))
-    missed = far and not learnt if is_news or learnt else session.missed
+    missed = not learnt and (far if is_news else session.missed)
     return replace(session, last_look=look, missed=missed)

@@ -5,7 +5,6 @@ import contextlib
 import errno
 import os
 import re
-import sys
 from abc import abstractmethod
 from collections.abc import Callable
 from concurrent import futures
@@ -142,7 +141,7 @@ async def _read_in_a_thread(port: serial.Serial, take: Callable[[bytes, float], 
 def _open(name: str, baud: int) -> serial.Serial:
     # With glibc 2.42, pyserial 3.5 cannot open at a special rate, but can change to one. This
     # can go with its next release: https://github.com/pyserial/pyserial/issues/805
-    special = sys.platform == "linux" and baud not in serial.Serial.BAUDRATES
+    special = system.SETS_SPECIAL_BAUD_LATER and baud not in serial.Serial.BAUDRATES
     try:
         port = serial.Serial(name, 38400 if special else baud, write_timeout=WAIT_S, exclusive=True)
         if special:
