@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from gazed.areas import Area, check_areas
 from gazed.columns import RESERVED
 from gazed.errors import GazedError, suggest
-from gazed.records import parse
+from gazed.parsing import parse
 from gazed.screen import POSITION_RANGE
 from gazed.tags import MAX_TAGS, TagId
 

@@ -14,8 +14,8 @@ from gazed.calibration.collection import WINDOW_MS, check_window
 from gazed.commands import command_from
 from gazed.errors import GazedError, suggest
 from gazed.mapping.kinds import check_kind
+from gazed.parsing import parse
 from gazed.profiles import SourceSettings, load_profile, profile_names, read_toml
-from gazed.records import parse
 from gazed.screen import Screen
 from gazed.sources.drivers import DRIVERS
 from gazed.storage.schema import Setup

@@ -13,7 +13,7 @@ from urllib.parse import urlencode, urlsplit
 from gazed.calibration.layouts import SIZES
 from gazed.calibration.paths import DEFAULT_PATH, PATHS
 from gazed.cli.connect import add_options, connect
-from gazed.cli.report import describe_result, describe_validation
+from gazed.cli.describe import describe_result, describe_validation
 from gazed.client import Client, NoAnswer, Subscription
 from gazed.errors import GazedError, suggest
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from gazed import lsl
 from gazed.calibration.layouts import layout
-from gazed.cli.report import describe_result, describe_validation
+from gazed.cli.describe import describe_result, describe_validation
 from gazed.client import Client, NoAnswer
 from gazed.errors import GazedError
 

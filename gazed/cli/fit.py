@@ -11,6 +11,7 @@ from typing import Any
 from gazed.calibration.fit import Calibration, calibrate, read_device
 from gazed.calibration.study import Samples
 from gazed.calibration.validation import judged, validate
+from gazed.cli.describe import describe_result, describe_validation, figure
 from gazed.cli.offline import (
     Setup,
     add_options,
@@ -20,7 +21,6 @@ from gazed.cli.offline import (
     phases,
     read_samples,
 )
-from gazed.cli.report import describe_result, describe_validation, figure
 from gazed.errors import GazedError
 from gazed.mapping.model import evenly
 from gazed.pose import to_screen

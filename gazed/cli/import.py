@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from gazed.cli.describe import describe_result, describe_validation
 from gazed.cli.offline import Setup, as_config, find_setup, read_screen
-from gazed.cli.report import describe_result, describe_validation
 from gazed.config import load_config
 from gazed.errors import GazedError
 from gazed.export.files import check_free

@@ -17,8 +17,8 @@ from gazed.calibration.rows import checked
 from gazed.calibration.study import Samples
 from gazed.config import CalibrationSettings, Config, ScreenSettings, load_config
 from gazed.errors import GazedError
+from gazed.parsing import parse
 from gazed.profiles import SourceSettings, device_facts, load_profile
-from gazed.records import parse
 from gazed.samples import MIN_CONFIDENCE
 from gazed.screen import Screen
 from gazed.storage.calibrations import load_calibration

@@ -22,8 +22,8 @@ from gazed.calibration.study import (
     run_trial,
     summarise,
 )
+from gazed.cli.describe import columns, figure
 from gazed.cli.offline import add_options, find_setup, free_paths, natural, phases, read_samples
-from gazed.cli.report import columns, figure
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
 

@@ -14,7 +14,7 @@ from gazed.console.commands import Layout, Path, Relay, Stimuli, Subscribe
 from gazed.console.hub import Hub
 from gazed.console.outbox import Outbox
 from gazed.errors import GazedError
-from gazed.records import parse
+from gazed.parsing import parse
 
 MAX_UNANSWERED = 256
 _RECEIPT = b"receipt"

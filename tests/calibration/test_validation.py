@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gazed.calibration.validation import judged, validate
-from gazed.cli.report import describe_validation
+from gazed.cli.describe import describe_validation
 from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.polynomial import Polynomial
 from gazed.screen import Screen
