@@ -172,8 +172,8 @@ class Config:
 
     def setup(self) -> Setup:
         general = {key: getattr(self.source, key) for key in SourceSettings.__struct_fields__}
-        timing = self.screen_delay_ms, self.calibration.window_ms
-        return Setup(general, self.screen, *timing, scene=self.in_scene)
+        window_ms = self.calibration.window_ms
+        return Setup(general, self.screen, self.screen_delay_ms, window_ms, scene=self.in_scene)
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as JSON, less the console's token: recordings get shared."""
@@ -208,19 +208,20 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
 
         scene = section("scene", SceneSettings)
     if scene and "screen" not in tables:
-        screen, delay_ms, tags = scene.screen(), 0.0, None
+        screen, delay_ms, tags = scene.screen(), 0.0, tuple[Tag, ...]()
     else:
         display = section("screen", ScreenSettings)
         screen, delay_ms, tags = display.screen(), display.delay_ms, display.tags
+    follows_head = {"scene", "screen"} <= tables.keys()
     source = _source(tables.get("source"), folder)
-    if scene and tags is not None and source.driver != "recording":
+    if follows_head and source.driver != "recording":
         source = msgspec.structs.replace(source, plane_mm=screen.plane_mm)
     if source.plane_mm not in (None, screen.plane_mm):
         raise GazedError(
             "The file was recorded with tags, so [screen] must have the same measures: size_mm = "
             "[{:g}, {:g}] and distance_mm = {:g}.".format(*source.plane_mm)
         )
-    if source.plane_mm is None and (tags or (scene and tags is not None)):
+    if source.plane_mm is None and (tags or follows_head):
         raise GazedError(
             "The file was recorded without tags. Remove [scene] and tags, or [screen]."
             if source.driver == "recording"
@@ -231,7 +232,7 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
         screen=screen,
         screen_delay_ms=delay_ms,
         scene=scene,
-        tags=tags or (),
+        tags=tags,
         calibration=section("calibration", CalibrationSettings),
         zmq=section("zmq", ZmqSettings),
         lsl=section("lsl", LslSettings),

@@ -68,7 +68,7 @@ def device_facts(source: SourceSettings) -> dict[str, Any]:
     return fit_settings(source) | {
         "device": source.device,
         "plane_mm": source.plane_mm,
-        "signal": json.loads(json.dumps(signal)),
+        "signal": json.loads(json.dumps(signal)),  # Tuples become lists, as in a stored one.
     }
 
 

@@ -22,7 +22,7 @@ class Registry:
         from importlib.metadata import entry_points
 
         added = {entry.name: entry.value for entry in entry_points(group=self.entry_point_group)}
-        return self.built_in | added | self.built_in
+        return self.built_in | {k: home for k, home in added.items() if k not in self.built_in}
 
     def names(self) -> list[str]:
         return list(self._homes)

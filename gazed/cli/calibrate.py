@@ -54,7 +54,8 @@ def run(arguments: Namespace) -> int:
         if not result["accepted"]:
             return 1
         if not arguments.no_validation:
-            print("\n" + describe_validation(figures := _next(messages, "calibration.validation")))
+            figures = _next(messages, "calibration.validation")
+            print("\n" + describe_validation(figures))
             return 0 if figures["passed"] else 1
     return 0
 

@@ -85,7 +85,8 @@ def _detections(
 ) -> Iterator[tuple[Frame, Pupil | None, list[complex]]]:
     detect = PupilDetector()
     for frame in tqdm(footage.frames, total=footage.length or None, unit="frame", disable=None):
-        detect = detect if tracking else PupilDetector()
+        if not tracking:
+            detect = PupilDetector()
         if frame.gray is None:
             yield frame, None, []
         else:

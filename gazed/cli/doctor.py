@@ -17,6 +17,7 @@ from gazed.config import Config, load_config
 from gazed.daemon.sockets import Sockets
 from gazed.errors import GazedError
 from gazed.samples import Sample
+from gazed.sources.driver import BaseDriver
 from gazed.sources.drivers import DRIVERS
 from gazed.sources.replay.pacing import ReplaySettings
 from gazed.sources.serial.port import SerialSettings
@@ -86,22 +87,23 @@ class _Probe:
     command = publish = restore = interrupt = pose = _ignore
 
 
+async def _listen(driver: BaseDriver[Any], probe: _Probe) -> None:
+    """For `LISTEN_S` from the first read, if one comes."""
+    running = asyncio.create_task(driver.run(probe))
+    first = asyncio.create_task(probe.began.wait())
+    patience_s = min(driver.patience_s, 60)
+    await asyncio.wait([running, first], timeout=patience_s, return_when="FIRST_COMPLETED")
+    await asyncio.wait([running], timeout=LISTEN_S if probe.reads else 0)
+    running.cancel()
+    with suppress(asyncio.CancelledError):
+        await running
+
+
 def _tracker(config: Config) -> Iterator[Finding]:
     settings = config.source
     driver, probe = DRIVERS.find(settings.driver)(settings), _Probe()
-
-    async def listen() -> None:
-        running = asyncio.create_task(driver.run(probe))
-        first = asyncio.create_task(probe.began.wait())
-        patience_s = min(driver.patience_s, 60)
-        await asyncio.wait([running, first], timeout=patience_s, return_when="FIRST_COMPLETED")
-        await asyncio.wait([running], timeout=LISTEN_S if probe.reads else 0)
-        running.cancel()
-        with suppress(asyncio.CancelledError):
-            await running
-
     try:
-        system.run(listen())
+        system.run(_listen(driver, probe))
     except GazedError as error:
         if not isinstance(settings, SerialSettings):
             raise
@@ -120,20 +122,13 @@ def _tracker(config: Config) -> Iterator[Finding]:
     if abs(rate_hz / settings.rate_hz - 1) < RATE_TOLERANCE or isinstance(settings, ReplaySettings):
         yield "ok", f"{settings.device} sends {rate_hz:.0f} samples a second."
     else:
-        yield (
-            "warn",
-            (
-                f"{rate_hz:.0f} samples a second came, not {settings.rate_hz:g}. "
-                "Set rate_hz to the true rate; for a camera, shorten the exposure or add light."
-            ),
-        )
+        remedy = "Set rate_hz to the true rate; for a camera, shorten the exposure or add light."
+        yield "warn", f"{rate_hz:.0f} samples a second came, not {settings.rate_hz:g}. {remedy}"
     gap_s = float(np.median(np.diff(arrivals)))
     if gap_s > max(BURST_S, 1.5 / rate_hz):
-        remedy = (
-            system.REMEDIES.bursts
-            if isinstance(settings, SerialSettings)
-            else "Have the sender pass on each sample at once."
-        )
+        remedy = "Have the sender pass on each sample at once."
+        if isinstance(settings, SerialSettings):
+            remedy = system.REMEDIES.bursts
         yield "warn", f"Bursts come {1000 * gap_s:.0f} ms apart, which is that much delay. {remedy}"
     else:
         yield "ok", f"Reads are {1000 * gap_s:.1f} ms apart."

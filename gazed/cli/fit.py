@@ -65,25 +65,19 @@ def run(arguments: Namespace) -> int:
     require_kind(arguments.file, "calibration", "xdf")
     if arguments.csv:
         _check_csv(arguments)
-    table, setup, hints = _read(arguments)
-    training, testing, windows = phases(table, setup.window_ms)
-    if setup.window_ms and _is_recording(arguments.file):
-        windows = "{:g} to {:g} ms after each target".format(*setup.window_ms)
-    if not len(training[0]):
-        raise GazedError(f'{arguments.file} has no rows with a target and the phase "calibration".')
-    if arguments.validation:
-        testing = phases(read_samples(arguments, arguments.validation), setup.window_ms)[1]
-        if not len(testing[0]):
-            raise GazedError(f'{arguments.validation} has no rows with the phase "validation".')
-
-    if len(testing[0]) and testing[2].shape[1] != training[2].shape[1]:
-        raise GazedError("Only one of the calibration and the validation was made with tags.")
-
+    read = _read_recording if _is_recording(arguments.file) else _read_table
+    table, setup, hints = read(arguments)
+    setup = replace(
+        setup,
+        mapper=arguments.mapper or setup.mapper,
+        limit_deg=arguments.limit_deg or setup.limit_deg,
+    )
+    training, testing, windows = _split(arguments, table, setup)
     calibration = calibrate(
         *training,
         screen=setup.screen,
-        mapper=arguments.mapper or setup.mapper,
-        device=setup.facts,
+        mapper=setup.mapper,
+        device=setup.device,
         seconds=arguments.seconds,
         seed=arguments.seed,
     )
@@ -91,22 +85,19 @@ def run(arguments: Namespace) -> int:
     if calibration.mapper:
         if len(testing[0]):
             figures = validate(calibration.mapper, *testing, screen=setup.screen)
-            limit_deg = arguments.limit_deg or setup.limit_deg
-            figures = judged(figures, limit_deg or read_device(setup.facts).error_limit_deg)
+            figures = judged(figures, setup.limit_deg or read_device(setup.device).error_limit_deg)
         name = f"{arguments.file.stem}-{report['kind']}"
         saved, plot = free_paths(_folder(arguments, setup), name, ".json", ".png")
-        verdict = figures and {
-            "validation": figures | {"t": 0.0, "mapper": saved.stem},
-            "flaw": None if figures["passed"] else "failed",
-        }
-        facts = setup.facts | {"plane_mm": None if table.poses is None else setup.screen.plane_mm}
-        save_calibration(saved, calibration.to_dict(), **facts, **verdict or {})
+        about = setup.device | {"plane_mm": None if table.poses is None else setup.screen.plane_mm}
+        if figures:
+            about["validation"] = figures | {"t": 0.0, "mapper": saved.stem}
+            about["flaw"] = None if figures["passed"] else "failed"
+        save_calibration(saved, calibration.to_dict(), **about)
         _plot(plot, calibration, figures, testing)
-        hints.insert(0, f"Wrote {saved} and {plot}")
         use = json.dumps({"cmd": "use", "id": saved.stem}, ensure_ascii=False)
         if arguments.output or not setup.storage:
             use += ", once that file is under calibrations/ in its storage"
-        hints.insert(1, f"The daemon loads it with {use}")
+        hints = [f"Wrote {saved} and {plot}", f"The daemon loads it with {use}", *hints]
     if arguments.csv and calibration.accepted:
         hints += _write_gaze(arguments, setup)
 
@@ -130,42 +121,61 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _read(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
-    """The samples, their set-up, and anything else that the user should know."""
+def _read_table(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     path = arguments.file
-    if not _is_recording(path):
-        table = read_samples(arguments, path)
-        if "validation" in table.phase and "calibration" not in table.phase:
-            raise GazedError(
-                f'{path} has no rows with the phase "calibration". Give it as --validation.'
-            )
-        if arguments.window_ms and table.in_window is not None:
-            raise GazedError(
-                f"{path} is cut to its windows already. For another window, fit the XDF recording."
-            )
-        return table, find_setup(arguments, path), []
+    table = read_samples(arguments, path)
+    if "validation" in table.phase and "calibration" not in table.phase:
+        raise GazedError(
+            f'{path} has no rows with the phase "calibration". Give it as --validation.'
+        )
+    if arguments.window_ms and table.in_window is not None:
+        raise GazedError(
+            f"{path} is cut to its windows already. For another window, fit the XDF recording."
+        )
+    return table, find_setup(arguments, path), []
+
+
+def _read_recording(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
+    """The samples of its last calibration, their set-up, and what else the user should know."""
     from gazed.refit.samples import Excerpts, last_table
     from gazed.session.facts import Validated
     from gazed.storage.recording import Recording
 
-    recording = Recording(path)
-    setup = find_setup(arguments, path, Setup(recording.screen))
-    collected, last = last_table(excerpts := Excerpts(recording, setup.window_ms))
+    recording = Recording(arguments.file)
+    setup = find_setup(arguments, arguments.file, Setup(recording.screen))
+    excerpts = Excerpts(recording, setup.window_ms)
+    collected, table = last_table(excerpts)
     if not (arguments.config or arguments.screen):
-        facts = {"device": recording.device["device"]} | collected.device
-        judged_live = (f.figures for f, _ in recording.moments if isinstance(f, Validated))
-        limit_deg = [None, *(figures["limit_deg"] for figures in judged_live)][-1]
-        limit_deg = None if arguments.device else limit_deg
-        setup = replace(setup, facts=facts | setup.facts, limit_deg=limit_deg)
+        recorded = {"device": recording.device["device"]} | collected.device
+        setup = replace(setup, device=recorded | setup.device)
+        validations = [fact for fact, _ in recording.moments if isinstance(fact, Validated)]
+        if validations and not arguments.device:
+            setup = replace(setup, limit_deg=validations[-1].figures["limit_deg"])
     person = next(session.person for fact, session in recording.moments if fact is collected)
-    setup = replace(setup, facts=setup.facts | {"participant": person.label, "owner": person})
-    count = sum(each.purpose == "calibration" for each in excerpts.collections)
-    hints = recording.warnings + [f"This is the last of the recording's {count} calibrations."] * (
-        count > 1
-    )
+    setup = replace(setup, device=setup.device | {"participant": person.label, "owner": person})
+    hints = list(recording.warnings)
+    if (count := sum(each.purpose == "calibration" for each in excerpts.collections)) > 1:
+        hints.append(f"This is the last of the recording's {count} calibrations.")
     if not arguments.csv:
         hints.append("Add --csv FILE for the whole recording's gaze, refitted with its anchors.")
-    return last, setup, hints
+    return table, setup, hints
+
+
+def _split(arguments: Namespace, table: Table, setup: Setup) -> tuple[Samples, Samples, str]:
+    """The samples to fit, those to validate on, and their windows in words."""
+    training, testing, window_ms = phases(table, setup.window_ms)
+    if _is_recording(arguments.file):  # It was cut as it was read.
+        window_ms = setup.window_ms or window_ms
+    if not len(training[0]):
+        raise GazedError(f'{arguments.file} has no rows with a target and the phase "calibration".')
+    if arguments.validation:
+        testing = phases(read_samples(arguments, arguments.validation), setup.window_ms)[1]
+        if not len(testing[0]):
+            raise GazedError(f'{arguments.validation} has no rows with the phase "validation".')
+    if len(testing[0]) and testing[2].shape[1] != training[2].shape[1]:
+        raise GazedError("Only one of the calibration and the validation was made with tags.")
+    windows = "{:g} to {:g} ms after each target".format(*window_ms) if window_ms else "cut already"
+    return training, testing, windows
 
 
 def _is_recording(path: Path) -> bool:
@@ -187,15 +197,14 @@ def _write_gaze(arguments: Namespace, setup: Setup) -> list[str]:
     from gazed.refit.recording import Refitted
 
     path, warnings = arguments.file, []
-    setup = replace(setup, mapper=arguments.mapper or setup.mapper)
     with TemporaryDirectory() as folder:
         if not _is_recording(path):
             from gazed.importing.run import write_recording
             from gazed.importing.table import open_table
 
-            setup = replace(setup, limit_deg=arguments.limit_deg or setup.limit_deg)
             source = open_table(path, as_config(arguments, setup), setup.window_ms)
-            warnings = write_recording(source, path := Path(folder, "imported.xdf")).warnings
+            path = Path(folder, "imported.xdf")
+            warnings = write_recording(source, path).warnings
         inferred = not arguments.no_inferred
         recording = Refitted(path, None, setup.mapper, setup.window_ms, with_progress, inferred)
         write_samples(recording, with_progress(recording), arguments.csv)

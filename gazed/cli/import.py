@@ -76,16 +76,14 @@ def _open(arguments: Namespace) -> Source:
     if kinds == {None} and path.suffix.lower() in (".csv", ".tsv", ".txt"):
         kinds = {"pupil" if path.stem.startswith("pupil_positions") else "calibration"}
     is_footage = kinds <= {"video", "frames", None}
-    if len(paths) > 1 + is_footage:
+    if len(paths) > (2 if is_footage else 1):
         raise GazedError("Import one recording at a time. Only two eyes' videos go together.")
-    if len(arguments.timestamps) > len(paths) * is_footage:
+    if len(arguments.timestamps) > (len(paths) if is_footage else 0):
         raise GazedError("--timestamps is for a video or a folder of frames, once for each.")
     if arguments.pupils and kinds != {"pupil"}:
         raise GazedError(f"--pupils is for a Pupil recording, which {path} is not.")
-    lab, targets = (
-        arguments.config and load_config(arguments.config),
-        read_targets(arguments.targets),
-    )
+    lab = arguments.config and load_config(arguments.config)
+    targets = read_targets(arguments.targets)
     if arguments.screen:
         lab = as_config(arguments, Setup(read_screen(arguments.screen)))
     if lab and lab.source.plane_mm:
@@ -132,10 +130,13 @@ def _tell(outcome: Outcome, output: Path) -> int:
         print(f"For its gaze: gazed export {shlex.quote(str(output))} --refit --csv gaze.csv")
     for warning in outcome.warnings:
         print(f"gazed: {warning}", file=sys.stderr)
-    if not any(accepted):
-        why = "No calibration was accepted" if accepted else "There was no calibration"
-        remedy = "" if accepted else " Give the targets as --targets."
+    no_gaze = "so the recording has raw samples but no gaze."
+    if not accepted:
         print(
-            f"gazed: {why}, so the recording has raw samples but no gaze.{remedy}", file=sys.stderr
+            f"gazed: There was no calibration, {no_gaze} Give the targets as --targets.",
+            file=sys.stderr,
         )
-    return int(bool(accepted) and not any(accepted))
+    elif not any(accepted):
+        print(f"gazed: No calibration was accepted, {no_gaze}", file=sys.stderr)
+        return 1
+    return 0

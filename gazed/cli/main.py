@@ -67,8 +67,9 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (GazedError, OSError) as error:
-        about_file = isinstance(error, OSError) and error.filename and error
-        cause = f"{about_file.filename}: {about_file.strerror}." if about_file else error
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}."
         print(f"gazed: {cause}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -24,6 +24,8 @@ from gazed.screen import Screen
 from gazed.storage.calibrations import load_calibration
 from gazed.storage.table import Table, read_table
 
+Window = tuple[float, float]
+
 SCREEN_FILE = "screen.json"
 _SCREEN_EXAMPLE = '{"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}'
 _LIMITS = ("error_limit_deg", "prior")
@@ -32,10 +34,10 @@ _LIMITS = ("error_limit_deg", "prior")
 @dataclass(frozen=True)
 class Setup:
     screen: Screen
-    facts: dict[str, Any] = field(default_factory=dict)
+    device: dict[str, Any] = field(default_factory=dict)
     """What is known of the device, in the form that is stored beside a calibration."""
     mapper: str = "auto"
-    window_ms: tuple[float, float] | None = None
+    window_ms: Window | None = None
     storage: Path | None = None
     limit_deg: float | None = None
     """For a validation, if not the profile's."""
@@ -71,15 +73,13 @@ def find_setup(arguments: Namespace, samples: Path, recorded: Setup | None = Non
     stored, beside = samples.with_suffix(".json"), samples.with_name(SCREEN_FILE)
     if arguments.config:
         config = load_config(arguments.config)
-        facts = device_facts(config.source)
-        mapper, window_ms = config.calibration.mapper, config.calibration.window_ms
         setup = Setup(
-            config.screen,
-            facts,
-            mapper,
-            window_ms,
-            config.storage.directory,
-            config.calibration.limit_deg,
+            screen=config.screen,
+            device=device_facts(config.source),
+            mapper=config.calibration.mapper,
+            window_ms=config.calibration.window_ms,
+            storage=config.storage.directory,
+            limit_deg=config.calibration.limit_deg,
         )
     elif arguments.screen:
         setup = Setup(read_screen(arguments.screen))
@@ -96,10 +96,9 @@ def find_setup(arguments: Namespace, samples: Path, recorded: Setup | None = Non
         )
     if arguments.device:
         profile = load_profile(arguments.device)
-        setup = replace(
-            setup, facts=setup.facts | {key: profile[key] for key in _LIMITS if key in profile}
-        )
-    return replace(setup, window_ms=tuple(arguments.window_ms or ()) or setup.window_ms)
+        limits = {key: profile[key] for key in _LIMITS if key in profile}
+        setup = replace(setup, device=setup.device | limits)
+    return replace(setup, window_ms=tuple(arguments.window_ms)) if arguments.window_ms else setup
 
 
 def read_samples(arguments: Namespace, path: Path) -> Table:
@@ -115,12 +114,14 @@ def read_samples(arguments: Namespace, path: Path) -> Table:
 def as_config(arguments: Namespace, setup: Setup) -> Config:
     """That of a daemon which would calibrate as this set-up does."""
     profile = load_profile(arguments.device) if arguments.device else {}
-    keys = {"device": "replay", "driver": "replay", "model": "Imported", "rate_hz": 100}
-    config = Config(msgspec.convert(keys, SourceSettings), setup.screen)
-    config = load_config(arguments.config) if arguments.config else config
+    if arguments.config:
+        config = load_config(arguments.config)
+    else:
+        source = SourceSettings(device="replay", driver="replay", model="Imported", rate_hz=100.0)
+        config = Config(source, setup.screen)
     keys = config.setup().source | {
         key: value
-        for key, value in (setup.facts | profile).items()
+        for key, value in (setup.device | profile).items()
         if key in SourceSettings.__struct_fields__
     }
     window_ms = setup.window_ms or WINDOW_MS
@@ -143,12 +144,12 @@ def _stored_setup(path: Path) -> Setup:
     document = load_calibration(path)
     calibration = Calibration.from_dict(document["calibration"])
     keys = ("device", *_LIMITS, "signal", "participant", "owner", "source_state")
-    facts = {key: document[key] for key in keys if key in document}
-    return Setup(calibration.screen, facts, calibration.report()["kind"])
+    device = {key: document[key] for key in keys if key in document}
+    return Setup(calibration.screen, device, calibration.report()["kind"])
 
 
-def phases(table: Table, window_ms: tuple[float, float] | None) -> tuple[Samples, Samples, str]:
-    """The calibration and validation samples within their windows, and which windows those are."""
+def phases(table: Table, window_ms: Window | None) -> tuple[Samples, Samples, Window | None]:
+    """The calibration and validation samples within their windows, and the window if it cut any."""
     # First, because targets in pixels would make the cut fail for a less helpful reason.
     checked(table.t, table.eye, table.target)
     keep = table.in_window
@@ -161,8 +162,7 @@ def phases(table: Table, window_ms: tuple[float, float] | None) -> tuple[Samples
         rows = keep & (table.phase == phase)
         return table.t[rows], table.eye[rows], table.posed_target[rows]
 
-    windows = "{:g} to {:g} ms after each target".format(*window_ms) if window_ms else "cut already"
-    return samples("calibration"), samples("validation"), windows
+    return samples("calibration"), samples("validation"), window_ms
 
 
 def free_paths(folder: Path, name: str, *suffixes: str) -> list[Path]:

@@ -9,5 +9,6 @@ configure = add_options
 
 def run(arguments: Namespace) -> int:
     with connect(arguments) as tracker:
-        print("Reloaded.", *filter(None, [tracker.request("reload")["problem"]]))
+        problem = tracker.request("reload")["problem"]
+    print(f"Reloaded. {problem}" if problem else "Reloaded.")
     return 0

@@ -100,7 +100,7 @@ def _read_sessions(arguments: Namespace) -> list[Session]:
             continue
         try:
             training, testing, _ = phases(table, setup.window_ms)
-            sessions.append(Session(path.name, setup.screen, training, testing, setup.facts))
+            sessions.append(Session(path.name, setup.screen, training, testing, setup.device))
         except GazedError as error:
             print(f"gazed: left out {path}: {error}", file=sys.stderr)
     if not sessions:

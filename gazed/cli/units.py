@@ -40,10 +40,9 @@ def run(arguments: Namespace) -> int:
     else:
         user = os.environ.get("SUDO_USER") or getpass.getuser()
         rules = (shipped("devices") / RULES).read_text("utf-8")
+        text = text.replace("User=gazed", f"User={user}")
         files = {
-            (output or Path("/etc/systemd/system")) / UNIT: text.replace(
-                "User=gazed", f"User={user}"
-            ),
+            (output or Path("/etc/systemd/system")) / UNIT: text,
             (output or Path("/etc/udev/rules.d")) / RULES: rules,
         }
     for path, content in files.items():

@@ -114,7 +114,7 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
     async def subscribe(self, *prefixes: str) -> AsyncSubscription:
         """Every message, from now on, whose topic starts with one of `prefixes`."""
         subscription = AsyncSubscription(self.open_subscriber(zmq.asyncio.Socket), prefixes)
-        self._sockets[-1] = subscription
+        self._sockets[-1] = subscription  # in place of its socket, which it now owns
         deadline = local_clock() + self.timeout_s
         while not subscription.is_live():
             if not await subscription.readable(deadline):

@@ -169,7 +169,7 @@ class Connection:
         self.timeout_s = timeout_s
         self.clock_offset_s = 0.0
         """The daemon's clock minus `time.perf_counter()`."""
-        self._topic, self._keys = topic, _load_keys(Path(keys)) if keys else None
+        self._topic, self._keys = topic, _load_keys(Path(keys)) if keys else {}
         self._publish = ""
         self._numbers = itertools.count()
         self._sockets: list[zmq.Socket[Any] | Inbox] = []
@@ -225,9 +225,7 @@ class Connection:
         context: zmq.Context[Any] = zmq.Context.instance()
         line: S = context.socket(kind, socket_class=make)
         self._sockets = [*(each for each in self._sockets if not each.closed), line]
-        for name, value in (
-            {"linger": 0, "tcp_keepalive": 1} | options | (self._keys or {})
-        ).items():
+        for name, value in {"linger": 0, "tcp_keepalive": 1, **options, **self._keys}.items():
             setattr(line, name, value)
         try:
             line.connect(address)

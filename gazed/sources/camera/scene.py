@@ -1,6 +1,5 @@
 """The scene camera of a head-worn tracker, which sees calibration targets or tags."""
 
-import asyncio
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -69,11 +68,9 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
 async def watch(
     settings: SceneSettings, kind: Kind, on_target: Callable[[float, float, float], None]
 ) -> None:
-    """Call `on_target(t, x, y)` for each frame that shows the target, until cancelled."""
+    """Call `on_target(t, x, y)` for each frame that shows the target, until a video ends."""
     async with Child("scene camera") as child:
         async for t, x, y in child.iterate(
             "gazed.sources.camera.scene_process:targets", settings, kind
         ):
             on_target(t, x, y)
-    # A video has ended, which is as if the target had left the view.
-    await asyncio.Future()

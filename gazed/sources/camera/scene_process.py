@@ -120,10 +120,11 @@ def _world_frames(address: str, colours: Colours) -> Iterator[tuple[float, MatLi
 
 def _image(frame: _WorldFrame, data: bytes, decode: JpegDecoder) -> MatLike | None:
     """None for a damaged frame, of which USB cameras send a few."""
-    shape = (frame.height, frame.width, 3)[: 2 if frame.format == "gray" else 3]
+    size = frame.height, frame.width
+    shape = size if frame.format == "gray" else (*size, 3)
     if frame.format == "jpeg":
         image = decode(data)
-        return image if image is not None and image.shape[:2] == shape[:2] else None
+        return image if image is not None and image.shape[:2] == size else None
     if frame.format not in ("bgr", "gray"):
         raise GazedError(
             f"Pupil Capture publishes {frame.format} frames. Choose JPEG or BGR in its Network "

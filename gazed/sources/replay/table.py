@@ -1,6 +1,7 @@
 """A calibration CSV as a tracker. Its targets become the commands that a program would send."""
 
 import asyncio
+import math
 from collections import deque
 from pathlib import Path
 
@@ -21,7 +22,7 @@ READ_PERIOD_S = 0.002
 
 class Driver(BaseDriver[ReplaySettings]):
     Settings = ReplaySettings
-    patience_s = 1e9  # A file may have long gaps, and starting it again would not help.
+    patience_s = math.inf  # A file may have long gaps, and starting it again would not help.
 
     @classmethod
     def complete(cls, settings: ReplaySettings) -> ReplaySettings:
