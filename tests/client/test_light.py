@@ -1,6 +1,7 @@
 """The light client's files stand alone, on Python 3.10 with pyzmq and msgpack."""
 
 import ast
+import os
 import shutil
 import subprocess
 import sys
@@ -57,5 +58,7 @@ def test_it_uses_nothing_that_python_3_10_lacks(site):
 
 def test_what_it_lacks_is_named(site):
     code = "import gazed; gazed.Client, gazed.AsyncClient; gazed.calibrate"
-    done = subprocess.run([sys.executable, "-c", code], cwd=site, capture_output=True, text=True)
+    # Not by the working directory: a test that has started a child leaves PYTHONSAFEPATH set.
+    env = os.environ | {"PYTHONPATH": str(site)}
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
     assert "gazed.calibrate needs the whole of gazed" in done.stderr
