@@ -133,11 +133,12 @@ def _serve(
     _become_child(name)
     if niceness:
         system.lower_priority(niceness)
+    idle = niceness == system.IDLE
     with Connection(line.detach()) as parent, contextlib.suppress(EOFError, ConnectionError):
         while True:
             function, arguments = parent.recv()
             try:
-                with system.making_way() if computes else contextlib.nullcontext():
+                with system.making_way(idle) if computes else contextlib.nullcontext():
                     reply = ("return", _do(parent, function, (*sockets, *arguments)))
             except (EOFError, ConnectionError):
                 raise

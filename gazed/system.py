@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ctypes
 import functools
+import itertools
 import math
 import os
 import signal
@@ -31,6 +32,7 @@ IDLE = 19
 """A niceness that also asks for the idle scheduling class, which any other work pre-empts."""
 
 _STINT_S = 0.0002
+_STINTS_A_SHIFT, _REST_S = 200, 0.15
 _IDLE_PRIORITY_CLASS, _BELOW_NORMAL_PRIORITY_CLASS = 0x40, 0x4000
 _POWER_THROTTLING, _SPEED_AND_TIMERS = 4, 0x1 | 0x4
 _CTRL_CLOSE_EVENT, _CLOSE_GRACE_S = 2, 5.0
@@ -242,22 +244,26 @@ def lower_priority(niceness: int) -> None:
     if sys.platform == "linux":
         policy = os.SCHED_IDLE if niceness == IDLE else os.SCHED_BATCH
         os.sched_setscheduler(0, policy, os.sched_param(0))
+        if niceness == IDLE:
+            # Or it would follow the idle time from core to core, and empty the caches of each.
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     os.nice(niceness)
 
 
 @contextlib.contextmanager
-def making_way() -> Iterator[None]:
+def making_way(idle: bool) -> Iterator[None]:
     """Leave the core for a moment, several times a millisecond.
 
     On Linux, priority counts only within one scheduling group. A subscriber in another session or
     service that wakes on this core would otherwise wait out a time slice of some milliseconds.
+    Even so, a busy core delays each sample a little. So `idle` work also rests most of the time.
     """
-    working = True
+    working, stints = True, itertools.count(1)
     if sys.platform == "linux":
 
         def pause(*_: object) -> None:
             if working:
-                time.sleep(1e-6)
+                time.sleep(_REST_S if idle and next(stints) % _STINTS_A_SHIFT == 0 else 1e-6)
                 signal.setitimer(signal.ITIMER_REAL, _STINT_S)
 
         signal.signal(signal.SIGALRM, pause)

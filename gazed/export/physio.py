@@ -7,7 +7,7 @@ import numpy as np
 
 from gazed.angles import Floats
 from gazed.errors import GazedError
-from gazed.export.text import lines
+from gazed.export.text import write_lines
 from gazed.mapping.mapper import Mapper
 from gazed.samples import of_eye
 from gazed.session.facts import Collected
@@ -113,7 +113,7 @@ class Physio:
         self._marks += [(self._rows + i, table[i, 0]) for i in range(0, len(table), _MARK_ROWS)]
         self._rows += len(table)
         columns = [table[:, 0].round(6), *table[:, 1:3].T.round(3), *table[:, 3:].T.round(6)]
-        self._file.write(lines(columns, "\t", "n/a"))
+        write_lines(self._file, columns, "\t", "n/a")
 
     def sidecar(self, start: float) -> dict[str, Any]:
         recording, device = self._recording, self._recording.device

@@ -54,8 +54,7 @@ class Schedule:
             before = session
         self.trials = list(self._trials.values())
         if last := self.displays[-1].trial:
-            last_t = max((block["t"].max() for block in recording.blocks()), default=last.start)
-            last.end, last.cut = max(float(last_t), last.start), True
+            last.end, last.cut = max(recording.last_t, last.start), True
         for earlier, later in pairwise(self.trials):
             earlier.end = max(earlier.start, min(earlier.end, later.start))
         for display in self.displays:

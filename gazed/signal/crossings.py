@@ -52,8 +52,9 @@ class Layout:
     def near(self, x: float, y: float) -> list[tuple[Area, Depth]]:
         """At least every area that is within half a cell."""
         width, height = self._cell
-        # No area is this far off the screen, and so the cells are few.
-        column, row = cell = min(max(x, -5), 5) // width, min(max(y, -5), 5) // height
+        if not (-5 < x < 5 and -5 < y < 5):  # No area is this far off, and so the cells are few.
+            x, y = min(max(x, -5), 5), min(max(y, -5), 5)
+        column, row = cell = x // width, y // height
         if cell not in self._near:
             left, top, right, bottom = self._boxes
             across = (left <= (column + 1.5) * width) & (right >= (column - 0.5) * width)
@@ -115,7 +116,8 @@ class Crossings:
         left, top, right, bottom = self._calm
         if self._layout is None or (left < x < right and top < y < bottom):
             return found
-        return [*found, *self._judge(self._layout, t, x, y)]
+        judged = self._judge(self._layout, t, x, y)
+        return [*found, *judged] if found else judged
 
     def leave(self, t: float) -> list[Crossing]:
         """Gaze is nowhere from now on."""
@@ -167,7 +169,8 @@ class Crossings:
                 else:
                     left.append(Crossing(t, "leave", name, self._trial, edge.across_t))
             edge.across = 0
-            calm_deg = min(calm_deg, away_deg)
+            if away_deg < calm_deg:
+                calm_deg = away_deg
             if edge.clear < CLEAR_SAMPLES:
                 edge.clear = edge.clear + 1 if away_deg > clear_deg else 0
                 calm_deg = min(calm_deg, clear_deg - away_deg)

@@ -13,6 +13,8 @@ from gazed.samples import NO_GLINTS, Sample, signal_labels
 HISTORY_S = 300.0
 MAX_SAMPLES = 1_000_000
 CHUNK_SAMPLES = 2000
+PACK_SAMPLES = 100
+"""Between two reads the caches go cold, so work costs less in a batch."""
 
 
 class Stretch(NamedTuple):
@@ -36,10 +38,17 @@ class History:
         self._width = 2 + len(signal_labels(eyes, glints))
         self._no_glints = NO_GLINTS * eyes * glints
         self.poses: PoseLog | None = None
+        self._unpacked: list[Sample] = []
         self._chunk = array("d")
         self._chunks = deque([self._chunk], maxlen=MAX_SAMPLES // CHUNK_SAMPLES)
 
     def extend(self, samples: list[Sample]) -> None:
+        self._unpacked += samples
+        if len(self._unpacked) >= PACK_SAMPLES:
+            self._pack()
+
+    def _pack(self) -> None:
+        samples, self._unpacked = self._unpacked, []
         if len(self._chunk) >= CHUNK_SAMPLES * self._width:
             oldest = self._chunk[-self._width] - HISTORY_S
             while self._chunks[0][-self._width] < oldest:
@@ -53,6 +62,7 @@ class History:
 
     def between(self, start: float, end: float) -> Stretch:
         """A copy of the samples with `start <= t < end`."""
+        self._pack()
         chunks = [c for c in self._chunks if c and c[0] < end and c[-self._width] >= start]
         rows = np.frombuffer(b"".join(chunks)).reshape(-1, self._width)
         first, last = np.searchsorted(rows[:, 0], (start, end))

@@ -113,7 +113,7 @@ class _Reader:
         self._path: list[tuple[float, float, float]] = []
         self._collections: dict[str | None, str | None] = {}
         self._look: Look | None = None
-        self._swaps: list[Body] = [{"epoch": None}]
+        self._swaps: list[Body] = [{"epoch": None, "seq": -1}] * 2
         self._early_validation: Body | None = None
 
     def read(self, t: float, m: Body) -> None:

@@ -43,13 +43,16 @@ def impossible_values(rows: Floats, types: Sequence[str]) -> Mask:
     return wrong
 
 
-def impossible_times(rows: Floats, types: Sequence[str]) -> Mask:
+def impossible_times(parts: Sequence[Floats], types: Sequence[str]) -> Mask:
+    """For the rows of all `parts`, one after another."""
+    t = np.concatenate([rows[:, 0] for rows in parts])
     if "EyeIndex" not in types:
-        return astray(rows[:, 0])
+        return astray(t)
     # Eyes that are read apart are in order only each for itself.
-    eyes, wrong = rows[:, 1 + types.index("EyeIndex")], np.zeros(len(rows), bool)
+    eyes = np.concatenate([rows[:, 1 + types.index("EyeIndex")] for rows in parts])
+    wrong = np.zeros(len(t), bool)
     for eye in np.unique(eyes):
-        wrong[eyes == eye] = astray(rows[eyes == eye, 0], below=LATE_S)
+        wrong[eyes == eye] = astray(t[eyes == eye], below=LATE_S)
     return wrong
 
 
@@ -58,7 +61,8 @@ def astray(values: Floats, below: float = 0.0, above: float = 0.0) -> Mask:
 
     A gap or a step is none. `below` and `above` are how far off a value may be in any case.
     """
-    if len(values) < 3:
+    steps = np.diff(values)
+    if len(values) < 3 or (steps.min() > 0 and steps.max() < EDGE_S):
         return np.zeros(len(values), bool)
     before, after = np.append(values[2], values[:-1]), np.append(values[1:], values[-3])
     low, high = np.minimum(before, after), np.maximum(before, after)

@@ -49,6 +49,8 @@ _RAW_LABELS = ("confidence", "seq", "epoch", "only", "first")
 _GAZE_LABELS = ("x", "y", "state", "outside", "mapper")
 _FEW_ORPHANS = 4
 """More gaze in a row without its raw samples is a recorder's reconnection, not a damaged time."""
+_LAST_CHUNKS = 64
+"""Enough that damage, or a late eye, does not hide the end."""
 _CLOCK_JUMP_S = 1.0
 _OFFSET_NOISE_S = 1e-4
 
@@ -225,6 +227,12 @@ class Recording:
             sentences.append(f"These streams of gazed were not recorded: {', '.join(missing)}.")
         return sentences
 
+    @property
+    def last_t(self) -> float:
+        """The time of the last sample, found without reading the others."""
+        tables = self._file.numbers(self._streams["raw"], BLOCK_ROWS, -_LAST_CHUNKS)
+        return min(max((float(rows[:, 0].max()) for rows in tables), default=0.0), self._span[1])
+
     def stream(self, role: str, rows: int = BLOCK_ROWS) -> Iterator[Block]:
         """The samples of "raw", "fast" or "smooth". `late` is 1 for any but the newest so far."""
         if stream := self._streams.get(role):
@@ -240,24 +248,25 @@ class Recording:
         starts, ends = np.sort(np.reshape(blinks, (-1, 2)), axis=0).T
         labels = (*_GAZE_LABELS, *self.per_eye_labels)
         nothing = np.array([np.inf, np.nan, np.nan, NO_GAZE, 0, 0] + [np.nan] * (len(labels) - 5))
-        fast, held = self.stream("fast"), nothing[None]
+        # `held` has the times and then a row for each label, and ends with `nothing`.
+        fast, held = self.stream("fast"), nothing[:, None]
         for raw in self.stream("raw"):
             t = raw["t"]
-            while (len(held) == 1 or held[-2, 0] < t.max()) and (more := next(fast, None)):
-                rows = np.column_stack([more[label] for label in ("t", *labels)])
-                held = np.vstack([held[:-1][held[:-1, 0] >= t.min()], rows, nothing])
-            at = np.searchsorted(held[:, 0], t)
-            paired = (held[at, 0] == t) & (raw["late"] == 0)
-            gaze = held[np.where(paired, at, -1)]
+            while (held.shape[1] == 1 or held[0, -2] < t.max()) and (more := next(fast, None)):
+                kept = held[:, :-1][:, held[0, :-1] >= t.min()]
+                held = np.hstack([kept, [more[key] for key in ("t", *labels)], nothing[:, None]])
+            at = np.searchsorted(held[0], t)
+            paired = (held[0, at] == t) & (raw["late"] == 0)
+            gaze = held.take(np.where(paired, at, -1), axis=1)
             # Only `lost` is sent without a raw sample of exactly the same time.
             skipped = np.diff(at[paired]) - 1
-            orphans = held[at[paired][:-1][(skipped > 0) & (skipped <= _FEW_ORPHANS)] + 1]
-            self._lost_t.update(orphans[orphans[:, 3] != LOST, 0].tolist())
+            orphans = held[:, at[paired][:-1][(skipped > 0) & (skipped <= _FEW_ORPHANS)] + 1]
+            self._lost_t.update(orphans[0, orphans[3] != LOST].tolist())
             # Live gaze follows a closing lid until it knows better. The event has the true start.
             shut = np.searchsorted(starts, t) > np.searchsorted(ends, t)
-            shut &= gaze[:, 3] < UNCALIBRATED
-            gaze[shut, 1:5], gaze[shut, 6:] = (np.nan, np.nan, BLINK, 0), np.nan
-            block = raw | dict(zip(labels, gaze.T[1:], strict=True))
+            shut = np.flatnonzero(shut & (gaze[3] < UNCALIBRATED))
+            gaze[1:3, shut], gaze[6:, shut], gaze[3, shut], gaze[4, shut] = np.nan, np.nan, BLINK, 0
+            block = raw | dict(zip(labels, gaze[1:], strict=True))
             if (inside := (self._span[0] <= t) & (t < self._span[1])).all():
                 yield block
             elif inside.any():

@@ -25,7 +25,8 @@ from gazed.storage.xdf import BOUNDARY, MAGIC, STAMPED, Tag
 
 MAX_CHUNK_BYTES = 1 << 28
 _HEAD_BYTES = 32
-_STAMP_BYTES = 9
+_STAMP = struct.Struct("<Bd")
+_STAMP_BYTES = _STAMP.size
 _OFFSET_JUMP_S = 1.0
 
 _WIDTHS = (4, 1, 8)
@@ -83,22 +84,22 @@ class XdfFile:
         """The positions, in bytes, of what has been found unreadable so far."""
         self._offsets: dict[int, array[float]] = {}
         try:
-            with path.open("rb") as file:
+            with path.open("rb", buffering=0) as file:
                 if file.read(len(MAGIC)) != MAGIC:
                     raise GazedError(f"{path} is not an XDF file. Unpack it if it is compressed.")
                 self._index(file, path.stat().st_size)
         except OSError as error:
             raise GazedError(f"Cannot read {path}: {error.strerror}.") from error
 
-    def numbers(self, stream: XdfStream, rows: int) -> Iterator[Floats]:
+    def numbers(self, stream: XdfStream, rows: int, first_chunk: int = 0) -> Iterator[Floats]:
         """A double64 stream in blocks of about `rows` rows: the time, then the channels."""
         types = [kind.text or "" for kind in stream.info.iterfind("desc/channels/channel/type")]
         types = types if len(types) == stream.channels else []
         before = nothing = np.empty((0, 2 + stream.channels))
-        read = self._blocks(stream, rows)
+        read = self._blocks(stream, rows, first_chunk)
         blocks = (self._without(block, impossible_values(block, types)) for block in read)
         for block, after in pairwise(chain(blocks, [nothing])):
-            wrong = impossible_times(np.vstack([before, block, after[:NEIGHBOURS]]), types)
+            wrong = impossible_times([before, block, after[:NEIGHBOURS]], types)
             block = self._without(block, wrong[len(before) :][: len(block)])
             before = np.vstack([before, block[-NEIGHBOURS:]])[-NEIGHBOURS:]
             if len(block):
@@ -114,32 +115,35 @@ class XdfFile:
                 texts = _JSON_OBJECT.findall(body)
             yield from ((position, text) for text in texts)
 
-    def _blocks(self, stream: XdfStream, rows: int) -> Iterator[Floats]:
-        """With each row's chunk's position in a last column."""
-        block: list[Floats] = []
-        held, last_t = 0, 0.0
-        for position, count, body in self._chunks(stream):
+    def _blocks(self, stream: XdfStream, rows: int, first_chunk: int) -> Iterator[Floats]:
+        """With each row's chunk's position in a last column. A column's values lie together."""
+        bodies: dict[int, bytes] = {}
+        held, last_t, width = 0, 0.0, stream.sample_bytes
+        for position, count, body in self._chunks(stream, first_chunk):
             try:
-                table = _numbers(body, count, stream, last_t)
+                body = _stamped(body, count, stream, last_t)
             except (ValueError, IndexError):
                 self.damage.add(position)
-                table = _salvage(body, count, stream)
-            if len(table):
-                block.append(np.column_stack([table, np.full(len(table), float(position))]))
-                held, last_t = held + len(table), float(table[-1, 0])
-            if held >= rows:
-                yield np.concatenate(block)
-                block, held = [], 0
-        if block:
-            yield np.concatenate(block)
+                body = _salvage(body, count, stream)
+            if body:
+                bodies[position], held = body, held + len(body)
+                _, last_t = _STAMP.unpack_from(body, len(body) - width)
+            if held >= rows * width:
+                yield _table(bodies, width)
+                bodies, held = {}, 0
+        if bodies:
+            yield _table(bodies, width)
 
     def _without(self, block: Floats, wrong: Mask) -> Floats:
+        if not wrong.any():
+            return block
         self.damage.update(map(int, block[wrong, -1]))
-        return block[~wrong] if wrong.any() else block
+        return block[~wrong]
 
-    def _chunks(self, stream: XdfStream) -> Iterator[tuple[int, int, bytes]]:
-        with self.path.open("rb") as file:
-            for at, size, count in zip(stream.positions, stream.sizes, stream.counts, strict=True):
+    def _chunks(self, stream: XdfStream, first: int = 0) -> Iterator[tuple[int, int, bytes]]:
+        index = stream.positions[first:], stream.sizes[first:], stream.counts[first:]
+        with self.path.open("rb", buffering=0) as file:
+            for at, size, count in zip(*index, strict=True):
                 yield at, count, read_at(file, at, size)
 
     def _index(self, file: BinaryIO, file_bytes: int) -> None:
@@ -238,17 +242,26 @@ def _texts(body: bytes, count: int) -> list[bytes]:
     return texts
 
 
-def _numbers(body: bytes, count: int, stream: XdfStream, last_t: float) -> Floats:
+def _table(bodies: dict[int, bytes], width: int) -> Floats:
+    """From stamped samples, by their chunk's position."""
+    samples = np.frombuffer(b"".join(bodies.values()), np.uint8).reshape(-1, width)
+    values = samples[:, 1:].view("<f8")
+    table = np.empty((len(values), values.shape[1] + 1), order="F")
+    table[:, :-1] = values
+    table[:, -1] = np.repeat(list(bodies), [len(body) // width for body in bodies.values()])
+    return table
+
+
+def _stamped(body: bytes, count: int, stream: XdfStream, last_t: float) -> bytes:
     width = stream.sample_bytes
     if len(body) != count * width:
         body = _stamp_all(body, count, stream, last_t)
-    table = np.frombuffer(body, np.uint8).reshape(count, width)
-    if (table[:, 0] != STAMPED).any():
+    if body[::width].count(STAMPED) != count or len(body) != count * width:
         raise ValueError("not timestamps")
-    return np.ascontiguousarray(table[:, 1:]).view("<f8")
+    return body
 
 
-def _salvage(body: bytes, count: int, stream: XdfStream) -> Floats:
+def _salvage(body: bytes, count: int, stream: XdfStream) -> bytes:
     """The samples of a damaged chunk that have their own stamp, and are where they should be."""
     width = stream.sample_bytes
     fit, rest = divmod(len(body), width)
@@ -257,21 +270,21 @@ def _salvage(body: bytes, count: int, stream: XdfStream) -> Floats:
     table = np.frombuffer(body[:size].ljust(size, b"\xff"), np.uint8).reshape(-1, width)
     # A hole of zeros in the file may have begun within the sample before.
     sound = (table[:-1, 0] == STAMPED) & table[1:, :_STAMP_BYTES].any(axis=1)
-    return np.ascontiguousarray(table[:-1][sound, 1:]).view("<f8")
+    return table[:-1][sound].tobytes()
 
 
 def _stamp_all(body: bytes, count: int, stream: XdfStream, t: float) -> bytes:
     """LabRecorder leaves out a stamp that is one nominal period after the last. Put those back."""
     period_s, size = 1 / stream.rate_hz if stream.rate_hz else 0.0, 8 * stream.channels
-    stamp, parts, at = struct.Struct("<Bd"), [], 0
+    parts, at = [], 0
     for _ in range(count):
         if body[at]:
             parts.append(body[at : at + _STAMP_BYTES + size])
-            t = stamp.unpack_from(parts[-1].ljust(_STAMP_BYTES))[1]
+            t = _STAMP.unpack_from(parts[-1].ljust(_STAMP_BYTES))[1]
             at += _STAMP_BYTES + size
         else:
             t += period_s
-            parts.append(stamp.pack(STAMPED, t) + body[at + 1 : at + 1 + size])
+            parts.append(_STAMP.pack(STAMPED, t) + body[at + 1 : at + 1 + size])
             at += 1 + size
     if at != len(body):
         raise ValueError("samples do not fill their chunk")
