@@ -33,6 +33,14 @@ def page(count: int) -> list[dict]:
     ]
 
 
+def dots(places) -> list[dict]:
+    """Anchor areas."""
+    return [
+        {"name": f"dot {n}", "circle": [x, y, 0.5], "anchor": True}
+        for n, (x, y) in enumerate(places)
+    ]
+
+
 def measure(daemon: VirtualDaemon, count: int, random: np.random.Generator) -> tuple[float, float]:
     """Seconds for the command, and for a sample."""
     message = json.dumps({"cmd": "trial", "id": count, "areas": page(count)}).encode()

@@ -3,10 +3,11 @@
     python -m benchmarks.offline [HOURS ...]
 
 The recording has a calibration, then an anchor every 10 s and a check every minute, on a signal
-that drifts, and 1,080 trials an hour with 20 areas each.
-It and its exports take about 0.8 GB an hour in the temporary folder.
+that drifts, and 1,080 trials an hour. One trial in ten has anchor areas, and the others 20 words.
+It and its exports take about 1.2 GB an hour in the temporary folder.
 """
 
+import logging
 import os
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.crossings import page
+from benchmarks.crossings import dots, page
 from gazed.calibration.layouts import layout
 from tests.virtual import VirtualDaemon
 
@@ -24,25 +25,28 @@ RATE_HZ = 1000
 CASES = {
     "CSV": ["--csv", "out.csv"],
     "trials and fixations": ["--trials", "trials.csv", "--fixations", "out.csv"],
+    "BIDS": ["--bids", "bids", "--subject", "1", "--task", "drift"],
+    "report": ["--report", "out.html"],
     "refit and CSV": ["--refit", "--csv", "out.csv"],
-    "refit and BIDS": ["--refit", "--bids", "bids", "--subject", "1", "--task", "drift"],
-    "refit and report": ["--refit", "--report", "out.html"],
+    "refit and trials": ["--refit", "--trials", "out.csv"],
 }
 
 
 def record(folder: Path, hours: float) -> Path:
+    logging.disable(logging.WARNING)  # In virtual time, any disk is slow.
     daemon = VirtualDaemon(folder, device="jazz-novo", rate_hz=RATE_HZ, median_samples=20)
     random = np.random.default_rng(0)
     daemon.calibrate(points=layout(13))
     for step in range(round(hours * 360)):
-        for n, (x, y) in enumerate(random.uniform(0.1, 0.9, (30, 2))):
-            if n % 10 == 0:
-                daemon.ask("trial", id=3 * step + n // 10, areas=page(20), block=step // 30)
-            daemon.shift += random.normal(0, 0.0004, 2)
-            daemon.look(x, y, 0.3)
+        for trial in range(3 * step, 3 * step + 3):
+            places = random.uniform(0.1, 0.9, (10, 2)).tolist()
+            areas = page(20) if trial % 10 else dots(places)
+            daemon.ask("trial", id=trial, areas=areas, block=step // 30)
+            for x, y in places:
+                daemon.shift += random.normal(0, 0.0004, 2)
+                daemon.look(x, y, 0.3)
         daemon.fixate("check" if step % 6 == 2 else "anchor", seconds=1)
-        for kept in (daemon.published.fast, daemon.published.smooth, daemon.published.messages):
-            kept.clear()
+        daemon.published.clear()
     return daemon.finish()
 
 

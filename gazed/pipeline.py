@@ -227,6 +227,8 @@ class Pipeline:
                 dx = dy = 0.0
                 continue
             if x is None or y is None:
+                if math.isnan(sample.confidence):
+                    continue
                 # The detector must see the signal in a blink too, to find its end.
                 x, y = self._fast.locate(*sample.eye)
                 x, y = stage.place(sample.t, x, y) if stage else (x, y)

@@ -90,6 +90,7 @@ class Sample(Struct, gc=False):
     eye: tuple[float, ...]
     """x and y for each eye of the profile; NaN where that eye is lost."""
     confidence: float = 1.0
+    """NaN for a damaged frame, which says nothing of the eye, not even that it was shut."""
     pupil: tuple[float, ...] = ()
     """A size for each eye, or nothing where the tracker has none; NaN where lost."""
     eye_index: int = -1

@@ -32,6 +32,13 @@ async def test_calls_errors_and_a_death():
         await child.ended()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is told")
+async def test_idle_work_keeps_to_one_core():
+    async with Child("test", IDLE) as idle, Child("test", 5) as other:
+        assert len(await idle.call("os:sched_getaffinity", 0)) == 1
+        assert await other.call("os:sched_getaffinity", 0) == os.sched_getaffinity(0)
+
+
 async def test_a_generator_hears_what_it_is_told():
     async with Child("test") as child:
         child_said = child.iterate("tests.test_processes:echo")

@@ -33,6 +33,10 @@ class Subscriber(Audience):
     def message(self, topic, body):
         self.messages.append(body | {"topic": topic})
 
+    def clear(self):
+        for kept in (self.fast, self.smooth, self.messages):
+            kept.clear()
+
 
 class _InlineWorker(InlineWorker):
     """A job waits while `free` is clear, as it would for a worker that is busy."""

@@ -205,8 +205,15 @@ def _write_gaze(arguments: Namespace, setup: Setup) -> list[str]:
             source = open_table(path, as_config(arguments, setup), setup.window_ms)
             path = Path(folder, "imported.xdf")
             warnings = write_recording(source, path).warnings
-        inferred = not arguments.no_inferred
-        recording = Refitted(path, None, setup.mapper, setup.window_ms, with_progress, inferred)
+        recording = Refitted(
+            path,
+            mapper=setup.mapper,
+            window_ms=setup.window_ms,
+            progress=with_progress,
+            inferred=not arguments.no_inferred,
+            seconds=arguments.seconds,
+            seed=arguments.seed,
+        )
         write_samples(recording, with_progress(recording), arguments.csv)
     return [*warnings, *recording.warnings, f"Wrote {arguments.csv}"]
 

@@ -37,7 +37,7 @@ class Run:
         """`given` has labels for `ENTITIES`. The recording can supply sub and task."""
         people = sittings(recording)
         sitting = choose(recording, people, given.get("sub"))
-        self.recording, self._root = recording.between(sitting.start, sitting.end), root
+        self.recording, self._root = sitting.part_of(recording), root
         entities = _entities(sitting, given)
         pairs = {key: f"{key}-{value}" for key, value in entities.items()}
         self._task_name: dict[str, Any] = {"TaskName": entities["task"]}

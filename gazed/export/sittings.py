@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from gazed.errors import GazedError
 from gazed.session import facts
+from gazed.session.apply import Moment
 from gazed.session.records import Person
 from gazed.session.state import Session
 from gazed.storage.recording import Recording
@@ -19,6 +20,11 @@ class Sitting:
     person: Person
     tasks: set[str] = field(default_factory=set)
     end: float = math.inf
+    moments: list[Moment] = field(default_factory=list)
+    """Not cut by time, since the last of one person's can be as old as the next one's first."""
+
+    def part_of(self, recording: Recording) -> Recording:
+        return recording.between(self.start, self.end, self.moments)
 
 
 def bids_label(text: str, entity: str) -> str:
@@ -38,6 +44,7 @@ def sittings(recording: Recording) -> list[Sitting]:
                 last.end = fact.t
                 found.append(Sitting(fact.t, person))
         found[-1].tasks |= {session.task} if session.task else set()
+        found[-1].moments.append(Moment(fact, session))
         before = session
     if task := recording.participant.get("task"):
         found[0].tasks = {task}
@@ -48,7 +55,7 @@ def choose(recording: Recording, found: list[Sitting], subject: str | None) -> S
     """The only one, the one that `subject` names, or else the only one with targets or markers."""
 
     def is_active(sitting: Sitting) -> bool:
-        shown = recording.between(sitting.start, sitting.end).about("calibration.window", "marker")
+        shown = sitting.part_of(recording).about("calibration.window", "marker")
         return any('"cmd"' not in str(message.get("text")) for message in shown)
 
     labelled = (each for each in found if each.person.label)

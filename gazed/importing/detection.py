@@ -77,7 +77,7 @@ def _detect(path: Path, settings: Settings) -> list[Sample]:
     cv2.setNumThreads(1)
     detect = PupilDetector()
     samples = [
-        Sample(t, (math.nan, math.nan), 0.0, (math.nan,))
+        Sample(t, (math.nan, math.nan), math.nan, (math.nan,))
         if image is None
         else measure(t, image, detect, settings)[0]
         for t, image in lead + run

@@ -18,13 +18,14 @@ class Reading(NamedTuple):
     datum: Datum
     frame: float = math.nan
     glints: tuple[float, ...] = ()
+    damaged: bool = False
 
 
 def readings(samples: Iterable[Sample], eye_id: Literal[0, 1]) -> Iterator[Reading]:
     """From the samples of one eye's frames."""
     for frame, s in enumerate(samples):
         datum = Datum(eye_id, s.t, s.confidence, (s.eye[0], s.eye[1]), s.pupil[0])
-        yield Reading(s.t, datum, frame, s.glints)
+        yield Reading(s.t, datum, frame, s.glints, math.isnan(s.confidence))
 
 
 def side_by_side(eyes: Iterable[Iterable[Reading]]) -> Iterator[Reading]:
@@ -44,6 +45,8 @@ def paired(data: Iterable[Reading], settings: SourceSettings) -> Samples:
                 sample, index = eyes.sample(reading.datum, t), ids.index(reading.datum.id)
                 frames[index], glints[index] = reading.frame, reading.glints
             sample.frames = tuple(frames)
+            if not sample.confidence and any(each.damaged for each in part):
+                sample.confidence = math.nan
             if both:
                 sample.eye_index = -1
             if settings.glints:

@@ -1,12 +1,13 @@
 """A recording whose results, validations, gaze and events are computed afresh."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from gazed.calibration.fit import calibrate
+from gazed.calibration.fit import Calibration, calibrate
 from gazed.calibration.validation import judged
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
@@ -31,7 +32,9 @@ class Refitted(Recording):
         window_ms: tuple[float, float] | None = None,
         progress: Callable[[Recording, Iterable[Block]], Iterable[Block]] = lambda _, raw: raw,
         inferred: bool = True,
+        **options: Any,
     ) -> None:
+        """`options` are for `calibrate`: `seconds` and `seed`."""
         super().__init__(path, name)
         find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
         self._excerpts = Excerpts(self, window_ms)
@@ -42,10 +45,11 @@ class Refitted(Recording):
         )
         self._refusals: list[str] = []
         self.fits: dict[str, Fit] = {}
+        fit = partial(calibrate, screen=self.screen, mapper=mapper, **options)
         calibrations = (c for c in self._excerpts.collections if c.purpose == "calibration")
         for number, collected in enumerate(calibrations, 1):
             try:
-                self.fits[collected.id or ""] = self._fit(collected, f"refit-{number}", mapper)
+                self.fits[collected.id or ""] = self._fit(collected, f"refit-{number}", fit)
             except GazedError as error:
                 self._refusals.append(f"refit-{number} was refused. {error}")
         if not self.fits:
@@ -69,9 +73,11 @@ class Refitted(Recording):
     def _events(self, containing: bytes) -> Iterator[Message]:
         return self._rerun().events(containing)
 
-    def _fit(self, collected: facts.Collected, mapper_id: str, kind: str) -> Fit:
+    def _fit(
+        self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
+    ) -> Fit:
         gathered, device = self._excerpts.gather(collected), self.device | collected.device
-        fitted = calibrate(*gathered[:3], screen=self.screen, mapper=kind, device=device)
+        fitted = fit(*gathered[:3], device=device)
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
         about = {"t": collected.t, "mapper": mapper_id}

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gazed.areas import Area, Depth, flat_deg
+from gazed.areas import Area, Box, Depth, flat_deg
 from gazed.screen import Screen
 from gazed.signal.events import BLINK_S
 
@@ -27,6 +27,7 @@ NOISE_SAMPLES, NOISE_EVERY_S = 256, 0.5
 STAYED_S, STAYED_SAMPLES = 0.1, 10
 
 TrialId = int | str
+_NO_BOX = (math.inf, math.inf, -math.inf, -math.inf)
 
 
 class Crossing(NamedTuple):
@@ -93,8 +94,10 @@ class Crossings:
         self._edges: dict[str, _Edge] = {}
         self._recent: deque[tuple[float, float]] = deque(maxlen=NOISE_SAMPLES)
         self._clear_deg, self._measured_t = CLEAR_DEG, -math.inf
-        self._calm = (math.inf, math.inf, -math.inf, -math.inf)
+        self._calm = _NO_BOX
         """A box within which nothing can change, so that most samples cost one comparison."""
+        self._vacant = _NO_BOX
+        """A box that is clear of every area but those in `_edges`."""
         self._scale = flat_deg(screen)
 
     def show(self, t: float, areas: Sequence[Area], trial: TrialId | None, key: object) -> None:
@@ -116,12 +119,16 @@ class Crossings:
         left, top, right, bottom = self._calm
         if self._layout is None or (left < x < right and top < y < bottom):
             return found
-        judged = self._judge(self._layout, t, x, y)
+        if t > self._measured_t + NOISE_EVERY_S:
+            self._measure_noise(t)
+        left, top, right, bottom = self._vacant
+        vacant = left < x < right and top < y < bottom
+        judged = self._judge(t, x, y, [] if vacant else self._enter(self._layout, t, x, y))
         return [*found, *judged] if found else judged
 
     def leave(self, t: float) -> list[Crossing]:
         """Gaze is nowhere from now on."""
-        edges, self._edges, self._calm = self._edges, {}, (math.inf,) * 4
+        edges, self._edges, self._calm, self._vacant = self._edges, {}, _NO_BOX, _NO_BOX
         return [Crossing(t, "leave", name, self._trial, t) for name in edges if edges[name].inside]
 
     def _catch_up(self, t: float) -> list[Crossing]:
@@ -142,19 +149,23 @@ class Crossings:
         self._due_t = self._coming[0][0] if self._coming else math.inf
         return found
 
-    def _judge(self, layout: Layout, t: float, x: float, y: float) -> list[Crossing]:
-        if t > self._measured_t + NOISE_EVERY_S:
-            self._measure_noise(t)
-        edges, clear_deg, calm_deg = self._edges, self._clear_deg, CELL_DEG / 2
-        left, entered = [], []
+    def _enter(self, layout: Layout, t: float, x: float, y: float) -> list[Crossing]:
+        """Into the areas that gaze was well clear of."""
+        entered, vacant_deg = [], CELL_DEG / 2
         for area, depth in layout.near(x, y):
-            if (name := area.name) not in edges:
+            if (name := area.name) not in self._edges:
                 if (outside_deg := -depth(x, y)) <= 0:
-                    edges[name] = _Edge(depth, True)
+                    self._edges[name] = _Edge(depth, True)
                     entered.append(Crossing(t, "enter", name, self._trial, t))
-                elif outside_deg < calm_deg:
-                    calm_deg = outside_deg
-        for name, edge in tuple(edges.items()):
+                elif outside_deg < vacant_deg:
+                    vacant_deg = outside_deg
+        self._vacant = self._box(x, y, vacant_deg)
+        return entered
+
+    def _judge(self, t: float, x: float, y: float, entered: list[Crossing]) -> list[Crossing]:
+        """`entered`, after the crossings of those areas that gaze is in or near."""
+        clear_deg, calm_deg, left = self._clear_deg, CELL_DEG / 2, []
+        for name, edge in [*self._edges.items()]:
             depth_deg = edge.depth(x, y)
             away_deg = abs(depth_deg)
             if (depth_deg >= 0) != edge.inside:
@@ -169,16 +180,21 @@ class Crossings:
                 else:
                     left.append(Crossing(t, "leave", name, self._trial, edge.across_t))
             edge.across = 0
-            if away_deg < calm_deg:
-                calm_deg = away_deg
             if edge.clear < CLEAR_SAMPLES:
                 edge.clear = edge.clear + 1 if away_deg > clear_deg else 0
                 calm_deg = min(calm_deg, clear_deg - away_deg)
+            calm_deg = min(calm_deg, away_deg)
             if edge.clear == CLEAR_SAMPLES and not edge.inside:
-                del edges[name]
-        dx, dy = calm_deg / self._scale[0] / 2**0.5, calm_deg / self._scale[1] / 2**0.5
-        self._calm = x - dx, y - dy, x + dx, y + dy
+                del self._edges[name]
+                self._vacant = _NO_BOX
+        roomy = calm_deg > clear_deg / CLEAR_NOISES  # Or the next sample would leave the box.
+        self._calm = _overlap(self._vacant, self._box(x, y, calm_deg)) if roomy else _NO_BOX
         return left + entered
+
+    def _box(self, x: float, y: float, radius_deg: float) -> Box:
+        """The largest within that distance."""
+        dx, dy = radius_deg / self._scale[0] / 2**0.5, radius_deg / self._scale[1] / 2**0.5
+        return x - dx, y - dy, x + dx, y + dy
 
     def _measure_noise(self, t: float) -> None:
         sx, sy = self._scale
@@ -186,3 +202,7 @@ class Crossings:
         steps = sorted([math.hypot((a[0] - b[0]) * sx, (a[1] - b[1]) * sy) for a, b in pairs])
         self._clear_deg = max(CLEAR_DEG, CLEAR_NOISES * steps[len(steps) // 2] if steps else 0)
         self._measured_t = t if len(steps) > STAYED_SAMPLES else -math.inf
+
+
+def _overlap(a: Box, b: Box) -> Box:
+    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])

@@ -118,7 +118,7 @@ class PlData:
         blocks = iter(lambda: list(islice(data, NEIGHBOURS)), [])
         for block, after in pairwise(chain(blocks, [[]])):
             rows = np.array([(datum.timestamp, datum.id) for _, datum in before + block + after])
-            wrong = impossible_times(rows, ["EyeIndex"])[len(before) :]
+            wrong = impossible_times([rows], ["EyeIndex"])[len(before) :]
             for (position, datum), is_wrong in zip(block, wrong, strict=False):
                 if is_wrong:
                     self.damage.add(position)

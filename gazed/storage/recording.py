@@ -161,11 +161,10 @@ class Recording:
         time = itemgetter("t")
         return list(heapq.merge(results, sorted(repeated.values(), key=time), key=time))
 
-    def between(self, start: float, end: float) -> Self:
-        """A view whose `moments`, `about`, `events` and `blocks` leave out all other times."""
+    def between(self, start: float, end: float, moments: list[Moment]) -> Self:
+        """A view with these `moments`, whose `about`, `events` and `blocks` have no other times."""
         view = copy(self)
-        view._span = start, end
-        view.moments = [moment for moment in self.moments if start <= moment.fact.t < end]
+        view._span, view.moments = (start, end), moments
         return view
 
     def about(self, *topics: str) -> list[Message]:

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gazed.calibration.fit import Calibration
 from gazed.calibration.layouts import layout
 from gazed.calibration.study import Summary, Trial, choose_layouts
+from gazed.storage.calibrations import load_calibration
 from tests.recordings import read_csv
 from tests.rig import GRID, SCREEN, Daemon, until
 from tests.virtual import VirtualDaemon
@@ -74,6 +76,17 @@ def test_fit_of_a_recording_writes_gaze_that_later_anchors_correct(gazed, tmp_pa
     assert float(row["x"]) == pytest.approx(0.3, abs=0.008)
     assert "gaze.csv exists" in gazed(*command, "gaze.csv")[2]
     assert "own set-up" in gazed(*command, "other.csv", "--device", "webcam")[2]
+
+
+def test_gaze_is_from_the_fit_that_was_asked_for(gazed, tmp_path):
+    daemon = VirtualDaemon(tmp_path)
+    daemon.calibrate(points=layout(13))
+    row, path = daemon.look(0.3, 0.6, 0.1)[-1], daemon.finish()
+    options = "--mapper", "ann", "--seed", 5, "--csv", "gaze.csv", "--json"
+    saved = load_calibration(Path(json.loads(gazed("fit", path, *options)[1])["saved"]))
+    last = read_csv(Path("gaze.csv"))[-1]
+    (expected,) = Calibration.from_dict(saved["calibration"]).predict([row[1:]])
+    assert (float(last["x"]), float(last["y"])) == pytest.approx(expected, abs=1e-9)
 
 
 def test_an_attempt_without_targets_does_not_block_a_recordings_refit(gazed, tmp_path):

@@ -62,6 +62,21 @@ def test_frames_keep_their_own_times_and_a_damaged_one_its_row(gazed, threads, f
     assert miss(rows[40:], TRUTH[40:]) < 0.02
 
 
+@pytest.mark.parametrize("refit", [(), ("--refit",)])
+@pytest.mark.parametrize(("damaged", "blinks"), [(True, 0), (False, 1)])
+def test_damaged_frames_are_no_blink(gazed, threads, refit, damaged, blinks):
+    frames = folder()
+    for number in range(90, 130):
+        cv2.imwrite(f"frames/{number}.png", IMAGES[-1])
+    for number in range(115, 118):
+        cv2.imwrite(f"frames/{number}.png", np.full_like(IMAGES[0], 150))
+        if damaged:
+            Path(f"frames/{number}.png").write_bytes(b"no image")
+    imported(gazed, frames, *configure(device="webcam", rate_hz=10), *write_targets())
+    assert gazed("export", "out.xdf", *refit, "--events", "events.csv")[0] == 0
+    assert Path("events.csv").read_text("utf-8").count("blink") == blinks
+
+
 @pytest.mark.parametrize("apart_s", [0, 0.01])
 def test_two_eyes(gazed, threads, apart_s):
     np.savetxt("right.txt", np.arange(90) / 10)

@@ -214,6 +214,19 @@ def test_bids_takes_one_persons_part_of_a_file(tmp_path, both_active, subject, n
     assert "holds 2 people" in run.warnings[0]
 
 
+def test_bids_has_no_mapper_of_the_person_before_though_it_is_as_old(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    finish = daemon.record_across_people()
+    mapper = daemon.calibrate()["mapper"]
+    daemon.ask("participant", label="p02", task="search")
+    daemon.look(0.5, 0.5, 1)
+    recording = Recording(finish())
+    for subject, has_it in (("p01", True), ("p02", False)):
+        run = bids.Run(recording, tmp_path, {"sub": subject})
+        run.write(run.recording.blocks())
+        assert (mapper in next(tmp_path.rglob(f"sub-{subject}*_events.tsv")).read_text()) == has_it
+
+
 def test_bids_refuses_to_guess_between_people(tmp_path):
     with pytest.raises(GazedError, match=r"several people \(p01, p02\)"):
         bids.Run(two_people(tmp_path, both_active=True), tmp_path, {})

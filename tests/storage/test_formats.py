@@ -31,6 +31,14 @@ def test_a_recording_is_read_whole(reader):
     assert (block["x"][-1], block["y"][-1]) == pytest.approx((0.3, 0.7), abs=0.01)
 
 
+def test_a_recording_opens_though_damage_took_the_messages_of_its_mappers(tmp_path):
+    whole = (HERE / "format-1/session.xdf").read_bytes()
+    (path := tmp_path / "a.xdf").write_bytes(whole.replace(b"ion.mapper", b"ion.mXpper"))
+    recording = Recording(path)
+    assert sum(shown.purpose == "calibration" for shown in windows(recording)) == 10
+    assert "Unreadable data" in recording.warnings[0]
+
+
 def test_a_calibration_has_an_origin():
     path = HERE / "format-1/auto.json"
     assert origin_of(path, load_calibration(path))[0].id == "auto"
