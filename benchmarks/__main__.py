@@ -15,6 +15,7 @@ if data:
         ["detector", *data],
         ["importing", *data],
         ["reflections", *data],
+        ["tags", *data],
         ["mappers", *data, "kinds"],
     ]
 for name, *arguments in runs:

@@ -3,14 +3,16 @@
     python -m benchmarks.latency [serial] [pupil] [lsl] [camera]
 
 The relay runs before and after the daemon, on the same sender, and its two runs are pooled.
+The row that sets those two against each other shows how much the machine itself wanders.
 """
 
+import itertools
 import shutil
-import signal
 import sys
 import tempfile
 import threading
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -19,10 +21,11 @@ import numpy as np
 
 import gazed
 from benchmarks import receivers, relays
+from benchmarks.crossings import dots, page
 from benchmarks.senders import SPAWN, JazzSender, LslSender, PupilSender, process, sender
 from gazed.calibration.layouts import layout
-from gazed.mapping.kinds import kind_names
 from gazed.storage.calibrations import save_calibration
+from tests import worn
 from tests.rig import SCREEN, Daemon, free_port, until
 from tests.standins import free_address
 
@@ -101,85 +104,101 @@ def console_page(address):
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=[f"--disable-{each}" for each in quiet]
         )
-        (page := browser.new_page()).goto(f"http://{address}")
-        page.wait_for_timeout(3000)
+        (tab := browser.new_page()).goto(f"http://{address}")
+        tab.wait_for_timeout(3000)
         yield
         browser.close()
 
 
+def doors(daemon, eye):
+    """Each way to receive, while nothing else goes on."""
+    servers = {name: daemon.sections[name]["address"] for name in ("console", "opengaze")}
+    for name, receive, address in [
+        ("ZeroMQ", receivers.zeromq, daemon.publish),
+        ("`gazed.Client`", receivers.client, daemon.control),
+        ("`gazed.AsyncClient`", receivers.async_client, daemon.control),
+        ("WebSocket", receivers.websocket, servers["console"]),
+        ("Open Gaze", receivers.open_gaze, servers["opengaze"]),
+    ]:
+        yield f"Serial to {name}", delays_us(receive(address, SECONDS), eye.sent)
+
+
+def loads(daemon, eye):
+    """To ZeroMQ, while the daemon is busy."""
+    tracker, measure = daemon.client, partial(gaze, daemon, eye.sent)
+    places, first = itertools.cycle(layout(13)), tracker.status()["mapper"]
+
+    def disturb():
+        tracker.use(id=first)
+        tracker.anchor(0.4, 0.6, tracker.now() - 0.2, tracker.now() - 0.01)
+        tracker.request("reload")
+
+    def glance():
+        eye.look_at(*next(places))
+
+    with repeating(disturb):
+        yield "With 5 swaps, anchors and reloads a second", measure()
+    if shutil.which("chromium"):
+        with console_page(daemon.sections["console"]["address"]):
+            yield "With the console open in Chromium", measure()
+    tracker.trial(1, dots(layout(13)))
+    with repeating(glance, 0.3):
+        yield "While it learns from anchor areas", measure()
+    tracker.trial(2, page(1000))
+    with repeating(glance, 0.02):
+        crossings = receivers.zeromq(daemon.publish, SECONDS, "event.area ")
+    yield "`event.area`, among 1,000 areas", delays_us(crossings, eye.sent)
+    tracker.record()
+    calibrate(daemon, eye, mapper="symbolic")
+    searching = measure()
+    assert daemon.client.status()["search"], "the search ended too soon"
+    yield "While it records and searches, with 1,000 areas", searching
+
+
 def serial(folder):
-    port, console = folder / "jazz", f"127.0.0.1:{free_port()}"
+    port = folder / "jazz"
+    servers = {name: {"address": f"127.0.0.1:{free_port()}"} for name in ("console", "opengaze")}
     with sender(JazzSender, port) as eye:
         until(port.exists)
         bare = partial(floor, eye.sent, relays.serial, eye, port)
-        floors, ours = [bare()], {}
-        source = {"device": "jazz-novo", "port": port}
-        with Daemon(folder, source, lsl={"outlets": True}, console={"address": console}) as daemon:
+        before, source = bare(), {"device": "jazz-novo", "port": port}
+        with Daemon(folder, source, lsl={"outlets": True}, **servers) as daemon:
             calibrate(daemon, eye)
-            tracker, measure = daemon.client, partial(gaze, daemon, eye.sent)
-            ours["Serial to ZeroMQ"] = plain = measure()
-            for name, receive, address in [
-                ("`gazed.Client`", receivers.client, daemon.control),
-                ("WebSocket", receivers.websocket, console),
-            ]:
-                ours[f"Serial to {name}"] = delays_us(receive(address, SECONDS), eye.sent)
+            ours = dict(doors(daemon, eye))
             to_lsl = delays_us(receivers.inlet("gazed.fast", SECONDS), eye.sent)
             with others(daemon.publish, 19):
-                crowded = measure()
-
-            def anchor():
-                tracker.anchor(0.4, 0.6, tracker.now() - 0.2, tracker.now() - 0.01)
-
-            first, before = tracker.status()["mapper"], measure()
-            disturbed = {}
-            for name, action in [
-                ("swaps", lambda: tracker.use(id=first)),
-                ("anchors", anchor),
-                ("reloads", lambda: daemon.process.send_signal(signal.SIGHUP)),
-            ]:
-                with repeating(action):
-                    disturbed[f"with 5 {name} a second"] = measure()
-            without, with_page = [plain, before, measure()], []
-            # In turns, since the machine's own wander is as large as the effect.
-            for _ in range(3 if shutil.which("chromium") else 0):
-                with console_page(console):
-                    with_page.append(measure())
-                without.append(measure())
-            if with_page:
-                disturbed["with the console open in Chromium"] = np.hstack(with_page)
-
-            for kind in kind_names():
-                tracker.use(mapper=kind)
-                tracker.use(id=tracker.status()["mapper"])  # which ends any search
-                ours[f"Serial to ZeroMQ, `{kind}`"] = measure()
-            tracker.record()
-            calibrate(daemon, eye, mapper="symbolic")
-            ours["Serial to ZeroMQ, recording and searching"] = measure()
+                crowded = gaze(daemon, eye.sent)
+            ours |= dict(loads(daemon, eye))
             assert not daemon.client.status()["source"]["losses"]
-        floors.append(bare())
+        row("The relay, against its earlier run", after := bare(), [before])
         for name, delays in ours.items():
-            row(name, delays, floors)
-        row("Serial to ZeroMQ, 20 subscribers", crowded, [bare(crowd=19)])
+            row(name, delays, [before, after])
+        row("With 20 subscribers", crowded, [bare(crowd=19)])
         row("Serial to LSL", to_lsl, [bare(output="relay")])
-        for name, delays in disturbed.items():
-            row(f"Serial {name}; the floor is without", delays, without)
 
 
-def _compare(name, folder, source, eye, relay, *arguments):
+def _compare(name, folder, source, eye, relay, *arguments, **sections):
     floors = [floor(eye.sent, relay, *arguments)]
-    with Daemon(folder, source) as daemon:
+    with Daemon(folder, source, **sections) as daemon:
         calibrate(daemon, eye)
         ours = gaze(daemon, eye.sent)
     row(name, ours, [*floors, floor(eye.sent, relay, *arguments)])
 
 
 def pupil(folder):
-    for eyes, name in [(1, "one eye"), (2, "two eyes")]:
-        source = {"device": "pupil-core", "address": free_address(), "rate_hz": 200}
-        with sender(PupilSender, source["address"], eyes) as eye:
-            _compare(
-                f"Pupil to ZeroMQ, {name}", folder, source, eye, relays.pupil, source["address"]
-            )
+    address, lens = free_address(), worn.LENSES["wide"]
+    source = {"device": "pupil-core", "address": address, "rate_hz": 200}
+    jpeg = cv2.imencode(".jpg", worn.render(worn.view(back=600), lens))[1].tobytes()
+    world = {"format": "jpeg", "width": 1280, "height": 720}, jpeg
+    tags = {"scene": asdict(lens) | {"pupil": address}, "screen": {"tags": worn.TAGS}}
+    for name, eyes, frame, sections in [
+        ("one eye", 1, None, {}),
+        ("two eyes", 2, None, {}),
+        ("two eyes and tags", 2, world, tags),
+    ]:
+        with sender(PupilSender, address, eyes, frame) as eye:
+            name = f"Pupil to ZeroMQ, {name}"
+            _compare(name, folder, source, eye, relays.pupil, address, **sections)
 
 
 def stream(folder):

@@ -3,24 +3,30 @@
 python -m benchmarks.promptness
 """
 
+import asyncio
+import itertools
+import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
+from functools import partial
 from pathlib import Path
 
+import aiohttp
 import numpy as np
 import pyxdf
 import zmq
 
 import gazed
+from benchmarks.crossings import page
 from benchmarks.senders import SPAWN, JazzSender, process, sender
 from gazed import lsl
 from gazed.calibration.layouts import layout
 from gazed.lsl import now
-from tests.rig import GAZED, Daemon, free_port, until
+from tests.rig import GAZED, Daemon, Stimulus, free_port, until
 
 REPEATS = 7
 SUSTAINED_HZ, SUSTAINED_S = 20_000, 20
@@ -95,6 +101,48 @@ def waits(folder):
     row("`gazed --help`", run_s(GAZED, "--help"), python_ms("import argparse"))
 
 
+async def trial_rows(daemon, stimulus):
+    """From sending `trial` to the `event.area` of the area that gaze is in."""
+    tracker, console = daemon.client, daemon.sections["console"]["address"]
+    crossings = tracker.subscribe("event.area ")
+    async with aiohttp.ClientSession() as web, web.ws_connect(f"http://{console}/ws") as line:
+        doors = {
+            "`gazed.Client`": lambda keys: tracker.trial(**keys),
+            "WebSocket": lambda keys: line.send_str(json.dumps({"cmd": "trial"} | keys)),
+            "an LSL marker": lambda keys: stimulus.mark("trial", **keys),
+        }
+        for (name, send), count in itertools.product(doors.items(), (1, 1000)):
+            took_s, areas = [], page(count)
+            for number in range(3 * REPEATS):
+                await asyncio.sleep(0.1)
+                started = now()
+                if asyncio.iscoroutine(sending := send({"id": number, "areas": areas})):
+                    await sending
+                while (event := crossings.get()[1])["phase"] != "enter" or event["trial"] != number:
+                    pass
+                took_s.append(now() - started)
+            row(f"`trial` by {name} to its `event.area`, {count:,} areas", took_s)
+
+
+def trials(folder):
+    port, stimulus = folder / "jazz", Stimulus()
+    sections = {
+        "lsl": {"markers": stimulus.name},
+        "console": {"address": f"127.0.0.1:{free_port()}"},
+    }
+    with (
+        sender(JazzSender, port) as eye,
+        Daemon(folder, {"device": "jazz-novo", "port": port}, **sections) as daemon,
+    ):
+        assert daemon.calibrate(eye.look_at)["accepted"]
+        eye.look_at(0.515, 0.515)
+        stimulus.wait()
+        asyncio.run(trial_rows(daemon, stimulus))
+        wait = partial(daemon.client.wait_for_fixation, 0.515, 0.515, hold_s=0.1)
+        over_s = [s - 0.1 for s in timeit.repeat(wait, number=1, repeat=3 * REPEATS)]
+        row("`wait_for_fixation`, beyond its `hold_s`", over_s)
+
+
 def read_outlets(gaps):
     pylsl = lsl.load()
     names = ("gazed.fast", "gazed.smooth", "gazed.raw")
@@ -148,7 +196,7 @@ def cpu_s(pid):
 
 def main():
     print("| What | Measured | Beside |\n|---|--:|---|")
-    for part in (waits, sustained):
+    for part in (waits, trials, sustained):
         with tempfile.TemporaryDirectory() as folder:
             part(Path(folder))
 

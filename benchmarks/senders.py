@@ -69,15 +69,17 @@ class JazzSender(Standin):
 
 
 class PupilSender(PupilCapture):
-    def __init__(self, shared, address, eyes):
+    def __init__(self, shared, address, eyes, world=None):
         super().__init__(address, rate_hz=200 * eyes)
-        self._shared, self._eyes = shared, eyes
+        self._shared, self._eyes, self.world = shared, eyes, world
 
     def send(self, number, t):
         self.gaze = self._shared.gaze[:]
         frames = pupil_datum(number % self._eyes, t - 0.004 + self.clock_s, self.signal())
         self._shared.note(number, t - 0.004)
         self._backbone.send_multipart(frames)
+        if self.world and number % round(self.rate_hz / 30) == 0:
+            self.send_world(number, t)
 
 
 class LslSender(LslTracker):

@@ -95,9 +95,12 @@ class PupilCapture(Standin):
                 frames = pupil_datum(eye, sampled + self.clock_s, position, method)
                 self._backbone.send_multipart(frames)
         if self.world and number % 4 == 0:
-            keys, pixels = self.world
-            header = msgpack.packb(keys | {"timestamp": t + self.clock_s, "index": number})
-            self._backbone.send_multipart([b"frame.world", header, pixels])
+            self.send_world(number, t)
+
+    def send_world(self, number, t):
+        keys, pixels = self.world
+        header = msgpack.packb(keys | {"timestamp": t + self.clock_s, "index": number})
+        self._backbone.send_multipart([b"frame.world", header, pixels])
 
     def close(self):
         self._zmq.destroy(linger=0)

@@ -262,8 +262,8 @@ class Recording:
             orphans = held[:, at[paired][:-1][(skipped > 0) & (skipped <= _FEW_ORPHANS)] + 1]
             self._lost_t.update(orphans[0, orphans[3] != LOST].tolist())
             # Live gaze follows a closing lid until it knows better. The event has the true start.
-            shut = np.searchsorted(starts, t) > np.searchsorted(ends, t)
-            shut = np.flatnonzero(shut & (gaze[3] < UNCALIBRATED))
+            in_blink = np.searchsorted(starts, t) > np.searchsorted(ends, t)
+            shut = np.flatnonzero(in_blink & (gaze[3] < UNCALIBRATED))
             gaze[1:3, shut], gaze[6:, shut], gaze[3, shut], gaze[4, shut] = np.nan, np.nan, BLINK, 0
             block = raw | dict(zip(labels, gaze[1:], strict=True))
             if (inside := (self._span[0] <= t) & (t < self._span[1])).all():

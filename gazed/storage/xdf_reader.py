@@ -270,7 +270,7 @@ def _salvage(body: bytes, count: int, stream: XdfStream) -> bytes:
     table = np.frombuffer(body[:size].ljust(size, b"\xff"), np.uint8).reshape(-1, width)
     # A hole of zeros in the file may have begun within the sample before.
     sound = (table[:-1, 0] == STAMPED) & table[1:, :_STAMP_BYTES].any(axis=1)
-    return table[:-1][sound].tobytes()
+    return bytes(table[:-1][sound])
 
 
 def _stamp_all(body: bytes, count: int, stream: XdfStream, t: float) -> bytes:
