@@ -252,10 +252,19 @@ def test_a_crash_leaves_no_child_and_subscribers_carry_on_after_the_restart(daem
     subscriber, mapper = daemon.client, daemon.client.status()["mapper"]
     first = subscriber.record(task="reading")["recording"]
     (running,) = (daemon.folder / "state/active").glob("*.running")
-    until(lambda: json.loads(running.read_text())["recording"])
+
+    def is_noted():
+        noted = json.loads(running.read_text())
+        return noted["recording"] and noted["session"].get("task")
+
+    until(is_noted)
     children = daemon.children()
     daemon.process.kill()
     until(lambda: not any(map(alive, children.values())))
+    # Wine's server closes a dead process's sockets in its own time.
+    for address in (daemon.control, daemon.publish):
+        port = int(address.rpartition(":")[2])
+        until(lambda port=port: not is_served(port))
     daemon.start()
     until(lambda: subscriber.latest().state == "doubtful")
     subscriber.close()
