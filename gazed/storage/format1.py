@@ -69,7 +69,7 @@ def with_scene(setup: Setup, header: Element) -> Setup:
 
 
 def migrate(
-    messages: list[Body], participant: Body, setup: Setup, raw: Iterable[dict[str, Floats]]
+    messages: Iterable[Body], participant: Body, setup: Setup, raw: Iterable[dict[str, Floats]]
 ) -> list[facts.Fact]:
     reader = _Reader(setup)
     if any(participant.values()):
@@ -80,7 +80,7 @@ def migrate(
     return reader.facts
 
 
-def _dated(messages: list[Body]) -> Iterator[tuple[float, Body]]:
+def _dated(messages: Iterable[Body]) -> Iterator[tuple[float, Body]]:
     """By the daemon's clock. A command's or a marker's own time may be long past, or to come."""
     t = 0.0
     for m in messages:

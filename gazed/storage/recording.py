@@ -152,14 +152,13 @@ class Recording:
                 ) from error
         return from_the_start(found)
 
-    def _with_greetings(self, containing: bytes) -> list[Message]:
+    def _with_greetings(self, containing: bytes) -> Iterator[Message]:
         """The state stream repeats itself, and dates the state by the last change to it."""
-        results = list(self._decode("results", containing))
         repeated = {(m["topic"], m["t"]): m for m in self._decode("state", containing)}
-        for message in results:
+        for message in self._decode("results", containing) if repeated else ():
             repeated.pop((message["topic"], message["t"]), None)
-        time = itemgetter("t")
-        return list(heapq.merge(results, sorted(repeated.values(), key=time), key=time))
+        results, time = self._decode("results", containing), itemgetter("t")
+        return heapq.merge(results, sorted(repeated.values(), key=time), key=time)
 
     def between(self, start: float, end: float, moments: list[Moment]) -> Self:
         """A view with these `moments`, whose `about`, `events` and `blocks` have no other times."""
