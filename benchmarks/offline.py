@@ -50,7 +50,8 @@ def record(folder: Path, hours: float) -> Path:
     return daemon.finish()
 
 
-def measure(arguments: list[str], folder: Path) -> str:
+def measure(arguments: list[str], folder: Path) -> tuple[float, float, float]:
+    """Seconds by the clock and of CPU time, and megabytes."""
     command = [str(Path(sys.executable).with_name("gazed")), "export", "--force", *arguments]
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
@@ -58,7 +59,8 @@ def measure(arguments: list[str], folder: Path) -> str:
     if status:
         sys.exit(f"{' '.join(command)} failed")
     wall_s, cpu_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    return f"{wall_s:.1f} | {cpu_s:.1f} | {usage.ru_maxrss / 1000:.0f}"
+    Path(folder, "out.csv").unlink(missing_ok=True)
+    return wall_s, cpu_s, usage.ru_maxrss / 1000
 
 
 def main() -> None:
@@ -67,9 +69,10 @@ def main() -> None:
         with TemporaryDirectory(prefix="gazed-offline-") as name:
             path = record(Path(name), hours)
             for job, arguments in CASES.items():
-                figures = measure([str(path), *arguments], Path(name))
+                repeats = range(3 if hours <= 1 else 1)
+                runs = [measure([str(path), *arguments], Path(name)) for _ in repeats]
+                figures = "{:.1f} | {:.1f} | {:.0f}".format(*np.median(runs, axis=0))
                 print(f"| {hours:g} | {path.stat().st_size / 1e6:.0f} | {job} | {figures} |")
-                Path(name, "out.csv").unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -22,32 +22,30 @@ from gazed.errors import GazedError
 from gazed.importing.source import Samples, Source, general
 from gazed.sources.lsl_stream import Described, Settings, sampler
 from gazed.sources.replay.pacing import usual_rate_hz
+from gazed.storage.spill import Spill
 from gazed.storage.xdf_reader import XdfFile, XdfStream
 
-_BLOCK_ROWS = 1024
 _NO_VALUES = np.empty(0)
 
 
 class _Rows:
-    """A stream's values, in a file without a name."""
+    """A stream's values, on the disk."""
 
     def __init__(self, channels: int) -> None:
-        self._file, self._channels = tempfile.TemporaryFile(), channels  # noqa: SIM115
+        self._chunks, self._channels = Spill(), channels
         self._failure: OSError | None = None
 
     def add(self, values: Floats) -> None:
         try:
-            self._file.write(values.astype(float).tobytes())
+            self._chunks.append(values.astype(float).tobytes())
         except OSError as error:  # pyxdf would take it for damage, and go on without these rows.
             self._failure = error
 
     def __iter__(self) -> Iterator[list[float]]:
         if self._failure:
             raise GazedError(f"Cannot write to {tempfile.gettempdir()}: {self._failure.strerror}.")
-        with self._file as file:
-            file.seek(0)
-            while block := file.read(8 * self._channels * _BLOCK_ROWS):
-                yield from np.frombuffer(block).reshape(-1, self._channels).tolist()
+        for chunk in self._chunks.parts():
+            yield from np.frombuffer(chunk).reshape(-1, self._channels).tolist()
 
 
 def open_xdf(path: Path, lab: Config | None) -> Source:

@@ -19,7 +19,7 @@ from gazed.refit.samples import Excerpts
 from gazed.screen import Screen
 from gazed.session import facts
 from gazed.session.apply import Moment
-from gazed.session.records import Body, Guess, MapperRecord
+from gazed.session.records import Body, Guess, Look, MapperRecord
 from gazed.session.state import Session
 
 _GUESS_GAP_S = 1.0
@@ -111,7 +111,8 @@ def _takes_over(fact: facts.Fact, before: Session, after: Session) -> bool:
 
 
 _Anchors = dict[str | None, tuple[facts.Anchored | facts.Inferred, Session]]
-_Window = tuple[Floats, Floats, Floats, bool] | Guessed
+_Known = tuple[Look, bool]
+"""An anchor, and whether it is the first after a shift."""
 
 
 def _anchors(moments: Sequence[Moment]) -> _Anchors:
@@ -137,7 +138,8 @@ def _corrections(
         chain.append(link)
         active = link[1].active
     # An anchor says nothing about the other side of a shift, so each side is learnt apart.
-    sides: dict[float, list[_Window]] = {-math.inf: []}
+    sides: dict[float, list[_Known | Guess]] = {-math.inf: []}
+    earliest_t = {-math.inf: -math.inf}
     guesses: dict[float, Guess] = {}
     for fact, before in reversed(chain):
         if fact.t <= fit.collected.t:
@@ -146,25 +148,35 @@ def _corrections(
             guesses |= {guess.look.start: guess for guess in fact.guesses if inferred}
             for start in fact.withdrawn:
                 guesses.pop(start, None)
-        elif len((rows := excerpts.fixation(fact.look))[0]):
-            sides[max(sides)] += _guessed(guesses, excerpts)
+        elif len(t := excerpts.fixation(fact.look)[0]):
+            sides[max(sides)] += _spaced(guesses, excerpts)
             guesses = {}
             jumps = fact.effect == "jump" and before.shift.t > fit.gathered.t[0]
-            sides.setdefault(before.shift.t if jumps else max(sides), []).append((*rows, jumps))
-    sides[max(sides)] += _guessed(guesses, excerpts)
-    for start, windows in sides.items():
-        earliest_t = start if start == -math.inf else windows[0][0][-1]
-        yield Correction(start, fit.calibration.hindsight(windows), earliest_t)
+            side = before.shift.t if jumps else max(sides)
+            sides.setdefault(side, []).append((fact.look, jumps))
+            earliest_t.setdefault(side, t[-1])
+    sides[max(sides)] += _spaced(guesses, excerpts)
+    for start, looks in sides.items():
+        # Their samples are fetched one at a time, since all of them grow with the recording.
+        windows = (_window(look, excerpts) for look in looks)
+        yield Correction(start, fit.calibration.hindsight(windows), earliest_t[start])
 
 
-def _guessed(guesses: dict[float, Guess], excerpts: Excerpts) -> Iterator[Guessed]:
+def _spaced(guesses: dict[float, Guess], excerpts: Excerpts) -> Iterator[Guess]:
     """Spaced out, except on both sides of a slip, which is put halfway between two anchors."""
     due_t, ordered = -math.inf, [guesses[start] for start in sorted(guesses)]
     for guess, following in zip_longest(ordered, ordered[1:]):
         wanted = guess.look.start >= due_t or guess.slipped or (following and following.slipped)
-        if wanted and len((rows := excerpts.fixation(guess.look))[0]):
+        if wanted and len(excerpts.fixation(guess.look)[0]):
             due_t = guess.look.start + _GUESS_GAP_S
-            yield Guessed(*rows, guess.slipped, guess.vague_deg)
+            yield guess
+
+
+def _window(anchor: _Known | Guess, excerpts: Excerpts) -> tuple[*Rows, bool] | Guessed:
+    if isinstance(anchor, Guess):
+        return Guessed(*excerpts.fixation(anchor.look), anchor.slipped, anchor.vague_deg)
+    look, jumps = anchor
+    return *excerpts.fixation(look), jumps
 
 
 def _refitted(reign: Reign, fit: Fit) -> Iterator[Moment]:

@@ -4,7 +4,6 @@ A corrected mapper changes from sample to sample. So each eye's signal is mapped
 at a time, and the pipeline gets a mapper that leaves it as it is.
 """
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from gazed.samples import NO_REFLECTION_EPOCH
 from gazed.session.state import Session
 from gazed.signal.stage import Interpolated
 from gazed.storage.recording import Block, Message, Recording
+from gazed.storage.spill import Spill
 
 
 class _Switch(NamedTuple):
@@ -47,21 +47,6 @@ def _switches(reigns: Sequence[Reign]) -> Iterator[_Switch]:
             yield _Switch(t, session, reign.fit, reign.correction_at(t) if reign.fit else None)
 
 
-class _Spill:
-    """Byte strings in a file without a name, which no kind of exit leaves behind."""
-
-    def __init__(self) -> None:
-        self._file, self._ends = tempfile.TemporaryFile(), [0]  # noqa: SIM115
-
-    def append(self, part: bytes) -> None:
-        self._ends.append(self._ends[-1] + self._file.write(part))
-
-    def __iter__(self) -> Iterator[bytes]:
-        for start, end in pairwise(self._ends):
-            self._file.seek(start)
-            yield self._file.read(end - start)
-
-
 class Rerun:
     def __init__(self, recording: Recording, raw: Iterable[Block], reigns: Sequence[Reign]) -> None:
         # The recorded times have the delay taken off already.
@@ -69,7 +54,7 @@ class Rerun:
         self._stage = Interpolated(recording.screen, recording.poses) if recording.poses else None
         self._pipeline, self._rows = Pipeline(source, recording.screen, self._stage), Rows(source)
         self._labels = ["t", *(channel["label"] for channel in gaze_channels(source))]
-        self._gaze, self._events = _Spill(), _Spill()
+        self._gaze, self._events = Spill(), Spill()
         self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
         self._last_seen: tuple[Floats, Floats] | None = None
         self._reducer: Reducer | None = None
@@ -83,12 +68,12 @@ class Rerun:
         self._keep(self._pipeline.end_events())
 
     def gaze(self) -> Iterator[Block]:
-        for part in filter(None, self._gaze):
+        for part in filter(None, self._gaze.parts()):
             table = np.frombuffer(part).reshape(-1, len(self._labels))
             yield dict(zip(self._labels, table.T, strict=True))
 
     def events(self, containing: bytes) -> Iterator[Message]:
-        lines = (line for part in self._events for line in part.splitlines())
+        lines = (line for part in self._events.parts() for line in part.splitlines())
         return (msgspec.json.decode(line) for line in lines if containing in line)
 
     def _switch(self, to: _Switch) -> None:

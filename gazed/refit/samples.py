@@ -13,8 +13,9 @@ from gazed.errors import GazedError
 from gazed.mapping.mapper import split_eyes
 from gazed.session import facts
 from gazed.session.records import Look
-from gazed.signal.history import History, Stretch, stretch_of
+from gazed.signal.history import History, Stretch
 from gazed.storage.recording import Recording
+from gazed.storage.spill import Spill
 from gazed.storage.table import Table
 
 _GUESS_HZ = 100
@@ -51,17 +52,21 @@ class Excerpts(History):
         is_known = _within(spans)
         is_guessed = _within([(guess.look.start, guess.look.end) for guess in guesses])
         step = max(1, int(self._rate_hz // _GUESS_HZ))
-        parts: list[Floats] = []
+        self._rows, self._last_t = Spill(), list[float]()
         for block in recording.stream("raw"):
             t = block["t"]
             inside = is_known(t) | (is_guessed(t) & (block["seq"] % step == 0))
             rows = np.column_stack([t, block["epoch"], recording.eye(block)])
-            parts.append(rows[inside & (block["late"] == 0)])
-        self._rows = np.concatenate(parts)
+            self._width = rows.shape[1]
+            if len(rows := rows[inside & (block["late"] == 0)]):
+                self._rows.append(rows.tobytes())
+                self._last_t.append(rows[-1, 0])
 
     def between(self, start: float, end: float) -> Stretch:
-        t = self._rows[:, 0]
-        return stretch_of(self._rows[bisect_left(t, start) : bisect_left(t, end)], self.poses)
+        parts = self._rows.parts(
+            bisect_left(self._last_t, start), bisect_left(self._last_t, end) + 1
+        )
+        return self._cut(parts, start, end)
 
     def fixation(self, look: Look) -> Rows:
         return Window(look, self.between(look.start, look.end)).rows()

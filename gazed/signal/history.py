@@ -2,6 +2,7 @@
 
 from array import array
 from collections import deque
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,6 @@ class Stretch(NamedTuple):
     epoch: Floats
     poses: Floats
     """Without columns where the head rests."""
-
-
-def stretch_of(rows: Floats, log: PoseLog | None) -> Stretch:
-    """From rows of a time, an epoch and the signal."""
-    t = rows[:, 0]
-    return Stretch(t, rows[:, 2:], rows[:, 1], log.at(t) if log else np.empty((len(t), 0)))
 
 
 class History:
@@ -64,6 +59,13 @@ class History:
         """A copy of the samples with `start <= t < end`."""
         self._pack()
         chunks = [c for c in self._chunks if c and c[0] < end and c[-self._width] >= start]
+        return self._cut(chunks, start, end)
+
+    def _cut(self, chunks: Iterable["array[float] | bytes"], start: float, end: float) -> Stretch:
+        """From rows of a time, an epoch and the signal."""
         rows = np.frombuffer(b"".join(chunks)).reshape(-1, self._width)
         first, last = np.searchsorted(rows[:, 0], (start, end))
-        return stretch_of(rows[first:last].copy(), self.poses)
+        rows = rows[first:last].copy()
+        t = rows[:, 0]
+        poses = self.poses.at(t) if self.poses else np.empty((len(t), 0))
+        return Stretch(t, rows[:, 2:], rows[:, 1], poses)
