@@ -56,15 +56,14 @@ def stream(output, name):
 
 def camera(output, video, detection_s):
     """Also leaves the detector's running median time in `detection_s`."""
-    import cv2
-
     from gazed import PupilDetector
     from gazed.sources.camera.capture import open_video
 
     send, detect = _publisher(output), PupilDetector()
-    for t, image, _ in open_video(video):
+    for t, image, _ in open_video(video, "gray"):
         started = time.perf_counter()
-        found = detect(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+        found = detect(image)
+        detect.glints(image)
         took_s = time.perf_counter() - started
         send(t, found and found.x)
         detection_s.value *= 1.01 if took_s > detection_s.value else 0.99

@@ -26,6 +26,8 @@ from gazed.vision.head_tracker import Sighting
 RETRY_S = 1.0
 STARTING_S = 3.0
 PART = "scene camera"
+NICENESS = 5
+"""A frame takes many milliseconds, which a gaze sample on the same core must not wait out."""
 LOCATING_TAGS = 3
 """Others are located only in frames that show this many whose place was given."""
 LOCATING_FRAMES = 5
@@ -62,7 +64,7 @@ class Tags:
     async def run(self) -> None:
         while True:
             try:
-                async with Child(PART) as child:
+                async with Child(PART, NICENESS) as child:
                     told = self.layout
                     job = _POSES, self._config.scene, self._config.screen, told
                     async for each in child.iterate(*job):
