@@ -7,6 +7,7 @@ The daemon records. Times are of the loop's own thread.
 """
 
 import json
+import logging
 import math
 from pathlib import Path
 from statistics import median
@@ -58,6 +59,7 @@ def measure(daemon: VirtualDaemon, count: int, random: np.random.Generator) -> t
 
 
 def main() -> None:
+    logging.disable(logging.WARNING)  # In virtual time, any disk is slow.
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         daemon = VirtualDaemon(Path(folder), rate_hz=1000, median_samples=20)
         daemon.calibrate()

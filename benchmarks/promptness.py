@@ -78,6 +78,13 @@ def finish_s(daemon, eye, fast):
     daemon.client.cancel()
 
 
+def anchor_s(daemon, eye):
+    """Each is a new fixation, since the same one sent again is not learnt from."""
+    interval, started = daemon.fixate(0.5, 0.5, eye.look_at, seconds=1), now()
+    assert daemon.client.anchor(0.5, 0.5, *interval)["applied"]
+    return now() - started
+
+
 def waits(folder):
     port = folder / "jazz"
     daemon = Daemon(folder, {"device": "jazz-novo", "port": port}, lsl={"outlets": True})
@@ -87,9 +94,7 @@ def waits(folder):
         row("Start to first sample", starts, python_ms("import numpy, zmq, pylsl"))
         with daemon, gazed.Client(daemon.control, "gaze.fast") as fast:
             row("`finish` to calibrated gaze", list(finish_s(daemon, eye, fast)))
-            interval = daemon.fixate(0.5, 0.5, eye.look_at, seconds=1)
-            anchors = timeit.repeat(lambda: fast.anchor(0.5, 0.5, *interval), number=1, repeat=21)
-            row("`anchor` to corrected gaze", anchors)
+            row("`anchor` to corrected gaze", [anchor_s(daemon, eye) for _ in range(REPEATS)])
             row("`Client.latest()`", [s / 1000 for s in timeit.repeat(fast.latest, number=1000)])
             client_floor = python_ms("import zmq, msgpack")
             row("`gazed status`", run_s(GAZED, "status", "--address", daemon.control), client_floor)
@@ -121,7 +126,7 @@ async def trial_rows(daemon, stimulus):
                 while (event := crossings.get()[1])["phase"] != "enter" or event["trial"] != number:
                     pass
                 took_s.append(now() - started)
-            row(f"`trial` by {name} to its `event.area`, {count:,} areas", took_s)
+            row(f"`trial` by {name} to its `event.area`, among {count:,}", took_s)
 
 
 def trials(folder):
