@@ -123,11 +123,12 @@ def fenced_scope():
     with two_hosts() as there:
         with Daemon(Path.cwd(), lsl={"outlets": True}):
             assert (count(SEEKER, there), count(CALLER, there)) == (0, 0)
-            assert (count(SEEKER), count(CALLER.replace("10.0.0.1", "127.0.0.1"))) == (6, 6)
+            until(lambda: count(SEEKER) == 6, "every outlet to answer one search")
+            assert count(CALLER.replace("10.0.0.1", "127.0.0.1")) == 6
         crowd = [Stimulus() for _ in range(40)]
         with Daemon(Path.cwd(), lsl={"outlets": True, "markers": crowd[35].name}) as daemon:
             until(lambda: daemon.client.status()["markers"]["connected"], "a late outlet", 10)
-            assert count(SEEKER) == 46
+            until(lambda: count(SEEKER) == 46, "every outlet to answer one search")
 
 
 def network_scope():
