@@ -61,7 +61,7 @@ class Lens:
         points = np.asarray(pixels, float).reshape(-1, 1, 2)
         if not (self.distortion and len(points)):
             return np.asarray((points[:, 0] - self.principal_px) / self.focal_px)
-        model = self._matrix, np.array(self.distortion)
+        model = self._model
         if self.fisheye:
             found = cv2.fisheye.undistortPoints(points, *model, criteria=_ENOUGH)
         else:
@@ -76,7 +76,7 @@ class Lens:
         points = np.asarray(directions, float).reshape(-1, 1, 2)
         if not (self.distortion and len(points)):
             return np.asarray(points[:, 0] * self.focal_px + self.principal_px)
-        model, still = (self._matrix, np.array(self.distortion)), np.zeros(3)
+        model, still = self._model, np.zeros(3)
         if self.fisheye:
             found = cv2.fisheye.distortPoints(points, *model)
         else:
@@ -84,6 +84,8 @@ class Lens:
         return np.asarray(found, float).reshape(-1, 2)
 
     @property
-    def _matrix(self) -> NDArray[np.float64]:
+    def _model(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """As floats: OpenCV's fisheye functions read past the end of an array of integers."""
         (fx, fy), (cx, cy) = self.focal_px, self.principal_px
-        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
+        matrix = [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]
+        return np.array(matrix, float), np.array(self.distortion, float)

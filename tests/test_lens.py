@@ -25,6 +25,13 @@ def test_a_fisheye_spaces_angles_evenly():
     assert lens.directions([[660 + 830 * 0.7, 373]])[0] == pytest.approx([np.tan(0.7), 0])
 
 
+@pytest.mark.parametrize("fisheye", [False, True])
+def test_whole_coefficients_are_the_same_as_floats(fisheye):
+    whole, floats = (Lens(*GEOMETRY, (one, 0, 0, 0), fisheye) for one in (1, 1.0))
+    assert whole.directions([[900, 500]]) == pytest.approx(floats.directions([[900, 500]]))
+    assert whole.pixels([[0.3, 0.2]]) == pytest.approx(floats.pixels([[0.3, 0.2]]))
+
+
 def test_a_pixel_that_the_model_does_not_reach_has_no_direction():
     assert np.isnan(WIDE.directions([[0, 0], [np.nan, 5]])).all()
 
