@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import os
 import stat
@@ -6,6 +7,7 @@ import threading
 import numpy as np
 import pytest
 
+from gazed.errors import GazedError
 from gazed.outputs import appender, recorder
 from gazed.storage.recording import Recording
 from tests.recordings import load_streams, messages_in
@@ -75,7 +77,12 @@ def test_pyxdf_loads_a_recording_with_gaps_at_the_right_times(tmp_path, caplog):
 def test_the_file_is_never_a_second_behind(tmp_path):
     daemon = VirtualDaemon(tmp_path)
     daemon.look(0.5, 0.5, 2.1)
-    until(lambda: Recording(daemon.path).sample_count > 160)
+
+    def is_written():
+        with contextlib.suppress(GazedError):  # The disk's thread may not have begun.
+            return Recording(daemon.path).sample_count > 160
+
+    until(is_written)
     assert "cut off" in Recording(daemon.path).warnings[0]
     assert Recording(daemon.finish()).warnings == []
 
