@@ -18,11 +18,11 @@ import numpy as np
 from scipy.stats import gmean, spearmanr
 
 from benchmarks.priors import Recording, Window, joined, learn, read_recordings
-from benchmarks.pursuers import LATTICE, SCREEN, TRACKERS, Tracker
-from gazed.angles import Floats, error_deg
 from gazed.calibration.fit import Calibration, calibrate, read_device
 from gazed.calibration.layouts import layout
-from gazed.screen import Screen
+from gazed.geometry.angles import Floats, error_deg
+from gazed.geometry.screen import Screen
+from simulation.pursuers import LATTICE, SCREEN, TRACKERS, Tracker
 
 PROFILES = {"vog": "webcam", "jazz": "jazz-novo", "vive": None}
 NEVER = sys.maxsize

@@ -18,7 +18,7 @@ import msgspec
 import numpy as np
 
 from gazed.samples import Sample
-from tests.virtual import VirtualDaemon
+from simulation.virtual import VirtualDaemon
 
 COUNTS = (0, 100, 1000)
 ROUNDS, LOOKS, LOOK_SAMPLES = 15, 8, 250

@@ -15,7 +15,7 @@ from pupil_detectors import Detector2D
 
 import gazed
 from benchmarks import eyes
-from gazed.angles import error_deg
+from gazed.geometry.angles import error_deg
 from gazed.vision.footage import open_footage
 
 NEAR_PX = 5

@@ -23,7 +23,7 @@ from gazed.vision.pupil_confidence import cues
 from gazed.vision.pupil_image import Ellipse, Pyramid
 from gazed.vision.pupil_outline import FITTED, SHARP, trace
 from gazed.vision.pupil_search import leads, second_view
-from tests.vision.drawn_eye import random_eye, rodent_eye
+from simulation.drawn_eye import random_eye, rodent_eye
 
 WEIGHTS = Path(__file__).parent.parent / "gazed/vision/pupil_weights.json"
 IMAGES_PER_SET = 400

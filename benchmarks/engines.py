@@ -10,7 +10,7 @@ import numpy as np
 from gplearn.genetic import SymbolicRegressor as Gplearn
 from pyoperon.sklearn import SymbolicRegressor as Operon
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.symbolic.evolution import MAX_TERMS, cost
 from gazed.mapping.symbolic.regression import Regression, Terms
 from gazed.mapping.symbolic.tree import Node, Tree, bare, evaluate, node, size, weighted_sum

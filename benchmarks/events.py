@@ -17,10 +17,10 @@ from scipy.signal import find_peaks
 from sklearn.metrics import cohen_kappa_score
 
 from gazed import Screen, calibrate
-from gazed.angles import to_deg
+from gazed.formats.table import read_table
+from gazed.geometry.angles import to_deg
 from gazed.signal.events import EventDetector, label_samples
-from gazed.storage.table import read_table
-from tests.signal.eye import Eye
+from simulation.eye import Eye
 
 DELAY_CASES = [
     (1000, 10, 0.02),

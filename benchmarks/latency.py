@@ -24,10 +24,10 @@ from benchmarks import receivers, relays
 from benchmarks.crossings import dots, page
 from benchmarks.senders import SPAWN, JazzSender, LslSender, PupilSender, process, sender
 from gazed.calibration.layouts import layout
-from gazed.storage.calibrations import save_calibration
-from tests import worn
-from tests.rig import SCREEN, Daemon, free_port, until
-from tests.standins import free_address
+from gazed.formats.calibrations import save_calibration
+from simulation import worn
+from simulation.rig import SCREEN, Daemon, free_port, until
+from simulation.standins import free_address
 
 SECONDS = 4
 COLUMNS = ("Path", "Median µs", "Floor µs", "Ratio", "p99 µs", "Floor p99 µs")

@@ -19,10 +19,10 @@ from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import Layout, Session, named_layouts, run_trial
 from gazed.calibration.validation import sample_errors
 from gazed.cli.offline import SCREEN_FILE, phases, read_screen
+from gazed.formats.table import read_table
 from gazed.mapping import svr
 from gazed.mapping.kinds import kind_names
 from gazed.mapping.mapper import EyeMap
-from gazed.storage.table import read_table
 
 DEVICES = {"vog": "webcam", "jazz": "jazz-novo", "vive": None}
 # The paper's point numbers: each pair lies opposite about the centre, which is number 9.

@@ -7,7 +7,7 @@ import numpy as np
 
 from gazed.vision.finger import find_finger
 from gazed.vision.marker import MarkerTracker, find_marker
-from tests import scenes
+from simulation import scenes
 
 FRAMES = 40
 WRONG_PX = 5

@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.crossings import dots, page
 from gazed.calibration.layouts import layout
-from tests.virtual import VirtualDaemon
+from simulation.virtual import VirtualDaemon
 
 RATE_HZ = 1000
 CASES = {

@@ -21,10 +21,10 @@ from gazed.calibration.rows import find_fixations
 from gazed.calibration.validation import validate
 from gazed.cli.offline import SCREEN_FILE, read_screen
 from gazed.daemon.collector import GLANCE_S
+from gazed.formats.table import read_table
 from gazed.samples import Sample
 from gazed.signal.history import History
-from gazed.storage.table import read_table
-from tests.sitting import Sitting
+from simulation.sitting import Sitting
 
 SEEDS = 12
 LATENCY_S = 0.25

@@ -15,13 +15,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from gazed.angles import Floats
 from gazed.calibration.data import gather
 from gazed.calibration.rows import find_fixations
+from gazed.formats.table import read_table
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Screen
 from gazed.mapping.prior import PARTS, UNKNOWN_TRACKER, Prior
 from gazed.mapping.response import Posterior
-from gazed.screen import Screen
-from gazed.storage.table import read_table
 
 ROUNDS = 4
 LEARNED = ("noise", "spread", "drift", "trend", "settling", "gain_drift", "quadratic", "cubic")

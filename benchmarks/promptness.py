@@ -26,7 +26,7 @@ from benchmarks.senders import SPAWN, JazzSender, process, sender
 from gazed import lsl
 from gazed.calibration.layouts import layout
 from gazed.lsl import now
-from tests.rig import GAZED, Daemon, Stimulus, free_port, until
+from simulation.rig import GAZED, Daemon, Stimulus, free_port, until
 
 REPEATS = 7
 SUSTAINED_HZ, SUSTAINED_S = 20_000, 20

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks.pursuers import SCREEN, TRACKERS, Session, Tracker, session
-from gazed.angles import Floats, error_deg
 from gazed.calibration.fit import calibrate
 from gazed.calibration.paths import PATHS
 from gazed.calibration.pursuit import smoothed
 from gazed.calibration.pursuit.coverage import monomials
 from gazed.calibration.rows import find_fixations
-from gazed.screen import Screen
-from gazed.storage.table import read_table
+from gazed.formats.table import read_table
+from gazed.geometry.angles import Floats, error_deg
+from gazed.geometry.screen import Screen
+from simulation.pursuers import SCREEN, TRACKERS, Session, Tracker, session
 
 KINDS = ("quadratic", "auto", "symbolic")
 DEVICES = [name for name in TRACKERS if name != "irregular"]

@@ -13,7 +13,7 @@ import numpy as np
 
 import gazed
 from benchmarks import eyes
-from gazed.angles import error_deg
+from gazed.geometry.angles import error_deg
 from gazed.mapping.reflections.reducer import Reducer
 from gazed.samples import NO_GLINTS, packed_glints
 from gazed.vision.footage import open_footage

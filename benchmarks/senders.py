@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from gazed.lsl import now
-from tests.rig import jazz_packet
-from tests.standins import LslTracker, PupilCapture, Standin, pupil_datum
+from simulation.rig import jazz_packet
+from simulation.standins import LslTracker, PupilCapture, Standin, pupil_datum
 
 SPAWN = multiprocessing.get_context("spawn")
 LOG_ROWS = 1 << 16

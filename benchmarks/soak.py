@@ -20,11 +20,11 @@ from benchmarks.crossings import dots, page
 from benchmarks.senders import JazzSender, sender
 from gazed.calibration.layouts import layout
 from gazed.client.wire import parse_gaze
+from gazed.formats.recording import Recording
 from gazed.lsl import now
 from gazed.session.facts import Inferred
-from gazed.storage.recording import Recording
-from tests.rig import Daemon, jazz_packet, until
-from tests.virtual import VirtualDaemon
+from simulation.rig import Daemon, jazz_packet, until
+from simulation.virtual import VirtualDaemon
 
 SUBSCRIBERS = 10
 KINDS = ("quadratic", "svr", "gaussian-process", "auto")

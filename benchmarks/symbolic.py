@@ -17,14 +17,14 @@ from scipy.stats import gmean
 from benchmarks import engines
 from benchmarks.accuracy import miss_deg
 from benchmarks.priors import joined, read_recordings
-from benchmarks.pursuers import SCREEN, TRACKERS, session
-from gazed.angles import Floats
 from gazed.calibration.data import EyeData, gather
 from gazed.calibration.fit import calibrate
+from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import normalise
 from gazed.mapping.polynomial import CUBIC, QUADRATIC
 from gazed.mapping.symbolic import fitting
 from gazed.mapping.symbolic.evolution import generations
+from simulation.pursuers import SCREEN, TRACKERS, session
 
 Predict = Callable[[Floats], Floats]
 TRAINING_TARGETS = 14

@@ -10,12 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from gazed.lens import Lens
-from gazed.pose import project
-from gazed.screen import Screen
+from gazed.geometry.lens import Lens
+from gazed.geometry.pose import project
+from gazed.geometry.screen import Screen
 from gazed.vision.apriltags import TagFinder
 from gazed.vision.head_tracker import HeadTracker
-from tests import scenes, worn
+from simulation import scenes, worn
 
 FRAMES = 60
 PLACES = np.array([(x, y) for x in (0.1, 0.5, 0.9) for y in (0.1, 0.5, 0.9)])

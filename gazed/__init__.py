@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gazed.client import Client as Client
     from gazed.client.aio import AsyncClient as AsyncClient
     from gazed.errors import GazedError as GazedError
-    from gazed.screen import Screen as Screen
+    from gazed.geometry.screen import Screen as Screen
     from gazed.signal.events import label_samples as label_samples
     from gazed.sources.participant import SimulatedParticipant as SimulatedParticipant
     from gazed.vision.pupil import PupilDetector as PupilDetector
@@ -26,7 +26,7 @@ _HOMES = {
     "Client": "gazed.client",
     "GazedError": "gazed.errors",
     "PupilDetector": "gazed.vision.pupil",
-    "Screen": "gazed.screen",
+    "Screen": "gazed.geometry.screen",
     "SimulatedParticipant": "gazed.sources.participant",
     "calibrate": "gazed.calibration.fit",
     "label_samples": "gazed.signal.events",

@@ -11,15 +11,15 @@ import platformdirs
 from msgspec import Meta, Struct
 
 from gazed.calibration.collection import WINDOW_MS, check_window
-from gazed.commands import command_from
 from gazed.errors import GazedError, suggest
+from gazed.formats.schema import Setup
+from gazed.geometry.screen import Screen
+from gazed.geometry.tags import MAX_TAGS, Tag, layout_of
 from gazed.mapping.kinds import check_kind
-from gazed.parsing import parse
 from gazed.profiles import SourceSettings, load_profile, profile_names, read_toml
-from gazed.screen import Screen
+from gazed.protocol.commands import command_from
+from gazed.protocol.parsing import parse
 from gazed.sources.drivers import DRIVERS
-from gazed.storage.schema import Setup
-from gazed.tags import MAX_TAGS, Tag, layout_of
 
 if TYPE_CHECKING:
     from gazed.sources.camera.scene import SceneSettings

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from gazed import system
 from gazed.errors import GazedError
+from gazed.runtime import system
 
 # No ListenAddress: with it, a LabRecorder on default settings misses outlets.
 _MACHINE_SCOPE = {

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from gazed.errors import GazedError, suggest
-from gazed.parsing import resolve_path
+from gazed.protocol.parsing import resolve_path
 from gazed.samples import MIN_CONFIDENCE
 
 MAX_TOML_BYTES = 1 << 20

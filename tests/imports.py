@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.rig import GRID, SCREEN
+from simulation.rig import GRID, SCREEN
 
 
 def configure(more="", **source):

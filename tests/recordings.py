@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyxdf
 
-from tests.rig import PATIENCE_S
+from simulation.rig import PATIENCE_S
 
 
 class LabRecorder:

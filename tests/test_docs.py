@@ -14,7 +14,7 @@ import pytest
 
 from gazed.cli.main import COMMANDS as SUBCOMMANDS
 from gazed.cli.watch import TOPICS
-from gazed.commands import COMMANDS
+from gazed.protocol.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig import Daemon, until
+from simulation.rig import Daemon, until
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"

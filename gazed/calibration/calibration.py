@@ -8,24 +8,24 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from gazed.angles import Floats, error_deg
-from gazed.bound import Bound
 from gazed.calibration.data import ROWS_PER_FIXATION
-from gazed.calibration.drift import Track, Verdict
 from gazed.calibration.gate import Report
 from gazed.calibration.head import held_still, split_poses, usual_pose
-from gazed.calibration.hindsight import Guessed, Hindsight, Timeline
-from gazed.calibration.inference import CANDIDATES, Glance, Glances, Place, checked_places, infer
 from gazed.calibration.rows import checked
-from gazed.calibration.uncertainty import joined, knot
+from gazed.drift.anchors import Track, Verdict
+from gazed.drift.bound import Bound
+from gazed.drift.hindsight import Guessed, Hindsight, Timeline
+from gazed.drift.inferred import CANDIDATES, Glance, Glances, Place, checked_places, infer
+from gazed.drift.uncertainty import joined, knot
 from gazed.errors import GazedError
+from gazed.geometry.angles import Floats, error_deg
+from gazed.geometry.pose import to_ahead
+from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import Fixation, median, pair, settle
 from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
 from gazed.mapping.model import evenly
 from gazed.mapping.prior import Prior
 from gazed.mapping.reflections.reducer import reduced
-from gazed.pose import to_ahead
-from gazed.screen import Screen
 
 Window: TypeAlias = tuple[ArrayLike, ArrayLike, ArrayLike]
 

@@ -15,10 +15,11 @@ import numpy as np
 from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
+from gazed.drift.looks import SAME_PLACE, Look
 from gazed.errors import GazedError
+from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import split_eyes
-from gazed.session.records import SAME_PLACE, Look, Purpose
+from gazed.session.records import Purpose
 from gazed.signal.history import History, Stretch
 
 WINDOW_MS = (700, 1800)

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
 from gazed.calibration.collection import WINDOW_MS, check_window
 from gazed.calibration.rows import STEP_S, find_fixations
 from gazed.errors import GazedError
+from gazed.geometry.angles import Floats
 
 SLOWEST_PERIOD_S = 0.25
 

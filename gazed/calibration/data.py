@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.angles import Floats, error_deg
 from gazed.calibration.head import held_still, pursued, split_poses, usual_pose
 from gazed.calibration.pursuit import Pursuit
 from gazed.calibration.reflections import choose_lamps
 from gazed.calibration.rows import FAR_OFF, checked, find_fixations
 from gazed.errors import GazedError
+from gazed.geometry.angles import Floats, error_deg
+from gazed.geometry.screen import POSITION_RANGE, Screen
 from gazed.mapping.auto import fit_fixations
 from gazed.mapping.fixations import Fixation, median, pair, summarise
 from gazed.mapping.mapper import Pair, normalise, split_eyes
@@ -20,7 +21,6 @@ from gazed.mapping.prior import UNKNOWN_TRACKER
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
 from gazed.samples import MAX_VALUE
-from gazed.screen import POSITION_RANGE, Screen
 
 ENOUGH_FIXATIONS = 5
 ROWS_PER_FIXATION = 150

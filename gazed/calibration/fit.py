@@ -8,12 +8,13 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazed.angles import Floats
 from gazed.calibration import gate
 from gazed.calibration.calibration import Calibration
 from gazed.calibration.data import Data, EyeData, gather
-from gazed.calibration.drift import Track
+from gazed.drift.anchors import Track
 from gazed.errors import GazedError
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Screen
 from gazed.mapping import auto
 from gazed.mapping.fixations import pair
 from gazed.mapping.kinds import find_kind
@@ -22,7 +23,6 @@ from gazed.mapping.model import Kind, Model
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
 from gazed.profiles import load_profile
 from gazed.samples import MIN_CONFIDENCE
-from gazed.screen import Screen
 
 __all__ = ["Calibration", "calibrate", "fit_data", "fit_mapper", "read_device"]
 

@@ -8,13 +8,13 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazed.angles import Floats, error_deg
 from gazed.calibration.data import Data, EyeData
 from gazed.calibration.layouts import named_places
+from gazed.geometry.angles import Floats, error_deg
+from gazed.geometry.pose import to_ahead, to_screen
 from gazed.mapping.fixations import median
 from gazed.mapping.mapper import combine
 from gazed.mapping.model import Kind, Points
-from gazed.pose import to_ahead, to_screen
 
 # `auto` answers pure noise with "the middle", which scores not below 0 but, by chance, up to
 # about this over the number of targets.

@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazed.angles import Floats, as_floats
 from gazed.calibration.pursuit import Pursuit, prepare
+from gazed.geometry.angles import Floats, as_floats
+from gazed.geometry.pose import POSE_CHANNELS, to_ahead
+from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import median
-from gazed.pose import POSE_CHANNELS, to_ahead
-from gazed.screen import Screen
 
 _LAG_S = 0.1
 _FEWEST_STEPS = 8

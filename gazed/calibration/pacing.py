@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from gazed.calibration.collection import Window
+from gazed.drift.looks import Look
+from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import split_eyes
-from gazed.screen import Screen
-from gazed.session.records import Look
 from gazed.signal.history import History
 
 Place = tuple[float, float]

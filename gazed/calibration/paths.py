@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gazed.angles import Floats
 from gazed.errors import GazedError, suggest
+from gazed.geometry.angles import Floats
 
 MARGIN = 0.07
 MAX_POSITIONS = 1_000_000

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, PercentFormatter
 
-from gazed.angles import Floats
 from gazed.calibration.study import Summary
-from gazed.screen import Screen
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Screen
 
 GOOD, REDO = "#0072b2", "#d55e00"
 MARGIN = 0.12

@@ -9,12 +9,12 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from gazed.angles import Floats, to_deg
+from gazed.geometry.angles import Floats, to_deg
+from gazed.geometry.screen import Screen
 from gazed.mapping.reflections.lamps import Lamps, Points
 from gazed.mapping.reflections.learning import learn_lamps, learn_rest
 from gazed.mapping.reflections.reducer import reduced
 from gazed.samples import SIGNAL_LAYOUTS, of_eye, of_glints
-from gazed.screen import Screen
 
 _LEAST_SEEN, _MOSTLY_SEEN = 0.5, 0.75  # of the samples that show a pupil
 # The most error that reflections may have: a factor on the pupil's, and degrees that are added.

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.angles import Floats, as_floats
 from gazed.calibration.head import split_poses
 from gazed.errors import GazedError
+from gazed.geometry.angles import Floats, as_floats
 from gazed.mapping.fixations import gap_s, median
 from gazed.samples import MAX_VALUE, SIGNAL_LAYOUTS
 

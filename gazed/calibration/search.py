@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike
 
 from gazed.calibration.data import gather
 from gazed.calibration.fit import Calibration, DeviceLike, fit_data
-from gazed.countdown import countdown
+from gazed.geometry.screen import Screen
 from gazed.mapping.symbolic import Formula
 from gazed.mapping.symbolic.fitting import search
-from gazed.screen import Screen
+from gazed.runtime.countdown import countdown
 
 
 def improve(

@@ -13,14 +13,14 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from gazed.angles import Floats
 from gazed.calibration.data import gather
 from gazed.calibration.fit import DeviceLike, fit_mapper
 from gazed.calibration.layouts import FAMILIES, SIZES, layout
 from gazed.calibration.rows import checked, find_fixations
 from gazed.calibration.validation import sample_errors
 from gazed.errors import GazedError
-from gazed.screen import Screen
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Screen
 
 Samples: TypeAlias = tuple[Floats, Floats, Floats]
 Layout: TypeAlias = tuple[tuple[float, float], ...]

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.angles import Floats, error_deg, to_deg
 from gazed.calibration.head import split_poses
 from gazed.calibration.layouts import named_places
 from gazed.calibration.rows import checked, find_fixations
+from gazed.drift.looks import Look
+from gazed.geometry.angles import Floats, error_deg, to_deg
+from gazed.geometry.pose import seen_from, to_screen
+from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import Mapper, combine
-from gazed.pose import seen_from, to_screen
-from gazed.screen import Screen
-from gazed.session.records import Look
 from gazed.signal.spacing import GAP_PERIODS, usual_period_s
 
 # A target is worth redoing if it is mostly lost, or this much worse than the median target.

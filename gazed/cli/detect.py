@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from gazed.errors import GazedError
 from gazed.export.files import check_free, creating
+from gazed.formats.kinds import require_kind
 from gazed.samples import glint_labels, packed_glints
-from gazed.storage.kinds import require_kind
 from gazed.vision.annotation import annotated_video
 from gazed.vision.footage import Footage, Frame, open_footage
 from gazed.vision.pupil import Pupil, PupilDetector

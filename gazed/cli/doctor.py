@@ -12,10 +12,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gazed import lsl, system
+from gazed import lsl
 from gazed.config import Config, load_config
 from gazed.daemon.sockets import Sockets
 from gazed.errors import GazedError
+from gazed.runtime import system
 from gazed.samples import Sample
 from gazed.sources.driver import BaseDriver
 from gazed.sources.drivers import DRIVERS

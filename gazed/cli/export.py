@@ -8,12 +8,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from gazed.analysis.trial_measures import TrialMeasures
 from gazed.errors import GazedError
 from gazed.export import bids, tables, trial_tables
 from gazed.export.files import check_free
-from gazed.export.looking import Looking
-from gazed.storage.kinds import require_kind
-from gazed.storage.recording import Block, Recording
+from gazed.formats.kinds import require_kind
+from gazed.formats.recording import Block, Recording
 
 _FILES = ("csv", "events", "trials", "fixations", "report")
 
@@ -78,7 +78,7 @@ def _write(arguments: Namespace) -> None:
         tables.write_samples(recording, with_progress(recording), arguments.csv)
     if arguments.events:
         tables.write_events(recording, arguments.events)
-    looking = cache(lambda: Looking(recording, with_progress(recording)))
+    looking = cache(lambda: TrialMeasures(recording, with_progress(recording)))
     if arguments.trials:
         trial_tables.write_trials(looking(), arguments.trials)
         warnings += ["The recording has no trials."] * (not looking().schedule.trials)
@@ -95,7 +95,7 @@ def _write(arguments: Namespace) -> None:
 def _open(arguments: Namespace) -> Recording:
     if not (arguments.refit or arguments.mapper or arguments.window_ms or arguments.no_inferred):
         return Recording(arguments.recording, arguments.name)
-    from gazed.refit.recording import Refitted
+    from gazed.recording.refit.recording import Refitted
 
     kind, window_ms = arguments.mapper or "auto", arguments.window_ms
     recording = Refitted(

@@ -22,12 +22,12 @@ from gazed.cli.offline import (
     read_samples,
 )
 from gazed.errors import GazedError
+from gazed.formats.calibrations import save_calibration
+from gazed.formats.kinds import require_kind
+from gazed.formats.private import make_private_folder
+from gazed.formats.table import Table
+from gazed.geometry.pose import to_screen
 from gazed.mapping.model import evenly
-from gazed.pose import to_screen
-from gazed.storage.calibrations import save_calibration
-from gazed.storage.kinds import require_kind
-from gazed.storage.private import make_private_folder
-from gazed.storage.table import Table
 
 PLOTTED_SAMPLES = 5000
 
@@ -137,9 +137,9 @@ def _read_table(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
 
 def _read_recording(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     """The samples of its last calibration, their set-up, and what else the user should know."""
-    from gazed.refit.samples import Excerpts, last_table
+    from gazed.formats.recording import Recording
+    from gazed.recording.refit.samples import Excerpts, last_table
     from gazed.session.facts import Validated
-    from gazed.storage.recording import Recording
 
     recording = Recording(arguments.file)
     setup = find_setup(arguments, arguments.file, Setup(recording.screen))
@@ -194,13 +194,13 @@ def _check_csv(arguments: Namespace) -> None:
 def _write_gaze(arguments: Namespace, setup: Setup) -> list[str]:
     from gazed.cli.export import with_progress
     from gazed.export.tables import write_samples
-    from gazed.refit.recording import Refitted
+    from gazed.recording.refit.recording import Refitted
 
     path, warnings = arguments.file, []
     with TemporaryDirectory() as folder:
         if not _is_recording(path):
-            from gazed.importing.run import write_recording
-            from gazed.importing.table import open_table
+            from gazed.recording.importing.run import write_recording
+            from gazed.recording.importing.table import open_table
 
             source = open_table(path, as_config(arguments, setup), setup.window_ms)
             path = Path(folder, "imported.xdf")

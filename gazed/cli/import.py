@@ -14,12 +14,12 @@ from gazed.cli.offline import Setup, as_config, find_setup, read_screen
 from gazed.config import load_config
 from gazed.errors import GazedError
 from gazed.export.files import check_free
-from gazed.importing.run import Outcome, write_recording
-from gazed.importing.source import Source, required
-from gazed.importing.table import open_table
-from gazed.importing.targets import read_targets
+from gazed.formats.kinds import require_kind
 from gazed.profiles import read_toml
-from gazed.storage.kinds import require_kind
+from gazed.recording.importing.run import Outcome, write_recording
+from gazed.recording.importing.source import Source, required
+from gazed.recording.importing.table import open_table
+from gazed.recording.importing.targets import read_targets
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -93,7 +93,7 @@ def _open(arguments: Namespace) -> Source:
         )
     # Each reader has libraries of its own to load.
     if is_footage:
-        from gazed.importing.films import open_films
+        from gazed.recording.importing.films import open_films
 
         lab = required(lab, path, "webcam")
         stated = arguments.config and "rate_hz" in read_toml(arguments.config)["source"]
@@ -101,11 +101,11 @@ def _open(arguments: Namespace) -> Source:
             paths, arguments.timestamps, lab, lab.source.rate_hz if stated else None
         )
     elif kinds == {"pupil"}:
-        from gazed.importing.pupil import open_pupil
+        from gazed.recording.importing.pupil import open_pupil
 
         source = open_pupil(path, arguments.pupils, lab, bool(targets))
     elif kinds == {"xdf"}:
-        from gazed.importing.xdf import open_xdf
+        from gazed.recording.importing.xdf import open_xdf
 
         source = open_xdf(path, lab)
     elif targets:

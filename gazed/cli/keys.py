@@ -7,9 +7,9 @@ from pathlib import Path
 
 import zmq.auth
 
-from gazed import system
 from gazed.daemon.access import hand_out
 from gazed.errors import GazedError
+from gazed.runtime import system
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 
 from gazed.errors import GazedError
-from gazed.tags import MAX_TAGS
+from gazed.geometry.tags import MAX_TAGS
 from gazed.vision.apriltags import pattern
 from gazed.vision.marker import RADII
 

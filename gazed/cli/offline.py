@@ -17,12 +17,12 @@ from gazed.calibration.rows import checked
 from gazed.calibration.study import Samples
 from gazed.config import CalibrationSettings, Config, ScreenSettings, load_config
 from gazed.errors import GazedError
-from gazed.parsing import parse
+from gazed.formats.calibrations import load_calibration
+from gazed.formats.table import Table, read_table
+from gazed.geometry.screen import Screen
 from gazed.profiles import SourceSettings, device_facts, load_profile
+from gazed.protocol.parsing import parse
 from gazed.samples import MIN_CONFIDENCE
-from gazed.screen import Screen
-from gazed.storage.calibrations import load_calibration
-from gazed.storage.table import Table, read_table
 
 Window = tuple[float, float]
 

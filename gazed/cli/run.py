@@ -8,7 +8,7 @@ from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 from queue import SimpleQueue
 
-from gazed import system
+from gazed.runtime import system
 
 _SYSLOG_LEVELS = {logging.INFO: 6, logging.WARNING: 4}
 
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from gazed.daemon.problems import Throttle, log
     from gazed.daemon.service import serve
-    from gazed.storage.kinds import require_kind
+    from gazed.formats.kinds import require_kind
 
     require_kind(arguments.config, "configuration")
     # A thread writes the log: a terminal stands still after Ctrl-S, and on Windows after a click.

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from gazed import processes
 from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import (
     PAPER_MAPPERS,
@@ -26,6 +25,7 @@ from gazed.cli.describe import columns, figure
 from gazed.cli.offline import add_options, find_setup, free_paths, natural, phases, read_samples
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
+from gazed.runtime import processes
 
 MAPPERS = (*PAPER_MAPPERS, "auto")
 POINTS = (5, 7, 9, 11)

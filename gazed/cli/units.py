@@ -8,9 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
-from gazed import system
 from gazed.errors import GazedError
 from gazed.profiles import shipped
+from gazed.runtime import system
 
 UNIT, RULES = "gazed@.service", "70-gazed.rules"
 

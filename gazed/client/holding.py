@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gazed.client.wire import GazeSample, Inbox, parse_gaze
 from gazed.errors import GazedError
-from gazed.screen import POSITION_RANGE, Screen
+from gazed.geometry.screen import POSITION_RANGE, Screen
 
 RADIUS_DEG, HOLD_S = 2.0, 0.3
 STRAY_S = 0.03

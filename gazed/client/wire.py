@@ -18,7 +18,7 @@ import msgpack
 import zmq
 
 from gazed.errors import GazedError
-from gazed.screen import Screen
+from gazed.geometry.screen import Screen
 
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5570"
 PROTOCOL = 1

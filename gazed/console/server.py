@@ -6,13 +6,13 @@ from socket import socket
 import zmq.asyncio
 from aiohttp import web
 
-from gazed import system
 from gazed.client.aio import AsyncClient
 from gazed.config import Config, ConsoleSettings
 from gazed.console.guard import guard
 from gazed.console.hub import PATIENCE_S, Hub
 from gazed.console.reports import Reports
 from gazed.console.websocket import Connection
+from gazed.runtime import system
 
 STATIC = Path(__file__).with_name("static")
 PAGES = {"/": "operator.html", "/targets": "targets.html"}

@@ -9,12 +9,12 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from msgspec import UNSET, Struct
 
 from gazed.client.aio import AsyncClient
-from gazed.commands import MAX_MESSAGE_BYTES, decode, refuse_service_command
 from gazed.console.commands import Layout, Path, Relay, Stimuli, Subscribe
 from gazed.console.hub import Hub
 from gazed.console.outbox import Outbox
 from gazed.errors import GazedError
-from gazed.parsing import parse
+from gazed.protocol.commands import MAX_MESSAGE_BYTES, decode, refuse_service_command
+from gazed.protocol.parsing import parse
 
 MAX_UNANSWERED = 256
 _RECEIPT = b"receipt"

@@ -12,9 +12,9 @@ import zmq
 import zmq.auth
 from zmq.auth.asyncio import AsyncioAuthenticator
 
-from gazed import system
 from gazed.errors import GazedError
 from gazed.outputs.zeromq import ZAP_DOMAIN
+from gazed.runtime import system
 
 
 def hand_out(folder: Path, handout: Path) -> Path:

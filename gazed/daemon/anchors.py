@@ -4,39 +4,40 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gazed import commands
 from gazed.calibration.collection import Rows
 from gazed.config import Config
 from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.collector import Collector
 from gazed.daemon.hub import Hub
-from gazed.daemon.ledger import Ledger
-from gazed.daemon.library import Library
+from gazed.daemon.live_session import LiveSession
+from gazed.daemon.mapper_store import MapperStore
+from gazed.drift.looks import Look
 from gazed.errors import GazedError
+from gazed.formats.calibrations import new_id
+from gazed.protocol import commands
 from gazed.session import facts
-from gazed.session.records import Body, Look, MapperRecord
+from gazed.session.records import Body, MapperRecord
 from gazed.session.trust import agreement_deg
-from gazed.storage.calibrations import new_id
 
 
 class Anchors:
     def __init__(
         self,
         hub: Hub,
-        ledger: Ledger,
+        live: LiveSession,
         collector: Collector,
-        library: Library,
+        mapper_store: MapperStore,
         calibrator: Calibrator,
         config: Callable[[], Config],
     ) -> None:
-        self._hub, self._ledger, self._collector = hub, ledger, collector
-        self._library, self._calibrator, self._config = library, calibrator, config
+        self._hub, self._live, self._collector = hub, live, collector
+        self._mapper_store, self._calibrator, self._config = mapper_store, calibrator, config
 
     async def anchor(self, command: commands.Anchor) -> Body:
-        self._ledger.require_active()
+        self._live.require_active()
         window = await self._collector.fixation(command, "anchor")
-        look, rows, session = window.look, window.rows(), self._ledger.session
-        base = active = self._ledger.require_active()
+        look, rows, session = window.look, window.rows(), self._live.session
+        base = active = self._live.require_active()
         if reason := self._why_unused(look, active):
             unused = {"error_deg": None, "applied": False, "reason": reason, "mapper": active.id}
             return self._hub.message("calibration.anchor", {"x": look.x, "y": look.y} | unused)
@@ -48,8 +49,8 @@ class Anchors:
             if jumps:  # One of the two was not looked at. This one takes the other's place.
                 base = await self._before_anchor(active)
         mapper_id, t = new_id(), self._hub.now()
-        calibration = await self._library.calibration(base)
-        made = await self._library.make(
+        calibration = await self._mapper_store.calibration(base)
+        made = await self._mapper_store.make(
             "anchor", base, mapper_id, t, calibration, look, rows, jumps, may_slip
         )
         assert made.anchor is not None
@@ -57,9 +58,9 @@ class Anchors:
         outcome |= {"t": self._hub.now(), "mapper": made.record.id}
         if base is not active:
             outcome["replaces"] = active.anchor
-            self._ledger.enter(facts.Activated(base, "undone", active.anchor_look))
+            self._live.enter(facts.Activated(base, "undone", active.anchor_look))
         self._collector.record(window, "anchor")
-        self._ledger.enter(
+        self._live.enter(
             facts.Anchored(
                 look=look,
                 miss_deg=outcome["error_deg"],
@@ -73,16 +74,16 @@ class Anchors:
         return outcome
 
     async def undo(self) -> Body:
-        earlier = await self._before_anchor(active := self._ledger.require_active())
+        earlier = await self._before_anchor(active := self._live.require_active())
         undoes = None if active.inferred else active.anchor_look
-        self._ledger.enter(facts.Activated(earlier, "undone", undoes))
+        self._live.enter(facts.Activated(earlier, "undone", undoes))
         return {"mapper": earlier.id, "inferred": bool(active.inferred)}
 
     async def check(self, command: commands.Check) -> Body:
-        self._ledger.require_active()
+        self._live.require_active()
         window = await self._collector.fixation(command, "check")
-        active, limit_deg = self._ledger.require_active(), self._config().limit_deg
-        figures = (await self._library.measure(active, window.rows()))["targets"][0]
+        active, limit_deg = self._live.require_active(), self._config().limit_deg
+        figures = (await self._mapper_store.measure(active, window.rows()))["targets"][0]
         # The median, since a blink that the tracker does not flag is no drift.
         miss_deg = figures["median_offset_deg"]
         wanted_deg = command.limit_deg or agreement_deg(active, limit_deg)
@@ -90,7 +91,7 @@ class Anchors:
         verdict = {"passed": passed, "limit_deg": wanted_deg, "mapper": active.id}
         body: Body = figures | verdict | {"t": self._hub.now()}
         self._collector.record(window, "check")
-        self._ledger.enter(facts.Checked(window.look, miss_deg, limit_deg, body))
+        self._live.enter(facts.Checked(window.look, miss_deg, limit_deg, body))
         return body
 
     def _why_unused(self, look: Look, active: MapperRecord) -> str | None:
@@ -101,19 +102,19 @@ class Anchors:
         return None
 
     def _is_stale(self, look: Look | None) -> bool:
-        return look is None or look.start < self._ledger.session.shift.t
+        return look is None or look.start < self._live.session.shift.t
 
     async def _agrees(self, mapper: MapperRecord, rows: Rows) -> bool:
-        miss_deg = (await self._library.measure(mapper, rows))["median_offset_deg"]
+        miss_deg = (await self._mapper_store.measure(mapper, rows))["median_offset_deg"]
         return miss_deg is not None and miss_deg <= agreement_deg(mapper, self._config().limit_deg)
 
     async def _before_anchor(self, active: MapperRecord) -> MapperRecord:
         if active.before_anchor is None:
             raise GazedError("The active mapper has no anchor to undo.")
-        earlier, _ = await self._library.find(active.before_anchor)
+        earlier, _ = await self._mapper_store.find(active.before_anchor)
         if earlier.fit != active.fit:
             record = earlier.refitted(new_id(), self._hub.now(), "an anchor was undone")
             record = replace(record, fit=active.fit, flaw=active.flaw)
-            sources = [await self._library.calibration(each) for each in (active, earlier)]
-            earlier = (await self._library.make("adopt", record, *sources)).record
+            sources = [await self._mapper_store.calibration(each) for each in (active, earlier)]
+            earlier = (await self._mapper_store.make("adopt", record, *sources)).record
         return await self._calibrator.as_it_stands(earlier)

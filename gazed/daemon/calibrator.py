@@ -5,34 +5,34 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gazed import commands
 from gazed.calibration.collection import Rows
 from gazed.calibration.validation import is_narrow, judged
 from gazed.config import Config
 from gazed.daemon.collector import Collector, Pass
 from gazed.daemon.hub import Hub
-from gazed.daemon.ledger import Ledger
-from gazed.daemon.library import Library
+from gazed.daemon.live_session import LiveSession
+from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.search import Search
 from gazed.errors import GazedError
+from gazed.formats.calibrations import new_id
 from gazed.mapping.kinds import check_kind
+from gazed.protocol import commands
 from gazed.session import facts
 from gazed.session.records import Body, Flaw, MapperRecord, Person
-from gazed.storage.calibrations import new_id
 
 
 class Calibrator:
     def __init__(
         self,
         hub: Hub,
-        ledger: Ledger,
+        live: LiveSession,
         collector: Collector,
-        library: Library,
+        mapper_store: MapperStore,
         search: Search,
         config: Callable[[], Config],
     ) -> None:
-        self._hub, self._ledger, self._collector = hub, ledger, collector
-        self._library, self._search, self._config = library, search, config
+        self._hub, self._live, self._collector = hub, live, collector
+        self._mapper_store, self._search, self._config = mapper_store, search, config
         self._witnesses: list[tuple[Person, Rows]] = []
         """What older mappers are held to: the latest validation or accepted calibration, and any
         narrow validation after it."""
@@ -42,7 +42,7 @@ class Calibrator:
         # A validation never repeats a target for its error, which is what it is there to measure.
         if each.settling and not each.plan.left and each.collection.purpose == "calibration":
             with suppress(GazedError):  # `finish` says what is wrong
-                for x, y in await self._library.astray(each.collection.gather()[:3]):
+                for x, y in await self._mapper_store.astray(each.collection.gather()[:3]):
                     each.plan.repeat((x, y))
         return {
             "target": each.plan.left[0] if each.plan.left else None,
@@ -61,11 +61,11 @@ class Calibrator:
         try:
             return await self._calibrate(done)
         except GazedError as error:
-            self._ledger.enter(facts.Refused(self._no_result(error)))
+            self._live.enter(facts.Refused(self._no_result(error)))
             raise
 
     async def _calibrate(self, done: Pass) -> Body:
-        gathered, session = done.collection.gather(), self._ledger.session
+        gathered, session = done.collection.gather(), self._live.session
         rows, notes, active = gathered[:3], gathered.notes, session.active
         if done.redoes and active and active.samples == done.redoes and active.definition:
             done.kind = active.definition["kind"]
@@ -79,37 +79,39 @@ class Calibrator:
         try:
             result = await self._fit(record, rows, kind, None, notes, done.seconds)
         finally:
-            self._library.keep_samples(done.id, rows, "calibration")
+            self._mapper_store.keep_samples(done.id, rows, "calibration")
         if result["accepted"]:
             self._witnesses = [(session.person, rows)]
         return result
 
     async def _validate(self, done: Pass) -> Body:
-        active, gathered = self._ledger.require_active(), done.collection.gather()
+        active, gathered = self._live.require_active(), done.collection.gather()
         rows, done.measured = gathered[:3], active.id
         notes = [*done.notes, *gathered.notes]
-        figures = await self._library.measure(active, rows) | {"notes": notes}
+        figures = await self._mapper_store.measure(active, rows) | {"notes": notes}
         figures = judged(figures, self._config().limit_deg, gathered.unseen, bool(active.flaw))
         figures |= {"t": self._hub.now(), "mapper": active.id}
-        self._ledger.enter(facts.Validated(figures, float(gathered.t[0]), done.id))
+        self._live.enter(facts.Validated(figures, float(gathered.t[0]), done.id))
         earlier = self._witnesses[:1] if is_narrow(figures) else []
-        self._witnesses = [*earlier, (self._ledger.session.person, rows)]
-        self._library.keep_samples(f"{done.id}-validation", rows, "validation")
+        self._witnesses = [*earlier, (self._live.session.person, rows)]
+        self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
         if not active.borrowed:
-            self._library.store("keep_validation", active.id, figures)
+            self._mapper_store.store("keep_validation", active.id, figures)
         return figures
 
     async def refit(self, kind: str) -> Body:
         if kind[:8].isdecimal():
             raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
         check_kind(kind)
-        session = self._ledger.session
+        session = self._live.session
         refused = session.find(session.refusal["mapper"] or "") if session.refusal else None
         if not (base := refused or session.active) or not base.samples:
             raise GazedError("There are no collected samples to refit. Calibrate first.")
-        anchors = await self._library.calibration(base) if base.anchor or base.inferred else None
+        anchors = (
+            await self._mapper_store.calibration(base) if base.anchor or base.inferred else None
+        )
         record = base.refitted(new_id(), self._hub.now(), f"refitted as {kind}")
-        rows = await self._library.samples(base.samples)
+        rows = await self._mapper_store.samples(base.samples)
         result = await self._fit(record, rows, kind, anchors, [], self._collector.search_s)
         if not result["accepted"]:
             raise GazedError(
@@ -129,7 +131,7 @@ class Calibrator:
         notes: list[str],
         seconds: float | None,
     ) -> Body:
-        made = await self._library.make("fit", record, rows, kind, anchors)
+        made = await self._mapper_store.make("fit", record, rows, kind, anchors)
         assert made.record.result is not None
         notes = [*notes, *made.record.result["notes"]]
         if made.not_stored:
@@ -137,11 +139,11 @@ class Calibrator:
         result = made.record.result | {"notes": notes}
         record, refit = replace(made.record, result=result), record.id != record.samples
         if not result["accepted"]:
-            self._ledger.enter(facts.Refused(result, record, refit))
+            self._live.enter(facts.Refused(result, record, refit))
             return result
         record = await self.as_it_stands(record) if refit else record
         self._search.cancel()
-        self._ledger.enter(facts.Activated(record, "refitted" if refit else "calibrated"))
+        self._live.enter(facts.Activated(record, "refitted" if refit else "calibrated"))
         seconds = self._config().calibration.search_s if seconds is None else seconds
         if kind == "symbolic" and seconds:
             self._search.start(rows, seconds)
@@ -149,8 +151,8 @@ class Calibrator:
 
     async def choose(self, mapper_id: str, restore: Callable[[Body], None]) -> Body:
         """`restore` gives the driver the state that it had when a stored mapper was made."""
-        record, source_state = await self._library.find(mapper_id)
-        person, owner, reply = self._ledger.session.person, record.owner, {"mapper": record.id}
+        record, source_state = await self._mapper_store.find(mapper_id)
+        person, owner, reply = self._live.session.person, record.owner, {"mapper": record.id}
         takes_owner = bool(owner and owner.known and not person.known)
         record = await self.as_it_stands(record, owner if takes_owner else None)
         if source_state:
@@ -162,15 +164,15 @@ class Calibrator:
             reply["warning"] = f"It was made for {whose}, so gaze is doubtful."
         self._search.cancel()
         if owner and takes_owner:
-            self._ledger.enter(facts.Named(owner))
-        self._ledger.enter(facts.Activated(record, "chosen"))
+            self._live.enter(facts.Named(owner))
+        self._live.enter(facts.Activated(record, "chosen"))
         return reply
 
     async def as_it_stands(
         self, record: MapperRecord, person: Person | None = None
     ) -> MapperRecord:
         """An earlier mapper for the person who sits there, with all that speaks against it now."""
-        person, owner = person or self._ledger.session.person, record.owner
+        person, owner = person or self._live.session.person, record.owner
         if owner and owner != person and (person.known or owner.known):
             return record.lent_to(person)
         flaw = record.flaw
@@ -180,13 +182,13 @@ class Calibrator:
 
     async def _later_flaw(self, record: MapperRecord, person: Person) -> Flaw | None:
         """What the targets that were shown after its time say of a mapper."""
-        sitter, active = self._ledger.session.person, self._ledger.session.active
+        sitter, active = self._live.session.person, self._live.session.active
         witnesses = [rows for whose, rows in self._witnesses if whose in (person, sitter)]
         if not witnesses and active and record.samples and record.samples == active.samples:
             return active.flaw  # A restart has lost their samples, so the verdict stands.
         for rows in witnesses:
             if record.seen_t is None or record.seen_t < rows[0][0]:
-                figures = await self._library.measure(record, rows)
+                figures = await self._mapper_store.measure(record, rows)
                 if not judged(figures, self._config().limit_deg)["passed"]:
                     return "contradicted"
         return None

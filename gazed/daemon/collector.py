@@ -5,21 +5,22 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from gazed import commands
 from gazed.calibration.collection import Collection, Window, window_problem
 from gazed.calibration.layouts import usual_targets
 from gazed.calibration.pacing import FLATTERS, Plan, Settling
 from gazed.config import Config
 from gazed.daemon.hub import Hub
-from gazed.daemon.ledger import Ledger
 from gazed.daemon.link import Link
+from gazed.daemon.live_session import LiveSession
+from gazed.drift.looks import Look
 from gazed.errors import GazedError
+from gazed.formats.calibrations import new_id
 from gazed.mapping.kinds import check_kind
 from gazed.profiles import fit_settings
+from gazed.protocol import commands
 from gazed.session import facts
-from gazed.session.records import Body, Look, Purpose
+from gazed.session.records import Body, Purpose
 from gazed.signal.history import HISTORY_S
-from gazed.storage.calibrations import new_id
 
 MAX_AHEAD_S = 65.0
 GRACE_S = 0.5
@@ -54,8 +55,10 @@ class Pass:
 
 
 class Collector:
-    def __init__(self, hub: Hub, ledger: Ledger, link: Link, config: Callable[[], Config]) -> None:
-        self._hub, self._ledger, self._link, self._config = hub, ledger, link, config
+    def __init__(
+        self, hub: Hub, live: LiveSession, link: Link, config: Callable[[], Config]
+    ) -> None:
+        self._hub, self._live, self._link, self._config = hub, live, link, config
         self.open: Pass | None = None
         self.withdrawn: list[commands.Command] = []
         """Each `finish` or `next` that need not wait any longer, since a `cancel` is behind it."""
@@ -71,7 +74,7 @@ class Collector:
     @property
     def redoable(self) -> Purpose | None:
         """Which of the session's results `discard` would reopen."""
-        done, session = self._finished, self._ledger.session
+        done, session = self._finished, self._live.session
         if not done or self.open:
             return None
         active = session.active
@@ -90,7 +93,7 @@ class Collector:
                 check_kind(kind)
         else:
             purpose, kind, seconds = "validation", None, None
-            self._ledger.require_active()
+            self._live.require_active()
         if command.procedure != "screen" and config.source.plane_mm:
             raise GazedError("With tags, targets are shown on the screen. Leave `procedure` out.")
         if command.procedure != "screen" and config.scene is None:
@@ -262,7 +265,7 @@ class Collector:
             )
 
     def _check_same_mapper(self, each: Pass) -> None:
-        active = self._ledger.session.active
+        active = self._live.session.active
         if each.measured and not (active and active.id == each.measured):
             raise GazedError(
                 "The mapper has changed since this validation, so its targets cannot be redone. "
@@ -271,11 +274,11 @@ class Collector:
 
     def _begin(self, each: Pass) -> None:
         self.open = each
-        self._ledger.enter(facts.Began(each.collection.purpose))
+        self._live.enter(facts.Began(each.collection.purpose))
 
     def _end(self, each: Pass) -> None:
         self.open, collection = None, each.collection
-        self._ledger.enter(
+        self._live.enter(
             facts.Collected(
                 purpose=collection.purpose,
                 id=each.id or None,

@@ -11,31 +11,31 @@ import msgspec
 from msgspec.structs import replace
 
 from gazed import __version__
-from gazed.areas import Area
 from gazed.config import Config
 from gazed.daemon.anchors import Anchors
-from gazed.daemon.bookmark import Bookmark, Interrupted
 from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.collector import Collector
-from gazed.daemon.guesser import Guesser
+from gazed.daemon.crash_state import CrashState, Interrupted
 from gazed.daemon.hub import Hub
-from gazed.daemon.ledger import Ledger
-from gazed.daemon.library import Library
+from gazed.daemon.inferred_anchors import InferredAnchors
 from gazed.daemon.link import Link
+from gazed.daemon.live_session import LiveSession
+from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import Problems, log
 from gazed.daemon.recording import Recording
 from gazed.daemon.reload import changes_signal, merge
 from gazed.daemon.search import Search
 from gazed.daemon.worker import Lab, Worker
 from gazed.errors import GazedError
+from gazed.formats.calibrations import Tracker, stored_owner
+from gazed.geometry.areas import Area
 from gazed.outputs.zeromq import Publisher
-from gazed.pipeline import Pipeline
 from gazed.profiles import device_facts
 from gazed.session import facts, views
 from gazed.session.records import Body, Shift
 from gazed.session.state import Session
+from gazed.signal.pipeline import Pipeline
 from gazed.sources.drivers import DRIVERS
-from gazed.storage.calibrations import Tracker, stored_owner
 
 if TYPE_CHECKING:
     from gazed.daemon.tags import Tags
@@ -63,19 +63,21 @@ class Core:
         self.worker = worker(self._lab, config.calibration.mapper, problems)
         # Daemons that share a storage folder differ in their address.
         name = re.sub(r"\W+", "-", config.zmq.control)[-200:]
-        self._bookmark = Bookmark(config.storage.directory / "active" / name)
-        self._restorable_for = stored_owner(config.storage.directory, self._bookmark.restorable)
+        self._crash_state = CrashState(config.storage.directory / "active" / name)
+        self._restorable_for = stored_owner(config.storage.directory, self._crash_state.restorable)
         self.turn = asyncio.Lock()
         """Held by whatever may change the session."""
-        self.ledger = ledger = Ledger(hub, problems, self.note)
-        ledger.on_display = self._display
-        self.collector = collector = Collector(hub, ledger, self.link, self.config)
-        self._library = library = Library(ledger, self.worker, driver, problems)
-        self.search = Search(hub, ledger, library, self._lab, self.turn)
-        self.calibrator = Calibrator(hub, ledger, collector, library, self.search, self.config)
-        self.anchors = Anchors(hub, ledger, collector, library, self.calibrator, self.config)
-        self._guesser = Guesser(hub, ledger, library, self.worker, problems, self.turn, self.config)
-        self.recording = Recording(hub, ledger, problems, self.config)
+        self.live = live = LiveSession(hub, problems, self.note)
+        live.on_display = self._display
+        self.collector = collector = Collector(hub, live, self.link, self.config)
+        self._mapper_store = mapper_store = MapperStore(live, self.worker, driver, problems)
+        self.search = Search(hub, live, mapper_store, self._lab, self.turn)
+        self.calibrator = Calibrator(hub, live, collector, mapper_store, self.search, self.config)
+        self.anchors = Anchors(hub, live, collector, mapper_store, self.calibrator, self.config)
+        self._inferred_anchors = InferredAnchors(
+            hub, live, mapper_store, self.worker, problems, self.turn, self.config
+        )
+        self.recording = Recording(hub, live, problems, self.config)
         self.marker_status: Callable[[], Body] | None = None
         self._closed = False
         self.tags: Tags | None = None
@@ -94,7 +96,7 @@ class Core:
 
     def _display(self, areas: Sequence[Area], since: float) -> None:
         self.driver.display(areas, since)
-        self._guesser.display(areas, since)
+        self._inferred_anchors.display(areas, since)
 
     def _lab(self) -> Lab:
         device = device_facts(self._config.source) | {"source_state": self.driver.state()}
@@ -104,12 +106,12 @@ class Core:
         """Leave word of the present state, in case of a crash."""
         if not self._closed:
             tracker = msgspec.convert(self._lab().device, Tracker)
-            session = self.ledger.session.own_part()
-            self._bookmark.note(Interrupted(session, self.recording.wanted, tracker))
+            session = self.live.session.own_part()
+            self._crash_state.note(Interrupted(session, self.recording.wanted, tracker))
 
     async def resume(self) -> None:
         """Carry on from a daemon that has just crashed. Call it before any command or sample."""
-        if (crashed := self._bookmark.interrupted) is None:
+        if (crashed := self._crash_state.interrupted) is None:
             return
         was, active = crashed.session, None
         with suppress(GazedError):
@@ -120,7 +122,7 @@ class Core:
                 active = replace(was.active, seen_t=None)
         keys = ("person", "task", "frozen", "validated", "trial", "areas", "areas_t")
         kept = {key: getattr(was, key) for key in keys}
-        self.ledger.enter(facts.Snapshot(replace(self.ledger.session, active=active, **kept)))
+        self.live.enter(facts.Snapshot(replace(self.live.session, active=active, **kept)))
         log.warning("The last daemon crashed, and its session goes on.")
         if crashed.recording:
             self.recording.expect()
@@ -129,8 +131,8 @@ class Core:
 
     def restore(self, recorded: Session, seq: int) -> None:
         """For replay: take on a recorded session's mapper and its doubt."""
-        self._guesser.enabled = False  # What was inferred is in the recorded mappers.
-        self.hub.pipeline.next_seq, own = seq, self.ledger.session
+        self._inferred_anchors.enabled = False  # What was inferred is in the recorded mappers.
+        self.hub.pipeline.next_seq, own = seq, self.live.session
         shift = Shift(own.shift.t, recorded.shift.cause)
         if active := recorded.active:
             seen_t = None if recorded.shifted else own.shift.t
@@ -138,7 +140,7 @@ class Core:
                 active, owner=own.person, seen_t=seen_t, samples=None, anchor_look=None
             )
         taken = replace(own, active=active, epoch=recorded.epoch, shift=shift)
-        self.ledger.enter(facts.Snapshot(taken.own_part()))
+        self.live.enter(facts.Snapshot(taken.own_part()))
 
     def reload(self, wanted: Config) -> None:
         old, hub = self._config, self.hub
@@ -147,11 +149,11 @@ class Core:
         if config.screen != old.screen:
             hub.end_events()
             shift = Shift(hub.sample_now(), "screen")
-            self.ledger.enter(facts.Shifted(shift, self.ledger.session.epoch))
+            self.live.enter(facts.Shifted(shift, self.live.session.epoch))
             hub.publisher.message("status", {"ok": True} | self.status())
         if changes_signal(old, config):
             hub.pipeline.configure(config.source, config.screen)
-            self.ledger.display()
+            self.live.display()
         hub.record("config", {"t": hub.now(), "config": config.to_dict()})
         needs = f"Restart gazed to apply the change to {', '.join(left)}." if left else None
         self.problems.set("configuration", needs)
@@ -159,7 +161,7 @@ class Core:
     def tick(self) -> None:
         self.hub.tick(self.hub.now())
         self.collector.tick()
-        self._guesser.tick()
+        self._inferred_anchors.tick()
         self.recording.tick()
         if self.tags:
             self.tags.tick()
@@ -182,11 +184,11 @@ class Core:
             "layouts": config.source.layouts,
             "source": self.link.status(),
             "markers": self.marker_status() if self.marker_status else no_markers,
-            **views.status(self.ledger.session, self.hub.sample_now()),
+            **views.status(self.live.session, self.hub.sample_now()),
             "lacks_reflections": self.hub.pipeline.lacks_reflections,
-            "restorable": self._bookmark.restorable,
-            "restorable_for": self._bookmark.restorable
-            and views.restorable(self.ledger.session, self._restorable_for),
+            "restorable": self._crash_state.restorable,
+            "restorable_for": self._crash_state.restorable
+            and views.restorable(self.live.session, self._restorable_for),
             "activity": self.hub.activity.count,
             "search": self.search.status(),
             "recording": self.recording.path,
@@ -197,9 +199,9 @@ class Core:
     async def close(self) -> None:
         self.collector.cancel()
         await self.search.close()
-        await self._guesser.close()
-        await self._library.close()
+        await self._inferred_anchors.close()
+        await self._mapper_store.close()
         self.hub.end_events()
         await self.recording.close()
         self._closed = True
-        await asyncio.wait([asyncio.wrap_future(self._bookmark.close())], timeout=0.5)
+        await asyncio.wait([asyncio.wrap_future(self._crash_state.close())], timeout=0.5)

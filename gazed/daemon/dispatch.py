@@ -7,16 +7,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
-from gazed import commands
-from gazed.commands import (
-    MAX_COMMAND_BYTES,
-    MAX_MESSAGE_BYTES,
-    Command,
-    command_from,
-    decode,
-    own_keys,
-    without_areas,
-)
 from gazed.daemon import trials
 from gazed.daemon.core import Core
 from gazed.daemon.hub import Hub
@@ -26,6 +16,16 @@ from gazed.daemon.problems import log
 from gazed.errors import GazedError
 from gazed.mapping.kinds import kind_names
 from gazed.outputs.zeromq import Reply
+from gazed.protocol import commands
+from gazed.protocol.commands import (
+    MAX_COMMAND_BYTES,
+    MAX_MESSAGE_BYTES,
+    Command,
+    command_from,
+    decode,
+    own_keys,
+    without_areas,
+)
 from gazed.session import facts, views
 from gazed.session.records import Body, Person, Shift
 
@@ -161,7 +161,7 @@ class Dispatcher:
 
     def _at_once(self, command: Command, keys: Body, t: float) -> Body | None:
         """The reply to a command that needs no turn."""
-        core, session = self._core, self._core.ledger.session
+        core, session = self._core, self._core.live.session
         match command:
             case commands.Status():
                 return core.status()
@@ -191,12 +191,12 @@ class Dispatcher:
         return None
 
     def _display(self, command: commands.Display, logged: Body, answer: _Answer) -> None:
-        ledger = self._core.ledger
+        live = self._core.live
         try:
             self._hub.record("command", logged)
             variables = logged.get("keys", {})
-            ledger.enter(trials.fact_of(command, logged["t"], variables, ledger.session))
-            answer.ok({"t": ledger.session.areas_t})
+            live.enter(trials.fact_of(command, logged["t"], variables, live.session))
+            answer.ok({"t": live.session.areas_t})
         except Exception as error:
             answer.fail(error)
 
@@ -280,21 +280,21 @@ class Dispatcher:
             case commands.Use(id=str(mapper_id)):
                 return await core.calibrator.choose(mapper_id, core.driver.restore)
             case commands.Freeze(on=on):
-                core.ledger.enter(facts.Frozen(on))
+                core.live.enter(facts.Frozen(on))
                 await core.search.offer()
             case commands.Record(on=on, task=task):
                 return await (self._record(task) if on else core.recording.stop())
         return None
 
     async def _record(self, task: str | None) -> Body:
-        ledger, recording = self._core.ledger, self._core.recording
+        live, recording = self._core.live, self._core.recording
         if recording.path and task not in (None, recording.task):
             with recording.new_file():
-                ledger.enter(facts.Tasked(task))
+                live.enter(facts.Tasked(task))
             await recording.start(task, insist=True)
-        reply = await recording.start(task or ledger.session.task)
-        if task and task != ledger.session.task:
-            ledger.enter(facts.Tasked(task))
+        reply = await recording.start(task or live.session.task)
+        if task and task != live.session.task:
+            live.enter(facts.Tasked(task))
         return reply
 
     async def _participant(self, command: commands.Participant, logged: Body) -> Body:
@@ -302,7 +302,7 @@ class Dispatcher:
         core, recording, task = self._core, self._core.recording, command.task
         label = None if command.label in (None, "") else str(command.label)
         person = Person(secrets.token_hex(8) if label is None else label, label)
-        same, since = core.ledger.session.may_be(person), min(logged["t"], self._hub.now())
+        same, since = core.live.session.may_be(person), min(logged["t"], self._hub.now())
         with self._markers.changing_person():
             core.search.cancel()
             self._collector.forget(None if same else since)
@@ -310,9 +310,9 @@ class Dispatcher:
             self._hub.leave_areas()
             same_file = same and (task is None or recording.task in (None, task))
             with nullcontext(False) if same_file else recording.new_file() as goes_on:
-                core.ledger.enter(facts.Seated(person, task))
+                core.live.enter(facts.Seated(person, task))
                 if not same:
-                    core.ledger.enter(facts.Shifted(Shift(since, "person"), self._hub.epoch))
+                    core.live.enter(facts.Shifted(Shift(since, "person"), self._hub.epoch))
             recording.task = recording.task or task
             self._hub.record("command", logged)
         if goes_on:

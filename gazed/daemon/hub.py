@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from gazed.geometry.pose import Pose
 from gazed.mapping.reflections.reducer import pupils
 from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
-from gazed.pipeline import Pipeline
-from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
 from gazed.session.activity import Activity
 from gazed.session.records import Body
+from gazed.signal.pipeline import Pipeline
 
 TRACE_HZ = 100
 

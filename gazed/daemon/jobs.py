@@ -8,22 +8,23 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from gazed.angles import error_deg
-from gazed.areas import Area
 from gazed.calibration.calibration import SLIPPED
 from gazed.calibration.collection import Rows
 from gazed.calibration.fit import Calibration, calibrate
 from gazed.calibration.head import split_poses
-from gazed.calibration.inference import anchor_places
 from gazed.calibration.layouts import layout
 from gazed.calibration.validation import validate
 from gazed.daemon.worker import Glimpse, Lab, Made, Pondered
+from gazed.drift.inferred import anchor_places
+from gazed.drift.looks import InferredAnchor, Look
 from gazed.errors import GazedError
+from gazed.formats import calibrations
+from gazed.formats.private import make_private_folder, write_new
+from gazed.formats.table import read_table, write_table
+from gazed.geometry.angles import error_deg
+from gazed.geometry.areas import Area
 from gazed.mapping.mapper import Mapper
-from gazed.session.records import Body, Effect, Guess, Look, MapperRecord
-from gazed.storage import calibrations
-from gazed.storage.private import make_private_folder, write_new
-from gazed.storage.table import read_table, write_table
+from gazed.session.records import Body, Effect, MapperRecord
 
 
 def warm_up(lab: Lab, kind: str) -> None:
@@ -86,7 +87,7 @@ def anchor(
 
 def ponder(lab: Lab, in_use: Body, calibration: bytes, glimpses: list[Glimpse]) -> Pondered:
     """Learn from fixations that may have been on anchor areas. Nothing is stored."""
-    learnt, changes = _open(calibration), dict[float, Guess | None]()
+    learnt, changes = _open(calibration), dict[float, InferredAnchor | None]()
     for glimpse in glimpses:
         areas = msgspec.msgpack.decode(glimpse.areas, type=list[Area])
         places, radii_deg = anchor_places(areas, (glimpse.look.x, glimpse.look.y), lab.screen)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from gazed.config import Config
 from gazed.daemon.hub import Hub
-from gazed.daemon.ledger import Ledger
+from gazed.daemon.live_session import LiveSession
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.outputs.recorder import Recorder
@@ -19,9 +19,9 @@ LISTED_RECORDINGS = 20
 
 class Recording:
     def __init__(
-        self, hub: Hub, ledger: Ledger, problems: Problems, config: Callable[[], Config]
+        self, hub: Hub, live: LiveSession, problems: Problems, config: Callable[[], Config]
     ) -> None:
-        self._hub, self._ledger, self._problems, self._config = hub, ledger, problems, config
+        self._hub, self._live, self._problems, self._config = hub, live, problems, config
         self._recorder: Recorder | None = None
         self._expected = 0
         self._ended: list[Recorder] = []
@@ -45,7 +45,7 @@ class Recording:
         """With `insist` an earlier recording goes on, so a failure is a problem and no refusal."""
         try:
             if (recorder := self._recorder) and not self.path:
-                config, label = self._config(), self._ledger.session.person.label
+                config, label = self._config(), self._live.session.person.label
                 folder = config.storage.directory / "recordings"
                 await asyncio.to_thread(
                     recorder.open, folder, label, task, config.to_dict(), insist
@@ -109,7 +109,7 @@ class Recording:
             self._hub.end_events()
         pipeline.configure(config.source, config.screen)
         self._recorder = Recorder(config.setup(), config.lsl.name)
-        for message in self._ledger.greeting(fresh=True):
+        for message in self._live.greeting(fresh=True):
             self._recorder.message(*message)
         for pose in pipeline.stage.state() if pipeline.stage else ():
             self._recorder.pose(pose)

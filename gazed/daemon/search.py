@@ -5,23 +5,28 @@ from collections.abc import Callable
 
 from gazed.calibration.collection import Rows
 from gazed.daemon.hub import Hub
-from gazed.daemon.ledger import Ledger
-from gazed.daemon.library import Library
+from gazed.daemon.live_session import LiveSession
+from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import log
 from gazed.daemon.worker import Lab
 from gazed.errors import GazedError
-from gazed.processes import Child
+from gazed.formats.calibrations import new_id
+from gazed.runtime.processes import Child
+from gazed.runtime.system import IDLE
 from gazed.session import facts
 from gazed.session.records import Body
-from gazed.storage.calibrations import new_id
-from gazed.system import IDLE
 
 
 class Search:
     def __init__(
-        self, hub: Hub, ledger: Ledger, library: Library, lab: Callable[[], Lab], turn: asyncio.Lock
+        self,
+        hub: Hub,
+        live: LiveSession,
+        mapper_store: MapperStore,
+        lab: Callable[[], Lab],
+        turn: asyncio.Lock,
     ) -> None:
-        self._hub, self._ledger, self._library = hub, ledger, library
+        self._hub, self._live, self._mapper_store = hub, live, mapper_store
         self._lab, self._turn = lab, turn
         self._task: asyncio.Task[None] | None = None
         self._waiting: bytes | None = None
@@ -51,15 +56,15 @@ class Search:
 
     async def offer(self) -> None:
         """Swap in the best find, unless the mapper is frozen. Call it while holding the turn."""
-        active, better = self._ledger.session.active, self._waiting
-        if not (better and active) or self._ledger.session.is_frozen:
+        active, better = self._live.session.active, self._waiting
+        if not (better and active) or self._live.session.is_frozen:
             return
         self._waiting = None
         record = active.refitted(new_id(), self._hub.now(), "the search found a better formula")
-        anchors = await self._library.calibration(active)
-        record = (await self._library.make("adopt", record, better, anchors)).record
+        anchors = await self._mapper_store.calibration(active)
+        record = (await self._mapper_store.make("adopt", record, better, anchors)).record
         if record.result and record.result["accepted"]:
-            self._ledger.enter(facts.Activated(record, "improved"))
+            self._live.enter(facts.Activated(record, "improved"))
             self._improvements += 1
             self._announce("improved")
 
@@ -78,7 +83,7 @@ class Search:
         self._announce("ended", problem=problem)
 
     def _announce(self, state: str, **more: object) -> None:
-        active = self._ledger.session.active
+        active = self._live.session.active
         result = (active.result if active else None) or {}
         figures = {key: result.get(key) for key in ("error_deg", "formula")}
         body = {"state": state, "mapper": active and active.id}

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Coroutine
 from pathlib import Path
 
-from gazed import lsl, system
+from gazed import lsl
 from gazed.config import Config, load_config
 from gazed.daemon.core import Core
 from gazed.daemon.dispatch import Dispatcher
@@ -17,7 +17,8 @@ from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.outputs.lsl import Outlets
 from gazed.outputs.zeromq import Publisher, Reply
-from gazed.processes import Child
+from gazed.runtime import system
+from gazed.runtime.processes import Child
 from gazed.session.records import Body
 
 TICK_S = 0.1
@@ -114,7 +115,7 @@ class Daemon:
     def _open_outlets(self) -> None:
         if (config := self._config()).lsl.outlets:
             try:
-                outlets = Outlets(config.setup(), config.lsl.name, self._core.ledger.greeting)
+                outlets = Outlets(config.setup(), config.lsl.name, self._core.live.greeting)
                 self._core.hub.sinks.append(outlets)
             except lsl.Unavailable as error:
                 self._problems.set("LSL", str(error))

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from gazed import commands
-from gazed.angles import Floats
 from gazed.config import Config
 from gazed.daemon.hub import Hub
 from gazed.daemon.problems import Problems
 from gazed.errors import GazedError
-from gazed.pose import Pose
-from gazed.processes import Child
+from gazed.formats.located import load_located, save_located
+from gazed.geometry.angles import Floats
+from gazed.geometry.pose import Pose
+from gazed.geometry.tags import Corners, Layout, Tag, layout_of
+from gazed.protocol import commands
+from gazed.runtime.processes import Child
 from gazed.session.records import Body
 from gazed.signal.stage import STALE_S
-from gazed.storage.located import load_located, save_located
-from gazed.tags import Corners, Layout, Tag, layout_of
 from gazed.vision.apriltags import pattern
 from gazed.vision.head_tracker import Sighting
 

@@ -1,7 +1,7 @@
 """The commands about what is on display: `trial`, `areas` and `end_trial`."""
 
-from gazed import commands
 from gazed.errors import GazedError
+from gazed.protocol import commands
 from gazed.session import facts
 from gazed.session.records import Body, Trial
 from gazed.session.state import Session

@@ -97,6 +97,6 @@ class VirtualCore:
 
     def listen(self, sink: Sink) -> None:
         """Give it all that happens from now on, whoever sits there, as LabRecorder gets it."""
-        for message in self.core.ledger.greeting():
+        for message in self.core.live.greeting():
             sink.message(*message)
         self.core.hub.sinks.append(sink)

@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from gazed.calibration.collection import Rows
 from gazed.daemon.problems import Problems
+from gazed.drift.looks import InferredAnchor, Look
 from gazed.errors import GazedError
-from gazed.processes import Child, ChildDied
-from gazed.screen import Screen
-from gazed.session.records import Body, Effect, Guess, Look, MapperRecord
+from gazed.geometry.screen import Screen
+from gazed.runtime.processes import Child, ChildDied
+from gazed.session.records import Body, Effect, MapperRecord
 
 NICENESS = 5
 JOB_S = 120.0
@@ -46,7 +47,7 @@ class Glimpse(Struct, frozen=True):
 
 class Pondered(Struct, frozen=True):
     calibration: bytes
-    changes: dict[float, Guess | None]
+    changes: dict[float, InferredAnchor | None]
     moved: float
     """How far its gaze is from that of the mapper in use, as a share of its bound."""
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from gazed import __version__
+from gazed.analysis.people import Sitting, bids_label, choose, sittings
+from gazed.analysis.timeline import Happening, experiment_events, eye_events
 from gazed.errors import GazedError
 from gazed.export.files import check_free, creating, inert
 from gazed.export.physio import Physio
-from gazed.export.sittings import Sitting, bids_label, choose, sittings
-from gazed.export.timeline import Happening, experiment_events, eye_events
-from gazed.storage.recording import Block, Recording
+from gazed.formats.recording import Block, Recording
 
 ENTITIES = ("sub", "ses", "task", "run")
 UNEVEN_S = 0.02

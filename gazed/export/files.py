@@ -10,8 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from gazed import system
 from gazed.errors import GazedError
+from gazed.runtime import system
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d*\.?\d+")

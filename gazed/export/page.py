@@ -9,7 +9,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from gazed.export.quality import Quality
+from gazed.analysis.quality import Quality
 
 NONE = "<p>The recording has none.</p>"
 

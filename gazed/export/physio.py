@@ -5,14 +5,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from gazed.angles import Floats
 from gazed.errors import GazedError
 from gazed.export.text import write_lines
+from gazed.formats.recording import NO_GAZE, Block, Message, Recording
+from gazed.formats.schema import DOUBTFUL, OK, mapper_code
+from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Mapper
 from gazed.samples import of_eye
 from gazed.session.facts import Collected
-from gazed.storage.recording import NO_GAZE, Block, Message, Recording
-from gazed.storage.schema import DOUBTFUL, OK, mapper_code
 
 MAX_GAP_S = 3600.0
 _JITTER_ROWS, _MARK_ROWS = 8, 500

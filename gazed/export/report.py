@@ -9,18 +9,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gazed.angles import Floats
+from gazed.analysis.methods import paragraph, tracker_name
+from gazed.analysis.people import sittings
+from gazed.analysis.quality import KINDS, Quality, measure
+from gazed.analysis.timeline import results, swaps, validations
+from gazed.analysis.trial_measures import TrialMeasures
 from gazed.calibration.plots import draw_targets
 from gazed.export.files import creating
-from gazed.export.looking import Looking
-from gazed.export.methods import paragraph, tracker_name
 from gazed.export.page import NONE, clock, degrees, fact_table, image, row_table, when
-from gazed.export.quality import KINDS, Quality, measure
 from gazed.export.report_trials import heat_maps, loss_in_trials, scanpaths
-from gazed.export.sittings import sittings
-from gazed.export.timeline import results, swaps, validations
+from gazed.formats.recording import Block, Message, Recording
+from gazed.geometry.angles import Floats
 from gazed.session.facts import Collected
-from gazed.storage.recording import Block, Message, Recording
 
 MAX_PLOTS = 12
 MAX_ROWS = 200
@@ -42,7 +42,7 @@ section img { width: 29rem } section table { max-width: 30rem }
 """
 
 
-def write_report(looking: Looking, blocks: Iterable[Block], path: Path) -> None:
+def write_report(looking: TrialMeasures, blocks: Iterable[Block], path: Path) -> None:
     recording = looking.recording
     quality = measure(recording, blocks)
     title = escape(recording.path.name)

@@ -9,12 +9,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
-from gazed.areas import Area, Pair, flat_deg
-from gazed.export.looking import Fixation, Looking
+from gazed.analysis.quality import Quality
+from gazed.analysis.schedule import Trial
+from gazed.analysis.trial_measures import Fixation, TrialMeasures
 from gazed.export.page import degrees, image, row_table, when
-from gazed.export.quality import Quality
-from gazed.export.schedule import Trial
-from gazed.screen import Screen
+from gazed.geometry.areas import Area, Pair, flat_deg
+from gazed.geometry.screen import Screen
 
 WORST_TRIALS = 10
 HEAT_MAPS, SCANPATHS, PER_ROW = 6, 12, 3
@@ -22,7 +22,7 @@ MAX_NAMES = 12
 BINS, BLUR_DEG = 160, 0.7
 
 
-def loss_in_trials(looking: Looking, quality: Quality) -> str:
+def loss_in_trials(looking: TrialMeasures, quality: Quality) -> str:
     losses = {
         trial: loss
         for trial in looking.schedule.trials
@@ -45,7 +45,7 @@ def loss_in_trials(looking: Looking, quality: Quality) -> str:
     )
 
 
-def heat_maps(looking: Looking) -> str:
+def heat_maps(looking: TrialMeasures) -> str:
     """Trials that showed the same areas share a map."""
     screen, fixations = looking.recording.screen, _by_trial(looking)
     alike = defaultdict(list)
@@ -68,7 +68,7 @@ def heat_maps(looking: Looking) -> str:
     )
 
 
-def scanpaths(looking: Looking) -> str:
+def scanpaths(looking: TrialMeasures) -> str:
     screen, fixations, every = looking.recording.screen, _by_trial(looking), looking.schedule.trials
     trials = every[:: -(-len(every) // SCANPATHS)]
     figure, panels = _panels(screen, len(trials))
@@ -86,7 +86,7 @@ def scanpaths(looking: Looking) -> str:
     )
 
 
-def _by_trial(looking: Looking) -> defaultdict[Trial | None, list[Fixation]]:
+def _by_trial(looking: TrialMeasures) -> defaultdict[Trial | None, list[Fixation]]:
     found = defaultdict(list)
     for fixation in looking.fixations:
         found[fixation.trial].append(fixation)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from gazed.angles import to_deg
+from gazed.analysis.schedule import Schedule
+from gazed.analysis.timeline import Happening, experiment_events, eye_events
 from gazed.export.files import creating, inert, write_table
-from gazed.export.schedule import Schedule
 from gazed.export.text import Columns, named, whole, write_csv
-from gazed.export.timeline import Happening, experiment_events, eye_events
-from gazed.storage.recording import Block, Recording
-from gazed.storage.schema import STATES
+from gazed.formats.recording import Block, Recording
+from gazed.formats.schema import STATES
+from gazed.geometry.angles import to_deg
 
 
 def write_samples(recording: Recording, blocks: Iterable[Block], path: Path) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 Columns: TypeAlias = Sequence[Floats | pl.Series]
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from gazed import columns
+from gazed.analysis.people import sittings
+from gazed.analysis.schedule import Trial
+from gazed.analysis.trial_measures import Saccade, Tally, TrialMeasures
 from gazed.export.files import write_table
-from gazed.export.looking import Looking, Saccade, Tally
-from gazed.export.schedule import Trial
-from gazed.export.sittings import sittings
+from gazed.protocol import columns
 from gazed.session.records import Body
 
 DIGITS = 6
@@ -18,15 +18,15 @@ Row = tuple[Trial | None, float, Body]
 """A trial, a time that says whose row it is, and the measures."""
 
 
-def write_trials(looking: Looking, path: Path) -> None:
+def write_trials(looking: TrialMeasures, path: Path) -> None:
     _write(looking, columns.PER_AREA, _trial_rows(looking), path)
 
 
-def write_fixations(looking: Looking, path: Path) -> None:
+def write_fixations(looking: TrialMeasures, path: Path) -> None:
     _write(looking, columns.PER_FIXATION, _fixation_rows(looking), path)
 
 
-def _trial_rows(looking: Looking) -> Iterator[Row]:
+def _trial_rows(looking: TrialMeasures) -> Iterator[Row]:
     unvisited = asdict(Tally())
     for trial in looking.schedule.trials:
         whole = {
@@ -45,7 +45,7 @@ def _trial_rows(looking: Looking) -> Iterator[Row]:
             yield trial, trial.counts_from, whole
 
 
-def _fixation_rows(looking: Looking) -> Iterator[Row]:
+def _fixation_rows(looking: TrialMeasures) -> Iterator[Row]:
     at, screen = looking.recording.file_time, looking.recording.screen
     for start, end, x, y, cut, saccade, trial, area in looking.fixations:
         (x_px, y_px), (x_deg, y_deg) = screen.to_px(x, y), screen.to_deg(x, y)
@@ -70,7 +70,9 @@ def _fixation_rows(looking: Looking) -> Iterator[Row]:
         yield trial, start, row
 
 
-def _write(looking: Looking, measures: Sequence[str], rows: Iterable[Row], path: Path) -> None:
+def _write(
+    looking: TrialMeasures, measures: Sequence[str], rows: Iterable[Row], path: Path
+) -> None:
     people = sittings(looking.recording)
     variables = list({key: None for trial in looking.schedule.trials for key in trial.variables})
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats, error_deg
+from gazed.geometry.angles import Floats, error_deg
+from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import Fixation, summarise
 from gazed.mapping.mapper import Affine, affine
 from gazed.mapping.model import Kind, Model, Points, Values
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
 from gazed.mapping.response import Posterior, Response
-from gazed.screen import Screen
 
 _POWERS = np.array([(i, j) for j in range(5) for i in range(5 - j)])
 _DEGREES = _POWERS.sum(axis=1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.model import Points
 
 # In spreads of the eye's signal: about a sixth of the screen.

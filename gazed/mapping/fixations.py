@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Pair
 from gazed.mapping.model import Points, evenly
 

@@ -1,7 +1,7 @@
 """The kinds of mapper, by name. Each is imported when it is first asked for."""
 
 from gazed.mapping.model import Kind
-from gazed.registry import Registry
+from gazed.runtime.registry import Registry
 
 _BUILT_IN = {
     "auto": "gazed.mapping.auto:KIND",

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazed.angles import Floats, as_floats
 from gazed.errors import GazedError
+from gazed.geometry.angles import Floats, as_floats
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
 from gazed.mapping.reflections.lamps import Lamps

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
-from gazed.screen import Screen
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Screen
 
 Values = TypeVar("Values", float, Floats)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.model import Kind, Model, Points, Values
 
 TERMS = ("1", "u", "v", "u*v", "u^2", "v^2", "u^2*v", "u*v^2", "u^3", "v^3")

@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 _Size: TypeAlias = Annotated[float, msgspec.Meta(ge=1e-6, le=100)]
 _Sizes: TypeAlias = tuple[_Size, _Size]

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Affine, affine
 from gazed.mapping.model import Model, Values
 

@@ -13,13 +13,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
-from gazed.bound import DRIFT_S
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Screen
 from gazed.mapping import timing
 from gazed.mapping.fixations import Fixation, median, pair
 from gazed.mapping.mapper import Pair
 from gazed.mapping.prior import PARTS, UNKNOWN_TRACKER, Prior
-from gazed.screen import Screen
+from gazed.mapping.timing import DRIFT_S
 
 _UNIT = 0.35  # the sine of about 20°
 UNIT_DEG = float(np.degrees(_UNIT))

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gazed.angles import Floats
-from gazed.bound import DRIFT_S
+from gazed.geometry.angles import Floats
 from gazed.mapping.fixations import Fixation
 
+DRIFT_S = 30.0
+"""Drift is sized per this time. A longer pause counts by its logarithm, since drift has an end."""
 _SETTLING_S = 6.0
 _TREND_S = 200.0
 

@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeAlias
 
 from gazed.client.aio import AsyncClient
 from gazed.client.wire import Body
+from gazed.drift.looks import SAME_PLACE
 from gazed.errors import GazedError
+from gazed.geometry.screen import Screen
 from gazed.opengaze.messages import Fields
 from gazed.opengaze.records import left_and_right, point
-from gazed.screen import Screen
-from gazed.session.records import SAME_PLACE
 
 Place: TypeAlias = tuple[float, float]
 

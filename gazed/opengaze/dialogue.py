@@ -11,10 +11,10 @@ from gazed.calibration.collection import MAX_TARGETS
 from gazed.client.aio import AsyncClient
 from gazed.client.wire import Body
 from gazed.errors import GazedError
+from gazed.geometry.screen import POSITION_RANGE
 from gazed.opengaze.calibration import Place, Plan, calibrate, log, result_fields, summary_fields
 from gazed.opengaze.messages import Fields, Request
 from gazed.opengaze.records import GROUPS, TICKS_PER_S, Record
-from gazed.screen import POSITION_RANGE
 
 MAX_STAY_S = 30.0
 MAX_WAITING_MARKERS = 1000

@@ -7,14 +7,14 @@ from itertools import product
 from pathlib import Path
 from socket import socket
 
-from gazed import system
 from gazed.client.aio import AsyncClient, AsyncSubscription
 from gazed.client.wire import NoAnswer
-from gazed.commands import MAX_COMMAND_BYTES
 from gazed.config import Config
 from gazed.opengaze.dialogue import Dialogue
 from gazed.opengaze.messages import Fields, decode, encode, is_unfinished_marker
 from gazed.opengaze.records import Record, Records
+from gazed.protocol.commands import MAX_COMMAND_BYTES
+from gazed.runtime import system
 
 GAZE = "gaze.fast "
 PATIENCE_S = 30.0

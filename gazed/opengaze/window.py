@@ -9,8 +9,8 @@ import tkinter
 from collections.abc import Callable
 
 from gazed.errors import GazedError
+from gazed.geometry.screen import Screen
 from gazed.opengaze.calibration import Place
-from gazed.screen import Screen
 
 FRAME_S = 0.01
 SHAPE_TOLERANCE = 0.015

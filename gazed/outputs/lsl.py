@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gazed import lsl
+from gazed.formats.schema import Setup, sealed
+from gazed.formats.xdf import children
+from gazed.geometry.pose import Pose
 from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role, pose_row
-from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
 from gazed.session.views import Message
-from gazed.storage.schema import Setup, sealed
-from gazed.storage.xdf import children
 
 CHUNK_ROWS = 6
 """From this many rows, one call through NumPy is cheaper than a call for each."""

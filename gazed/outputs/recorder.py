@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from gazed.errors import GazedError
+from gazed.formats import xdf
+from gazed.formats.private import make_private_folder, write_new
+from gazed.formats.schema import Setup, sealed
+from gazed.formats.xdf import Tag
+from gazed.geometry.pose import Pose
 from gazed.outputs.appender import Appender
 from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role, pose_row
-from gazed.pose import Pose
 from gazed.samples import Gaze, Sample
-from gazed.storage import xdf
-from gazed.storage.private import make_private_folder, write_new
-from gazed.storage.schema import Setup, sealed
-from gazed.storage.xdf import Tag
 
 WRITE_EVERY_S = 0.25
 BOUNDARY_EVERY_S = 10.0

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from gazed.pose import Pose
+from gazed.geometry.pose import Pose
 from gazed.samples import Gaze, Sample
 
 

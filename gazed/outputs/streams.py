@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import msgspec
 
 from gazed import __version__
-from gazed.pose import POSE_CHANNELS, Pose
+from gazed.formats.schema import FORMAT_VERSION, STATES, Setup, mapper_code
+from gazed.geometry.pose import POSE_CHANNELS, Pose
 from gazed.profiles import SourceSettings
 from gazed.samples import EYE_CHANNELS, GLINT_CHANNELS, Gaze, Sample
-from gazed.storage.schema import FORMAT_VERSION, STATES, Setup, mapper_code
 
 Row: TypeAlias = tuple[float, ...]
 """The time, then a value for each channel."""

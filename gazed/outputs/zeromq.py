@@ -9,8 +9,8 @@ import msgspec
 import zmq
 import zmq.backend
 
-from gazed import system
 from gazed.errors import GazedError
+from gazed.runtime import system
 from gazed.samples import PER_EYE, Gaze, Sample, as_pairs, glints_of
 
 QUEUED_MESSAGES = 20_000

@@ -7,20 +7,10 @@ from typing import Literal, TypeAlias
 
 from msgspec import field
 
-from gazed.areas import Area
-from gazed.bound import Bound
-from gazed.session.records import (
-    Body,
-    Effect,
-    Guess,
-    Look,
-    MapperRecord,
-    Person,
-    Purpose,
-    Record,
-    Shift,
-    Trial,
-)
+from gazed.drift.bound import Bound
+from gazed.drift.looks import InferredAnchor, Look
+from gazed.geometry.areas import Area
+from gazed.session.records import Body, Effect, MapperRecord, Person, Purpose, Record, Shift, Trial
 from gazed.session.state import Session
 
 Cause: TypeAlias = Literal["calibrated", "refitted", "chosen", "improved", "undone"]
@@ -139,7 +129,7 @@ class Inferred(Fact, frozen=True):
     """The mapper that `undo` returns to."""
     definition: Body | None
     bound: Bound | None
-    guesses: tuple[Guess, ...]
+    guesses: tuple[InferredAnchor, ...]
     withdrawn: tuple[float, ...] = ()
 
 

@@ -3,8 +3,9 @@
 from msgspec import field
 from msgspec.structs import replace
 
-from gazed.areas import Area
-from gazed.session.records import Body, Look, MapperRecord, Person, Purpose, Record, Shift, Trial
+from gazed.drift.looks import Look
+from gazed.geometry.areas import Area
+from gazed.session.records import Body, MapperRecord, Person, Purpose, Record, Shift, Trial
 
 LISTED_MAPPERS = 100
 NO_EPOCH = -1

@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gazed.areas import Area, Box, Depth, flat_deg
-from gazed.screen import Screen
+from gazed.geometry.areas import Area, Box, Depth, flat_deg
+from gazed.geometry.screen import Screen
 from gazed.signal.events import BLINK_S
 
 CELL_DEG = 1.0

@@ -12,8 +12,8 @@ from math import hypot, inf
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.angles import as_floats
 from gazed.errors import GazedError
+from gazed.geometry.angles import as_floats
 from gazed.signal import blinks
 from gazed.signal.onset import SaccadeOnset
 from gazed.signal.open_event import Events, OpenEvent

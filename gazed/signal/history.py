@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazed.angles import Floats
-from gazed.pose import PoseLog
+from gazed.geometry.angles import Floats
+from gazed.geometry.pose import PoseLog
 from gazed.samples import NO_GLINTS, Sample, signal_labels
 
 HISTORY_S = 300.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 GAP_PERIODS = 2.5
 """A longer wait for a sample is a gap. A shorter one is jitter."""

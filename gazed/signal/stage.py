@@ -5,9 +5,9 @@ from collections import deque
 
 import numpy as np
 
-from gazed.angles import Floats
-from gazed.pose import BRIDGED_S, UNKNOWN, Pose, PoseLog, homographies
-from gazed.screen import Screen
+from gazed.geometry.angles import Floats
+from gazed.geometry.pose import BRIDGED_S, UNKNOWN, Pose, PoseLog, homographies
+from gazed.geometry.screen import Screen
 from gazed.signal.history import HISTORY_S
 
 Pair = tuple[float, float]

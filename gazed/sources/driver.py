@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from gazed.areas import Area
-from gazed.pose import Pose
+from gazed.geometry.areas import Area
+from gazed.geometry.pose import Pose
+from gazed.geometry.screen import Screen
 from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-from gazed.screen import Screen
 from gazed.session.state import Session
 
 

@@ -1,6 +1,6 @@
 """The drivers, by the name that a profile gives. Each is imported when it is first asked for."""
 
-from gazed.registry import Registry
+from gazed.runtime.registry import Registry
 from gazed.sources.driver import BaseDriver
 
 DRIVERS = Registry(

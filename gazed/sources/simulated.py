@@ -9,10 +9,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from gazed.areas import Area
+from gazed.geometry.areas import Area
 from gazed.lsl import now
-from gazed.processes import Child
 from gazed.profiles import SourceSettings
+from gazed.runtime.processes import Child
 from gazed.samples import Sample
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.participant import SimulatedParticipant

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 CELLS = 8
 """Across the black square. One more cell of white must surround it."""

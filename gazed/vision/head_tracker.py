@@ -15,10 +15,10 @@ import cv2
 import numpy as np
 from msgspec import Struct
 
-from gazed.angles import Floats
-from gazed.pose import Pose, project
-from gazed.screen import Screen
-from gazed.tags import Layout
+from gazed.geometry.angles import Floats
+from gazed.geometry.pose import Pose, project
+from gazed.geometry.screen import Screen
+from gazed.geometry.tags import Layout
 
 CORNER_PX = 0.3
 SPEED_MM_S = 300.0

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 RADII = (19, 38, 60)
 """Black dot, white ring, black ring: the proportions of Pupil Capture's marker."""

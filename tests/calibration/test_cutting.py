@@ -8,7 +8,7 @@ from gazed.calibration.paths import PATHS, path
 from gazed.calibration.rows import steadied
 from gazed.calibration.validation import validate
 from gazed.errors import GazedError
-from tests.sessions import NINE, SCREEN, fixate
+from simulation.sessions import NINE, SCREEN, fixate
 
 
 def shown(seconds, every_s):

@@ -5,7 +5,17 @@ import pytest
 
 from gazed import Calibration, GazedError, calibrate
 from gazed.calibration.rows import MAX_FIXATIONS, MAX_SAMPLES
-from tests.sessions import FIVE, NINE, SCREEN, THIRTEEN, curved, error_of, eyeball, fixate, grid
+from simulation.sessions import (
+    FIVE,
+    NINE,
+    SCREEN,
+    THIRTEEN,
+    curved,
+    error_of,
+    eyeball,
+    fixate,
+    grid,
+)
 
 KINDS = ["auto", "quadratic"]
 LINE = np.linspace((0.1, 0.1), (0.9, 0.9), 9)

@@ -4,8 +4,8 @@ import pytest
 from gazed.calibration.fit import calibrate
 from gazed.calibration.layouts import FAMILIES, SIZES, layout
 from gazed.errors import GazedError
+from gazed.geometry.screen import Screen
 from gazed.profiles import load_profile, profile_names
-from gazed.screen import Screen
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from gazed.analysis.timeline import results, validations
 from gazed.calibration.layouts import layout
-from gazed.export.timeline import results, validations
-from gazed.refit.recording import Refitted
-from tests.sitting import Sitting
+from gazed.recording.refit.recording import Refitted
+from simulation.sitting import Sitting
 
 CORNER = [0.95, 0.05]
 

@@ -3,13 +3,13 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks.pursuers import SCREEN, session
-from gazed.angles import error_deg
 from gazed.calibration.fit import calibrate
 from gazed.calibration.layouts import layout
 from gazed.calibration.paths import PATHS, path
 from gazed.calibration.pursuit import prepare, smoothed
 from gazed.calibration.pursuit.preparation import MAX_POINTS
+from gazed.geometry.angles import error_deg
+from simulation.pursuers import SCREEN, session
 
 
 def misfit(pursuit, one, columns=slice(0, 2)):

@@ -3,15 +3,15 @@ from itertools import count, islice
 import numpy as np
 import pytest
 
-from benchmarks.pursuers import SCREEN, session
 from gazed.calibration.fit import calibrate
 from gazed.calibration.layouts import layout
 from gazed.calibration.search import improve
+from simulation.pursuers import SCREEN, session
 
 
 @pytest.fixture(autouse=True)
 def a_second_for_each_generation(monkeypatch):
-    monkeypatch.setattr("gazed.countdown.monotonic", count().__next__)
+    monkeypatch.setattr("gazed.runtime.countdown.monotonic", count().__next__)
 
 
 @pytest.mark.parametrize("eyes", ["one", "both", "second"])

@@ -6,9 +6,9 @@ import pytest
 
 from gazed.calibration.validation import judged, validate
 from gazed.cli.describe import describe_validation
+from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.polynomial import Polynomial
-from gazed.screen import Screen
 
 SCREEN = Screen((400, 200), (2000, 1000), 500)
 SAME = EyeMap(Polynomial((0, 1, 0, *[0] * 7), (0, 0, 1, *[0] * 7)), (0, 0), (1, 1))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gazed.cli.main import main
-from tests.scenes import write_video
-from tests.vision.drawn_eye import DrawnEye
+from simulation.drawn_eye import DrawnEye
+from simulation.scenes import write_video
 
 EYES = [DrawnEye(x=80), DrawnEye(x=82), DrawnEye().closed(), DrawnEye(x=100)]
 

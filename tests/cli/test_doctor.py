@@ -4,8 +4,8 @@ import threading
 import time
 from pathlib import Path
 
-from tests.rig import SCREEN, Daemon, Jazz, gazed, jazz_packet
-from tests.standins import SerialTracker
+from simulation.rig import SCREEN, Daemon, Jazz, gazed, jazz_packet
+from simulation.standins import SerialTracker
 
 
 def test_a_sound_set_up_passes_even_in_an_ascii_locale(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from gazed.cli.main import COMMANDS
 from gazed.config import load_config
-from tests.rig import Daemon, free_port, gazed
+from simulation.rig import Daemon, free_port, gazed
 
 
 def test_the_demo_calibrates_and_ends():

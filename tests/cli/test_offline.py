@@ -10,10 +10,10 @@ import pytest
 from gazed.calibration.fit import Calibration
 from gazed.calibration.layouts import layout
 from gazed.calibration.study import Summary, Trial, choose_layouts
-from gazed.storage.calibrations import load_calibration
+from gazed.formats.calibrations import load_calibration
+from simulation.rig import GRID, SCREEN, Daemon, until
+from simulation.virtual import VirtualDaemon
 from tests.recordings import read_csv
-from tests.rig import GRID, SCREEN, Daemon, until
-from tests.virtual import VirtualDaemon
 
 
 def record(path, seed=0, gain=1, pixels=1):

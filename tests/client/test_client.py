@@ -10,7 +10,7 @@ import pytest
 
 import gazed
 from gazed.client import NoAnswer, Refused, blocking, wire
-from tests.rig import PATIENCE_S, Daemon, free_port, until
+from simulation.rig import PATIENCE_S, Daemon, free_port, until
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 from gazed.client import GazeSample
 from gazed.client.holding import Hold
 from gazed.errors import GazedError
-from gazed.screen import Screen
+from gazed.geometry.screen import Screen
 
 SCREEN = Screen((370, 295), (1280, 1024), 500)
 ON, OFF = [0.52], [0.6]

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from simulation.rig import PATIENCE_S
 from tests.console.pages import CHROMIUM, OFFLINE, Lab, require
-from tests.rig import PATIENCE_S
 
 expect.set_options(timeout=1000 * PATIENCE_S)
 

@@ -12,8 +12,8 @@ from urllib.request import urlopen
 import aiohttp
 import numpy as np
 
+from simulation.rig import free_port, until
 from tests.console.pages import CHROMIUM, OFFLINE, listens
-from tests.rig import free_port, until
 
 WIDTH, HEIGHT = 800, 640
 GLANCE_S = 0.05

@@ -8,7 +8,7 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
-from tests.rig import GRID, QUICK_PARTICIPANT, Daemon, free_port, until
+from simulation.rig import GRID, QUICK_PARTICIPANT, Daemon, free_port, until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DESK = (1280, 800)

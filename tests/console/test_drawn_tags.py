@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from gazed.vision.apriltags import pattern
+from simulation.rig import until
+from simulation.standins import PupilCapture
 from tests.console.pages import Lab, button, says
 from tests.console.test_targets import picture
-from tests.rig import until
-from tests.standins import PupilCapture
 
 MARGIN = 96
 

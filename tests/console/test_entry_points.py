@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from simulation.rig import GAZED, PATIENCE_S, Daemon, Jazz, gazed, until
 from tests.console.desktop import Desktop
 from tests.console.pages import CHROMIUM, TOKEN, Lab, button, require, says
-from tests.rig import GAZED, PATIENCE_S, Daemon, Jazz, gazed, until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "browser.html"
 

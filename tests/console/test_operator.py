@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from gazed.refit.recording import Refitted
+from gazed.recording.refit.recording import Refitted
+from simulation.rig import GRID, Stimulus, until
+from simulation.scenes import write_video
+from simulation.virtual import VirtualDaemon
 from tests.console.pages import DESK, FIVE, TOKEN, Lab, button, order, says, sent_by
-from tests.rig import GRID, Stimulus, until
-from tests.scenes import write_video
-from tests.virtual import VirtualDaemon
 
 RED = re.compile(r"\bbad\b")
 

@@ -13,9 +13,9 @@ from gazed.calibration.layouts import layout
 from gazed.calibration.paths import path
 from gazed.console.outbox import WINDOW
 from gazed.vision.marker import find_marker
+from simulation.rig import until
+from simulation.scenes import write_video
 from tests.console.pages import DESK, Lab, button, order, says, sent_by
-from tests.rig import until
-from tests.scenes import write_video
 
 KEEP_SOCKET = """window.WebSocket = class extends WebSocket {
     constructor(url) { super(url); window.socket = this; }

@@ -9,7 +9,7 @@ import zmq.asyncio
 from gazed.calibration.layouts import layout
 from gazed.console.hub import Hub
 from gazed.console.outbox import WINDOW, Outbox
-from tests.rig import PATIENCE_S
+from simulation.rig import PATIENCE_S
 
 
 class Plain:

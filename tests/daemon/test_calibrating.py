@@ -7,8 +7,8 @@ import pytest
 
 from gazed import Client
 from gazed.client import Refused
-from tests.rig import GRID, PATIENCE_S, Daemon, Jazz, Stimulus, gazed, until
-from tests.virtual import VirtualDaemon
+from simulation.rig import GRID, PATIENCE_S, Daemon, Jazz, Stimulus, gazed, until
+from simulation.virtual import VirtualDaemon
 
 
 def near(x, y, tolerance=0.012):

@@ -14,7 +14,7 @@ import zmq
 
 from gazed import Client
 from gazed.client import Refused
-from tests.rig import (
+from simulation.rig import (
     GRID,
     PATIENCE_S,
     Daemon,

@@ -11,7 +11,7 @@ import zmq
 from gazed.calibration.collection import MAX_TARGETS
 from gazed.client import Refused
 from gazed.daemon.limits import BURST
-from tests.rig import PATIENCE_S, Daemon, Stimulus, until
+from simulation.rig import PATIENCE_S, Daemon, Stimulus, until
 
 ROOM_BYTES = 200 << 20
 CPU_S = 60

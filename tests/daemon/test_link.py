@@ -8,10 +8,10 @@ from gazed.daemon.hub import Hub
 from gazed.daemon.link import Link
 from gazed.daemon.problems import Problems
 from gazed.lsl import now
-from gazed.pipeline import Pipeline
 from gazed.samples import Sample
+from gazed.signal.pipeline import Pipeline
 from gazed.sources.drivers import DRIVERS
-from tests.rig import SCREEN
+from simulation.rig import SCREEN
 
 
 def watch(ticks):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.pursuers import SCREEN, session
-from gazed.storage.table import write_table
-from tests.rig import Daemon, until
+from gazed.formats.table import write_table
+from simulation.pursuers import SCREEN, session
+from simulation.rig import Daemon, until
 
 SEARCH_PATIENCE_S = 240
 

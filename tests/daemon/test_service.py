@@ -11,12 +11,12 @@ import pyxdf
 import zmq
 
 from gazed import Client
+from gazed.analysis.people import sittings
 from gazed.client import NoAnswer
 from gazed.daemon import limits, problems
-from gazed.export.sittings import sittings
-from gazed.storage.recording import Recording
-from tests.rig import GRID, PATIENCE_S, Daemon, Stimulus, free_port, gazed, until
-from tests.virtual import VirtualDaemon
+from gazed.formats.recording import Recording
+from simulation.rig import GRID, PATIENCE_S, Daemon, Stimulus, free_port, gazed, until
+from simulation.virtual import VirtualDaemon
 
 
 def test_reload_keeps_every_sample_and_refuses_a_bad_file(tmp_path):

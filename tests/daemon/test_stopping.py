@@ -7,7 +7,7 @@ import pyxdf
 from gazed.client import Refused
 from gazed.config import LslSettings
 from gazed.errors import GazedError
-from tests.rig import PATIENCE_S, Daemon, Stimulus, free_port, gazed, is_served, until
+from simulation.rig import PATIENCE_S, Daemon, Stimulus, free_port, gazed, is_served, until
 
 
 def test_reload_says_what_became_of_the_file_and_a_stop_is_no_crash(tmp_path):

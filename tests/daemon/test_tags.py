@@ -13,21 +13,31 @@ import numpy as np
 import pytest
 
 from gazed import lsl
-from gazed.angles import error_deg
+from gazed.analysis.timeline import INFERRED, windows
 from gazed.calibration.paths import path
 from gazed.config import config_from
 from gazed.daemon.core import Core
 from gazed.errors import GazedError
-from gazed.export.timeline import INFERRED, windows
-from gazed.lens import Lens
-from gazed.refit.recording import Refitted
+from gazed.formats.recording import Recording
+from gazed.geometry.angles import error_deg
+from gazed.geometry.lens import Lens
+from gazed.recording.refit.recording import Refitted
 from gazed.samples import Sample
-from gazed.storage.recording import Recording
+from simulation.rig import GRID, PATIENCE_S, SCREEN, Daemon, until
+from simulation.standins import PupilCapture
+from simulation.virtual import CROSS, Subscriber, VirtualDaemon
+from simulation.worn import (
+    DISPLAY,
+    LAYOUT,
+    SCENE,
+    SIZE_MM,
+    TAGS,
+    WornDaemon,
+    render,
+    restless,
+    view,
+)
 from tests.recordings import load_streams, read_csv
-from tests.rig import GRID, PATIENCE_S, SCREEN, Daemon, until
-from tests.standins import PupilCapture
-from tests.virtual import CROSS, Subscriber, VirtualDaemon
-from tests.worn import DISPLAY, LAYOUT, SCENE, SIZE_MM, TAGS, WornDaemon, render, restless, view
 
 
 def collect(daemon, cmd="calibrate", points=GRID, instead=None):

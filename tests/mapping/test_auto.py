@@ -4,7 +4,7 @@ import pytest
 from gazed import calibrate
 from gazed.calibration.paths import path
 from gazed.errors import GazedError
-from tests.sessions import (
+from simulation.sessions import (
     DEGREE,
     FIVE,
     NINE,

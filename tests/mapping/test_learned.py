@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 import pytest
 
-from gazed.angles import error_deg
 from gazed.calibration.data import gather
 from gazed.calibration.fit import calibrate
 from gazed.calibration.layouts import layout
 from gazed.calibration.paths import DEFAULT_PATH, path
 from gazed.errors import GazedError
+from gazed.geometry.angles import error_deg
+from gazed.geometry.screen import Screen
 from gazed.mapping import ann, gaussian_process, svr
 from gazed.mapping.mapper import Mapper
-from gazed.screen import Screen
 
 SCREEN = Screen((370, 295), (1280, 1024), 500)
 MODULES = {"svr": svr, "ann": ann, "gaussian-process": gaussian_process}

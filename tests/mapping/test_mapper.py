@@ -10,7 +10,7 @@ import pytest
 from gazed import Calibration, GazedError, calibrate
 from gazed.mapping import kinds
 from gazed.mapping.mapper import Mapper
-from tests.sessions import NINE, SCREEN, THIRTEEN, UNSEEN, both, curved, error_of, fixate
+from simulation.sessions import NINE, SCREEN, THIRTEEN, UNSEEN, both, curved, error_of, fixate
 
 ANCHOR = fixate((0.5, 0.5), both, start=60)
 JUNK = [None, True, "x", [], {}, [1], -1, 0, 1e-320, 1e49, 1e300, 10**400, math.nan, math.inf]
@@ -120,7 +120,7 @@ def test_another_package_adds_a_kind(tmp_path, monkeypatch, request):
 
 def test_calibrating_with_auto_loads_no_heavy_library():
     script = (
-        "import sys, gazed, tests.sessions as s;"
+        "import sys, gazed, simulation.sessions as s;"
         "gazed.calibrate(*s.fixate(s.NINE), screen=s.SCREEN);"
         "assert not {'scipy', 'sklearn'} & set(sys.modules)"
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gazed import calibrate
-from tests.sessions import SCREEN, UNSEEN, curved, fixate, grid
+from simulation.sessions import SCREEN, UNSEEN, curved, fixate, grid
 
 # The exponents of (u, v) in the papers' equations: one list for both axes, or one for each.
 LINEAR = ["00", "10", "01"]

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from gazed import Calibration, GazedError, calibrate
-from gazed.angles import error_deg
+from gazed.geometry.angles import error_deg
 from gazed.mapping.reflections.follower import CARRY_S
 from gazed.mapping.reflections.reducer import Reducer
 from gazed.samples import NO_GLINTS
-from tests.rig import GRID
-from tests.vision.lit_eye import LAMPS, SCREEN, LitEye
+from simulation.lit_eye import LAMPS, SCREEN, LitEye
+from simulation.rig import GRID
 
 RATE_HZ = 50
 GLASSES = (-30 + 10j, 25 + 45j)

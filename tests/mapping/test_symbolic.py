@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from benchmarks.pursuers import SCREEN, TRACKERS, session
 from gazed.calibration.data import gather
 from gazed.calibration.fit import calibrate
 from gazed.errors import GazedError
@@ -17,6 +16,7 @@ from gazed.mapping.symbolic import Formula, fitting
 from gazed.mapping.symbolic.evolution import OPERATORS, generations
 from gazed.mapping.symbolic.regression import Domain, Regression
 from gazed.mapping.symbolic.tree import ARITY, bounds, evaluate, node, show, weighted_sum
+from simulation.pursuers import SCREEN, TRACKERS, session
 
 BETWEEN = np.linspace(0, 100, 500)
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tests.rig import PATIENCE_S
+from simulation.rig import PATIENCE_S
 
 
 def pygaze_tracker(port, log):

@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
+from gazed.geometry.screen import Screen
 from gazed.opengaze.calibration import result_fields, summary_fields
 from gazed.opengaze.dialogue import Dialogue
 from gazed.opengaze.messages import Request
 from gazed.opengaze.records import GROUPS, Records
-from gazed.screen import Screen
 
 SCREEN = Screen((520, 320), (1920, 1080), 600)
 

@@ -8,8 +8,8 @@ import pytest
 from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.opengaze.dialogue import PSYCHOPY_SLIP_S
+from simulation.rig import GRID, PATIENCE_S, SCREEN, Daemon, free_port, is_served, until
 from tests.opengaze.clients import Bare, pygaze_tracker
-from tests.rig import GRID, PATIENCE_S, SCREEN, Daemon, free_port, is_served, until
 
 
 @pytest.fixture(scope="module")

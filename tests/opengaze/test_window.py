@@ -14,7 +14,7 @@ LOOK = """
 import asyncio, json
 from PIL import Image, ImageChops, ImageGrab
 from gazed.opengaze.window import show
-from gazed.screen import Screen
+from gazed.geometry.screen import Screen
 
 async def look(size_px):
     showing = asyncio.create_task(show(Screen((400, 300), size_px, 600), lambda: (0.85, 0.25)))

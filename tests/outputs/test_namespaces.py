@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gazed.storage.recording import Recording
+from gazed.formats.recording import Recording
+from simulation.rig import PATIENCE_S, Daemon, Stimulus, until
 from tests.recordings import LabRecorder, load_streams
-from tests.rig import PATIENCE_S, Daemon, Stimulus, until
 
 ISOLATE = ["unshare", "--map-root-user", "--net"]
 SAMPLED = {"raw": 3, "fast": 6, "smooth": 6}

@@ -7,8 +7,8 @@ import pytest
 from gazed import lsl
 from gazed.outputs.lsl import REPEAT_STATE_S, Outlets
 from gazed.samples import Gaze, Sample
-from tests.rig import PATIENCE_S, until
-from tests.virtual import make_config
+from simulation.rig import PATIENCE_S, until
+from simulation.virtual import make_config
 
 
 @pytest.fixture(scope="module")

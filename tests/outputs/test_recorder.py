@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from gazed.errors import GazedError
+from gazed.formats.recording import Recording
 from gazed.outputs import appender, recorder
-from gazed.storage.recording import Recording
+from simulation.rig import until
+from simulation.virtual import VirtualDaemon
 from tests.recordings import load_streams, messages_in
-from tests.rig import until
-from tests.virtual import VirtualDaemon
 
 
 def problem(daemon):

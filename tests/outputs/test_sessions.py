@@ -5,20 +5,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gazed.angles import error_deg
+from gazed.analysis.people import sittings
+from gazed.analysis.timeline import results, swaps, validations
 from gazed.config import config_from
 from gazed.daemon.core import Core
-from gazed.export.sittings import sittings
-from gazed.export.timeline import results, swaps, validations
+from gazed.formats.recording import Recording
+from gazed.formats.schema import LOST, STATES, mapper_code
+from gazed.geometry.angles import error_deg
 from gazed.lsl import now
-from gazed.refit.recording import Refitted
-from gazed.refit.samples import Excerpts, last_table
+from gazed.recording.refit.recording import Refitted
+from gazed.recording.refit.samples import Excerpts, last_table
 from gazed.sources.replay.recording import Driver
-from gazed.storage.recording import Recording
-from gazed.storage.schema import LOST, STATES, mapper_code
+from simulation.rig import GRID, SCREEN, Daemon, Jazz, until
+from simulation.virtual import Subscriber
 from tests.recordings import LabRecorder, load_streams, messages_in
-from tests.rig import GRID, SCREEN, Daemon, Jazz, until
-from tests.virtual import Subscriber
 
 LSL = {"outlets": True}
 

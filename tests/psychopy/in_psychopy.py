@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
-from tests.rig import QUICK_PARTICIPANT, Daemon, free_port
+from simulation.rig import QUICK_PARTICIPANT, Daemon, free_port
 
 PYTHON = str(Path(os.environ["PSYCHOPY_VENV"]) / "bin" / "python")
 PARTICIPANT = QUICK_PARTICIPANT | {"rate_hz": 200, "median_samples": 4}

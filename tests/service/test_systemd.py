@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gazed import Client
-from tests.rig import Daemon, Jazz, Stimulus, gazed, until
+from simulation.rig import Daemon, Jazz, Stimulus, gazed, until
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("systemd-analyze") and not os.environ.get("CI"), reason="needs systemd"

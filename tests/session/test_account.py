@@ -5,17 +5,17 @@ import json
 import numpy as np
 import pytest
 
+from gazed.analysis.quality import measure
+from gazed.analysis.timeline import experiment_events, eye_events, results, windows
 from gazed.errors import GazedError
 from gazed.export import bids
-from gazed.export.quality import measure
-from gazed.export.timeline import experiment_events, eye_events, results, windows
-from gazed.refit.recording import Refitted
+from gazed.formats.recording import Recording
+from gazed.formats.schema import BLINK
+from gazed.recording.refit.recording import Refitted
 from gazed.session import facts
 from gazed.session.apply import from_the_start, moments
-from gazed.storage.recording import Recording
-from gazed.storage.schema import BLINK
-from tests.rig import GRID
-from tests.virtual import CROSS, VirtualDaemon, make_config
+from simulation.rig import GRID
+from simulation.virtual import CROSS, VirtualDaemon, make_config
 
 READERS = pytest.mark.parametrize("reader", [Recording, Refitted])
 
@@ -190,7 +190,7 @@ def test_a_reader_that_hears_facts_before_the_state_has_the_mapper_from_the_star
     mapper = daemon.calibrate()["mapper"]
     daemon.look(0.5, 0.5, 1)
     daemon.ask("validate")
-    state = daemon.core.ledger.session
+    state = daemon.core.live.session
     heard = [facts.Began("validation", t=daemon.t), facts.Snapshot(state, t=daemon.t)]
     first, *_, last = moments(from_the_start(heard))
     assert (first.session.active.id, first.fact.t < daemon.t - 0.9) == (mapper, True)

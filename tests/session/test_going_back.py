@@ -5,12 +5,12 @@ import errno
 import numpy as np
 import pytest
 
-from gazed.export.timeline import results, swaps, windows
-from gazed.refit.recording import Refitted
-from gazed.storage.recording import Recording
-from gazed.storage.table import write_table
-from tests.rig import GRID
-from tests.virtual import VirtualDaemon, make_config
+from gazed.analysis.timeline import results, swaps, windows
+from gazed.formats.recording import Recording
+from gazed.formats.table import write_table
+from gazed.recording.refit.recording import Refitted
+from simulation.rig import GRID
+from simulation.virtual import VirtualDaemon, make_config
 
 
 @pytest.fixture

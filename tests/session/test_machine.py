@@ -14,13 +14,13 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from gazed.analysis.timeline import experiment_events
 from gazed.errors import GazedError
-from gazed.export.timeline import experiment_events
-from gazed.refit.recording import Refitted
+from gazed.formats.recording import Recording
+from gazed.recording.refit.recording import Refitted
 from gazed.session.apply import moments
-from gazed.storage.recording import Recording
-from tests.rig import GRID
-from tests.virtual import VirtualDaemon, make_config
+from simulation.rig import GRID
+from simulation.virtual import VirtualDaemon, make_config
 
 SEQUENCES = int(os.environ.get("GAZED_SEQUENCES", "200"))
 SHARDS = 2
@@ -107,7 +107,7 @@ class Sessions(RuleBasedStateMachine):
 
     def do(self, cmd, /, **keys):
         """Sends a command, lets time pass until it is answered, and checks what must hold."""
-        before, self.refused = self.view(), bool(self.daemon.core.ledger.session.refusal)
+        before, self.refused = self.view(), bool(self.daemon.core.live.session.refusal)
         reply = self.daemon.send(cmd, **keys)
         while not reply:
             self.daemon.look(0.5, 0.5, 0.4)
@@ -215,7 +215,7 @@ class Sessions(RuleBasedStateMachine):
         daemon, before = self.daemon, self.daemon.ask("status")["trial"]
         areas = [{"name": f"of {self.person}.", "circle": [0.5, 0.5, 2]}]
         keys = {"trial": {"id": 7, "areas": areas}, "areas": {"areas": areas}}.get(cmd, {})
-        self.refused = bool(daemon.core.ledger.session.refusal)
+        self.refused = bool(daemon.core.live.session.refusal)
         if behind_a_job:
             daemon.core.worker.free.clear()
             daemon.send("use", mapper="linear")
@@ -251,7 +251,7 @@ class Sessions(RuleBasedStateMachine):
         """Behind a job, it and its marker wait while the last person's refit is under way."""
         daemon, self.people = self.daemon, self.people + 1
         person = f"unlabelled-{self.people}" if who is None else f"person-{who}"
-        self.refused = bool(daemon.core.ledger.session.refusal)
+        self.refused = bool(daemon.core.live.session.refusal)
         if behind_a_job:
             daemon.core.worker.free.clear()
             daemon.send("use", mapper="linear")
@@ -300,7 +300,7 @@ class Sessions(RuleBasedStateMachine):
         self.check()
 
     def teardown(self):
-        daemon, live = self.daemon, self.daemon.core.ledger.session
+        daemon, live = self.daemon, self.daemon.core.live.session
         daemon.look(0.5, 0.5, LOOK_S)
         own, lab = daemon.ask("record", on=False)["recording"], self.finish_lab()
         daemon.core.hub.sinks.clear()

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from gazed.refit.recording import Refitted
+from gazed.formats.recording import Recording
+from gazed.formats.schema import STATES
+from gazed.formats.table import read_table
+from gazed.recording.refit.recording import Refitted
 from gazed.samples import Sample
-from gazed.storage.recording import Recording
-from gazed.storage.schema import STATES
-from gazed.storage.table import read_table
-from tests.virtual import VirtualDaemon
-from tests.vision.lit_eye import LitEye
+from simulation.lit_eye import LitEye
+from simulation.virtual import VirtualDaemon
 
 
 class LitDaemon(VirtualDaemon):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.virtual import VirtualDaemon
+from simulation.virtual import VirtualDaemon
 
 LEFT, RIGHT = (
     {"name": "left", "rect": [0.1, 0.3, 0.3, 0.7]},

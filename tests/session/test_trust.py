@@ -6,12 +6,12 @@ from unittest.mock import Mock
 
 import pytest
 
-from gazed.daemon.bookmark import CRASH_S
-from gazed.export.timeline import validations
-from gazed.refit.recording import Refitted
-from gazed.storage.schema import STATES
-from tests.rig import GRID, until
-from tests.virtual import CROSS, VirtualDaemon, make_config
+from gazed.analysis.timeline import validations
+from gazed.daemon.crash_state import CRASH_S
+from gazed.formats.schema import STATES
+from gazed.recording.refit.recording import Refitted
+from simulation.rig import GRID, until
+from simulation.virtual import CROSS, VirtualDaemon, make_config
 
 TEN_DEG = (0.24, 0.0)
 
@@ -196,8 +196,8 @@ def test_a_session_goes_on_after_a_crash_for_a_minute(daemon, tmp_path, down_s):
 
 
 def test_a_crash_on_a_full_disk_does_not_bring_back_the_last_person(daemon, monkeypatch):
-    until(lambda: daemon.core._bookmark._written)
-    monkeypatch.setattr("gazed.daemon.bookmark.write_privately", Mock(side_effect=OSError))
+    until(lambda: daemon.core._crash_state._written)
+    monkeypatch.setattr("gazed.daemon.crash_state.write_privately", Mock(side_effect=OSError))
     daemon.ask("participant", label="p02")
     daemon.crash()
     daemon.start()

@@ -1,6 +1,6 @@
 """What a display needs of the session, so that it keeps nothing itself."""
 
-from tests.virtual import CROSS, VirtualDaemon
+from simulation.virtual import CROSS, VirtualDaemon
 
 
 def test_activity_is_the_present_persons_and_markers_push_nothing_out(tmp_path):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gazed.angles import error_deg
-from gazed.areas import Area
-from gazed.screen import Screen
+from gazed.geometry.angles import error_deg
+from gazed.geometry.areas import Area
+from gazed.geometry.screen import Screen
 from gazed.signal.crossings import Crossings, Layout
 
 SCREEN = Screen((520, 320), (1920, 1200), 600)

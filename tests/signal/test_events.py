@@ -7,7 +7,7 @@ import pytest
 
 from gazed.errors import GazedError
 from gazed.signal.events import EventDetector, label_samples
-from tests.signal.eye import Eye
+from simulation.eye import Eye
 
 RATES_HZ = [25, 30, 60, 120, 200, 500, 1000, 5000]
 ANGLES = [math.tau * eighth / 8 for eighth in range(8)]

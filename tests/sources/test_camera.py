@@ -11,9 +11,9 @@ from gazed.errors import GazedError
 from gazed.sources.camera import capture, eye_process, scene_process, webcam
 from gazed.sources.camera.scene import SceneSettings
 from gazed.vision.pupil import PupilDetector
-from tests import scenes
-from tests.rig import PATIENCE_S
-from tests.vision.drawn_eye import DrawnEye
+from simulation import scenes
+from simulation.drawn_eye import DrawnEye
+from simulation.rig import PATIENCE_S
 
 
 def jpeg(image):

@@ -7,9 +7,9 @@ import msgpack
 import numpy as np
 import pytest
 
-from tests import scenes
-from tests.rig import GRID, PATIENCE_S, QUICK_PARTICIPANT, Daemon, until
-from tests.standins import (
+from simulation import scenes
+from simulation.rig import GRID, PATIENCE_S, QUICK_PARTICIPANT, Daemon, until
+from simulation.standins import (
     SERIAL,
     LslTracker,
     PupilCapture,

@@ -5,7 +5,7 @@ import pytest
 
 from gazed.config import config_from
 from gazed.sources.serial.jazz import Driver
-from tests.rig import SCREEN, jazz_packet
+from simulation.rig import SCREEN, jazz_packet
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from gazed import SimulatedParticipant
-from gazed.areas import Area
+from gazed.geometry.areas import Area
 from gazed.sources.simulated import Driver
-from tests.rig import PATIENCE_S, QUICK_PARTICIPANT, Daemon
-from tests.virtual import make_config
+from simulation.rig import PATIENCE_S, QUICK_PARTICIPANT, Daemon
+from simulation.virtual import make_config
 
 T = np.arange(3000) / 1000
 

@@ -14,8 +14,8 @@ from gazed.errors import GazedError
 from gazed.sources.drivers import DRIVERS
 from gazed.sources.pupil.clock import PupilClock
 from gazed.sources.pupil.datum import MALFORMED, Eyes, decode_datum
-from tests.rig import SCREEN
-from tests.standins import pupil_datum
+from simulation.rig import SCREEN
+from simulation.standins import pupil_datum
 
 
 def source(**keys):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from gazed import SimulatedParticipant
-from tests.rig import GRID, Daemon, until
+from simulation.rig import GRID, Daemon, until
 
 
 def test_a_csv_calibrates_and_validates_itself_faster_than_real_time(tmp_path):

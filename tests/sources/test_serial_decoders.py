@@ -10,8 +10,8 @@ from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.samples import glints_of
 from gazed.sources.drivers import DRIVERS
-from tests.rig import SCREEN, jazz_packet
-from tests.standins import SERIAL
+from simulation.rig import SCREEN, jazz_packet
+from simulation.standins import SERIAL
 
 BINARY = ["iscan", "openbci-cyton", "chords"]
 

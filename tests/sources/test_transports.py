@@ -12,16 +12,17 @@ import numpy as np
 import pytest
 from serial import serialposix
 
-from gazed import lsl, system
+from gazed import lsl
 from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.lsl import now
+from gazed.runtime import system
 from gazed.sources.camera.scene import SceneSettings, watch
 from gazed.sources.drivers import DRIVERS
 from gazed.sources.lsl_stream import Described, confidence_columns
-from tests import rig, scenes
-from tests.rig import PATIENCE_S, SCREEN
-from tests.standins import LslTracker, PupilCapture, SerialTracker
+from simulation import rig, scenes
+from simulation.rig import PATIENCE_S, SCREEN
+from simulation.standins import LslTracker, PupilCapture, SerialTracker
 
 
 class Run:

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from gazed import PupilDetector, calibrate
-from gazed.angles import error_deg
+from gazed.geometry.angles import error_deg
 from gazed.samples import GLINTS_PER_EYE, packed_glints
-from tests.rig import GRID
-from tests.vision.drawn_eye import DrawnEye
-from tests.vision.lit_eye import SCREEN, LitEye
+from simulation.drawn_eye import DrawnEye
+from simulation.lit_eye import SCREEN, LitEye
+from simulation.rig import GRID
 
 
 @pytest.mark.parametrize("zoom", [0.6, 1, 3])

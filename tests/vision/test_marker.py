@@ -8,7 +8,7 @@ import pytest
 
 from gazed.vision.finger import find_finger
 from gazed.vision.marker import MarkerTracker, find_marker
-from tests import scenes
+from simulation import scenes
 
 SIZE = (640, 360)
 X, Y = 301.3, 170.8

@@ -6,7 +6,7 @@ import pytest
 
 from gazed import GazedError, PupilDetector
 from gazed.vision import pupil_outline
-from tests.vision.drawn_eye import DrawnEye, random_eye, rodent_eye
+from simulation.drawn_eye import DrawnEye, random_eye, rodent_eye
 
 EYE = DrawnEye()
 CLOSED = EYE.closed()

@@ -7,7 +7,7 @@ import pytest
 from gazed.cli import marker
 from gazed.vision.apriltags import TagFinder
 from gazed.vision.head_tracker import MISPLACED, TOO_SMALL, UNSEEN, HeadTracker
-from tests.worn import DISPLAY, LAYOUT, LENSES, directions, miss_deg, render, view
+from simulation.worn import DISPLAY, LAYOUT, LENSES, directions, miss_deg, render, view
 
 PLACES = np.array([(0.1, 0.1), (0.9, 0.1), (0.5, 0.5), (0.1, 0.9), (0.9, 0.9)])
 HEAD = view(yaw=9, pitch=-4, roll=12, right=70, down=-30, back=720)

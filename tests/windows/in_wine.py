@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from tests import scenes
+from simulation import scenes
+from simulation.rig import GRID, Daemon, Jazz, free_port, gazed, is_served, until
 from tests.cli.test_offline import record
-from tests.rig import GRID, Daemon, Jazz, free_port, gazed, is_served, until
 from tests.windows.wine import PYTHON
 
 

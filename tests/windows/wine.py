@@ -9,7 +9,7 @@ import os
 import signal
 from pathlib import Path
 
-from tests import rig
+from simulation import rig
 
 PYTHON = str(Path(__file__).with_name("python"))
 _com_numbers = itertools.count(9)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 _LATTICE = np.stack(np.meshgrid(*[(np.arange(40) + 0.5) / 40] * 2), axis=-1).reshape(-1, 2)
 _ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)

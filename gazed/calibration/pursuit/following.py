@@ -6,7 +6,6 @@ lapses are then errors in the response, which robust regression resists, and not
 
 import numpy as np
 
-from gazed.angles import Floats
 from gazed.calibration.pursuit.coverage import monomials
 from gazed.calibration.pursuit.grid import (
     MIN_CELLS,
@@ -19,6 +18,7 @@ from gazed.calibration.pursuit.grid import (
     windows,
 )
 from gazed.calibration.pursuit.lag import UNKNOWN, Lag, estimate_lag
+from gazed.geometry.angles import Floats
 
 _MIN_SD_DEG = 0.12
 _OUTLIER_SD = 4.0

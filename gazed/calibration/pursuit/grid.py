@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 Mask: TypeAlias = NDArray[np.bool_]
 

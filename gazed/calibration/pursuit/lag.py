@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazed.angles import Floats
 from gazed.calibration.pursuit.coverage import monomials
 from gazed.calibration.pursuit.grid import MIN_CELLS, STEP_S, Mask, thinned
+from gazed.geometry.angles import Floats
 
 
 class Lag(NamedTuple):

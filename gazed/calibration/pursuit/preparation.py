@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats, to_deg
 from gazed.calibration.pursuit.coverage import coverage, determined_degree
 from gazed.calibration.pursuit.following import follow
 from gazed.calibration.pursuit.grid import (
@@ -24,8 +23,9 @@ from gazed.calibration.pursuit.grid import (
     windows,
 )
 from gazed.calibration.pursuit.lag import RANGE_S, UNKNOWN, Lag
+from gazed.geometry.angles import Floats, to_deg
+from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import split_eyes
-from gazed.screen import Screen
 from gazed.signal.one_euro import OneEuro
 
 MAX_POINTS = 300

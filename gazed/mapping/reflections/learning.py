@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.model import evenly
 from gazed.mapping.reflections.lamps import Lamp, Lamps, Linear, Points, Rest, bends, stored
 from gazed.mapping.reflections.matching import Match, Pattern

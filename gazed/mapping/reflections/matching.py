@@ -24,7 +24,7 @@ Match = dict[int, complex]
 """The arm of each lamp that was found, by the lamp's number."""
 
 
-class Guess(NamedTuple):
+class InferredAnchor(NamedTuple):
     score: float
     arms: Match
 
@@ -49,7 +49,7 @@ class Pattern:
 
         `expected` scores a guess by what else is known, such as the last sample.
         """
-        guesses: list[Guess] = []
+        guesses: list[InferredAnchor] = []
         tried: set[tuple[int, complex]] = set()
         for arm in arms:
             for lamp, signal_at in enumerate(self.signal_at):
@@ -61,7 +61,7 @@ class Pattern:
                     tried.update(found.items())
                     score = max(score, _ALL_MISSING) + expected(signal, found)
                     score -= self._off_targets(signal)
-                    guesses.append(Guess(score, found))
+                    guesses.append(InferredAnchor(score, found))
         if not guesses or (best := max(guesses, key=lambda guess: guess.score)).score < _LEAST:
             return {}
         rivals = (each for each in guesses if not each.arms.items() & best.arms.items())

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.reflections.follower import Follower
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.samples import NO_REFLECTION_EPOCH, PER_EYE, SIGNAL_LAYOUTS, Sample, glints_of, of_eye

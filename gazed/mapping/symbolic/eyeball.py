@@ -7,10 +7,10 @@ it averages away more of the eye's own error and holds beyond the calibrated are
 
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Screen
 from gazed.mapping.symbolic.regression import robust_weights
 from gazed.mapping.symbolic.tree import Steps, Tree, node, product, weighted_sum
-from gazed.screen import Screen
 
 # The unknowns are the camera's rows, on (rx, ry, rz - 1, 1), in units in which the image moves like
 # (rx, ry) near the middle. The tilt of the camera appears in the rz column, its nearness in row 3.

@@ -6,8 +6,7 @@ from itertools import combinations_with_replacement, islice
 
 import numpy as np
 
-from gazed.angles import Floats
-from gazed.countdown import countdown
+from gazed.geometry.angles import Floats
 from gazed.mapping.fixations import median
 from gazed.mapping.model import Points
 from gazed.mapping.polynomial import QUADRATIC
@@ -17,6 +16,7 @@ from gazed.mapping.symbolic.formula import Formula
 from gazed.mapping.symbolic.regression import Domain, Regression, Terms
 from gazed.mapping.symbolic.selection import MIN_GROUPS, Engine, champions, clearly_less
 from gazed.mapping.symbolic.tree import evaluate, node, product, subtrees
+from gazed.runtime.countdown import countdown
 
 _BEND = 0.15
 _MARGIN = 0.25  # of the calibrated range, on each side; beyond it only the linear terms go on

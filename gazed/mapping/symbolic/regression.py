@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.fixations import median
 from gazed.mapping.symbolic.tree import (
     Interval,

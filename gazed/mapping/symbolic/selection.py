@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.symbolic.evolution import cost
 from gazed.mapping.symbolic.regression import Regression, Terms
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from gazed.angles import Floats
+from gazed.geometry.angles import Floats
 
 Interval: TypeAlias = tuple[float, float]
 

@@ -18,9 +18,9 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from gazed import system
 from gazed.errors import GazedError
 from gazed.lsl import now
+from gazed.runtime import system
 from gazed.vision.video import Colours, JpegDecoder, Video
 
 T = TypeVar("T")

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from gazed.processes import Child
+from gazed.geometry.screen import Screen
 from gazed.profiles import Positive
-from gazed.screen import Screen
+from gazed.runtime.processes import Child
 from gazed.sources.pupil.link import Address
 
 if TYPE_CHECKING:
-    from gazed.lens import Lens
+    from gazed.geometry.lens import Lens
 
 Kind: TypeAlias = Literal["marker", "finger"]
 Pixels = Annotated[int, Meta(ge=16, le=8192)]
@@ -49,7 +49,9 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
         self.lens()
 
     def lens(self) -> "Lens":
-        from gazed.lens import Lens  # An eye camera's driver shares this module, but not OpenCV.
+        from gazed.geometry.lens import (
+            Lens,  # An eye camera's driver shares this module, but not OpenCV.
+        )
 
         width, height = self.size_px
         focal_px = self.focal_px

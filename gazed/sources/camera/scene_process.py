@@ -11,13 +11,13 @@ import numpy as np
 import zmq
 from cv2.typing import MatLike
 
-from gazed import system
 from gazed.errors import GazedError
-from gazed.screen import Screen
+from gazed.geometry.screen import Screen
+from gazed.geometry.tags import Layout
+from gazed.runtime import system
 from gazed.sources.camera.capture import BLIND_LEVELS, Newest, check_size, open_camera, open_video
 from gazed.sources.camera.scene import Kind, SceneSettings
 from gazed.sources.pupil.link import follow
-from gazed.tags import Layout
 from gazed.vision.apriltags import TagFinder
 from gazed.vision.finger import find_finger
 from gazed.vision.head_tracker import HeadTracker, Sighting

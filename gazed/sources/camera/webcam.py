@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from gazed.errors import GazedError
-from gazed.processes import Child
 from gazed.profiles import SourceSettings
+from gazed.runtime.processes import Child
 from gazed.sources.camera.scene import Pixels
 from gazed.sources.driver import BaseDriver, Feed
 

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gazed.formats.table import PHASES, Table
 from gazed.session.records import Body
-from gazed.storage.table import PHASES, Table
 
 MIN_FIXATION_S = 0.15
 """A target that stays for less is one position of a moving one."""

@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gazed.errors import GazedError
+from gazed.formats.pldata import PlData
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.pupil.datum import EYE_IDS, Datum, Eyes, decode_datum, topics
 from gazed.sources.replay.pacing import Pacer, ReplaySettings, usual_rate_hz
-from gazed.storage.pldata import PlData
 
 RATE_DATA = 400
 STEPS_S = (-1.0, 30.0)

@@ -9,15 +9,15 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from gazed.pose import POSE_CHANNELS, Pose
+from gazed.formats.recording import Recording
+from gazed.formats.schema import LOST
+from gazed.geometry.pose import POSE_CHANNELS, Pose
 from gazed.samples import STRAIGHT_AFTER_S, Sample
 from gazed.session.facts import Fact, Snapshot, TrialEnded
 from gazed.session.records import Body
 from gazed.session.state import Session
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.replay.pacing import Pacer, ReplaySettings
-from gazed.storage.recording import Recording
-from gazed.storage.schema import LOST
 
 BLOCK_ROWS = 256
 """Few enough to decode between two reads."""

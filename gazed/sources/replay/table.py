@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gazed.errors import GazedError
+from gazed.formats.kinds import require_kind
+from gazed.formats.table import Table, read_table
 from gazed.samples import PER_EYE, SIGNAL_LAYOUTS, Sample
 from gazed.sources.driver import BaseDriver, Feed, S
 from gazed.sources.replay.cues import table_cues
 from gazed.sources.replay.pacing import Pacer, ReplaySettings, usual_rate_hz
-from gazed.storage.kinds import require_kind
-from gazed.storage.table import Table, read_table
 
 READ_PERIOD_S = 0.002
 

@@ -14,10 +14,10 @@ from typing import Annotated, TypeVar
 import serial
 from msgspec import Meta
 
-from gazed import system
 from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.profiles import SourceSettings
+from gazed.runtime import system
 from gazed.samples import Sample
 from gazed.sources.driver import BaseDriver, Feed
 

@@ -1,0 +1,1 @@
+"""The measures and tables of a recording. Each is defined here, once."""

@@ -1,0 +1,72 @@
+"""What a daemon leaves on the disk for the next: its mapper's id, and what a crash needs."""
+
+import os
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from gazed.formats.calibrations import Tracker
+from gazed.formats.private import make_private_folder, write_privately
+from gazed.session.state import Session
+
+CRASH_S = 60.0
+"""A daemon that starts this soon after the last one's final sign of life carries on from it."""
+
+
+class Interrupted(msgspec.Struct, frozen=True):
+    session: Session
+    recording: bool
+    tracker: Tracker
+
+
+class CrashState:
+    def __init__(self, path: Path) -> None:
+        """`path` has the id. The file beside it exists only while a daemon runs, or crashed."""
+        self._path, self._running = path, path.with_name(f"{path.name}.running")
+        self._disk = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+        self._latest: Interrupted | None = None
+        self._written: Interrupted | None = None
+        self.restorable: str | None = None
+        self.interrupted: Interrupted | None = None
+        with suppress(OSError, UnicodeDecodeError):
+            self.restorable = path.read_text("utf-8")[:200] or None
+        with suppress(OSError, msgspec.DecodeError):
+            if abs(time.time() - self._running.stat().st_mtime) < CRASH_S:
+                self.interrupted = msgspec.json.decode(self._running.read_bytes(), type=Interrupted)
+
+    def note(self, state: Interrupted) -> None:
+        """Call it at each change, and every second as a sign of life."""
+        self._latest = state
+        if state.session.active:
+            self.restorable = None
+        if self._writing:
+            self._writing.cancel()
+        self._writing = self._disk.submit(self._write)
+
+    def close(self) -> Future[None]:
+        closed = self._disk.submit(self._remove)
+        self._disk.shutdown(wait=False)
+        return closed
+
+    def _write(self) -> None:
+        try:
+            if (state := self._latest) is None or state == self._written:
+                os.utime(self._running)
+                return
+            make_private_folder(self._path.parent)
+            active = state.session.active
+            write_privately(self._path, (active.id if active else self.restorable or "").encode())
+            write_privately(self._running, msgspec.json.encode(state))
+            self._written = state
+        except OSError:
+            # An outdated word could bring back the wrong person. The disk is reported elsewhere.
+            self._written = None
+            self._remove()
+
+    def _remove(self) -> None:
+        with suppress(OSError):
+            self._running.unlink()

@@ -1,0 +1,87 @@
+"""The live session. A fact that is entered here reaches the gaze, the topics and the recording."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from gazed.daemon.hub import Hub
+from gazed.daemon.problems import Problems, log
+from gazed.errors import GazedError
+from gazed.geometry.areas import Area
+from gazed.samples import Sample
+from gazed.session import facts, trust, views
+from gazed.session.apply import apply
+from gazed.session.records import MapperRecord, Shift
+from gazed.session.state import Session
+from gazed.signal.pipeline import active_in
+
+
+class LiveSession:
+    def __init__(self, hub: Hub, problems: Problems, changed: Callable[[], None]) -> None:
+        self._hub, self._problems, self._changed = hub, problems, changed
+        self.session = Session.new(hub.now())
+        self._latest = facts.Fact(t=self.session.run, seq=0)
+        self.on_display: Callable[[Sequence[Area], float], None]
+        hub.on_new_epoch = self._note_shift
+
+    def require_active(self) -> MapperRecord:
+        if self.session.active is None:
+            raise GazedError(
+                "There is no mapper yet. Calibrate first, or bring one back with `use`."
+            )
+        return self.session.active
+
+    def enter(self, fact: facts.Fact) -> None:
+        """It runs on the loop, so a swap falls between two samples."""
+        hub, pipeline, before = self._hub, self._hub.pipeline, self.session
+        fact = replace(fact, t=max(hub.sample_now(), self._latest.t), seq=pipeline.next_seq)
+        after = apply(before, fact)
+        if (active := active_in(after, pipeline.active)) is None:
+            hub.end_events()
+        if active is not pipeline.active:
+            pipeline.install(active)
+        self.session, self._latest, hub.epoch = after, fact, after.epoch
+        hub.record(*_stored(fact))
+        if isinstance(fact, facts.Seated):
+            hub.activity.clear()
+        elif after.active is not before.active or isinstance(fact, facts.Checked | facts.Shifted):
+            hub.activity.bounds += [(fact.t, views.bound_deg(s, fact.t)) for s in (before, after)]
+        for topic, body in views.messages(fact, before, after):
+            if topic == "calibration.mapper":
+                why = body["why"]
+                log.info("Mapper %s: %s.", body["mapper"] or "cleared", why, extra={"part": why})
+            hub.message(topic, {"t": fact.t} | body, unpublished="definition")
+        if (after.trial, after.areas) != (before.trial, before.areas):
+            self.display()
+            # It is not recorded, since the fact has all of it.
+            hub.publisher.message("trial", {"t": after.areas_t or fact.t} | views.display(after))
+        self._problems.set("gaze", trust.doubt(after))
+        self._changed()
+
+    def display(self) -> None:
+        """Have the session's areas watched, and looked at by a simulated eye."""
+        session, trial = self.session, self.session.trial
+        trial_id = trial.id if trial else None
+        self._hub.pipeline.crossings.show(session.areas_t, session.areas, trial_id, trial)
+        self.on_display(session.areas, session.areas_t)
+
+    def greeting(self, fresh: bool = False) -> Iterator[views.Message]:
+        """The state so far. Unless `fresh` it is dated by its last change, as its repeats are."""
+        session, t, seq = self.session, self._latest.t, self._latest.seq
+        if fresh:
+            t, seq = self._hub.sample_now(), self._hub.pipeline.next_seq
+        if session.person.known:
+            who = {"label": session.person.label, "task": session.task}
+            yield "command", {"t": t, "cmd": "participant"} | who
+        for topic, body in views.greeting(session, seq):
+            yield topic, {"t": t} | body
+        yield _stored(facts.Snapshot(session.own_part(), t=t, seq=seq))
+
+    def _note_shift(self, first: Sample) -> None:
+        self.enter(facts.Shifted(Shift(first.t, "signal"), first.epoch))
+
+
+def _stored(fact: facts.Fact) -> views.Message:
+    body = msgspec.to_builtins(fact)
+    return body["topic"], body

@@ -1,0 +1,1 @@
+"""What is learnt after a calibration: anchors, inferred anchors, hindsight and the bound."""

@@ -1,0 +1,127 @@
+"""Calibrations on disk: one JSON file for each mapper, named by its id, and never overwritten."""
+
+import re
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from gazed.errors import GazedError
+from gazed.formats.private import write_new, write_privately
+from gazed.profiles import SourceSettings, device_facts
+from gazed.session.records import Body, Flaw, MapperRecord, Person
+
+FORMAT = "gazed-calibration"
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 1 << 24
+VALIDATION_SUFFIX = ".validation"
+
+_ID = re.compile(r"\w[\w.+-]{0,199}")
+
+
+class Tracker(msgspec.Struct, frozen=True):
+    """What a stored calibration says of its tracker. A file from `gazed fit` may say nothing."""
+
+    device: str | None = None
+    signal: Body = {}
+    source_state: Body = {}
+    plane_mm: tuple[float, float, float] | None = None
+
+    def check(self, mapper: MapperRecord, source: SourceSettings) -> None:
+        eyes = len((mapper.definition or {}).get("eyes", ()))
+        if self.device not in (None, source.device) or eyes != len(source.eyes):
+            raise GazedError(
+                f"{mapper.id} was made for {self.device or 'a tracker'} with {eyes} eye(s), not "
+                "for this one. Calibrate again."
+            )
+        if self.plane_mm != source.plane_mm:
+            made = "with tags and a [screen] of other measures" if source.plane_mm else "with tags"
+            raise GazedError(
+                f"{mapper.id} was made {made if self.plane_mm else 'without tags'}, so its "
+                "positions would be wrong here. Calibrate again."
+            )
+        for key, value in device_facts(source)["signal"].items():
+            if self.signal.get(key, value) != value:
+                raise GazedError(
+                    f"{mapper.id} was made with [source] {key} = {self.signal[key]}, and that is "
+                    f"now {value}. Calibrate again, or change it back."
+                )
+
+
+def origin_keys(record: MapperRecord) -> Body:
+    """What is stored of a record. The rest follows from the calibration, or ends with the run."""
+    kept = replace(record, definition=None, result=None, bound=None, seen_t=None, unconfirmed=False)
+    return {"participant": record.owner and record.owner.label, **msgspec.to_builtins(kept)}
+
+
+def origin_of(path: Path, document: Body) -> tuple[MapperRecord, Tracker]:
+    """The inverse of `origin_keys`, with the validation that was stored later."""
+    keys = {"why": "fitted offline"} | document | {"id": path.stem, "unconfirmed": False}
+    record, label = msgspec.convert(keys, MapperRecord), document.get("participant")
+    if record.owner is None and isinstance(label, str):
+        record = replace(record, owner=Person(label, label))
+    if (beside := path.with_suffix(VALIDATION_SUFFIX)).exists():
+        figures = _read(beside)
+        flaw: Flaw | None = None if figures.get("passed") is True else "failed"
+        record = replace(record, validation=figures, flaw=flaw)
+    return record, msgspec.convert(document, Tracker)
+
+
+def stored_owner(storage: Path, mapper_id: str | None) -> Person | None:
+    """None if the file does not say, or cannot be read. `use` then tells what is wrong with it."""
+    with suppress(GazedError, msgspec.ValidationError):
+        path = calibration_path(storage, mapper_id or "")
+        return origin_of(path, load_calibration(path))[0].owner
+    return None
+
+
+def save_validation(path: Path, figures: Body) -> None:
+    """The last validation of the calibration at `path`, so that its verdict survives a restart."""
+    write_privately(path.with_suffix(VALIDATION_SUFFIX), msgspec.json.encode(figures))
+
+
+def new_id() -> str:
+    return time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(3)
+
+
+def calibration_path(storage: Path, mapper_id: str, suffix: str = ".json") -> Path:
+    if not _ID.fullmatch(mapper_id):
+        raise GazedError(
+            f"{mapper_id[:60]!r} is not a mapper's id. An id is the name, without .json, of a "
+            "file in the storage folder's `calibrations`."
+        )
+    return storage / "calibrations" / (mapper_id + suffix)
+
+
+def save_calibration(path: Path, calibration: dict[str, Any], **facts: object) -> None:
+    """Write a new file that only this user can read. `facts` are stored beside the calibration."""
+    document = {"format": FORMAT, "version": FORMAT_VERSION, **facts, "calibration": calibration}
+    write_new(path, msgspec.json.encode(document))
+
+
+def _read(path: Path) -> Body:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise GazedError(f"{path} is over {MAX_FILE_BYTES} bytes: it is not a calibration.")
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+    except OSError as error:
+        raise GazedError(f"Cannot read the calibration {path}: {error.strerror}.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise GazedError(f"{path} is damaged ({error}). Calibrate again.") from error
+
+
+def load_calibration(path: Path) -> Body:
+    """A stored calibration's origin, with the calibration itself under "calibration"."""
+    document = _read(path)
+    if document.get("format") != FORMAT or "calibration" not in document:
+        raise GazedError(f"{path} is not a calibration written by gazed.")
+    if document.get("version") != FORMAT_VERSION:
+        raise GazedError(
+            f"{path} has format version {document.get('version')!r}, and this gazed reads "
+            f"{FORMAT_VERSION}. Upgrade gazed."
+        )
+    return document

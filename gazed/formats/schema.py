@@ -1,0 +1,51 @@
+"""What the writers and the readers of gazed's streams agree on."""
+
+import zlib
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from gazed.geometry.screen import Screen
+from gazed.profiles import SourceSettings
+
+FORMAT_VERSION = 2
+
+STATES = ("ok", "doubtful", "lost", "blink", "uncalibrated")
+"""A gaze stream's `state` channel is an index into this. The order is part of the format."""
+OK, DOUBTFUL, LOST, BLINK, UNCALIBRATED = range(len(STATES))
+
+
+class Setup(Struct, frozen=True):
+    """What it takes to interpret the samples. Every stream's header has it as JSON."""
+
+    source: dict[str, Any]
+    """The keys of `SourceSettings`, without a driver's own, such as the port."""
+    screen: Screen
+    screen_delay_ms: float
+    window_ms: tuple[float, float]
+    scene: bool = False
+    """`screen` is a scene camera's image."""
+    frames: bool = False
+    """The samples are from video files, and have their frames' numbers."""
+
+    def settings(self) -> SourceSettings:
+        return msgspec.convert(self.source, SourceSettings)
+
+
+@lru_cache(maxsize=16)
+def mapper_code(mapper: str | None) -> int:
+    """A mapper's id as a number, which a numeric stream can carry. Zero is no mapper."""
+    return zlib.crc32(mapper.encode()) if mapper else 0
+
+
+def sealed(message: bytes) -> bytes:
+    """A JSON object with a last key, `crc32`, that is the checksum of the object without it."""
+    return b'%b,"crc32":%d}' % (message[:-1], zlib.crc32(message))
+
+
+def unsealed(text: bytes) -> bytes | None:
+    """None if it has been damaged."""
+    message = text.rpartition(b',"crc32":')[0] + b"}"
+    return message if sealed(message) == text else None

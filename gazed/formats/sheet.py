@@ -1,0 +1,188 @@
+"""Tables of numbers, read as spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping
+from difflib import get_close_matches
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, TextIO, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazed.errors import GazedError
+from gazed.geometry.angles import Floats
+
+MAX_LINE_CHARACTERS = 100_000
+MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none"})
+
+_HEADER_WITHIN_LINES = 50
+_CHUNK_ROWS = 2_000
+_NUMBER = re.compile(r"""[\s"]*[-+−]?\d*[.,]?\d+(e[-+]?\d+)?[\s",;]*""", re.IGNORECASE)
+
+T = TypeVar("T")
+
+
+class Layout(NamedTuple):
+    """The columns of one kind of table. Any others are passed over."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    words: Mapping[str, Callable[[list[str], list[int]], Floats]] = {}
+    """For a column of text: what makes numbers of its cells, given their lines."""
+    aliases: Mapping[str, str] = {}
+    """Other names that a column goes by."""
+
+
+class Columns(dict[str, Floats]):
+    """By their names, and with "line". An empty cell is NaN."""
+
+    def refuse(self, rows: NDArray[np.bool_] | np.bool_, problem: str) -> None:
+        if rows.any():
+            raise GazedError(f"line {self['line'][rows.argmax()]:.0f}: {problem}")
+
+
+def read_sheet(path: Path, layout: Layout, assemble: Callable[[Columns], T]) -> T:
+    """What `assemble` makes of the columns. A `GazedError` names the file, line and cause."""
+    try:
+        with _open(path) as file:
+            return assemble(_read_columns(_lines(file), layout))
+    except OSError as error:
+        raise GazedError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise GazedError(
+            f'{path} is not UTF-8 text. If it is a table, save it as "CSV UTF-8".'
+        ) from error
+    except csv.Error as error:
+        raise GazedError(f"{path} is not valid CSV: {error}. Look for a stray quote.") from error
+    except GazedError as error:
+        raise GazedError(f"{path}: {error}") from None
+
+
+def has_header(path: Path, layout: Layout) -> bool:
+    try:
+        with _open(path) as file:
+            return bool(_find_header(_lines(file), layout))
+    except (OSError, UnicodeDecodeError, csv.Error, GazedError):
+        return False
+
+
+def _open(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", newline="")
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise GazedError(
+                f"line {number} has {MAX_LINE_CHARACTERS} characters or more. "
+                "Write each sample on a line of its own."
+            )
+        yield line
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s.-]+", "_", cell.strip().lower())
+
+
+def _find_header(file: Iterator[str], layout: Layout) -> tuple[list[str], str, int, Iterator[str]]:
+    """Pass any title lines; return the names, the delimiter, the header's line and the rest."""
+    missing = required = list(layout.required)
+    # A single column needs no name, but then no title either, which might be a spoilt number.
+    may_be_unnamed = len(required) == 1
+    for number, line in enumerate(islice(file, _HEADER_WITHIN_LINES), 1):
+        if may_be_unnamed and _NUMBER.fullmatch(line):
+            delimiter = "," if line.rstrip().endswith(",") else ";"
+            return required, delimiter, number - 1, chain([line], file)
+        may_be_unnamed &= not line.strip()
+        for delimiter in ";,\t|":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            names = [layout.aliases.get(name, name) for name in map(_column_name, cells)]
+            missing = min(missing, [name for name in required if name not in names], key=len)
+            if not missing:
+                return names, delimiter, number, file
+    raise GazedError(
+        f"there is no column named {', '.join(missing)}. "
+        f"The header must name {', '.join(required)}, between commas, semicolons or tabs."
+    )
+
+
+def _rows(
+    file: Iterator[str], names: list[str], delimiter: str, header_line: int
+) -> Iterator[tuple[int, list[str]]]:
+    width = max(index for index, name in enumerate(names) if name) + 1
+    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+    for row in reader:
+        if not (row and row[0]) and not "".join(row).strip():
+            continue
+        line = header_line + reader.line_num
+        if len(row) < width or (len(row) > len(names) and "".join(row[len(names) :]).strip()):
+            raise GazedError(
+                f"line {line} has {len(row)} cells where the header has {width}. Complete or "
+                "remove it. Numbers with decimal commas need semicolons between them."
+            )
+        yield line, row
+
+
+def _read_columns(file: Iterator[str], layout: Layout) -> Columns:
+    names, delimiter, header_line, file = _find_header(file, layout)
+    known = layout.required + layout.optional
+    for name in known:
+        if names.count(name) > 1:
+            raise GazedError(f"there are {names.count(name)} columns named {name}. Keep one.")
+    for word in layout.words.keys() - names:
+        if near := get_close_matches(word, set(names) - set(known), 1, cutoff=0.8):
+            raise GazedError(
+                f"the column {near[0]!r} is almost `{word}`. Correct it, or rename it."
+            )
+    places = {name: names.index(name) for name in known if name in names}
+    parts: dict[str, list[Floats]] = {name: [] for name in chain(places, ["line"])}
+    decimal_marks: dict[str, str] = {}
+    rows = _rows(file, names, delimiter, header_line)
+    while chunk := list(islice(rows, _CHUNK_ROWS)):
+        lines = [line for line, _ in chunk]
+        parts["line"].append(np.array(lines, dtype=float))
+        for name, place in places.items():
+            cells = [row[place] for _, row in chunk]
+            if name in layout.words:
+                parts[name].append(layout.words[name](cells, lines))
+            else:
+                _check_decimal_mark(cells, lines, decimal_marks)
+                parts[name].append(_numbers(name, cells, lines))
+    if not parts["line"]:
+        raise GazedError("there are no rows under the header.")
+    return Columns({name: np.concatenate(parts.pop(name)) for name in list(parts)})
+
+
+def _check_decimal_mark(cells: list[str], lines: list[int], seen: dict[str, str]) -> None:
+    """Where both marks occur, one of them may group thousands, and 1,234 has two readings."""
+    text = "".join(cells)
+    for mark in ".,":
+        if mark not in seen and mark in text:
+            index = next(index for index, cell in enumerate(cells) if mark in cell)
+            seen[mark] = f"{cells[index][:40]!r} on line {lines[index]}"
+    if len(seen) == 2:
+        raise GazedError(
+            f"numbers are written with both points ({seen['.']}) and commas ({seen[',']}). "
+            "Use one decimal mark throughout, and no thousands separator."
+        )
+
+
+def _numbers(name: str, cells: list[str], lines: list[int]) -> Floats:
+    try:
+        return np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=float)
+    except ValueError:
+        return np.array([_number(name, *pair) for pair in zip(cells, lines, strict=True)])
+
+
+def _number(name: str, cell: str, line: int) -> float:
+    if cell.strip().lower() in MISSING:
+        return np.nan
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        raise GazedError(
+            f"line {line}: {name} is {cell[:40]!r}, which is not a plain number. "
+            "Write it without a unit or a thousands separator; leave a lost sample's cell empty."
+        ) from None

@@ -1,0 +1,156 @@
+"""Calibration CSV files: one row per sample, read as spreadsheets save them."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gazed.calibration.rows import steadied
+from gazed.errors import GazedError, suggest
+from gazed.formats.sheet import MISSING, Columns, Layout, read_sheet
+from gazed.geometry.angles import Floats
+from gazed.geometry.pose import POSE_CHANNELS
+from gazed.samples import (
+    MIN_CONFIDENCE,
+    SIGNAL_LAYOUTS,
+    eye_labels,
+    glint_labels,
+    is_seen,
+    signal_labels,
+)
+
+MAX_BYTES = 1 << 30
+PHASES = ("calibration", "validation", "anchor", "check")
+
+_EYES = eye_labels(2)
+_TARGET = ("target_x", "target_y")
+_CONFIDENCES = ("confidence", "confidence2")
+# Two eye cameras deliver their samples slightly out of step.
+_OUT_OF_ORDER_S = 0.1
+
+
+@dataclass(frozen=True)
+class Table:
+    """The samples of one file. `eye` is NaN where lost, `target` where none was shown.
+
+    Targets are `steadied`.
+    """
+
+    t: Floats
+    eye: Floats
+    """Shape (n, 2), or (n, 4) for two eyes. Any reflections follow: see `signal_labels`."""
+    target: Floats
+    phase: NDArray[np.str_]
+    """One of `PHASES`, or empty where there is no target; "calibration" if the file names none."""
+    confidence: Floats
+    """Shape (n, eyes); 1 where the file gives none."""
+    in_window: NDArray[np.bool_] | None = None
+    """The rows to use, if the file's windows have been cut already."""
+    poses: Floats | None = None
+    """For a head that moved."""
+
+    @property
+    def posed_target(self) -> Floats:
+        """As `calibrate` takes it."""
+        return self.target if self.poses is None else np.hstack([self.target, self.poses])
+
+
+def read_table(path: Path | str, min_confidence: float = MIN_CONFIDENCE) -> Table:
+    """Read a calibration file, or raise `GazedError` with the line and the cause."""
+    path = Path(path)
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise GazedError(f"{path} is over {MAX_BYTES >> 30} GiB. Keep only the calibration's rows.")
+    return read_sheet(path, SAMPLES, lambda columns: _assemble(columns, min_confidence))
+
+
+def write_table(
+    path: Path | str, t: ArrayLike, eye: ArrayLike, target: ArrayLike, phase: ArrayLike
+) -> None:
+    """Write samples that are already cut to their windows, to read back bit for bit.
+
+    `phase` is one name, or one for each sample.
+    """
+    numbers = np.column_stack([t, eye, target]).astype(float)
+    cells = np.where(np.isfinite(numbers), numbers.astype(object), "").tolist()
+    shown = (*_TARGET, *POSE_CHANNELS)[: np.shape(target)[1]]
+    phases = np.broadcast_to(phase, len(cells)).tolist()
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        signal = signal_labels(*SIGNAL_LAYOUTS[np.shape(eye)[1]])
+        writer.writerow(["t", *signal, *shown, "phase", "in_window"])
+        writer.writerows([*row, name, 1] for row, name in zip(cells, phases, strict=True))
+
+
+def phase_codes(cells: list[str], lines: list[int]) -> Floats:
+    """Each phase's index in `PHASES`, or NaN."""
+    codes = {}
+    for cell in dict.fromkeys(cells):
+        name = cell.strip().lower()
+        if name not in PHASES and name not in MISSING:
+            raise GazedError(
+                f"line {lines[cells.index(cell)]}: there is no phase {cell[:40]!r}. "
+                + suggest(name, PHASES)
+            )
+        codes[cell] = PHASES.index(name) if name in PHASES else np.nan
+    return np.array([codes[cell] for cell in cells], dtype=float)
+
+
+SAMPLES = Layout(
+    ("t", *_EYES[:2], *_TARGET),
+    (*_EYES[2:], *glint_labels(2), *POSE_CHANNELS, *_CONFIDENCES, "in_window", "phase"),
+    words={"phase": phase_codes},
+)
+
+
+def _glints(columns: Columns, eyes: int) -> list[Floats]:
+    """A column for each of a sample's places, if the file fills any."""
+    labels = glint_labels(eyes)
+    for x, y in zip(labels[::2], labels[1::2], strict=True):
+        if (x in columns) != (y in columns):
+            raise GazedError(f"a reflection needs both of the columns {x} and {y}.")
+    if columns.keys().isdisjoint(labels):
+        return []
+    unused = np.full(len(columns["t"]), np.nan)
+    return [columns.get(label, unused) for label in labels]
+
+
+def _assemble(columns: Columns, min_confidence: float) -> Table:
+    refuse = columns.refuse
+    if ("eye2_x" in columns) != ("eye2_y" in columns):
+        raise GazedError("a second eye needs both of the columns eye2_x and eye2_y.")
+    poses = [columns[name] for name in POSE_CHANNELS if name in columns]
+    t = columns["t"]
+    eye = np.column_stack([columns[name] for name in _EYES if name in columns])
+    target = np.column_stack([columns[name] for name in _TARGET])
+    shown = np.isfinite(target).all(axis=1)
+    phase = columns.get("phase", np.full(len(t), np.nan))
+    refuse(~np.isfinite(t), "t is missing. Every sample needs its time in seconds.")
+    refuse(~shown & ~np.isnan(target).all(axis=1), "give both target_x and target_y, or neither.")
+    target = steadied(t, target)
+    if np.isnan(phase).all():
+        phase[shown | np.isfinite(target[:, 0])] = PHASES.index("calibration")
+    refuse(shown & np.isnan(phase), "the phase is empty. Fill it in on every row with a target.")
+    if "in_window" in columns:
+        refuse(~np.isin(columns["in_window"], (0, 1)), "in_window must be 0 or 1.")
+    else:
+        refuse(
+            np.maximum.accumulate(t) - t > _OUT_OF_ORDER_S,
+            "t goes back. Sort the rows by t, which is in seconds on one clock for the whole file.",
+        )
+    pairs = eye.reshape(len(t), -1, 2)
+    first = columns.get("confidence", np.full(len(t), np.nan))
+    stated = np.column_stack([first, columns.get("confidence2", first)])[:, : pairs.shape[1]]
+    sure = np.where(np.isnan(stated), np.inf, stated)
+    with np.errstate(over="ignore"):
+        pairs[~is_seen(pairs[..., 0], pairs[..., 1], sure, min_confidence)] = np.nan
+    return Table(
+        t=t,
+        eye=np.column_stack([pairs.reshape(eye.shape), *_glints(columns, pairs.shape[1])]),
+        target=target,
+        phase=np.array([*PHASES, ""])[np.nan_to_num(phase, nan=len(PHASES)).astype(int)],
+        confidence=np.nan_to_num(stated, nan=1.0),
+        in_window=columns["in_window"] == 1 if "in_window" in columns else None,
+        poses=np.column_stack(poses) if len(poses) == len(POSE_CHANNELS) else None,
+    )

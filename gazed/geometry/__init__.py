@@ -1,0 +1,1 @@
+"""Screens, areas, lenses and poses: where things are, and the angles between them."""

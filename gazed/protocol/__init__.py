@@ -1,0 +1,1 @@
+"""What clients say and hear: commands, their checking, and results."""

@@ -1,0 +1,1 @@
+"""Recordings in Python: every input becomes one, and can be calibrated again."""

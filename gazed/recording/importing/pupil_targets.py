@@ -1,0 +1,124 @@
+"""What a Pupil recording says of the world: the camera's lens, and the markers that it saw."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from gazed.errors import GazedError
+from gazed.formats.pldata import PlData
+from gazed.geometry.lens import Lens
+from gazed.geometry.screen import POSITION_RANGE
+from gazed.sources.pupil.datum import Datum
+from gazed.sources.replay.cues import Cue, passing
+
+USUAL_SIZE_PX = (1280, 720)
+USUAL_FOCAL_WIDTHS = 0.65
+"""The focal length of Pupil Core's wide-angle lens at that size, in widths of the image."""
+_SUBJECTS = {
+    "calibration.calibration_data": "calibration",  # before Capture 2.0
+    "calibration.setup": "calibration",
+    "accuracy_test.data": "validation",
+    "validation.data": "validation",
+}
+
+
+class Marker(Struct):
+    timestamp: float
+    norm_pos: tuple[float, float]
+    screen_pos: tuple[float, float] | None = None
+
+
+class _Datum(Datum):
+    method: str = ""
+
+
+class _Lists(Struct):
+    ref_list: list[Marker] = []
+    pupil_list: list[_Datum] = []
+
+
+class _Notification(_Lists):
+    subject: str = ""
+    calib_data: _Lists | None = None
+
+
+class Procedure(NamedTuple):
+    """One calibration or validation, with the pupil data that Capture made it from."""
+
+    purpose: str
+    markers: list[Marker]
+    pupils: list[Datum]
+
+
+class _Intrinsics(Struct):
+    resolution: tuple[int, int]
+    camera_matrix: list[list[float]]
+    dist_coefs: list[Any]
+    cam_type: str
+
+
+def procedures(file: PlData) -> Iterator[Procedure]:
+    seen = set()
+    for told in file.messages(_Notification):
+        lists = told.calib_data or told
+        purpose = next((p for s, p in _SUBJECTS.items() if told.subject.startswith(s)), None)
+        markers = sorted(lists.ref_list, key=lambda marker: marker.timestamp)
+        if purpose and markers and (began := markers[0].timestamp) not in seen:
+            seen.add(began)
+            flat: list[Datum] = [datum for datum in lists.pupil_list if "2d" in datum.method]
+            yield Procedure(purpose, markers, flat or list(lists.pupil_list))
+
+
+def path_of(markers: list[Marker], lens: Lens, shift_s: float = 0.0) -> list[Cue]:
+    """As a scene camera would have told it. A marker that rests is found to be a still target."""
+    places = np.array([marker.norm_pos for marker in markers]) * (1, -1) + (0, 1)
+    low, high = POSITION_RANGE
+    return [
+        passing(x, y, marker.timestamp + shift_s)
+        for marker, (x, y) in zip(
+            markers, lens.fractions(places * lens.size_px).tolist(), strict=True
+        )
+        if low <= x <= high and low <= y <= high
+    ]
+
+
+def world_lens(folder: Path, markers: list[Marker], notes: list[str]) -> Lens:
+    """The file may list several image sizes. A marker's two positions tell which was in use."""
+    sizes = [
+        (m.screen_pos[0] / m.norm_pos[0], m.screen_pos[1] / (1 - m.norm_pos[1]))
+        for m in markers
+        if m.screen_pos and m.norm_pos[0] > 0 and m.norm_pos[1] < 1
+    ]
+    lenses = _lenses(folder / "world.intrinsics")
+    usual = np.median(sizes, axis=0) if sizes else next(iter(lenses), USUAL_SIZE_PX)
+    width, height = (round(float(side)) for side in usual)
+    if lens := lenses.get(size_px := (width, height)):
+        return lens
+    notes.append(
+        f"{folder} does not describe the world camera's lens, so degrees are rough. Positions in "
+        "its image are not affected. For your own lens, give [scene] in a --config."
+    )
+    focal_px = USUAL_FOCAL_WIDTHS * size_px[0]
+    return Lens(size_px, (focal_px, focal_px), ((width - 1) / 2, (height - 1) / 2))
+
+
+def _lenses(path: Path) -> dict[tuple[int, int], Lens]:
+    if not path.is_file():
+        return {}
+    try:
+        entries = msgspec.msgpack.decode(path.read_bytes(), type=dict[str, int | _Intrinsics])
+        return {
+            e.resolution: Lens.of_matrix(
+                e.resolution, e.camera_matrix, e.dist_coefs, e.cam_type == "fisheye"
+            )
+            for e in entries.values()
+            if isinstance(e, _Intrinsics)
+        }
+    except (msgspec.DecodeError, ValueError, TypeError, GazedError) as error:
+        raise GazedError(
+            f"{path} is damaged: {error} Restore it, or give the lens as [scene] in a --config."
+        ) from error

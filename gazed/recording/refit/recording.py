@@ -1,0 +1,111 @@
+"""A recording whose results, validations, gaze and events are computed afresh."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from gazed.calibration.fit import Calibration, calibrate
+from gazed.calibration.validation import judged
+from gazed.errors import GazedError
+from gazed.formats.recording import BLOCK_ROWS, Block, Message, Recording
+from gazed.mapping.kinds import find_kind
+from gazed.recording.refit.checks import checked
+from gazed.recording.refit.plan import Fit, Reign, reigns
+from gazed.recording.refit.rerun import Rerun
+from gazed.recording.refit.samples import Excerpts
+from gazed.session import facts
+from gazed.session.apply import Moment
+from gazed.session.records import Body, MapperRecord
+
+
+class Refitted(Recording):
+    """A live mapper stays where its samples are not in the file, or their refit is refused."""
+
+    def __init__(
+        self,
+        path: Path | str,
+        name: str | None = None,
+        mapper: str = "auto",
+        window_ms: tuple[float, float] | None = None,
+        progress: Callable[[Recording, Iterable[Block]], Iterable[Block]] = lambda _, raw: raw,
+        inferred: bool = True,
+        **options: Any,
+    ) -> None:
+        """`options` are for `calibrate`: `seconds` and `seed`."""
+        super().__init__(path, name)
+        find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
+        self._excerpts = Excerpts(self, window_ms)
+        window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
+        anchors = "anchors" if inferred else "only known anchors"
+        self.origin = (
+            f"refitted, where accepted, as {mapper} with {window} and {anchors} in hindsight"
+        )
+        self._refusals: list[str] = []
+        self.fits: dict[str, Fit] = {}
+        fit = partial(calibrate, screen=self.screen, mapper=mapper, **options)
+        calibrations = (c for c in self._excerpts.collections if c.purpose == "calibration")
+        for number, collected in enumerate(calibrations, 1):
+            try:
+                self.fits[collected.id or ""] = self._fit(collected, f"refit-{number}", fit)
+            except GazedError as error:
+                self._refusals.append(f"refit-{number} was refused. {error}")
+        if not self.fits:
+            raise GazedError(" ".join(self._refusals))
+        self._reigns = reigns(self.moments, self.fits, self._excerpts, inferred)
+        latest: dict[str, Body] = {}
+        for reign in self._reigns:
+            if reign.fit:
+                reign.moments = list(self._validated(reign, reign.fit, latest))
+                reign.moments = list(checked(reign, reign.fit, self._excerpts, self.screen))
+        self.moments = [moment for reign in self._reigns for moment in reign.moments]
+        self._rerun = cache(lambda: Rerun(self, progress(self, self.stream("raw")), self._reigns))
+
+    @property
+    def warnings(self) -> list[str]:
+        return super().warnings + self._refusals
+
+    def stream(self, role: str, rows: int = BLOCK_ROWS) -> Iterator[Block]:
+        return self._rerun().gaze() if role == "fast" else super().stream(role, rows)
+
+    def _events(self, containing: bytes) -> Iterator[Message]:
+        return self._rerun().events(containing)
+
+    def _fit(
+        self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
+    ) -> Fit:
+        gathered, device = self._excerpts.gather(collected), self.device | collected.device
+        fitted = fit(*gathered[:3], device=device)
+        if not fitted.accepted:
+            raise GazedError(" ".join(fitted.reasons))
+        about = {"t": collected.t, "mapper": mapper_id}
+        notes = [*collected.notes, *gathered.notes, *fitted.findings.notes]
+        result = fitted.report() | about | {"notes": notes}
+        record = MapperRecord(mapper_id, "refitted", result=result, samples=collected.id)
+        return Fit(record, fitted, collected, gathered)
+
+    def _validated(self, reign: Reign, fit: Fit, latest: dict[str, Body]) -> Iterator[Moment]:
+        """Each validation is measured again on the gaze that is exported, and has its say."""
+        collections = {each.id: each for each in self._excerpts.collections}
+        for fact, session in reign.moments:
+            if isinstance(fact, facts.Validated) and (collected := collections.get(fact.samples)):
+                try:
+                    t, eye, target, _, notes, unseen = self._excerpts.gather(collected)
+                except GazedError as error:
+                    self._refusals.append(f"A validation was left out. {error}")
+                else:
+                    notes = [*collected.notes, *notes]
+                    about = {"t": fact.figures["t"], "mapper": fit.record.id, "notes": notes}
+                    figures = reign.measure((t, eye, target), self.screen) | about
+                    flawed = fit.record.id in latest and not latest[fit.record.id]["passed"]
+                    figures = judged(figures, fact.figures["limit_deg"], unseen, flawed)
+                    fact = replace(fact, figures=figures)
+            if isinstance(fact, facts.Validated):
+                latest[fit.record.id] = fact.figures
+            if session.active and (validation := latest.get(fit.record.id)):
+                flaw = session.active.flaw if validation["passed"] else "failed"
+                active = replace(session.active, validation=validation, flaw=flaw)
+                session = replace(session, active=active)
+            yield Moment(fact, session)

@@ -1,0 +1,123 @@
+"""Runs the live pipeline over a recording's raw samples, and keeps what comes of it on the disk.
+
+A corrected mapper changes from sample to sample. So each eye's signal is mapped beforehand, a block
+at a time, and the pipeline gets a mapper that leaves it as it is.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from gazed.formats.recording import Block, Message, Recording
+from gazed.formats.spill import Spill
+from gazed.geometry.angles import Floats
+from gazed.mapping.mapper import AS_IS
+from gazed.mapping.reflections.reducer import Reducer, reducer_for
+from gazed.outputs.streams import Rows, gaze_channels, message_json
+from gazed.recording.refit.plan import Correction, Fit, Reign
+from gazed.samples import NO_REFLECTION_EPOCH
+from gazed.session.state import Session
+from gazed.signal.pipeline import Active, Pipeline, active_in
+from gazed.signal.stage import Interpolated
+
+
+class _Switch(NamedTuple):
+    t: float
+    session: Session
+    fit: Fit | None = None
+    correction: Correction | None = None
+
+
+def _switches(reigns: Sequence[Reign]) -> Iterator[_Switch]:
+    ends = [reign.start for reign in reigns[1:]] + [np.inf]
+    for reign, end in zip(reigns, ends, strict=True):
+        jumps = [t for each in reign.corrections for t in (each.start, *each.hindsight.jumps)]
+        changes: list[tuple[float, Session | None]] = [
+            (session.shift.t if session.epoch != before.epoch else fact.t, session)
+            for (_, before), (fact, session) in pairwise(reign.moments[:1] + reign.moments)
+        ]
+        changes += [(t, None) for t in jumps if reign.start < t < end]
+        session = reign.moments[0].session
+        for t, changed in sorted(changes, key=lambda change: change[0]):
+            session = changed or session
+            yield _Switch(t, session, reign.fit, reign.correction_at(t) if reign.fit else None)
+
+
+class Rerun:
+    def __init__(self, recording: Recording, raw: Iterable[Block], reigns: Sequence[Reign]) -> None:
+        # The recorded times have the delay taken off already.
+        source = replace(recording.setup.settings(), delay_ms=0.0)
+        self._stage = Interpolated(recording.screen, recording.poses) if recording.poses else None
+        self._pipeline, self._rows = Pipeline(source, recording.screen, self._stage), Rows(source)
+        self._labels = ["t", *(channel["label"] for channel in gaze_channels(source))]
+        self._gaze, self._events = Spill(), Spill()
+        self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
+        self._last_seen: tuple[Floats, Floats] | None = None
+        self._reducer: Reducer | None = None
+        switches = [self._now, *_switches(reigns)]
+        starts = np.maximum.accumulate([switch.t for switch in switches])
+        for block in raw:
+            which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1
+            for rows in np.split(np.arange(len(which)), np.flatnonzero(np.diff(which)) + 1):
+                self._switch(switches[which[rows[0]]])
+                self._run({key: column[rows] for key, column in block.items()})
+        self._keep(self._pipeline.end_events())
+
+    def gaze(self) -> Iterator[Block]:
+        for part in filter(None, self._gaze.parts()):
+            table = np.frombuffer(part).reshape(-1, len(self._labels))
+            yield dict(zip(self._labels, table.T, strict=True))
+
+    def events(self, containing: bytes) -> Iterator[Message]:
+        lines = (line for part in self._events.parts() for line in part.splitlines())
+        return (msgspec.json.decode(line) for line in lines if containing in line)
+
+    def _switch(self, to: _Switch) -> None:
+        if to is self._now:
+            return
+        pipeline, before, self._now = self._pipeline, self._now, to
+        if to.fit and (mapper := to.fit.calibration.mapper):
+            as_is = replace(mapper, eyes=tuple(eye and AS_IS for eye in mapper.eyes), lamps=())
+            active: Active | None = Active(to.fit.record.id, as_is, to.session.trusted_epoch)
+        else:
+            active = active_in(to.session, pipeline.active)
+        lamps = to.correction.hindsight.lamps if to.correction else ()
+        self._reducer = reducer_for(lamps, self._reducer)
+        if active is None or to.session.run != before.session.run:
+            self._keep(pipeline.end_events())
+        last_seen: tuple[float, ...] = ()
+        if self._last_seen and (to.correction or before.correction):
+            t, eye = self._last_seen
+            jumped = to.correction and to.t in to.correction.hindsight.jumps
+            if jumped or to.correction is not before.correction:
+                last_seen = tuple(self._mapped(np.maximum(t, to.t), eye)[0].tolist())
+        pipeline.install(active, last_seen)
+
+    def _mapped(self, t: Floats, eye: Floats) -> Floats:
+        correction = self._now.correction
+        return np.hstack(list(correction.each_eye(t, eye))) if correction else eye
+
+    def _run(self, block: Block) -> None:
+        t, eye, pipeline = block["t"], self._recording.eye(block), self._pipeline
+        if len(seen := np.flatnonzero(np.isfinite(eye).any(axis=1))[-1:]):
+            self._last_seen = t[seen], eye[seen]
+        if self._stage:
+            self._stage.expect(t)
+        if self._reducer:
+            eye, sure = self._reducer.rows(t, eye)
+            block = block | {"epoch": np.where(sure, block["epoch"], NO_REFLECTION_EPOCH)}
+        samples, gaze, events = self._recording.samples(block, self._mapped(t, eye)), [], []
+        # An event is in doubt if the newest sample is, so no batch spans two epochs.
+        changes = (np.flatnonzero(np.diff(block["epoch"])) + 1).tolist()
+        for first, last in pairwise([0, *changes, len(samples)]):
+            gaze += (fast := pipeline.fast(samples[first:last], live=False))
+            events += pipeline.events(fast)
+        self._gaze.append(np.fromiter(chain.from_iterable(self._rows.gaze(gaze)), float).tobytes())
+        self._keep(events)
+
+    def _keep(self, events: Iterable[tuple[str, Message]]) -> None:
+        self._events.append(b"\n".join(message_json(*event) for event in events))

@@ -1,1 +1,0 @@
-"""Files: calibrations, sample tables and recordings."""

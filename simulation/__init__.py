@@ -1,0 +1,1 @@
+"""Eyes, trackers and labs whose truth is known. The tests and the benchmarks share them."""

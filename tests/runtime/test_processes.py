@@ -1,0 +1,62 @@
+"""What a child process promises. The daemon's tests kill them, and it."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from gazed.errors import GazedError
+from gazed.runtime.processes import Child, ChildDied
+from gazed.runtime.system import IDLE
+from simulation.rig import GAZED, Daemon, until
+
+
+def echo():
+    told = None
+    while told != "stop":
+        told = yield told
+
+
+async def test_calls_errors_and_a_death():
+    async with Child("test", IDLE, computes=True) as child:
+        assert await child.call("builtins:bytes", big := os.urandom(3 << 20)) == big
+        assert await child.call("os:nice", 0) == IDLE
+        with pytest.raises(GazedError, match="test process failed: ValueError"):
+            await child.call("builtins:int", "one")
+        for number in (signal.SIGINT, signal.SIGHUP):
+            await child.call("signal:raise_signal", number)
+        with pytest.raises(ChildDied):
+            await child.call("os:_exit", 1)
+        await child.ended()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is told")
+async def test_idle_work_keeps_to_one_core():
+    async with Child("test", IDLE) as idle, Child("test", 5) as other:
+        assert len(await idle.call("os:sched_getaffinity", 0)) == 1
+        assert await other.call("os:sched_getaffinity", 0) == os.sched_getaffinity(0)
+
+
+async def test_a_generator_hears_what_it_is_told():
+    async with Child("test") as child:
+        child_said = child.iterate("tests.test_processes:echo")
+        assert await anext(child_said) is None
+        child.tell("this")
+        child.tell("stop")
+        assert [word async for word in child_said if word] == ["this"]
+
+
+@pytest.mark.parametrize("command", [[GAZED], [sys.executable, "-m", "gazed"]])
+def test_nothing_is_imported_from_the_working_directory(tmp_path, command):
+    (tmp_path / "multiprocessing.py").write_text("open('imported', 'w').close()")
+    daemon = Daemon(tmp_path)
+    environment = os.environ | {"PYTHONSAFEPATH": ""}
+    with subprocess.Popen([*command, "run", "lab.toml"], cwd=tmp_path, env=environment) as process:
+        daemon.process = process
+        try:
+            until(lambda: "worker" in daemon.children())
+        finally:
+            process.terminate()
+    assert not (tmp_path / "imported").exists()
