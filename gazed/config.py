@@ -163,7 +163,7 @@ class Config:
     @property
     def in_scene(self) -> bool:
         """Whether gaze is in the scene camera's image, and not on a screen."""
-        return self.scene is not None and self.source.plane_mm is None
+        return self.scene is not None and not self.source.follows_head
 
     @property
     def limit_deg(self) -> float:
@@ -212,21 +212,10 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
     else:
         display = section("screen", ScreenSettings)
         screen, delay_ms, tags = display.screen(), display.delay_ms, display.tags
-    follows_head = {"scene", "screen"} <= tables.keys()
     source = _source(tables.get("source"), folder)
-    if follows_head and source.driver != "recording":
-        source = msgspec.structs.replace(source, plane_mm=screen.plane_mm)
-    if source.plane_mm not in (None, screen.plane_mm):
-        raise GazedError(
-            "The file was recorded with tags, so [screen] must have the same measures: size_mm = "
-            "[{:g}, {:g}] and distance_mm = {:g}.".format(*source.plane_mm)
-        )
-    if source.plane_mm is None and (tags or follows_head):
-        raise GazedError(
-            "The file was recorded without tags. Remove [scene] and tags, or [screen]."
-            if source.driver == "recording"
-            else "[screen] tags need a scene camera to see them. Add [scene]."
-        )
+    source = _with_head(
+        source, screen, bool(tags), sees_screen={"scene", "screen"} <= tables.keys()
+    )
     return Config(
         source=source,
         screen=screen,
@@ -240,6 +229,31 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
         console=section("console", ConsoleSettings) if "console" in tables else None,
         opengaze=section("opengaze", OpenGazeSettings) if "opengaze" in tables else None,
     )
+
+
+def _with_head(
+    source: SourceSettings, screen: Screen, has_tags: bool, sees_screen: bool
+) -> SourceSettings:
+    """The source, set to follow the head if a scene camera sees the screen.
+
+    A replayed recording follows the head exactly if it did when it was made.
+    """
+    if source.driver != "recording":
+        if sees_screen:
+            return msgspec.structs.replace(source, plane_mm=screen.plane_mm)
+        if has_tags:
+            raise GazedError("[screen] tags need a scene camera to see them. Add [scene].")
+    elif source.plane_mm is None:
+        if has_tags or sees_screen:
+            raise GazedError(
+                "The file was recorded without tags. Remove [scene] and tags, or [screen]."
+            )
+    elif source.plane_mm != screen.plane_mm:
+        raise GazedError(
+            "The file was recorded with tags, so [screen] must have the same measures: size_mm = "
+            "[{:g}, {:g}] and distance_mm = {:g}.".format(*source.plane_mm)
+        )
+    return source
 
 
 def _source(table: object, folder: Path) -> SourceSettings:

@@ -55,7 +55,13 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     layouts: str = "corners"
     plane_mm: tuple[float, float, float] | None = None
     """Set by gazed where the samples come with poses: the width, height and distance of the plane
-    ahead, which `pose.py` describes. A mapper is of no use with another, or with none."""
+    ahead, which `pose.py` describes. A mapper is of no use with another, or with none.
+    To ask only whether there are poses, use `follows_head`."""
+
+    @property
+    def follows_head(self) -> bool:
+        """Whether the head may move, and a scene camera follows it by the tags on the screen."""
+        return self.plane_mm is not None
 
 
 def fit_settings(source: SourceSettings) -> dict[str, Any]:

@@ -83,9 +83,8 @@ class _Probe:
     def wants(self, topic: str) -> bool:
         return False
 
-    def _ignore(self, *_: Any, **__: Any) -> None: ...
-
-    command = publish = restore = interrupt = pose = _ignore
+    def publish(self, topic: str, body: dict[str, Any]) -> None:
+        """Nobody listens."""
 
 
 async def _listen(driver: BaseDriver[Any], probe: _Probe) -> None:

@@ -5,6 +5,7 @@ import gc
 import socket
 from collections.abc import Coroutine
 from pathlib import Path
+from typing import Any
 
 from gazed import lsl
 from gazed.config import Config, load_config
@@ -20,6 +21,7 @@ from gazed.outputs.zeromq import Publisher, Reply
 from gazed.runtime import system
 from gazed.runtime.processes import Child
 from gazed.session.records import Body
+from gazed.sources.replay.pacing import Playback, ReplayDriver
 
 TICK_S = 0.1
 TICKS_PER_STATUS = 10
@@ -44,9 +46,6 @@ class Daemon:
         self._path = path
         self._core = core = Core(config, publisher, now)
         self._problems, self._config = core.problems, core.config
-        if core.driver.screen not in (None, config.screen):
-            sentence = f"The file was recorded with {core.driver.screen}, so degrees will differ."
-            core.problems.set("screen", f"{sentence} Give [screen] the same measures.")
         self.dispatcher = Dispatcher(core)
         self.dispatcher.services = {"reload": self._reload, "stop": self._stop}
         self._stopping, self._reloading = asyncio.Event(), asyncio.Lock()
@@ -55,10 +54,22 @@ class Daemon:
         self._running: set[asyncio.Task[None]] = set()
         self._listening: asyncio.Task[None] | None = None
 
-        self.samples, self.command = core.link.samples, self.dispatcher.command
+        self.samples = core.link.samples
         self.wants, self.publish = publisher.wants, publisher.message
-        self.restore, self.interrupt = core.restore, core.hub.end_events
-        self.pose = core.hub.pose
+        if isinstance(core.driver, ReplayDriver):
+            self._prepare_replay(core.driver)
+
+    def _prepare_replay(self, replay: ReplayDriver[Any]) -> None:
+        core = self._core
+        replay.playback = Playback(
+            command=self.dispatcher.command,
+            restore=core.restore,
+            pose=core.hub.pose,
+            interrupt=core.hub.end_events,
+        )
+        if replay.screen not in (None, self._config().screen):
+            sentence = f"The file was recorded with {replay.screen}, so degrees will differ."
+            self._problems.set("screen", f"{sentence} Give [screen] the same measures.")
 
     async def run(self, sockets: Sockets) -> None:
         entrance = sockets.listen(self.dispatcher.request)

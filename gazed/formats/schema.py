@@ -33,6 +33,11 @@ class Setup(Struct, frozen=True):
     def settings(self) -> SourceSettings:
         return msgspec.convert(self.source, SourceSettings)
 
+    @property
+    def follows_head(self) -> bool:
+        """Whether the samples come with the head's poses."""
+        return self.settings().follows_head
+
 
 @lru_cache(maxsize=16)
 def mapper_code(mapper: str | None) -> int:

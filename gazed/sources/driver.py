@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from gazed.geometry.areas import Area
-from gazed.geometry.pose import Pose
-from gazed.geometry.screen import Screen
 from gazed.profiles import SourceSettings
 from gazed.samples import Sample
-from gazed.session.state import Session
 
 
 class Feed(Protocol):
@@ -19,23 +16,11 @@ class Feed(Protocol):
     def samples(self, samples: list[Sample]) -> None:
         """Publish what one read gave. `delay_ms` is taken off by the daemon."""
 
-    def command(self, command: dict[str, Any], t: float) -> None:
-        """Act as if this command had come as a marker at time `t`."""
-
     def wants(self, topic: str) -> bool:
         """Whether anyone subscribes to a topic."""
 
     def publish(self, topic: str, body: dict[str, Any]) -> None:
         """Send a message that is neither recorded nor put on LSL, such as a preview."""
-
-    def restore(self, recorded: Session, seq: int) -> None:
-        """For replay: take on a recorded mapper and its doubt, and number the next sample `seq`."""
-
-    def pose(self, pose: Pose) -> None:
-        """For replay: what a frame of the scene camera showed."""
-
-    def interrupt(self) -> None:
-        """For replay: the recorded gaze broke off here."""
 
 
 S = TypeVar("S", bound=SourceSettings)
@@ -58,8 +43,6 @@ class BaseDriver(ABC, Generic[S]):
         """What the daemon adds to each `Sample.epoch`."""
         self.lateness_s = 0.0
         """How old samples have lately been on arrival, for a sender that saves them up."""
-        self.screen: Screen | None = None
-        """The geometry that a replayed file was recorded with."""
 
     @classmethod
     def complete(cls, settings: S) -> S:

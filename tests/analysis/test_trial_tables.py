@@ -11,6 +11,7 @@ from gazed.cli.main import main
 from gazed.lsl import now
 from gazed.protocol import columns
 from gazed.samples import Sample
+from gazed.sources.replay.pacing import Playback
 from gazed.sources.replay.recording import Driver, RecordingSettings
 from simulation.virtual import CROSS, VirtualDaemon
 
@@ -234,10 +235,11 @@ def test_a_replay_has_the_same_trials_and_crossings(daemon, tmp_path):
         device="replay", driver="recording", rate_hz=100, file=daemon.path, speed=1000
     )
     again = VirtualDaemon(tmp_path, None, record=False)
-    feed = Mock(samples=again.core.hub.samples, restore=again.core.restore)
-    feed.command = again.dispatcher.command
+    feed = Mock(samples=again.core.hub.samples)
+    driver = Driver(settings)
+    driver.playback = Playback(again.dispatcher.command, again.core.restore)
     again.t = now()
-    again.loop.run_until_complete(Driver(settings).run(feed))
+    again.loop.run_until_complete(driver.run(feed))
     assert again.about("command.error") == []
     for topic, keys in ("event.area", ("phase", "name", "trial")), ("trial", ("areas",)):
         live, replayed = ([[m[k] for k in keys] for m in d.about(topic)] for d in (daemon, again))

@@ -15,6 +15,7 @@ from gazed.geometry.angles import error_deg
 from gazed.lsl import now
 from gazed.recording.refit.recording import Refitted
 from gazed.recording.refit.samples import Excerpts, last_table
+from gazed.sources.replay.pacing import Playback
 from gazed.sources.replay.recording import Driver
 from simulation.rig import GRID, SCREEN, Daemon, Jazz, until
 from simulation.virtual import Subscriber
@@ -97,11 +98,8 @@ class Replay:
         self.published, self.marks = Subscriber(), []
         self.gaze = {"fast": self.published.fast, "smooth": self.published.smooth}
         core = Core(config, self.published, now)
-        self.samples, self.restore, self.interrupt = (
-            core.hub.samples,
-            core.restore,
-            core.hub.end_events,
-        )
+        self.samples = core.hub.samples
+        self.playback = Playback(self.command, core.restore, interrupt=core.hub.end_events)
 
     def command(self, command, t):
         self.marks.append(command["text"])
@@ -127,7 +125,9 @@ async def test_replay_reproduces_the_live_gaze(session, tmp_path, which, roles):
     config = config_from(
         {"source": source, "screen": SCREEN, "storage": {"directory": "."}}, tmp_path
     )
-    await Driver(config.source).run(replay := Replay(config))
+    driver, replay = Driver(config.source), Replay(config)
+    driver.playback = replay.playback
+    await driver.run(replay)
     shift_s = replay.gaze["fast"][0].t - next(recording.stream("raw"))["t"][0]
     # LabRecorder came late, so its replay has the live detector's memory only after a silence.
     since = list(swaps(recording))[1][0] if which == "lab" else 0

@@ -1,21 +1,60 @@
-"""Plays stored samples on the present clock."""
+"""What all replays share: their settings, what they may ask of the daemon, and their pace."""
 
 import asyncio
+import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
 from gazed.errors import GazedError
+from gazed.geometry.pose import Pose
+from gazed.geometry.screen import Screen
 from gazed.lsl import now
 from gazed.profiles import SourceSettings
+from gazed.session.state import Session
+from gazed.sources.driver import BaseDriver
 
 
 class ReplaySettings(SourceSettings, kw_only=True, frozen=True):
     file: Path
     speed: Annotated[float, Meta(ge=1, le=1000)] = 1.0
+
+
+def _ignore(*_: object) -> None:
+    """Does nothing, for a replay whose samples alone are wanted."""
+
+
+class Playback(NamedTuple):
+    """What a replay tells the daemon, besides the samples that any driver gives its `Feed`."""
+
+    command: Callable[[dict[str, Any], float], None] = _ignore
+    """Act as if this command had come as a marker at this time."""
+    restore: Callable[[Session, int], None] = _ignore
+    """Take on a recorded mapper and its doubt, and give the next sample this number."""
+    pose: Callable[[Pose], None] = _ignore
+    """A frame of the scene camera showed this."""
+    interrupt: Callable[[], None] = _ignore
+    """The recorded gaze broke off here."""
+
+
+R = TypeVar("R", bound=ReplaySettings)
+
+
+class ReplayDriver(BaseDriver[R]):
+    """A file as a tracker."""
+
+    patience_s = math.inf  # A file may have long gaps, and starting it again would not help.
+
+    def __init__(self, settings: R) -> None:
+        super().__init__(settings)
+        self.playback = Playback()
+        """Set by the daemon before `run`."""
+        self.screen: Screen | None = None
+        """The geometry that the file was recorded with, if it says."""
 
 
 def usual_rate_hz(t: ArrayLike, path: Path) -> float:

@@ -1,7 +1,6 @@
 """A Pupil recording's `pupil.pldata`, or Player's `offline_pupil.pldata`, to replay or import."""
 
 import asyncio
-import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -10,9 +9,9 @@ from msgspec.structs import replace
 
 from gazed.errors import GazedError
 from gazed.formats.pldata import PlData
-from gazed.sources.driver import BaseDriver, Feed
+from gazed.sources.driver import Feed
 from gazed.sources.pupil.datum import EYE_IDS, Datum, Eyes, decode_datum, topics
-from gazed.sources.replay.pacing import Pacer, ReplaySettings, usual_rate_hz
+from gazed.sources.replay.pacing import Pacer, ReplayDriver, ReplaySettings, usual_rate_hz
 
 RATE_DATA = 400
 STEPS_S = (-1.0, 30.0)
@@ -54,9 +53,8 @@ class PupilData:
             yield datum, origin
 
 
-class Driver(BaseDriver[ReplaySettings]):
+class Driver(ReplayDriver[ReplaySettings]):
     Settings = ReplaySettings
-    patience_s = math.inf
 
     @classmethod
     def complete(cls, settings: ReplaySettings) -> ReplaySettings:

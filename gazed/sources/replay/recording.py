@@ -16,8 +16,8 @@ from gazed.samples import STRAIGHT_AFTER_S, Sample
 from gazed.session.facts import Fact, Snapshot, TrialEnded
 from gazed.session.records import Body
 from gazed.session.state import Session
-from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.replay.pacing import Pacer, ReplaySettings
+from gazed.sources.driver import Feed
+from gazed.sources.replay.pacing import Pacer, ReplayDriver, ReplaySettings
 
 BLOCK_ROWS = 256
 """Few enough to decode between two reads."""
@@ -32,9 +32,8 @@ class RecordingSettings(ReplaySettings, kw_only=True, frozen=True):
     """The daemon's `[lsl] name`, where the file has the streams of several."""
 
 
-class Driver(BaseDriver[RecordingSettings]):
+class Driver(ReplayDriver[RecordingSettings]):
     Settings = RecordingSettings
-    patience_s = math.inf  # A gap in the recording is replayed as a gap.
 
     @classmethod
     def complete(cls, settings: RecordingSettings) -> RecordingSettings:
@@ -67,21 +66,23 @@ class Driver(BaseDriver[RecordingSettings]):
                 fact, session = moments.popleft()
                 if command := _display_command(fact, shown, session):
                     old = isinstance(fact, Snapshot) or not session.areas_t
-                    feed.command(command, (first.t if old else session.areas_t) + pacer.shift_s)
+                    self.playback.command(
+                        command, (first.t if old else session.areas_t) + pacer.shift_s
+                    )
                     await asyncio.sleep(0)  # in which it is carried out
                 shown = session
             silent = bisect_right(self._silences, last_t) < bisect_left(self._silences, first.t)
             if silent or first.seq != seq:
-                feed.interrupt()
+                self.playback.interrupt()
             if first.seq != seq or _gaze_of(session) != _gaze_of(before):
-                feed.restore(session, first.seq)
+                self.playback.restore(session, first.seq)
             while pose and _is_due(pose, first):
-                feed.pose(msgspec.structs.replace(pose, t=pose.t + pacer.shift_s))
+                self.playback.pose(msgspec.structs.replace(pose, t=pose.t + pacer.shift_s))
                 pose = next(poses, None)
             while markers and markers[0]["t"] <= read[-1].t:
                 marker = markers.popleft()
                 mark = marker.get("keys", {}) | {"cmd": "mark", "text": marker["text"]}
-                feed.command(mark, marker["t"] + pacer.shift_s)
+                self.playback.command(mark, marker["t"] + pacer.shift_s)
             seq, last_t = read[-1].seq + 1, read[-1].t
             for sample in read:
                 sample.t += pacer.shift_s

@@ -1,7 +1,6 @@
 """A calibration CSV as a tracker. Its targets become the commands that a program would send."""
 
 import asyncio
-import math
 from collections import deque
 from pathlib import Path
 
@@ -13,16 +12,15 @@ from gazed.errors import GazedError
 from gazed.formats.kinds import require_kind
 from gazed.formats.table import Table, read_table
 from gazed.samples import PER_EYE, SIGNAL_LAYOUTS, Sample
-from gazed.sources.driver import BaseDriver, Feed, S
+from gazed.sources.driver import Feed, S
 from gazed.sources.replay.cues import table_cues
-from gazed.sources.replay.pacing import Pacer, ReplaySettings, usual_rate_hz
+from gazed.sources.replay.pacing import Pacer, ReplayDriver, ReplaySettings, usual_rate_hz
 
 READ_PERIOD_S = 0.002
 
 
-class Driver(BaseDriver[ReplaySettings]):
+class Driver(ReplayDriver[ReplaySettings]):
     Settings = ReplaySettings
-    patience_s = math.inf  # A file may have long gaps, and starting it again would not help.
 
     @classmethod
     def complete(cls, settings: ReplaySettings) -> ReplaySettings:
@@ -42,9 +40,9 @@ class Driver(BaseDriver[ReplaySettings]):
             feed.samples(samples := table_samples(table, rows, pacer.shift_s))
             while cues and cues[0][0] <= samples[-1].t:
                 t, command = cues.popleft()
-                feed.command(command, t)
+                self.playback.command(command, t)
         for t, command in cues:
-            feed.command(command, t)
+            self.playback.command(command, t)
 
 
 def suited_to(table: Table, settings: S, path: Path) -> S:
