@@ -14,7 +14,7 @@ test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 test-long: $(VENV)/.dev-installed
-	GAZED_SEQUENCES=3000 $(BIN)/pytest -n 2 tests/session/test_machine.py
+	GAZED_SEQUENCES=3000 $(BIN)/pytest -n 2 tests/daemon/test_random_sessions.py
 
 test-versions: test-oldest test-newest
 
@@ -51,7 +51,7 @@ windows: $(VENV)/.dev-installed
 	. $(BIN)/activate && UV=$(UV) tests/windows/run.sh $(ARGS)
 
 install-test:
-	tests/service/install.sh $(ARGS)
+	tests/systemd/install.sh $(ARGS)
 
 lock:
 	rm -rf $(VENV)-lock

@@ -2,6 +2,8 @@
 
 import multiprocessing
 
+from simulation.isolation import isolate
+
 # A spawned process inherits the settings, and must not make its own.
 if multiprocessing.current_process().name == "MainProcess":
-    import tests.conftest  # noqa: F401
+    isolate()

@@ -1,6 +1,7 @@
 """A real daemon in its own process, and a JAZZ-novo on a pseudo-terminal."""
 
 import binascii
+import contextlib
 import json
 import os
 import random
@@ -21,6 +22,9 @@ GRID = [(x, y) for y in (0.1, 0.5, 0.9) for x in (0.1, 0.5, 0.9)]
 QUICK_PARTICIPANT = {"device": "simulated", "latency_ms": 20, "blinks_per_minute": 0}
 GAZED = str(Path(sys.executable).with_name("gazed"))
 PATIENCE_S = 60
+PORTS = range(20_000, 32_000)
+"""Below the ephemeral range, so that no outgoing connection takes one."""
+PORTS_IN_A_BLOCK = 100
 
 
 def until(condition, what="the condition", seconds=PATIENCE_S):
@@ -32,15 +36,40 @@ def until(condition, what="the condition", seconds=PATIENCE_S):
     return value
 
 
+def _reserved_ports():
+    """Yields TCP ports that no other test or benchmark on this machine is given.
+
+    A process owns a block for as long as it holds the UDP port of the block's first number.
+    The system grants that to one process only, and frees it however the process ends.
+    """
+    with contextlib.ExitStack() as held:
+        for first in PORTS[::PORTS_IN_A_BLOCK]:
+            lock = socket.socket(type=socket.SOCK_DGRAM)
+            if _binds(lock, first):
+                held.enter_context(lock)
+                yield from range(first, first + PORTS_IN_A_BLOCK)
+            else:
+                lock.close()
+
+
+def _binds(unbound, port):
+    try:
+        unbound.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+_ports = _reserved_ports()
+
+
 def free_port():
-    """A port below the ephemeral range, where no outgoing connection can take it meanwhile."""
-    while True:
+    """Returns a port that nothing listens on, and that is not given out again."""
+    for port in _ports:
         with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port := random.SystemRandom().randrange(20_000, 32_000)))
-            except OSError:
-                continue
-            return port
+            if _binds(probe, port):
+                return port
+    raise RuntimeError(f"Every port from {PORTS.start} to {PORTS.stop} is taken.")
 
 
 def is_served(port):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gazed import calibrate
 from gazed.geometry.angles import error_deg
 from gazed.geometry.screen import Screen
 
@@ -15,6 +16,7 @@ def grid(columns, rows, edge=0.1):
 
 
 NINE = grid(3, 3)
+MIDDLE = (0.5, 0.5)
 FIVE = NINE[::2]
 THIRTEEN = np.vstack([NINE, grid(2, 2, 0.3)])
 UNSEEN = grid(6, 5, 0.15)
@@ -62,3 +64,12 @@ def fixate(targets, tracker=curved, *, looks=None, start=0.0, miss_deg=0.05, row
 
 def error_of(calibration, tracker=curved):
     return error_deg(SCREEN, calibration.predict(tracker(UNSEEN)), UNSEEN).mean()
+
+
+def moved(by):
+    """The tracker after a slip; 50 counts are about a degree."""
+    return lambda gaze: curved(gaze) + by
+
+
+def fit(kind="auto", tracker=curved):
+    return calibrate(*fixate(THIRTEEN, tracker), screen=SCREEN, mapper=kind, seconds=0)

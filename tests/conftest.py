@@ -1,38 +1,14 @@
 """Keeps every test's LSL traffic on loopback, and apart from other test processes."""
 
 import gc
-import os
 import signal
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
-for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-    os.environ.setdefault(variable, "1")
+from simulation.isolation import isolate
 
-# liblsl reads its configuration once, and broadcasts if it has none: set it before any import.
-_scratch = tempfile.TemporaryDirectory(prefix="gazed-lsl-")
-_config = Path(_scratch.name) / "lsl_api.cfg"
-_config.write_text(
-    "[lab]\n"
-    f"SessionID = test{os.getpid()}\n"
-    "KnownPeers = {127.0.0.1}\n"
-    "[multicast]\n"
-    "ResolveScope = machine\n"
-    "Interfaces = {127.0.0.1}\n"
-    "ListenAddress = 127.0.0.1\n"
-    "[ports]\n"
-    "IPv6 = disable\n"
-    "PortRange = 96\n"
-    "[tuning]\n"
-    "UnicastMinRTT = 0.2\n"
-    "MulticastMinRTT = 0.02\n"
-    "[log]\n"
-    "level = -3\n"
-)
-os.environ["LSLAPICFG"] = str(_config)
+isolate()
 
 
 @pytest.fixture

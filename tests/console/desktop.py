@@ -12,8 +12,8 @@ from urllib.request import urlopen
 import aiohttp
 import numpy as np
 
-from simulation.rig import free_port, until
-from tests.console.pages import CHROMIUM, OFFLINE, listens
+from simulation.rig import free_port, is_served, until
+from tests.console.pages import CHROMIUM, OFFLINE
 
 WIDTH, HEIGHT = 800, 640
 GLANCE_S = 0.05
@@ -89,7 +89,7 @@ class Desktop(ExitStack):
             with urlopen(f"http://127.0.0.1:{port}/json") as listed:
                 return [tab for tab in json.load(listed) if tab["type"] == "page"]
 
-        self._tab = until(lambda: listens(port) and tabs(), "Chromium")[0]["webSocketDebuggerUrl"]
+        self._tab = until(lambda: is_served(port) and tabs(), "Chromium")[0]["webSocketDebuggerUrl"]
 
     def _watch(self):
         while not self._tired.wait(GLANCE_S):

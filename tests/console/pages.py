@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
-import socket
 
+import cv2
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from simulation.rig import GRID, QUICK_PARTICIPANT, Daemon, free_port, until
+from simulation.rig import GRID, QUICK_PARTICIPANT, Daemon, free_port, is_served, until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DESK = (1280, 800)
@@ -37,7 +38,7 @@ class Lab(Daemon):
 
     def __enter__(self):
         super().__enter__()
-        until(lambda: listens(self.port), "the console")
+        until(lambda: is_served(self.port), "the console")
         return self
 
     def collect(self, cmd="calibrate", points=FIVE, looks_at=lambda x, y: (x, y)):
@@ -50,11 +51,6 @@ class Lab(Daemon):
 
     def collecting(self):
         return self.client.status()["collecting"]
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def sent_by(page, cmd):
@@ -87,3 +83,7 @@ def says(page, selector, text):
 def require(found, name):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+
+
+def picture(page):
+    return cv2.imdecode(np.frombuffer(page.screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)

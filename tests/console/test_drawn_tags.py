@@ -7,8 +7,7 @@ import pytest
 from gazed.vision.apriltags import pattern
 from simulation.rig import until
 from simulation.standins import PupilCapture
-from tests.console.pages import Lab, button, says
-from tests.console.test_targets import picture
+from tests.console.pages import Lab, button, picture, says
 
 MARGIN = 96
 

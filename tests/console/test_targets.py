@@ -4,7 +4,6 @@ import os
 import signal
 from urllib.parse import quote
 
-import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -15,7 +14,7 @@ from gazed.console.outbox import WINDOW
 from gazed.vision.marker import find_marker
 from simulation.rig import until
 from simulation.scenes import write_video
-from tests.console.pages import DESK, Lab, button, order, says, sent_by
+from tests.console.pages import DESK, Lab, button, order, picture, says, sent_by
 
 KEEP_SOCKET = """window.WebSocket = class extends WebSocket {
     constructor(url) { super(url); window.socket = this; }
@@ -40,10 +39,6 @@ COUNT_STALE_AFTER_A_STALL = """async () => {
         else if (t < stalledUntil - 0.5) stale++;
     }));
 }"""
-
-
-def picture(page):
-    return cv2.imdecode(np.frombuffer(page.screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)
 
 
 def start(page, lab):

@@ -23,6 +23,7 @@ from gazed.geometry.angles import error_deg
 from gazed.geometry.lens import Lens
 from gazed.recording.refit.recording import Refitted
 from gazed.samples import Sample
+from simulation.recordings import load_streams, read_csv
 from simulation.rig import GRID, PATIENCE_S, SCREEN, Daemon, until
 from simulation.standins import PupilCapture
 from simulation.virtual import CROSS, Subscriber, VirtualDaemon
@@ -37,7 +38,6 @@ from simulation.worn import (
     restless,
     view,
 )
-from tests.recordings import load_streams, read_csv
 
 
 def collect(daemon, cmd="calibrate", points=GRID, instead=None):

@@ -3,21 +3,21 @@ import json
 import numpy as np
 import pytest
 
-from gazed import GazedError, calibrate
+from gazed import GazedError
 from gazed.drift.anchors import MAX_ANCHORS
 from gazed.geometry.angles import error_deg
-from simulation.sessions import SCREEN, THIRTEEN, UNSEEN, both, curved, error_of, fixate
-
-MIDDLE = (0.5, 0.5)
-
-
-def moved(by):
-    """The tracker after a slip; 50 counts are about a degree."""
-    return lambda gaze: curved(gaze) + by
-
-
-def fit(kind="auto", tracker=curved):
-    return calibrate(*fixate(THIRTEEN, tracker), screen=SCREEN, mapper=kind, seconds=0)
+from simulation.sessions import (
+    MIDDLE,
+    SCREEN,
+    THIRTEEN,
+    UNSEEN,
+    both,
+    curved,
+    error_of,
+    fit,
+    fixate,
+    moved,
+)
 
 
 @pytest.fixture(scope="module", params=["auto", "quadratic", "gaussian-process", "symbolic"])

@@ -7,8 +7,18 @@ from gazed import Calibration, GazedError, calibrate
 from gazed.calibration.layouts import layout
 from gazed.drift.anchors import MAX_INFERRED
 from gazed.geometry.angles import error_deg
-from simulation.sessions import SCREEN, THIRTEEN, UNSEEN, both, curved, error_of, fixate
-from tests.drift.test_anchors import MIDDLE, fit, moved
+from simulation.sessions import (
+    MIDDLE,
+    SCREEN,
+    THIRTEEN,
+    UNSEEN,
+    both,
+    curved,
+    error_of,
+    fit,
+    fixate,
+    moved,
+)
 
 DOTS = [(0.2, 0.2), (0.8, 0.2), (0.2, 0.8), (0.8, 0.8)]
 

@@ -14,8 +14,8 @@ from gazed.errors import GazedError
 from gazed.export import bids
 from gazed.formats.recording import Recording
 from gazed.samples import Sample
+from simulation.recordings import bids_errors, read_csv
 from simulation.virtual import VirtualDaemon
-from tests.recordings import bids_errors, read_csv
 
 MARKERS = ["=1+1", "-5", '"quoted"\tand,\nbroken', "<script>é</script>", ""]
 

@@ -8,8 +8,8 @@ from gazed.formats import xdf
 from gazed.formats.recording import Recording
 from gazed.formats.xdf import Tag
 from gazed.formats.xdf_reader import XdfFile
+from simulation.recordings import load_streams
 from simulation.virtual import VirtualDaemon
-from tests.recordings import load_streams
 
 RAW_STREAM = 3
 

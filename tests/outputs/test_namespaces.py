@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 from gazed.formats.recording import Recording
+from simulation.recordings import LabRecorder, load_streams
 from simulation.rig import PATIENCE_S, Daemon, Stimulus, until
-from tests.recordings import LabRecorder, load_streams
 
 ISOLATE = ["unshare", "--map-root-user", "--net"]
 SAMPLED = {"raw": 3, "fast": 6, "smooth": 6}

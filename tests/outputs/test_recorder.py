@@ -10,9 +10,9 @@ import pytest
 from gazed.errors import GazedError
 from gazed.formats.recording import Recording
 from gazed.outputs import appender, recorder
+from simulation.recordings import load_streams, messages_in
 from simulation.rig import until
 from simulation.virtual import VirtualDaemon
-from tests.recordings import load_streams, messages_in
 
 
 def problem(daemon):

@@ -41,7 +41,7 @@ async def test_idle_work_keeps_to_one_core():
 
 async def test_a_generator_hears_what_it_is_told():
     async with Child("test") as child:
-        child_said = child.iterate("tests.test_processes:echo")
+        child_said = child.iterate("tests.runtime.test_processes:echo")
         assert await anext(child_said) is None
         child.tell("this")
         child.tell("stop")

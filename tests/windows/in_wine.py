@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from simulation import scenes
+from simulation.recordings import write_calibration_table
 from simulation.rig import GRID, Daemon, Jazz, free_port, gazed, is_served, until
-from tests.cli.test_offline import record
 from tests.windows.wine import PYTHON
 
 
@@ -134,7 +134,7 @@ def test_an_ipc_address_is_refused_in_one_line(tmp_path):
 def test_a_command_on_files(tmp_path, command, status, words):
     folder = tmp_path / "Bärbel's 李"
     folder.mkdir()
-    record(folder / "data/one.csv")
+    write_calibration_table(folder / "data/one.csv")
     scenes.write_video(folder / "eye.avi", [scenes.eye(80, 90)] * 5, 50)
     done = gazed(*command.split(), cwd=folder)
     assert (done.returncode, words in done.stdout + done.stderr) == (status, True), done

@@ -11,7 +11,7 @@ from gazed.recording.importing.films import read_timestamps
 from simulation.drawn_eye import DrawnEye
 from simulation.rig import GRID
 from simulation.scenes import write_video
-from tests.imports import configure, imported, miss, write_targets
+from tests.recording.importing.command_line import configure, imported, miss, write_targets
 
 IMAGES = [DrawnEye(40 + 30 * x, 30 + 20 * y, 22, 20, size=(112, 80)).draw() for x, y in GRID]
 SHOWN = np.repeat(range(len(GRID)), 10)

@@ -9,7 +9,7 @@ from gazed.formats.recording import Recording
 from gazed.session.facts import Collected
 from simulation.rig import GRID
 from simulation.standins import pupil_datum
-from tests.imports import configure, imported, miss, write_targets
+from tests.recording.importing.command_line import configure, imported, miss, write_targets
 
 SIZE = np.array([1280, 720])
 MATRIX = np.array([[800, 0, 630], [0, 790, 365], [0, 0, 1.0]])

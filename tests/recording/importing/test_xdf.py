@@ -13,7 +13,7 @@ from gazed.formats.recording import Recording
 from gazed.formats.xdf import Tag
 from gazed.recording.importing.xdf import open_xdf
 from simulation.rig import GRID
-from tests.imports import configure, imported, miss
+from tests.recording.importing.command_line import configure, imported, miss
 
 T = 100 + np.arange(950) / 50
 TRUTH = np.array(GRID)[np.arange(950) // 100 % 9]

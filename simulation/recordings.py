@@ -1,4 +1,4 @@
-"""The real programs that write and read recordings."""
+"""The real programs that write and read recordings, and a table as a lab would bring it."""
 
 import csv
 import json
@@ -7,9 +7,11 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pyxdf
 
-from simulation.rig import PATIENCE_S
+from gazed.calibration.layouts import layout
+from simulation.rig import PATIENCE_S, SCREEN
 
 
 class LabRecorder:
@@ -61,3 +63,20 @@ def bids_errors(folder):
     command = [program, folder, "--format", "json"]
     output = subprocess.run(command, capture_output=True, text=True, timeout=180).stdout
     return [i for i in json.loads(output)["issues"]["issues"] if i["severity"] == "error"]
+
+
+def write_calibration_table(path, seed=0, gain=1, pixels=1):
+    """The paper's procedure on a curved tracker. The eye takes 0.4 s to leave the last target."""
+    target = np.repeat(layout(29), 50, axis=0)
+    x, y = (np.roll(target, 10, axis=0) - 0.5).T
+    eye = gain * np.c_[90 * x + 15 * y * y, 60 * y - 20 * x * x]
+    eye += np.random.default_rng(seed).normal(0, 0.1, eye.shape)
+    rows = np.c_[np.arange(len(eye)) / 25, eye, pixels * target].tolist()
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w", newline="") as file:
+        file.write("t,eye_x,eye_y,target_x,target_y,phase\n")
+        csv.writer(file).writerows(
+            [*row, "calibration" if n < 13 * 50 else "validation"] for n, row in enumerate(rows)
+        )
+    path.with_name("screen.json").write_text(json.dumps(SCREEN))
+    return path

@@ -17,9 +17,9 @@ from gazed.recording.refit.recording import Refitted
 from gazed.recording.refit.samples import Excerpts, last_table
 from gazed.sources.replay.pacing import Playback
 from gazed.sources.replay.recording import Driver
+from simulation.recordings import LabRecorder, load_streams, messages_in
 from simulation.rig import GRID, SCREEN, Daemon, Jazz, until
 from simulation.virtual import Subscriber
-from tests.recordings import LabRecorder, load_streams, messages_in
 
 LSL = {"outlets": True}
 

@@ -61,7 +61,7 @@ def test_under_a_real_user_manager(tmp_path):
         *("sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', group),
         *("unshare", "-C", "-m", "-n", "-p", "-f", "--kill-child", "--mount-proc"),
         *(Path(__file__).with_name("manager.sh"), unit.parent),
-        *(sys.executable, "-m", "tests.service.test_systemd", tmp_path),
+        *(sys.executable, "-m", "tests.systemd.test_units", tmp_path),
     ]
     try:
         env = os.environ | {"HOME": str(tmp_path), "LSLAPICFG": lsl_settings}

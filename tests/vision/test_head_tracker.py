@@ -1,10 +1,6 @@
-from argparse import Namespace
-
-import cv2
 import numpy as np
 import pytest
 
-from gazed.cli import marker
 from gazed.vision.apriltags import TagFinder
 from gazed.vision.head_tracker import MISPLACED, TOO_SMALL, UNSEEN, HeadTracker
 from simulation.worn import DISPLAY, LAYOUT, LENSES, directions, miss_deg, render, view
@@ -59,12 +55,3 @@ def test_what_cannot_place_the_screen_gives_no_pose():
 def test_a_tag_that_is_seen_twice_is_not_believed():
     frames = [render(HEAD, LENSES["pinhole"], layout) for layout in (LAYOUT, {2: LAYOUT[2]})]
     assert sorted(TagFinder()(np.hstack(frames))) == [0, 1, 3]
-
-
-def test_the_printed_sheet_has_upright_tags_of_their_size(tmp_path):
-    marker.run(Namespace(file=tmp_path / "tags.png", tags=8, side_mm=50))
-    sheet = cv2.imread(str(tmp_path / "tags.png"), cv2.IMREAD_REDUCED_GRAYSCALE_2)
-    found = TagFinder()(sheet)
-    assert sorted(found) == list(range(8))
-    square_px = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * 50 / 25.4 * 150
-    assert all(at - at[0] == pytest.approx(square_px, abs=1) for at in found.values())

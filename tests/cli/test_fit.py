@@ -1,6 +1,3 @@
-"""`gazed fit` and `gazed study`."""
-
-import csv
 import json
 from pathlib import Path
 
@@ -9,32 +6,14 @@ import pytest
 
 from gazed.calibration.fit import Calibration
 from gazed.calibration.layouts import layout
-from gazed.calibration.study import Summary, Trial, choose_layouts
 from gazed.formats.calibrations import load_calibration
-from simulation.rig import GRID, SCREEN, Daemon, until
+from simulation.recordings import read_csv, write_calibration_table
+from simulation.rig import GRID, Daemon, until
 from simulation.virtual import VirtualDaemon
-from tests.recordings import read_csv
-
-
-def record(path, seed=0, gain=1, pixels=1):
-    """The paper's procedure on a curved tracker. The eye takes 0.4 s to leave the last target."""
-    target = np.repeat(layout(29), 50, axis=0)
-    x, y = (np.roll(target, 10, axis=0) - 0.5).T
-    eye = gain * np.c_[90 * x + 15 * y * y, 60 * y - 20 * x * x]
-    eye += np.random.default_rng(seed).normal(0, 0.1, eye.shape)
-    rows = np.c_[np.arange(len(eye)) / 25, eye, pixels * target].tolist()
-    path.parent.mkdir(exist_ok=True)
-    with path.open("w", newline="") as file:
-        file.write("t,eye_x,eye_y,target_x,target_y,phase\n")
-        csv.writer(file).writerows(
-            [*row, "calibration" if n < 13 * 50 else "validation"] for n, row in enumerate(rows)
-        )
-    path.with_name("screen.json").write_text(json.dumps(SCREEN))
-    return path
 
 
 def test_fit_reports_saves_and_plots_without_overwriting(gazed, tmp_path):
-    samples = record(tmp_path / "data" / "first try.csv")
+    samples = write_calibration_table(tmp_path / "data" / "first try.csv")
     status, text, _ = gazed("fit", samples)
     assert status == 0
     assert all(part in text for part in ("700 to 1800 ms", "accepted: auto", "Validation"))
@@ -46,7 +25,7 @@ def test_fit_reports_saves_and_plots_without_overwriting(gazed, tmp_path):
 
 
 def test_fit_and_study_honour_confidence_by_the_profiles_minimum(gazed, tmp_path):
-    samples = record(tmp_path / "data" / "unsure.csv")
+    samples = write_calibration_table(tmp_path / "data" / "unsure.csv")
     header, *rows = samples.read_text().splitlines()
     rows = [f"{row},{0.5 if number % 2 else 0.9}" for number, row in enumerate(rows)]
     samples.write_text("\n".join([header + ",confidence", *rows]))
@@ -103,7 +82,7 @@ def test_an_attempt_without_targets_does_not_block_a_recordings_refit(gazed, tmp
 
 
 def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
-    status, text, errors = gazed("fit", record(tmp_path / "still.csv", gain=0))
+    status, text, errors = gazed("fit", write_calibration_table(tmp_path / "still.csv", gain=0))
     assert (status, "REFUSED" in text, "refused" in errors) == (1, True, True)
 
 
@@ -122,9 +101,9 @@ def test_fit_of_an_eye_that_did_not_move_is_refused(gazed, tmp_path):
     ],
 )
 def test_mistakes_are_named(gazed, tmp_path, arguments, cause):
-    record(tmp_path / "pixels" / "a.csv", pixels=1000)
-    record(tmp_path / "centred" / "a.csv", pixels=-0.9)
-    Path("alone.csv").write_bytes(record(tmp_path / "data" / "a.csv").read_bytes())
+    write_calibration_table(tmp_path / "pixels" / "a.csv", pixels=1000)
+    write_calibration_table(tmp_path / "centred" / "a.csv", pixels=-0.9)
+    Path("alone.csv").write_bytes(write_calibration_table(tmp_path / "data" / "a.csv").read_bytes())
     Path("data/slip.txt").write_text(Path("alone.csv").read_text().replace("phase", "phases"))
     status, _, errors = gazed(*arguments.split())
     assert status == 1
@@ -158,39 +137,9 @@ def test_the_daemons_files_refit_to_its_result_and_it_loads_the_refit(gazed, tmp
         assert (gaze.x, gaze.y) == pytest.approx((0.3, 0.7), abs=0.1)
 
 
-def test_study_ranks_mappers_and_counts_rejections(gazed, tmp_path):
-    for seed in range(3):
-        record(tmp_path / f"={seed}.csv", seed)
-    Path("notes.csv").write_text("name,age\n")
-    options = "--mappers linear quadratic-paper cubic --points 5 --layouts 4 --jobs 2"
-    status, text, errors = gazed("study", ".", *options.split())
-    assert status == 0
-    assert "3 recording(s), 45 models" in text
-    assert "left out notes.csv" in errors
-    trials = list(csv.DictReader(Path("study.csv").read_text().splitlines()))
-    full = {row["mapper"]: float(row["e_deg"]) for row in trials if row["targets"] == "13"}
-    assert full["cubic"] < full["quadratic-paper"] < full["linear"]
-    assert ("cubic", "5") in {(r["mapper"], r["targets"]) for r in trials if r["rejected"] == "1"}
-    assert not any(row["file"].startswith("=") for row in trials)
-    assert Path("study.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_a_study_tries_the_named_layouts_and_no_layout_twice():
-    targets = tuple(sorted(layout(13)))
-    layouts = choose_layouts(targets, [5, 12, 20], 15, seed=0)
-    assert [len(each) for each in dict.fromkeys(layouts)] == [5] * 15 + [12] * 13 + [13]
-    assert tuple(sorted(layout(5, "edges"))) in layouts
-
-
-def test_rejected_models_leave_the_mean_but_not_the_median():
-    figures = [(1, 0.9, 0.9), (3, 0.5, 0.5), (20, 0.9, -1), (None, None, None)]
-    summary = Summary.of([Trial("a", "linear", (), *each) for each in figures])
-    assert summary == Summary(2, pytest.approx(2**0.5), 11.5, 0.5)
-
-
 @pytest.mark.parametrize("is_cut", [False, True])
 def test_a_calibration_file_gives_gaze_for_each_row(gazed, tmp_path, is_cut):
-    path = record(tmp_path / "data" / "a.csv")
+    path = write_calibration_table(tmp_path / "data" / "a.csv")
     header, *lines = path.read_text().splitlines()
     rows = [n for n in range(len(lines)) if not is_cut or 30 <= n % 50 < 42]
     path.write_text("\n".join([header, *(lines[n] for n in rows)]))
