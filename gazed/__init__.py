@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gazed.client.aio import AsyncClient as AsyncClient
     from gazed.errors import GazedError as GazedError
     from gazed.geometry.screen import Screen as Screen
+    from gazed.recording.recordings import read as read
     from gazed.signal.events import label_samples as label_samples
     from gazed.sources.participant import SimulatedParticipant as SimulatedParticipant
     from gazed.vision.pupil import PupilDetector as PupilDetector
@@ -30,6 +31,7 @@ _HOMES = {
     "SimulatedParticipant": "gazed.sources.participant",
     "calibrate": "gazed.calibration.fit",
     "label_samples": "gazed.signal.events",
+    "read": "gazed.recording.recordings",
 }
 __all__ = list(_HOMES)
 

@@ -59,12 +59,13 @@ class Recording:
     def __init__(self, path: Path | str, name: str | None = None) -> None:
         """`name` chooses between daemons, where one file has the streams of several."""
         self.path = Path(path)
+        self.name = name
         self._file = XdfFile(self.path)
         self._streams = _streams_of(self._file, name)
         raw = self._streams["raw"]
         self.version = raw.text("desc/gazed/version")
         self._format = found = raw.text("desc/gazed/format")
-        if found not in ("1", str(FORMAT_VERSION)):
+        if found not in map(str, range(1, FORMAT_VERSION + 1)):
             raise GazedError(
                 f"{path} is in format {found}, from gazed {self.version}, and this gazed reads "
                 f"formats up to {FORMAT_VERSION}. Upgrade gazed."

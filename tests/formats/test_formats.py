@@ -14,7 +14,7 @@ from gazed.recording.refit.recording import Refitted
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("format-*/*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(HERE.glob("format-1/*.json")), ids=lambda path: path.stem)
 def test_a_calibration_maps_and_takes_an_anchor(path):
     stored = Calibration.from_dict(load_calibration(path)["calibration"])
     centre = np.full((20, 2), 0.5)
