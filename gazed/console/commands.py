@@ -22,7 +22,7 @@ class Relay(Struct):
     data: dict[str, Any]
 
 
-class Stimuli(Struct):
+class StimuliQuery(Struct):
     def reply(self) -> dict[str, Any]:
         return {
             "layouts": SIZES,
@@ -32,7 +32,7 @@ class Stimuli(Struct):
         }
 
 
-class Layout(Struct):
+class LayoutQuery(Struct):
     points: int = DEFAULT_POINTS
     purpose: Literal["calibration", "validation"] = "calibration"
     pace: Literal["timed", "gaze"] = "timed"
@@ -43,7 +43,7 @@ class Layout(Struct):
         return {"points": layout(self.points, family)}
 
 
-class Path(Struct):
+class PathQuery(Struct):
     aspect: float
     name: str = DEFAULT_PATH
     seconds: Annotated[float, Meta(le=120)] = DEFAULT_PATH_S

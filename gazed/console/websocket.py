@@ -9,9 +9,8 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from msgspec import UNSET, Struct
 
 from gazed.client.aio import AsyncClient
-from gazed.console.commands import Layout, Path, Relay, Stimuli, Subscribe
-from gazed.console.hub import Hub
-from gazed.console.outbox import Outbox
+from gazed.console.commands import LayoutQuery, PathQuery, Relay, StimuliQuery, Subscribe
+from gazed.console.topics import Outbox, Topics
 from gazed.errors import GazedError
 from gazed.protocol.commands import MAX_MESSAGE_BYTES, decode, refuse_service_command
 from gazed.protocol.parsing import parse
@@ -34,9 +33,9 @@ def _envelope(message: bytes) -> _Envelope:
         return _Envelope()
 
 
-class Connection:
-    def __init__(self, daemon: AsyncClient, hub: Hub) -> None:
-        self._daemon, self._hub = daemon, hub
+class Browser:
+    def __init__(self, daemon: AsyncClient, topics: Topics) -> None:
+        self._daemon, self._topics = daemon, topics
         # The margin lets a command that is somewhat too long be told so, rather than cut off.
         self._socket = web.WebSocketResponse(
             autoping=False, compress=False, max_msg_size=4 * MAX_MESSAGE_BYTES
@@ -56,7 +55,7 @@ class Connection:
                     await self._receive(tasks)
                 sender.cancel()
         finally:
-            self._hub.subscribe(self._outbox, ())
+            self._topics.subscribe(self._outbox, ())
             if self._began is not None:
                 with contextlib.suppress(GazedError):
                     await self._daemon.request("cancel", began=self._began)
@@ -104,20 +103,20 @@ class Connection:
             case "subscribe":
                 wish = parse(own, Subscribe, "`subscribe`")
                 self._client_acks = wish.ack
-                self._hub.subscribe(self._outbox, wish.topics)
-                await self._hub.settle()
+                self._topics.subscribe(self._outbox, wish.topics)
+                await self._topics.settle()
                 return {}
             case "relay":
                 relay = parse(own, Relay, "`relay`")
-                self._hub.publish(relay.topic, relay.data)
+                self._topics.publish(relay.topic, relay.data)
                 return {}
             case "stimuli":
-                return Stimuli().reply()
+                return StimuliQuery().reply()
             case "layout":
                 family = (await self._daemon.request("status"))["layouts"]
-                return parse(own, Layout, "`layout`").reply(family)
+                return parse(own, LayoutQuery, "`layout`").reply(family)
             case "path":
-                return parse(own, Path, "`path`").reply()
+                return parse(own, PathQuery, "`path`").reply()
         refuse_service_command(name)
         reply = await self._daemon.request(name, **own)
         self._began = None if name == "finish" else reply.get("began", self._began)

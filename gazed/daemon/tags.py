@@ -15,7 +15,7 @@ from gazed.errors import GazedError
 from gazed.formats.located import load_located, save_located
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose
-from gazed.geometry.tags import Corners, Layout, Tag, layout_of
+from gazed.geometry.tags import Corners, Tag, TagLayout, layout_of
 from gazed.protocol import commands
 from gazed.runtime.processes import Child
 from gazed.session.records import Body
@@ -46,8 +46,8 @@ class Tags:
         self.has_camera = config.source.driver != "recording"
         """A replay brings its poses with it."""
         self._configured = layout_of(config.tags)
-        self._drawn: Layout = {}
-        self._located: Layout = {}
+        self._drawn: TagLayout = {}
+        self._located: TagLayout = {}
         self._locating: defaultdict[int, list[Floats]] | None = None
         self._latest = Sighting(Pose(-math.inf))
         self._times: deque[float] = deque(maxlen=30)
@@ -58,7 +58,7 @@ class Tags:
             problems.set("file of tags", str(error))
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> TagLayout:
         return (self._located if self._locating is None else {}) | self._configured | self._drawn
 
     async def run(self) -> None:

@@ -13,8 +13,8 @@ from gazed.analysis.quality import Quality
 from gazed.analysis.schedule import Trial
 from gazed.analysis.trial_measures import Fixation, TrialMeasures
 from gazed.export.page import degrees, image, row_table, when
-from gazed.geometry.areas import Area, Pair, flat_deg
-from gazed.geometry.screen import Screen
+from gazed.geometry.areas import Area, flat_deg
+from gazed.geometry.screen import Pair, Screen
 
 WORST_TRIALS = 10
 HEAT_MAPS, SCANPATHS, PER_ROW = 6, 12, 3

@@ -7,15 +7,15 @@ import msgspec
 from gazed.errors import GazedError
 from gazed.formats.private import make_private_folder, write_privately
 from gazed.geometry.screen import Screen
-from gazed.geometry.tags import Layout
+from gazed.geometry.tags import TagLayout
 
 
 class _Located(msgspec.Struct):
     screen_mm: tuple[float, float]
-    corners_mm: Layout
+    corners_mm: TagLayout
 
 
-def save_located(path: Path, screen: Screen, layout: Layout) -> None:
+def save_located(path: Path, screen: Screen, layout: TagLayout) -> None:
     try:
         make_private_folder(path.parent)
         write_privately(path, msgspec.json.encode(_Located(screen.size_mm, layout)))
@@ -25,7 +25,7 @@ def save_located(path: Path, screen: Screen, layout: Layout) -> None:
         ) from error
 
 
-def load_located(path: Path, screen: Screen) -> Layout:
+def load_located(path: Path, screen: Screen) -> TagLayout:
     try:
         stored = msgspec.json.decode(path.read_bytes(), type=_Located)
     except FileNotFoundError:

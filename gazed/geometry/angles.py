@@ -34,6 +34,7 @@ def to_deg(screen: Screen, positions: ArrayLike) -> Floats:
 def error_deg(screen: Screen, a: ArrayLike, b: ArrayLike) -> Floats:
     """The angle at the eye between positions of shape (..., 2)."""
     p, q = _tangents(screen, a), _tangents(screen, b)
-    px, py, qx, qy = p[..., 0], p[..., 1], q[..., 0], q[..., 1]
+    px, py = p[..., 0], p[..., 1]
+    qx, qy = q[..., 0], q[..., 1]
     cross = np.sqrt((py - qy) ** 2 + (px - qx) ** 2 + (px * qy - py * qx) ** 2)
     return np.asarray(np.degrees(np.arctan2(cross, px * qx + py * qy + 1)))

@@ -9,7 +9,7 @@ from typing import Annotated, TypeAlias
 from msgspec import Meta, Struct
 
 from gazed.errors import GazedError
-from gazed.geometry.screen import POSITION_RANGE, Screen
+from gazed.geometry.screen import POSITION_RANGE, Pair, Screen
 
 MAX_AREAS = 1000
 MAX_CORNERS = 1000
@@ -17,7 +17,6 @@ MAX_RADIUS_DEG = 45.0
 _LOW, _HIGH = POSITION_RANGE
 _FURTHEST_RAD = math.radians(89)
 
-Pair: TypeAlias = tuple[float, float]
 Box: TypeAlias = tuple[float, float, float, float]
 """Left, top, right and bottom."""
 Depth: TypeAlias = Callable[[float, float], float]
@@ -57,29 +56,24 @@ class Area(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, 
     def _points(self) -> Sequence[Pair]:
         if self.rect:
             return self.rect[:2], self.rect[2:]
-        return (self.circle[:2],) if self.circle else self.polygon or ()
+        if self.circle:
+            return (self.circle[:2],)
+        return self.polygon or ()
 
     @property
     def centre(self) -> Pair:
         """Its centre of gravity."""
+        if self.polygon and (centroid := _centroid(self.polygon)):
+            return centroid
         points = self._points()
-        if self.polygon:
-            edges = list(pairwise((*points, points[0])))
-            weights = [a[0] * b[1] - b[0] * a[1] for a, b in edges]
-            # The two halves of an outline that crosses itself can cancel out.
-            if abs(total := sum(weights)) > sum(map(abs, weights)) * 1e-6:
-                x, y = (
-                    sum(w * (a[k] + b[k]) for w, (a, b) in zip(weights, edges, strict=True))
-                    for k in (0, 1)
-                )
-                return x / (3 * total), y / (3 * total)
         xs, ys = zip(*points, strict=True)
         return sum(xs) / len(xs), sum(ys) / len(ys)
 
     def size_deg(self, screen: Screen) -> Pair:
         """Its whole width and height."""
         if self.circle:
-            return 2 * self.circle[2], 2 * self.circle[2]
+            _, _, radius_deg = self.circle
+            return 2 * radius_deg, 2 * radius_deg
         box = self.box(screen)
         (left, top), (right, bottom) = screen.to_deg(*box[:2]), screen.to_deg(*box[2:])
         return right - left, bottom - top
@@ -100,7 +94,7 @@ class Area(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, 
         return min(xs), min(ys), max(xs), max(ys)
 
     def depth(self, screen: Screen) -> Depth:
-        """The edge itself is inside. Distances to straight edges are in `flat_deg`."""
+        """What measures depth in it. The edge is inside, and straight ones go by `flat_deg`."""
         sx, sy = flat_deg(screen)
         if self.rect:
             left, top, right, bottom = self.rect
@@ -108,7 +102,8 @@ class Area(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, 
                 (x - left) * sx, (right - x) * sx, (y - top) * sy, (bottom - y) * sy
             )
         if self.circle:
-            centre, radius_deg = self.circle[:2], self.circle[2]
+            centre_x, centre_y, radius_deg = self.circle
+            centre = centre_x, centre_y
             return lambda x, y: radius_deg - screen.apart_deg((x, y), centre)
         corners = [complex(x * sx, y * sy) for x, y in self._points()]
         edges = [(a, b) for a, b in pairwise((*corners, corners[0])) if a != b]
@@ -133,6 +128,20 @@ def check_areas(areas: Sequence[Area]) -> None:
         names.add(area.name)
 
 
+def _centroid(corners: Sequence[Pair]) -> Pair | None:
+    """A polygon's centre of gravity. None if it crosses itself so that its halves cancel out."""
+    x = y = total = unsigned = 0.0
+    for (ax, ay), (bx, by) in pairwise((*corners, corners[0])):
+        weight = ax * by - bx * ay
+        x += weight * (ax + bx)
+        y += weight * (ay + by)
+        total += weight
+        unsigned += abs(weight)
+    if abs(total) <= unsigned * 1e-6:
+        return None
+    return x / (3 * total), y / (3 * total)
+
+
 def _is_flat(points: Sequence[Pair]) -> bool:
     x, y = points[0]
     for (ax, ay), (bx, by) in pairwise(points):
@@ -144,8 +153,9 @@ def _is_flat(points: Sequence[Pair]) -> bool:
 def _polygon_depth(
     edges: list[tuple[complex, complex]], sx: float, sy: float, x: float, y: float
 ) -> float:
-    """Inside is where a ray to the right crosses the outline an odd number of times."""
-    point, nearest, inside = complex(x * sx, y * sy), math.inf, False
+    """A position's depth. From inside, a ray to the right crosses an odd number of edges."""
+    point = complex(x * sx, y * sy)
+    nearest, inside = math.inf, False
     for start, end in edges:
         offset, along = point - start, end - start
         # In units of the edge: how far along it, and how far to its side.

@@ -57,7 +57,7 @@ class Lens:
         return np.asarray((undistorted + 0.5) / self.size_px)
 
     def directions(self, pixels: ArrayLike) -> NDArray[np.float64]:
-        """Shape (n, 2). NaN where the model has none, as in the far corners of a wide lens."""
+        """Those of pixels (n, 2). NaN where there is none, as in the corners of a wide lens."""
         points = np.asarray(pixels, float).reshape(-1, 1, 2)
         if not (self.distortion and len(points)):
             return np.asarray((points[:, 0] - self.principal_px) / self.focal_px)
@@ -85,7 +85,7 @@ class Lens:
 
     @property
     def _model(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """As floats: OpenCV's fisheye functions read past the end of an array of integers."""
+        """The matrix and the coefficients, as floats: OpenCV's fisheye code misreads integers."""
         (fx, fy), (cx, cy) = self.focal_px, self.principal_px
         matrix = [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]
         return np.array(matrix, float), np.array(self.distortion, float)

@@ -9,15 +9,12 @@ Poses in arrays have the columns `POSE_CHANNELS`, and are NaN where the screen's
 
 import math
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
+from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
-
-_Floats: TypeAlias = NDArray[np.float64]
 
 POSE_CHANNELS = (
     *("head_x_mm", "head_y_mm", "head_distance_mm"),
@@ -30,6 +27,8 @@ UNKNOWN = (math.nan,) * len(POSE_CHANNELS)
 BRIDGED_S = 0.2
 """The longest time between two poses over which the head is taken to have moved evenly."""
 _HELD_S = 0.05
+PLACE, DISTANCE, HOMOGRAPHY = slice(0, 3), 2, slice(3, None)
+"""Where those parts are among `POSE_CHANNELS`."""
 
 
 class Pose(Struct, frozen=True):
@@ -42,69 +41,88 @@ class Pose(Struct, frozen=True):
     seq: int = 0
     """Set by the pipeline: the first raw sample after it arrived."""
 
+    @property
+    def distance_mm(self) -> float:
+        return self.values[DISTANCE]
+
 
 class PoseLog:
     """The known poses, in order of time. At least the last `keep_s` seconds of them are kept."""
 
     def __init__(self, keep_s: float = math.inf) -> None:
-        self._rows, self._count, self._keep_s = np.empty((0, 1 + len(UNKNOWN))), 0, keep_s
+        self._keep_s = keep_s
+        self._t: Floats = np.empty(0)
+        self._poses: Floats = np.empty((0, len(POSE_CHANNELS)))
+        self._count = 0
+        """How many rows are in use. The others are room to grow."""
 
-    def extend(self, rows: _Floats) -> None:
-        """Rows of a time and a pose."""
+    def extend(self, rows: Floats) -> None:
+        """Adds rows of a time and a pose, less those whose pose is unknown."""
         rows = rows[np.isfinite(rows).all(axis=1)]
-        if self._count + len(rows) > len(self._rows):
-            old = self._rows[: self._count]
-            old = old[old[:, 0] > rows[0, 0] - self._keep_s]
-            self._rows, self._count = np.vstack([old, rows, old]), len(old)
-        self._rows[self._count : self._count + len(rows)] = rows
-        self._count += len(rows)
+        t, poses = rows[:, 0], rows[:, 1:]
+        if self._count + len(t) > len(self._t):
+            kept = np.flatnonzero(self._t[: self._count] > t[0] - self._keep_s)
+            room = 2 * len(kept) + len(t)
+            self._t = np.resize(self._t[kept], room)
+            self._poses = np.resize(self._poses[kept], (room, len(POSE_CHANNELS)))
+            self._count = len(kept)
+        added = slice(self._count, self._count + len(t))
+        self._t[added] = t
+        self._poses[added] = poses
+        self._count += len(t)
 
-    def between(self, start: float, end: float) -> _Floats:
-        first, last = np.searchsorted(self._rows[: self._count, 0], (start, end))
-        return self._rows[first:last, 1:]
+    def between(self, start: float, end: float) -> Floats:
+        """The poses from `start` until before `end`."""
+        first, last = np.searchsorted(self._t[: self._count], (start, end))
+        return self._poses[first:last]
 
-    def at(self, t: _Floats) -> _Floats:
-        """Between the poses before and after each time; near one of them alone, that one."""
+    def at(self, t: Floats) -> Floats:
+        """The pose at each time: between those before and after it, or else one that is near."""
         if not self._count:
             return np.tile(UNKNOWN, (len(t), 1))
-        rows = self._rows[: self._count]
-        following = np.searchsorted(rows[:, 0], t)
-        before, after = (rows[np.clip(following + n, 0, len(rows) - 1)] for n in (-1, 0))
-        since, until, gap = t - before[:, 0], after[:, 0] - t, after[:, 0] - before[:, 0]
-        bridged = (gap > 0) & (gap <= BRIDGED_S)
-        share = np.divide(since, gap, out=1.0 * (until < since), where=bridged)
-        poses: _Floats = (before + share[:, None] * (after - before))[:, 1:]
-        poses[~bridged & (np.minimum(abs(since), abs(until)) > _HELD_S)] = np.nan
+        following = np.searchsorted(self._t[: self._count], t)
+        before = np.maximum(following - 1, 0)
+        after = np.minimum(following, self._count - 1)
+        since_s = t - self._t[before]
+        until_s = self._t[after] - t
+        gap_s = self._t[after] - self._t[before]
+        bridged = (gap_s > 0) & (gap_s <= BRIDGED_S)
+        nearer = np.where(until_s < since_s, 1.0, 0.0)
+        share = np.divide(since_s, gap_s, out=nearer, where=bridged)
+        change = self._poses[after] - self._poses[before]
+        poses: Floats = self._poses[before] + share[:, None] * change
+        poses[~bridged & (np.minimum(abs(since_s), abs(until_s)) > _HELD_S)] = np.nan
         return poses
 
 
-def homographies(poses: _Floats, screen: Screen) -> _Floats:
+def homographies(poses: Floats, screen: Screen) -> Floats:
     """From ahead to the screen, with shape (..., 3, 3)."""
     x, y = np.divide(screen.size_mm, screen.distance_mm)
     to_direction = np.array([[x, 0, -x / 2], [0, y, -y / 2], [0, 0, 1]])
-    return np.asarray(poses[..., 3:].reshape(*poses.shape[:-1], 3, 3) @ to_direction)
+    return np.asarray(poses[..., HOMOGRAPHY].reshape(*poses.shape[:-1], 3, 3) @ to_direction)
 
 
-def to_screen(ahead: _Floats, poses: _Floats, screen: Screen) -> _Floats:
+def to_screen(ahead: Floats, poses: Floats, screen: Screen) -> Floats:
     """Positions of shape (..., 2), with one pose or one for each."""
     return project(homographies(poses, screen), ahead)
 
 
-def to_ahead(places: _Floats, poses: _Floats, screen: Screen) -> _Floats:
+def to_ahead(places: Floats, poses: Floats, screen: Screen) -> Floats:
     """The inverse of `to_screen`."""
     return project(np.asarray(np.linalg.inv(homographies(poses, screen)), float), places)
 
 
-def project(homography: _Floats, points: _Floats) -> _Floats:
+def project(homography: Floats, points: Floats) -> Floats:
     """NaN for a line of sight that does not meet the plane."""
     moved = (homography[..., :2] @ points[..., None])[..., 0] + homography[..., 2]
     return np.asarray(moved[..., :2] / np.where(moved[..., 2:] > 0, moved[..., 2:], np.nan))
 
 
-def seen_from(poses: _Floats, screen: Screen) -> Screen:
+def seen_from(poses: Floats, screen: Screen) -> Screen:
     """The screen with the head's usual place in these poses, if they give one."""
-    if not (known := poses[np.isfinite(poses).all(axis=1)]).size:
+    known = poses[np.isfinite(poses).all(axis=1)]
+    if not known.size:
         return screen
-    x, y, distance_mm = np.median(known[:, :3], axis=0).tolist()
+    x, y, distance_mm = np.median(known[:, PLACE], axis=0).tolist()
     centre = x / screen.size_mm[0], y / screen.size_mm[1]
     return replace(screen, distance_mm=distance_mm, centre=centre)

@@ -3,8 +3,12 @@
 import math
 from dataclasses import dataclass
 from math import atan2, degrees
+from typing import TypeAlias
 
 from gazed.errors import GazedError
+
+Pair: TypeAlias = tuple[float, float]
+"""An x and a y, or a width and a height."""
 
 POSITION_RANGE = (-0.5, 1.5)
 """A fixation target beyond this is taken to be in other units."""
@@ -19,10 +23,10 @@ class Screen:
     the point `centre`.
     """
 
-    size_mm: tuple[float, float]
+    size_mm: Pair
     size_px: tuple[int, int]
     distance_mm: float
-    centre: tuple[float, float] = (0.5, 0.5)
+    centre: Pair = (0.5, 0.5)
 
     def __post_init__(self) -> None:
         for name in ("size_mm", "size_px", "centre"):
@@ -36,17 +40,18 @@ class Screen:
 
     @property
     def plane_mm(self) -> tuple[float, float, float]:
+        """The width, the height and the distance."""
         return *self.size_mm, self.distance_mm
 
-    def to_px(self, x: float, y: float) -> tuple[float, float]:
+    def to_px(self, x: float, y: float) -> Pair:
         """Pixels from the top left corner, y down."""
         return x * self.size_px[0], y * self.size_px[1]
 
-    def from_px(self, x_px: float, y_px: float) -> tuple[float, float]:
+    def from_px(self, x_px: float, y_px: float) -> Pair:
         """The inverse of `to_px`."""
         return x_px / self.size_px[0], y_px / self.size_px[1]
 
-    def apart_deg(self, a: tuple[float, float], b: tuple[float, float]) -> float:
+    def apart_deg(self, a: Pair, b: Pair) -> float:
         """The angle at the eye between two positions."""
         (width, height), (cx, cy), z = self.size_mm, self.centre, self.distance_mm
         ax, ay = (a[0] - cx) * width, (a[1] - cy) * height
@@ -54,12 +59,12 @@ class Screen:
         cross = math.hypot((ay - by) * z, (ax - bx) * z, ax * by - ay * bx)
         return degrees(atan2(cross, ax * bx + ay * by + z * z))
 
-    def to_deg(self, x: float, y: float) -> tuple[float, float]:
+    def to_deg(self, x: float, y: float) -> Pair:
         """Degrees right of and below `centre`, each axis on its own."""
         (width, height), (cx, cy), z = self.size_mm, self.centre, self.distance_mm
         return degrees(atan2((x - cx) * width, z)), degrees(atan2((y - cy) * height, z))
 
-    def from_deg(self, x_deg: float, y_deg: float) -> tuple[float, float]:
+    def from_deg(self, x_deg: float, y_deg: float) -> Pair:
         """The inverse of `to_deg`."""
         return (
             self.centre[0] + math.tan(math.radians(x_deg)) * self.distance_mm / self.size_mm[0],

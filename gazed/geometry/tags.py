@@ -7,24 +7,24 @@ from typing import Annotated, TypeAlias
 from msgspec import Meta, Struct
 
 from gazed.errors import GazedError
+from gazed.geometry.screen import Pair
 
 MAX_TAGS = 64
 TagId = Annotated[int, Meta(ge=0, le=586)]
 """Those of the family 36h11."""
-_Offset = Annotated[float, Meta(ge=-1e5, le=1e5)]
+_Millimetres = Annotated[float, Meta(ge=-1e5, le=1e5)]
 
-Point: TypeAlias = tuple[float, float]
-Corners: TypeAlias = tuple[Point, Point, Point, Point]
+Corners: TypeAlias = tuple[Pair, Pair, Pair, Pair]
 """Of the black square, clockwise from its own top left."""
-Layout: TypeAlias = dict[int, Corners]
+TagLayout: TypeAlias = dict[int, Corners]
 
 
 class Tag(Struct, frozen=True, forbid_unknown_fields=True):
     """One that stands upright."""
 
     id: TagId
-    left_mm: _Offset
-    top_mm: _Offset
+    left_mm: _Millimetres
+    top_mm: _Millimetres
     side_mm: Annotated[float, Meta(gt=0, le=1e4)]
 
     @property
@@ -34,7 +34,8 @@ class Tag(Struct, frozen=True, forbid_unknown_fields=True):
         return (left, top), (right, top), (right, bottom), (left, bottom)
 
 
-def layout_of(tags: Iterable[Tag]) -> Layout:
+def layout_of(tags: Iterable[Tag]) -> TagLayout:
+    """The corners of each tag, by its id. No two may share one."""
     tags = list(tags)
     for number, count in Counter(tag.id for tag in tags).items():
         if count > 1:

@@ -11,32 +11,32 @@ from gazed.client.aio import AsyncClient
 from gazed.client.wire import Body
 from gazed.drift.looks import SAME_PLACE
 from gazed.errors import GazedError
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 from gazed.opengaze.messages import Fields
 from gazed.opengaze.records import left_and_right, point
-
-Place: TypeAlias = tuple[float, float]
 
 AFTER_REFUSAL = "These are the targets of a refused calibration."
 
 log = logging.getLogger("gazed")
 
 
-class Plan(NamedTuple):
+class PacedTargets(NamedTuple):
     """The defaults are Gazepoint's."""
 
-    places: tuple[Place, ...] = ((0.5, 0.5), (0.85, 0.15), (0.85, 0.85), (0.15, 0.85), (0.15, 0.15))
+    places: tuple[Pair, ...] = ((0.5, 0.5), (0.85, 0.15), (0.85, 0.85), (0.15, 0.85), (0.15, 0.15))
     delay_s: float = 0.5
     """For the target to move."""
     timeout_s: float = 1.25
     """For it to stand."""
 
 
-Tell: TypeAlias = Callable[[str, int, Place], None]
+Tell: TypeAlias = Callable[[str, int, Pair], None]
 """Hears when a target begins and ends: the message's ID, the target's number and its place."""
 
 
-async def calibrate(daemon: AsyncClient, plan: Plan, start: float, tell: Tell) -> Body | None:
+async def calibrate(
+    daemon: AsyncClient, plan: PacedTargets, start: float, tell: Tell
+) -> Body | None:
     """The daemon's result, or None if it came to none."""
     result: Body | None = None
     shown: list[Body] = []
@@ -80,7 +80,7 @@ async def _collect(
         raise
 
 
-def result_fields(result: Body | None, places: Sequence[Place], eyes: Sequence[str]) -> Fields:
+def result_fields(result: Body | None, places: Sequence[Pair], eyes: Sequence[str]) -> Fields:
     """Exactly eight values for each place, since PyGaze counts them."""
     found = _gaze_by_target(result)
     fields: dict[str, float] = {}
@@ -99,7 +99,7 @@ def summary_fields(result: Body | None, screen: Screen) -> Fields:
     return {"AVE_ERROR": fmean(misses or [math.hypot(*screen.size_px)]), "VALID_POINTS": len(found)}
 
 
-def _gaze_by_target(result: Body | None) -> list[tuple[Place, Place]]:
+def _gaze_by_target(result: Body | None) -> list[tuple[Pair, Pair]]:
     return [
         ((at["x"], at["y"]), (at["gaze_x"], at["gaze_y"]))
         for at in (result["targets"] if result and result["accepted"] else ())

@@ -11,10 +11,10 @@ from gazed.calibration.collection import MAX_TARGETS
 from gazed.client.aio import AsyncClient
 from gazed.client.wire import Body
 from gazed.errors import GazedError
-from gazed.geometry.screen import POSITION_RANGE
-from gazed.opengaze.calibration import Place, Plan, calibrate, log, result_fields, summary_fields
+from gazed.geometry.screen import POSITION_RANGE, Pair
+from gazed.opengaze.calibration import PacedTargets, calibrate, log, result_fields, summary_fields
 from gazed.opengaze.messages import Fields, Request
-from gazed.opengaze.records import GROUPS, TICKS_PER_S, Record
+from gazed.opengaze.records import GROUPS, TICKS_PER_S, GazeRecord
 
 MAX_STAY_S = 30.0
 MAX_WAITING_MARKERS = 1000
@@ -40,7 +40,7 @@ _CONSTANTS: dict[str, Fields] = {
 }
 
 
-class _Marker(NamedTuple):
+class _UserData(NamedTuple):
     t: float
     text: str
     lasts: bool
@@ -53,15 +53,15 @@ class Dialogue:
         self._daemon, self._eyes, self._send = daemon, eyes, send
         self._on: dict[str, bool] = {}
         self._user = "0"
-        self._markers: deque[_Marker] = deque(maxlen=MAX_WAITING_MARKERS)
+        self._markers: deque[_UserData] = deque(maxlen=MAX_WAITING_MARKERS)
         self._markers_out = asyncio.Event()
-        self._plan = Plan()
-        self._target: Place | None = None
+        self._plan = PacedTargets()
+        self._target: Pair | None = None
         self._result: Body | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.is_pygaze = asyncio.Event()
 
-    def fields(self, record: Record) -> Fields | None:
+    def fields(self, record: GazeRecord) -> Fields | None:
         """What this client wants of a record. A marker goes with the first sample after it."""
         if not self._on.get("ENABLE_SEND_DATA"):
             return None
@@ -94,11 +94,11 @@ class Dialogue:
         plan = self._plan
         match name:
             case "USER_DATA":
-                await self._mark(_Marker(t, values["VALUE"], values.get("DUR") != "1"))
+                await self._mark(_UserData(t, values["VALUE"], values.get("DUR") != "1"))
             case "CALIBRATE_CLEAR":
                 self._plan = plan._replace(places=())
             case "CALIBRATE_RESET":
-                self._plan = plan._replace(places=Plan().places)
+                self._plan = plan._replace(places=PacedTargets().places)
             case "CALIBRATE_ADDPOINT":
                 if len(plan.places) >= MAX_TARGETS:
                     raise ValueError(name)
@@ -155,7 +155,7 @@ class Dialogue:
                 return {"STATE": self._on.get(name, False)}
         return _CONSTANTS[name]
 
-    async def _mark(self, marker: _Marker) -> None:
+    async def _mark(self, marker: _UserData) -> None:
         if self._on.get("ENABLE_SEND_DATA"):
             self._markers.append(marker)
             self._markers_out.clear()
@@ -180,7 +180,7 @@ class Dialogue:
             self._tasks[name].cancel()
             await asyncio.wait([self._tasks[name]])
 
-    async def _calibrate(self, plan: Plan, start: float) -> None:
+    async def _calibrate(self, plan: PacedTargets, start: float) -> None:
         self._result = None
         if self._began_with(_PSYCHOPY):
             plan = plan._replace(delay_s=plan.delay_s + PSYCHOPY_SLIP_S)
@@ -190,11 +190,11 @@ class Dialogue:
             self._target = None
         self._send_result(plan)
 
-    def _tell(self, name: str, number: int, place: Place) -> None:
+    def _tell(self, name: str, number: int, place: Pair) -> None:
         self._target = place
         self._send("CAL", {"ID": name, "PT": number, "CALX": place[0], "CALY": place[1]})
 
-    def _send_result(self, plan: Plan) -> None:
+    def _send_result(self, plan: PacedTargets) -> None:
         fields = result_fields(self._result, plan.places, self._eyes)
         self._send("CAL", {"ID": "CALIB_RESULT", **fields})
 

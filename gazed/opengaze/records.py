@@ -30,7 +30,7 @@ GROUPS = (
 """What a client can ask for with ENABLE_SEND_, in the order of a record."""
 
 
-class Record(NamedTuple):
+class GazeRecord(NamedTuple):
     t: float
     groups: dict[str, Fields]
     """All but USER_DATA, which is each client's own."""
@@ -42,7 +42,7 @@ def point(prefix: str, place: Sequence[float] | None, suffix: str = "") -> dict[
 
 
 def left_and_right(eyes: Sequence[str], values: Sequence[T]) -> tuple[T | None, T | None]:
-    """`values` has one for each of the tracker's `eyes`, or none."""
+    """The left eye's value and the right's. `values` has one for each of `eyes`, or none."""
     named = dict(zip(eyes, values, strict=False))
     return named.get("left", named.get("both")), named.get("right", named.get("both"))
 
@@ -60,17 +60,18 @@ class Records:
 
     def push(
         self, topic: str, body: Body, size_px: Sequence[int], offset_s: float
-    ) -> Record | None:
-        """`offset_s` is the daemon's clock minus the system's performance counter."""
+    ) -> GazeRecord | None:
+        """The record of a message, if any. `offset_s` is the daemon's clock less `perf_counter`."""
         if topic == "gaze.fast":
             return self._record(body, size_px, offset_s)
         if topic == "event.fixation":
-            starts = body["phase"] == "start"
-            self._fixating_since, self._summed = body["t"] if starts else None, 0
-            self._fixations += starts
-        elif topic == "calibration.target" and self._mapper is None:
+            self._fixating_since, self._summed = None, 0
+            if body["phase"] == "start":
+                self._fixating_since = body["t"]
+                self._fixations += 1
+        elif topic == "calibration.target" and self._mapper is None and body["state"] == "good":
             # Without a mapper there are no events, but Gazepoint counts these fixations too.
-            self._fixations += body["state"] == "good"
+            self._fixations += 1
         return None
 
     def silence(self) -> list[tuple[str, Body]]:
@@ -78,10 +79,11 @@ class Records:
         lost = {"t": self._last_t + STRAIGHT_AFTER_S, "state": "lost", "mapper": self._mapper}
         return [("gaze.fast", lost)] if self._was_ok else []
 
-    def _record(self, gaze: Body, size_px: Sequence[int], offset_s: float) -> Record | None:
+    def _record(self, gaze: Body, size_px: Sequence[int], offset_s: float) -> GazeRecord | None:
         t, place = gaze["t"], (gaze["x"], gaze["y"]) if gaze["state"] == "ok" else None
         if gaze["mapper"] != self._mapper or not self._summed:
-            self._mapper, self._summed, self._sum_x, self._sum_y = gaze["mapper"], 0, 0.0, 0.0
+            self._mapper, self._summed = gaze["mapper"], 0
+            self._sum_x = self._sum_y = 0.0
         if place:
             self._summed += 1
             self._sum_x += place[0]
@@ -105,7 +107,7 @@ class Records:
             "PUPIL_LEFT": _pupil("L", left_size),
             "PUPIL_RIGHT": _pupil("R", right_size),
         }
-        return Record(t, groups | _UNMEASURED)
+        return GazeRecord(t, groups | _UNMEASURED)
 
     def _fixation(self, t: float, place: Sequence[float] | None) -> Fields:
         if place and (since := self._fixating_since) is not None:

@@ -12,7 +12,7 @@ from gazed.client.wire import NoAnswer
 from gazed.config import Config
 from gazed.opengaze.dialogue import Dialogue
 from gazed.opengaze.messages import Fields, decode, encode, is_unfinished_marker
-from gazed.opengaze.records import Record, Records
+from gazed.opengaze.records import GazeRecord, Records
 from gazed.protocol.commands import MAX_COMMAND_BYTES
 from gazed.runtime import system
 
@@ -25,7 +25,7 @@ LINES_PER_S, BURST_S = 500, 2.0
 NUDGE_S = REST_S = 0.004
 
 
-class Connection:
+class Peer:
     def __init__(
         self,
         daemon: AsyncClient,
@@ -48,7 +48,7 @@ class Connection:
             self._writer.transport.abort()
             await self._dialogue.close()
 
-    def record(self, record: Record) -> None:
+    def record(self, record: GazeRecord) -> None:
         if self._has_room and (fields := self._dialogue.fields(record)) is not None:
             self._send("REC", fields)
 
@@ -90,7 +90,7 @@ class Connection:
 
 
 async def _relay(
-    daemon: AsyncClient, topics: AsyncSubscription, records: Records, clients: set[Connection]
+    daemon: AsyncClient, topics: AsyncSubscription, records: Records, clients: set[Peer]
 ) -> None:
     while True:
         try:
@@ -106,10 +106,10 @@ async def _relay(
 
 
 async def _serve(listener: socket, eyes: Sequence[str], control: str, keys: Path | None) -> None:
-    clients: set[Connection] = set()
+    clients: set[Peer] = set()
 
     async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        clients.add(client := Connection(daemon, eyes, reader, writer))
+        clients.add(client := Peer(daemon, eyes, reader, writer))
         topics.line.subscribe(GAZE)  # ZeroMQ counts these, so gaze flows only while it is needed.
         try:
             await client.serve()

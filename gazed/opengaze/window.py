@@ -9,8 +9,7 @@ import tkinter
 from collections.abc import Callable
 
 from gazed.errors import GazedError
-from gazed.geometry.screen import Screen
-from gazed.opengaze.calibration import Place
+from gazed.geometry.screen import Pair, Screen
 
 FRAME_S = 0.01
 SHAPE_TOLERANCE = 0.015
@@ -19,7 +18,7 @@ DISCS = ((0.5, "white"), (0.42, "black"), (0.08, "white"))
 MISFIT = "This display does not have the shape of [screen] in gazed's configuration."
 
 
-async def show(screen: Screen, target: Callable[[], Place | None]) -> None:
+async def show(screen: Screen, target: Callable[[], Pair | None]) -> None:
     """Draw `target()` until cancelled, or until Escape is pressed."""
     try:
         root = tkinter.Tk(className="gazed")
@@ -37,8 +36,10 @@ async def show(screen: Screen, target: Callable[[], Place | None]) -> None:
         root.focus_force()
         drawn = None
         while not closed.is_set():
-            if drawn != (drawn := (canvas.winfo_width(), canvas.winfo_height(), target())):
-                _draw(canvas, screen, *drawn)
+            wanted = canvas.winfo_width(), canvas.winfo_height(), target()
+            if wanted != drawn:
+                _draw(canvas, screen, *wanted)
+                drawn = wanted
             root.update()
             await asyncio.sleep(FRAME_S)
     finally:
@@ -46,7 +47,7 @@ async def show(screen: Screen, target: Callable[[], Place | None]) -> None:
 
 
 def _draw(
-    canvas: tkinter.Canvas, screen: Screen, width: int, height: int, place: Place | None
+    canvas: tkinter.Canvas, screen: Screen, width: int, height: int, place: Pair | None
 ) -> None:
     canvas.delete("all")
     shape = screen.size_px[0] / screen.size_px[1]

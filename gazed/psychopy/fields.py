@@ -5,7 +5,7 @@ from typing import Any
 
 from gazed.client import GazeSample
 
-Fields = dict[str, Any]
+HubFields = dict[str, Any]
 
 STATUS = {"ok": 0, "doubtful": 1, "lost": 2, "blink": 3, "uncalibrated": 4}
 """ioHub takes a sample with any status but 0 as invalid."""
@@ -17,7 +17,7 @@ class Translator:
     def __init__(self, bounds: tuple[float, float, float, float]) -> None:
         self._left, self._top, right, bottom = bounds
         self._width, self._height = right - self._left, bottom - self._top
-        self._start: Fields = {}
+        self._start: HubFields = {}
         self.inside: list[str] = []
         """The areas that gaze is in, by the events so far."""
 
@@ -27,7 +27,7 @@ class Translator:
     def to_fraction(self, x: float, y: float) -> tuple[float, float]:
         return (x - self._left) / self._width, (y - self._top) / self._height
 
-    def area(self, area: Fields) -> Fields:
+    def area(self, area: HubFields) -> HubFields:
         """From window units to fractions. A circle's radius is in degrees, and stays so."""
         area = dict(area)
         if len(rect := area.get("rect", ())) == 4:
@@ -38,15 +38,15 @@ class Translator:
             area["polygon"] = [self.to_fraction(*point) for point in area["polygon"]]
         return area
 
-    def sample(self, gaze: GazeSample) -> Fields:
-        fields: Fields = {"device_time": gaze.t, "status": STATUS[gaze.state]}
+    def sample(self, gaze: GazeSample) -> HubFields:
+        fields: HubFields = {"device_time": gaze.t, "status": STATUS[gaze.state]}
         if gaze.x is not None and gaze.y is not None:
             fields["gaze_x"], fields["gaze_y"] = self.to_window(gaze.x, gaze.y)
         if gaze.pupil and gaze.pupil[0] is not None:
             fields["pupil_measure1"] = gaze.pupil[0]
         return fields
 
-    def event(self, topic: str, body: Fields) -> tuple[str, Fields] | None:
+    def event(self, topic: str, body: HubFields) -> tuple[str, HubFields] | None:
         """The name of ioHub's event class, and its fields.
 
         None for pursuit and areas, which ioHub does not know, and for the end of an aborted event:
@@ -54,8 +54,9 @@ class Translator:
         """
         kind, start = topic.removeprefix("event."), self._start
         if kind == "area":
-            others = [name for name in self.inside if name != body["name"]]
-            self.inside = others + [body["name"]] * (body["phase"] == "enter")
+            self.inside = [name for name in self.inside if name != body["name"]]
+            if body["phase"] == "enter":
+                self.inside.append(body["name"])
         if kind not in ("fixation", "saccade", "blink") or body.get("aborted"):
             return None
         x, y = self.to_window(body["x"], body["y"])
@@ -75,5 +76,5 @@ class Translator:
         return f"{kind.title()}EndEvent", fields
 
 
-def _prefixed(prefix: str, fields: Fields) -> Fields:
+def _prefixed(prefix: str, fields: HubFields) -> HubFields:
     return {prefix + name: value for name, value in fields.items()}

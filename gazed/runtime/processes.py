@@ -18,13 +18,20 @@ from collections.abc import AsyncIterator, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from multiprocessing.context import SpawnContext
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from gazed.errors import GazedError
 from gazed.runtime import system
 
 _HEADER_BYTES = 4
 """The length that a `Connection` puts before each pickle. It has no form for asyncio."""
+
+
+class _Answer(NamedTuple):
+    """One message from a child."""
+
+    kind: Literal["yield", "return", "error"]
+    value: Any
 
 
 class ChildDied(GazedError):
@@ -46,7 +53,9 @@ class Child:
         `sockets` can be handed over only at the start. They come before each job's arguments.
         """
         self._sockets = sockets
-        self._name, self._niceness, self._computes = name, niceness, computes
+        self._name = name
+        self._niceness = niceness
+        self._computes = computes
 
     async def __aenter__(self) -> Self:
         ours, theirs = system.socket_pair()
@@ -86,28 +95,28 @@ class Child:
     async def call(self, function: str, *arguments: object) -> Any:
         """The function's result. A `GazedError` in the child is raised here."""
         self.tell((function, arguments))
-        return (await self._receive())[1]
+        return (await self._receive()).value
 
     async def iterate(self, function: str, *arguments: object) -> AsyncIterator[Any]:
         """What a generator function yields, as it does."""
         self.tell((function, arguments))
-        while (message := await self._receive())[0] == "yield":
-            yield message[1]
+        while (answer := await self._receive()).kind == "yield":
+            yield answer.value
 
     def tell(self, value: object) -> None:
         """Make a running generator's next `yield` evaluate to `value` instead of None."""
         body = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         self._writer.write(len(body).to_bytes(_HEADER_BYTES) + body)
 
-    async def _receive(self) -> tuple[str, Any]:
+    async def _receive(self) -> _Answer:
         try:
             size = int.from_bytes(await self._reader.readexactly(_HEADER_BYTES))
-            kind, value = pickle.loads(await self._reader.readexactly(size))
+            answer: _Answer = pickle.loads(await self._reader.readexactly(size))
         except (asyncio.IncompleteReadError, ConnectionError) as error:
             raise ChildDied(f"The {self._name} process ended unexpectedly.") from error
-        if kind == "error":
-            raise GazedError(value)
-        return kind, value
+        if answer.kind == "error":
+            raise GazedError(answer.value)
+        return answer
 
 
 def pool(name: str, size: int) -> ProcessPoolExecutor:
@@ -139,14 +148,16 @@ def _serve(
             function, arguments = parent.recv()
             try:
                 with system.making_way(idle) if computes else contextlib.nullcontext():
-                    reply = ("return", _do(parent, function, (*sockets, *arguments)))
+                    reply = _Answer("return", _do(parent, function, (*sockets, *arguments)))
             except (EOFError, ConnectionError):
                 raise
             except GazedError as error:
-                reply = ("error", str(error))
+                reply = _Answer("error", str(error))
             except Exception as error:
                 traceback.print_exc()
-                reply = ("error", f"The {name} process failed: {error!r}. The log has details.")
+                reply = _Answer(
+                    "error", f"The {name} process failed: {error!r}. The log has details."
+                )
             parent.send(reply)
 
 
@@ -157,7 +168,7 @@ def _do(parent: Connection, function: str, arguments: tuple[object, ...]) -> obj
     with contextlib.suppress(StopIteration):
         item = next(result)
         while True:
-            parent.send(("yield", item))
+            parent.send(_Answer("yield", item))
             item = result.send(parent.recv() if parent.poll() else None)
     return None
 

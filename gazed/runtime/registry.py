@@ -28,15 +28,17 @@ class Registry:
         return list(self._homes)
 
     def home(self, name: str) -> str:
-        """Checks a name without importing anything."""
+        """The "module:attribute" of a name, which this checks without importing anything."""
         # Listing the installed packages takes milliseconds, so the built-in parts do without.
         if home := self.built_in.get(name) or self._homes.get(name):
             return home
         raise GazedError(f"There is no {self.noun} {name[:100]!r}. {suggest(name, self._homes)}")
 
     def find(self, name: str) -> Any:
+        """The part of this name, imported."""
+        home = self.home(name)
         try:
-            found = resolve_name(home := self.home(name))
+            found = resolve_name(home)
         except (ImportError, AttributeError, ValueError) as error:
             raise GazedError(f"Cannot load the {self.noun} {name!r}: {error}.") from error
         if not self.is_one(found):

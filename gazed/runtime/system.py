@@ -108,7 +108,7 @@ if sys.platform == "win32":
     _THIS_PROCESS = ctypes.c_void_p(-1)
     _console_handlers: list[object] = []  # Windows may call one until the process has ended.
 
-    class _Loop(asyncio.SelectorEventLoop):
+    class _WindowsLoop(asyncio.SelectorEventLoop):
         """The default loop has no `add_reader`, and before Python 3.13 it ticks every 15.6 ms."""
 
         def __init__(self) -> None:
@@ -125,7 +125,9 @@ if sys.platform == "win32":
     def _check(succeeded: object, path: Path | None = None) -> None:
         if not succeeded:
             code = ctypes.get_last_error()
-            raise OSError(0, ctypes.FormatError(code).rstrip(". "), path and str(path), code)
+            raise OSError(
+                0, ctypes.FormatError(code).rstrip(". "), str(path) if path else None, code
+            )
 
     @functools.cache
     def _only_this_user() -> bytes:
@@ -143,7 +145,7 @@ if sys.platform == "win32":
 def run(work: Coroutine[Any, Any, T]) -> T:
     """As `asyncio.run`, on a loop that has `add_reader` and fine timers."""
     if sys.platform == "win32":
-        new_loop = _Loop
+        new_loop = _WindowsLoop
     else:
         from uvloop import new_event_loop as new_loop
     with asyncio.Runner(loop_factory=new_loop) as runner:

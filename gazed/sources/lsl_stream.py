@@ -35,7 +35,7 @@ class Described(NamedTuple):
     eye: str = ""
 
 
-class Settings(SourceSettings, kw_only=True, frozen=True):
+class StreamSettings(SourceSettings, kw_only=True, frozen=True):
     stream: Annotated[str, Meta(pattern=r"^[^']+$")]
     """The stream's name. liblsl's queries cannot hold an apostrophe."""
     channels: tuple[Channel | str, ...]
@@ -52,8 +52,8 @@ class Settings(SourceSettings, kw_only=True, frozen=True):
         check_channels(self, self.channels, self.pupil_channels, confidence, self.glint_channels)
 
 
-class Driver(BaseDriver[Settings]):
-    Settings = Settings
+class StreamDriver(BaseDriver[StreamSettings]):
+    Settings = StreamSettings
     patience_s = RESOLVE_S + 2 * CONNECT_S
 
     async def run(self, feed: Feed) -> None:
@@ -129,7 +129,7 @@ def _described(info: Any) -> list[Described]:
 
 
 def sampler(
-    settings: Settings, described: list[Described]
+    settings: StreamSettings, described: list[Described]
 ) -> Callable[[float, Sequence[float]], Sample]:
     """What makes a sample of a time and a row of this stream, live or from a file."""
     named = settings.channels + settings.pupil_channels + (settings.confidence_channels or ())

@@ -3,8 +3,9 @@
 import math
 import random
 from bisect import bisect_right, insort
+from typing import NamedTuple
 
-Pair = tuple[float, float]
+from gazed.geometry.screen import Pair
 
 SCREEN_DEG = (40.0, 32.0)
 BLINK_S = 0.15
@@ -12,6 +13,23 @@ LID_S = 0.03
 CATCH_UP_DEG = 2.0
 PURSUIT_GAP_S = 0.25
 PUPIL_MM = 4.0
+
+
+class _Goal(NamedTuple):
+    """Where the eye is to be from a time on."""
+
+    t: float
+    x: float
+    y: float
+    moving: bool
+
+
+class _Jump(NamedTuple):
+    """A saccade that is under way."""
+
+    start: float
+    duration_s: float
+    origin: Pair
 
 
 class SimulatedParticipant:
@@ -37,12 +55,14 @@ class SimulatedParticipant:
         drift_deg_per_minute: float = 0.3,
     ) -> None:
         self._random = random.Random(seed)
-        self._latency_s, self._lag_s, self._noise_deg = latency_s, pursuit_lag_s, noise_deg
+        self._latency_s = latency_s
+        self._lag_s = pursuit_lag_s
+        self._noise_deg = noise_deg
         self._blink_rate_hz = blinks_per_minute / 60
         self._drift_deg = drift_deg_per_minute
         self._drift = (0.0, 0.0)
-        self._plan: list[tuple[float, float, float, bool]] = [(-math.inf, 0.5, 0.5, False)]
-        self._saccade: tuple[float, float, Pair] | None = None
+        self._plan = [_Goal(-math.inf, 0.5, 0.5, False)]
+        self._saccade: _Jump | None = None
         self._t: float | None = None
         self._blink_at = math.inf
         self.gaze: Pair = (0.5, 0.5)
@@ -54,17 +74,18 @@ class SimulatedParticipant:
     def show(self, x: float, y: float, t: float, moving: bool = False) -> None:
         """A target appeared at time `t`, or a moving one was there then."""
         delay_s = self._lag_s if moving else self._latency_s * self._random.uniform(0.85, 1.15)
-        insort(self._plan, (t + delay_s, x, y, moving))
+        insort(self._plan, _Goal(t + delay_s, x, y, moving))
 
     def look(self, x: float, y: float, t: float) -> None:
         """The eye sets out for a point at time `t`, of its own accord."""
-        insort(self._plan, (t, x, y, False))
+        insort(self._plan, _Goal(t, x, y, False))
 
     def sample(self, t: float) -> Pair:
         """The sensor's reading at time `t`, which must not go back. NaN while the eye is shut."""
         if self._t is None:
             self._t, self._blink_at = t, self._next_blink(t)
-        step_s, self._t = t - self._t, t
+        step_s = t - self._t
+        self._t = t
         self._move(t)
         gauss = self._random.gauss
         wander = self._drift_deg * math.sqrt(step_s / 60)
@@ -111,7 +132,7 @@ class SimulatedParticipant:
                 self.gaze = goal
                 return
             # The main sequence: 21 ms, and 2.2 ms more for each degree.
-            self._saccade = (t, 0.021 + 0.0022 * off_deg, self.gaze)
+            self._saccade = _Jump(t, 0.021 + 0.0022 * off_deg, self.gaze)
         start, duration_s, (x, y) = self._saccade
         progress = min(1.0, (t - start) / duration_s)
         share = (1 - math.cos(math.pi * progress)) / 2

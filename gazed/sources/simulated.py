@@ -37,7 +37,7 @@ class SimulatedSettings(SourceSettings, kw_only=True, frozen=True):
     """The eye goes wherever the mouse is moved, and does not look around by itself."""
 
 
-class Driver(BaseDriver[SimulatedSettings]):
+class SimulatedDriver(BaseDriver[SimulatedSettings]):
     Settings = SimulatedSettings
 
     def __init__(self, settings: SimulatedSettings) -> None:
@@ -68,7 +68,8 @@ class Driver(BaseDriver[SimulatedSettings]):
         self._next_look_t = first_t if areas and not self.settings.mouse else math.inf
 
     async def run(self, feed: Feed) -> None:
-        rate_hz, start, done = self.settings.rate_hz, math.inf, 0
+        rate_hz = self.settings.rate_hz
+        start, done = math.inf, 0
         async with aclosing(self._reads()) as reads:
             async for t in reads:
                 start = min(start, t)
@@ -90,7 +91,8 @@ class Driver(BaseDriver[SimulatedSettings]):
             before = None
             async for place in child.iterate("gazed.sources.mouse:pointer", READ_PERIOD_S):
                 if place != before:
-                    before = x, y = place
+                    before = place
+                    x, y = place
                     self._look(x, y, now())
                 yield now()
 
@@ -98,7 +100,8 @@ class Driver(BaseDriver[SimulatedSettings]):
         if t >= self._next_look_t:
             anywhere = self._random.uniform(0.1, 0.9), self._random.uniform(0.1, 0.9)
             astray = self._random.random() < ELSEWHERE_SHARE
-            self._look(*anywhere if astray else self._random.choice(self._areas).centre, t)
+            x, y = anywhere if astray else self._random.choice(self._areas).centre
+            self._look(x, y, t)
             self._next_look_t = t + self._random.uniform(*LOOK_S)
         eye = tuple([value for each in self._eyes for value in each.sample(t)])
         pupil = tuple([each.pupil_mm for each in self._eyes]) if self.settings.pupil_unit else ()

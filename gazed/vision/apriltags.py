@@ -36,11 +36,12 @@ class TagFinder:
         quads, ids, _ = self._detector.detectMarkers(grey)
         numbers = [int(number) for number in np.ravel(ids)] if len(quads) else []
         counts = Counter(numbers)
-        return {
-            number: _refined(grey, _refined(grey, np.asarray(quad[0], float), np.inf), _FINE_PX)
-            for number, quad in zip(numbers, quads, strict=True)
-            if counts[number] == 1
-        }
+        found = {}
+        for number, (quad,) in zip(numbers, quads, strict=True):
+            if counts[number] == 1:
+                rough = _refined(grey, np.asarray(quad, float), np.inf)
+                found[number] = _refined(grey, rough, _FINE_PX)
+        return found
 
 
 def _refined(grey: MatLike, corners: Floats, reach_px: float) -> Floats:

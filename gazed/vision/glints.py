@@ -44,7 +44,8 @@ class GlintFinder:
 
     def __call__(self, gray: Array, pupil: Ellipse) -> list[complex]:
         """The centres, as x + iy in pixels, of up to `GLINTS_PER_EYE` spots, nearest first."""
-        step, self._pupil = pupil.centre - self._pupil, pupil.centre
+        step = pupil.centre - self._pupil
+        self._pupil = pupil.centre
         self._frames_left -= 1
         if not (self._frames_left > 0 and abs(step) < _FOLLOWED_PX and self._follow(gray, step)):
             self._frames_left = _SEARCH_EVERY_FRAMES
@@ -55,7 +56,7 @@ class GlintFinder:
         """Measure the last frame's spots again. False unless each is where it was due."""
         due = [(centre + _FOLLOWING * step, radius) for centre, radius in self._spots]
         self._spots = _centred(gray, due)
-        misses = [abs(new[0] - old[0]) for new, old in zip(self._spots, due, strict=False)]
+        misses = [abs(new - old) for (new, _), (old, _) in zip(self._spots, due, strict=False)]
         return len(self._spots) == len(due) and max(misses, default=0) < _MARGIN_PX
 
 

@@ -18,7 +18,7 @@ from msgspec import Struct
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose, project
 from gazed.geometry.screen import Screen
-from gazed.geometry.tags import Layout
+from gazed.geometry.tags import TagLayout
 
 CORNER_PX = 0.3
 SPEED_MM_S = 300.0
@@ -54,7 +54,7 @@ class Sighting(Struct, frozen=True):
     """The tags that the pose does not rest on, and their corners in the screen's plane or NaN."""
 
 
-class _Fit(NamedTuple):
+class _PoseFit(NamedTuple):
     cost: float
     error: float
     """The corners' root mean square miss, in radians."""
@@ -70,16 +70,16 @@ class HeadTracker:
     def __init__(self, screen: Screen, focal_px: float) -> None:
         self._screen, self._focal_px = screen, focal_px
         self._middle = np.divide(screen.size_mm, 2)
-        self._last: tuple[float, _Fit] | None = None
+        self._last: tuple[float, _PoseFit] | None = None
 
-    def __call__(self, t: float, seen: Mapping[int, Floats], layout: Layout) -> Sighting:
+    def __call__(self, t: float, seen: Mapping[int, Floats], layout: TagLayout) -> Sighting:
         """`seen` has the directions of each tag's corners."""
         used = sorted(n for n in seen if n in layout and np.isfinite(seen[n]).all())
         unplaced = dict.fromkeys(seen, np.full((4, 2), np.nan))
         if not used:
             return Sighting(Pose(t), UNSEEN, others=unplaced)
 
-        def fitted(numbers: list[int]) -> tuple[_Fit, list[int]]:
+        def fitted(numbers: list[int]) -> tuple[_PoseFit, list[int]]:
             corners = np.vstack([layout[n] for n in numbers]) - self._middle
             return self._fit(t, corners, np.vstack([seen[n] for n in numbers])), numbers
 
@@ -100,7 +100,7 @@ class HeadTracker:
         pose = Pose(t, tuple(values.tolist()), len(used))
         return Sighting(pose, None, tuple(used), fit.error * self._focal_px, others)
 
-    def _fit(self, t: float, corners: Floats, directions: Floats) -> _Fit:
+    def _fit(self, t: float, corners: Floats, directions: Floats) -> _PoseFit:
         noise = CORNER_PX / self._focal_px
         if self._last and t - self._last[0] < FORGET_S:
             then, last = self._last
@@ -120,7 +120,7 @@ class HeadTracker:
         fits = (_solve(corners, directions, noise, start, usual, spread) for start in starts)
         return min(fits, key=lambda fit: fit.cost)
 
-    def _values(self, fit: _Fit) -> Floats:
+    def _values(self, fit: _PoseFit) -> Floats:
         size_mm, (stretch, shear) = self._screen.size_mm, fit.warp
         plane = np.array([[1 + stretch, shear], [shear, 1 - stretch], [0, 0]])
         to_camera = np.column_stack([plane * size_mm, -plane @ self._middle - fit.place])
@@ -128,7 +128,7 @@ class HeadTracker:
         return np.array([*fit.place[:2] + self._middle, -fit.place[2], *homography.ravel()])
 
 
-def _is_close(fit: _Fit) -> bool:
+def _is_close(fit: _PoseFit) -> bool:
     flat = math.hypot(*fit.warp) < MOST_WARP
     return flat and math.degrees(fit.error) < MISFIT_DEG and fit.place[2] < 0
 
@@ -139,7 +139,7 @@ def _lifted(points: Floats, z: float) -> Floats:
 
 def _solve(
     corners: Floats, directions: Floats, noise: float, place: Floats, usual: Floats, spread: Floats
-) -> _Fit:
+) -> _PoseFit:
     """Gauss-Newton from `place`. The prior on the place has the mean `usual`."""
     rays = _lifted(directions, 1)
     rays /= np.linalg.norm(rays, axis=1)[:, None]
@@ -157,7 +157,7 @@ def _solve(
         if abs(step[3:6]).max() < 0.05:
             break
     cost = misses @ misses / noise**2 + astray @ prior @ astray
-    return _Fit(cost, math.sqrt(misses @ misses / len(rays)), turn, place, warp, covariance)
+    return _PoseFit(cost, math.sqrt(misses @ misses / len(rays)), turn, place, warp, covariance)
 
 
 def _rays(corners: Floats, turn: Floats, place: Floats, warp: Floats) -> tuple[Floats, Floats]:
@@ -172,6 +172,6 @@ def _rays(corners: Floats, turn: Floats, place: Floats, warp: Floats) -> tuple[F
     return rays, slopes.reshape(-1, 8)
 
 
-def _doubt_deg(fit: _Fit) -> float:
+def _doubt_deg(fit: _PoseFit) -> float:
     _, slopes = _rays(np.zeros((1, 2)), fit.turn, fit.place, fit.warp)
     return math.degrees(math.sqrt(abs(np.trace(slopes @ fit.covariance @ slopes.T))))

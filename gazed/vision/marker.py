@@ -37,13 +37,13 @@ class Spot(NamedTuple):
     radius: float
 
 
-class _Ellipse(NamedTuple):
+class _Ring(NamedTuple):
     centre: Floats
     shape: Floats
     """Takes the unit circle to the ellipse."""
 
     @classmethod
-    def fit(cls, points: MatLike) -> "_Ellipse":
+    def fit(cls, points: MatLike) -> "_Ring":
         centre, (width, height), angle_deg = cv2.fitEllipse(points.astype(np.float32))
         cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
         return cls(np.array(centre), np.array([[cos, -sin], [sin, cos]]) * (width / 2, height / 2))
@@ -100,7 +100,7 @@ def find_marker(image: MatLike) -> Spot | None:
             # Sparse rays over a large marker would alias its noise: use a level that suits them.
             best = min(depth, max(0, int(math.log2(ring.radius * 2**depth / 20))))
             zoom = 2 ** (depth - best)
-            if spot := _measure(pyramid[best], _Ellipse(ring.centre * zoom, ring.shape * zoom)):
+            if spot := _measure(pyramid[best], _Ring(ring.centre * zoom, ring.shape * zoom)):
                 found.append(Spot(*(value * 2**best for value in spot)))
     found.sort(key=lambda spot: -spot.radius)
     if not found or (len(found) > 1 and found[1].radius > found[0].radius * 2 / 3):
@@ -108,7 +108,7 @@ def find_marker(image: MatLike) -> Spot | None:
     return found[0]
 
 
-def _white_rings(gray: MatLike) -> Iterator[_Ellipse]:
+def _white_rings(gray: MatLike) -> Iterator[_Ring]:
     dark = cv2.adaptiveThreshold(
         cv2.blur(gray, (3, 3)), 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 15, 4
     )
@@ -123,7 +123,7 @@ def _white_rings(gray: MatLike) -> Iterator[_Ellipse]:
         area = cv2.contourArea(outline, oriented=True)
         if area < 25 or len(outline) ** 2 > 20 * area:
             continue
-        ring = _Ellipse.fit(outline)
+        ring = _Ring.fit(outline)
         if not 0.9 < math.pi * ring.radius**2 / area < 1.1:
             continue
         if cv2.contourArea(cv2.convexHull(outline)) < 1.05 * area + 0.3 * len(outline):
@@ -133,10 +133,13 @@ def _white_rings(gray: MatLike) -> Iterator[_Ellipse]:
                 return
 
 
-def _measure(gray: MatLike, ring: _Ellipse) -> Spot | None:
+def _measure(gray: MatLike, ring: _Ring) -> Spot | None:
     """Confirm a candidate, and place the image of its circles' common centre."""
     rough = _edges(gray, ring)
-    edges = rough and _edges(gray, rough[1])
+    if not rough:
+        return None
+    _, white_ring, _ = rough
+    edges = _edges(gray, white_ring)
     if not edges:
         return None
     dot, white, black = (edge.radius for edge in edges)
@@ -152,7 +155,7 @@ def _measure(gray: MatLike, ring: _Ellipse) -> Spot | None:
     return Spot(float(x), float(y), black)
 
 
-def _edges(gray: MatLike, ring: _Ellipse) -> list[_Ellipse] | None:
+def _edges(gray: MatLike, ring: _Ring) -> list[_Ring] | None:
     """The outlines of the dot, the white ring and the black ring, if all three are there."""
     rays = _DIRECTIONS @ ring.shape.T
     points = (ring.centre + rays[:, None] * _STEPS[:, None]).astype(np.float32)
@@ -178,13 +181,13 @@ def _edges(gray: MatLike, ring: _Ellipse) -> list[_Ellipse] | None:
     return edges if len(edges) == len(RADII) else None
 
 
-def _fit_robustly(outline: Floats) -> _Ellipse | None:
+def _fit_robustly(outline: Floats) -> _Ring | None:
     """An ellipse through most of the points: a thumb may cover part of the marker."""
-    ellipse = _Ellipse.fit(outline)
+    ellipse = _Ring.fit(outline)
     for _ in range(2):
         if not ellipse.radius > 1:
             return None
         misfit = ellipse.misfit(outline)
-        ellipse = _Ellipse.fit(outline[misfit <= 3.5 * np.sort(misfit)[len(misfit) // 2]])
+        ellipse = _Ring.fit(outline[misfit <= 3.5 * np.sort(misfit)[len(misfit) // 2]])
     # A square misses its ellipse by up to a fifth of the radius, at half the points by 0.07.
     return ellipse if np.mean(misfit < 0.03 + 0.1 / max(ellipse.radius, 1)) > 0.7 else None

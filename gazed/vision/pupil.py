@@ -59,13 +59,13 @@ class PupilDetector:
     """Call it with each frame of one camera in turn. Use a new one for an unrelated image."""
 
     def __init__(self) -> None:
-        self._frame = self._searched_at = self._known_at = 0
+        self._frame = self._searched_at = self._known_at = self._blank_at = 0
         self._shape: tuple[int, ...] = ()
         self._known: Outline | None = None  # the last pupil that one frame alone vouched for
         self._known_grey = 0.0  # the mean level of that frame
         self._judged: Candidate | None = None  # the last report whose cues were measured
         self._place: Ellipse | None = None  # of the last report
-        self._blank: tuple[Array, int] | None = None  # the last hopeless image, and its frame
+        self._blank: Array | None = None  # the last image that was searched, if hopeless
         self._par = -math.inf  # log odds that following must reach, or the image is searched
         self._find_glints = GlintFinder()
 
@@ -76,7 +76,8 @@ class PupilDetector:
             return None
         self._frame += 1
         if gray.shape != self._shape or self._frame - self._known_at > _MEMORY_FRAMES:
-            self._shape, self._known, self._judged, self._place = gray.shape, None, None, None
+            self._shape = gray.shape
+            self._known = self._judged = self._place = None
         pyramid = Pyramid(gray)
         best = None if self._is_still_blank(pyramid) else self._find(pyramid)
         if best is None:
@@ -90,16 +91,16 @@ class PupilDetector:
         return self._find_glints(gray, self._place) if self._judged and self._place else []
 
     def _is_still_blank(self, pyramid: Pyramid) -> bool:
-        if not self._blank or self._frame - self._blank[1] > _MOST_UNSEARCHED_FRAMES:
+        if self._blank is None or self._frame - self._blank_at > _MOST_UNSEARCHED_FRAMES:
             return False
-        before, now = self._blank[0], pyramid.patches
+        before, now = self._blank, pyramid.patches
         if before.shape != now.shape:
             return False
         return bool(cv2.norm(before, now, cv2.NORM_INF) < _ALIKE * np.ptp(before))
 
     def _find(self, pyramid: Pyramid) -> Candidate | None:
         judge, found = partial(self._judge, pyramid), []
-        place = self._judged and self._place  # only if the last frame showed it
+        place = self._place if self._judged else None  # only if the last frame showed it
         looks = list(trace(pyramid, place, FITTED, SHARP)) if place else []
         if looks and (followed := looks[-1]).is_exact:
             last = self._judged if self._frame - self._searched_at < _SEARCH_EVERY_FRAMES else None
@@ -110,10 +111,12 @@ class PupilDetector:
             if last and familiar and found[0].alone >= self._par and found[0].odds >= _CONVINCING:
                 return self._remember(pyramid, found[0])
         allowed = _FIRST_LOOKS if self._frame == 1 else _LOOKS
-        found += search(pyramid, judge, self._place, allowed - max(len(looks), bool(place)))
+        spent = max(len(looks), 1) if place else 0
+        found += search(pyramid, judge, self._place, allowed - spent)
         best = max((c for c in found if c.odds >= _REPORTED), key=_merit, default=None)
         is_blank = all(c.odds < _HOPELESS for c in found)
-        self._blank = (pyramid.patches, self._frame) if is_blank else None
+        self._blank = pyramid.patches if is_blank else None
+        self._blank_at = self._frame
         if best is None:
             return None
         self._searched_at = self._frame
@@ -124,7 +127,7 @@ class PupilDetector:
     def _judge(self, pyramid: Pyramid, outline: Outline) -> Candidate:
         alone = odds = log_odds(pyramid, outline)
         if self._known:
-            odds += history_log_odds(outline, self._known, pyramid.levels[1] / self._known_grey)
+            odds += history_log_odds(outline, self._known, pyramid.mean_level / self._known_grey)
         return Candidate(outline, alone, odds)
 
     def _remember(self, pyramid: Pyramid, candidate: Candidate) -> Candidate:
@@ -132,19 +135,24 @@ class PupilDetector:
         # Were a pupil remembered on the strength of that memory, it could creep onto the lashes.
         if candidate.reaches(_CONVINCING) or not self._known:
             self._known, self._known_at = candidate.outline, self._frame
-            self._known_grey = max(pyramid.levels[1], 1)
+            self._known_grey = max(pyramid.mean_level, 1)
         return candidate
 
 
 def _merit(candidate: Candidate) -> float:
-    """Of several outlines of one pupil, a sharp and settled one is the most exact."""
-    outline = candidate.outline
-    return candidate.odds - _SOFT * outline.soft - _UNSETTLED * (not outline.is_exact)
+    """Its log odds, less if it is soft or unsettled, since such an outline is less exact."""
+    merit = candidate.odds
+    if candidate.outline.soft:
+        merit -= _SOFT
+    if not candidate.outline.is_exact:
+        merit -= _UNSETTLED
+    return merit
 
 
 def _pupil(ellipse: Ellipse, odds: float) -> Pupil:
     angle_deg = math.degrees(cmath.phase(ellipse.stretch) / 2) % 180
-    x, y, confidence = ellipse.centre.real, ellipse.centre.imag, 1 / (1 + math.exp(-odds))
+    x, y = ellipse.centre.real, ellipse.centre.imag
+    confidence = 1 / (1 + math.exp(-odds))
     return Pupil(x, y, 2 * ellipse.semi_major, 2 * ellipse.semi_minor, angle_deg, confidence)
 
 

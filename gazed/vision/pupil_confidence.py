@@ -66,7 +66,7 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     around = np.sort(rays[:, _OUTSIDE::4], axis=0)
     rim, _, beyond = around[RAYS // 2].tolist()
     contrast = max(rim - level, 0) + 0.5
-    black, grey = pyramid.levels
+    black, grey = pyramid.darkest_level, pyramid.mean_level
 
     rises = np.maximum(_RISES.dot(rays.T), 0)
     across, along = rises[0] * rises[0], _ALONG_RIM.dot(rays[:, RIM])

@@ -39,13 +39,13 @@ _ARCS = np.array(
 )
 
 
-class Fit(NamedTuple):
+class EdgeFit(NamedTuple):
     ellipse: Ellipse | None
     agreement: Array  # for each ray, from 0 to 1
     support: float  # its mean
 
 
-def fit_ellipse(distances: Array, weights: Array, enough: float) -> Fit:
+def fit_ellipse(distances: Array, weights: Array, enough: float) -> EdgeFit:
     """Start from a circle. Unless a share `enough` of the rays then agrees, try every arc too."""
     terms = _TERMS * np.array([_TERMS[4], distances, distances * distances]).take(_POWERS, axis=0)
     weighted = terms[:5] * weights
@@ -71,7 +71,7 @@ def fit_ellipse(distances: Array, weights: Array, enough: float) -> Fit:
         best = (votes.dot(weights) * (1 - squares[0] - squares[1])).argmax()
         agreement = agreement_with(solve(votes[best]), radii_squared[best])
         support = mean(agreement)
-    return Fit(_ellipse_of(solve(agreement)), agreement, support)
+    return EdgeFit(_ellipse_of(solve(agreement)), agreement, support)
 
 
 def _bell(misses: Array, width: Array | float) -> Array:

@@ -58,9 +58,13 @@ class Pyramid:
         return self.level(max(min(self.width, self.height) / 48, 2))[0]
 
     @cached_property
-    def levels(self) -> tuple[float, float]:
-        """The grey level of the darkest patch, and the mean."""
-        return cv2.minMaxLoc(self.patches)[0], cv2.mean(self.patches)[0]
+    def darkest_level(self) -> float:
+        """The grey level of the darkest patch."""
+        return cv2.minMaxLoc(self.patches)[0]
+
+    @cached_property
+    def mean_level(self) -> float:
+        return cv2.mean(self.patches)[0]
 
     def margin(self, point: complex) -> float:
         """The distance to the nearest border; negative outside the image."""

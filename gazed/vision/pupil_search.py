@@ -31,29 +31,49 @@ class Candidate(NamedTuple):
         return min(self.alone, self.odds) >= log_odds
 
 
+class _Begun(NamedTuple):
+    """A guess that may get another look."""
+
+    doubt: float
+    order: int  # breaks ties, since leads cannot be compared
+    lead: Lead
+    spent: int  # looks so far
+
+
 def search(
     pyramid: Pyramid, judge: Callable[[Outline], Candidate], last: Ellipse | None, looks: int
 ) -> Iterator[Candidate]:
     """What each look shows. `last` is where the pupil was last seen."""
-    (quick, blobs), guesses, toll = leads(pyramid, last), 0, _BLOB_LOOKS
-    begun: list[tuple[float, int, Lead, int]] = []  # a heap: doubt, order, lead, looks spent
+    quick, blobs = leads(pyramid, last)
+    guesses = 0
+    toll = _BLOB_LOOKS
+    begun: list[_Begun] = []  # a heap, with the least doubtful first
     while looks > 0:
-        lead, spent, looks = None, 0, looks - 1
-        if not begun or begun[0][0] > _PER_GUESS * guesses:
-            lead, guesses = next(quick, None), guesses + 1
+        looks -= 1
+        lead, spent = None, 0
+        if not begun or begun[0].doubt > _PER_GUESS * guesses:
+            guesses += 1
+            lead = next(quick, None)
             if lead is None and looks >= toll:
-                lead, looks, toll = next(blobs, None), looks - toll, 0
-        if lead is None and not begun:
-            return
+                lead = next(blobs, None)
+                looks -= toll
+                toll = 0
         if lead is None:
-            _, _, lead, spent = heapq.heappop(begun)
-        if outline := next(lead, None):
-            yield (candidate := judge(outline))
-            if outline.is_exact and candidate.reaches(_SURE):
+            if not begun:
                 return
-            if following := second_view(pyramid, outline) if outline.final else lead:
-                doubt = _PER_LOOK * spent - candidate.odds
-                heapq.heappush(begun, (doubt, -looks, following, spent + 1))
+            resumed = heapq.heappop(begun)
+            lead, spent = resumed.lead, resumed.spent
+        outline = next(lead, None)
+        if outline is None:
+            continue
+        candidate = judge(outline)
+        yield candidate
+        if outline.is_exact and candidate.reaches(_SURE):
+            return
+        following = second_view(pyramid, outline) if outline.final else lead
+        if following:
+            doubt = _PER_LOOK * spent - candidate.odds
+            heapq.heappush(begun, _Begun(doubt, -looks, following, spent + 1))
 
 
 def leads(pyramid: Pyramid, last: Ellipse | None = None) -> tuple[Iterator[Lead], Iterator[Lead]]:

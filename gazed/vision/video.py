@@ -85,7 +85,9 @@ class Video:
         self._shuffled = untimed and stream.codec_context.has_b_frames
         # Opening reads ahead, and does not say where it met damage. Matroska starts at zero.
         self._gaps_are_damage = bool(complaints) and "matroska" in self._file.format.name
-        self._start = 0 if self._gaps_are_damage else None if self._shuffled else stream.start_time
+        self._start = None if self._shuffled else stream.start_time
+        if self._gaps_are_damage:
+            self._start = 0
 
     def __iter__(self) -> Iterator[tuple[float, Array | None]]:
         reformatter, start = VideoReformatter(), self._start

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from gazed.calibration.layouts import layout
 from gazed.calibration.paths import path
-from gazed.console.outbox import WINDOW
+from gazed.console.topics import WINDOW
 from gazed.vision.marker import find_marker
 from simulation.rig import until
 from simulation.scenes import write_video

@@ -7,8 +7,7 @@ import zmq
 import zmq.asyncio
 
 from gazed.calibration.layouts import layout
-from gazed.console.hub import Hub
-from gazed.console.outbox import WINDOW, Outbox
+from gazed.console.topics import WINDOW, Outbox, Topics
 from simulation.rig import PATIENCE_S
 
 
@@ -153,7 +152,7 @@ async def test_the_daemon_is_asked_only_for_what_pages_want():
     with context.socket(zmq.XPUB) as daemon, context.socket(zmq.SUB) as topics:
         daemon.bind("inproc://publish")
         topics.connect("inproc://publish")
-        hub, first, second = Hub(topics), Outbox(), Outbox()
+        hub, first, second = Topics(topics), Outbox(), Outbox()
         hub.subscribe(first, ("gaze.fast", "status"))
         hub.subscribe(second, ("status",))
         hub.subscribe(first, ())

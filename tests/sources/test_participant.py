@@ -7,7 +7,7 @@ import pytest
 
 from gazed import SimulatedParticipant
 from gazed.geometry.areas import Area
-from gazed.sources.simulated import Driver
+from gazed.sources.simulated import SimulatedDriver
 from simulation.rig import PATIENCE_S, QUICK_PARTICIPANT, Daemon
 from simulation.virtual import make_config
 
@@ -46,7 +46,7 @@ def test_it_blinks_and_drifts_and_repeats_from_its_seed():
 
 
 def test_it_has_a_pupil_and_looks_around_the_areas_until_it_is_shown_a_point(tmp_path):
-    driver = Driver(make_config(tmp_path, pupil_unit="mm", eyes=["left", "right"]).source)
+    driver = SimulatedDriver(make_config(tmp_path, pupil_unit="mm", eyes=["left", "right"]).source)
     places = [(0.2, 0.2), (0.8, 0.3), (0.5, 0.9)]
     driver.display([Area(str(place), circle=(*place, 1)) for place in places], 0.0)
     sizes, gaze = [], []

@@ -16,7 +16,7 @@ _SEARCH_EVERY_S = 0.2  # among spare spots for missing lamps, while the others a
 _BLIND = 0.25  # reaches from a target that showed reflections, within which they must show
 _SLACK_AWAY = 0.4  # more slack for each unit of signal from such a target
 _ALL_SLIP = 1.5  # slacks
-_SCALES = (0.5, 2.0)
+_LEAST_SCALE, _MOST_SCALE = 0.5, 2.0
 # How far the signal may be from where the pupil's movement leads, in reaches: at least, for each
 # second since the lamps were last seen, and at most. A share of that movement is added.
 _SURE, _UNSURE_PER_S, _UNSURE, _UNSURE_SHARE = 0.08, 0.6, 0.35, 0.3
@@ -27,13 +27,19 @@ _SAME_SPOT, _SACCADE = 0.1, 0.5  # reaches, from one sample to the next
 
 class Follower:
     def __init__(self, lamps: Lamps) -> None:
-        self._pattern, self._reach, self._scatter = Pattern(lamps), lamps.reach, lamps.scatter
+        self._pattern = Pattern(lamps)
+        self._reach, self._scatter = lamps.reach, lamps.scatter
         self._resting = resting = Linear.read(lamps.pupil)
-        self._rest, self._slip, self._searched_t = lamps.rest, 0j, -math.inf
+        self._rest = lamps.rest
+        self._slip = 0j
+        self._searched_t = -math.inf
         self._moved = resting._replace(shift=0j)
         self._turned = self._moved.inverse()
         # As of the last sample that showed a lamp.
-        self._t, self._pupil, self._signal, self._scale = -math.inf, resting.shift, 0j, 1.0
+        self._t = -math.inf
+        self._pupil = resting.shift
+        self._signal = 0j
+        self._scale = 1.0
         self._found: Match = {}
         self._leads: dict[int, complex] = {}
         """How far each lamp's own signal was from the one that was given out."""
@@ -51,7 +57,8 @@ class Follower:
             head = pupil - self._pupil - self._scale * self._moved(signal - self._signal)
             self._head_step = head if since_s <= CARRY_S else 0j
             self._look_alikes = [pupil - arm for arm in arms if arm not in found.values()]
-            self._t, self._pupil, self._signal, self._found = t, pupil, signal, found
+            self._t, self._found = t, found
+            self._pupil, self._signal = pupil, signal
         sure = bool(found) or since_s <= CARRY_S
         if not (rest := self._rest):
             return self._resting(signal), sure
@@ -68,7 +75,7 @@ class Follower:
         return abs(turn) ** 2 > furthest and _from_sighted(rest, turn) > _BLIND * self._reach
 
     def _slipped(self, rest: Rest, pupil: complex, signal: complex) -> complex:
-        """Nothing within the slack, and soon after that all of the slip."""
+        """The slip to correct: nothing within the slack, and soon beyond that all of it."""
         terms = zip(unstored(rest.bend), bends(signal), strict=True)
         finer = Linear.read(rest.linear)(signal) + sum(weight * term for weight, term in terms)
         slip = pupil - self._resting(signal) - finer
@@ -86,7 +93,8 @@ class Follower:
             return {}
         near, last = _SAME_SPOT * self._reach, self._found.items()
         same = [(lamp, arm) for lamp, was in last for arm in arms if abs(arm - was) < near]
-        return found if len(found := dict(same)) == len(same) == len(last) else {}
+        found = dict(same)
+        return found if len(found) == len(same) == len(last) else {}
 
     def _searched(self, t: float, pupil: complex, arms: list[complex], turn: complex) -> Match:
         since_s, near = abs(t - self._t), 2 * _SAME_SPOT * self._reach
@@ -95,7 +103,7 @@ class Follower:
         gone = set(range(len(self._pattern.arm_at))) - self._found.keys() if self._found else ()
 
         def expected(signal: complex, found: Match) -> float:
-            doubted = _LOOK_ALIKE * known.issuperset(found.values())
+            doubted = _LOOK_ALIKE if known.issuperset(found.values()) else 0.0
             # A lamp that was missing before is hardly missed again: it may be covered, or off.
             again = (self._pattern.chance(n, signal) for n in gone if n not in found)
             excused = -_EXCUSED * sum(math.log(1 - chance) for chance in again)
@@ -105,7 +113,8 @@ class Follower:
         if len(found) < 2 and abs(self._scale - 1) > DISTANCE_SD:
             # The head may have come back to its usual distance unseen.
             usual = self._pattern.match(arms, 1.0, expected)
-            found, self._scale = (usual, 1.0) if len(usual) > 2 else (found, self._scale)
+            if len(usual) > 2:
+                found, self._scale = usual, 1.0
         self._searched_t = t
         self._look_alikes = [pupil - arm for arm in known]
         return found
@@ -118,7 +127,8 @@ class Follower:
         else:
             change -= turn
         unsure = min(_SURE + _UNSURE_PER_S * since_s, _UNSURE)
-        unsure += _UNSURE_SHARE * abs(turn) / self._reach * (since_s <= CARRY_S)
+        if since_s <= CARRY_S:
+            unsure += _UNSURE_SHARE * abs(turn) / self._reach
         near = -2 * math.log(unsure) - (abs(change) / (unsure * self._reach)) ** 2 / 2
         return max(near, min(4 * math.log(unsure / _UNSURE), 0))
 
@@ -142,15 +152,16 @@ class Follower:
     def _rescale(
         self, found: Match, weights: dict[int, float], signal: complex, since_s: float
     ) -> None:
-        """The pattern's size against the calibration's, which the head's distance sets."""
+        """Updates the pattern's size against the calibration's, which the head's distance sets."""
         usual = {lamp: self._pattern.arm_at[lamp](signal) for lamp in found}
-        middle, size, overlap = _mean(usual, weights), 0.0, 0.0
+        middle = _mean(usual, weights)
+        size = overlap = 0.0
         for lamp, arm in found.items():
             spoke = usual[lamp] - middle
             size += weights[lamp] * abs(spoke) ** 2
             overlap += weights[lamp] * (arm * spoke.conjugate()).real
         doubt = (self._scatter / DISTANCE_SD) ** 2
-        scale = min(max((overlap + doubt) / (size + doubt), _SCALES[0]), _SCALES[1])
+        scale = min(max((overlap + doubt) / (size + doubt), _LEAST_SCALE), _MOST_SCALE)
         self._scale += (scale - self._scale) * (1 - math.exp(-since_s / _DISTANCE_S))
 
 

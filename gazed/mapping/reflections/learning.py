@@ -30,14 +30,14 @@ _LEAST_SCATTER = 0.02  # reaches
 _MOSTLY = 0.8  # of a target's samples show a lamp, where one can be counted on
 
 
-class _Fit(NamedTuple):
+class _LampFit(NamedTuple):
     lamps: Lamps
     signal_on: Linear
     """Roughly, for a target."""
 
 
 def learn_lamps(pupil: Points, spots: Points, target: Points) -> Lamps | None:
-    """From shapes (n,), (n, GLINTS_PER_EYE) and (n,), with NaN for what was not seen."""
+    """The lamps, if any show. Shapes are (n,), (n, GLINTS_PER_EYE) and (n,); NaN is unseen."""
     seen = np.isfinite(pupil)
     pupil, spots, target = pupil[seen], spots[seen], target[seen]
     if not np.isfinite(spots).any():
@@ -47,12 +47,13 @@ def learn_lamps(pupil: Points, spots: Points, target: Points) -> Lamps | None:
     fit, frames = _fitted(pupil[views], arms, target[views]), evenly(len(pupil), _FRAMES)
     pupil, spots, target = pupil[frames], spots[frames], target[frames]
     for _ in range(2):
-        fit = fit and _fitted(pupil, _matched(fit, pupil[:, None] - spots, target), target)
+        if fit:
+            fit = _fitted(pupil, _matched(fit, pupil[:, None] - spots, target), target)
     return fit.lamps if fit else None
 
 
 def learn_rest(lamps: Lamps, pupil: Points, placed: Points, target: Points, slack: float) -> Rest:
-    """`placed` is where the reflections alone put the pupil, or NaN where there were none."""
+    """How to tell a slip. `placed` is where the reflections alone put the pupil, or NaN."""
     seen = np.isfinite(pupil)
     pupil, placed, target = pupil[seen], placed[seen], target[seen]
     shares = [(rows[np.isfinite(placed[rows])], len(rows)) for rows in _showings(target, _FRAMES)]
@@ -125,9 +126,11 @@ def _heaps(pupil: Points, spots: Points, target: Points) -> Points:
             gains = near.sum(axis=1) - 2 * len(each) * width**2 / (each.var() + width**2)
             if (score := gains.sum() - used * abs(gains.max())) > best:
                 best, kept = score, (rest, near, width)
+    if kept is None:
+        return np.empty((len(pupil), 0), complex)
+    rest, near, width = kept
     lamps: list[Points] = []
-    while kept and len(lamps) < GLINTS_PER_EYE and (crowd := kept[1].sum(axis=1)).any():
-        rest, near, width = kept
+    while len(lamps) < GLINTS_PER_EYE and (crowd := near.sum(axis=1)).any():
         middle = np.average(rest, weights=near[crowd.argmax()] + (rest == rest[crowd.argmax()]))
         heap = np.flatnonzero((abs(rest - middle) < 3.5 * width) & (crowd > 0))
         heap = heap[np.argsort(-abs(rest[heap] - middle))]
@@ -138,7 +141,7 @@ def _heaps(pupil: Points, spots: Points, target: Points) -> Points:
     return found[:, np.isfinite(found).sum(axis=0) >= _LEAST_VIEWS]
 
 
-def _matched(fit: _Fit, arms: Points, target: Points) -> Points:
+def _matched(fit: _LampFit, arms: Points, target: Points) -> Points:
     pattern, unsure = Pattern(fit.lamps), _ON_TARGET * fit.lamps.reach
     found = np.full((len(arms), len(fit.lamps.lamps)), np.nan, complex)
 
@@ -151,7 +154,7 @@ def _matched(fit: _Fit, arms: Points, target: Points) -> Points:
     return found
 
 
-def _fitted(pupil: Points, arms: Points, target: Points) -> _Fit | None:
+def _fitted(pupil: Points, arms: Points, target: Points) -> _LampFit | None:
     """The signal of each frame and the arm of each lamp, each fitted to the other in turn."""
     is_lamp = [
         s.mean() >= _LEAST_SHARE and _is_corneal(arm[s], pupil[s])
@@ -187,7 +190,7 @@ def _fitted(pupil: Points, arms: Points, target: Points) -> _Fit | None:
     left, right = np.percentile(signal.real, [2, 98]).tolist()
     top, bottom = np.percentile(signal.imag, [2, 98]).tolist()
     pattern = Lamps(lamps, resting.stored(), (left, top, right, bottom), reach, scatter)
-    return _Fit(pattern, _linear(target, signal, 0, 1e-6))
+    return _LampFit(pattern, _linear(target, signal, 0, 1e-6))
 
 
 def _linear(z: Points, wanted: Points, usual: float, stiffness: float) -> Linear:

@@ -14,7 +14,7 @@ from gazed.mapping.reflections.lamps import Lamps, Linear
 _FOUND = 4.0  # for a further lamp that is exactly in its place
 DISTANCE_SD = 0.12  # of the pattern's size, which the head's distance changes
 _TURN_SD = 0.03  # radians
-_CHANCE = (0.1, 0.95)  # no lamp is sure to show, or not to
+_LEAST_CHANCE, _MOST_CHANCE = 0.1, 0.95  # no lamp is sure to show, or not to
 _OFF_TARGETS, _OFF_TARGETS_SD = 4.0, 0.25  # the most that gaze beyond them loses; in reaches
 _ALL_MISSING = -7.0  # lamps go together, as behind a lid
 _LEAST = -3.0
@@ -24,7 +24,9 @@ Match = dict[int, complex]
 """The arm of each lamp that was found, by the lamp's number."""
 
 
-class InferredAnchor(NamedTuple):
+class _Assignment(NamedTuple):
+    """One guess at which spot is which lamp."""
+
     score: float
     arms: Match
 
@@ -40,7 +42,9 @@ class Pattern:
     def chance(self, lamp: int, signal: complex) -> float:
         middle, along_x, along_y = self._seen[lamp]
         chance = middle + along_x * signal.real + along_y * signal.imag
-        return _CHANCE[0] if chance < _CHANCE[0] else _CHANCE[1] if chance > _CHANCE[1] else chance
+        if chance < _LEAST_CHANCE:
+            return _LEAST_CHANCE
+        return chance if chance < _MOST_CHANCE else _MOST_CHANCE
 
     def match(
         self, arms: Sequence[complex], scale: float, expected: Callable[[complex, Match], float]
@@ -49,7 +53,7 @@ class Pattern:
 
         `expected` scores a guess by what else is known, such as the last sample.
         """
-        guesses: list[InferredAnchor] = []
+        guesses: list[_Assignment] = []
         tried: set[tuple[int, complex]] = set()
         for arm in arms:
             for lamp, signal_at in enumerate(self.signal_at):
@@ -61,8 +65,9 @@ class Pattern:
                     tried.update(found.items())
                     score = max(score, _ALL_MISSING) + expected(signal, found)
                     score -= self._off_targets(signal)
-                    guesses.append(InferredAnchor(score, found))
-        if not guesses or (best := max(guesses, key=lambda guess: guess.score)).score < _LEAST:
+                    guesses.append(_Assignment(score, found))
+        best = max(guesses, key=lambda guess: guess.score, default=None)
+        if best is None or best.score < _LEAST:
             return {}
         rivals = (each for each in guesses if not each.arms.items() & best.arms.items())
         return {} if any(each.score > best.score - _AHEAD for each in rivals) else best.arms

@@ -6,7 +6,7 @@ from psychopy.iohub.devices.eyetracker.calibration import BaseCalibrationProcedu
 
 from gazed.client import Client
 from gazed.errors import GazedError
-from gazed.psychopy.fields import Fields
+from gazed.psychopy.fields import HubFields
 
 DEFAULT_TARGET = {
     "__module__": "psychopy.visual",
@@ -24,16 +24,16 @@ DEFAULT_TARGET = {
 DEFAULT_ANIMATION = {"enable": False, "expansion_ratio": 1.25, "contract_only": False}
 
 
-class Procedure(BaseCalibrationProcedure):  # type: ignore[misc]
-    def __init__(self, tracker: Any, daemon: Client, settings: Fields) -> None:
+class CalibrationDisplay(BaseCalibrationProcedure):  # type: ignore[misc]
+    def __init__(self, tracker: Any, daemon: Client, settings: HubFields) -> None:
         self._daemon = daemon
         self._window_s = [ms / 1000 for ms in daemon.status()["window_ms"]]
-        self._result: Fields = {"RESULT": "CALIBRATION_ABORTED"}
+        self._result: HubFields = {"RESULT": "CALIBRATION_ABORTED"}
         self._shown, self._onset = 0, 0.0
         target = {"animate": DEFAULT_ANIMATION} | settings.get("target_attributes", DEFAULT_TARGET)
         super().__init__(tracker, settings | {"target_attributes": target})
 
-    def run(self) -> Fields:
+    def run(self) -> HubFields:
         try:
             self.runCalibration()
         except GazedError as error:

@@ -12,14 +12,14 @@ from psychopy.iohub.errors import print2err
 
 from gazed.client import Client
 from gazed.errors import GazedError
-from gazed.psychopy.fields import Fields, Translator
+from gazed.psychopy.fields import HubFields, Translator
 
 SAMPLE = "MonocularEyeSampleEvent"
 EYES = {"left": EyeTrackerConstants.LEFT_EYE, "right": EyeTrackerConstants.RIGHT_EYE}
 
 
 @cache
-def _blank(name: str) -> Fields:
+def _blank(name: str) -> HubFields:
     """An event's fields in ioHub's order. What gazed does not measure is NaN, never a position."""
     event = getattr(eyetracker, name)
     types = np.dtype(event.NUMPY_DTYPE)
@@ -104,26 +104,28 @@ class EyeTracker(eyetracker.EyeTrackerDevice):  # type: ignore[misc]
             return None
         return self._translator.to_window(gaze.x, gaze.y)
 
-    def sendMessage(self, message_contents: str, time_offset: float | None = None) -> Fields:
+    def sendMessage(self, message_contents: str, time_offset: float | None = None) -> HubFields:
         """Puts a marker in the daemon's recording, `time_offset` seconds ago."""
         return self.sendCommand(
             "mark", {"text": str(message_contents), "t": self.trackerSec() - (time_offset or 0)}
         )
 
-    def sendCommand(self, key: str, value: Fields | None = None) -> Fields:
+    def sendCommand(self, key: str, value: HubFields | None = None) -> HubFields:
         """Any command of the daemon, with its keys. The reply has `ok`, and `error` if not."""
         return self._ask(lambda daemon: daemon.request(key, **(value or {})))
 
-    def startTrial(self, id: int | str, areas: Sequence[Fields] = (), **variables: Any) -> Fields:
+    def startTrial(
+        self, id: int | str, areas: Sequence[HubFields] = (), **variables: Any
+    ) -> HubFields:
         """A trial begins. The positions of its `areas` are in window units."""
         shown = list(map(self._translator.area, areas))
         return self._ask(lambda daemon: daemon.trial(id, shown, **variables))
 
-    def setAreas(self, areas: Sequence[Fields]) -> Fields:
+    def setAreas(self, areas: Sequence[HubFields]) -> HubFields:
         """These are on display, in place of what was."""
         return self._ask(lambda daemon: daemon.areas(list(map(self._translator.area, areas))))
 
-    def endTrial(self, **variables: Any) -> Fields:
+    def endTrial(self, **variables: Any) -> HubFields:
         return self._ask(lambda daemon: daemon.end_trial(**variables))
 
     def getAreas(self) -> list[str]:
@@ -131,7 +133,7 @@ class EyeTracker(eyetracker.EyeTrackerDevice):  # type: ignore[misc]
         self._poll()
         return list(self._translator.inside)
 
-    def _ask(self, command: Callable[[Client], Fields]) -> Fields:
+    def _ask(self, command: Callable[[Client], HubFields]) -> HubFields:
         try:
             return command(self._daemon())
         except GazedError as error:
@@ -139,27 +141,27 @@ class EyeTracker(eyetracker.EyeTrackerDevice):  # type: ignore[misc]
             print2err(f"gazed: {error}")
             return {"ok": False, "error": str(error)}
 
-    def anchor(self, pos: tuple[float, float], seconds: float = 0.4) -> Fields:
+    def anchor(self, pos: tuple[float, float], seconds: float = 0.4) -> HubFields:
         """Corrects drift: the participant has fixated `pos` for the last `seconds`."""
         (x, y), end = self._translator.to_fraction(*pos), self.trackerSec()
         return self.sendCommand("anchor", {"x": x, "y": y, "start": end - seconds, "end": end})
 
     @staticmethod
-    def getCalibrationDict(calib: Any) -> Fields:
+    def getCalibrationDict(calib: Any) -> HubFields:
         """The base leaves out the durations that were set in Builder."""
-        settings: Fields = eyetracker.EyeTrackerDevice.getCalibrationDict(calib)
+        settings: HubFields = eyetracker.EyeTrackerDevice.getCalibrationDict(calib)
         return settings | {"target_duration": calib.targetDur, "target_delay": calib.targetDelay}
 
-    def runSetupProcedure(self, calibration_args: Fields | None = None) -> Fields:
+    def runSetupProcedure(self, calibration_args: HubFields | None = None) -> HubFields:
         """Calibrates. Returns the daemon's result, with "RESULT" as other trackers give it."""
         # Imported here since it loads psychopy.visual, which takes seconds.
-        from gazed.psychopy.iohub.calibration import Procedure
+        from gazed.psychopy.iohub.calibration import CalibrationDisplay
 
         # Storing each sample competes with drawing, in one thread, and the display would stutter.
         recording = self.isRecordingEnabled()
         self.setRecordingState(False)
         try:
-            return Procedure(self, self._daemon(), calibration_args or {}).run()
+            return CalibrationDisplay(self, self._daemon(), calibration_args or {}).run()
         finally:
             self.setRecordingState(recording)
 
@@ -190,7 +192,7 @@ class EyeTracker(eyetracker.EyeTrackerDevice):  # type: ignore[misc]
         for name, fields in events:
             self._emit(name, fields, now, offset_s)
 
-    def _emit(self, name: str, fields: Fields, now: float, offset_s: float) -> list[Any]:
+    def _emit(self, name: str, fields: HubFields, now: float, offset_s: float) -> list[Any]:
         time = fields["device_time"] + offset_s
         fields |= {"time": time, "logged_time": now, "delay": now - time}
         fields |= {"event_id": self._getNextEventID(), "eye": self._eye}

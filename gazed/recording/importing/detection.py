@@ -22,7 +22,7 @@ from gazed.errors import GazedError
 from gazed.runtime.processes import pool
 from gazed.samples import Sample
 from gazed.sources.camera.eye_process import measure
-from gazed.sources.camera.webcam import Settings
+from gazed.sources.camera.webcam import WebcamSettings
 from gazed.vision.pupil import PupilDetector
 from gazed.vision.pupil_image import Array
 
@@ -41,7 +41,7 @@ class Detectors(NamedTuple):
     """Runs go to the children as files, at a third of what a pipe costs."""
 
     def samples(
-        self, frames: Iterator[Timed], size_px: tuple[int, int], settings: Settings
+        self, frames: Iterator[Timed], size_px: tuple[int, int], settings: WebcamSettings
     ) -> Iterator[Sample]:
         """One for each frame. That of a damaged frame is lost."""
         length = min(max(RUN_BYTES // math.prod(size_px), RUN_FRAMES[0]), RUN_FRAMES[1])
@@ -70,7 +70,7 @@ def detectors() -> Iterator[Detectors]:
             children.shutdown(cancel_futures=True)
 
 
-def _detect(path: Path, settings: Settings) -> list[Sample]:
+def _detect(path: Path, settings: WebcamSettings) -> list[Sample]:
     with path.open("rb") as file:
         lead, run = pickle.load(file)
     path.unlink()

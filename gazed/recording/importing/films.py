@@ -16,7 +16,7 @@ from gazed.recording.importing.detection import Detectors, Timed, detectors
 from gazed.recording.importing.eyes import paired, readings, side_by_side
 from gazed.recording.importing.source import Samples, Source, general, settings_for
 from gazed.samples import Sample
-from gazed.sources.camera.webcam import Settings
+from gazed.sources.camera.webcam import WebcamSettings
 from gazed.sources.pupil.datum import EYE_IDS
 from gazed.sources.replay.pacing import usual_rate_hz
 from gazed.vision.footage import open_footage
@@ -48,7 +48,7 @@ class Film:
             )
 
     def samples(
-        self, settings: Settings, children: Detectors, notes: list[str]
+        self, settings: WebcamSettings, children: Detectors, notes: list[str]
     ) -> Iterator[Sample]:
         return children.samples(self._frames(notes), self.size_px, settings)
 
@@ -110,7 +110,7 @@ def open_films(
     stamps = [*timestamps] * (len(paths) // len(timestamps)) if timestamps else [None] * len(paths)
     films = [Film(*each, rate_hz) for each in zip(paths, stamps, strict=True)]
     camera = settings_for("webcam", lab)
-    assert isinstance(camera, Settings)
+    assert isinstance(camera, WebcamSettings)
     eyes = camera.eyes if len(films) == 1 else tuple(EYE_IDS)
     settings = general(camera, eyes=eyes, rate_hz=max(film.rate_hz for film in films))
     notes: list[str] = []

@@ -121,9 +121,9 @@ def found_again(folder: Path, settings: SourceSettings, notes: list[str]) -> Pup
     """In Pupil's own units, so that a calibration from before the recording still serves."""
     from gazed.recording.importing.detection import Detectors, detectors
     from gazed.recording.importing.films import Film
-    from gazed.sources.camera.webcam import Settings
+    from gazed.sources.camera.webcam import WebcamSettings
 
-    camera = cast(Settings, settings_for("webcam", None))
+    camera = cast(WebcamSettings, settings_for("webcam", None))
     camera = replace(camera, glints=False, min_confidence=settings.min_confidence)
     films = {
         eye: [Film(path, path.with_name(f"{path.stem}_timestamps.npy")) for path in paths]

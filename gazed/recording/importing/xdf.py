@@ -22,7 +22,7 @@ from gazed.formats.spill import Spill
 from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.geometry.angles import Floats
 from gazed.recording.importing.source import Samples, Source, general
-from gazed.sources.lsl_stream import Described, Settings, sampler
+from gazed.sources.lsl_stream import Described, StreamSettings, sampler
 from gazed.sources.replay.pacing import usual_rate_hz
 
 _NO_VALUES = np.empty(0)
@@ -50,7 +50,7 @@ class _Rows:
 
 def open_xdf(path: Path, lab: Config | None) -> Source:
     file, notes = XdfFile(path), list[str]()
-    if not (lab and isinstance(settings := lab.source, Settings)):
+    if not (lab and isinstance(settings := lab.source, StreamSettings)):
         if any(stream.text("desc/gazed/role") for stream in file.streams.values()):
             raise GazedError(
                 f"{path} is a recording of gazed already. Give it to `gazed export` or `gazed fit`."

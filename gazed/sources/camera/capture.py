@@ -81,7 +81,9 @@ class Newest(Generic[T]):
         times.append(t)
         with self._changed:
             unread = self._frame is not None and self._frame[1] is not None
-            self._dropped += missed + (frame is None or unread)
+            self._dropped += missed
+            if frame is None or unread:
+                self._dropped += 1
             if frame is not None or not unread:
                 self._frame = t, frame
             self._changed.notify()
@@ -113,7 +115,7 @@ def open_camera(
     rate_hz: float | None = None,
     exposure_ms: float | Literal["automatic"] | None = None,
 ) -> Newest[MatLike]:
-    """`colours` is for compressed frames; others come as BGR. None leaves a property alone."""
+    """A camera's frames: in `colours` if compressed, else BGR. None leaves a property alone."""
     if isinstance(device, str) and Path(device).is_file():
         return open_video(Path(device).absolute(), colours)
     _tame_opencv()
@@ -137,11 +139,7 @@ def open_camera(
         for mode in exposure.automatic if exposure else ():
             if camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode):
                 break
-    elif exposure_ms and not (
-        exposure
-        and all(camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode) for mode in exposure.manual)
-        and camera.set(cv2.CAP_PROP_EXPOSURE, exposure.of_ms(exposure_ms))
-    ):
+    elif exposure_ms and not _fix_exposure(camera, exposure, exposure_ms):
         raise GazedError(f"{name} does not let its exposure be set. Remove exposure_ms.")
 
     # Where OpenCV's V4L2 back end cannot decode a frame, it hands over the one before as new.
@@ -174,6 +172,14 @@ def open_camera(
     return Newest(name, film)
 
 
+def _fix_exposure(camera: cv2.VideoCapture, exposure: system.Exposure | None, ms: float) -> bool:
+    """Sets the exposure, and returns whether the camera took it."""
+    if exposure is None:
+        return False
+    is_manual = all(camera.set(cv2.CAP_PROP_AUTO_EXPOSURE, mode) for mode in exposure.manual)
+    return is_manual and camera.set(cv2.CAP_PROP_EXPOSURE, exposure.of_ms(ms))
+
+
 def _retrieve(camera: cv2.VideoCapture, decode: JpegDecoder | None) -> MatLike | None:
     try:
         ok, image = camera.retrieve()
@@ -192,7 +198,7 @@ def _follows(image: MatLike, last: MatLike) -> bool:
 
 
 def check_size(image: MatLike, size_px: tuple[int, int] | None) -> None:
-    """A camera that lacks the size that was asked for silently gives another."""
+    """Refuses another size, which a camera silently gives if it lacks the one asked for."""
     height, width = image.shape[:2]
     if size_px and (width, height) != size_px:
         raise GazedError(f"The frames are [{width}, {height}], but size_px is {list(size_px)}.")

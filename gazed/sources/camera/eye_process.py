@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gazed.errors import GazedError
 from gazed.samples import NO_GLINTS, Sample, as_pairs, is_seen, packed_glints
 from gazed.sources.camera.capture import check_size, open_camera, open_video
-from gazed.sources.camera.webcam import Settings
+from gazed.sources.camera.webcam import WebcamSettings
 from gazed.vision.pupil import Pupil, PupilDetector
 
 PREVIEW_EVERY_S = 1 / 16
@@ -21,7 +21,7 @@ _FLIP_CODES = {"horizontal": 1, "vertical": 0, "both": -1}
 
 
 def pupils(
-    settings: Settings,
+    settings: WebcamSettings,
 ) -> Generator[tuple[Sample | None, int, dict[str, Any] | None], bool | None, None]:
     """Each frame's sample, the frames lost since the last, and a preview. Send whether to preview.
 
@@ -50,7 +50,7 @@ def pupils(
 
 
 def measure(
-    t: float, image: MatLike, detect: PupilDetector, settings: Settings
+    t: float, image: MatLike, detect: PupilDetector, settings: WebcamSettings
 ) -> tuple[Sample, NDArray[np.uint8], Pupil | None, list[complex]]:
     """One frame's sample, live or imported; then the part that was searched, and what it shows."""
     gray = _region(image, settings)
@@ -59,7 +59,9 @@ def measure(
     return _sample(t, pupil, glints, settings), gray, pupil, glints
 
 
-def _sample(t: float, pupil: Pupil | None, glints: list[complex], settings: Settings) -> Sample:
+def _sample(
+    t: float, pupil: Pupil | None, glints: list[complex], settings: WebcamSettings
+) -> Sample:
     confidence = pupil.confidence if pupil else 0.0
     if not (pupil and is_seen(pupil.x, pupil.y, confidence, settings.min_confidence)):
         nowhere = NO_GLINTS if settings.glints else ()
@@ -71,7 +73,7 @@ def _sample(t: float, pupil: Pupil | None, glints: list[complex], settings: Sett
     return Sample(t, eye, confidence, (pupil.major,), glints=spots)
 
 
-def _region(image: MatLike, settings: Settings) -> NDArray[np.uint8]:
+def _region(image: MatLike, settings: WebcamSettings) -> NDArray[np.uint8]:
     check_size(image, settings.size_px)
     gray = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
     if settings.flip != "none":
@@ -97,6 +99,6 @@ def _preview(
         "jpeg": cv2.imencode(".jpg", gray, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes(),
         "width": gray.shape[1],
         "height": gray.shape[0],
-        "ellipse": pupil and {key: float(getattr(pupil, key)) for key in keys},
+        "ellipse": {key: float(getattr(pupil, key)) for key in keys} if pupil else None,
         "glints": as_pairs(glints),
     }

@@ -15,7 +15,7 @@ from gazed.sources.pupil.link import Address
 if TYPE_CHECKING:
     from gazed.geometry.lens import Lens
 
-Kind: TypeAlias = Literal["marker", "finger"]
+SceneTarget: TypeAlias = Literal["marker", "finger"]
 Pixels = Annotated[int, Meta(ge=16, le=8192)]
 
 
@@ -49,9 +49,8 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
         self.lens()
 
     def lens(self) -> "Lens":
-        from gazed.geometry.lens import (
-            Lens,  # An eye camera's driver shares this module, but not OpenCV.
-        )
+        # An eye camera's driver shares this module, but not OpenCV.
+        from gazed.geometry.lens import Lens
 
         width, height = self.size_px
         focal_px = self.focal_px
@@ -68,7 +67,7 @@ class SceneSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tru
 
 
 async def watch(
-    settings: SceneSettings, kind: Kind, on_target: Callable[[float, float, float], None]
+    settings: SceneSettings, kind: SceneTarget, on_target: Callable[[float, float, float], None]
 ) -> None:
     """Call `on_target(t, x, y)` for each frame that shows the target, until a video ends."""
     async with Child("scene camera") as child:

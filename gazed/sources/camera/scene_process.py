@@ -13,10 +13,10 @@ from cv2.typing import MatLike
 
 from gazed.errors import GazedError
 from gazed.geometry.screen import Screen
-from gazed.geometry.tags import Layout
+from gazed.geometry.tags import TagLayout
 from gazed.runtime import system
 from gazed.sources.camera.capture import BLIND_LEVELS, Newest, check_size, open_camera, open_video
-from gazed.sources.camera.scene import Kind, SceneSettings
+from gazed.sources.camera.scene import SceneSettings, SceneTarget
 from gazed.sources.pupil.link import follow
 from gazed.vision.apriltags import TagFinder
 from gazed.vision.finger import find_finger
@@ -39,7 +39,7 @@ class _WorldFrame(msgspec.Struct):
     format: str
 
 
-def targets(settings: SceneSettings, kind: Kind) -> Iterator[tuple[float, float, float]]:
+def targets(settings: SceneSettings, kind: SceneTarget) -> Iterator[tuple[float, float, float]]:
     """The time and the position, in image fractions, of each sighting of the target."""
     find = MarkerTracker() if kind == "marker" else find_finger
     frames, lens = _checked(settings, "bgr24"), settings.lens()
@@ -51,8 +51,8 @@ def targets(settings: SceneSettings, kind: Kind) -> Iterator[tuple[float, float,
 
 
 def poses(
-    settings: SceneSettings, screen: Screen, layout: Layout
-) -> Generator[Sighting, Layout | None, None]:
+    settings: SceneSettings, screen: Screen, layout: TagLayout
+) -> Generator[Sighting, TagLayout | None, None]:
     """What each frame says of the head. Send a new layout whenever that changes."""
     cv2.setNumThreads(1)
     lens, find = settings.lens(), TagFinder()
@@ -60,7 +60,8 @@ def poses(
     for t, image in _checked(settings, "gray"):
         found = find(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
         seen = {number: lens.directions(corners) for number, corners in found.items()}
-        if (told := (yield track(t, seen, layout))) is not None:
+        told = yield track(t, seen, layout)
+        if told is not None:
             layout = told
 
 
@@ -75,19 +76,22 @@ def _whole(frames: Iterator[tuple[float, MatLike | None]]) -> Iterator[tuple[flo
     for t, image in frames:
         if image is not None:
             yield t, image
-        elif (damaged := damaged + 1).bit_count() == 1:  # ever more seldom
+            continue
+        damaged += 1
+        if damaged.bit_count() == 1:  # ever more seldom
             log.warning("Damaged frames from the scene camera, all skipped: %d so far.", damaged)
 
 
 def _in_colour(frames: Iterator[tuple[float, MatLike]]) -> Iterator[tuple[float, MatLike]]:
-    """A grey camera's frames arrive as BGR too, so only their content tells."""
+    """The same frames, or an error if they are grey. Those arrive as BGR too."""
     grey = 0
     for t, image in frames:
         if image.ndim == 3:
             yield t, image
             if np.ptp(image[::4, ::4], axis=2).max() > GREY_TINT_LEVELS:
                 break
-        grey += int(np.ptp(image) >= BLIND_LEVELS)
+        if np.ptp(image) >= BLIND_LEVELS:
+            grey += 1
         if image.ndim == 2 or grey == GREY_FRAMES:
             raise GazedError("The scene frames are grey. A red fingertip needs colour.")
     yield from frames
@@ -115,7 +119,7 @@ def _world_frames(address: str, colours: Colours) -> Iterator[tuple[float, MatLi
     )
     decode = JpegDecoder(colours)
     for t, message, _ in messages:
-        yield t, message and _image(*message, decode)
+        yield t, _image(*message, decode) if message else None
 
 
 def _image(frame: _WorldFrame, data: bytes, decode: JpegDecoder) -> MatLike | None:

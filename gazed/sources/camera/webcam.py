@@ -16,7 +16,7 @@ PREVIEW = "eye.preview"
 Corner = Annotated[int, Meta(ge=0)]
 
 
-class Settings(SourceSettings, kw_only=True, frozen=True):
+class WebcamSettings(SourceSettings, kw_only=True, frozen=True):
     camera: int | str = 0
     """An OpenCV camera's number or device path."""
     file: Path | None = None
@@ -33,8 +33,8 @@ class Settings(SourceSettings, kw_only=True, frozen=True):
             raise GazedError('a camera follows one eye: set eyes = ["left"] or ["right"].')
 
 
-class Driver(BaseDriver[Settings]):
-    Settings = Settings
+class WebcamDriver(BaseDriver[WebcamSettings]):
+    Settings = WebcamSettings
     patience_s = 60.0
     """Windows can take over 15 s to load OpenCV and start a camera. A stall is noticed sooner."""
 

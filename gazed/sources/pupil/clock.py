@@ -8,7 +8,7 @@ probe says whether the clock has moved. If it has, all data that could bear eith
 
 import math
 from collections import Counter
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -17,18 +17,26 @@ TOLERANCE_S = 0.002
 MAX_SKEW = 200e-6
 IN_FLIGHT_S = 0.25
 """How long after a reset Pupil may still send what it stamped before."""
-AGES_S = (-0.02, 10.0)
+YOUNGEST_S, OLDEST_S = -0.02, 10.0
 """What a live datum's age on arrival can be."""
+
+
+class _Held(NamedTuple, Generic[T]):
+    datum: T
+    stamp: float
+    arrived: float
 
 
 class PupilClock(Generic[T]):
     def __init__(self, losses: Counter[str]) -> None:
-        self.held: list[tuple[T, float, float]] = []
-        """Data that wait for a probe, each with its timestamp and its time of arrival."""
+        self.held: list[_Held[T]] = []
+        """Data that wait for a probe."""
         self._losses = losses
-        self._offset_s, self._error_s, self._probed = 0.0, math.inf, 0.0
+        self._offset_s, self._error_s = 0.0, math.inf
+        self._probed = 0.0
         self._trusted_from = -math.inf
         self._rhythms: dict[int, tuple[float, float, float]] = {}
+        """For each camera: its last time, the step that led there, and its age on arrival."""
 
     def convert(self, datum: T, eye: int, stamp: float, now: float) -> float | None:
         """When the datum was sampled, or None if it is now held."""
@@ -43,7 +51,7 @@ class PupilClock(Generic[T]):
             and self._believable(t, now)
         ):
             return t
-        self.held.append((datum, stamp, now))
+        self.held.append(_Held(datum, stamp, now))
         return None
 
     def probe(self, sent: float, stamp: float, received: float) -> list[tuple[T, float]]:
@@ -56,7 +64,8 @@ class PupilClock(Generic[T]):
             self._losses["clock"] += len(self.held)
             self.held = []
         if reset or error_s <= known_error_s:
-            self._offset_s, self._error_s, self._probed = offset_s, error_s, received
+            self._offset_s, self._error_s = offset_s, error_s
+            self._probed = received
         elif error_s > known_error_s + TOLERANCE_S and self._waited_s(received) < IN_FLIGHT_S:
             # So slow a round trip could hide a small reset. The next may be quicker.
             return []
@@ -69,11 +78,11 @@ class PupilClock(Generic[T]):
                 cleared.append((datum, t))
             else:
                 self._losses["clock"] += 1
-        self.held = [entry for entry in self.held if entry[2] > sent]
+        self.held = [held for held in self.held if held.arrived > sent]
         return cleared
 
     def _waited_s(self, now: float) -> float:
-        return now - self.held[0][2] if self.held else 0.0
+        return now - self.held[0].arrived if self.held else 0.0
 
     def _believable(self, t: float, arrived: float) -> bool:
-        return t > self._trusted_from and AGES_S[0] < arrived - t < AGES_S[1]
+        return t > self._trusted_from and YOUNGEST_S < arrived - t < OLDEST_S

@@ -8,7 +8,7 @@ from gazed.sources.pupil.datum import Datum, Eyes, decode_datum, topics
 from gazed.sources.pupil.link import Address, follow
 
 
-class Settings(SourceSettings, kw_only=True, frozen=True):
+class PupilCoreSettings(SourceSettings, kw_only=True, frozen=True):
     address: Address
 
     def __post_init__(self) -> None:
@@ -23,8 +23,8 @@ def _receive(socket: zmq.Socket[bytes]) -> tuple[Datum, int, float]:
     return datum, datum.id, datum.timestamp
 
 
-class Driver(BaseDriver[Settings]):
-    Settings = Settings
+class PupilCoreDriver(BaseDriver[PupilCoreSettings]):
+    Settings = PupilCoreSettings
 
     async def run(self, feed: Feed) -> None:
         settings = self.settings

@@ -12,7 +12,7 @@ from gazed.samples import Sample, is_seen
 
 EYE_IDS: dict[str, Literal[0, 1]] = {"right": 0, "left": 1}
 FRESH_PERIODS = 2.5
-FRESH_S = (0.025, 0.06)
+LEAST_FRESH_S, MOST_FRESH_S = 0.025, 0.06
 """The other eye's last value counts for that many periods, within these bounds."""
 MALFORMED = (ValueError, RecursionError, msgspec.DecodeError)
 
@@ -50,18 +50,20 @@ class Eyes:
         self._values = [_LOST, _LOST]
 
     def sample(self, datum: Datum, t: float) -> Sample:
-        (x, y), size, confidence = datum.norm_pos, datum.diameter, datum.confidence
+        x, y = datum.norm_pos
+        size, confidence = datum.diameter, datum.confidence
         # A lost pupil is published too, at (0, 1) with a confidence of 0.
         if not (is_seen(x, y, confidence, self._min_confidence) and math.isfinite(size)):
             x, y, size, confidence = _LOST
         if self._alone:
             return Sample(t, (x, y), confidence, (size,))
-        index = datum.id ^ self._first_id
+        index = 0 if datum.id == self._first_id else 1
         apart_s, period_s = abs(t - self._times[1 - index]), t - self._times[index]
-        fresh = apart_s < FRESH_S[0] or apart_s < min(FRESH_S[1], FRESH_PERIODS * period_s)
-        self._times[index], self._values[index] = t, (x, y, size, confidence)
+        fresh = apart_s < LEAST_FRESH_S or apart_s < min(MOST_FRESH_S, FRESH_PERIODS * period_s)
+        self._times[index] = t
+        self._values[index] = x, y, size, confidence
         other_x, other_y, other_size, other_confidence = self._values[1 - index] if fresh else _LOST
         confidence = confidence or other_confidence
         if index:
-            return Sample(t, (other_x, other_y, x, y), confidence, (other_size, size), 1)
-        return Sample(t, (x, y, other_x, other_y), confidence, (size, other_size), 0)
+            return Sample(t, (other_x, other_y, x, y), confidence, (other_size, size), eye_index=1)
+        return Sample(t, (x, y, other_x, other_y), confidence, (size, other_size), eye_index=0)

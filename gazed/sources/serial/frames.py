@@ -12,13 +12,12 @@ from gazed.errors import GazedError
 from gazed.samples import Sample
 from gazed.signal.clock import LATE_S, ArrivalClock, DeviceClock
 from gazed.sources.channels import to_sample
-from gazed.sources.serial.port import FULL_READ_BYTES, SerialDriver
-from gazed.sources.serial.rows import RowSettings
+from gazed.sources.serial.port import FULL_READ_BYTES, RowSettings, SerialDriver
 
 FRAMES_TO_ALIGN = 3
 
 Byte = Annotated[int, Meta(ge=0, le=255)]
-Offset = Annotated[int, Meta(ge=0)]
+ByteIndex = Annotated[int, Meta(ge=0)]
 Width = Annotated[int, Meta(ge=1, le=4)]
 
 
@@ -27,9 +26,9 @@ class FrameSettings(RowSettings, kw_only=True, frozen=True):
     frame_bytes: Annotated[int, Meta(le=1024)]
     last_byte: tuple[Byte, Byte] | None = None
     """The lowest and the highest value that may end a frame."""
-    counter_at: Offset | None = None
+    counter_at: ByteIndex | None = None
     counter_bytes: Width = 1
-    values_at: Offset
+    values_at: ByteIndex
     """Where channel 1 starts. The others follow it directly."""
     value_bytes: Width
     value_count: Annotated[int, Meta(ge=1)] | None = None
@@ -54,7 +53,7 @@ class FrameSettings(RowSettings, kw_only=True, frozen=True):
                 )
 
 
-class Driver(SerialDriver[FrameSettings]):
+class FrameDriver(SerialDriver[FrameSettings]):
     Settings = FrameSettings
 
     def __init__(self, settings: FrameSettings) -> None:
@@ -79,7 +78,8 @@ class Driver(SerialDriver[FrameSettings]):
         self._clock.reset()
 
     def decode(self, data: bytes, now: float) -> list[Sample]:
-        full_read, data = len(data) >= FULL_READ_BYTES, self._pending + data
+        full_read = len(data) >= FULL_READ_BYTES
+        data = self._pending + data
         samples: list[Sample] = []
         at = 0
         while len(data) - at >= self._size * (1 if self._aligned else FRAMES_TO_ALIGN):
@@ -98,7 +98,8 @@ class Driver(SerialDriver[FrameSettings]):
             else:
                 self._aligned = False
                 self.losses["corrupt_stretches"] += 1
-                at += not whole
+                if not whole:
+                    at += 1
         self._pending = data[at:]
         if self.settings.counter_at is None:
             held_s = len(self._pending) // self._size / self.settings.rate_hz
@@ -123,7 +124,9 @@ class Driver(SerialDriver[FrameSettings]):
         first = self._counter_of(data, at)
         # Without a last byte to check, a value that repeats the sync byte would pass for it.
         shifted = data.endswith(self._sync_starts, at, at + self._size)
-        return bool(self.settings.last_byte or not shifted) and all(
+        if shifted and not self.settings.last_byte:
+            return False
+        return all(
             self._is_frame(data, at + n * self._size, None if first is None else first + n)
             for n in range(FRAMES_TO_ALIGN)
         )
@@ -158,13 +161,13 @@ class Driver(SerialDriver[FrameSettings]):
 
     def _sample(self, data: bytes, at: int) -> Sample:
         settings = self.settings
-        order, width, signed = settings.byte_order, settings.value_bytes, settings.signed
+        order, width = settings.byte_order, settings.value_bytes
         values = [
-            int.from_bytes(data[at + offset : at + offset + width], order, signed=signed)
+            int.from_bytes(data[at + offset : at + offset + width], order, signed=settings.signed)
             for offset in self._offsets
         ]
+        t = self._index / settings.rate_hz
         self._index += 1
         if self._counter is not None:
             self._counter += 1
-        t = (self._index - 1) / settings.rate_hz
         return to_sample(t, values, settings, settings.lost_values, len(settings.glint_channels))

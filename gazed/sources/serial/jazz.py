@@ -14,7 +14,7 @@ import msgspec
 from gazed.errors import GazedError
 from gazed.samples import Sample
 from gazed.signal.clock import LATE_S, DeviceClock, PacketCounter
-from gazed.sources.serial.jazz_window import Window
+from gazed.sources.serial.jazz_window import SlidingWindow
 from gazed.sources.serial.port import SerialDriver, SerialSettings
 
 SYNC = bytes(3)
@@ -27,12 +27,12 @@ COUNTER_SLACK_S = 0.5
 _fields = struct.Struct(">2xI18xBxH2xI18xB2xB").unpack_from
 
 
-class Driver(SerialDriver[SerialSettings]):
+class JazzDriver(SerialDriver[SerialSettings]):
     Settings = SerialSettings
 
     def __init__(self, settings: SerialSettings) -> None:
         super().__init__(settings)
-        self._window = Window()
+        self._window = SlidingWindow()
         self._clock = DeviceClock(self.losses)
         self._period_s = 1 / settings.rate_hz
         self._wire_s = PACKET_BYTES * 10 / settings.baud

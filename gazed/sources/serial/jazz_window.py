@@ -7,6 +7,7 @@ each fit stays in the signal, so the errors are added up.
 """
 
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,10 +27,24 @@ _STEP_ON_QUARTIC = np.column_stack([_TIMES > 0, np.vander(_TIMES, 5)])
 _SOLVER = np.linalg.pinv(_STEP_ON_QUARTIC)
 _VARIANCE_PER_SQUARE = _SOLVER[0] @ _SOLVER[0] / (len(_TIMES) - len(_SOLVER))
 
-Reading = tuple[float, tuple[int, int], int]
+
+class _Waiting(NamedTuple):
+    """The first reading after a move."""
+
+    t: float
+    raw: tuple[int, int]
+    moves: int
 
 
-class Window:
+class _Unfitted(NamedTuple):
+    """A recent move."""
+
+    axis: int
+    due: int
+    """The count of readings at which it can be fitted."""
+
+
+class SlidingWindow:
     """Turns raw readings into a continuous signal, and counts the times that it may have failed."""
 
     def __init__(self) -> None:
@@ -37,9 +52,8 @@ class Window:
         self.epoch = 0
         self._recent: deque[tuple[float, float]] = deque(maxlen=2 * SIDE)
         self._moved = 0
-        self._waiting: Reading | None = None
-        self._unfitted: list[tuple[int, int]] = []
-        """For each recent move, its axis and the value of `_count` at which it can be fitted."""
+        self._waiting: _Waiting | None = None
+        self._unfitted: list[_Unfitted] = []
         self._count = 0
         self.forget_errors()
 
@@ -57,18 +71,20 @@ class Window:
             moves = flags & (MOVE_X | MOVE_Y)
         if self._moved:
             if self._waiting is None:
-                self._waiting = (t, (x, y), moves)
+                self._waiting = _Waiting(t, (x, y), moves)
                 return
             self._settle(self._waiting, (x, y), out)
             self.push(t, x, y, moves, out)
             return
-        offset, self._moved = self.offset, moves
-        self._recent.append(eye := (x + offset[0], y + offset[1]))
-        out.append(Sample(t, eye, 1.0, (), -1, self.epoch))
+        self._moved = moves
+        offset_x, offset_y = self.offset
+        eye = x + offset_x, y + offset_y
+        self._recent.append(eye)
+        out.append(Sample(t, eye, epoch=self.epoch))
         if self._unfitted:
             self._count += 1
-            while self._unfitted and self._unfitted[0][1] <= self._count:
-                self._refine(self._unfitted.pop(0)[0])
+            while self._unfitted and self._unfitted[0].due <= self._count:
+                self._refine(self._unfitted.pop(0).axis)
 
     def skip(self, samples: float) -> None:
         """Readings were lost. Doubt the signal if the window could have moved meanwhile."""
@@ -77,9 +93,10 @@ class Window:
             margin = min(min(raw) - LOW, HIGH - max(raw))
             if self._moved or margin < samples * MAX_COUNTS_PER_SAMPLE:
                 self._doubt()
-        self._moved, self._waiting, self._unfitted = 0, None, []
+        self._moved, self._waiting = 0, None
+        self._unfitted = []
 
-    def _settle(self, waiting: Reading, second: tuple[int, int], out: list[Sample]) -> None:
+    def _settle(self, waiting: _Waiting, second: tuple[int, int], out: list[Sample]) -> None:
         t, first, moves_again = waiting
         for axis, flag in enumerate((MOVE_X, MOVE_Y)):
             if self._moved & flag:
@@ -91,7 +108,7 @@ class Window:
                     self._doubt()
                 self.offset[axis] -= (before - 3 * last + 3 * first[axis] - after) / 2
                 if len(self._recent) >= SIDE:
-                    self._unfitted.append((axis, self._count + SIDE))
+                    self._unfitted.append(_Unfitted(axis, self._count + SIDE))
         self._moved, self._waiting = 0, None
         self.push(t, *first, moves_again, out)
 

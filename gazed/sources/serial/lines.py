@@ -6,8 +6,7 @@ from operator import itemgetter
 from gazed.samples import Sample
 from gazed.signal.clock import ArrivalClock
 from gazed.sources.channels import to_sample
-from gazed.sources.serial.port import FULL_READ_BYTES, SerialDriver
-from gazed.sources.serial.rows import RowSettings
+from gazed.sources.serial.port import FULL_READ_BYTES, RowSettings, SerialDriver
 
 MAX_LINE_BYTES = 4096
 
@@ -22,7 +21,7 @@ _SEPARATOR = re.compile(rb"\s*[,;]\s*| *\t *| +")
 _DECIMAL_COMMA, _OTHER_GAP = re.compile(rb"\d,\d"), re.compile(rb"\d[;\s]+[-+]?\d")
 
 
-class Driver(SerialDriver[RowSettings]):
+class LineDriver(SerialDriver[RowSettings]):
     Settings = RowSettings
 
     def __init__(self, settings: RowSettings) -> None:

@@ -19,6 +19,7 @@ from gazed.lsl import now
 from gazed.profiles import SourceSettings
 from gazed.runtime import system
 from gazed.samples import Sample
+from gazed.sources.channels import Channel, check_channels
 from gazed.sources.driver import BaseDriver, Feed
 
 READ_BYTES = 4096
@@ -45,6 +46,29 @@ class SerialSettings(SourceSettings, kw_only=True, frozen=True):
     stop: tuple[Annotated[int, Meta(ge=0, le=255)], ...] | str = ""
 
 
+class RowSettings(SerialSettings, kw_only=True, frozen=True):
+    """Of a tracker whose lines or frames are rows of numbers."""
+
+    channels: tuple[Channel, ...]
+    """x and y of each eye."""
+    pupil_channels: tuple[Channel, ...] = ()
+    confidence_channels: tuple[Channel, ...] = ()
+    glints: bool = True
+    glint_channels: tuple[Channel, ...] = ()
+    lost_values: tuple[float, ...] = ()
+    """What the tracker sends as x or y when it has no eye, or when its amplifier saturates."""
+
+    def __post_init__(self) -> None:
+        check_channels(
+            self, self.channels, self.pupil_channels, self.confidence_channels, self.glint_channels
+        )
+
+    @property
+    def all_channels(self) -> tuple[int, ...]:
+        """In the order that `to_sample` takes them."""
+        return self.channels + self.pupil_channels + self.confidence_channels + self.glint_channels
+
+
 S = TypeVar("S", bound=SerialSettings)
 
 
@@ -62,11 +86,8 @@ class SerialDriver(BaseDriver[S]):
         """The samples that these bytes, read at `now`, complete."""
 
     async def run(self, feed: Feed) -> None:
-        name, decode, deliver = (
-            system.serial_port_name(self.settings.port),
-            self.decode,
-            feed.samples,
-        )
+        name = system.serial_port_name(self.settings.port)
+        decode, deliver = self.decode, feed.samples
         streaming = False
 
         def take(data: bytes, t: float) -> None:
@@ -94,8 +115,10 @@ class SerialDriver(BaseDriver[S]):
 
 
 async def _read_on_the_loop(port: serial.Serial, take: Callable[[bytes, float], None]) -> None:
-    """Until the port goes. Nothing comes between a readable byte and `take`."""
-    loop, descriptor, gone = asyncio.get_running_loop(), port.fileno(), asyncio.Event()
+    """Reads until the port goes. Nothing comes between a readable byte and `take`."""
+    loop = asyncio.get_running_loop()
+    descriptor = port.fileno()
+    gone = asyncio.Event()
 
     def read() -> None:
         try:

@@ -76,7 +76,7 @@ def plug(monkeypatch):
 
 def pupils(**keys):
     keys = {"device": "webcam", "driver": "webcam", "rate_hz": 100, "eyes": ("right",)} | keys
-    return eye_process.pupils(webcam.Settings(**keys))
+    return eye_process.pupils(webcam.WebcamSettings(**keys))
 
 
 @pytest.mark.parametrize("backend", ["MSMF", "DSHOW"])
@@ -177,7 +177,7 @@ def test_a_fingertip_is_refused_only_if_the_camera_never_shows_colour(tmp_path, 
 @pytest.mark.parametrize("glints", [True, False])
 def test_reflections_are_in_pixels_of_the_whole_image(glints):
     keys = {"device": "webcam", "driver": "webcam", "rate_hz": 25, "eyes": ("left",)}
-    settings = webcam.Settings(**keys, roi_px=(20, 10, 150, 150), glints=glints)
+    settings = webcam.WebcamSettings(**keys, roi_px=(20, 10, 150, 150), glints=glints)
     image = DrawnEye(x=90, y=80, glint=0.4).draw()
     sample, *_, previewed = eye_process.measure(0.0, image, PupilDetector(), settings)
     assert sample.glints[:2] == pytest.approx((96, 80) * glints, abs=0.2)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from gazed.config import config_from
-from gazed.sources.serial.jazz import Driver
+from gazed.sources.serial.jazz import JazzDriver
 from simulation.rig import SCREEN, jazz_packet
 
 
 @pytest.fixture
 def driver(tmp_path):
-    return Driver(
+    return JazzDriver(
         config_from({"source": {"device": "jazz-novo"}, "screen": SCREEN}, tmp_path).source
     )
 
@@ -124,7 +124,7 @@ def test_a_device_that_restarts_is_doubted_and_dated_anew(driver):
 
 def test_the_windows_offset_can_be_stored_and_is_doubted_when_restored(driver):
     last = decode(driver, packets(np.c_[np.linspace(3000, 5000, 400), np.full(400, 2000)]))[-1]
-    restarted = Driver(driver.settings)
+    restarted = JazzDriver(driver.settings)
     restarted.restore(driver.state())
     assert decode(restarted, packets(still(3300, 2000)))[0].eye == pytest.approx(last.eye, abs=2)
     driver.restart()

@@ -1,6 +1,6 @@
 import asyncio
 
-from gazed.console.outbox import MAX_WAITING, WINDOW, Outbox
+from gazed.console.topics import MAX_WAITING, WINDOW, Outbox
 
 
 async def sendable(outbox):
