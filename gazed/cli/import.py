@@ -13,13 +13,13 @@ from gazed.cli.describe import describe_result, describe_validation
 from gazed.cli.offline import Setup, as_config, find_setup, read_screen
 from gazed.config import load_config
 from gazed.errors import GazedError
-from gazed.export.files import check_free
 from gazed.formats.kinds import require_kind
 from gazed.profiles import read_toml
 from gazed.recording.importing.run import Outcome, write_recording
 from gazed.recording.importing.source import Source, required
 from gazed.recording.importing.table import open_table
 from gazed.recording.importing.targets import read_targets
+from gazed.runtime.files import check_free
 
 
 def configure(parser: ArgumentParser) -> None:

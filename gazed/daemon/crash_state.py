@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from gazed.formats.calibrations import Tracker
-from gazed.formats.private import make_private_folder, write_privately
+from gazed.runtime.files import make_private_folder, write_whole
 from gazed.session.state import Session
 
 CRASH_S = 60.0
@@ -59,8 +59,8 @@ class CrashState:
                 return
             make_private_folder(self._path.parent)
             active = state.session.active
-            write_privately(self._path, (active.id if active else self.restorable or "").encode())
-            write_privately(self._running, msgspec.json.encode(state))
+            write_whole(self._path, (active.id if active else self.restorable or "").encode())
+            write_whole(self._running, msgspec.json.encode(state))
             self._written = state
         except OSError:
             # An outdated word could bring back the wrong person. The disk is reported elsewhere.

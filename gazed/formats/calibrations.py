@@ -11,8 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from gazed.errors import GazedError
-from gazed.formats.private import write_new, write_privately
 from gazed.profiles import SourceSettings, device_facts
+from gazed.runtime.files import write_whole
 from gazed.session.records import Body, Flaw, MapperRecord, Person
 
 FORMAT = "gazed-calibration"
@@ -81,7 +81,7 @@ def stored_owner(storage: Path, mapper_id: str | None) -> Person | None:
 
 def save_validation(path: Path, figures: Body) -> None:
     """The last validation of the calibration at `path`, so that its verdict survives a restart."""
-    write_privately(path.with_suffix(VALIDATION_SUFFIX), msgspec.json.encode(figures))
+    write_whole(path.with_suffix(VALIDATION_SUFFIX), msgspec.json.encode(figures))
 
 
 def new_id() -> str:
@@ -100,7 +100,7 @@ def calibration_path(storage: Path, mapper_id: str, suffix: str = ".json") -> Pa
 def save_calibration(path: Path, calibration: dict[str, Any], **facts: object) -> None:
     """Write a new file that only this user can read. `facts` are stored beside the calibration."""
     document = {"format": FORMAT, "version": FORMAT_VERSION, **facts, "calibration": calibration}
-    write_new(path, msgspec.json.encode(document))
+    write_whole(path, msgspec.json.encode(document), overwrite=False)
 
 
 def _read(path: Path) -> Body:

@@ -10,7 +10,8 @@ from msgspec import Struct
 from gazed.geometry.screen import Screen
 from gazed.profiles import SourceSettings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Of recordings. Format 3 has all that format 2 has, and further facts and fields."""
 
 STATES = ("ok", "doubtful", "lost", "blink", "uncalibrated")
 """A gaze stream's `state` channel is an index into this. The order is part of the format."""

@@ -14,12 +14,12 @@ from typing import Any, BinaryIO
 
 from gazed.errors import GazedError
 from gazed.formats import xdf
-from gazed.formats.private import make_private_folder, write_new
 from gazed.formats.schema import Setup, sealed
 from gazed.formats.xdf import Tag
 from gazed.geometry.pose import Pose
 from gazed.outputs.appender import Appender
 from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role, pose_row
+from gazed.runtime.files import make_private_folder, write_whole
 from gazed.samples import Gaze, Sample
 
 WRITE_EVERY_S = 0.25
@@ -80,7 +80,7 @@ class _Track:
 class Recorder:
     """A `Sink` that records from its creation on, to the file that `open` makes.
 
-    Only `open`, `catch_up` and `wait` touch the disk.
+    Only `open`, `open_draft`, `catch_up` and `wait` touch the disk.
     """
 
     def __init__(self, setup: Setup, name: str) -> None:
@@ -101,14 +101,7 @@ class Recorder:
     ) -> None:
         """With `insist`, a full disk is waited out from the first byte, and is no error."""
         started = datetime.now().astimezone()
-        header = {
-            "version": "1.0",
-            "datetime": started.isoformat(timespec="seconds"),
-            "participant": json.dumps({"label": label, "task": task}),
-            "configuration": json.dumps(config),
-        }
-        head = xdf.MAGIC + xdf.chunk(Tag.FILE_HEADER, xdf.info_xml(header))
-        head += b"".join(track.header() for track in self._tracks.values())
+        head = self._head(started, label, task, config)
         names = (
             re.sub(r"\W+", "-", _spellable(name or ""))[:24].strip("-") for name in (label, task)
         )
@@ -118,6 +111,23 @@ class Recorder:
         if insist:
             appender.append(head, self._now)
         self._appender = appender
+
+    def open_draft(self, path: Path, started: datetime, label: str | None, config: object) -> None:
+        """Record to an empty file that exists, for a session that took place at `started`."""
+        self.path, self._appender = path, Appender(path.open("ab", buffering=0))
+        self._appender.append(self._head(started, label, None, config), self._now)
+
+    def _head(
+        self, started: datetime, label: str | None, task: str | None, config: object
+    ) -> bytes:
+        header = {
+            "version": "1.0",
+            "datetime": started.isoformat(timespec="seconds"),
+            "participant": json.dumps({"label": label, "task": task}),
+            "configuration": json.dumps(config),
+        }
+        head = xdf.MAGIC + xdf.chunk(Tag.FILE_HEADER, xdf.info_xml(header))
+        return head + b"".join(track.header() for track in self._tracks.values())
 
     @property
     def problem(self) -> str | None:
@@ -216,7 +226,7 @@ def _create(folder: Path, stem: str, head: bytes) -> tuple[Path, BinaryIO]:
         make_private_folder(folder)
         names = (f"{stem}_{n}.xdf" if n > 1 else f"{stem}.xdf" for n in itertools.count(1))
         path = next(folder / name for name in names if not os.path.lexists(folder / name))
-        write_new(path, head)
+        write_whole(path, head, overwrite=False)
         return path, path.open("ab", buffering=0)
     except OSError as error:
         raise GazedError(

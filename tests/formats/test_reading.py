@@ -107,7 +107,7 @@ def test_failed_or_last_wild_offsets_are_ignored_but_a_clock_that_jumps_is_refus
         (lambda data: b"t,eye_x\n1,2\n", "not an XDF file"),
         (lambda data: data[:100], "no stream of gazed; it has nothing"),
         (lambda data: data.replace(b"gazed>", b"other>"), "it has gazed.fast, gazed.smooth"),
-        (lambda data: data.replace(b"<format>2", b"<format>3"), "format 3.*Upgrade gazed"),
+        (lambda data: data.replace(b"<format>3", b"<format>4"), "format 4.*Upgrade gazed"),
         (lambda data: data.replace(b'"window_ms"', b'"wXndow_ms"'), "header .* is damaged"),
     ],
 )

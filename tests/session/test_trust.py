@@ -197,7 +197,7 @@ def test_a_session_goes_on_after_a_crash_for_a_minute(daemon, tmp_path, down_s):
 
 def test_a_crash_on_a_full_disk_does_not_bring_back_the_last_person(daemon, monkeypatch):
     until(lambda: daemon.core._crash_state._written)
-    monkeypatch.setattr("gazed.daemon.crash_state.write_privately", Mock(side_effect=OSError))
+    monkeypatch.setattr("gazed.daemon.crash_state.write_whole", Mock(side_effect=OSError))
     daemon.ask("participant", label="p02")
     daemon.crash()
     daemon.start()

@@ -83,13 +83,12 @@ def test_an_export_that_is_open_elsewhere_is_named_and_kept(tmp_path):
     code = """
 import sys
 from pathlib import Path
-from gazed import GazedError
-from gazed.export.files import creating
+from gazed.runtime.files import creating
 with open(sys.argv[1]):
     try:
         with creating(Path(sys.argv[1])) as file:
             file.write(b"new")
-    except GazedError as error:
+    except OSError as error:
         print(error)
 """
     (table := tmp_path / "gaze.csv").write_text("old")

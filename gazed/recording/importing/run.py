@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +23,7 @@ from gazed.errors import GazedError
 from gazed.formats.plausible import LATE_S
 from gazed.outputs.recorder import Recorder
 from gazed.recording.importing.source import Happening, Source
+from gazed.runtime.files import drafting
 from gazed.samples import Sample
 from gazed.session.records import Body
 
@@ -62,10 +63,8 @@ def write_recording(
         samples = stack.enter_context(closing(source.samples))
         if (first := next(samples, None)) is None:
             raise GazedError("There are no samples to import.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        folder = partial(TemporaryDirectory, prefix=".gazed-", ignore_cleanup_errors=True)
-        drafts = Path(stack.enter_context(folder(dir=path.parent)))
-        storage = Path(stack.enter_context(folder()))
+        draft = stack.enter_context(drafting(path))
+        storage = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
         stack.callback(log.setLevel, log.level)
         log.setLevel(logging.ERROR)  # The outcome has what a daemon would warn of.
         # No camera is opened and no search runs, and the lab's own storage is left alone.
@@ -76,7 +75,7 @@ def write_recording(
         in_scene = source.in_scene or source.config.setup().scene
         setup = msgspec.structs.replace(config.setup(), scene=in_scene, frames=source.has_frames)
         recorder = Recorder(setup, config.lsl.name)
-        recorder.open(drafts, None, None, source.config.to_dict(), insist=False)
+        recorder.open_draft(draft, datetime.now().astimezone(), None, source.config.to_dict())
         outcome = Outcome()
         daemon = VirtualCore(config, outcome, first.t - config.source.delay_ms / 1000)
         stack.callback(daemon.loop.close)
@@ -93,8 +92,6 @@ def write_recording(
             if not recorder.problem:
                 raise
             raise GazedError(f"Cannot write {path}: {error.strerror}.") from error
-        assert recorder.path is not None
-        recorder.path.replace(path)
     outcome.notes[:0] = source.notes
     return outcome
 

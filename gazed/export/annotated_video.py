@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
 from gazed.errors import GazedError
+from gazed.runtime.files import drafting
 from gazed.vision.footage import Footage
 from gazed.vision.pupil import Pupil
 from gazed.vision.pupil_image import Array
@@ -24,9 +24,7 @@ def annotated_video(
     codec = _CODECS.get(path.suffix.lower())
     if not codec:
         raise GazedError(f"Cannot tell the format of {path}: end it in {' or '.join(_CODECS)}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent.absolute(), prefix=".gazed-") as folder:
-        draft = Path(folder, f"draft{path.suffix}")
+    with drafting(path.absolute()) as draft:
         fourcc = cv2.VideoWriter.fourcc(*codec)
         writer = cv2.VideoWriter(str(draft), fourcc, footage.rate_hz, footage.size_px)
         if not writer.isOpened():
@@ -41,7 +39,6 @@ def annotated_video(
             yield add
         finally:
             writer.release()
-        draft.replace(path)
 
 
 def _annotated(gray: Array, pupil: Pupil | None, glints: list[complex], missing: str) -> Array:
