@@ -4,6 +4,7 @@ BIN = $(VENV)/bin
 UV ?= uv
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
+SEED ?= $(shell date +%s)
 
 .PHONY: demo test test-long test-versions test-oldest test-newest lint bench psychopy windows install-test lock
 
@@ -13,8 +14,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
+# New random sessions on each run. `make test-long SEED=N` repeats the run that printed N.
 test-long: $(VENV)/.dev-installed
-	GAZED_SEQUENCES=3000 $(BIN)/pytest -n 2 tests/daemon/test_random_sessions.py
+	GAZED_SEED=$(SEED) $(BIN)/pytest -n 2 tests/daemon/test_random_sessions.py $(ARGS)
 
 test-versions: test-oldest test-newest
 

@@ -4,15 +4,14 @@
 """
 
 import json
-import os
+import sys
 import tempfile
 from pathlib import Path
 
 import msgspec
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from gazed.analysis.timeline import experiment_events
 from gazed.errors import GazedError
@@ -21,8 +20,8 @@ from gazed.recording.refit.recording import Refitted
 from gazed.session.apply import moments
 from simulation.rig import GRID
 from simulation.virtual import VirtualDaemon, make_config
+from tests.daemon.exploring import explore
 
-SEQUENCES = int(os.environ.get("GAZED_SEQUENCES", "200"))
 SHARDS = 2
 LOOK_S = 0.12
 LIMIT_DEG = 3
@@ -52,10 +51,8 @@ class Sessions(RuleBasedStateMachine):
     # The model.
 
     def listen(self):
-        news, self.heard = (
-            self.daemon.published.messages[self.heard :],
-            len(self.daemon.published.messages),
-        )
+        news = self.daemon.published.messages[self.heard :]
+        self.heard += len(news)
         for m in news:
             topic, mapper = m["topic"], m.get("mapper")
             if topic == "calibration.mapper":
@@ -159,8 +156,10 @@ class Sessions(RuleBasedStateMachine):
         if end == "withdraw":
             self.daemon.send("target", x=0.3, y=0.3, start=self.daemon.t, end=self.daemon.t + 30)
             self.daemon.send("finish")
-        if end:
-            self.do("finish", wait=True) if end == "finish" else self.do("cancel")
+        if end == "finish":
+            self.do("finish", wait=True)
+        elif end:
+            self.do("cancel")
         if end in ("cancel", "withdraw") and not before["collecting"]:
             assert self.view() == before
 
@@ -173,9 +172,13 @@ class Sessions(RuleBasedStateMachine):
     def fixate(self, cmd, place, astray, ahead):
         (x, y), start = place, self.daemon.t + 1e-3
         keys = {"x": x, "y": y, "start": start, "end": start + 0.3}
-        reply = self.daemon.send(cmd, **keys) if ahead else None
+        if ahead:
+            self.daemon.send(cmd, **keys)
         self.daemon.look(*((1.3 - x, y) if astray else place), 0.32)
-        self.do(cmd, **keys) if reply is None else self.check()
+        if ahead:
+            self.check()
+        else:
+            self.do(cmd, **keys)
 
     @rule(
         command=st.sampled_from(
@@ -262,17 +265,19 @@ class Sessions(RuleBasedStateMachine):
         daemon.look(0.5, 0.5, LOOK_S)
         daemon.run(daemon.core.worker.free.set)
         self.listen()
-        self.shifts += person != self.person
+        if person != self.person:
+            self.shifts += 1
         self.person, self.missed, self.held = person, False, False
         self.check()
 
     @rule(shift=st.sampled_from([0, 0.3, -0.3]), reconnects=st.booleans())
     def disturb(self, shift, reconnects):
         self.daemon.shift[0] = shift
-        self.daemon.epoch += reconnects
-        self.shifts += reconnects
+        if reconnects:
+            self.daemon.epoch += 1
+            self.shifts += 1
+            self.missed = False
         self.daemon.look(0.5, 0.5, LOOK_S)
-        self.missed &= not reconnects
         self.check()
 
     @rule(window_ms=st.sampled_from([[100, 300], [700, 1800]]))
@@ -288,11 +293,9 @@ class Sessions(RuleBasedStateMachine):
         self.daemon.crash()
         self.daemon.t += 2
         self.daemon.start()
-        self.shifts, self.missed, self.borrowed = (
-            self.shifts + 1,
-            False,
-            {(self.person, self.active)},
-        )
+        self.shifts += 1
+        self.missed = False
+        self.borrowed = {(self.person, self.active)}
         self.daemon.look(0.5, 0.5, LOOK_S)
         after = self.daemon.ask("status")
         assert all(before[key] == after[key] for key in ("participant", "mapper", "trial"))
@@ -300,6 +303,13 @@ class Sessions(RuleBasedStateMachine):
         self.check()
 
     def teardown(self):
+        with self.folder:
+            if sys.exception() is None:
+                self.check_recordings()
+            else:
+                self.daemon.crash()  # Any further failure would hide the one being shrunk.
+
+    def check_recordings(self):
         daemon, live = self.daemon, self.daemon.core.live.session
         daemon.look(0.5, 0.5, LOOK_S)
         own, lab = daemon.ask("record", on=False)["recording"], self.finish_lab()
@@ -312,7 +322,6 @@ class Sessions(RuleBasedStateMachine):
         for path, person in self.files.items():
             self.check_file(Path(path).read_bytes(), person)
         self.check_refit(lab)
-        self.folder.cleanup()
 
     def check_file(self, data, person):
         others = {f"person-{n}" for n in (0, 1)} | {
@@ -334,12 +343,4 @@ class Sessions(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_random_sessions(shard):
-    chosen = settings(
-        max_examples=SEQUENCES // SHARDS,
-        stateful_step_count=16,
-        deadline=None,
-        database=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(seed(shard)(Sessions), settings=chosen)
+    explore(Sessions, sessions=100, steps=16, shard=shard)
