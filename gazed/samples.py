@@ -15,6 +15,8 @@ MIN_CONFIDENCE = 0.6
 EYE_CHANNELS = (("eye_x", "eye_y"), ("eye2_x", "eye2_y"))
 """What `Sample.eye` holds for each eye, under the names that streams and files give it."""
 PER_EYE = len(EYE_CHANNELS[0])
+PUPIL_CHANNELS = ("pupil", "pupil2")
+"""What `Sample.pupil` holds."""
 
 GLINTS_PER_EYE = 8
 """Places in a sample for one eye's corneal reflections. Those that are not needed hold NaN."""
@@ -36,21 +38,9 @@ def glint_labels(eyes: int) -> tuple[str, ...]:
     return tuple(label for channels in GLINT_CHANNELS[:eyes] for label in channels)
 
 
-def signal_labels(eyes: int, glints: bool) -> tuple[str, ...]:
-    """The columns of an array of samples: `Sample.eye`, and then any `Sample.glints`."""
-    return eye_labels(eyes) + glint_labels(eyes * glints)
-
-
-SIGNAL_LAYOUTS = {
-    len(signal_labels(eyes, glints)): (eyes, glints) for glints in (False, True) for eyes in (1, 2)
-}
-"""By its number of columns: how many eyes such an array has, and whether it has reflections."""
-
-
-def of_glints(index: int, eyes: int = 0) -> slice:
-    """Where one eye's reflections are in `Sample.glints`, or in an array of so many `eyes`."""
-    first = PER_EYE * eyes + len(NO_GLINTS) * index
-    return slice(first, first + len(NO_GLINTS))
+def of_glints(index: int) -> slice:
+    """Where one eye's reflections are in `Sample.glints`."""
+    return slice(len(NO_GLINTS) * index, len(NO_GLINTS) * (index + 1))
 
 
 def packed_glints(points: Sequence[complex]) -> tuple[float, ...]:

@@ -4,6 +4,7 @@ Windows are cut from the history by timestamp, so markers may come late, out of 
 for an interval that is long past.
 """
 
+import dataclasses
 import math
 from bisect import bisect_left, insort
 from collections import Counter
@@ -19,8 +20,9 @@ from gazed.drift.looks import SAME_PLACE, Look
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import split_eyes
+from gazed.mapping.rows import Rows
 from gazed.session.records import Purpose
-from gazed.signal.history import History, Stretch
+from gazed.signal.history import History
 
 WINDOW_MS = (700, 1800)
 """From Kasprowski et al. (2014): the eye has arrived, and attention has not yet wandered."""
@@ -34,9 +36,6 @@ PATH_PART_S = 60.0
 UNPLACED_SHARE = 0.1
 UNSTEADY_FACTOR = 6
 UNSTEADY_SHARE = 0.05
-
-Rows = tuple[Floats, Floats, Floats]
-"""Times, eye samples and their targets, each followed by its pose if the head moves."""
 
 
 def check_window(window_ms: tuple[float, float]) -> None:
@@ -53,7 +52,7 @@ class Window:
     """A look, and its samples once they have been cut."""
 
     look: Look
-    samples: Stretch | None = None
+    samples: Rows | None = None
 
     def seen(self) -> Floats:
         """The samples of whichever eye was seen most."""
@@ -62,9 +61,10 @@ class Window:
         return np.asarray(max((eye[np.isfinite(eye).all(axis=1)] for eye in eyes), key=len))
 
     def rows(self) -> Rows:
+        """Its samples, with their target."""
         assert self.samples is not None
-        t, eye, _, poses = self.samples
-        return t, eye, np.hstack([np.tile((self.look.x, self.look.y), (len(t), 1)), poses])
+        target = np.tile((self.look.x, self.look.y), (len(self.samples), 1))
+        return dataclasses.replace(self.samples, target=target)
 
     def describe(self, purpose: str) -> dict[str, Any]:
         """The body of `calibration.window`."""
@@ -74,9 +74,7 @@ class Window:
 class Gathered(NamedTuple):
     """Samples and their targets, all from one epoch of the signal."""
 
-    t: Floats
-    eye: Floats
-    target: Floats
+    rows: Rows
     epoch: int
     notes: list[str]
     unseen: list[Look]
@@ -95,7 +93,7 @@ class Collection:
         self.trouble: str | None = None
         """Why targets stopped coming, if that is known."""
         self._window_ms, self._history, self._rate_hz = window_ms, history, rate_hz
-        self._pursued: list[tuple[Stretch, Floats]] = []
+        self._pursued: list[Rows] = []
         self._pursued_to = -math.inf
 
     @property
@@ -199,49 +197,49 @@ class Collection:
                 "they are LSL markers, see whether `status` shows their stream as connected."
             )
         self._cut_path(math.inf)
-        parts = self._pursued + [(w.samples, w.rows()[2]) for w in self.windows if w.samples]
-        if not any(len(samples.t) for samples, _ in parts):
+        parts = self._parts()
+        if not any(map(len, parts)):
             raise GazedError(
                 "The tracker gave no samples while the targets were shown. Check that it is "
                 "connected, and that each target stays longer than the start of `window_ms`."
             )
-        t, eye, epochs, _ = (
-            np.concatenate(column) for column in zip(*(s for s, _ in parts), strict=True)
-        )
-        target = np.concatenate([targets for _, targets in parts])
-        empty = [w for w in self.windows if w.samples and not len(w.samples.t)]
+        rows = Rows.joined(parts)
+        empty = [w for w in self.windows if w.samples is not None and not len(w.samples)]
         notes = [
             f"The target at ({w.look.x:g}, {w.look.y:g}) was left out. "
             f"{window_problem(w, self._rate_hz)}"
             for w in empty
         ]
-        unplaced = np.isnan(target).any(axis=1).mean()
+        unplaced = _unplaced_share(rows)
         unseen = f"The screen's tags were not seen in {unplaced:.0%} of the samples."
         if unplaced > 1 / 2:  # That says nothing of the eye or the mapper.
             raise GazedError(f"{unseen} Bring them into the scene camera's view, and start again.")
-        notes += [unseen] if unplaced > UNPLACED_SHARE else []
-        notes += [self.trouble] if self.trouble else []
-        rows, overlap = _with_one_target(t, target[:, :2])
-        if not len(rows):
+        if unplaced > UNPLACED_SHARE:
+            notes.append(unseen)
+        if self.trouble:
+            notes.append(self.trouble)
+        undisputed, overlap = _with_one_target(rows.t, rows.target)
+        if not len(undisputed):
             raise GazedError(*overlap)
-        t, eye, target, epochs = t[rows], eye[rows], target[rows], epochs[rows]
+        rows = rows[undisputed]
         notes += overlap
-        epoch, count = Counter(epochs[::-1].tolist()).most_common(1)[0]
+        [(epoch, count)] = Counter(rows.epoch[::-1].tolist()).most_common(1)
         # A validation leaves nothing out: a shift is an error like any other.
-        kept = (epochs == epoch) | (self.purpose == "validation")
+        kept = (rows.epoch == epoch) | (self.purpose == "validation")
         if not kept.all():
             notes.append(
                 "The signal may have shifted during the calibration, as when a cable is pulled, "
-                f"so {1 - count / len(t):.0%} of the samples were left out. Calibrate again."
+                f"so {1 - count / len(rows):.0%} of the samples were left out. Calibrate again."
             )
-        return Gathered(
-            t[kept], eye[kept], target[kept], int(epoch), notes, [w.look for w in empty]
-        )
+        return Gathered(rows[kept], int(epoch), notes, [window.look for window in empty])
+
+    def _parts(self) -> list[Rows]:
+        return self._pursued + [w.rows() for w in self.windows if w.samples is not None]
 
     def _check_room(self) -> None:
-        cut = [w.samples for w in self.windows if w.samples] + [s for s, _ in self._pursued]
+        cut = self._pursued + [w.samples for w in self.windows if w.samples is not None]
         waiting_s = sum(w.look.end - w.look.start for w in self.windows if w.samples is None)
-        if sum(len(samples.t) for samples in cut) + waiting_s * self._rate_hz > MAX_SAMPLES:
+        if sum(map(len, cut)) + waiting_s * self._rate_hz > MAX_SAMPLES:
             raise GazedError(f"One {self.purpose} may have {MAX_SAMPLES} samples. Send `finish`.")
 
     def _cut_path(self, until: float) -> None:
@@ -251,9 +249,9 @@ class Collection:
             times = path[:, 0]
             samples = self._history.between(times[0], times[-1])
             known = np.diff(times)[np.searchsorted(times, samples.t, "right") - 1] <= PATH_GAP_S
-            samples = Stretch(*(column[known] for column in samples))
+            samples = samples[known]
             target = np.column_stack([np.interp(samples.t, times, path[:, i]) for i in (1, 2)])
-            self._pursued.append((samples, np.hstack([target, samples.poses])))
+            self._pursued.append(dataclasses.replace(samples, target=target))
 
     def _unsteadiness(self, window: Window) -> str | None:
         """Eye units mean nothing yet, so a target is judged beside a few of the others."""
@@ -292,11 +290,16 @@ def window_problem(window: Window, rate_hz: float) -> str | None:
         return f"The tracker gave only {count} samples in that time. Check its connection."
     if epochs[0] != epochs[-1]:
         return "The signal may have shifted in that time. Show the target again."
-    if (unplaced := np.isnan(window.samples.poses).any(axis=1).mean()) > 1 / 2:
+    if (unplaced := _unplaced_share(window.samples)) > 1 / 2:
         return f"The screen's tags were not seen for {unplaced:.0%} of that time. Face the screen."
     if (seen := len(window.seen())) < count / 2:
         return f"The eye was lost in {1 - seen / count:.0%} of the samples. Show the target again."
     return None
+
+
+def _unplaced_share(rows: Rows) -> float:
+    """The share of samples in which the head may move, and the screen's tags were not seen."""
+    return 0.0 if rows.poses is None else float(np.isnan(rows.poses).any(axis=1).mean())
 
 
 def _spread(seen: Floats) -> float:

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.calibration.head import held_still, pursued, split_poses, usual_pose
+from gazed.calibration.head import held_still, pursued, usual_pose
 from gazed.calibration.pursuit import Pursuit
 from gazed.calibration.reflections import choose_lamps
-from gazed.calibration.rows import FAR_OFF, checked, find_fixations
+from gazed.calibration.showings import FAR_OFF, checked, find_fixations
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import POSITION_RANGE, Screen
@@ -20,6 +20,7 @@ from gazed.mapping.model import Points, evenly
 from gazed.mapping.prior import UNKNOWN_TRACKER
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
+from gazed.mapping.rows import Rows
 from gazed.samples import MAX_VALUE
 
 ENOUGH_FIXATIONS = 5
@@ -55,7 +56,7 @@ class Data:
     targets: Floats
     pursuit: Pursuit | None
     screen: Screen
-    poses: Floats
+    poses: Floats | None
     """The head's usual pose at each of `targets`. The eyes' own targets are then ahead."""
     lamps: tuple[Lamps | None, ...] = ()
     """With which the eyes' points were corrected."""
@@ -70,15 +71,15 @@ def gather(
     seconds: float = 0.0,
     seed: int = 0,
 ) -> Data:
-    t, eye, target = checked(t, eye, target)
+    """The points to fit, from arrays as `calibrate` takes them."""
+    return gather_rows(Rows.of(t, eye, target), screen, seconds, seed)
 
-    def gathered(pairs: Floats) -> Data:
-        return _gather(t, pairs, target, screen, seconds, seed)
 
-    lamps = choose_lamps(
-        t, eye, target[:, :2], screen, lambda pairs: _held_out_deg(gathered(pairs))
-    )
-    return replace(gathered(reduced(lamps, t, eye)), lamps=lamps)
+def gather_rows(rows: Rows, screen: Screen, seconds: float = 0.0, seed: int = 0) -> Data:
+    """The points to fit. `seconds` and `seed` are for a search."""
+    rows = checked(rows)
+    lamps = choose_lamps(rows, screen, lambda one: _held_out_deg(_gather(one, screen, 0.0, seed)))
+    return replace(_gather(reduced(lamps, rows), screen, seconds, seed), lamps=lamps)
 
 
 def _held_out_deg(data: Data) -> float:
@@ -89,25 +90,22 @@ def _held_out_deg(data: Data) -> float:
     return float(error_deg(data.screen, gaze, eye.targets).mean())
 
 
-def _gather(
-    t: Floats, eye: Floats, target: Floats, screen: Screen, seconds: float, seed: int
-) -> Data:
-    target, poses = split_poses(target)
-    fixations, moves = find_fixations(t, target)
+def _gather(rows: Rows, screen: Screen, seconds: float, seed: int) -> Data:
+    places = rows.target
+    fixations, moves = find_fixations(rows.t, places)
     low, high = POSITION_RANGE
-    if not moves.any() and len(off := target[((target < low) | (target > high)).any(axis=1)]):
+    if not moves.any() and len(off := places[((places < low) | (places > high)).any(axis=1)]):
         raise GazedError(FAR_OFF.format(off[0].tolist()))
     numbers: dict[tuple[float, ...], int] = {}
-    places, (eye, target) = target, held_still(t, eye, target, poses, fixations, screen)
+    still = held_still(rows, fixations, screen)
+    t, eye, target = still.t, still.eye, still.target
     parts = [(t[:0], eye[:0], target[:0], np.zeros(0, np.intp))]
     for shown in fixations:
         number = numbers.setdefault(tuple(places[shown.start]), len(numbers))
         seen = shown.start + np.flatnonzero(np.isfinite(eye[shown]).any(axis=1))
-        rows = seen[evenly(len(seen), ROWS_PER_FIXATION)]
-        parts.append((t[rows], eye[rows], target[rows], np.full(len(rows), number)))
-    path = (
-        pursued(t[moves], eye[moves], places[moves], poses[moves], screen) if moves.any() else None
-    )
+        kept = seen[evenly(len(seen), ROWS_PER_FIXATION)]
+        parts.append((t[kept], eye[kept], target[kept], np.full(len(kept), number)))
+    path = pursued(replace(rows, eye=eye)[moves], screen) if moves.any() else None
     if path and path.turned_deg and len(numbers) >= ENOUGH_FIXATIONS:
         note = "The path was left out: on it, a lag cannot be told from a tilted camera."
         path = Pursuit(t[:0], eye[:0], target[:0], lag_ms=path.lag_ms, notes=(note,))
@@ -122,8 +120,10 @@ def _gather(
         )
         for one in pairs
     )
-    usual = [usual_pose(poses[(places == at).all(axis=1)]) for at in numbers if poses.size]
-    return Data(eyes, np.reshape(list(numbers), (-1, 2)), path, screen, np.array(usual))
+    poses = None
+    if rows.poses is not None and numbers:
+        poses = np.array([usual_pose(rows.poses[(places == at).all(axis=1)]) for at in numbers])
+    return Data(eyes, np.reshape(list(numbers), (-1, 2)), path, screen, poses)
 
 
 def _normalised(points: Points) -> EyeData | None:

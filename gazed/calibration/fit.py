@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gazed.calibration import gate
 from gazed.calibration.calibration import Calibration
-from gazed.calibration.data import Data, EyeData, gather
+from gazed.calibration.data import Data, EyeData, gather_rows
 from gazed.drift.anchors import Track
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats
@@ -21,10 +21,11 @@ from gazed.mapping.kinds import find_kind
 from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.model import Kind, Model
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
+from gazed.mapping.rows import Rows
 from gazed.profiles import load_profile
 from gazed.samples import MIN_CONFIDENCE
 
-__all__ = ["Calibration", "calibrate", "fit_data", "fit_mapper", "read_device"]
+__all__ = ["Calibration", "calibrate", "calibrate_rows", "fit_data", "fit_mapper", "read_device"]
 
 DeviceLike: TypeAlias = str | Mapping[str, Any] | None
 
@@ -57,6 +58,7 @@ def calibrate(
     device: DeviceLike = None,
     seconds: float = 1.0,
     seed: int = 0,
+    glints: ArrayLike | None = None,
 ) -> Calibration:
     """Fit a mapper to samples that are already cut to their windows.
 
@@ -65,8 +67,23 @@ def calibrate(
     `device`, a profile or its name, brings an error limit and a prior; `seconds` bounds a search.
     Poor data raises nothing: the calibration is returned with the reasons for refusing it.
     """
-    data = gather(t, eye, target, screen=screen, seconds=seconds, seed=seed)
-    return fit_data(data, mapper, device)
+    rows = Rows.of(t, eye, target, glints=glints)
+    return calibrate_rows(
+        rows, screen=screen, mapper=mapper, device=device, seconds=seconds, seed=seed
+    )
+
+
+def calibrate_rows(
+    rows: Rows,
+    *,
+    screen: Screen,
+    mapper: str = "auto",
+    device: DeviceLike = None,
+    seconds: float = 1.0,
+    seed: int = 0,
+) -> Calibration:
+    """`calibrate`, for samples with every channel that the tracker has."""
+    return fit_data(gather_rows(rows, screen, seconds, seed), mapper, device)
 
 
 @dataclass(frozen=True)

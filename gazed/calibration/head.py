@@ -1,34 +1,25 @@
 """Targets on a screen, for a head that moves. `pose.py` has the terms.
 
-Where the head moves, each row's target is followed by that row's pose. A fixation is then no still
-point ahead, since the eye turns against the head. It is made one again here, so that every mapper
-and the learning of drift take it as they take any other.
+Where the head moves, a fixation is no still point ahead, since the eye turns against the head. It is
+made one again here, so that every mapper and the learning of drift take it as they take any other.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gazed.calibration.pursuit import Pursuit, prepare
-from gazed.geometry.angles import Floats, as_floats
-from gazed.geometry.pose import POSE_CHANNELS, to_ahead
+from gazed.geometry.angles import Floats
+from gazed.geometry.pose import to_ahead
 from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import median
+from gazed.mapping.rows import Rows
 
 _LAG_S = 0.1
 _FEWEST_STEPS = 8
 _ROUNDS = 8
 _SETTLED_MS = 4.0
-
-
-def split_poses(target: ArrayLike) -> tuple[Floats, Floats]:
-    """The places on the screen, and the poses. These have no columns where the head rests."""
-    rows = as_floats(target, "target")
-    if rows.shape[1:] == (2 + len(POSE_CHANNELS),):
-        return rows[:, :2], rows[:, 2:]
-    return rows, np.empty((*rows.shape[:1], 0))
 
 
 def usual_pose(poses: Floats) -> Floats:
@@ -37,30 +28,29 @@ def usual_pose(poses: Floats) -> Floats:
     return np.asarray(known.mean(axis=0) if len(known) else poses[0])
 
 
-def held_still(
-    t: Floats, eye: Floats, places: Floats, poses: Floats, showings: Sequence[slice], screen: Screen
-) -> tuple[Floats, Floats]:
-    """The signal and the targets ahead, as if the head had kept one pose during each showing."""
-    if not poses.size:
-        return eye, places
-    ahead = to_ahead(places, poses, screen)
-    eye = np.where(np.isnan(ahead[:, :1]), np.nan, eye)
-    for rows in showings:
-        usual = to_ahead(places[rows.start], usual_pose(poses[rows]), screen)
-        eye[rows] = _without_turns(t[rows], eye[rows], ahead[rows] - usual)
-        ahead[rows] = usual
-    return eye, ahead
+def held_still(rows: Rows, showings: Sequence[slice], screen: Screen) -> Rows:
+    """The rows with their targets ahead, as if the head had kept one pose during each showing."""
+    if rows.poses is None:
+        return rows
+    ahead = to_ahead(rows.target, rows.poses, screen)
+    eye = np.where(np.isnan(ahead[:, :1]), np.nan, rows.eye)
+    for shown in showings:
+        usual = to_ahead(rows.target[shown.start], usual_pose(rows.poses[shown]), screen)
+        eye[shown] = _without_turns(rows.t[shown], eye[shown], ahead[shown] - usual)
+        ahead[shown] = usual
+    return replace(rows, eye=eye, target=ahead, poses=None)
 
 
-def pursued(t: Floats, eye: Floats, places: Floats, poses: Floats, screen: Screen) -> Pursuit:
+def pursued(rows: Rows, screen: Screen) -> Pursuit:
     """`prepare`, for an eye that trails the target, but not the head."""
-    if not poses.size:
+    t, eye, places = rows.t, rows.eye, rows.target
+    if rows.poses is None:
         return prepare(t, eye, places, screen)
     lag_ms = 0.0
     for _ in range(_ROUNDS):
         # Only the path on the screen is delayed, and then what lag remains is measured.
         delayed = np.column_stack([np.interp(t - lag_ms / 1000, t, axis) for axis in places.T])
-        path = prepare(t, eye, to_ahead(delayed, poses, screen), screen)
+        path = prepare(t, eye, to_ahead(delayed, rows.poses, screen), screen)
         lag_ms += path.lag_ms
         if abs(path.lag_ms) < _SETTLED_MS or path.turned_deg:
             break

@@ -51,12 +51,12 @@ class Settling:
         if look.onset is None or now - REST_S < look.onset + REACTION_S:
             return None
         before = self._history.between(look.onset - REACTION_S, look.onset + REACTION_S)
-        t, recent, epochs, *_ = self._history.between(now - REST_S, now)
-        if len(t) < LEAST_SAMPLES or epochs[0] != epochs[-1]:
+        recent = self._history.between(now - REST_S, now)
+        if len(recent) < LEAST_SAMPLES or recent.epoch[0] != recent.epoch[-1]:
             return None
         moved_deg = self._screen.apart_deg(previous, (look.x, look.y))
         least = LEAST_GAIN * np.median(self._gains or [0])
-        for was, eye in zip(split_eyes(before.eye), split_eyes(recent), strict=True):
+        for was, eye in zip(split_eyes(before.eye), split_eyes(recent.eye), strict=True):
             was = was[np.isfinite(was).all(axis=1)]
             if not (moved_deg and len(was) and np.isfinite(eye).all()):
                 continue

@@ -4,6 +4,7 @@ A head may rest for a calibration and move later, so a good showing of the pupil
 little. Reflections that are less exact are kept, to correct slips that exceed their error.
 """
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +15,7 @@ from gazed.geometry.screen import Screen
 from gazed.mapping.reflections.lamps import Lamps, Points
 from gazed.mapping.reflections.learning import learn_lamps, learn_rest
 from gazed.mapping.reflections.reducer import reduced
-from gazed.samples import SIGNAL_LAYOUTS, of_eye, of_glints
+from gazed.mapping.rows import Rows
 
 _LEAST_SEEN, _MOSTLY_SEEN = 0.5, 0.75  # of the samples that show a pupil
 # The most error that reflections may have: a factor on the pupil's, and degrees that are added.
@@ -24,27 +25,25 @@ _SLACK = 2.4  # times the error of the pupil and the reflections together
 
 
 def choose_lamps(
-    t: Floats, signal: Floats, target: Floats, screen: Screen, error_deg: Callable[[Floats], float]
+    rows: Rows, screen: Screen, error_deg: Callable[[Rows], float]
 ) -> tuple[Lamps | None, ...]:
-    """For each eye, or nothing at all. `error_deg` cross-validates one eye's pairs."""
-    eyes, glints = SIGNAL_LAYOUTS[signal.shape[1]]
-    each = (np.hstack([signal[:, of_eye(n)], signal[:, of_glints(n, eyes)]]) for n in range(eyes))
-    chosen = tuple(_choose(t, one, target, screen, error_deg) for one in each) if glints else ()
+    """Each eye's lamps, or nothing if neither has any. `error_deg` cross-validates one eye."""
+    chosen = tuple(_choose(rows.of_eye(index), screen, error_deg) for index in range(rows.eyes))
     return chosen if any(chosen) else ()
 
 
-def _choose(
-    t: Floats, signal: Floats, target: Floats, screen: Screen, error_deg: Callable[[Floats], float]
-) -> Lamps | None:
-    points, places = _points(signal), _points(to_deg(screen, target))[:, 0]
-    pupil = points[:, 0]
-    if not (lamps := learn_lamps(pupil, points[:, 1:], places)):
+def _choose(rows: Rows, screen: Screen, error_deg: Callable[[Rows], float]) -> Lamps | None:
+    if rows.glints is None:
         return None
-    pairs = reduced([lamps], t, signal)
+    pupil, places = _points(rows.eye).ravel(), _points(to_deg(screen, rows.target)).ravel()
+    if not (lamps := learn_lamps(pupil, _points(rows.glints), places)):
+        return None
+    corrected = reduced([lamps], rows)
+    pairs = corrected.eye
     if (seen := np.isfinite(pairs[:, 0]).sum() / np.isfinite(pupil).sum()) < _LEAST_SEEN:
         return None
-    pupil_in_same_rows = np.where(np.isnan(pairs), np.nan, signal[:, of_eye(0)])
-    own_deg, pupil_deg = error_deg(pairs), error_deg(pupil_in_same_rows)
+    uncorrected = dataclasses.replace(corrected, eye=np.where(np.isnan(pairs), np.nan, rows.eye))
+    own_deg, pupil_deg = error_deg(corrected), error_deg(uncorrected)
 
     def is_within(factor: float, added_deg: float) -> bool:
         return own_deg < factor * pupil_deg + added_deg

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from numpy.typing import ArrayLike
 
-from gazed.calibration.data import gather
+from gazed.calibration.data import gather_rows
 from gazed.calibration.fit import Calibration, DeviceLike, fit_data
 from gazed.geometry.screen import Screen
+from gazed.mapping.rows import Rows
 from gazed.mapping.symbolic import Formula
 from gazed.mapping.symbolic.fitting import search
 from gazed.runtime.countdown import countdown
@@ -27,8 +28,15 @@ def improve(
     Each calibration yielded has passed the gate, and has a lower cross-validated error than the one
     before. The search ends at once if the first is refused, is a fallback, or has too few targets.
     """
+    return improve_rows(Rows.of(t, eye, target), screen, device, seconds, seed)
+
+
+def improve_rows(
+    rows: Rows, screen: Screen, device: DeviceLike, seconds: float, seed: int = 0
+) -> Iterator[Calibration]:
+    """`improve`, for samples with every channel that the tracker has."""
     in_time = countdown(seconds)
-    data = gather(t, eye, target, screen=screen, seed=seed)
+    data = gather_rows(rows, screen, seed=seed)
     best = fit_data(data, "symbolic", device)
     if not best.accepted or best.mapper is None or best.mapper.kind != "symbolic":
         return

@@ -13,16 +13,15 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from gazed.calibration.data import gather
+from gazed.calibration.data import gather_rows
 from gazed.calibration.fit import DeviceLike, fit_mapper
 from gazed.calibration.layouts import FAMILIES, SIZES, layout
-from gazed.calibration.rows import checked, find_fixations
+from gazed.calibration.showings import checked, find_fixations
 from gazed.calibration.validation import sample_errors
 from gazed.errors import GazedError
-from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
+from gazed.mapping.rows import Rows
 
-Samples: TypeAlias = tuple[Floats, Floats, Floats]
 Layout: TypeAlias = tuple[tuple[float, float], ...]
 K = TypeVar("K", bound=Hashable)
 
@@ -32,28 +31,29 @@ MIN_TARGETS = min(SIZES)
 
 @dataclass(frozen=True)
 class Session:
-    """One recording's t, eye and target for each phase, cut to their windows."""
+    """One recording's samples of each phase, cut to their windows."""
 
     name: str
     screen: Screen
-    calibration: Samples
-    validation: Samples
+    calibration: Rows
+    validation: Rows
     device: DeviceLike = None
 
     def __post_init__(self) -> None:
-        t, _, target = checked(*self.calibration)
-        if target.shape[1] > 2:
+        rows = checked(self.calibration)
+        if rows.poses is not None:
             raise GazedError("A study compares layouts for a resting head, and this one moved.")
-        if find_fixations(t, target)[1].any() or len(self.targets) < MIN_TARGETS:
+        _, moves = find_fixations(rows.t, rows.target)
+        if moves.any() or len(self.targets) < MIN_TARGETS:
             raise GazedError(f"A study needs {MIN_TARGETS} or more calibration targets, all still.")
-        if any(len(set(axis)) < 2 for axis in checked(*self.validation)[2].T):
+        if any(len(set(axis)) < 2 for axis in checked(self.validation).target.T):
             raise GazedError(
                 'A study needs targets with the phase "validation", spread in x and y.'
             )
 
     @property
     def targets(self) -> Layout:
-        return tuple((x, y) for x, y in np.unique(self.calibration[2], axis=0).tolist())
+        return tuple((x, y) for x, y in np.unique(self.calibration.target, axis=0).tolist())
 
 
 @dataclass(frozen=True)
@@ -124,14 +124,11 @@ def choose_layouts(targets: Layout, sizes: Iterable[int], count: int, seed: int)
 def run_trial(
     session: Session, mapper: str, points: Layout, seconds: float = 0.0, seed: int = 0
 ) -> Trial:
-    t, eye, target = session.calibration
-    rows = (target[:, None] == points).all(axis=2).any(axis=1)
-    data = gather(
-        t[rows], eye[rows], target[rows], screen=session.screen, seconds=seconds, seed=seed
-    )
+    chosen = (session.calibration.target[:, None] == points).all(axis=2).any(axis=1)
+    data = gather_rows(session.calibration[chosen], session.screen, seconds, seed)
     fitted = fit_mapper(data, mapper, session.device)
-    _, eye, target = session.validation
-    gaze = fitted.predict(eye) if fitted else np.full(target.shape, np.nan)
+    target = session.validation.target
+    gaze = fitted.gaze(session.validation) if fitted else np.full(target.shape, np.nan)
     errors = sample_errors(gaze, target, session.screen)
     return Trial(session.name, mapper, points, errors["e_deg"], *errors["r2"])
 

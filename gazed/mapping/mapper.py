@@ -12,7 +12,8 @@ from gazed.geometry.angles import Floats, as_floats
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
 from gazed.mapping.reflections.lamps import Lamps
-from gazed.mapping.reflections.reducer import pupils, reduced
+from gazed.mapping.reflections.reducer import reduced
+from gazed.mapping.rows import Rows
 from gazed.samples import MAX_VALUE, PER_EYE
 
 Pair: TypeAlias = tuple[float, float]
@@ -23,6 +24,8 @@ T = TypeVar("T")
 # polynomial overflows. The calibration itself spans about ±2.
 REACH = 1000.0
 LARGEST = 1e50
+_APART_S = 60.0
+"""Samples that come without times are taken to be so far apart that each stands alone."""
 
 
 class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True):
@@ -107,13 +110,18 @@ class Mapper(
         formulas = [eye.model.formula() for eye in self.eyes if eye]
         return " | ".join(filter(None, formulas)) or None
 
-    def predict(self, eye: ArrayLike) -> Floats:
+    def predict(self, eye: ArrayLike, *, glints: ArrayLike | None = None) -> Floats:
         """From shape (n, 2 or 4) to shape (n, 2); NaN where no calibrated eye was seen."""
-        return combine(self.each_eye(eye), self.weights)
+        count = split_eyes(eye, len(self.eyes)).shape[1]
+        return self.gaze(Rows.of(_APART_S * np.arange(count), eye, glints=glints))
 
-    def each_eye(self, eye: ArrayLike, t: Floats | None = None) -> Floats:
-        """Each eye's own gaze, with shape (eyes, n, 2). With `t`, reflections are followed."""
-        eye = reduced(self.lamps, t, as_floats(eye, "eye"))
+    def gaze(self, rows: Rows) -> Floats:
+        """The eyes' gaze together, with shape (n, 2)."""
+        return combine(self.each_eye(rows), self.weights)
+
+    def each_eye(self, rows: Rows) -> Floats:
+        """Each eye's own gaze, with shape (eyes, n, 2)."""
+        eye = reduced(self.lamps, rows).eye
         pairs = zip(self.eyes, split_eyes(eye, len(self.eyes)), strict=True)
         return np.array(
             [mapped.predict(one) if mapped else np.full(one.shape, np.nan) for mapped, one in pairs]
@@ -145,8 +153,8 @@ def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
 
 
 def split_eyes(eye: ArrayLike, count: int | None = None) -> Floats:
-    """The pupils, from shape (n, channels) to (eyes, n, 2). With `count`, of that many eyes."""
-    rows = pupils(as_floats(eye, "eye"))
+    """From shape (n, channels) to (eyes, n, 2). With `count`, of that many eyes."""
+    rows = as_floats(eye, "eye")
     if count and (rows.ndim != 2 or rows.shape[1] != PER_EYE * count):
         shape = f"(n, {PER_EYE * count})"
         raise GazedError(f"This calibration needs eye samples of shape {shape}, not {rows.shape}.")

@@ -1,15 +1,15 @@
 """The last minutes of raw samples, from which calibration windows are cut by time."""
 
+import math
 from array import array
 from collections import deque
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
-from gazed.geometry.angles import Floats
 from gazed.geometry.pose import PoseLog
-from gazed.samples import NO_GLINTS, Sample, signal_labels
+from gazed.mapping.rows import Rows
+from gazed.samples import NO_GLINTS, PER_EYE, Sample
 
 HISTORY_S = 300.0
 MAX_SAMPLES = 1_000_000
@@ -18,20 +18,14 @@ PACK_SAMPLES = 100
 """Between two reads the caches go cold, so work costs less in a batch."""
 
 
-class Stretch(NamedTuple):
-    t: Floats
-    eye: Floats
-    epoch: Floats
-    poses: Floats
-    """Without columns where the head rests."""
-
-
 class History:
     """Samples in increasing time, packed as doubles so that appending needs no NumPy."""
 
-    def __init__(self, eyes: int, glints: bool = False) -> None:
-        self._width = 2 + len(signal_labels(eyes, glints))
-        self._no_glints = NO_GLINTS * eyes * glints
+    def __init__(self, eyes: int, glints: bool = False, pupil: bool = False) -> None:
+        self._no_pupil = (math.nan,) * eyes if pupil else ()
+        self._no_glints = NO_GLINTS * eyes if glints else ()
+        widths = 1, 1, PER_EYE * eyes, len(self._no_pupil), len(self._no_glints)
+        *self._starts, self._width = np.cumsum(widths).tolist()
         self.poses: PoseLog | None = None
         self._unpacked: list[Sample] = []
         self._chunk = array("d")
@@ -41,6 +35,12 @@ class History:
         self._unpacked += samples
         if len(self._unpacked) >= PACK_SAMPLES:
             self._pack()
+
+    def between(self, start: float, end: float) -> Rows:
+        """A copy of the samples with `start <= t < end`, without targets."""
+        self._pack()
+        chunks = [c for c in self._chunks if c and c[0] < end and c[-self._width] >= start]
+        return self._cut(chunks, start, end)
 
     def _pack(self) -> None:
         samples, self._unpacked = self._unpacked, []
@@ -52,20 +52,27 @@ class History:
             self._chunks.append(self._chunk)
         for sample in samples:
             self._chunk.fromlist([sample.t, sample.epoch, *sample.eye])
+            if self._no_pupil:
+                self._chunk.extend(sample.pupil or self._no_pupil)
             if self._no_glints:
                 self._chunk.extend(sample.glints or self._no_glints)
 
-    def between(self, start: float, end: float) -> Stretch:
-        """A copy of the samples with `start <= t < end`."""
-        self._pack()
-        chunks = [c for c in self._chunks if c and c[0] < end and c[-self._width] >= start]
-        return self._cut(chunks, start, end)
+    def _cut(self, chunks: Iterable["array[float] | bytes"], start: float, end: float) -> Rows:
+        table = np.frombuffer(b"".join(chunks)).reshape(-1, self._width)
+        first, last = np.searchsorted(table[:, 0], (start, end))
+        t, epoch, eye, pupil, glints = np.hsplit(table[first:last].copy(), self._starts)
+        return Rows(
+            t=t.ravel(),
+            eye=eye,
+            target=np.full((len(t), 2), np.nan),
+            epoch=epoch.ravel(),
+            pupil=pupil if self._no_pupil else None,
+            glints=glints if self._no_glints else None,
+            poses=self.poses.at(t.ravel()) if self.poses else None,
+        )
 
-    def _cut(self, chunks: Iterable["array[float] | bytes"], start: float, end: float) -> Stretch:
-        """From rows of a time, an epoch and the signal."""
-        rows = np.frombuffer(b"".join(chunks)).reshape(-1, self._width)
-        first, last = np.searchsorted(rows[:, 0], (start, end))
-        rows = rows[first:last].copy()
-        t = rows[:, 0]
-        poses = self.poses.at(t) if self.poses else np.empty((len(t), 0))
-        return Stretch(t, rows[:, 2:], rows[:, 1], poses)
+
+def packed(rows: Rows) -> bytes:
+    """The rows as a `History` keeps them."""
+    channels = rows.t, rows.epoch, rows.eye, rows.pupil, rows.glints
+    return np.column_stack([channel for channel in channels if channel is not None]).tobytes()

@@ -1,5 +1,6 @@
 """The one place where pupils and reflections become the pairs that a mapper takes."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 from gazed.geometry.angles import Floats
 from gazed.mapping.reflections.follower import Follower
 from gazed.mapping.reflections.lamps import Lamps
-from gazed.samples import NO_REFLECTION_EPOCH, PER_EYE, SIGNAL_LAYOUTS, Sample, glints_of, of_eye
+from gazed.mapping.rows import Rows
+from gazed.samples import NO_REFLECTION_EPOCH, Sample, glints_of, of_eye
 
 _LOST = (math.nan, math.nan)
-_APART_S = 60.0
 
 
 class Reducer:
@@ -30,13 +31,12 @@ class Reducer:
         eye = self._pairs(sample.t, sample.eye, sample.glints)
         return replace(sample, eye=eye, epoch=sample.epoch if self.sure else NO_REFLECTION_EPOCH)
 
-    def rows(self, t: Floats, signal: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        """The pairs for an array of samples, and which of them are vouched for."""
-        width = PER_EYE * len(self.lamps)
-        pairs, sure = np.empty((len(t), width)), np.empty(len(t), bool)
-        for number, (time, row) in enumerate(zip(t.tolist(), signal, strict=True)):
-            values = row.tolist()
-            pairs[number] = self._pairs(time, values[:width], values[width:])
+    def rows(self, rows: Rows) -> tuple[Floats, NDArray[np.bool_]]:
+        """The pairs for these samples, and which of them are vouched for."""
+        assert rows.glints is not None
+        pairs, sure = np.empty(rows.eye.shape), np.empty(len(rows), bool)
+        for number, t in enumerate(rows.t.tolist()):
+            pairs[number] = self._pairs(t, rows.eye[number].tolist(), rows.glints[number].tolist())
             sure[number] = self.sure
         return pairs, sure
 
@@ -66,19 +66,12 @@ def reducer_for(lamps: Sequence[Lamps | None], present: Reducer | None) -> Reduc
     return present if present and present.lamps == lamps else Reducer(lamps)
 
 
-def pupils(signal: Floats) -> Floats:
-    """An array of samples without its reflections, if it has any."""
-    eyes, glints = SIGNAL_LAYOUTS.get(signal.shape[1] if signal.ndim == 2 else 0, (0, False))
-    return signal[:, : PER_EYE * eyes] if glints else signal
+def reduced(lamps: Sequence[Lamps | None], rows: Rows) -> Rows:
+    """The rows with their reflections taken off, to fit or to measure.
 
-
-def reduced(lamps: Sequence[Lamps | None], t: Floats | None, signal: Floats) -> Floats:
-    """Pairs to fit or to measure: NaN where gaze would not be `ok` for want of reflections.
-
-    Without `t`, each row is taken alone. An array that has no reflections is returned as it is.
+    The eye is NaN where gaze would not be `ok` for want of reflections.
     """
-    if signal.ndim != 2 or SIGNAL_LAYOUTS.get(signal.shape[1]) != (len(lamps), True):
-        return pupils(signal)
-    t = np.arange(0, _APART_S * len(signal), _APART_S, dtype=float) if t is None else t
-    pairs, sure = Reducer(lamps).rows(t, signal)
-    return np.where(sure[:, None], pairs, np.nan)
+    if rows.glints is None or len(lamps) != rows.eyes:
+        return dataclasses.replace(rows, glints=None)
+    pairs, sure = Reducer(lamps).rows(rows)
+    return dataclasses.replace(rows, eye=np.where(sure[:, None], pairs, np.nan), glints=None)

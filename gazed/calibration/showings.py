@@ -1,14 +1,16 @@
 """A caller's rows of samples and targets: checked, and parted into fixations and paths."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from gazed.calibration.head import split_poses
 from gazed.errors import GazedError
-from gazed.geometry.angles import Floats, as_floats
+from gazed.geometry.angles import Floats
 from gazed.mapping.fixations import gap_s, median
-from gazed.samples import MAX_VALUE, SIGNAL_LAYOUTS
+from gazed.mapping.rows import Rows
+from gazed.samples import MAX_VALUE
 
 MAX_SAMPLES = 5_000_000
 MAX_FIXATIONS = 200
@@ -28,36 +30,33 @@ FAR_OFF = (
 )
 
 
-def checked(t: ArrayLike, eye: ArrayLike, target: ArrayLike) -> tuple[Floats, Floats, Floats]:
+def checked(rows: Rows) -> Rows:
     """The rows that have a time and a target, in order of time and `steadied`.
 
-    Anything not finite is NaN. A target may be followed by a pose: see `head.py`.
+    Anything not finite is NaN.
     """
-    t, eye, (target, poses) = as_floats(t, "t"), as_floats(eye, "eye"), split_poses(target)
-    shapes = [(t.size, width) for width in SIGNAL_LAYOUTS]
-    if t.ndim != 1 or eye.shape not in shapes or target.shape != (t.size, 2):
+    if len(rows) > MAX_SAMPLES:
         raise GazedError(
-            "t, eye and target must have the shapes (n,), (n, 2 or 4) and (n, 2), "
-            f"not {t.shape}, {eye.shape} and {target.shape}."
-        )
-    if len(t) > MAX_SAMPLES:
-        raise GazedError(
-            f"{len(t)} samples are over the limit of {MAX_SAMPLES}. "
+            f"{len(rows)} samples are over the limit of {MAX_SAMPLES}. "
             "Pass only the samples within the targets' windows."
         )
-    if len(t) and not (abs(t) < MAX_VALUE).any():
-        raise GazedError(f"t starts at {t[0]:g}. Give it in seconds.")
-    rows = np.flatnonzero(abs(t) < MAX_VALUE)
-    rows = rows[np.argsort(t[rows], kind="stable")]
-    target = steadied(t[rows], target[rows])
+    order = np.flatnonzero(abs(rows.t) < MAX_VALUE)
+    if len(rows) and not len(order):
+        raise GazedError(f"t starts at {rows.t[0]:g}. Give it in seconds.")
+    order = order[np.argsort(rows.t[order], kind="stable")]
+    target = steadied(rows.t[order], rows.target[order])
     shown = np.isfinite(target).all(axis=1)
-    rows, target = rows[shown], target[shown]
-    t, eye = t[rows], eye[rows]
-    if (np.diff(rows) < 0).any():
-        _refuse_overlap(t, target)
-    if (far := (abs(target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
-        raise GazedError(FAR_OFF.format(target[far][0].tolist()))
-    return t, np.where(abs(eye) < MAX_VALUE, eye, np.nan), np.hstack([target, poses[rows]])
+    rows = replace(rows[order[shown]], target=target[shown])
+    if (np.diff(order[shown]) < 0).any():
+        _refuse_overlap(rows.t, rows.target)
+    if (far := (abs(rows.target - 0.5) > MAX_TARGET_OFFSET).any(axis=1)).any():
+        raise GazedError(FAR_OFF.format(rows.target[far][0].tolist()))
+    glints = None if rows.glints is None else _finite(rows.glints)
+    return replace(rows, eye=_finite(rows.eye), glints=glints)
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(abs(values) < MAX_VALUE, values, np.nan)
 
 
 def steadied(t: Floats, target: Floats) -> Floats:
