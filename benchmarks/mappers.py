@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import gmean
 
-from gazed.calibration.data import gather
+from gazed.calibration.data import gather_rows
 from gazed.calibration.fit import calibrate, fit_mapper
 from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import Layout, Session, named_layouts, run_trial
@@ -42,10 +42,10 @@ def svr_settings(sets: dict[str, list[Session]]) -> None:
     """Geometric mean E_deg, from the first eye. A spread of None leaves the device's own units."""
 
     def error(session: Session, spread: float | None, epsilon: float) -> float:
-        eye = gather(*session.calibration, screen=session.screen).eyes[0]
+        eye = gather_rows(session.calibration, session.screen).eyes[0]
         spread = spread or float(np.mean(eye.scale))
         mapped = EyeMap(svr.export(svr.train(eye.points, spread, epsilon)), eye.centre, eye.scale)
-        _, signal, target = session.validation
+        signal, target = session.validation.eye, session.validation.target
         return sample_errors(mapped.predict(signal[:, :2]), target, session.screen)["e_deg"]
 
     print("spread epsilon", *sets)
@@ -88,12 +88,12 @@ def _candidates(size: int) -> Iterator[tuple[Layout, list[int]]]:
 
 def _shape_errors(session: Session, points: Layout, mappers: Sequence[str]) -> list[float]:
     """E_deg less the median offset: with it, drift would favour the points that were shown last."""
-    shown = session.calibration[2]
+    shown = session.calibration.target
     # The recordings begin with an extra showing of the centre, which a layout does not have.
     rows = np.logical_or.accumulate((shown != 0.5).any(axis=1))
     rows &= (shown[:, None] == points).all(axis=2).any(axis=1)
-    data = gather(*(column[rows] for column in session.calibration), screen=session.screen)
-    _, eye, target = session.validation
+    data = gather_rows(session.calibration[rows], session.screen)
+    eye, target = session.validation.eye, session.validation.target
     gazes = (fit_mapper(data, mapper, session.device).predict(eye) for mapper in mappers)
     centred = (gaze - np.nanmedian(gaze - target, axis=0) for gaze in gazes)
     return [sample_errors(gaze, target, session.screen)["e_deg"] for gaze in centred]

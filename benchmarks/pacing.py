@@ -15,13 +15,14 @@ from scipy.stats import gmean
 
 from benchmarks.mappers import DEVICES
 from gazed.calibration.collection import WINDOW_MS, Collection
-from gazed.calibration.fit import calibrate
+from gazed.calibration.fit import calibrate_rows
 from gazed.calibration.pacing import Settling
-from gazed.calibration.rows import find_fixations
+from gazed.calibration.showings import find_fixations
 from gazed.calibration.validation import validate
 from gazed.cli.offline import SCREEN_FILE, read_screen
 from gazed.daemon.collector import GLANCE_S
 from gazed.formats.table import read_table
+from gazed.mapping.rows import Rows
 from gazed.samples import Sample
 from gazed.signal.history import History
 from simulation.sitting import Sitting
@@ -58,9 +59,9 @@ def recorded(path: Path, device: str | None, paced: bool) -> tuple[float, float]
             if paced:
                 settling.shorten(collection.windows, now)
         spent_s += now - onset
-    mapper = calibrate(*collection.gather()[:3], screen=screen, device=device).mapper
+    mapper = calibrate_rows(collection.gather().rows, screen=screen, device=device).mapper
     rest = (column[showings[14].start :] for column in (table.t, table.eye, table.target))
-    return spent_s / 13, validate(mapper, *rest, screen=screen)["accuracy_deg"]
+    return spent_s / 13, validate(mapper, Rows.of(*rest), screen)["accuracy_deg"]
 
 
 def compare(name: str, timed: list[tuple[float, float]], paced: list[tuple[float, float]]) -> None:

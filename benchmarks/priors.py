@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from gazed.calibration.data import gather
-from gazed.calibration.rows import find_fixations
+from gazed.calibration.showings import find_fixations
 from gazed.formats.table import read_table
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen

@@ -13,7 +13,7 @@ from gazed.calibration.fit import calibrate
 from gazed.calibration.paths import PATHS
 from gazed.calibration.pursuit import smoothed
 from gazed.calibration.pursuit.coverage import monomials
-from gazed.calibration.rows import find_fixations
+from gazed.calibration.showings import find_fixations
 from gazed.formats.table import read_table
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Screen

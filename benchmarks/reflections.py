@@ -13,8 +13,10 @@ import numpy as np
 
 import gazed
 from benchmarks import eyes
+from gazed.calibration.fit import calibrate_rows
 from gazed.geometry.angles import error_deg
 from gazed.mapping.reflections.reducer import Reducer
+from gazed.mapping.rows import Rows
 from gazed.samples import NO_GLINTS, packed_glints
 from gazed.vision.footage import open_footage
 
@@ -37,9 +39,15 @@ def measured(frames):
     return np.array(rows), costs
 
 
+def rows_of(t, signal, target=None):
+    """From a pupil, and any reflections after it."""
+    pupil, glints = np.hsplit(signal, [2])
+    return Rows.of(t, pupil, target, glints=glints if glints.size else None)
+
+
 def gaze_of(calibration, t, signal):
     """NaN where it would not be `ok`."""
-    return calibration.mapper.each_eye(signal, t)[0]
+    return calibration.gaze(rows_of(t, signal))
 
 
 def median_error_deg(screen, gaze, target):
@@ -49,7 +57,7 @@ def median_error_deg(screen, gaze, target):
 
 def cost_row(name, calibration, t, signal, finding_s):
     reducer, start = Reducer(calibration.mapper.lamps), time.thread_time()
-    reducer.rows(t, signal)
+    reducer.rows(rows_of(t, signal))
     naming_s = (time.thread_time() - start) / len(finding_s)
     costs = 1000 * np.array(
         [*np.median(finding_s, axis=0), np.mean(finding_s, axis=0)[1], naming_s]
@@ -72,7 +80,7 @@ def remote(folder):
         cells = []
         for width in WIDTHS.values():
             shown = t[rows], signal[rows, :width], targets[number[rows] // FRAMES]
-            fitted = gazed.calibrate(*shown, screen=REMOTE, device="webcam")
+            fitted = calibrate_rows(rows_of(*shown), screen=REMOTE, device="webcam")
             gaze = gaze_of(fitted, t, signal[:, :width]).reshape(-1, FRAMES, 2)[9:, SETTLING:]
             errors = [
                 median_error_deg(REMOTE, *each) for each in zip(gaze, targets[9:], strict=True)
@@ -100,7 +108,9 @@ def worn(folder):
             errors = []
             for span in spans:
                 rest = np.setdiff1d(np.concatenate(spans), span)
-                fitted = gazed.calibrate(t[rest], signal[rest, :width], target[rest], screen=WORN)
+                fitted = calibrate_rows(
+                    rows_of(t[rest], signal[rest, :width], target[rest]), screen=WORN
+                )
                 slipped = (signal[span, :width] + px / np.sqrt(2) for px in SLIPS_PX)
                 gazes = (gaze_of(fitted, t[span], each) for each in slipped)
                 errors.append([median_error_deg(WORN, each, target[span[0]]) for each in gazes])

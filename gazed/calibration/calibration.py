@@ -1,5 +1,6 @@
 """A fitted calibration: its mapper, its report, and what it needs in order to go on learning."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -10,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from gazed.calibration.data import ROWS_PER_FIXATION
 from gazed.calibration.gate import Report
-from gazed.calibration.head import held_still, split_poses, usual_pose
-from gazed.calibration.rows import checked
+from gazed.calibration.head import held_still, usual_pose
+from gazed.calibration.showings import checked
 from gazed.drift.anchors import Track, Verdict
 from gazed.drift.bound import Bound
-from gazed.drift.hindsight import Guessed, Hindsight, Timeline
+from gazed.drift.hindsight import Guessed, Hindsight, KnownAnchor, Timeline
 from gazed.drift.inferred import CANDIDATES, Glance, Glances, Place, checked_places, infer
 from gazed.drift.uncertainty import joined, knot
 from gazed.errors import GazedError
@@ -26,8 +27,14 @@ from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
 from gazed.mapping.model import evenly
 from gazed.mapping.prior import Prior
 from gazed.mapping.reflections.reducer import reduced
+from gazed.mapping.rows import Rows
 
-Window: TypeAlias = tuple[ArrayLike, ArrayLike, ArrayLike]
+Window: TypeAlias = (
+    tuple[ArrayLike, ArrayLike, ArrayLike]
+    | tuple[ArrayLike, ArrayLike, ArrayLike, bool]
+    | KnownAnchor
+    | Guessed
+)
 
 _MAX_ANCHOR_MOTION = 0.05
 SLIPPED = "The signal had shifted, and the mapper now follows it."
@@ -89,9 +96,13 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "redo": [[target.x, target.y] for target in self.findings.targets if target.redo],
         }
 
-    def predict(self, eye: ArrayLike) -> Floats:
+    def predict(self, eye: ArrayLike, *, glints: ArrayLike | None = None) -> Floats:
         """Screen fractions, from shape (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
-        return self._mapper().predict(eye)
+        return self._mapper().predict(eye, glints=glints)
+
+    def gaze(self, rows: Rows) -> Floats:
+        """`predict`, for samples with every channel that the tracker has."""
+        return self._mapper().gaze(rows)
 
     def bound_deg(self, t: float) -> float:
         """The radius that holds 90% of fixations at time `t`. Anchors shrink it."""
@@ -113,38 +124,44 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         `shifted` says that the signal may have jumped by any amount, so this anchor is believed.
         """
-        return self._anchor((t, eye, target), shifted)[0]
+        return self.anchor_rows(Rows.of(t, eye, target), shifted)
+
+    def anchor_rows(self, rows: Rows, shifted: bool = False) -> "Calibration":
+        """`anchor`, for samples with every channel that the tracker has."""
+        calibration, _ = self._anchor(rows, shifted)
+        return calibration
 
     def anchor_among(
-        self,
-        t: ArrayLike,
-        eye: ArrayLike,
-        places: ArrayLike,
-        radius_deg: ArrayLike = 0.0,
-        poses: Floats | None = None,
+        self, t: ArrayLike, eye: ArrayLike, places: ArrayLike, radius_deg: ArrayLike = 0.0
     ) -> "Calibration":
         """A new calibration that has seen a fixation on one of these (k, 2) places, or on none.
 
         It learns as far as it is sure, and later fixations can change its mind. `radius_deg` is
-        the size of the places, or of each. `poses` has each sample's, if the head moves.
+        the size of the places, or of each.
         """
+        return self.anchor_rows_among(Rows.of(t, eye), places, radius_deg)
+
+    def anchor_rows_among(
+        self, rows: Rows, places: ArrayLike, radius_deg: ArrayLike = 0.0
+    ) -> "Calibration":
+        """`anchor_among`, for samples with every channel that the tracker has."""
         spots, radii = checked_places(places, radius_deg)
-        shown = np.zeros((np.size(t), 2))
-        t, eye, shown = checked(t, eye, shown if poses is None else np.hstack([shown, poses]))
-        eye = reduced(self._mapper().lamps, t, eye)
-        poses, gaze = split_poses(shown)[1], self._gaze(eye)
-        if gaze is None or not len(spots):
+        rows = checked(dataclasses.replace(rows, target=np.zeros((len(rows), 2))))
+        rows = reduced(self._mapper().lamps, rows)
+        if (gaze := self._usual_gaze(rows)) is None or not len(spots):
             return self
-        ahead = to_ahead(spots, usual_pose(poses), self.screen) if poses.size else spots
+        ahead = spots
+        if rows.poses is not None:
+            ahead = to_ahead(spots, usual_pose(rows.poses), self.screen)
         off_deg = error_deg(self.screen, ahead, gaze)
         nearest = [n for n in np.argsort(off_deg)[:CANDIDATES] if np.isfinite(off_deg[n])]
         if not nearest:
             return self
-        shown[:, :2] = spots[nearest[0]]
-        if not any(eyes := self._seen(t, eye, shown)[0]):
+        rows = dataclasses.replace(rows, target=np.tile(spots[nearest[0]], (len(rows), 1)))
+        if not any(eyes := self._seen(rows)[0]):
             return self
         near = tuple(Place(pair(spots[n]), pair(ahead[n]), float(radii[n])) for n in nearest)
-        glance = Glance(float(t[0]), float(t[-1]), tuple(eyes), near, len(spots))
+        glance = Glance(float(rows.t[0]), float(rows.t[-1]), tuple(eyes), near, len(spots))
         setting = self._mapper().weights, self.screen, self.prior
         glances, tracks = infer(self.glances, glance, self.tracks, *setting)
         return replace(self._following(tracks, self.anchored), glances=glances)
@@ -160,7 +177,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 tracks[number] = replace(own, doubted=doubted)
         return replace(self._following(tracks, other.anchored), glances=other.glances.closed())
 
-    def hindsight(self, anchors: Iterable[Window | tuple[*Window, bool] | Guessed]) -> Hindsight:
+    def hindsight(self, anchors: Iterable[Window]) -> Hindsight:
         """For a finished recording. Give all its anchors in order, each as `anchor` takes them."""
         mapper, setting = self._mapper(), (self.screen, self.prior)
         tracks = tuple(track and track.learn((), *setting) for track in self.tracks)
@@ -169,18 +186,20 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         calibration, dropped = replace(self, tracks=tracks), set[float]()
         for window in anchors:
             if isinstance(window, Guessed):
-                found, _ = self._seen(*checked(*window[:3]), window.slipped)
+                found, _ = self._seen(checked(window.rows), window.slipped)
                 for kept, new, seen in zip(believed, guessed, found, strict=True):
                     if seen:
                         new.append(replace(seen, inferred=True, vague_deg=window.vague_deg))
                         kept.append(new[-1])
                 continue
+            if not isinstance(window, KnownAnchor):
+                window = KnownAnchor(Rows.of(*window[:3]), any(window[3:]))
             # Guesses cost no fit of their own, until a known anchor has to be judged by them.
             known = zip(calibration.tracks, guessed, strict=True)
             before = replace(
                 calibration, tracks=tuple(t and t.adding(g, *setting) for t, g in known)
             )
-            calibration, learned = before._anchor(window[:3], any(window[3:]))
+            calibration, learned = before._anchor(window.rows, window.shifted)
             dropped |= before._inferred() - calibration._inferred()
             guessed = [[] for _ in tracks]
             for kept, more in zip(believed, learned, strict=True):
@@ -206,14 +225,13 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.mapper
 
     def _anchor(
-        self, window: Window, shifted: bool
+        self, rows: Rows, shifted: bool
     ) -> tuple["Calibration", list[tuple[Fixation, ...]]]:
         """The new calibration, and for each eye the fixations that it has learned from."""
-        t, eye, targets = checked(*window)
-        places, _ = split_poses(targets)
-        if not len(t) or np.ptp(places, axis=0).max() > _MAX_ANCHOR_MOTION:
+        rows = checked(rows)
+        if not rows or np.ptp(rows.target, axis=0).max() > _MAX_ANCHOR_MOTION:
             raise GazedError("An anchor needs the samples of one fixation on one still target.")
-        found, error = self._seen(t, eye, targets, shifted)
+        found, error = self._seen(rows, shifted)
         # An eye that missed this anchor would keep its shift, and spoil gaze unnoticed.
         if shifted and sum(map(bool, found)) < sum(map(bool, self.tracks)):
             found = [None] * len(found)
@@ -231,27 +249,24 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     else replace(track, doubted=fixation)
                 )
         reason = next(reason for verdict, reason in _REASONS.items() if verdict in verdicts)
-        report = AnchorReport(*pair(median(places)), error, any(learned), reason)
+        report = AnchorReport(*pair(median(rows.target)), error, any(learned), reason)
         return replace(self._following(tracks, report), glances=self.glances.closed()), learned
 
-    def _seen(
-        self, t: Floats, eye: Floats, targets: Floats, jumped: bool = False
-    ) -> tuple[list[Fixation | None], float | None]:
+    def _seen(self, rows: Rows, jumped: bool = False) -> tuple[list[Fixation | None], float | None]:
         """A checked window's fixation for each eye, and by how many degrees gaze misses it."""
-        eye = reduced(self._mapper().lamps, t, eye)
-        eye, targets = held_still(t, eye, *split_poses(targets), [slice(0, None)], self.screen)
-        seen = np.flatnonzero(np.isfinite(eye).any(axis=1))
-        rows, target = seen[evenly(len(seen), ROWS_PER_FIXATION)], median(targets)
-        t, eye = t[rows], eye[rows]
-        gaze = self._gaze(eye)
+        rows = held_still(reduced(self._mapper().lamps, rows), [slice(0, None)], self.screen)
+        target = median(rows.target)
+        seen = np.flatnonzero(np.isfinite(rows.eye).any(axis=1))
+        rows = rows[seen[evenly(len(seen), ROWS_PER_FIXATION)]]
+        gaze, eyes = self._usual_gaze(rows), split_eyes(rows.eye, len(self.tracks))
         found = [
-            _fixation(track, t, one, target, jumped) if track else None
-            for track, one in zip(self.tracks, split_eyes(eye, len(self.tracks)), strict=True)
+            _fixation(track, rows.t, one, target, jumped) if track else None
+            for track, one in zip(self.tracks, eyes, strict=True)
         ]
         return found, None if gaze is None else float(error_deg(self.screen, gaze, target))
 
-    def _gaze(self, eye: Floats) -> Floats | None:
-        gaze = self.predict(eye)
+    def _usual_gaze(self, rows: Rows) -> Floats | None:
+        gaze = self.gaze(rows)
         gaze = gaze[np.isfinite(gaze[:, 0])]
         return median(gaze) if len(gaze) else None
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.calibration.collection import WINDOW_MS, check_window
-from gazed.calibration.rows import STEP_S, find_fixations
+from gazed.calibration.showings import STEP_S, find_fixations
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats
 

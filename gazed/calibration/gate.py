@@ -166,7 +166,7 @@ def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[TargetRe
     """`robust` decides which to redo: under least squares one bad target spoils its neighbours."""
     limit_deg = max(_REDO_DEG, _REDO_MEDIANS * float(np.nanmedian(robust.error_deg)))
     reports, gaze = [], held.gaze[: len(data.targets)]
-    if data.poses.size:
+    if data.poses is not None:
         seen = data.poses, data.screen
         gaze = to_screen(to_ahead(data.targets, *seen) + gaze - held.target[: len(gaze)], *seen)
     for number, (x, y) in enumerate(data.targets.tolist()):

@@ -1,7 +1,7 @@
 """Targets on a screen, for a head that moves. `pose.py` has the terms.
 
-Where the head moves, a fixation is no still point ahead, since the eye turns against the head. It is
-made one again here, so that every mapper and the learning of drift take it as they take any other.
+Where the head moves, a fixation is no still point ahead, since the eye turns against the head. It
+is made one again here, so that every mapper and the learning of drift take it like any other.
 """
 
 from collections.abc import Sequence

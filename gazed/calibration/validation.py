@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.calibration.head import split_poses
 from gazed.calibration.layouts import named_places
-from gazed.calibration.rows import checked, find_fixations
+from gazed.calibration.showings import checked, find_fixations
 from gazed.drift.looks import Look
 from gazed.geometry.angles import Floats, error_deg, to_deg
 from gazed.geometry.pose import seen_from, to_screen
 from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import Mapper, combine
+from gazed.mapping.rows import Rows
 from gazed.signal.spacing import GAP_PERIODS, usual_period_s
 
 # A target is worth redoing if it is mostly lost, or this much worse than the median target.
@@ -30,28 +30,22 @@ CLEARING_TARGETS = 3
 _AVERAGED = ("accuracy_deg", "median_offset_deg", "precision_rms_deg", "precision_sd_deg")
 
 
-def validate(
-    mapper: Mapper[Any], t: ArrayLike, eye: ArrayLike, target: ArrayLike, *, screen: Screen
-) -> dict[str, Any]:
+def validate(mapper: Mapper[Any], rows: Rows, screen: Screen) -> dict[str, Any]:
     """Figures overall, per target and per eye, as JSON: None where one cannot be measured.
 
     The samples are already cut to their windows, and NaN where lost.
     """
-    t, eye, target = checked(t, eye, target)
-    return measure(t, mapper.each_eye(eye, t), mapper.weights, target, screen)
+    rows = checked(rows)
+    return measure(rows, mapper.each_eye(rows), mapper.weights, screen)
 
 
-def measure(
-    t: Floats, each_eye: Floats, weights: ArrayLike, target: Floats, screen: Screen
-) -> dict[str, Any]:
+def measure(rows: Rows, each_eye: Floats, weights: ArrayLike, screen: Screen) -> dict[str, Any]:
     """`validate` on gaze of shape (eyes, n, 2), in order of time."""
-    target, poses = split_poses(target)
-    fixations, _ = find_fixations(t, target)
-    if poses.size:
-        each_eye = to_screen(each_eye, poses, screen)
+    fixations, _ = find_fixations(rows.t, rows.target)
+    if rows.poses is not None:
+        each_eye = to_screen(each_eye, rows.poses, screen)
     overall, *eyes = (
-        _figures(t, gaze, target, poses, fixations, screen)
-        for gaze in (combine(each_eye, weights), *each_eye)
+        _figures(rows, gaze, fixations, screen) for gaze in (combine(each_eye, weights), *each_eye)
     )
     return overall | {"eyes": eyes}
 
@@ -115,12 +109,10 @@ def sample_errors(gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any
     return {"e_deg": _mean(error_deg(screen, gaze, target)), "r2": r2}
 
 
-def _figures(
-    t: Floats, gaze: Floats, target: Floats, poses: Floats, fixations: list[slice], screen: Screen
-) -> dict[str, Any]:
+def _figures(rows: Rows, gaze: Floats, fixations: list[slice], screen: Screen) -> dict[str, Any]:
     targets = [
-        _at_target(t[rows], gaze[rows], target[rows.start], seen_from(poses[rows], screen))
-        for rows in fixations
+        _at_target(rows.t[at], gaze[at], rows.target[at.start], _seen_in(rows[at], screen))
+        for at in fixations
     ]
     measured = {key: [at[key] for at in targets if at[key] is not None] for key in _AVERAGED}
     typical = float(np.median(measured["accuracy_deg"] or [0]))
@@ -130,9 +122,14 @@ def _figures(
     return {
         **{key: _mean(values) for key, values in measured.items()},
         "data_loss": _mean([at["data_loss"] for at in targets] or np.isnan(gaze[:, 0])),
-        **sample_errors(gaze, target, seen_from(poses, screen)),
+        **sample_errors(gaze, rows.target, _seen_in(rows, screen)),
         "targets": targets,
     }
+
+
+def _seen_in(rows: Rows, screen: Screen) -> Screen:
+    """The screen, from where the head usually was in these rows."""
+    return screen if rows.poses is None else seen_from(rows.poses, screen)
 
 
 def _at_target(t: Floats, gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any]:

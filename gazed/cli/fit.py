@@ -8,8 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gazed.calibration.fit import Calibration, calibrate, read_device
-from gazed.calibration.study import Samples
+from gazed.calibration.fit import Calibration, calibrate_rows, read_device
 from gazed.calibration.validation import judged, validate
 from gazed.cli.describe import describe_result, describe_validation, figure
 from gazed.cli.offline import (
@@ -28,6 +27,7 @@ from gazed.formats.private import make_private_folder
 from gazed.formats.table import Table
 from gazed.geometry.pose import to_screen
 from gazed.mapping.model import evenly
+from gazed.mapping.rows import Rows
 
 PLOTTED_SAMPLES = 5000
 
@@ -73,8 +73,8 @@ def run(arguments: Namespace) -> int:
         limit_deg=arguments.limit_deg or setup.limit_deg,
     )
     training, testing, windows = _split(arguments, table, setup)
-    calibration = calibrate(
-        *training,
+    calibration = calibrate_rows(
+        training,
         screen=setup.screen,
         mapper=setup.mapper,
         device=setup.device,
@@ -83,8 +83,8 @@ def run(arguments: Namespace) -> int:
     )
     report, figures, saved, plot = calibration.report(), None, None, None
     if calibration.mapper:
-        if len(testing[0]):
-            figures = validate(calibration.mapper, *testing, screen=setup.screen)
+        if testing:
+            figures = validate(calibration.mapper, testing, setup.screen)
             figures = judged(figures, setup.limit_deg or read_device(setup.device).error_limit_deg)
         name = f"{arguments.file.stem}-{report['kind']}"
         saved, plot = free_paths(_folder(arguments, setup), name, ".json", ".png")
@@ -106,7 +106,7 @@ def run(arguments: Namespace) -> int:
         print(json.dumps(outcome, default=str))
     else:
         parts = [
-            f"{arguments.file}: {len(training[0])} calibration samples, windows {windows}",
+            f"{arguments.file}: {len(training)} calibration samples, windows {windows}",
             describe_result(report),
             figures and describe_validation(figures),
             "\n".join(dict.fromkeys(hints)),
@@ -161,18 +161,18 @@ def _read_recording(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     return table, setup, hints
 
 
-def _split(arguments: Namespace, table: Table, setup: Setup) -> tuple[Samples, Samples, str]:
+def _split(arguments: Namespace, table: Table, setup: Setup) -> tuple[Rows, Rows, str]:
     """The samples to fit, those to validate on, and their windows in words."""
     training, testing, window_ms = phases(table, setup.window_ms)
     if _is_recording(arguments.file):  # It was cut as it was read.
         window_ms = setup.window_ms or window_ms
-    if not len(training[0]):
+    if not training:
         raise GazedError(f'{arguments.file} has no rows with a target and the phase "calibration".')
     if arguments.validation:
         testing = phases(read_samples(arguments, arguments.validation), setup.window_ms)[1]
-        if not len(testing[0]):
+        if not testing:
             raise GazedError(f'{arguments.validation} has no rows with the phase "validation".')
-    if len(testing[0]) and testing[2].shape[1] != training[2].shape[1]:
+    if testing and (testing.poses is None) != (training.poses is None):
         raise GazedError("Only one of the calibration and the validation was made with tags.")
     windows = "{:g} to {:g} ms after each target".format(*window_ms) if window_ms else "cut already"
     return training, testing, windows
@@ -226,7 +226,7 @@ def _folder(arguments: Namespace, setup: Setup) -> Path:
 
 
 def _plot(
-    path: Path, calibration: Calibration, figures: dict[str, Any] | None, testing: Samples
+    path: Path, calibration: Calibration, figures: dict[str, Any] | None, testing: Rows
 ) -> None:
     from matplotlib.figure import Figure
 
@@ -240,9 +240,10 @@ def _plot(
     title = f"Calibration: cross-validated error {figure(report['error_deg'])}"
     draw_targets(panels[0], screen, report["targets"], title)
     if figures:
-        rows = evenly(len(testing[1]), PLOTTED_SAMPLES)
-        gaze, poses = calibration.predict(testing[1][rows]), testing[2][rows, 2:]
-        gaze = to_screen(gaze, poses, screen) if poses.size else gaze
+        rows = testing[evenly(len(testing), PLOTTED_SAMPLES)]
+        gaze = calibration.gaze(rows)
+        if rows.poses is not None:
+            gaze = to_screen(gaze, rows.poses, screen)
         title = f"Validation: accuracy {figure(figures['accuracy_deg'])}"
         draw_targets(panels[1], screen, figures["targets"], title, gaze)
     picture.savefig(path, dpi=120)

@@ -13,13 +13,13 @@ import numpy as np
 from gazed.calibration.collection import WINDOW_MS
 from gazed.calibration.cutting import cut_windows
 from gazed.calibration.fit import Calibration, read_device
-from gazed.calibration.rows import checked
-from gazed.calibration.study import Samples
+from gazed.calibration.showings import checked
 from gazed.config import CalibrationSettings, Config, ScreenSettings, load_config
 from gazed.errors import GazedError
 from gazed.formats.calibrations import load_calibration
 from gazed.formats.table import Table, read_table
 from gazed.geometry.screen import Screen
+from gazed.mapping.rows import Rows
 from gazed.profiles import SourceSettings, device_facts, load_profile
 from gazed.protocol.parsing import parse
 from gazed.samples import MIN_CONFIDENCE
@@ -148,21 +148,19 @@ def _stored_setup(path: Path) -> Setup:
     return Setup(calibration.screen, device, calibration.report()["kind"])
 
 
-def phases(table: Table, window_ms: Window | None) -> tuple[Samples, Samples, Window | None]:
+def phases(table: Table, window_ms: Window | None) -> tuple[Rows, Rows, Window | None]:
     """The calibration and validation samples within their windows, and the window if it cut any."""
     # First, because targets in pixels would make the cut fail for a less helpful reason.
-    checked(table.t, table.eye, table.target)
+    checked(table.rows)
     keep = table.in_window
     if keep is None:
         keep, window_ms = cut_windows(table.t, table.target, window_ms)
     else:
         keep, window_ms = keep & np.isfinite(table.target[:, 0]), None
 
-    def samples(phase: str) -> Samples:
-        rows = keep & (table.phase == phase)
-        return table.t[rows], table.eye[rows], table.posed_target[rows]
-
-    return samples("calibration"), samples("validation"), window_ms
+    calibration = table.rows[keep & (table.phase == "calibration")]
+    validation = table.rows[keep & (table.phase == "validation")]
+    return calibration, validation, window_ms
 
 
 def free_paths(folder: Path, name: str, *suffixes: str) -> list[Path]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gazed.calibration.collection import Rows
 from gazed.config import Config
 from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.collector import Collector
@@ -14,6 +13,7 @@ from gazed.daemon.mapper_store import MapperStore
 from gazed.drift.looks import Look
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
+from gazed.mapping.rows import Rows
 from gazed.protocol import commands
 from gazed.session import facts
 from gazed.session.records import Body, MapperRecord

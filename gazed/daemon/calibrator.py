@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gazed.calibration.collection import Rows
 from gazed.calibration.validation import is_narrow, judged
 from gazed.config import Config
 from gazed.daemon.collector import Collector, Pass
@@ -16,6 +15,7 @@ from gazed.daemon.search import Search
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.mapping.kinds import check_kind
+from gazed.mapping.rows import Rows
 from gazed.protocol import commands
 from gazed.session import facts
 from gazed.session.records import Body, Flaw, MapperRecord, Person
@@ -42,7 +42,7 @@ class Calibrator:
         # A validation never repeats a target for its error, which is what it is there to measure.
         if each.settling and not each.plan.left and each.collection.purpose == "calibration":
             with suppress(GazedError):  # `finish` says what is wrong
-                for x, y in await self._mapper_store.astray(each.collection.gather()[:3]):
+                for x, y in await self._mapper_store.astray(each.collection.gather().rows):
                     each.plan.repeat((x, y))
         return {
             "target": each.plan.left[0] if each.plan.left else None,
@@ -66,7 +66,7 @@ class Calibrator:
 
     async def _calibrate(self, done: Pass) -> Body:
         gathered, session = done.collection.gather(), self._live.session
-        rows, notes, active = gathered[:3], gathered.notes, session.active
+        rows, notes, active = gathered.rows, gathered.notes, session.active
         if done.redoes and active and active.samples == done.redoes and active.definition:
             done.kind = active.definition["kind"]
             if active.anchor or active.inferred:
@@ -74,7 +74,7 @@ class Calibrator:
         record = MapperRecord(
             done.id, "calibrated", self._hub.now(), session.person, note=done.note
         )
-        record = replace(record, samples=done.id, fit=done.id, seen_t=float(gathered.t[0]))
+        record = replace(record, samples=done.id, fit=done.id, seen_t=float(rows.t[0]))
         kind = done.kind or self._config().calibration.mapper
         try:
             result = await self._fit(record, rows, kind, None, notes, done.seconds)
@@ -86,12 +86,12 @@ class Calibrator:
 
     async def _validate(self, done: Pass) -> Body:
         active, gathered = self._live.require_active(), done.collection.gather()
-        rows, done.measured = gathered[:3], active.id
+        rows, done.measured = gathered.rows, active.id
         notes = [*done.notes, *gathered.notes]
         figures = await self._mapper_store.measure(active, rows) | {"notes": notes}
         figures = judged(figures, self._config().limit_deg, gathered.unseen, bool(active.flaw))
         figures |= {"t": self._hub.now(), "mapper": active.id}
-        self._live.enter(facts.Validated(figures, float(gathered.t[0]), done.id))
+        self._live.enter(facts.Validated(figures, float(rows.t[0]), done.id))
         earlier = self._witnesses[:1] if is_narrow(figures) else []
         self._witnesses = [*earlier, (self._live.session.person, rows)]
         self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
@@ -187,7 +187,7 @@ class Calibrator:
         if not witnesses and active and record.samples and record.samples == active.samples:
             return active.flaw  # A restart has lost their samples, so the verdict stands.
         for rows in witnesses:
-            if record.seen_t is None or record.seen_t < rows[0][0]:
+            if record.seen_t is None or record.seen_t < rows.t[0]:
                 figures = await self._mapper_store.measure(record, rows)
                 if not judged(figures, self._config().limit_deg)["passed"]:
                     return "contradicted"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from gazed.geometry.pose import Pose
-from gazed.mapping.reflections.reducer import pupils
 from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.samples import Gaze, Sample
@@ -112,8 +111,7 @@ class Hub:
 
     def _trace(self, start: float, end: float) -> None:
         """Raw samples for a display, in batches that cost the fast path nothing."""
-        t, eye, *_ = self.pipeline.history.between(start, end)
-        if len(t):
-            step = max(1, round(len(t) / (TRACE_HZ * (end - start))))
-            rows = [nil_for_nan(row) for row in pupils(eye[::step]).tolist()]
-            self.publisher.message("eye.trace", {"t": t[::step].tolist(), "eye": rows})
+        if rows := self.pipeline.history.between(start, end):
+            rows = rows[:: max(1, round(len(rows) / (TRACE_HZ * (end - start))))]
+            eye = [nil_for_nan(row) for row in rows.eye.tolist()]
+            self.publisher.message("eye.trace", {"t": rows.t.tolist(), "eye": eye})

@@ -9,9 +9,7 @@ import msgspec
 import numpy as np
 
 from gazed.calibration.calibration import SLIPPED
-from gazed.calibration.collection import Rows
-from gazed.calibration.fit import Calibration, calibrate
-from gazed.calibration.head import split_poses
+from gazed.calibration.fit import Calibration, calibrate, calibrate_rows
 from gazed.calibration.layouts import layout
 from gazed.calibration.validation import validate
 from gazed.daemon.worker import Glimpse, Lab, Made, Pondered
@@ -24,6 +22,7 @@ from gazed.formats.table import read_table, write_table
 from gazed.geometry.angles import error_deg
 from gazed.geometry.areas import Area
 from gazed.mapping.mapper import Mapper
+from gazed.mapping.rows import Rows
 from gazed.session.records import Body, Effect, MapperRecord
 
 
@@ -38,19 +37,19 @@ def warm_up(lab: Lab, kind: str) -> None:
 
 def fit(lab: Lab, record: MapperRecord, rows: Rows, kind: str, anchors: bytes | None) -> Made:
     """Fit, and take over the anchors of another calibration."""
-    fitted = calibrate(*rows, screen=lab.screen, mapper=kind, device=lab.device, seconds=0)
+    fitted = calibrate_rows(rows, screen=lab.screen, mapper=kind, device=lab.device, seconds=0)
     return _keep(lab, record, _with_anchors(fitted, anchors))
 
 
 def astray(lab: Lab, rows: Rows) -> object:
     """The targets that the others say were not looked at."""
-    return calibrate(*rows, screen=lab.screen, device=lab.device, seconds=0).report()["redo"]
+    return calibrate_rows(rows, screen=lab.screen, device=lab.device, seconds=0).report()["redo"]
 
 
 def search(lab: Lab, rows: Rows, seconds: float) -> Iterator[bytes]:
-    from gazed.calibration.search import improve
+    from gazed.calibration.search import improve_rows
 
-    for better in improve(*rows, screen=lab.screen, device=lab.device, seconds=seconds):
+    for better in improve_rows(rows, lab.screen, lab.device, seconds):
         yield msgspec.json.encode(better.to_dict())
 
 
@@ -71,13 +70,13 @@ def anchor(
 ) -> Made:
     """The mapper that follows `base` at time `t`. Confirming a slip goes before a jump."""
     before = _open(calibration)
-    after = before.anchor(*rows, shifted=jumps and not may_slip)
+    after = before.anchor_rows(rows, shifted=jumps and not may_slip)
     outcome = after.last_anchor or {}
     effect: Effect = "jump" if jumps else "applied" if outcome["applied"] else "held back"
     if may_slip and outcome["reason"] == SLIPPED:
         effect = "slip"
     elif may_slip and jumps:
-        after = before.anchor(*rows, shifted=True)
+        after = before.anchor_rows(rows, shifted=True)
         outcome = after.last_anchor or {}
     if effect == "jump" and not outcome["applied"]:
         raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
@@ -91,11 +90,11 @@ def ponder(lab: Lab, in_use: Body, calibration: bytes, glimpses: list[Glimpse]) 
     for glimpse in glimpses:
         areas = msgspec.msgpack.decode(glimpse.areas, type=list[Area])
         places, radii_deg = anchor_places(areas, (glimpse.look.x, glimpse.look.y), lab.screen)
-        (t, eye, target), before = glimpse.rows, learnt.glances
-        learnt = learnt.anchor_among(t, eye, places, radii_deg, split_poses(target)[1])
+        rows, before = glimpse.rows, learnt.glances
+        learnt = learnt.anchor_rows_among(rows, places, radii_deg)
         changes |= learnt.glances.changes(before)
-    apart_deg = error_deg(lab.screen, learnt.predict(eye), Mapper.from_dict(in_use).predict(eye))
-    moved = float(np.median(np.nan_to_num(apart_deg))) / learnt.bound_deg(t[-1])
+    apart_deg = error_deg(lab.screen, learnt.gaze(rows), Mapper.from_dict(in_use).gaze(rows))
+    moved = float(np.median(np.nan_to_num(apart_deg))) / learnt.bound_deg(rows.t[-1])
     return Pondered(msgspec.json.encode(learnt.to_dict()), changes, moved)
 
 
@@ -109,7 +108,7 @@ def forget(lab: Lab, mapper_id: str) -> None:
 
 
 def measure(lab: Lab, definition: Body, rows: Rows) -> Body:
-    return validate(Mapper.from_dict(definition), *rows, screen=lab.screen)
+    return validate(Mapper.from_dict(definition), rows, lab.screen)
 
 
 def load(lab: Lab, mapper_id: str) -> tuple[Made, calibrations.Tracker]:
@@ -126,14 +125,14 @@ def load(lab: Lab, mapper_id: str) -> tuple[Made, calibrations.Tracker]:
 
 def load_samples(lab: Lab, name: str) -> Rows:
     table = read_table(calibrations.calibration_path(lab.storage, name, ".csv"))
-    return table.t, table.eye, table.posed_target
+    return table.rows
 
 
 def keep_samples(lab: Lab, name: str, rows: Rows, phase: str) -> None:
     with _storing(path := calibrations.calibration_path(lab.storage, name, ".csv")):
         write_new(path, b"")
         try:
-            write_table(path, *rows, phase)
+            write_table(path, rows, phase)
         except OSError:
             path.unlink()  # A part would later be refitted as if it were the whole.
             raise

@@ -3,12 +3,12 @@
 import asyncio
 from typing import Any
 
-from gazed.calibration.collection import Rows
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.problems import Problems
 from gazed.daemon.worker import Made, Worker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import Tracker
+from gazed.mapping.rows import Rows
 from gazed.session.records import Body, MapperRecord
 from gazed.session.state import LISTED_MAPPERS
 from gazed.sources.driver import BaseDriver
@@ -57,7 +57,9 @@ class MapperStore:
         return self._calibrations[mapper.id]
 
     async def samples(self, name: str) -> Rows:
-        rows: Rows = self._samples.get(name) or await self._worker.do("load_samples", name)
+        if name in self._samples:
+            return self._samples[name]
+        rows: Rows = await self._worker.do("load_samples", name)
         return rows
 
     def keep_samples(self, name: str, rows: Rows, phase: str) -> None:

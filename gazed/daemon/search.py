@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 
-from gazed.calibration.collection import Rows
 from gazed.daemon.hub import Hub
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
@@ -11,6 +10,7 @@ from gazed.daemon.problems import log
 from gazed.daemon.worker import Lab
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
+from gazed.mapping.rows import Rows
 from gazed.runtime.processes import Child
 from gazed.runtime.system import IDLE
 from gazed.session import facts

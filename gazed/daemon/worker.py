@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from gazed.calibration.collection import Rows
 from gazed.daemon.problems import Problems
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.errors import GazedError
 from gazed.geometry.screen import Screen
+from gazed.mapping.rows import Rows
 from gazed.runtime.processes import Child, ChildDied
 from gazed.session.records import Body, Effect, MapperRecord
 

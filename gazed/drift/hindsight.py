@@ -21,17 +21,24 @@ from gazed.mapping.mapper import EyeMap, Pair, combine, split_eyes
 from gazed.mapping.prior import Prior
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
+from gazed.mapping.rows import Rows
 
 # One fit serves this many anchors, and sees as many again on each side of them.
 _BLOCK = MAX_ANCHORS // 3
 
 
+@dataclass(frozen=True)
+class KnownAnchor:
+    """The samples of an anchor, and whether it is the first after a shift."""
+
+    rows: Rows
+    shifted: bool = False
+
+
 class Guessed(NamedTuple):
     """The window of an anchor that was inferred, with what its `InferredAnchor` says."""
 
-    t: Floats
-    eye: Floats
-    target: Floats
+    rows: Rows
     slipped: bool
     vague_deg: float
 
@@ -99,7 +106,10 @@ class Hindsight:
 
     def predict(self, t: ArrayLike, eye: ArrayLike) -> Floats:
         """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
-        return combine(self.each_eye(t, eye), self.weights)
+        count = split_eyes(eye, len(self.eyes)).shape[1]
+        if np.shape(t) != (count,):
+            raise GazedError(f"Give one time for each of {count} samples, not {np.shape(t)}.")
+        return combine(self.each_eye(Rows.of(t, eye)), self.weights)
 
     @cached_property
     def jumps(self) -> list[float]:
@@ -109,12 +119,9 @@ class Hindsight:
     def bound(self) -> Bound:
         return joined([timeline.bounds for timeline in self.eyes if timeline], self.weights)
 
-    def each_eye(self, t: ArrayLike, eye: ArrayLike) -> Floats:
-        t, pairs = np.asarray(t, dtype=float), split_eyes(eye, len(self.eyes))
-        if t.shape != pairs.shape[1:2]:
-            raise GazedError(f"Give one time for each of {pairs.shape[1]} samples, not {t.shape}.")
-        if self.lamps:
-            pairs = split_eyes(reduced(self.lamps, t, np.asarray(eye, float)))
+    def each_eye(self, rows: Rows) -> Floats:
+        """Each eye's own gaze, with shape (eyes, n, 2)."""
+        t, pairs = rows.t, split_eyes(reduced(self.lamps, rows).eye, len(self.eyes))
         each = [
             timeline.predict(t, one) if timeline else np.full(one.shape, np.nan)
             for timeline, one in zip(self.eyes, pairs, strict=True)

@@ -79,8 +79,8 @@ class Physio:
         for code in np.unique(block["mapper"][before[wanted]]):
             if definition := self._definitions.get(code):
                 rows = wanted & (block["mapper"][before] == code)
-                t, eye = block["t"][own[rows]], self._recording.eye(block)[own[rows]]
-                position[rows] = Mapper.from_dict(definition).each_eye(eye, t)[self._eye]
+                late = self._recording.rows(block)[own[rows]]
+                position[rows] = Mapper.from_dict(definition).each_eye(late)[self._eye]
 
     @property
     def unevenness_s(self) -> float:

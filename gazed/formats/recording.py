@@ -6,7 +6,7 @@ recorder's, which the file's other streams share.
 
 import heapq
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import chain, repeat
@@ -32,6 +32,7 @@ from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import POSE_CHANNELS, PoseLog, seen_from
 from gazed.geometry.screen import Screen
+from gazed.mapping.rows import Rows
 from gazed.samples import Sample, eye_labels, glint_labels
 from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, Fact
@@ -271,20 +272,33 @@ class Recording:
             elif inside.any():
                 yield {label: column[inside] for label, column in block.items()}
 
-    def eye(self, block: Block) -> Floats:
-        """With any reflections, as `samples.signal_labels` has it."""
-        return np.column_stack([block[label] for label in self.eye_labels + self.glint_labels])
+    def rows(self, block: Block) -> Rows:
+        """A raw block's samples, without targets or poses."""
 
-    def samples(self, block: Block, eye: Floats) -> list[Sample]:
-        """A raw block's samples, with this signal."""
-        sizes = [block[label].tolist() for label in self.pupil_labels]
-        pupils = zip(*sizes, strict=True) if sizes else repeat(())
-        whole = (block[key].astype(int).tolist() for key in ("only", "epoch", "seq"))
-        signal, confidence = eye.T.tolist(), block["confidence"].tolist()
-        width = len(self.eye_labels)
-        eyes = zip(*signal[:width], strict=True)
-        glints = zip(*signal[width:], strict=True) if signal[width:] else repeat(())
-        return list(map(Sample, block["t"].tolist(), eyes, confidence, pupils, *whole, glints))
+        def channel(labels: Sequence[str]) -> Floats:
+            return np.column_stack([block[label] for label in labels])
+
+        return Rows(
+            t=block["t"],
+            eye=channel(self.eye_labels),
+            target=np.full((len(block["t"]), 2), np.nan),
+            epoch=block["epoch"],
+            pupil=channel(self.pupil_labels) if self.pupil_labels else None,
+            glints=channel(self.glint_labels) if self.glint_labels else None,
+        )
+
+    def samples(self, block: Block, rows: Rows) -> list[Sample]:
+        """A raw block's samples, with the channels of these rows."""
+
+        def each(channel: Floats | None) -> Iterable[tuple[float, ...]]:
+            return repeat(()) if channel is None else zip(*channel.T.tolist(), strict=True)
+
+        whole = (
+            numbers.astype(int).tolist() for numbers in (block["only"], rows.epoch, block["seq"])
+        )
+        t, confidence = rows.t.tolist(), block["confidence"].tolist()
+        eye, pupil, glints = each(rows.eye), each(rows.pupil), each(rows.glints)
+        return list(map(Sample, t, eye, confidence, pupil, *whole, glints))
 
     def file_time(self, t: Time) -> Time:
         """A time of the daemon's on the recorder's clock, as pyxdf would give it."""

@@ -2,24 +2,19 @@
 
 import csv
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gazed.calibration.rows import steadied
+from gazed.calibration.showings import steadied
 from gazed.errors import GazedError, suggest
 from gazed.formats.sheet import MISSING, Columns, Layout, read_sheet
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import POSE_CHANNELS
-from gazed.samples import (
-    MIN_CONFIDENCE,
-    SIGNAL_LAYOUTS,
-    eye_labels,
-    glint_labels,
-    is_seen,
-    signal_labels,
-)
+from gazed.mapping.rows import Rows
+from gazed.samples import MIN_CONFIDENCE, PUPIL_CHANNELS, eye_labels, glint_labels, is_seen
 
 MAX_BYTES = 1 << 30
 PHASES = ("calibration", "validation", "anchor", "check")
@@ -40,7 +35,7 @@ class Table:
 
     t: Floats
     eye: Floats
-    """Shape (n, 2), or (n, 4) for two eyes. Any reflections follow: see `signal_labels`."""
+    """Shape (n, 2), or (n, 4) for two eyes."""
     target: Floats
     phase: NDArray[np.str_]
     """One of `PHASES`, or empty where there is no target; "calibration" if the file names none."""
@@ -50,11 +45,13 @@ class Table:
     """The rows to use, if the file's windows have been cut already."""
     poses: Floats | None = None
     """For a head that moved."""
+    glints: Floats | None = None
+    pupil: Floats | None = None
 
     @property
-    def posed_target(self) -> Floats:
-        """As `calibrate` takes it."""
-        return self.target if self.poses is None else np.hstack([self.target, self.poses])
+    def rows(self) -> Rows:
+        epoch = np.zeros(len(self.t))
+        return Rows(self.t, self.eye, self.target, epoch, self.pupil, self.glints, self.poses)
 
 
 def read_table(path: Path | str, min_confidence: float = MIN_CONFIDENCE) -> Table:
@@ -65,21 +62,26 @@ def read_table(path: Path | str, min_confidence: float = MIN_CONFIDENCE) -> Tabl
     return read_sheet(path, SAMPLES, lambda columns: _assemble(columns, min_confidence))
 
 
-def write_table(
-    path: Path | str, t: ArrayLike, eye: ArrayLike, target: ArrayLike, phase: ArrayLike
-) -> None:
+def write_table(path: Path | str, rows: Rows, phase: ArrayLike) -> None:
     """Write samples that are already cut to their windows, to read back bit for bit.
 
     `phase` is one name, or one for each sample.
     """
-    numbers = np.column_stack([t, eye, target]).astype(float)
+    channels = (
+        (("t",), rows.t),
+        (eye_labels(rows.eyes), rows.eye),
+        (PUPIL_CHANNELS[: rows.eyes], rows.pupil),
+        (glint_labels(rows.eyes), rows.glints),
+        (_TARGET, rows.target),
+        (POSE_CHANNELS, rows.poses),
+    )
+    given = {names: values for names, values in channels if values is not None}
+    numbers = np.column_stack(list(given.values()))
     cells = np.where(np.isfinite(numbers), numbers.astype(object), "").tolist()
-    shown = (*_TARGET, *POSE_CHANNELS)[: np.shape(target)[1]]
     phases = np.broadcast_to(phase, len(cells)).tolist()
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        signal = signal_labels(*SIGNAL_LAYOUTS[np.shape(eye)[1]])
-        writer.writerow(["t", *signal, *shown, "phase", "in_window"])
+        writer.writerow([*chain.from_iterable(given), "phase", "in_window"])
         writer.writerows([*row, name, 1] for row, name in zip(cells, phases, strict=True))
 
 
@@ -99,21 +101,34 @@ def phase_codes(cells: list[str], lines: list[int]) -> Floats:
 
 SAMPLES = Layout(
     ("t", *_EYES[:2], *_TARGET),
-    (*_EYES[2:], *glint_labels(2), *POSE_CHANNELS, *_CONFIDENCES, "in_window", "phase"),
+    (
+        *_EYES[2:],
+        *PUPIL_CHANNELS,
+        *glint_labels(2),
+        *POSE_CHANNELS,
+        *_CONFIDENCES,
+        "in_window",
+        "phase",
+    ),
     words={"phase": phase_codes},
 )
 
 
-def _glints(columns: Columns, eyes: int) -> list[Floats]:
+def _glints(columns: Columns, eyes: int) -> Floats | None:
     """A column for each of a sample's places, if the file fills any."""
     labels = glint_labels(eyes)
     for x, y in zip(labels[::2], labels[1::2], strict=True):
         if (x in columns) != (y in columns):
             raise GazedError(f"a reflection needs both of the columns {x} and {y}.")
+    return _optional(columns, labels)
+
+
+def _optional(columns: Columns, labels: tuple[str, ...]) -> Floats | None:
+    """These columns, with NaN for those that the file lacks. None if it lacks them all."""
     if columns.keys().isdisjoint(labels):
-        return []
+        return None
     unused = np.full(len(columns["t"]), np.nan)
-    return [columns.get(label, unused) for label in labels]
+    return np.column_stack([columns.get(label, unused) for label in labels])
 
 
 def _assemble(columns: Columns, min_confidence: float) -> Table:
@@ -147,10 +162,12 @@ def _assemble(columns: Columns, min_confidence: float) -> Table:
         pairs[~is_seen(pairs[..., 0], pairs[..., 1], sure, min_confidence)] = np.nan
     return Table(
         t=t,
-        eye=np.column_stack([pairs.reshape(eye.shape), *_glints(columns, pairs.shape[1])]),
+        eye=pairs.reshape(eye.shape),
         target=target,
         phase=np.array([*PHASES, ""])[np.nan_to_num(phase, nan=len(PHASES)).astype(int)],
         confidence=np.nan_to_num(stated, nan=1.0),
         in_window=columns["in_window"] == 1 if "in_window" in columns else None,
         poses=np.column_stack(poses) if len(poses) == len(POSE_CHANNELS) else None,
+        glints=_glints(columns, pairs.shape[1]),
+        pupil=_optional(columns, PUPIL_CHANNELS[: pairs.shape[1]]),
     )

@@ -109,7 +109,7 @@ class _Topic:
 
 class Pipeline:
     def __init__(self, source: SourceSettings, screen: Screen, stage: Stage | None = None) -> None:
-        self.history = History(len(source.eyes), source.glints)
+        self.history = History(len(source.eyes), source.glints, bool(source.pupil_unit))
         self.stage = stage or (Stage(screen) if source.plane_mm else None)
         self.history.poses = self.stage.log if self.stage else None
         self.active: Active | None = None

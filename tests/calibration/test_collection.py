@@ -43,8 +43,7 @@ def test_markers_late_out_of_order_and_doubled_give_the_same_samples(seed):
     for target in random.Random(seed).sample(targets * 2, 12):
         jumbled.show(*target)
         jumbled.cut(math.inf)
-    for ours, theirs in zip(jumbled.gather(), orderly.gather(), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+    np.testing.assert_equal(vars(jumbled.gather().rows), vars(orderly.gather().rows))
 
 
 def test_the_next_target_cuts_a_window_short_and_that_is_said():
@@ -60,8 +59,8 @@ def test_samples_that_two_targets_claim_are_left_out_and_that_is_said():
         under.fixate(*window)
     under.cut(19)
     gathered = under.gather()
-    assert gathered.target[:, 0].tolist() == [0.1] * 100 + [0.9] * 130
-    assert (np.diff(gathered.t) > 0).all()
+    assert gathered.rows.target[:, 0].tolist() == [0.1] * 100 + [0.9] * 130
+    assert (np.diff(gathered.rows.t) > 0).all()
     assert "(0.1, 0.1) and (0.9, 0.9), so 20 samples" in gathered.notes[0]
 
 
@@ -79,7 +78,7 @@ def test_a_past_interval_is_used_as_given():
     under.fixate(0.5, 0.5, 4.0, 4.5)
     assert under.fixate(0.5, 0.5, 4.0, 4.5) is None
     under.cut(19)
-    assert under.gather().eye[:, 0].tolist() == [2] * 50
+    assert under.gather().rows.eye[:, 0].tolist() == [2] * 50
 
 
 @pytest.mark.parametrize(
@@ -91,27 +90,28 @@ def test_a_spoilt_target_is_named_and_can_be_redone_alone(spoil, word):
     assert (poor["x"], word in poor["problem"]) == (0.4, True)
     under.discard(poor["x"], poor["y"])
     shown(under, [(poor["x"], poor["y"], 14.0)])
-    assert set(under.gather().eye[:, 0]) == {0, 1, 2, 3, 5, 7}
+    assert set(under.gather().rows.eye[:, 0]) == {0, 1, 2, 3, 5, 7}
 
 
 def test_a_calibration_never_mixes_samples_from_before_and_after_a_shift():
     under = collection(epoch=lambda t: t > 3)
     assert "shifted" in shown(under)[1]["problem"]
     gathered = under.gather()
-    assert (gathered.t.min() > 3, gathered.epoch) == (True, 1)
+    assert (gathered.rows.t.min() > 3, gathered.epoch) == (True, 1)
     assert "left out" in gathered.notes[0]
 
 
 def test_a_validation_leaves_nothing_out():
     shown(under := collection(epoch=lambda t: t > 3, purpose="validation"))
-    assert len(under.gather().t) == 6 * 110
+    assert len(under.gather().rows.t) == 6 * 110
 
 
 def test_a_path_is_interpolated_but_not_across_its_gaps():
     under = collection()
     for t in [*np.arange(1, 3, 1 / 60), *np.arange(5, 6, 1 / 60)]:
         under.move(t / 10, 0.5, t)
-    t, _, target, *_ = under.gather()
+    rows = under.gather().rows
+    t, target = rows.t, rows.target
     assert target[:, 0] == pytest.approx(t / 10)
     assert not ((t > 3) & (t < 5)).any()
     assert len(t) > 290

@@ -5,9 +5,10 @@ from gazed import calibrate
 from gazed.calibration.cutting import cut_windows
 from gazed.calibration.layouts import layout
 from gazed.calibration.paths import PATHS, path
-from gazed.calibration.rows import steadied
+from gazed.calibration.showings import steadied
 from gazed.calibration.validation import validate
 from gazed.errors import GazedError
+from gazed.mapping.rows import Rows
 from simulation.sessions import NINE, SCREEN, fixate
 
 
@@ -70,7 +71,7 @@ def test_still_targets_that_jitter_are_fixations(rows_per_frame, pause):
     t = t if pause else np.linspace(0, 9, len(t))
     target = detected(exact, rows_per_frame, np.random.default_rng(0))
     fitted = calibrate(t, eye, target, screen=SCREEN)
-    figures = validate(fitted.mapper, t, eye, target, screen=SCREEN)
+    figures = validate(fitted.mapper, Rows.of(t, eye, target), SCREEN)
     assert fitted.report()["pursuit"] is None
     places = [(at["x"], at["y"]) for at in figures["targets"]]
     np.testing.assert_allclose(places, NINE, atol=0.003)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gazed import Calibration, GazedError, calibrate
-from gazed.calibration.rows import MAX_FIXATIONS, MAX_SAMPLES
+from gazed.calibration.showings import MAX_FIXATIONS, MAX_SAMPLES
 from simulation.sessions import (
     FIVE,
     NINE,

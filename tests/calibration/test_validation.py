@@ -9,6 +9,7 @@ from gazed.cli.describe import describe_validation
 from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.polynomial import Polynomial
+from gazed.mapping.rows import Rows
 
 SCREEN = Screen((400, 200), (2000, 1000), 500)
 SAME = EyeMap(Polynomial((0, 1, 0, *[0] * 7), (0, 0, 1, *[0] * 7)), (0, 0), (1, 1))
@@ -28,7 +29,7 @@ def perfect(targets=TARGETS):
 
 
 def measure(t, eye, target, mapper=ONE_EYE):
-    figures = validate(mapper, t, eye, target, screen=SCREEN)
+    figures = validate(mapper, Rows.of(t, eye, target), SCREEN)
     assert json.loads(json.dumps(figures, allow_nan=False)) == figures
     assert "overall" in describe_validation(judged(figures, 5))
     return figures

@@ -52,7 +52,7 @@ def test_a_session_in_which_the_head_moves_and_the_lamps_fail(tmp_path):
     path = daemon.finish()
     daemon.stop()
 
-    assert {read_table(each).eye.shape[1] for each in tmp_path.rglob("*.csv")} == {18}
+    assert {read_table(each).glints.shape[1] for each in tmp_path.rglob("*.csv")} == {16}
     live, again = (next(each(path).blocks()) for each in (Recording, Refitted))
     mapped = live["state"] != STATES.index("uncalibrated")
     assert (again["state"] == live["state"])[mapped].all()

@@ -3,6 +3,7 @@
 import pytest
 
 from gazed.formats.table import write_table
+from gazed.mapping.rows import Rows
 from simulation.pursuers import SCREEN, session
 from simulation.rig import Daemon, until
 
@@ -11,7 +12,9 @@ SEARCH_PATIENCE_S = 240
 
 @pytest.fixture
 def daemon(tmp_path):
-    write_table(tmp_path / "path.csv", *session(4, "irregular", seconds=30).samples, "calibration")
+    write_table(
+        tmp_path / "path.csv", Rows.of(*session(4, "irregular", seconds=30).samples), "calibration"
+    )
     source = {"device": "replay", "file": "path.csv", "speed": 15}
     screen = {key: getattr(SCREEN, key) for key in ("size_mm", "size_px", "distance_mm")}
     calibration = {"mapper": "symbolic", "search_s": 3600}

@@ -3,6 +3,7 @@ import pytest
 
 from gazed.errors import GazedError
 from gazed.formats.table import read_table, write_table
+from gazed.mapping.rows import Rows
 
 PLAIN = """\
 t,eye_x,eye_y,target_x,target_y,phase
@@ -82,9 +83,10 @@ def test_written_samples_read_back_exactly(tmp_path, columns):
     t, target = random.uniform(0, 1e6, 5000), random.random((5000, 2))
     eye = random.normal(size=(5000, columns))
     eye[::7, -2:] = np.nan
-    write_table(tmp_path / "kept.csv", t, eye, target, "calibration")
+    write_table(tmp_path / "kept.csv", Rows.of(t, eye, target, pupil=t), "calibration")
     table = read_table(tmp_path / "kept.csv")
     np.testing.assert_equal((table.t, table.eye, table.target), (t, eye, target))
+    assert (t == table.pupil.T).all()
     assert set(table.phase) == {"calibration"}
     assert table.in_window.all()
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gazed import Calibration, GazedError, calibrate
+from gazed import Calibration, GazedError
+from gazed.calibration.fit import calibrate_rows
 from gazed.geometry.angles import error_deg
 from gazed.mapping.reflections.follower import CARRY_S
 from gazed.mapping.reflections.reducer import Reducer
+from gazed.mapping.rows import Rows
 from gazed.samples import NO_GLINTS
 from simulation.lit_eye import LAMPS, SCREEN, LitEye
 from simulation.rig import GRID
@@ -25,6 +27,22 @@ def shown(eye, sway_mm=0.5, targets=GRID):
     return number / RATE_HZ + 2 * (number // 8), np.array(rows), np.repeat(targets, 8, axis=0)
 
 
+def rows_of(t, signal, target=None):
+    """From each eye's pupil, and any reflections after them."""
+    signal = np.array(signal)
+    pupils, glints = np.hsplit(signal, [4 if signal.shape[1] > 2 + len(NO_GLINTS) else 2])
+    return Rows.of(t, pupils, target, glints=glints if glints.size else None)
+
+
+def calibrate(t, signal, target, **options):
+    return calibrate_rows(rows_of(t, signal, target), **options)
+
+
+def predict(calibration, signal):
+    rows = rows_of(np.zeros(len(signal)), signal)
+    return calibration.predict(rows.eye, glints=rows.glints)
+
+
 def calibrated(eye, sway_mm=0.5, **options):
     return calibrate(*shown(eye, sway_mm), screen=SCREEN, **options)
 
@@ -32,7 +50,7 @@ def calibrated(eye, sway_mm=0.5, **options):
 def followed(calibration, rows):
     """Gaze for consecutive samples, and whether it is `ok`."""
     pairs, sure = Reducer(calibration.mapper.lamps).rows(
-        np.arange(len(rows)) / RATE_HZ, np.array(rows)
+        rows_of(np.arange(len(rows)) / RATE_HZ, rows)
     )
     return calibration.predict(pairs), sure
 
@@ -70,7 +88,7 @@ def test_lamps_are_learnt_from_a_pursuit():
     path = 0.5 + 0.4 * np.sin(np.outer(t, (1.2, 0.8)))
     fitted = calibrate(t, [eye.row(*at) for at in path], path, screen=SCREEN)
     eye.head = (30, -20, 40)
-    assert error_deg(SCREEN, fitted.predict([eye.row(0.3, 0.6)]), (0.3, 0.6)) < 1
+    assert error_deg(SCREEN, predict(fitted, [eye.row(0.3, 0.6)]), (0.3, 0.6)) < 1
 
 
 def test_gaze_does_not_jump_as_lamps_come_and_go():
@@ -99,8 +117,8 @@ def test_inexact_reflections_leave_a_resting_head_to_the_pupil_but_correct_a_sli
     rows[:, 2:4] += np.repeat(eye.random.normal(0, 0.4, (9, 2)), 8, axis=0)
     fitted, plain = (calibrate(t, each, targets, screen=SCREEN) for each in (rows, rows[:, :2]))
     row = eye.row(0.3, 0.7)
-    assert fitted.predict([row]) == pytest.approx(plain.predict([row[:2]]))
-    assert error_deg(SCREEN, fitted.predict([row + 12]), (0.3, 0.7)) < 1.5
+    assert predict(fitted, [row]) == pytest.approx(plain.predict([row[:2]]))
+    assert error_deg(SCREEN, predict(fitted, [row + 12]), (0.3, 0.7)) < 1.5
     assert error_deg(SCREEN, plain.predict([row[:2] + 12]), (0.3, 0.7)) > 8
 
 
@@ -129,7 +147,7 @@ def test_an_eye_with_reflections_stands_in_for_one_without():
     eye.head = (20, 10, 0)
     row = eye.row(0.7, 0.3)
     bare = np.array([*row[:2], *NO_GLINTS])
-    gaze = fitted.predict([both(row, bare), both(bare, row), both(bare, bare)])
+    gaze = predict(fitted, [both(row, bare), both(bare, row), both(bare, bare)])
     assert error_deg(SCREEN, gaze[:2], (0.7, 0.3)).max() < 0.7 and np.isnan(gaze[2]).all()
 
 

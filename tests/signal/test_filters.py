@@ -75,7 +75,8 @@ def test_history_cuts_by_time_and_forgets_the_old():
     history = History(eyes=1)
     for second in range(1000):
         history.extend([Sample(second + i / 100, (second, i), epoch=3) for i in range(100)])
-    t, eye, epoch, _ = history.between(979.985, 980.015)
+    rows = history.between(979.985, 980.015)
+    t, eye, epoch = rows.t, rows.eye, rows.epoch
     assert t == pytest.approx([979.99, 980.0, 980.01])
     assert (eye.tolist(), set(epoch)) == ([[979, 99], [980, 0], [980, 1]], {3})
     assert HISTORY_S <= np.ptp(history.between(0, 1e9).t) < HISTORY_S + 60

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gazed.calibration.cutting import cut_windows
-from gazed.calibration.rows import checked
+from gazed.calibration.showings import checked
 from gazed.config import Config
 from gazed.formats.table import Table, read_table
 from gazed.recording.importing.source import Samples, Source, general
@@ -19,7 +19,7 @@ BLOCK_ROWS = 4096
 def open_table(path: Path, lab: Config, window_ms: tuple[float, float] | None) -> Source:
     """Without `window_ms`, the file may turn out to be cut to its windows already."""
     table = read_table(path, lab.source.min_confidence)
-    checked(table.t, table.eye, table.target)
+    checked(table.rows)
     order = np.argsort(table.t, kind="stable")
     columns = {field.name: getattr(table, field.name) for field in fields(table)}
     table = replace(

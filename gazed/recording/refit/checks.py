@@ -17,7 +17,7 @@ def checked(reign: Reign, fit: Fit, excerpts: Excerpts, screen: Screen) -> Itera
     """The same moments, also in doubt wherever the live rules would doubt this gaze."""
 
     def miss_deg(look: Look) -> float | None:
-        if not len((rows := excerpts.fixation(look))[0]):
+        if not (rows := excerpts.fixation(look)):
             return None
         found: float | None = reign.measure(rows, screen)["median_offset_deg"]
         return found

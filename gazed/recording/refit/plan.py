@@ -1,5 +1,6 @@
 """Which fit, anchors and trust hold when. All of it is read off the session's states."""
 
+import dataclasses
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazed.calibration.calibration import Calibration
-from gazed.calibration.collection import Gathered, Rows
+from gazed.calibration.collection import Gathered
 from gazed.calibration.validation import measure
-from gazed.drift.hindsight import Guessed, Hindsight
+from gazed.drift.hindsight import Guessed, Hindsight, KnownAnchor
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
 from gazed.mapping.reflections.reducer import reduced
+from gazed.mapping.rows import Rows
 from gazed.recording.refit.samples import Excerpts
 from gazed.session import facts
 from gazed.session.apply import Moment
@@ -44,9 +46,10 @@ class Correction:
     earliest_t: float
     """A shift came at `start`, so the first anchor after it holds back to there."""
 
-    def each_eye(self, t: Floats, eye: Floats) -> Floats:
-        eye = reduced(self.hindsight.lamps, t, eye)
-        return self.hindsight.each_eye(np.maximum(t, self.earliest_t), eye)
+    def each_eye(self, rows: Rows) -> Floats:
+        rows = reduced(self.hindsight.lamps, rows)
+        t = np.maximum(rows.t, self.earliest_t)
+        return self.hindsight.each_eye(dataclasses.replace(rows, t=t))
 
 
 @dataclass
@@ -63,9 +66,8 @@ class Reign:
 
     def measure(self, rows: Rows, screen: Screen) -> Body:
         """A validation's figures, of the gaze that is exported."""
-        t, eye, target = rows
-        correction = self.correction_at(t[0])
-        return measure(t, correction.each_eye(t, eye), correction.hindsight.weights, target, screen)
+        correction = self.correction_at(rows.t[0])
+        return measure(rows, correction.each_eye(rows), correction.hindsight.weights, screen)
 
 
 def reigns(
@@ -149,10 +151,10 @@ def _corrections(
             guesses |= {guess.look.start: guess for guess in fact.guesses if inferred}
             for start in fact.withdrawn:
                 guesses.pop(start, None)
-        elif len(t := excerpts.fixation(fact.look)[0]):
+        elif len(t := excerpts.fixation(fact.look).t):
             sides[max(sides)] += _spaced(guesses, excerpts)
             guesses = {}
-            jumps = fact.effect == "jump" and before.shift.t > fit.gathered.t[0]
+            jumps = fact.effect == "jump" and before.shift.t > fit.gathered.rows.t[0]
             side = before.shift.t if jumps else max(sides)
             sides.setdefault(side, []).append((fact.look, jumps))
             earliest_t.setdefault(side, t[-1])
@@ -168,16 +170,16 @@ def _spaced(guesses: dict[float, InferredAnchor], excerpts: Excerpts) -> Iterato
     due_t, ordered = -math.inf, [guesses[start] for start in sorted(guesses)]
     for guess, following in zip_longest(ordered, ordered[1:]):
         wanted = guess.look.start >= due_t or guess.slipped or (following and following.slipped)
-        if wanted and len(excerpts.fixation(guess.look)[0]):
+        if wanted and len(excerpts.fixation(guess.look)):
             due_t = guess.look.start + _GUESS_GAP_S
             yield guess
 
 
-def _window(anchor: _Known | InferredAnchor, excerpts: Excerpts) -> tuple[*Rows, bool] | Guessed:
+def _window(anchor: _Known | InferredAnchor, excerpts: Excerpts) -> KnownAnchor | Guessed:
     if isinstance(anchor, InferredAnchor):
-        return Guessed(*excerpts.fixation(anchor.look), anchor.slipped, anchor.vague_deg)
+        return Guessed(excerpts.fixation(anchor.look), anchor.slipped, anchor.vague_deg)
     look, jumps = anchor
-    return *excerpts.fixation(look), jumps
+    return KnownAnchor(excerpts.fixation(look), jumps)
 
 
 def _refitted(reign: Reign, fit: Fit) -> Iterator[Moment]:
@@ -186,7 +188,7 @@ def _refitted(reign: Reign, fit: Fit) -> Iterator[Moment]:
     for shift, group in groupby(reign.moments, lambda moment: moment.session.shift):
         last = (stretch := list(group))[-1].session
         for fact, session in stretch:
-            if shift.t <= fit.gathered.t[0]:
+            if shift.t <= fit.gathered.rows.t[0]:
                 fits = session.epoch == fit.gathered.epoch
             else:
                 fits = _is_seen(last) and (shift.cause == "signal" or _is_seen(session))

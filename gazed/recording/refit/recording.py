@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gazed.calibration.fit import Calibration, calibrate
+from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.calibration.validation import judged
 from gazed.errors import GazedError
 from gazed.formats.recording import BLOCK_ROWS, Block, Message, Recording
@@ -45,7 +45,7 @@ class Refitted(Recording):
         )
         self._refusals: list[str] = []
         self.fits: dict[str, Fit] = {}
-        fit = partial(calibrate, screen=self.screen, mapper=mapper, **options)
+        fit = partial(calibrate_rows, screen=self.screen, mapper=mapper, **options)
         calibrations = (c for c in self._excerpts.collections if c.purpose == "calibration")
         for number, collected in enumerate(calibrations, 1):
             try:
@@ -77,7 +77,7 @@ class Refitted(Recording):
         self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
     ) -> Fit:
         gathered, device = self._excerpts.gather(collected), self.device | collected.device
-        fitted = fit(*gathered[:3], device=device)
+        fitted = fit(gathered.rows, device=device)
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
         about = {"t": collected.t, "mapper": mapper_id}
@@ -92,13 +92,13 @@ class Refitted(Recording):
         for fact, session in reign.moments:
             if isinstance(fact, facts.Validated) and (collected := collections.get(fact.samples)):
                 try:
-                    t, eye, target, _, notes, unseen = self._excerpts.gather(collected)
+                    rows, _, notes, unseen = self._excerpts.gather(collected)
                 except GazedError as error:
                     self._refusals.append(f"A validation was left out. {error}")
                 else:
                     notes = [*collected.notes, *notes]
                     about = {"t": fact.figures["t"], "mapper": fit.record.id, "notes": notes}
-                    figures = reign.measure((t, eye, target), self.screen) | about
+                    figures = reign.measure(rows, self.screen) | about
                     flawed = fit.record.id in latest and not latest[fit.record.id]["passed"]
                     figures = judged(figures, fact.figures["limit_deg"], unseen, flawed)
                     fact = replace(fact, figures=figures)

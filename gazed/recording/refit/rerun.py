@@ -4,6 +4,7 @@ A corrected mapper changes from sample to sample. So each eye's signal is mapped
 at a time, and the pipeline gets a mapper that leaves it as it is.
 """
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -14,10 +15,11 @@ from msgspec.structs import replace
 
 from gazed.formats.recording import Block, Message, Recording
 from gazed.formats.spill import Spill
-from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import AS_IS
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
-from gazed.outputs.streams import Rows, gaze_channels, message_json
+from gazed.mapping.rows import Rows
+from gazed.outputs.streams import Rows as StreamRows
+from gazed.outputs.streams import gaze_channels, message_json
 from gazed.recording.refit.plan import Correction, Fit, Reign
 from gazed.samples import NO_REFLECTION_EPOCH
 from gazed.session.state import Session
@@ -52,11 +54,14 @@ class Rerun:
         # The recorded times have the delay taken off already.
         source = replace(recording.setup.settings(), delay_ms=0.0)
         self._stage = Interpolated(recording.screen, recording.poses) if recording.poses else None
-        self._pipeline, self._rows = Pipeline(source, recording.screen, self._stage), Rows(source)
+        self._pipeline, self._rows = (
+            Pipeline(source, recording.screen, self._stage),
+            StreamRows(source),
+        )
         self._labels = ["t", *(channel["label"] for channel in gaze_channels(source))]
         self._gaze, self._events = Spill(), Spill()
         self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
-        self._last_seen: tuple[Floats, Floats] | None = None
+        self._last_seen: Rows | None = None
         self._reducer: Reducer | None = None
         switches = [self._now, *_switches(reigns)]
         starts = np.maximum.accumulate([switch.t for switch in switches])
@@ -91,28 +96,32 @@ class Rerun:
             self._keep(pipeline.end_events())
         last_seen: tuple[float, ...] = ()
         if self._last_seen and (to.correction or before.correction):
-            t, eye = self._last_seen
             jumped = to.correction and to.t in to.correction.hindsight.jumps
             if jumped or to.correction is not before.correction:
-                last_seen = tuple(self._mapped(np.maximum(t, to.t), eye)[0].tolist())
+                then = dataclasses.replace(self._last_seen, t=np.maximum(self._last_seen.t, to.t))
+                last_seen = tuple(self._mapped(then).eye[0].tolist())
         pipeline.install(active, last_seen)
 
-    def _mapped(self, t: Floats, eye: Floats) -> Floats:
-        correction = self._now.correction
-        return np.hstack(list(correction.each_eye(t, eye))) if correction else eye
+    def _mapped(self, rows: Rows) -> Rows:
+        if not (correction := self._now.correction):
+            return rows
+        return dataclasses.replace(
+            rows, eye=np.hstack(list(correction.each_eye(rows))), glints=None
+        )
 
     def _run(self, block: Block) -> None:
-        t, eye, pipeline = block["t"], self._recording.eye(block), self._pipeline
-        if len(seen := np.flatnonzero(np.isfinite(eye).any(axis=1))[-1:]):
-            self._last_seen = t[seen], eye[seen]
+        rows, pipeline = self._recording.rows(block), self._pipeline
+        if len(seen := np.flatnonzero(np.isfinite(rows.eye).any(axis=1))[-1:]):
+            self._last_seen = rows[seen]
         if self._stage:
-            self._stage.expect(t)
+            self._stage.expect(rows.t)
         if self._reducer:
-            eye, sure = self._reducer.rows(t, eye)
-            block = block | {"epoch": np.where(sure, block["epoch"], NO_REFLECTION_EPOCH)}
-        samples, gaze, events = self._recording.samples(block, self._mapped(t, eye)), [], []
+            eye, sure = self._reducer.rows(rows)
+            epoch = np.where(sure, rows.epoch, NO_REFLECTION_EPOCH)
+            rows = dataclasses.replace(rows, eye=eye, epoch=epoch, glints=None)
+        samples, gaze, events = self._recording.samples(block, self._mapped(rows)), [], []
         # An event is in doubt if the newest sample is, so no batch spans two epochs.
-        changes = (np.flatnonzero(np.diff(block["epoch"])) + 1).tolist()
+        changes = (np.flatnonzero(np.diff(rows.epoch)) + 1).tolist()
         for first, last in pairwise([0, *changes, len(samples)]):
             gaze += (fast := pipeline.fast(samples[first:last], live=False))
             events += pipeline.events(fast)

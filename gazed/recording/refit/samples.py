@@ -2,21 +2,21 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gazed.calibration.collection import Collection, Gathered, Rows, Window, check_window
+from gazed.calibration.collection import Collection, Gathered, Window, check_window
 from gazed.drift.looks import Look
 from gazed.errors import GazedError
 from gazed.formats.recording import Recording
 from gazed.formats.spill import Spill
 from gazed.formats.table import Table
 from gazed.geometry.angles import Floats
-from gazed.mapping.mapper import split_eyes
+from gazed.mapping.rows import Rows
+from gazed.samples import PER_EYE
 from gazed.session import facts
-from gazed.signal.history import History, Stretch
+from gazed.signal.history import History, packed
 
 _GUESS_HZ = 100
 """Inferred anchors can fill a whole recording, so fewer of their samples are kept."""
@@ -28,6 +28,8 @@ class Excerpts(History):
     def __init__(self, recording: Recording, window_ms: tuple[float, float] | None) -> None:
         if window_ms:
             check_window(window_ms)
+        eyes = len(recording.eye_labels) // PER_EYE
+        super().__init__(eyes, bool(recording.glint_labels), bool(recording.pupil_labels))
         self._window_ms, self._rate_hz = window_ms, recording.device["rate_hz"]
         self.poses = recording.poses
         happened = [fact for fact, _ in recording.moments]
@@ -56,13 +58,11 @@ class Excerpts(History):
         for block in recording.stream("raw"):
             t = block["t"]
             inside = is_known(t) | (is_guessed(t) & (block["seq"] % step == 0))
-            rows = np.column_stack([t, block["epoch"], recording.eye(block)])
-            self._width = rows.shape[1]
-            if len(rows := rows[inside & (block["late"] == 0)]):
-                self._rows.append(rows.tobytes())
-                self._last_t.append(rows[-1, 0])
+            if rows := recording.rows(block)[inside & (block["late"] == 0)]:
+                self._rows.append(packed(rows))
+                self._last_t.append(rows.t[-1])
 
-    def between(self, start: float, end: float) -> Stretch:
+    def between(self, start: float, end: float) -> Rows:
         parts = self._rows.parts(
             bisect_left(self._last_t, start), bisect_left(self._last_t, end) + 1
         )
@@ -107,8 +107,17 @@ def last_table(excerpts: Excerpts) -> tuple[facts.Collected, Table]:
     else:
         raise GazedError(str(failure))
     _, gathered = zip(*reversed(parts.values()), strict=True)
-    t, eye, target = (np.concatenate([each[column] for each in gathered]) for column in range(3))
-    phase = np.repeat(list(reversed(parts)), [len(each.t) for each in gathered])
-    confidence = np.ones(split_eyes(eye).shape[1::-1])
-    table = Table(t, eye, target[:, :2], phase, confidence, np.ones(len(t), bool))
-    return parts["calibration"][0], replace(table, poses=target[:, 2:] if excerpts.poses else None)
+    rows = Rows.joined([each.rows for each in gathered])
+    phase = np.repeat(list(reversed(parts)), [len(each.rows) for each in gathered])
+    table = Table(
+        rows.t,
+        rows.eye,
+        rows.target,
+        phase,
+        confidence=np.ones((len(rows), rows.eyes)),
+        in_window=np.ones(len(rows), bool),
+        poses=rows.poses,
+        glints=rows.glints,
+        pupil=rows.pupil,
+    )
+    return parts["calibration"][0], table

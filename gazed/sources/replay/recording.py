@@ -97,7 +97,7 @@ class Driver(ReplayDriver[RecordingSettings]):
     def _reads(self) -> Iterator[list[Sample]]:
         recording, read = self._recording, list[Sample]()
         for block in recording.stream("raw", BLOCK_ROWS):
-            samples = recording.samples(block, recording.eye(block))
+            samples = recording.samples(block, recording.rows(block))
             for sample, first in zip(samples, block["first"].tolist(), strict=True):
                 if read and (first or sample.seq != read[-1].seq + 1):
                     yield read

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gazed.errors import GazedError
 from gazed.formats.kinds import require_kind
 from gazed.formats.table import Table, read_table
-from gazed.samples import PER_EYE, SIGNAL_LAYOUTS, Sample
+from gazed.samples import Sample
 from gazed.sources.driver import Feed, S
 from gazed.sources.replay.cues import table_cues
 from gazed.sources.replay.pacing import Pacer, ReplayDriver, ReplaySettings, usual_rate_hz
@@ -49,16 +49,17 @@ def suited_to(table: Table, settings: S, path: Path) -> S:
     """These settings with the table's rate, eyes and reflections."""
     if table.poses is not None:
         raise GazedError(f"{path} was made with tags, and so needs its scene. Use the recording.")
-    eyes, (count, glints) = settings.eyes, SIGNAL_LAYOUTS[table.eye.shape[1]]
-    if len(eyes) != count:
+    eyes, glints = settings.eyes, table.glints is not None
+    if len(eyes) != table.rows.eyes:
         eyes = ("left", "right") if len(eyes) == 1 else ("both",)
     return replace(settings, rate_hz=usual_rate_hz(table.t, path), eyes=eyes, glints=glints)
 
 
 def table_samples(table: Table, rows: NDArray[np.intp], shift_s: float = 0.0) -> list[Sample]:
-    columns = table.t[rows] + shift_s, table.eye[rows], table.confidence[rows].max(axis=1)
-    width = PER_EYE * SIGNAL_LAYOUTS[table.eye.shape[1]][0]
-    return [
-        Sample(t, tuple(eye[:width]), confidence, glints=tuple(eye[width:]))
-        for t, eye, confidence in zip(*(column.tolist() for column in columns), strict=True)
-    ]
+    times, confidences = table.t[rows] + shift_s, table.confidence[rows].max(axis=1)
+    eyes = map(tuple, table.eye[rows].tolist())
+    samples = list(map(Sample, times.tolist(), eyes, confidences.tolist()))
+    if table.glints is not None:
+        for sample, glints in zip(samples, table.glints[rows].tolist(), strict=True):
+            sample.glints = tuple(glints)
+    return samples

@@ -131,8 +131,8 @@ def test_a_stored_calibration_is_refused_once_the_signal_means_something_else(tm
 
 
 def test_samples_that_a_full_disk_cut_short_are_not_kept(daemon, tmp_path, monkeypatch):
-    def write_half(path, *columns):
-        write_table(path, *(column[:500] for column in columns))
+    def write_half(path, rows, phase):
+        write_table(path, rows[:500], phase)
         raise OSError(errno.ENOSPC, "")
 
     monkeypatch.setattr("gazed.daemon.jobs.write_table", write_half)
