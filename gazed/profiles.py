@@ -20,6 +20,14 @@ _SIGNAL_KEYS = (
 )
 
 
+class GazeUnits(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a tracker that has calibrated itself gives a place on the screen."""
+
+    unit: Literal["px", "fraction"]
+    origin: Literal["top-left", "centre"] = "top-left"
+    y: Literal["down", "up"] = "down"
+
+
 class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     """A profile with `[source]` laid over it. Drivers subclass this to add their own keys.
 
@@ -35,6 +43,8 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     eyes: tuple[Literal["left", "right", "both"], ...] = ("both",)
     """Which eye each x, y pair belongs to: one entry or two."""
     unit: str = "counts"
+    gaze: GazeUnits | None = None
+    """Present where the signal is a place on the screen already."""
     pupil_unit: str = ""
     """Empty where the tracker gives no pupil size."""
     glints: bool = False
