@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 
 from gazed.errors import GazedError
-from gazed.formats.private import make_private_folder, write_privately
 from gazed.geometry.screen import Screen
 from gazed.geometry.tags import TagLayout
+from gazed.runtime.files import make_private_folder, write_whole
 
 
 class _Located(msgspec.Struct):
@@ -18,7 +18,7 @@ class _Located(msgspec.Struct):
 def save_located(path: Path, screen: Screen, layout: TagLayout) -> None:
     try:
         make_private_folder(path.parent)
-        write_privately(path, msgspec.json.encode(_Located(screen.size_mm, layout)))
+        write_whole(path, msgspec.json.encode(_Located(screen.size_mm, layout)))
     except OSError as error:
         raise GazedError(
             f"Cannot store the tags in {path}: {error.strerror}. Check [storage] directory."

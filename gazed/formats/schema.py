@@ -13,6 +13,9 @@ from gazed.profiles import SourceSettings
 FORMAT_VERSION = 3
 """Of recordings. Format 3 has all that format 2 has, and further facts and fields."""
 
+PAUSE_TOPIC = "pause"
+"""A message that says that an imported tracker was not recording from `t` until `end`."""
+
 STATES = ("ok", "doubtful", "lost", "blink", "uncalibrated")
 """A gaze stream's `state` channel is an index into this. The order is part of the format."""
 OK, DOUBTFUL, LOST, BLINK, UNCALIBRATED = range(len(STATES))
