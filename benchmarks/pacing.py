@@ -61,7 +61,7 @@ def recorded(path: Path, device: str | None, paced: bool) -> tuple[float, float]
         spent_s += now - onset
     mapper = calibrate_rows(collection.gather().rows, screen=screen, device=device).mapper
     rest = (column[showings[14].start :] for column in (table.t, table.eye, table.target))
-    return spent_s / 13, validate(mapper, Rows.of(*rest), screen)["accuracy_deg"]
+    return spent_s / 13, validate(mapper, Rows.of(*rest), screen).accuracy_deg
 
 
 def compare(name: str, timed: list[tuple[float, float]], paced: list[tuple[float, float]]) -> None:

@@ -46,9 +46,9 @@ class _InlineWorker(InlineWorker):
         self.free = asyncio.Event()
         self.free.set()
 
-    async def do(self, job, *arguments):
+    async def do(self, job):
         await self.free.wait()
-        return await super().do(job, *arguments)
+        return await super().do(job)
 
 
 class VirtualDaemon(VirtualCore):

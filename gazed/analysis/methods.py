@@ -34,23 +34,23 @@ def _apparatus(recording: Recording) -> Iterator[str]:
 
 
 def _calibration(recording: Recording) -> Iterator[str]:
-    used = {s.active.result["mapper"] for _, s in recording.moments if s.active and s.active.result}
-    if fits := [result for result in results(recording) if result["mapper"] in used]:
-        ways = ("smooth pursuit" if f["pursuit"] else f"{len(f['targets'])} targets" for f in fits)
+    used = {s.active.result.mapper for _, s in recording.moments if s.active and s.active.result}
+    if fits := [result for result in results(recording) if result.mapper in used]:
+        ways = ("smooth pursuit" if f.pursuit else f"{len(f.targets)} targets" for f in fits)
         yield (
             f"Calibration used {_either(ways)} ({_count(len(fits), 'fit')}; mapper: "
-            f"{_either(fit['kind'] for fit in fits)}), with a cross-validated error of "
-            f"{_figure(fit['error_deg'] for fit in fits)}."
+            f"{_either(fit.kind for fit in fits if fit.kind)}), with a cross-validated error of "
+            f"{_figure(fit.error_deg for fit in fits)}."
         )
-    mappers = (s.active.definition or {} for _, s in recording.moments if s.active)
-    if any("lamps" in mapper for mapper in mappers):
+    mappers = (s.active.definition for _, s in recording.moments if s.active)
+    if any(mapper.lamps for mapper in mappers if mapper):
         yield "Movements of the head were allowed for by corneal reflections."
     if done := validations(recording):
-        failed = sum(not each["passed"] for each in done)
+        failed = sum(not each.passed for each in done)
         yield (
             f"In {_count(len(done), 'validation')}{f', of which {failed} failed' * bool(failed)}, "
-            f"accuracy was {_figure(each['accuracy_deg'] for each in done)} and precision "
-            f"{_figure(each['precision_rms_deg'] for each in done)} (sample-to-sample RMS)."
+            f"accuracy was {_figure(each.accuracy_deg for each in done)} and precision "
+            f"{_figure(each.precision_rms_deg for each in done)} (sample-to-sample RMS)."
         )
     else:
         yield "Accuracy was not validated."

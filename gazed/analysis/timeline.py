@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gazed.analysis.schedule import Schedule
 from gazed.drift.looks import Look
 from gazed.formats.recording import Recording
+from gazed.protocol.results import Result, Validation
 from gazed.session import facts
-from gazed.session.records import Body
 from gazed.session.views import why_in_use
 
 INFERRED = "inferred anchor"
+_Told = TypeVar("_Told", Result, Validation)
 
 
 class Happening(NamedTuple):
@@ -79,17 +80,17 @@ def swaps(recording: Recording) -> Iterator[tuple[float, str | None, str]]:
         before = mapper
 
 
-def results(recording: Recording) -> list[Body]:
+def results(recording: Recording) -> list[Result]:
     """Each calibration's result, accepted or not."""
     return _distinct(session.result for _, session in recording.moments)
 
 
-def validations(recording: Recording) -> list[Body]:
+def validations(recording: Recording) -> list[Validation]:
     return _distinct(s.active.validation for _, s in recording.moments if s.active)
 
 
-def _distinct(bodies: Iterator[Body | None]) -> list[Body]:
-    return list({(body["t"], body["mapper"]): body for body in bodies if body}.values())
+def _distinct(told: Iterator[_Told | None]) -> list[_Told]:
+    return list({(each.t, each.mapper): each for each in told if each}.values())
 
 
 def windows(recording: Recording) -> list[Shown]:

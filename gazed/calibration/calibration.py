@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gazed.calibration.data import ROWS_PER_FIXATION
-from gazed.calibration.gate import Report
+from gazed.calibration.gate import Findings
 from gazed.calibration.head import held_still, usual_pose
 from gazed.calibration.showings import checked
 from gazed.drift.anchors import Track, Verdict
@@ -28,6 +28,7 @@ from gazed.mapping.model import evenly
 from gazed.mapping.prior import Prior
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
+from gazed.protocol.results import FitReport
 
 Window: TypeAlias = (
     tuple[ArrayLike, ArrayLike, ArrayLike]
@@ -64,7 +65,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     mapper: Mapper[Any] | None
     screen: Screen
-    findings: Report
+    findings: Findings
     prior: Prior
     tracks: tuple[Track | None, ...] = ()
     anchored: AnchorReport | None = None
@@ -90,11 +91,15 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return encode(self.anchored) if self.anchored else None
 
     def report(self) -> dict[str, Any]:
-        return encode(self.findings) | {
-            "accepted": self.accepted,
-            "formula": self.mapper.formula if self.mapper else None,
-            "redo": [[target.x, target.y] for target in self.findings.targets if target.redo],
-        }
+        return encode(self.fit_report())
+
+    def fit_report(self) -> FitReport:
+        return FitReport(
+            **msgspec.structs.asdict(self.findings),
+            accepted=self.accepted,
+            formula=self.mapper.formula if self.mapper else None,
+            redo=tuple((target.x, target.y) for target in self.findings.targets if target.redo),
+        )
 
     def predict(self, eye: ArrayLike, *, glints: ArrayLike | None = None) -> Floats:
         """Screen fractions, from shape (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""

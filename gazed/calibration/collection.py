@@ -21,7 +21,7 @@ from gazed.errors import GazedError
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import split_eyes
 from gazed.mapping.rows import Rows
-from gazed.session.records import Purpose
+from gazed.protocol.results import Purpose, TargetFeedback
 from gazed.signal.history import History
 
 WINDOW_MS = (700, 1800)
@@ -171,22 +171,23 @@ class Collection:
             self._cut_path(until)
         return closed
 
-    def feedback(self, window: Window) -> dict[str, Any]:
-        """The body of `calibration.target`."""
+    def feedback(self, window: Window, t: float = 0.0) -> TargetFeedback:
+        """Return how a target's samples stand, as told at time `t`."""
         look = window.look
-        body = {"x": look.x, "y": look.y, "purpose": self.purpose}
+        waiting = TargetFeedback(t=t, x=look.x, y=look.y, purpose=self.purpose, state="collecting")
         if window.samples is None:
-            return body | {"state": "collecting", "samples": 0, "spread": None, "problem": None}
+            return waiting
         seen, cut_short = window.seen(), look.end == look.gone
         problem = window_problem(window, self._rate_hz) or self._unsteadiness(window)
         shortness = f"Cut short to {1000 * (look.end - look.start):.0f} ms, when the target went."
-        return body | {
-            "state": "poor" if problem else "good",
-            "samples": len(seen),
-            "spread": _spread(seen) if len(seen) else None,
-            "cut_short": cut_short,
-            "problem": problem or (shortness if cut_short else None),
-        }
+        return replace(
+            waiting,
+            state="poor" if problem else "good",
+            samples=len(seen),
+            spread=_spread(seen) if len(seen) else None,
+            cut_short=bool(cut_short),
+            problem=problem or (shortness if cut_short else None),
+        )
 
     def gather(self) -> Gathered:
         """Everything that has been cut. Where the signal shifted midway, the larger part of it."""

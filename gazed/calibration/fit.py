@@ -23,6 +23,7 @@ from gazed.mapping.model import Kind, Model
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
 from gazed.mapping.rows import Rows
 from gazed.profiles import load_profile
+from gazed.protocol.results import HeldOutTarget, PursuitFigures
 from gazed.samples import MIN_CONFIDENCE
 
 __all__ = ["Calibration", "calibrate", "calibrate_rows", "fit_data", "fit_mapper", "read_device"]
@@ -109,11 +110,11 @@ def fit_data(
     pursuit = None
     if path := data.pursuit:
         notes, path_problems = list(path.notes), path.reasons
-        pursuit = {key: float(getattr(path, key)) for key in ("lag_ms", "kept_share", "coverage")}
+        pursuit = PursuitFigures(float(path.lag_ms), float(path.kept_share), float(path.coverage))
     if not any(data.eyes):
         reasons = path_problems or ("The eye was not seen on any target. Check the tracker.",)
-        lost = [gate.TargetReport(x, y, None, None, None, True) for x, y in data.targets.tolist()]
-        report = gate.Report(kind, reasons, tuple(notes), targets=tuple(lost), pursuit=pursuit)
+        lost = [HeldOutTarget(x, y, None, None, None, True) for x, y in data.targets.tolist()]
+        report = gate.Findings(kind, reasons, tuple(notes), targets=tuple(lost), pursuit=pursuit)
         return Calibration(None, data.screen, report, profile.prior)
 
     if kind != "linear" and _needs_fallback(data, found):
@@ -141,7 +142,7 @@ def fit_data(
     problems = problems or gate.error_problems(held, robust, targets, profile.error_limit_deg)
     # A path that failed is no reason to refuse fixations that suffice without it.
     (problems if problems else notes).extend(path_problems)
-    report = gate.Report(
+    report = gate.Findings(
         kind, tuple(problems), tuple(notes), held.expected_deg, pair(held.r2), targets, pursuit
     )
 

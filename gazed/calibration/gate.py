@@ -15,6 +15,7 @@ from gazed.geometry.pose import to_ahead, to_screen
 from gazed.mapping.fixations import median
 from gazed.mapping.mapper import combine
 from gazed.mapping.model import Kind, Points
+from gazed.protocol.results import HeldOutTarget, PursuitFigures
 
 # `auto` answers pure noise with "the middle", which scores not below 0 but, by chance, up to
 # about this over the number of targets.
@@ -34,25 +35,16 @@ _REDO_MEDIANS = 3.0
 _NAMED = 6
 
 
-class TargetReport(msgspec.Struct, frozen=True):
-    """`gaze_x` and `gaze_y` come from a fit without this target; None if the eye was not seen."""
+class Findings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What is stored of the gate's verdict. Any of its `reasons` refuses the fit."""
 
-    x: float
-    y: float
-    gaze_x: float | None
-    gaze_y: float | None
-    error_deg: float | None
-    redo: bool
-
-
-class Report(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kind: str
     reasons: tuple[str, ...]
     notes: tuple[str, ...] = ()
     error_deg: float | None = None
     r2: tuple[float | None, float | None] = (None, None)
-    targets: tuple[TargetReport, ...] = ()
-    pursuit: dict[str, float] | None = None
+    targets: tuple[HeldOutTarget, ...] = ()
+    pursuit: PursuitFigures | None = None
 
 
 @dataclass(frozen=True)
@@ -162,7 +154,7 @@ def signal_problem(eye: EyeData) -> str | None:
     )
 
 
-def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[TargetReport, ...]:
+def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[HeldOutTarget, ...]:
     """`robust` decides which to redo: under least squares one bad target spoils its neighbours."""
     limit_deg = max(_REDO_DEG, _REDO_MEDIANS * float(np.nanmedian(robust.error_deg)))
     reports, gaze = [], held.gaze[: len(data.targets)]
@@ -173,12 +165,12 @@ def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[TargetRe
         figures = [*gaze[number].tolist(), float(held.error_deg[number])]
         gaze_x, gaze_y, error = figures if np.isfinite(figures).all() else [None] * 3
         redo = not robust.error_deg[number] <= limit_deg
-        reports.append(TargetReport(x, y, gaze_x, gaze_y, error, redo))
+        reports.append(HeldOutTarget(x, y, gaze_x, gaze_y, error, redo))
     return tuple(reports)
 
 
 def error_problems(
-    held: HeldOut, robust: HeldOut, targets: tuple[TargetReport, ...], limit_deg: float
+    held: HeldOut, robust: HeldOut, targets: tuple[HeldOutTarget, ...], limit_deg: float
 ) -> list[str]:
     problems = [
         f"{axis} gaze does not follow the targets (R² {r2:.2f} on held-out targets)."
@@ -194,7 +186,7 @@ def error_problems(
     return problems
 
 
-def _remedy(robust: HeldOut, targets: tuple[TargetReport, ...], limit_deg: float) -> str:
+def _remedy(robust: HeldOut, targets: tuple[HeldOutTarget, ...], limit_deg: float) -> str:
     if redo := [(target.x, target.y) for target in targets if target.redo]:
         return f"Redo the target{'s' * (len(redo) > 1)} at {named_places(redo, _NAMED)}."
     if robust.expected_deg <= limit_deg and all(robust.follows):

@@ -10,12 +10,15 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+import msgspec
+
 from gazed.calibration.layouts import SIZES
 from gazed.calibration.paths import DEFAULT_PATH, PATHS
 from gazed.cli.connect import add_options, connect
 from gazed.cli.describe import describe_result, describe_validation
 from gazed.client import Client, NoAnswer, Subscription
 from gazed.errors import GazedError, suggest
+from gazed.protocol.results import Result, Validation
 
 SILENCE_S = 10.0
 
@@ -49,14 +52,14 @@ def run(arguments: Namespace) -> int:
         print("On the participant's display, press F and then Space. Ctrl-C stops waiting.\n")
         if not arguments.no_browser and not webbrowser.open(url):
             print("No browser could be started: open that address yourself.", file=sys.stderr)
-        result = _next(messages, "calibration.result")
+        result = msgspec.convert(_next(messages, "calibration.result"), Result)
         print(describe_result(result), flush=True)
-        if not result["accepted"]:
+        if not result.accepted:
             return 1
         if not arguments.no_validation:
-            figures = _next(messages, "calibration.validation")
+            figures = msgspec.convert(_next(messages, "calibration.validation"), Validation)
             print("\n" + describe_validation(figures))
-            return 0 if figures["passed"] else 1
+            return 0 if figures.passed else 1
     return 0
 
 

@@ -14,11 +14,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from gazed import lsl
 from gazed.calibration.layouts import layout
 from gazed.cli.describe import describe_result, describe_validation
 from gazed.client import Client, NoAnswer
 from gazed.errors import GazedError
+from gazed.protocol.results import Result, Validation
 
 TARGET_S = 0.65
 WINDOW_MS = [370, 630]
@@ -47,12 +50,13 @@ def run(arguments: Namespace) -> int:
     with _daemon(name) as tracker:
         mark = _marker_sender(name, tracker)
         print(f"Daemon:  {tracker.address}\nConsole: {tracker.status()['console']}\n")
-        result = _present(tracker, mark, "calibrate", layout(9), "calibration.result")
+        told = _present(tracker, mark, "calibrate", layout(9), "calibration.result")
+        result = msgspec.convert(told, Result)
         print(describe_result(result), end="\n\n")
-        if not result["accepted"]:
+        if not result.accepted:
             return 1
-        figures = _present(tracker, mark, "validate", VALIDATION, "calibration.validation")
-        print(describe_validation(figures), end="\n\n")
+        told = _present(tracker, mark, "validate", VALIDATION, "calibration.validation")
+        print(describe_validation(msgspec.convert(told, Validation)), end="\n\n")
         tracker.freeze(False)
         if not arguments.exit:
             _stream(tracker)

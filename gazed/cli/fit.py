@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from gazed.calibration.fit import Calibration, calibrate_rows, read_device
 from gazed.calibration.validation import judged, validate
@@ -28,6 +27,7 @@ from gazed.formats.table import Table
 from gazed.geometry.pose import to_screen
 from gazed.mapping.model import evenly
 from gazed.mapping.rows import Rows
+from gazed.protocol.results import Validation, as_body
 
 PLOTTED_SAMPLES = 5000
 
@@ -81,17 +81,18 @@ def run(arguments: Namespace) -> int:
         seconds=arguments.seconds,
         seed=arguments.seed,
     )
-    report, figures, saved, plot = calibration.report(), None, None, None
+    report, figures, saved, plot = calibration.fit_report(), None, None, None
     if calibration.mapper:
-        if testing:
-            figures = validate(calibration.mapper, testing, setup.screen)
-            figures = judged(figures, setup.limit_deg or read_device(setup.device).error_limit_deg)
-        name = f"{arguments.file.stem}-{report['kind']}"
+        name = f"{arguments.file.stem}-{report.kind}"
         saved, plot = free_paths(_folder(arguments, setup), name, ".json", ".png")
+        if testing:
+            measured = validate(calibration.mapper, testing, setup.screen)
+            limit_deg = setup.limit_deg or read_device(setup.device).error_limit_deg
+            figures = judged(measured, limit_deg, mapper=saved.stem)
         about = setup.device | {"plane_mm": None if table.poses is None else setup.screen.plane_mm}
         if figures:
-            about["validation"] = figures | {"t": 0.0, "mapper": saved.stem}
-            about["flaw"] = None if figures["passed"] else "failed"
+            about["validation"] = figures
+            about["flaw"] = None if figures.passed else "failed"
         save_calibration(saved, calibration.to_dict(), **about)
         _plot(plot, calibration, figures, testing)
         use = json.dumps({"cmd": "use", "id": saved.stem}, ensure_ascii=False)
@@ -102,21 +103,24 @@ def run(arguments: Namespace) -> int:
         hints += _write_gaze(arguments, setup)
 
     if arguments.json:
-        outcome = {"result": report, "validation": figures, "saved": saved, "plot": plot}
+        outcome = as_body({"result": report, "validation": figures}) | {
+            "saved": saved,
+            "plot": plot,
+        }
         print(json.dumps(outcome, default=str))
     else:
         parts = [
             f"{arguments.file}: {len(training)} calibration samples, windows {windows}",
             describe_result(report),
-            figures and describe_validation(figures),
+            describe_validation(figures) if figures else None,
             "\n".join(dict.fromkeys(hints)),
         ]
         print(*filter(None, parts), sep="\n\n")
     if not calibration.accepted:
         print("gazed: the calibration was refused.", *calibration.reasons, file=sys.stderr)
         return 1
-    if figures and not figures["passed"]:
-        print("gazed: the validation failed.", *figures["reasons"], file=sys.stderr)
+    if figures and not figures.passed:
+        print("gazed: the validation failed.", *figures.reasons, file=sys.stderr)
         return 1
     return 0
 
@@ -150,7 +154,7 @@ def _read_recording(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
         setup = replace(setup, device=recorded | setup.device)
         validations = [fact for fact, _ in recording.moments if isinstance(fact, Validated)]
         if validations and not arguments.device:
-            setup = replace(setup, limit_deg=validations[-1].figures["limit_deg"])
+            setup = replace(setup, limit_deg=validations[-1].figures.limit_deg)
     person = next(session.person for fact, session in recording.moments if fact is collected)
     setup = replace(setup, device=setup.device | {"participant": person.label, "owner": person})
     hints = list(recording.warnings)
@@ -225,25 +229,23 @@ def _folder(arguments: Namespace, setup: Setup) -> Path:
     return folder
 
 
-def _plot(
-    path: Path, calibration: Calibration, figures: dict[str, Any] | None, testing: Rows
-) -> None:
+def _plot(path: Path, calibration: Calibration, figures: Validation | None, testing: Rows) -> None:
     from matplotlib.figure import Figure
 
     from gazed.calibration.plots import draw_targets
 
-    report, screen = calibration.report(), calibration.screen
+    report, screen = calibration.fit_report(), calibration.screen
     picture = Figure(figsize=(12 if figures else 6, 5.4), layout="constrained")
     panels = picture.subplots(1, 2 if figures else 1, squeeze=False)[0]
     verdict = "accepted" if calibration.accepted else "refused"
-    picture.suptitle(f"{report['kind']}, {verdict}: targets (+) and gaze (•)")
-    title = f"Calibration: cross-validated error {figure(report['error_deg'])}"
-    draw_targets(panels[0], screen, report["targets"], title)
+    picture.suptitle(f"{report.kind}, {verdict}: targets (+) and gaze (•)")
+    title = f"Calibration: cross-validated error {figure(report.error_deg)}"
+    draw_targets(panels[0], screen, report.targets, title)
     if figures:
         rows = testing[evenly(len(testing), PLOTTED_SAMPLES)]
         gaze = calibration.gaze(rows)
         if rows.poses is not None:
             gaze = to_screen(gaze, rows.poses, screen)
-        title = f"Validation: accuracy {figure(figures['accuracy_deg'])}"
-        draw_targets(panels[1], screen, figures["targets"], title, gaze)
+        title = f"Validation: accuracy {figure(figures.accuracy_deg)}"
+        draw_targets(panels[1], screen, figures.targets, title, gaze)
     picture.savefig(path, dpi=120)

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from operator import itemgetter
 from pathlib import Path
 
+import msgspec
 from tqdm import tqdm
 
 from gazed.cli.describe import describe_result, describe_validation
@@ -15,6 +16,7 @@ from gazed.config import load_config
 from gazed.errors import GazedError
 from gazed.formats.kinds import require_kind
 from gazed.profiles import read_toml
+from gazed.protocol.results import Result, Validation
 from gazed.recording.importing.run import Outcome, write_recording
 from gazed.recording.importing.source import Source, required
 from gazed.recording.importing.table import open_table
@@ -122,8 +124,10 @@ def _tell(outcome: Outcome, output: Path) -> int:
     for topic, body in outcome.reports:
         if topic == "calibration.result":
             accepted.append(body["accepted"])
-        describe = describe_result if topic == "calibration.result" else describe_validation
-        print(f"At {body['t']:.1f} s. {describe(body)}\n")
+            text = describe_result(msgspec.convert(body, Result))
+        else:
+            text = describe_validation(msgspec.convert(body, Validation))
+        print(f"At {body['t']:.1f} s. {text}\n")
     span = f"from {outcome.first_t:.3f} to {outcome.last_t:.3f} s"
     print(f"Wrote {output}: {outcome.count} samples {span}.")
     if any(accepted):

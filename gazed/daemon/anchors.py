@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from gazed.config import Config
 from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.collector import Collector
 from gazed.daemon.hub import Hub
+from gazed.daemon.jobs import ApplyAnchor, StoreMapper
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.drift.looks import Look
@@ -15,6 +16,7 @@ from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.mapping.rows import Rows
 from gazed.protocol import commands
+from gazed.protocol.results import AnchorOutcome, CheckResult, as_body
 from gazed.session import facts
 from gazed.session.records import Body, MapperRecord
 from gazed.session.trust import agreement_deg
@@ -33,14 +35,22 @@ class Anchors:
         self._hub, self._live, self._collector = hub, live, collector
         self._mapper_store, self._calibrator, self._config = mapper_store, calibrator, config
 
-    async def anchor(self, command: commands.Anchor) -> Body:
+    async def anchor(self, command: commands.Anchor) -> AnchorOutcome:
         self._live.require_active()
         window = await self._collector.fixation(command, "anchor")
         look, rows, session = window.look, window.rows(), self._live.session
         base = active = self._live.require_active()
         if reason := self._why_unused(look, active):
-            unused = {"error_deg": None, "applied": False, "reason": reason, "mapper": active.id}
-            return self._hub.message("calibration.anchor", {"x": look.x, "y": look.y} | unused)
+            unused = AnchorOutcome(
+                t=self._hub.now(),
+                mapper=active.id,
+                x=look.x,
+                y=look.y,
+                applied=False,
+                reason=reason,
+            )
+            self._hub.message("calibration.anchor", as_body(unused))
+            return unused
         # After a possible shift, an anchor moves gaze all the way at once: it jumps.
         jumps = session.shifted
         may_slip = not session.shifted or session.shift.cause == "misses"
@@ -50,20 +60,19 @@ class Anchors:
                 base = await self._before_anchor(active)
         mapper_id, t = new_id(), self._hub.now()
         calibration = await self._mapper_store.calibration(base)
-        made = await self._mapper_store.make(
-            "anchor", base, mapper_id, t, calibration, look, rows, jumps, may_slip
+        anchored = await self._mapper_store.anchor(
+            ApplyAnchor(base, mapper_id, t, calibration, look, rows, jumps, may_slip)
         )
-        assert made.anchor is not None
-        effect, outcome = made.anchor
-        outcome |= {"t": self._hub.now(), "mapper": made.record.id}
+        made, effect = anchored.mapper, anchored.effect
+        outcome = replace(anchored.outcome, t=self._hub.now())
         if base is not active:
-            outcome["replaces"] = active.anchor
+            outcome = replace(outcome, replaces=active.anchor)
             self._live.enter(facts.Activated(base, "undone", active.anchor_look))
         self._collector.record(window, "anchor")
         self._live.enter(
             facts.Anchored(
                 look=look,
-                miss_deg=outcome["error_deg"],
+                miss_deg=outcome.error_deg,
                 limit_deg=self._config().limit_deg,
                 outcome=outcome,
                 effect=effect,
@@ -79,20 +88,25 @@ class Anchors:
         self._live.enter(facts.Activated(earlier, "undone", undoes))
         return {"mapper": earlier.id, "inferred": bool(active.inferred)}
 
-    async def check(self, command: commands.Check) -> Body:
+    async def check(self, command: commands.Check) -> CheckResult:
         self._live.require_active()
         window = await self._collector.fixation(command, "check")
         active, limit_deg = self._live.require_active(), self._config().limit_deg
-        figures = (await self._mapper_store.measure(active, window.rows()))["targets"][0]
+        figures = (await self._mapper_store.measure(active, window.rows())).targets[0]
         # The median, since a blink that the tracker does not flag is no drift.
-        miss_deg = figures["median_offset_deg"]
+        miss_deg = figures.median_offset_deg
         wanted_deg = command.limit_deg or agreement_deg(active, limit_deg)
         passed = miss_deg is not None and miss_deg <= wanted_deg
-        verdict = {"passed": passed, "limit_deg": wanted_deg, "mapper": active.id}
-        body: Body = figures | verdict | {"t": self._hub.now()}
+        result = CheckResult(
+            t=self._hub.now(),
+            mapper=active.id,
+            passed=passed,
+            limit_deg=wanted_deg,
+            **asdict(figures),
+        )
         self._collector.record(window, "check")
-        self._live.enter(facts.Checked(window.look, miss_deg, limit_deg, body))
-        return body
+        self._live.enter(facts.Checked(window.look, miss_deg, limit_deg, result))
+        return result
 
     def _why_unused(self, look: Look, active: MapperRecord) -> str | None:
         if look.repeats(active.anchor_look):
@@ -105,7 +119,7 @@ class Anchors:
         return look is None or look.start < self._live.session.shift.t
 
     async def _agrees(self, mapper: MapperRecord, rows: Rows) -> bool:
-        miss_deg = (await self._mapper_store.measure(mapper, rows))["median_offset_deg"]
+        miss_deg = (await self._mapper_store.measure(mapper, rows)).median_offset_deg
         return miss_deg is not None and miss_deg <= agreement_deg(mapper, self._config().limit_deg)
 
     async def _before_anchor(self, active: MapperRecord) -> MapperRecord:
@@ -116,5 +130,5 @@ class Anchors:
             record = earlier.refitted(new_id(), self._hub.now(), "an anchor was undone")
             record = replace(record, fit=active.fit, flaw=active.flaw)
             sources = [await self._mapper_store.calibration(each) for each in (active, earlier)]
-            earlier = (await self._mapper_store.make("adopt", record, *sources)).record
+            earlier = (await self._mapper_store.make(StoreMapper(record, *sources))).record
         return await self._calibrator.as_it_stands(earlier)

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from gazed.calibration.validation import is_narrow, judged
 from gazed.config import Config
-from gazed.daemon.collector import Collector, Pass
+from gazed.daemon.collector import Collector, Run
 from gazed.daemon.hub import Hub
+from gazed.daemon.jobs import FitMapper, StoreValidation
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.search import Search
@@ -17,6 +18,7 @@ from gazed.formats.calibrations import new_id
 from gazed.mapping.kinds import check_kind
 from gazed.mapping.rows import Rows
 from gazed.protocol import commands
+from gazed.protocol.results import Result, Validation, as_body
 from gazed.session import facts
 from gazed.session.records import Body, Flaw, MapperRecord, Person
 
@@ -42,21 +44,21 @@ class Calibrator:
         # A validation never repeats a target for its error, which is what it is there to measure.
         if each.settling and not each.plan.left and each.collection.purpose == "calibration":
             with suppress(GazedError):  # `finish` says what is wrong
-                for x, y in await self._mapper_store.astray(each.collection.gather().rows):
+                for x, y in await self._mapper_store.stray_targets(each.collection.gather().rows):
                     each.plan.repeat((x, y))
         return {
             "target": each.plan.left[0] if each.plan.left else None,
             "left": len(each.plan.left),
         }
 
-    async def finish(self, command: commands.Finish) -> Body:
+    async def finish(self, command: commands.Finish) -> Result | Validation:
         if self._collector.require_open().collection.purpose == "validation":
             return await self._validate(await self._collector.finish(command))
         try:
             done = await self._collector.finish(command)
         except GazedError as error:
             # Whoever waits for the result must hear of it, not only whoever sent `finish`.
-            self._hub.message("calibration.result", self._no_result(error))
+            self._hub.message("calibration.result", as_body(self._no_result(error)))
             raise
         try:
             return await self._calibrate(done)
@@ -64,11 +66,11 @@ class Calibrator:
             self._live.enter(facts.Refused(self._no_result(error)))
             raise
 
-    async def _calibrate(self, done: Pass) -> Body:
+    async def _calibrate(self, done: Run) -> Result:
         gathered, session = done.collection.gather(), self._live.session
         rows, notes, active = gathered.rows, gathered.notes, session.active
         if done.redoes and active and active.samples == done.redoes and active.definition:
-            done.kind = active.definition["kind"]
+            done.kind = active.definition.kind
             if active.anchor or active.inferred:
                 notes.append("Anchors from before the redo do not carry over.")
         record = MapperRecord(
@@ -80,31 +82,36 @@ class Calibrator:
             result = await self._fit(record, rows, kind, None, notes, done.seconds)
         finally:
             self._mapper_store.keep_samples(done.id, rows, "calibration")
-        if result["accepted"]:
+        if result.accepted:
             self._witnesses = [(session.person, rows)]
         return result
 
-    async def _validate(self, done: Pass) -> Body:
+    async def _validate(self, done: Run) -> Validation:
         active, gathered = self._live.require_active(), done.collection.gather()
         rows, done.measured = gathered.rows, active.id
-        notes = [*done.notes, *gathered.notes]
-        figures = await self._mapper_store.measure(active, rows) | {"notes": notes}
-        figures = judged(figures, self._config().limit_deg, gathered.unseen, bool(active.flaw))
-        figures |= {"t": self._hub.now(), "mapper": active.id}
+        figures = judged(
+            await self._mapper_store.measure(active, rows),
+            self._config().limit_deg,
+            t=self._hub.now(),
+            mapper=active.id,
+            notes=[*done.notes, *gathered.notes],
+            unseen=gathered.unseen,
+            flawed=bool(active.flaw),
+        )
         self._live.enter(facts.Validated(figures, float(rows.t[0]), done.id))
         earlier = self._witnesses[:1] if is_narrow(figures) else []
         self._witnesses = [*earlier, (self._live.session.person, rows)]
         self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
         if not active.borrowed:
-            self._mapper_store.store("keep_validation", active.id, figures)
+            self._mapper_store.store(StoreValidation(figures))
         return figures
 
-    async def refit(self, kind: str) -> Body:
+    async def refit(self, kind: str) -> Result:
         if kind[:8].isdecimal():
             raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
         check_kind(kind)
         session = self._live.session
-        refused = session.find(session.refusal["mapper"] or "") if session.refusal else None
+        refused = session.find(session.refusal.mapper or "") if session.refusal else None
         if not (base := refused or session.active) or not base.samples:
             raise GazedError("There are no collected samples to refit. Calibrate first.")
         anchors = (
@@ -113,9 +120,9 @@ class Calibrator:
         record = base.refitted(new_id(), self._hub.now(), f"refitted as {kind}")
         rows = await self._mapper_store.samples(base.samples)
         result = await self._fit(record, rows, kind, anchors, [], self._collector.search_s)
-        if not result["accepted"]:
+        if not result.accepted:
             raise GazedError(
-                f"The {kind} fit was refused. {' '.join(result['reasons'])} "
+                f"The {kind} fit was refused. {' '.join(result.reasons)} "
                 f"To take it all the same, send `use` with the id {record.id}."
             )
         if refused:
@@ -130,15 +137,15 @@ class Calibrator:
         anchors: bytes | None,
         notes: list[str],
         seconds: float | None,
-    ) -> Body:
-        made = await self._mapper_store.make("fit", record, rows, kind, anchors)
+    ) -> Result:
+        made = await self._mapper_store.make(FitMapper(record, rows, kind, anchors))
         assert made.record.result is not None
-        notes = [*notes, *made.record.result["notes"]]
+        notes = [*notes, *made.record.result.notes]
         if made.not_stored:
             notes.append(made.not_stored)
-        result = made.record.result | {"notes": notes}
+        result = replace(made.record.result, notes=tuple(notes))
         record, refit = replace(made.record, result=result), record.id != record.samples
-        if not result["accepted"]:
+        if not result.accepted:
             self._live.enter(facts.Refused(result, record, refit))
             return result
         record = await self.as_it_stands(record) if refit else record
@@ -176,7 +183,7 @@ class Calibrator:
         if owner and owner != person and (person.known or owner.known):
             return record.lent_to(person)
         flaw = record.flaw
-        if record.result and not (record.result["accepted"] or record.validation or flaw):
+        if record.result and not (record.result.accepted or record.validation or flaw):
             flaw = "refused"
         return replace(record, owner=person, flaw=flaw or await self._later_flaw(record, person))
 
@@ -189,11 +196,9 @@ class Calibrator:
         for rows in witnesses:
             if record.seen_t is None or record.seen_t < rows.t[0]:
                 figures = await self._mapper_store.measure(record, rows)
-                if not judged(figures, self._config().limit_deg)["passed"]:
+                if not judged(figures, self._config().limit_deg).passed:
                     return "contradicted"
         return None
 
-    def _no_result(self, error: GazedError) -> Body:
-        empty: Body = dict.fromkeys(("mapper", "kind", "formula", "error_deg", "pursuit"))
-        lists: Body = {"notes": [], "targets": [], "redo": [], "r2": [None, None]}
-        return {"t": self._hub.now(), "accepted": False, "reasons": [str(error)]} | empty | lists
+    def _no_result(self, error: GazedError) -> Result:
+        return Result(t=self._hub.now(), mapper=None, accepted=False, reasons=(str(error),))

@@ -18,6 +18,7 @@ from gazed.formats.calibrations import new_id
 from gazed.mapping.kinds import check_kind
 from gazed.profiles import fit_settings
 from gazed.protocol import commands
+from gazed.protocol.results import TargetFeedback, as_body
 from gazed.session import facts
 from gazed.session.records import Body, Purpose
 from gazed.signal.history import HISTORY_S
@@ -30,7 +31,7 @@ GLANCE_S = 0.02
 
 
 @dataclass
-class Pass:
+class Run:
     """One go at collecting, and what was asked of it."""
 
     collection: Collection
@@ -41,7 +42,7 @@ class Pass:
     note: str | None = None
     kind: str | None = None
     seconds: float | None = None
-    feedback: dict[tuple[float, float], Body] = field(default_factory=dict)
+    feedback: dict[tuple[float, float], TargetFeedback] = field(default_factory=dict)
     """The latest word on each target."""
     redoes: str | None = None
     measured: str | None = None
@@ -59,10 +60,10 @@ class Collector:
         self, hub: Hub, live: LiveSession, link: Link, config: Callable[[], Config]
     ) -> None:
         self._hub, self._live, self._link, self._config = hub, live, link, config
-        self.open: Pass | None = None
+        self.open: Run | None = None
         self.withdrawn: list[commands.Command] = []
         """Each `finish` or `next` that need not wait any longer, since a `cancel` is behind it."""
-        self._finished: Pass | None = None
+        self._finished: Run | None = None
         self._others_until = -math.inf
         self._scene: asyncio.Task[None] | None = None
 
@@ -81,7 +82,7 @@ class Collector:
         if done.collection.purpose == "validation":
             stands = active and active.validation and active.id == done.measured
             return "validation" if stands else None
-        shown = session.refusal["mapper"] if session.refusal else active and active.samples
+        shown = session.refusal.mapper if session.refusal else active and active.samples
         return "calibration" if shown == done.id else None
 
     def begin(self, command: commands.Validate) -> Body:
@@ -110,7 +111,7 @@ class Collector:
         collection = Collection(purpose, window_ms, history, config.source.rate_hz)
         plan = Plan(command.plan or usual_targets(purpose, command.pace, config.source.layouts))
         settling = Settling(history, config.screen) if command.pace == "gaze" else None
-        each = Pass(collection, self._hub.sample_now(), plan, settling, kind=kind, seconds=seconds)
+        each = Run(collection, self._hub.sample_now(), plan, settling, kind=kind, seconds=seconds)
         self._begin(each)
         if command.procedure != "screen":
             self._scene = asyncio.create_task(self._watch_scene(command.procedure))
@@ -120,7 +121,7 @@ class Collector:
         if not self._link.connected:
             raise GazedError(f"The tracker is not sending samples. {self._link.problem}")
 
-    def require_open(self) -> Pass:
+    def require_open(self) -> Run:
         if self.open is None:
             raise GazedError(
                 "Nothing is being collected. Send `calibrate` or `validate` first. If you did, "
@@ -146,7 +147,7 @@ class Collector:
             return {"duplicate": True}
         self.tick()
         if window.samples is None:
-            self._tell(collection.feedback(window))
+            self._tell(collection.feedback(window, self._hub.now()))
         return {}
 
     def hide(self, t: float) -> None:
@@ -163,11 +164,11 @@ class Collector:
             self.require_open().collection.discard(x, y)
         each = self.require_open()
         each.plan.add((x, y))
-        body = {"x": x, "y": y, "purpose": each.collection.purpose, "state": "discarded"}
-        self._tell(body | {"samples": 0, "spread": None, "problem": None})
+        t, purpose = self._hub.now(), each.collection.purpose
+        self._tell(TargetFeedback(t=t, x=x, y=y, purpose=purpose, state="discarded"))
         return {"began": each.began}
 
-    async def wait_for_windows(self, command: commands.Command) -> Pass:
+    async def wait_for_windows(self, command: commands.Command) -> Run:
         """Until the last window has closed, which a settled eye brings forward."""
         each = self.require_open()
 
@@ -184,7 +185,7 @@ class Collector:
         self.tick()
         return each
 
-    async def finish(self, command: commands.Finish) -> Pass:
+    async def finish(self, command: commands.Finish) -> Run:
         self._check_same_mapper(self.require_open())
         self._stop_scene()
         done = await self.wait_for_windows(command)
@@ -230,8 +231,8 @@ class Collector:
             each.settling.shorten(collection.windows, now)
         for window in collection.cut(now):
             self.record(window, collection.purpose)
-            self._tell(feedback := collection.feedback(window))
-            if each.settling and feedback["state"] == "poor":
+            self._tell(feedback := collection.feedback(window, self._hub.now()))
+            if each.settling and feedback.state == "poor":
                 each.plan.repeat((window.look.x, window.look.y))
 
     def record(self, window: Window, purpose: str) -> None:
@@ -264,7 +265,7 @@ class Collector:
                 "person's. Send `participant` first."
             )
 
-    def _check_same_mapper(self, each: Pass) -> None:
+    def _check_same_mapper(self, each: Run) -> None:
         active = self._live.session.active
         if each.measured and not (active and active.id == each.measured):
             raise GazedError(
@@ -272,11 +273,11 @@ class Collector:
                 "Send `validate` for a new one."
             )
 
-    def _begin(self, each: Pass) -> None:
+    def _begin(self, each: Run) -> None:
         self.open = each
         self._live.enter(facts.Began(each.collection.purpose))
 
-    def _end(self, each: Pass) -> None:
+    def _end(self, each: Run) -> None:
         self.open, collection = None, each.collection
         self._live.enter(
             facts.Collected(
@@ -293,9 +294,9 @@ class Collector:
             )
         )
 
-    def _tell(self, body: Body) -> None:
-        told = self._hub.message("calibration.target", body)
-        self.require_open().feedback[body["x"], body["y"]] = told
+    def _tell(self, feedback: TargetFeedback) -> None:
+        self._hub.message("calibration.target", as_body(feedback))
+        self.require_open().feedback[feedback.x, feedback.y] = feedback
 
     def _stop_scene(self) -> None:
         if self._scene:

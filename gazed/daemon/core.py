@@ -18,6 +18,7 @@ from gazed.daemon.collector import Collector
 from gazed.daemon.crash_state import CrashState, Interrupted
 from gazed.daemon.hub import Hub
 from gazed.daemon.inferred_anchors import InferredAnchors
+from gazed.daemon.jobs import WorkerSetup
 from gazed.daemon.link import Link
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
@@ -25,7 +26,7 @@ from gazed.daemon.problems import Problems, log
 from gazed.daemon.recording import Recording
 from gazed.daemon.reload import changes_signal, merge
 from gazed.daemon.search import Search
-from gazed.daemon.worker import Lab, Worker
+from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import Tracker, stored_owner
 from gazed.geometry.areas import Area
@@ -60,7 +61,7 @@ class Core:
         self.hub = hub = Hub(Pipeline(config.source, config.screen), publisher, clock)
         self.driver = driver = DRIVERS.find(config.source.driver)(config.source)
         self.link = Link(driver, hub, problems)
-        self.worker = worker(self._lab, config.calibration.mapper, problems)
+        self.worker = worker(self._worker_setup, config.calibration.mapper, problems)
         # Daemons that share a storage folder differ in their address.
         name = re.sub(r"\W+", "-", config.zmq.control)[-200:]
         self._crash_state = CrashState(config.storage.directory / "active" / name)
@@ -71,7 +72,7 @@ class Core:
         live.on_display = self._display
         self.collector = collector = Collector(hub, live, self.link, self.config)
         self._mapper_store = mapper_store = MapperStore(live, self.worker, driver, problems)
-        self.search = Search(hub, live, mapper_store, self._lab, self.turn)
+        self.search = Search(hub, live, mapper_store, self._worker_setup, self.turn)
         self.calibrator = Calibrator(hub, live, collector, mapper_store, self.search, self.config)
         self.anchors = Anchors(hub, live, collector, mapper_store, self.calibrator, self.config)
         self._inferred_anchors = InferredAnchors(
@@ -98,14 +99,14 @@ class Core:
         self.driver.display(areas, since)
         self._inferred_anchors.display(areas, since)
 
-    def _lab(self) -> Lab:
+    def _worker_setup(self) -> WorkerSetup:
         device = device_facts(self._config.source) | {"source_state": self.driver.state()}
-        return Lab(self._config.screen, self._config.storage.directory, device)
+        return WorkerSetup(self._config.screen, self._config.storage.directory, device)
 
     def note(self) -> None:
         """Leave word of the present state, in case of a crash."""
         if not self._closed:
-            tracker = msgspec.convert(self._lab().device, Tracker)
+            tracker = msgspec.convert(self._worker_setup().device, Tracker)
             session = self.live.session.own_part()
             self._crash_state.note(Interrupted(session, self.recording.wanted, tracker))
 

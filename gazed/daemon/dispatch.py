@@ -26,6 +26,7 @@ from gazed.protocol.commands import (
     own_keys,
     without_areas,
 )
+from gazed.protocol.results import as_body
 from gazed.session import facts, views
 from gazed.session.records import Body, Person, Shift
 
@@ -169,7 +170,11 @@ class Dispatcher:
                 return {"kinds": kind_names(), "mappers": views.listing(session)}
             case commands.Report():
                 under_way = self._collector.open
-                so_far = {"targets": list(under_way.feedback.values())} if under_way else {}
+                so_far = (
+                    {"targets": [as_body(each) for each in under_way.feedback.values()]}
+                    if under_way
+                    else {}
+                )
                 return views.report(session) | so_far | {"redoable": self._collector.redoable}
             case commands.Activity():
                 activity, finished = self._hub.activity, list(core.recording.finished)
@@ -264,19 +269,19 @@ class Dispatcher:
             case commands.Finish(wait=wait):
                 if not (wait or collector.require_open().collection.is_empty):
                     answer.ok({})
-                return await core.calibrator.finish(command)
+                return as_body(await core.calibrator.finish(command))
             case commands.Cancel() if collector.means_open(command):
                 collector.cancel()
             case commands.Check():
-                return await core.anchors.check(command)
+                return as_body(await core.anchors.check(command))
             case commands.Anchor():
-                return await core.anchors.anchor(command)
+                return as_body(await core.anchors.anchor(command))
             case commands.Locate():
                 return await core.require_tags().locate(command)
             case commands.Undo():
                 return await core.anchors.undo()
             case commands.Use(mapper=str(kind)):
-                return await core.calibrator.refit(kind)
+                return as_body(await core.calibrator.refit(kind))
             case commands.Use(id=str(mapper_id)):
                 return await core.calibrator.choose(mapper_id, core.driver.restore)
             case commands.Freeze(on=on):

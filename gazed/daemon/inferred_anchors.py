@@ -11,10 +11,11 @@ import msgspec
 from gazed.calibration.collection import Window, window_problem
 from gazed.config import Config
 from gazed.daemon.hub import Hub
+from gazed.daemon.jobs import AreaFixation, DeleteMapper, InferAnchors, StoreMapper
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import Problems, log
-from gazed.daemon.worker import Glimpse, Pondered, Worker
+from gazed.daemon.worker import Worker
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
@@ -118,7 +119,7 @@ class InferredAnchors:
 
     def _glimpse(
         self, active: MapperRecord | None, seen_by: str | None, look: Look, areas: bytes
-    ) -> Glimpse | None:
+    ) -> AreaFixation | None:
         if not active or active.before_guesses != seen_by:
             return None
         if look.start < self._live.session.shift.t or look.overlaps(active.anchor_look):
@@ -126,27 +127,26 @@ class InferredAnchors:
         window = Window(look, self._hub.pipeline.history.between(look.start, look.end))
         if window_problem(window, self._config().source.rate_hz):
             return None
-        return Glimpse(look, window.rows(), areas)
+        return AreaFixation(look, window.rows(), areas)
 
-    async def _learn(self, active: MapperRecord, glimpses: list[Glimpse]) -> None:
+    async def _learn(self, active: MapperRecord, glimpses: list[AreaFixation]) -> None:
         base = active.id, active.owner
         if not (draft := self._draft) or draft.base != base:
             self._draft = draft = _Draft(base, await self._mapper_store.calibration(active))
-        job = active.definition, draft.calibration, glimpses
-        pondered: Pondered = await self._worker.do("ponder", *job)
-        draft.calibration = pondered.calibration
-        draft.changes |= pondered.changes
+        inference = await self._worker.do(InferAnchors(active, draft.calibration, glimpses))
+        draft.calibration = inference.calibration
+        draft.changes |= inference.changes
         age_s = abs(self._hub.now() - (active.t or 0))
-        if draft.changes and (pondered.moved * age_s > _WORTH_S or age_s > _LONGEST_WAIT_S):
+        if draft.changes and (inference.moved * age_s > _WORTH_S or age_s > _LONGEST_WAIT_S):
             await self._swap(active, draft)
 
     async def _swap(self, active: MapperRecord, draft: _Draft) -> None:
         record = active.guessed(new_id(), self._hub.now())
-        record = (await self._mapper_store.make("keep", record, draft.calibration)).record
+        record = (await self._mapper_store.make(StoreMapper(record, draft.calibration))).record
         async with self._turn:
             present = self._learner()
             if not present or present.id != active.id:
-                self._mapper_store.store("forget", record.id)
+                self._mapper_store.store(DeleteMapper(record.id))
                 return
             self._live.enter(
                 facts.Inferred(
@@ -160,5 +160,5 @@ class InferredAnchors:
             )
             self._draft = None  # After an `undo`, it would bring all of this back.
             if active.id == self._made and not self._live.session.find(active.id):
-                self._mapper_store.store("forget", active.id)
+                self._mapper_store.store(DeleteMapper(active.id))
             self._made = record.id

@@ -1,189 +1,142 @@
-"""The work that the daemon hands to its worker and search processes."""
+"""What the daemon asks of its worker, as records. `work.py` carries each out, in that process.
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+A `calibration` here is JSON that only the worker opens, since that needs SciPy.
+"""
+
 from pathlib import Path
+from typing import Generic, TypeVar
 
-import msgspec
-import numpy as np
+from msgspec import Struct
 
-from gazed.calibration.calibration import SLIPPED
-from gazed.calibration.fit import Calibration, calibrate, calibrate_rows
-from gazed.calibration.layouts import layout
-from gazed.calibration.validation import validate
-from gazed.daemon.worker import Glimpse, Lab, Made, Pondered
-from gazed.drift.inferred import anchor_places
 from gazed.drift.looks import InferredAnchor, Look
-from gazed.errors import GazedError
-from gazed.formats import calibrations
-from gazed.formats.private import make_private_folder, write_new
-from gazed.formats.table import read_table, write_table
-from gazed.geometry.angles import error_deg
-from gazed.geometry.areas import Area
-from gazed.mapping.mapper import Mapper
+from gazed.formats.calibrations import Tracker
+from gazed.geometry.screen import Screen
 from gazed.mapping.rows import Rows
-from gazed.session.records import Body, Effect, MapperRecord
+from gazed.protocol.results import AnchorOutcome, Body, Measurement, Purpose, Validation
+from gazed.session.records import Effect, MapperRecord
+
+Answer = TypeVar("Answer")
 
 
-def warm_up(lab: Lab, kind: str) -> None:
+class WorkerSetup(Struct, frozen=True):
+    """What every job is told of the set-up."""
+
+    screen: Screen
+    storage: Path
+    device: Body
+
+
+class Job(Struct, Generic[Answer], frozen=True):
+    """A piece of work. Its type parameter is what the worker answers with."""
+
+
+class NewMapper(Struct, frozen=True):
+    """A mapper as it comes back from the worker."""
+
+    record: MapperRecord
+    calibration: bytes
+    not_stored: str | None = None
+    """Why it could not be stored."""
+
+
+class WarmUp(Job[None], frozen=True):
     """Fit once, so that the first real fit pays for no import."""
-    target = np.repeat(layout(13), 10, axis=0)
-    t = np.arange(len(target)) / 50
-    eye = target + np.random.default_rng(0).normal(0, 0.002, target.shape)
-    with suppress(GazedError):
-        calibrate(t, eye, target, screen=lab.screen, mapper=kind, seconds=0)
+
+    kind: str
 
 
-def fit(lab: Lab, record: MapperRecord, rows: Rows, kind: str, anchors: bytes | None) -> Made:
-    """Fit, and take over the anchors of another calibration."""
-    fitted = calibrate_rows(rows, screen=lab.screen, mapper=kind, device=lab.device, seconds=0)
-    return _keep(lab, record, _with_anchors(fitted, anchors))
+class FitMapper(Job[NewMapper], frozen=True):
+    """Fit, take over the anchors of the calibration `anchors_of`, and store the mapper."""
+
+    record: MapperRecord
+    rows: Rows
+    kind: str
+    anchors_of: bytes | None = None
 
 
-def astray(lab: Lab, rows: Rows) -> object:
-    """The targets that the others say were not looked at."""
-    return calibrate_rows(rows, screen=lab.screen, device=lab.device, seconds=0).report()["redo"]
+class FindStrayTargets(Job[tuple[tuple[float, float], ...]], frozen=True):
+    """Name the targets that the others say were not looked at."""
+
+    rows: Rows
 
 
-def search(lab: Lab, rows: Rows, seconds: float) -> Iterator[bytes]:
-    from gazed.calibration.search import improve_rows
+class StoreMapper(Job[NewMapper], frozen=True):
+    """Store a calibration as this mapper, with the anchors of `anchors_of` in place of its own."""
 
-    for better in improve_rows(rows, lab.screen, lab.device, seconds):
-        yield msgspec.json.encode(better.to_dict())
-
-
-def adopt(lab: Lab, record: MapperRecord, fitted: bytes, anchors: bytes) -> Made:
-    return _keep(lab, record, _with_anchors(_open(fitted), anchors))
+    record: MapperRecord
+    calibration: bytes
+    anchors_of: bytes | None = None
 
 
-def anchor(
-    lab: Lab,
-    base: MapperRecord,
-    mapper_id: str,
-    t: float,
-    calibration: bytes,
-    look: Look,
-    rows: Rows,
-    jumps: bool,
-    may_slip: bool,
-) -> Made:
-    """The mapper that follows `base` at time `t`. Confirming a slip goes before a jump."""
-    before = _open(calibration)
-    after = before.anchor_rows(rows, shifted=jumps and not may_slip)
-    outcome = after.last_anchor or {}
-    effect: Effect = "jump" if jumps else "applied" if outcome["applied"] else "held back"
-    if may_slip and outcome["reason"] == SLIPPED:
-        effect = "slip"
-    elif may_slip and jumps:
-        after = before.anchor_rows(rows, shifted=True)
-        outcome = after.last_anchor or {}
-    if effect == "jump" and not outcome["applied"]:
-        raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome['reason']}")
-    kept = _keep(lab, base.anchored(mapper_id, t, look, effect), after)
-    return msgspec.structs.replace(kept, anchor=(effect, outcome))
+class AnchoredMapper(Struct, frozen=True):
+    mapper: NewMapper
+    effect: Effect
+    outcome: AnchorOutcome
 
 
-def ponder(lab: Lab, in_use: Body, calibration: bytes, glimpses: list[Glimpse]) -> Pondered:
+class ApplyAnchor(Job[AnchoredMapper], frozen=True):
+    """Make the mapper that follows `base` at time `t`. Confirming a slip goes before a jump."""
+
+    base: MapperRecord
+    mapper_id: str
+    t: float
+    calibration: bytes
+    look: Look
+    rows: Rows
+    jumps: bool
+    may_slip: bool
+
+
+class AreaFixation(Struct, frozen=True):
+    """A fixation, where gaze had it, and the areas that were on display, as MessagePack."""
+
+    look: Look
+    rows: Rows
+    areas: bytes
+
+
+class Inference(Struct, frozen=True):
+    calibration: bytes
+    changes: dict[float, InferredAnchor | None]
+    moved: float
+    """How far its gaze is from that of the mapper in use, as a share of its bound."""
+
+
+class InferAnchors(Job[Inference], frozen=True):
     """Learn from fixations that may have been on anchor areas. Nothing is stored."""
-    learnt, changes = _open(calibration), dict[float, InferredAnchor | None]()
-    for glimpse in glimpses:
-        areas = msgspec.msgpack.decode(glimpse.areas, type=list[Area])
-        places, radii_deg = anchor_places(areas, (glimpse.look.x, glimpse.look.y), lab.screen)
-        rows, before = glimpse.rows, learnt.glances
-        learnt = learnt.anchor_rows_among(rows, places, radii_deg)
-        changes |= learnt.glances.changes(before)
-    apart_deg = error_deg(lab.screen, learnt.gaze(rows), Mapper.from_dict(in_use).gaze(rows))
-    moved = float(np.median(np.nan_to_num(apart_deg))) / learnt.bound_deg(rows.t[-1])
-    return Pondered(msgspec.json.encode(learnt.to_dict()), changes, moved)
+
+    in_use: MapperRecord
+    calibration: bytes
+    fixations: list[AreaFixation]
 
 
-def keep(lab: Lab, record: MapperRecord, calibration: bytes) -> Made:
-    return _keep(lab, record, _open(calibration))
+class MeasureMapper(Job[Measurement], frozen=True):
+    mapper: MapperRecord
+    rows: Rows
 
 
-def forget(lab: Lab, mapper_id: str) -> None:
-    with _storing(path := calibrations.calibration_path(lab.storage, mapper_id)):
-        path.unlink(missing_ok=True)
+class LoadedMapper(Struct, frozen=True):
+    mapper: NewMapper
+    tracker: Tracker
 
 
-def measure(lab: Lab, definition: Body, rows: Rows) -> Body:
-    return validate(Mapper.from_dict(definition), rows, lab.screen)
+class LoadMapper(Job[LoadedMapper], frozen=True):
+    mapper_id: str
 
 
-def load(lab: Lab, mapper_id: str) -> tuple[Made, calibrations.Tracker]:
-    path = calibrations.calibration_path(lab.storage, mapper_id)
-    if not path.is_file():
-        raise GazedError(f"There is no mapper {mapper_id!r}, in memory or in {path.parent}.")
-    document = calibrations.load_calibration(path)
-    try:
-        record, device = calibrations.origin_of(path, document)
-        return _made(record, Calibration.from_dict(document["calibration"])), device
-    except (msgspec.ValidationError, GazedError) as error:
-        raise GazedError(f"{path} cannot be used: {error}") from error
+class DeleteMapper(Job[None], frozen=True):
+    mapper_id: str
 
 
-def load_samples(lab: Lab, name: str) -> Rows:
-    table = read_table(calibrations.calibration_path(lab.storage, name, ".csv"))
-    return table.rows
+class LoadSamples(Job[Rows], frozen=True):
+    name: str
 
 
-def keep_samples(lab: Lab, name: str, rows: Rows, phase: str) -> None:
-    with _storing(path := calibrations.calibration_path(lab.storage, name, ".csv")):
-        write_new(path, b"")
-        try:
-            write_table(path, rows, phase)
-        except OSError:
-            path.unlink()  # A part would later be refitted as if it were the whole.
-            raise
+class StoreSamples(Job[None], frozen=True):
+    name: str
+    rows: Rows
+    phase: Purpose
 
 
-def keep_validation(lab: Lab, mapper_id: str, figures: Body) -> None:
-    with _storing(path := calibrations.calibration_path(lab.storage, mapper_id)):
-        calibrations.save_validation(path, figures)
-
-
-def _open(calibration: bytes) -> Calibration:
-    return Calibration.from_dict(msgspec.json.decode(calibration))
-
-
-def _with_anchors(calibration: Calibration, other: bytes | None) -> Calibration:
-    if other and calibration.mapper:
-        return calibration.with_anchors_of(_open(other))
-    return calibration
-
-
-def _made(record: MapperRecord, calibration: Calibration) -> Made:
-    definition = calibration.mapper.to_dict() if calibration.mapper else None
-    result: Body = calibration.report() | {"mapper": record.fit or record.id, "t": record.t or 0.0}
-    result["notes"] = [*filter(None, [record.note]), *result["notes"]]
-    bound = calibration.bound() if calibration.mapper else None
-    record = msgspec.structs.replace(
-        record, definition=definition, bound=bound, result=None if record.borrowed else result
-    )
-    return Made(record, msgspec.json.encode(calibration.to_dict()))
-
-
-def _keep(lab: Lab, record: MapperRecord, calibration: Calibration) -> Made:
-    """A disk that fails is reported, but does not cost the participant their calibration."""
-    made = _made(record, calibration)
-    try:
-        with _storing(path := calibrations.calibration_path(lab.storage, record.id)):
-            about = lab.device | calibrations.origin_keys(record)
-            calibrations.save_calibration(path, calibration.to_dict(), **about)
-    except GazedError as error:
-        return msgspec.structs.replace(made, not_stored=str(error))
-    return made
-
-
-@contextmanager
-def _storing(path: Path) -> Iterator[None]:
-    try:
-        make_private_folder(path.parent)
-        yield
-    except OSError as error:
-        raise GazedError(
-            f"Cannot store calibrations in {path.parent}: {os.strerror(error.errno or 0)}. They "
-            "work, but will not outlive a restart. Check [storage] directory and the space on its "
-            "disk."
-        ) from error
+class StoreValidation(Job[None], frozen=True):
+    validation: Validation

@@ -3,12 +3,15 @@
 import asyncio
 from typing import Any
 
+from gazed.daemon import jobs
+from gazed.daemon.jobs import Job, NewMapper
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.problems import Problems
-from gazed.daemon.worker import Made, Worker
+from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import Tracker
 from gazed.mapping.rows import Rows
+from gazed.protocol.results import Measurement, Purpose
 from gazed.session.records import Body, MapperRecord
 from gazed.session.state import LISTED_MAPPERS
 from gazed.sources.driver import BaseDriver
@@ -23,29 +26,30 @@ class MapperStore:
         self._samples: dict[str, Rows] = {}
         self._storing: set[asyncio.Task[None]] = set()
 
-    async def make(self, job: str, *arguments: object) -> Made:
-        made: Made = await self._worker.do(job, *arguments)
-        self._problems.set("storage", made.not_stored)
-        return self._remember(made)
+    async def make(self, job: Job[NewMapper]) -> NewMapper:
+        return self._take(await self._worker.do(job))
 
-    async def measure(self, mapper: MapperRecord, rows: Rows) -> Body:
-        figures: Body = await self._worker.do("measure", mapper.definition, rows)
-        return figures
+    async def anchor(self, job: jobs.ApplyAnchor) -> jobs.AnchoredMapper:
+        anchored = await self._worker.do(job)
+        self._take(anchored.mapper)
+        return anchored
 
-    async def astray(self, rows: Rows) -> list[list[float]]:
-        """The targets that the others say were not looked at."""
-        places: list[list[float]] = await self._worker.do("astray", rows)
-        return places
+    async def measure(self, mapper: MapperRecord, rows: Rows) -> Measurement:
+        return await self._worker.do(jobs.MeasureMapper(mapper, rows))
+
+    async def stray_targets(self, rows: Rows) -> tuple[tuple[float, float], ...]:
+        return await self._worker.do(jobs.FindStrayTargets(rows))
 
     async def find(self, mapper_id: str) -> tuple[MapperRecord, Body]:
         """An earlier mapper that suits this tracker, and the driver's state if it was stored."""
         record = self._live.session.find(mapper_id)
         tracker = Tracker(plane_mm=self._driver.settings.plane_mm)
         if record is None:
-            made, tracker = await self._worker.do("load", mapper_id)
-            record = self._remember(made).record
+            loaded = await self._worker.do(jobs.LoadMapper(mapper_id))
+            self._remember(loaded.mapper)
+            record, tracker = loaded.mapper.record, loaded.tracker
         if record.definition is None:
-            reasons = record.result["reasons"] if record.result else []
+            reasons = record.result.reasons if record.result else ()
             raise GazedError(f"{mapper_id} has no mapper. {' '.join(reasons)}")
         tracker.check(record, self._driver.settings)
         return record, tracker.source_state
@@ -53,26 +57,26 @@ class MapperStore:
     async def calibration(self, mapper: MapperRecord) -> bytes:
         """JSON that only the worker opens, since it needs SciPy."""
         if mapper.id not in self._calibrations:
-            self._remember((await self._worker.do("load", mapper.id))[0])
+            loaded = await self._worker.do(jobs.LoadMapper(mapper.id))
+            self._remember(loaded.mapper)
         return self._calibrations[mapper.id]
 
     async def samples(self, name: str) -> Rows:
         if name in self._samples:
             return self._samples[name]
-        rows: Rows = await self._worker.do("load_samples", name)
-        return rows
+        return await self._worker.do(jobs.LoadSamples(name))
 
-    def keep_samples(self, name: str, rows: Rows, phase: str) -> None:
+    def keep_samples(self, name: str, rows: Rows, phase: Purpose) -> None:
         if phase == "calibration":
             self._samples = {name: rows}
-        self.store("keep_samples", name, rows, phase)
+        self.store(jobs.StoreSamples(name, rows, phase))
 
-    def store(self, job: str, *arguments: object) -> None:
+    def store(self, job: Job[None]) -> None:
         """Write something down, after the result has gone out."""
 
         async def store() -> None:
             try:
-                await self._worker.do(job, *arguments)
+                await self._worker.do(job)
             except GazedError as error:
                 self._problems.set("storage", str(error))
 
@@ -84,9 +88,13 @@ class MapperStore:
         if self._storing:
             await asyncio.wait(self._storing, timeout=0.5)
 
-    def _remember(self, made: Made) -> Made:
+    def _take(self, made: NewMapper) -> NewMapper:
+        self._problems.set("storage", made.not_stored)
+        self._remember(made)
+        return made
+
+    def _remember(self, made: NewMapper) -> None:
         if len(self._calibrations) > 2 * LISTED_MAPPERS:
             listed = {mapper.id for mapper in self._live.session.mappers.values()}
             self._calibrations = {k: v for k, v in self._calibrations.items() if k in listed}
         self._calibrations[made.record.id] = made.calibration
-        return made

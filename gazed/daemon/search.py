@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable
 
 from gazed.daemon.hub import Hub
+from gazed.daemon.jobs import StoreMapper, WorkerSetup
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import log
-from gazed.daemon.worker import Lab
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.mapping.rows import Rows
@@ -23,11 +23,11 @@ class Search:
         hub: Hub,
         live: LiveSession,
         mapper_store: MapperStore,
-        lab: Callable[[], Lab],
+        setup: Callable[[], WorkerSetup],
         turn: asyncio.Lock,
     ) -> None:
         self._hub, self._live, self._mapper_store = hub, live, mapper_store
-        self._lab, self._turn = lab, turn
+        self._setup, self._turn = setup, turn
         self._task: asyncio.Task[None] | None = None
         self._waiting: bytes | None = None
         self._improvements = 0
@@ -62,8 +62,8 @@ class Search:
         self._waiting = None
         record = active.refitted(new_id(), self._hub.now(), "the search found a better formula")
         anchors = await self._mapper_store.calibration(active)
-        record = (await self._mapper_store.make("adopt", record, better, anchors)).record
-        if record.result and record.result["accepted"]:
+        record = (await self._mapper_store.make(StoreMapper(record, better, anchors))).record
+        if record.result and record.result.accepted:
             self._live.enter(facts.Activated(record, "improved"))
             self._improvements += 1
             self._announce("improved")
@@ -72,8 +72,8 @@ class Search:
         problem = None
         try:
             async with Child("search", IDLE, computes=True) as child:
-                job = (self._lab(), rows, seconds)
-                async for better in child.iterate("gazed.daemon.jobs:search", *job):
+                finds = child.iterate("gazed.daemon.work:search", self._setup(), rows, seconds)
+                async for better in finds:
                     async with self._turn:
                         self._waiting = better
                         await self.offer()
@@ -84,7 +84,11 @@ class Search:
 
     def _announce(self, state: str, **more: object) -> None:
         active = self._live.session.active
-        result = (active.result if active else None) or {}
-        figures = {key: result.get(key) for key in ("error_deg", "formula")}
-        body = {"state": state, "mapper": active and active.id}
-        self._hub.message("calibration.search", body | figures | more)
+        result = active.result if active else None
+        body = {
+            "state": state,
+            "mapper": active.id if active else None,
+            "error_deg": result.error_deg if result else None,
+            "formula": result.formula if result else None,
+        }
+        self._hub.message("calibration.search", body | more)

@@ -9,9 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, cast
 
 from gazed.config import Config
-from gazed.daemon import jobs
 from gazed.daemon.core import Core
 from gazed.daemon.dispatch import Dispatcher
+from gazed.daemon.jobs import Answer, Job
+from gazed.daemon.work import carry_out
 from gazed.daemon.worker import Worker
 from gazed.outputs.sink import Sink
 from gazed.outputs.zeromq import Publisher
@@ -37,8 +38,8 @@ class Audience:
 
 
 class InlineWorker(Worker):
-    async def do(self, job: str, *arguments: object) -> Any:
-        return getattr(jobs, job)(self.lab(), *arguments)
+    async def do(self, job: Job[Answer]) -> Answer:
+        return cast(Answer, carry_out(job, self.setup()))
 
 
 class _InlineThreads(ThreadPoolExecutor):

@@ -2,59 +2,24 @@
 
 import asyncio
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
-from msgspec import Struct
-
+from gazed.daemon.jobs import Answer, Job, WarmUp, WorkerSetup
 from gazed.daemon.problems import Problems
-from gazed.drift.looks import InferredAnchor, Look
 from gazed.errors import GazedError
-from gazed.geometry.screen import Screen
-from gazed.mapping.rows import Rows
 from gazed.runtime.processes import Child, ChildDied
-from gazed.session.records import Body, Effect, MapperRecord
 
 NICENESS = 5
 JOB_S = 120.0
 RESPAWN_S = 0.5
-
-
-class Lab(Struct, frozen=True):
-    """What every job is told of the set-up."""
-
-    screen: Screen
-    storage: Path
-    device: Body
-
-
-class Made(Struct, frozen=True):
-    """A mapper as it comes back from the worker."""
-
-    record: MapperRecord
-    calibration: bytes
-    anchor: tuple[Effect, Body] | None = None
-    not_stored: str | None = None
-
-
-class Glimpse(Struct, frozen=True):
-    """A fixation, where gaze had it, and the areas that were on display, as MessagePack."""
-
-    look: Look
-    rows: Rows
-    areas: bytes
-
-
-class Pondered(Struct, frozen=True):
-    calibration: bytes
-    changes: dict[float, InferredAnchor | None]
-    moved: float
-    """How far its gaze is from that of the mapper in use, as a share of its bound."""
+_ENTRY = "gazed.daemon.work:carry_out"
+"""Named and not imported, so that the loop's process does not load SciPy."""
 
 
 class Worker:
-    def __init__(self, lab: Callable[[], Lab], usual_kind: str, problems: Problems) -> None:
-        self.lab = lab
+    def __init__(
+        self, setup: Callable[[], WorkerSetup], usual_kind: str, problems: Problems
+    ) -> None:
+        self.setup = setup
         self._usual_kind, self._problems = usual_kind, problems
         self._broken: str | None = None
         self._idle: asyncio.Queue[Child] = asyncio.Queue()
@@ -63,7 +28,7 @@ class Worker:
         while True:
             try:
                 async with Child("worker", NICENESS, computes=True) as child:
-                    await child.call("gazed.daemon.jobs:warm_up", self.lab(), self._usual_kind)
+                    await child.call(_ENTRY, WarmUp(self._usual_kind), self.setup())
                     self._broken = None
                     self._problems.set("worker", None)
                     self._idle.put_nowait(child)
@@ -78,21 +43,21 @@ class Worker:
                 self._idle.get_nowait()
             await asyncio.sleep(RESPAWN_S)
 
-    async def do(self, job: str, *arguments: object) -> Any:
-        """Run a function of `jobs`, in turn. A job whose process was killed is tried once more."""
+    async def do(self, job: Job[Answer]) -> Answer:
+        """Return the job's answer, in turn. A job whose process was killed is tried once more."""
         try:
-            return await self._attempt(job, arguments)
+            return await self._attempt(job)
         except ChildDied:
-            return await self._attempt(job, arguments)
+            return await self._attempt(job)
 
-    async def _attempt(self, job: str, arguments: tuple[object, ...]) -> Any:
+    async def _attempt(self, job: Job[Answer]) -> Answer:
         if self._broken:
             raise GazedError(self._broken)
         child = None
         try:
             async with asyncio.timeout(JOB_S):
                 child = await self._idle.get()
-                result = await child.call(f"gazed.daemon.jobs:{job}", self.lab(), *arguments)
+                answer: Answer = await child.call(_ENTRY, job, self.setup())
         except (TimeoutError, asyncio.CancelledError, ChildDied) as error:
             # Its answer could still come, and would be taken for that of the next job.
             if child:
@@ -104,4 +69,4 @@ class Worker:
         finally:
             if child:
                 self._idle.put_nowait(child)
-        return result
+        return answer

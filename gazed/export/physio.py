@@ -7,10 +7,11 @@ import numpy as np
 
 from gazed.errors import GazedError
 from gazed.export.text import write_lines
-from gazed.formats.recording import NO_GAZE, Block, Message, Recording
+from gazed.formats.recording import NO_GAZE, Block, Recording
 from gazed.formats.schema import DOUBTFUL, OK, mapper_code
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Mapper
+from gazed.protocol.results import Body
 from gazed.samples import of_eye
 from gazed.session.facts import Collected
 
@@ -80,7 +81,7 @@ class Physio:
             if definition := self._definitions.get(code):
                 rows = wanted & (block["mapper"][before] == code)
                 late = self._recording.rows(block)[own[rows]]
-                position[rows] = Mapper.from_dict(definition).each_eye(late)[self._eye]
+                position[rows] = Mapper.of(definition).each_eye(late)[self._eye]
 
     @property
     def unevenness_s(self) -> float:
@@ -149,24 +150,25 @@ def _calibration_fields(recording: Recording) -> dict[str, Any]:
     used = [session.active for _, session in recording.moments if session.active]
     if not (used and (result := used[-1].result)):
         return {}
-    errors = _errors(result, "error_deg", "cross-validation")
+    errors = _errors(result.error_deg, [at.error_deg for at in result.targets], "cross-validation")
     if validation := used[-1].validation:
-        errors = _errors(validation, "accuracy_deg", "validation")
+        each_deg = [at.accuracy_deg for at in validation.targets]
+        errors = _errors(validation.accuracy_deg, each_deg, "validation")
     ended = (fact for fact, _ in recording.moments if isinstance(fact, Collected) and fact.id)
     count = max(1, sum(fact.purpose == "calibration" and not fact.redoes for fact in ended))
-    positions = [recording.screen.to_px(target["x"], target["y"]) for target in result["targets"]]
-    procedure = "smooth pursuit" if result["pursuit"] else f"{len(positions)} points"
+    positions = [recording.screen.to_px(target.x, target.y) for target in result.targets]
+    procedure = "smooth pursuit" if result.pursuit else f"{len(positions)} points"
     return errors | {
         "CalibrationCount": count,
-        "CalibrationType": f"{procedure}, {result['kind']}",
+        "CalibrationType": f"{procedure}, {result.kind}",
         **({"CalibrationPosition": positions, "CalibrationUnit": "pixel"} if positions else {}),
     }
 
 
-def _errors(message: Message, key: str, source: str) -> Message:
-    each = [target[key] for target in message["targets"] if target[key] is not None]
+def _errors(mean_deg: float | None, each_deg: list[float | None], source: str) -> Body:
+    each = [error_deg for error_deg in each_deg if error_deg is not None]
     figures = {
-        "AverageCalibrationError": message[key],
+        "AverageCalibrationError": mean_deg,
         "MaximalCalibrationError": max(each, default=None),
         "CalibrationErrorSource": source,
     }

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,8 +19,9 @@ from gazed.calibration.plots import draw_targets
 from gazed.export.files import creating
 from gazed.export.page import NONE, clock, degrees, fact_table, image, row_table, when
 from gazed.export.report_trials import heat_maps, loss_in_trials, scanpaths
-from gazed.formats.recording import Block, Message, Recording
+from gazed.formats.recording import Block, Recording
 from gazed.geometry.angles import Floats
+from gazed.protocol.results import Result, Validation
 from gazed.session.facts import Collected
 
 MAX_PLOTS = 12
@@ -27,7 +29,10 @@ MAX_ROWS = 200
 MAX_BARS = 240
 _COLOURS = ("#cfe3f1", "#e69f00", "#d55e00", "#0072b2", "#bbbbbb", "#222222")
 _MARKERS = {"validation": ("o", "#999999"), "anchor": ("^", "#0072b2"), "check": ("s", "#d55e00")}
-_PURSUIT = "{kept_share:.0%} of the samples kept, lag {lag_ms:.0f} ms, coverage {coverage:.0%}"
+_PURSUIT = (
+    "{0.kept_share:.0%} of the samples kept, lag {0.lag_ms:.0f} ms, coverage {0.coverage:.0%}"
+)
+_Told = TypeVar("_Told", Result, Validation)
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: white;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
@@ -97,20 +102,20 @@ def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
 def _passes(
     recording: Recording,
     quality: Quality,
-    messages: list[Message],
-    describe: Callable[[Message], dict[str, str]],
+    messages: list[_Told],
+    describe: Callable[[_Told], dict[str, str]],
 ) -> str:
     """The latest calibrations or validations, each as a picture beside its figures."""
     if not messages:
         return NONE
     parts = [f"<p>The last {MAX_PLOTS} of {len(messages)}.</p>"] * (len(messages) > MAX_PLOTS)
     for message in messages[-MAX_PLOTS:]:
-        about = {"Time": when(message["t"], quality), "Mapper": message["mapper"] or "none"}
+        about = {"Time": when(message.t, quality), "Mapper": message.mapper or "none"}
         picture = ""
         path = _path_of(recording, message)
-        if message["targets"] or len(path):
+        if message.targets or len(path):
             figure = Figure((5, 4.2), layout="constrained")
-            draw_targets(axes := figure.add_subplot(), recording.screen, message["targets"], "")
+            draw_targets(axes := figure.add_subplot(), recording.screen, message.targets, "")
             axes.plot(path[:, 1], path[:, 2], color="black", linewidth=1)
             described = "Each target, with a line to the gaze that was measured"
             picture = image(figure, "The moving target's path" if len(path) else described)
@@ -118,10 +123,10 @@ def _passes(
     return "\n".join(parts)
 
 
-def _path_of(recording: Recording, result: Message) -> Floats:
+def _path_of(recording: Recording, result: Result | Validation) -> Floats:
     """Rows of t, x and y: where the target of a pursuit calibration went."""
     paths: dict[str | None, Sequence[Sequence[float]]] = {}
-    for fact, session in recording.moments if result.get("pursuit") else ():
+    for fact, session in recording.moments if isinstance(result, Result) and result.pursuit else ():
         if isinstance(fact, Collected) and fact.id:
             paths[fact.id] = paths[None] = fact.path
         elif session.result == result:
@@ -130,29 +135,29 @@ def _path_of(recording: Recording, result: Message) -> Floats:
     return np.empty((0, 3))
 
 
-def _fit(result: Message) -> dict[str, str]:
-    pursuit = result["pursuit"]
+def _fit(result: Result) -> dict[str, str]:
+    pursuit = result.pursuit
     facts = {
-        "Outcome": "accepted" if result["accepted"] else f"refused. {' '.join(result['reasons'])}",
-        "Kind": result["kind"],
-        "Cross-validated error": degrees(result["error_deg"]),
-        "Pursuit": pursuit and _PURSUIT.format_map(pursuit),
-        "Notes": " ".join(result["notes"]),
+        "Outcome": "accepted" if result.accepted else f"refused. {' '.join(result.reasons)}",
+        "Kind": result.kind,
+        "Cross-validated error": degrees(result.error_deg),
+        "Pursuit": _PURSUIT.format(pursuit) if pursuit else None,
+        "Notes": " ".join(result.notes),
     }
     return {name: value for name, value in facts.items() if value}
 
 
-def _validation(validation: Message) -> dict[str, str]:
-    loss = validation["data_loss"]
-    verdict = "passed" if validation["passed"] else "failed"
+def _validation(validation: Validation) -> dict[str, str]:
+    loss = validation.data_loss
+    verdict = "passed" if validation.passed else "failed"
     return {
-        "Outcome": " ".join([f"{verdict}.", *validation["reasons"]]),
-        "Limit": degrees(validation["limit_deg"]),
-        "Accuracy": degrees(validation["accuracy_deg"]),
-        "Precision, RMS": degrees(validation["precision_rms_deg"]),
-        "Precision, SD": degrees(validation["precision_sd_deg"]),
+        "Outcome": " ".join([f"{verdict}.", *validation.reasons]),
+        "Limit": degrees(validation.limit_deg),
+        "Accuracy": degrees(validation.accuracy_deg),
+        "Precision, RMS": degrees(validation.precision_rms_deg),
+        "Precision, SD": degrees(validation.precision_sd_deg),
         "Data loss": "unknown" if loss is None else f"{loss:.1%}",
-    } | ({"Notes": " ".join(validation["notes"])} if validation.get("notes") else {})
+    } | ({"Notes": " ".join(validation.notes)} if validation.notes else {})
 
 
 def _drift(quality: Quality) -> str:

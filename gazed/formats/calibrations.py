@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings, device_facts
+from gazed.protocol.results import Validation
 from gazed.runtime.files import write_whole
 from gazed.session.records import Body, Flaw, MapperRecord, Person
 
@@ -32,7 +33,7 @@ class Tracker(msgspec.Struct, frozen=True):
     plane_mm: tuple[float, float, float] | None = None
 
     def check(self, mapper: MapperRecord, source: SourceSettings) -> None:
-        eyes = len((mapper.definition or {}).get("eyes", ()))
+        eyes = len(mapper.definition.eyes) if mapper.definition else 0
         if self.device not in (None, source.device) or eyes != len(source.eyes):
             raise GazedError(
                 f"{mapper.id} was made for {self.device or 'a tracker'} with {eyes} eye(s), not "
@@ -65,8 +66,8 @@ def origin_of(path: Path, document: Body) -> tuple[MapperRecord, Tracker]:
     if record.owner is None and isinstance(label, str):
         record = replace(record, owner=Person(label, label))
     if (beside := path.with_suffix(VALIDATION_SUFFIX)).exists():
-        figures = _read(beside)
-        flaw: Flaw | None = None if figures.get("passed") is True else "failed"
+        figures = msgspec.convert(_read(beside), Validation)
+        flaw: Flaw | None = None if figures.passed else "failed"
         record = replace(record, validation=figures, flaw=flaw)
     return record, msgspec.convert(document, Tracker)
 
@@ -79,7 +80,7 @@ def stored_owner(storage: Path, mapper_id: str | None) -> Person | None:
     return None
 
 
-def save_validation(path: Path, figures: Body) -> None:
+def save_validation(path: Path, figures: Validation) -> None:
     """The last validation of the calibration at `path`, so that its verdict survives a restart."""
     write_whole(path.with_suffix(VALIDATION_SUFFIX), msgspec.json.encode(figures))
 

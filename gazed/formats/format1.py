@@ -15,17 +15,26 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from gazed.calibration.calibration import SLIPPED
 from gazed.calibration.validation import judged
 from gazed.drift.looks import Look
 from gazed.formats.schema import Setup
 from gazed.geometry.angles import Floats
+from gazed.mapping.mapper import Definition
+from gazed.protocol.results import AnchorOutcome, CheckResult, Measurement, Result
 from gazed.samples import MAX_VALUE
 from gazed.session import facts
 from gazed.session.apply import apply
 from gazed.session.records import Body, Effect, MapperRecord, Person, Shift
 from gazed.session.state import Session
 
+_SLIPPED = "The signal had shifted, and the mapper now follows it."
+"""How format 1 told of a slip."""
+_RECORDS: dict[str, type] = {
+    "calibration.result": Result,
+    "calibration.validation": Measurement,
+    "calibration.anchor": AnchorOutcome,
+    "calibration.check": CheckResult,
+}
 _CAUSES: dict[Any, facts.Cause] = {"finish": "calibrated", "undo": "undone", "use": "refitted"}
 _KEYS = {
     "event.fixation": "x y",
@@ -53,6 +62,11 @@ def decode(text: bytes) -> Body | None:
     """None if it is plainly damaged. There is no checksum to tell by."""
     try:
         message = msgspec.json.decode(text, type=Body)
+        if message["topic"] in _RECORDS:
+            msgspec.convert(message, _RECORDS[message["topic"]])
+        if message["topic"] == "calibration.mapper":
+            _result_of(message)
+            _definition_of(message)
         keys = _KEYS[message["topic"]].split()
         if message["topic"].startswith("event.") and message["phase"] != "start":
             keys += {"end": ["aborted", "duration_s"]}[message["phase"]]
@@ -150,16 +164,18 @@ class _Reader:
                 if cmd == "finish":
                     self._collections.setdefault(m["mapper"], self._finished.id)
                 if not m["accepted"]:
-                    self._enter(facts.Refused(_body(m), refit=cmd == "use"))
+                    self._enter(facts.Refused(msgspec.convert(m, Result), refit=cmd == "use"))
             case "calibration.validation" if session.active:
                 start = min((look.start for look in self._finished.looks), default=m["t"])
                 about = (start, self._finished.id) if cmd == "finish" else (0.0, None)
-                self._enter(facts.Validated(judged(_body(m), limit_deg), *about))
+                measured, notes = msgspec.convert(m, Measurement), m.get("notes", ())
+                figures = judged(measured, limit_deg, t=m["t"], mapper=m["mapper"], notes=notes)
+                self._enter(facts.Validated(figures, *about))
             case "calibration.validation":
                 self._early_validation = m
             case "calibration.check" if self._look:
-                miss_deg = m.get("median_offset_deg")
-                self._enter(facts.Checked(self._look, miss_deg, limit_deg, _body(m)))
+                check = msgspec.convert(m, CheckResult)
+                self._enter(facts.Checked(self._look, check.median_offset_deg, limit_deg, check))
             case "calibration.anchor" if self._look:
                 self._anchor(m, self._look, limit_deg)
 
@@ -241,17 +257,17 @@ class _Reader:
             self.read(self._t, early)
 
     def _record(self, m: Body, samples: str | None) -> MapperRecord:
-        fit, report = m.get("fit", m["mapper"]), m.get("report")
+        fit, report = m.get("fit", m["mapper"]), _result_of(m)
         active = self._session.active
         inherited = active.flaw if active and samples and active.samples == samples else None
         return MapperRecord(
             *(m["mapper"], m["why"], m["t"], self._session.person),
-            definition=m["definition"],
-            result=report and report | {"t": m["t"], "mapper": fit},
+            definition=_definition_of(m),
+            result=report,
             samples=samples,
             fit=fit,
             anchor=m.get("anchor"),
-            flaw="refused" if report and not report["accepted"] else inherited,
+            flaw="refused" if report and not report.accepted else inherited,
             seen_t=self._t if m["epoch"] == self._session.epoch else None,
         )
 
@@ -263,12 +279,21 @@ class _Reader:
         effect: Effect = "applied" if m.get("applied", True) else "held back"
         if effect == "applied" and ("replaces" in m or before["epoch"] != swap["epoch"]):
             effect = "jump"
-        elif m.get("reason") == SLIPPED:
+        elif m.get("reason") == _SLIPPED:
             effect = "slip"
-        about = m.get("error_deg"), limit_deg, _body(m), effect, swap.get("definition")
+        outcome = msgspec.convert(m, AnchorOutcome)
+        about = outcome.error_deg, limit_deg, outcome, effect, _definition_of(swap)
         self._enter(facts.Anchored(look, *about), swap)
         self._look = None
 
 
-def _body(message: Body) -> Body:
-    return {key: value for key, value in message.items() if key != "topic"}
+def _definition_of(swap: Body) -> Definition[Any] | None:
+    return msgspec.convert(swap["definition"], Definition[Any]) if swap.get("definition") else None
+
+
+def _result_of(swap: Body) -> Result | None:
+    """Return the result of the fit that a `calibration.mapper` message goes back to."""
+    if not swap.get("report"):
+        return None
+    about = {"t": swap["t"], "mapper": swap.get("fit", swap["mapper"])}
+    return msgspec.convert(swap["report"] | about, Result)

@@ -79,10 +79,12 @@ AS_IS = _AsIs(None, (0.0, 0.0), (1.0, 1.0))
 """For a signal that is a screen position already."""
 
 
-class Mapper(
+class Definition(
     msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True, omit_defaults=True
 ):
-    """`eyes` holds None for an eye that gave no usable data, and `weights` each eye's share in x
+    """A mapper as plain data, which can be read without its kind being installed.
+
+    `eyes` holds None for an eye that gave no usable data, and `weights` each eye's share in x
     and y. Gaze beyond `area` (x0, y0, x1, y1) is far from anything that was calibrated.
     With `lamps`, the eyes' maps take pupils that the corneal reflections have corrected.
     """
@@ -103,6 +105,10 @@ class Mapper(
                 raise ValueError("weights are positive for a mapped eye, and zero for another")
         if not np.allclose(np.sum(self.weights, axis=0), 1):
             raise ValueError("the eyes' weights must sum to 1")
+
+
+class Mapper(Definition[M], frozen=True):
+    """A definition whose models are of their kind's own type, and so can be evaluated."""
 
     @property
     def formula(self) -> str | None:
@@ -129,6 +135,13 @@ class Mapper(
 
     def to_dict(self) -> dict[str, Any]:
         return encode(self)
+
+    def definition(self) -> Definition[Any]:
+        return msgspec.convert(self.to_dict(), Definition[Any])
+
+    @staticmethod
+    def of(definition: Definition[Any] | None) -> "Mapper[Any]":
+        return Mapper.from_dict(msgspec.to_builtins(definition))
 
     @staticmethod
     def from_dict(stored: object) -> "Mapper[Any]":

@@ -87,7 +87,7 @@ def apply(session: Session, fact: Fact) -> Session:
                 replace(mapper, definition=fact.definition, bound=fact.bound)
             )
         case facts.Anchored() if session.active:
-            mapper = session.active.anchored(fact.outcome["mapper"], fact.t, fact.look, fact.effect)
+            mapper = session.active.anchored(fact.outcome.mapper, fact.t, fact.look, fact.effect)
             mapper = replace(mapper, definition=fact.definition, bound=fact.bound)
             return trust.after_fixation(session.using(mapper), mapper, fact)
     return session

@@ -3,13 +3,15 @@
 Recordings store facts as JSON, so their names and fields are part of the format.
 """
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import field
 
 from gazed.drift.bound import Bound
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.geometry.areas import Area
+from gazed.mapping.mapper import Definition
+from gazed.protocol.results import AnchorOutcome, CheckResult, Result, TargetFeedback, Validation
 from gazed.session.records import Body, Effect, MapperRecord, Person, Purpose, Record, Shift, Trial
 from gazed.session.state import Session
 
@@ -71,7 +73,7 @@ class Collected(Fact, frozen=True):
     path: tuple[tuple[float, float, float], ...] = ()
     """Time, x and y of a moving target."""
     redoes: str | None = None
-    targets: tuple[Body, ...] = ()
+    targets: tuple[TargetFeedback, ...] = ()
     device: Body = field(default_factory=dict)
     """The gate's limit and the prior at that time, since a reload can change them."""
     notes: tuple[str, ...] = ()
@@ -81,7 +83,7 @@ class Collected(Fact, frozen=True):
 class Refused(Fact, frozen=True):
     """A fit was made or tried, and is not put to use."""
 
-    result: Body
+    result: Result
     mapper: MapperRecord | None = None
     refit: bool = False
 
@@ -94,7 +96,7 @@ class Activated(Fact, frozen=True):
 
 
 class Validated(Fact, frozen=True):
-    figures: Body
+    figures: Validation
     start: float
     samples: str | None = None
 
@@ -103,7 +105,7 @@ class Checked(Fact, frozen=True):
     look: Look
     miss_deg: float | None
     limit_deg: float
-    figures: Body
+    figures: CheckResult
 
 
 class Anchored(Fact, frozen=True):
@@ -112,9 +114,9 @@ class Anchored(Fact, frozen=True):
     look: Look
     miss_deg: float | None
     limit_deg: float
-    outcome: Body
+    outcome: AnchorOutcome
     effect: Effect
-    definition: Body | None
+    definition: Definition[Any] | None
     bound: Bound | None = None
 
 
@@ -127,7 +129,7 @@ class Inferred(Fact, frozen=True):
     mapper: str
     base: str | None
     """The mapper that `undo` returns to."""
-    definition: Body | None
+    definition: Definition[Any] | None
     bound: Bound | None
     guesses: tuple[InferredAnchor, ...]
     withdrawn: tuple[float, ...] = ()

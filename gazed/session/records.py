@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from gazed.drift.bound import Bound
 from gazed.drift.looks import Look
+from gazed.mapping.mapper import Definition
+from gazed.protocol.results import Body as Body
+from gazed.protocol.results import Purpose as Purpose
+from gazed.protocol.results import Result, Validation
 
-Body: TypeAlias = dict[str, Any]
-"""A message or a reply."""
-Purpose: TypeAlias = Literal["calibration", "validation"]
 Effect: TypeAlias = Literal["applied", "held back", "slip", "jump"]
 """What an anchor did. A slip confirms one that was held back; a jump follows a possible shift."""
 Flaw: TypeAlias = Literal["failed", "refused", "borrowed", "contradicted"]
@@ -51,9 +52,9 @@ class MapperRecord(Record, frozen=True):
     owner: Person | None = None
     borrowed: bool = False
     """It goes back to another person's calibration, of which nothing else is kept here."""
-    definition: Body | None = None
-    result: Body | None = None
-    validation: Body | None = None
+    definition: Definition[Any] | None = None
+    result: Result | None = None
+    validation: Validation | None = None
     samples: str | None = None
     """The id of the collection that it was fitted to."""
     fit: str | None = None

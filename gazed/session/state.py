@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from gazed.drift.looks import Look
 from gazed.geometry.areas import Area
-from gazed.session.records import Body, MapperRecord, Person, Purpose, Record, Shift, Trial
+from gazed.protocol.results import Result, TargetFeedback
+from gazed.session.records import MapperRecord, Person, Purpose, Record, Shift, Trial
 
 LISTED_MAPPERS = 100
 NO_EPOCH = -1
@@ -22,9 +23,9 @@ class Session(Record, frozen=True):
     task: str | None = None
     active: MapperRecord | None = None
     collecting: Purpose | None = None
-    targets: tuple[Body, ...] = ()
+    targets: tuple[TargetFeedback, ...] = ()
     """The last word on each target of the collection that was finished last."""
-    refusal: Body | None = None
+    refusal: Result | None = None
     """The result of the latest calibration, if that gave no mapper and none was chosen since."""
     last_look: Look | None = None
     missed: bool = False
@@ -66,7 +67,7 @@ class Session(Record, frozen=True):
         return self.frozen or by_validation
 
     @property
-    def result(self) -> Body | None:
+    def result(self) -> Result | None:
         return self.refusal or (self.active.result if self.active else None)
 
     def may_be(self, person: Person) -> bool:
@@ -97,7 +98,8 @@ class Session(Record, frozen=True):
         last, mappers = self.active, self.mappers
         if last and last.id == last.inferred:
             needed = {m.before_anchor for m in mappers.values()}
-            needed.add((last.validation or {}).get("mapper"))
+            if last.validation:
+                needed.add(last.validation.mapper)
             mappers = {key: m for key, m in mappers.items() if m.id != last.id or m.id in needed}
         return replace(self, mappers=mappers).using(mapper)
 

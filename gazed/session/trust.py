@@ -53,8 +53,11 @@ def doubt(session: Session) -> str | None:
 
 def agreement_deg(mapper: MapperRecord, limit_deg: float) -> float:
     """A known fixation agrees with the mapper if it misses by no more than this."""
-    measured = mapper.validation or {}
-    error_deg = mapper.result["error_deg"] if mapper.result else measured.get("accuracy_deg")
+    error_deg = None
+    if mapper.result:
+        error_deg = mapper.result.error_deg
+    elif mapper.validation:
+        error_deg = mapper.validation.accuracy_deg
     return min(max(LEAST_AGREEMENT_DEG, AGREEMENT_FACTOR * (error_deg or 0)), limit_deg)
 
 
@@ -63,10 +66,10 @@ def after_shift(session: Session, shift: Shift) -> Session:
 
 
 def after_validation(session: Session, mapper: MapperRecord, fact: Validated) -> Session:
-    shown_deg = _BOUND_PER_MEAN * (fact.figures.get("accuracy_deg") or 0)
+    shown_deg = _BOUND_PER_MEAN * (fact.figures.accuracy_deg or 0)
     bound = mapper.bound and mapper.bound.at_least(fact.start, shown_deg)
     mapper = replace(mapper, validation=fact.figures, bound=bound)
-    if not fact.figures["passed"]:
+    if not fact.figures.passed:
         return session.using(replace(mapper, flaw="failed"))
     # A redo passes on targets from before the last miss, and so does not outweigh it.
     missed = session.missed and bool(session.last_look and session.last_look.start > fact.start)

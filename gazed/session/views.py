@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
+from gazed.protocol.results import as_body
 from gazed.session import facts, trust
 from gazed.session.records import Body, MapperRecord, Person
 from gazed.session.state import Session
@@ -18,15 +21,15 @@ def messages(fact: facts.Fact, before: Session, after: Session) -> Iterator[Mess
         yield _announcement(after, why, fact.seq)
     match fact:
         case facts.Activated(cause="calibrated" | "refitted") if fact.mapper.result:
-            yield "calibration.result", fact.mapper.result
+            yield "calibration.result", as_body(fact.mapper.result)
         case facts.Refused():
-            yield "calibration.result", fact.result
+            yield "calibration.result", as_body(fact.result)
         case facts.Validated():
-            yield "calibration.validation", fact.figures
+            yield "calibration.validation", as_body(fact.figures)
         case facts.Checked():
-            yield "calibration.check", fact.figures
+            yield "calibration.check", as_body(fact.figures)
         case facts.Anchored():
-            yield "calibration.anchor", fact.outcome
+            yield "calibration.anchor", as_body(fact.outcome)
 
 
 def why_in_use(fact: facts.Fact, session: Session) -> str:
@@ -49,13 +52,14 @@ def _id(session: Session) -> str | None:
 
 
 def _kind(mapper: MapperRecord | None) -> str | None:
-    described = mapper and (mapper.definition or mapper.result)
-    return described["kind"] if described else None
+    if mapper and mapper.definition:
+        return mapper.definition.kind
+    return mapper.result.kind if mapper and mapper.result else None
 
 
 def _announcement(session: Session, why: str, seq: int) -> Message:
     about = {"mapper": _id(session), "kind": _kind(session.active), "why": why, "seq": seq}
-    definition = session.active and session.active.definition
+    definition = msgspec.to_builtins(session.active.definition) if session.active else None
     return "calibration.mapper", about | {"doubtful": session.doubtful, "definition": definition}
 
 
@@ -64,9 +68,9 @@ def greeting(session: Session, seq: int) -> Iterator[Message]:
     active = session.active
     yield _announcement(session, why_in_use(facts.Fact(), session), seq)
     if active and active.result:
-        yield "calibration.result", active.result
+        yield "calibration.result", as_body(active.result)
     if active and active.validation:
-        yield "calibration.validation", active.validation
+        yield "calibration.validation", as_body(active.validation)
 
 
 def bound_deg(session: Session, t: float) -> float | None:
@@ -96,14 +100,14 @@ def display(session: Session) -> Body:
 
 def report(session: Session) -> Body:
     active = session.active
-    return {
+    results = {
         "targets": session.targets,
         "result": session.result,
         "refused": session.refusal is not None,
-        "active_result": active and active.result,
-        "validation": active and active.validation,
-        **display(session),
+        "active_result": active.result if active else None,
+        "validation": active.validation if active else None,
     }
+    return as_body(results) | display(session)
 
 
 def restorable(session: Session, owner: Person | None) -> Body:
@@ -113,19 +117,31 @@ def restorable(session: Session, owner: Person | None) -> Body:
 
 
 def listing(session: Session) -> list[Body]:
+    """Return the rows of `mappers`. A mapper that was lent is listed once, as its owner's."""
     rows: dict[str, Body] = {}
     for mapper in session.mappers.values():
         if not (mapper.borrowed and mapper.id in rows):
-            owner, result = None if mapper.borrowed else mapper.owner, mapper.result or {}
-            rows[mapper.id] = {
-                **{key: result.get(key) for key in ("formula", "error_deg", "accepted", "reasons")},
-                **{key: getattr(mapper, key) for key in ("id", "why", "t", "flaw")},
-                "accuracy_deg": mapper.validation and mapper.validation["accuracy_deg"],
-                "usable": mapper.definition is not None,
-                "undoable": mapper.before_anchor is not None,
-                "kind": _kind(mapper),
-                "participant": owner and owner.label,
-                "own": owner == session.person,
-                "active": mapper.id == _id(session),
-            }
+            rows[mapper.id] = _row(mapper, session)
     return list(rows.values())
+
+
+def _row(mapper: MapperRecord, session: Session) -> Body:
+    owner = None if mapper.borrowed else mapper.owner
+    result = mapper.result
+    return {
+        "id": mapper.id,
+        "why": mapper.why,
+        "t": mapper.t,
+        "kind": _kind(mapper),
+        "flaw": mapper.flaw,
+        "formula": result.formula if result else None,
+        "error_deg": result.error_deg if result else None,
+        "accepted": result.accepted if result else None,
+        "reasons": list(result.reasons) if result else None,
+        "accuracy_deg": mapper.validation.accuracy_deg if mapper.validation else None,
+        "usable": mapper.definition is not None,
+        "undoable": mapper.before_anchor is not None,
+        "participant": owner.label if owner else None,
+        "own": owner == session.person,
+        "active": mapper.id == _id(session),
+    }

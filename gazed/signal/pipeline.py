@@ -48,7 +48,7 @@ def active_in(session: Session, present: Active | None) -> Active | None:
     if not (record := session.active):
         return None
     if present is None or present.id != record.id:
-        return Active(record.id, Mapper.from_dict(record.definition), session.trusted_epoch)
+        return Active(record.id, Mapper.of(record.definition), session.trusted_epoch)
     same = present.epoch == session.trusted_epoch
     return present if same else present._replace(epoch=session.trusted_epoch)
 

@@ -19,8 +19,7 @@ def checked(reign: Reign, fit: Fit, excerpts: Excerpts, screen: Screen) -> Itera
     def miss_deg(look: Look) -> float | None:
         if not (rows := excerpts.fixation(look)):
             return None
-        found: float | None = reign.measure(rows, screen)["median_offset_deg"]
-        return found
+        return reign.measure(rows, screen).median_offset_deg
 
     # A session that hears of nothing but the measurements of this gaze.
     own = Session.new(fit.collected.began).using(fit.record.seen(fit.collected.began))

@@ -19,10 +19,11 @@ from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
+from gazed.protocol.results import Measurement
 from gazed.recording.refit.samples import Excerpts
 from gazed.session import facts
 from gazed.session.apply import Moment
-from gazed.session.records import Body, MapperRecord
+from gazed.session.records import MapperRecord
 from gazed.session.state import Session
 
 _GUESS_GAP_S = 1.0
@@ -64,7 +65,7 @@ class Reign:
     def correction_at(self, t: float) -> Correction:
         return self.corrections[bisect_right(self.corrections, t, key=lambda c: c.start) - 1]
 
-    def measure(self, rows: Rows, screen: Screen) -> Body:
+    def measure(self, rows: Rows, screen: Screen) -> Measurement:
         """A validation's figures, of the gaze that is exported."""
         correction = self.correction_at(rows.t[0])
         return measure(rows, correction.each_eye(rows), correction.hindsight.weights, screen)

@@ -12,13 +12,14 @@ from gazed.calibration.validation import judged
 from gazed.errors import GazedError
 from gazed.formats.recording import BLOCK_ROWS, Block, Message, Recording
 from gazed.mapping.kinds import find_kind
+from gazed.protocol.results import Validation
 from gazed.recording.refit.checks import checked
 from gazed.recording.refit.plan import Fit, Reign, reigns
 from gazed.recording.refit.rerun import Rerun
 from gazed.recording.refit.samples import Excerpts
 from gazed.session import facts
 from gazed.session.apply import Moment
-from gazed.session.records import Body, MapperRecord
+from gazed.session.records import MapperRecord
 
 
 class Refitted(Recording):
@@ -55,7 +56,7 @@ class Refitted(Recording):
         if not self.fits:
             raise GazedError(" ".join(self._refusals))
         self._reigns = reigns(self.moments, self.fits, self._excerpts, inferred)
-        latest: dict[str, Body] = {}
+        latest: dict[str, Validation] = {}
         for reign in self._reigns:
             if reign.fit:
                 reign.moments = list(self._validated(reign, reign.fit, latest))
@@ -80,13 +81,12 @@ class Refitted(Recording):
         fitted = fit(gathered.rows, device=device)
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
-        about = {"t": collected.t, "mapper": mapper_id}
         notes = [*collected.notes, *gathered.notes, *fitted.findings.notes]
-        result = fitted.report() | about | {"notes": notes}
+        result = replace(fitted.fit_report().as_result(collected.t, mapper_id), notes=tuple(notes))
         record = MapperRecord(mapper_id, "refitted", result=result, samples=collected.id)
         return Fit(record, fitted, collected, gathered)
 
-    def _validated(self, reign: Reign, fit: Fit, latest: dict[str, Body]) -> Iterator[Moment]:
+    def _validated(self, reign: Reign, fit: Fit, latest: dict[str, Validation]) -> Iterator[Moment]:
         """Each validation is measured again on the gaze that is exported, and has its say."""
         collections = {each.id: each for each in self._excerpts.collections}
         for fact, session in reign.moments:
@@ -96,16 +96,20 @@ class Refitted(Recording):
                 except GazedError as error:
                     self._refusals.append(f"A validation was left out. {error}")
                 else:
-                    notes = [*collected.notes, *notes]
-                    about = {"t": fact.figures["t"], "mapper": fit.record.id, "notes": notes}
-                    figures = reign.measure(rows, self.screen) | about
-                    flawed = fit.record.id in latest and not latest[fit.record.id]["passed"]
-                    figures = judged(figures, fact.figures["limit_deg"], unseen, flawed)
+                    figures = judged(
+                        reign.measure(rows, self.screen),
+                        fact.figures.limit_deg,
+                        t=fact.figures.t,
+                        mapper=fit.record.id,
+                        notes=[*collected.notes, *notes],
+                        unseen=unseen,
+                        flawed=fit.record.id in latest and not latest[fit.record.id].passed,
+                    )
                     fact = replace(fact, figures=figures)
             if isinstance(fact, facts.Validated):
                 latest[fit.record.id] = fact.figures
             if session.active and (validation := latest.get(fit.record.id)):
-                flaw = session.active.flaw if validation["passed"] else "failed"
+                flaw = session.active.flaw if validation.passed else "failed"
                 active = replace(session.active, validation=validation, flaw=flaw)
                 session = replace(session, active=active)
             yield Moment(fact, session)
