@@ -35,6 +35,8 @@ _RECORDS: dict[str, type] = {
     "calibration.anchor": AnchorOutcome,
     "calibration.check": CheckResult,
 }
+_TOLD_ELSEWHERE = {"x": 0.0, "y": 0.0, "limit_deg": 0.0}
+"""Keys that such a message may lack, since its window or the set-up has them."""
 _CAUSES: dict[Any, facts.Cause] = {"finish": "calibrated", "undo": "undone", "use": "refitted"}
 _KEYS = {
     "event.fixation": "x y",
@@ -63,7 +65,7 @@ def decode(text: bytes) -> Body | None:
     try:
         message = msgspec.json.decode(text, type=Body)
         if message["topic"] in _RECORDS:
-            msgspec.convert(message, _RECORDS[message["topic"]])
+            msgspec.convert(_TOLD_ELSEWHERE | message, _RECORDS[message["topic"]])
         if message["topic"] == "calibration.mapper":
             _result_of(message)
             _definition_of(message)
@@ -174,7 +176,8 @@ class _Reader:
             case "calibration.validation":
                 self._early_validation = m
             case "calibration.check" if self._look:
-                check = msgspec.convert(m, CheckResult)
+                known = {"x": self._look.x, "y": self._look.y, "limit_deg": limit_deg}
+                check = msgspec.convert(known | m, CheckResult)
                 self._enter(facts.Checked(self._look, check.median_offset_deg, limit_deg, check))
             case "calibration.anchor" if self._look:
                 self._anchor(m, self._look, limit_deg)
@@ -281,7 +284,7 @@ class _Reader:
             effect = "jump"
         elif m.get("reason") == _SLIPPED:
             effect = "slip"
-        outcome = msgspec.convert(m, AnchorOutcome)
+        outcome = msgspec.convert({"x": look.x, "y": look.y} | m, AnchorOutcome)
         about = outcome.error_deg, limit_deg, outcome, effect, _definition_of(swap)
         self._enter(facts.Anchored(look, *about), swap)
         self._look = None

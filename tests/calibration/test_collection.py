@@ -31,7 +31,7 @@ def test_a_window_is_cut_only_once_it_has_closed():
     assert under.cut(3.79) == []
     (window,) = under.cut(3.8)
     assert window.samples.t[[0, -1]] == pytest.approx([2.705, 3.795])
-    assert under.feedback(window)["state"] == "good"
+    assert under.feedback(window).state == "good"
     assert under.cut(9) == []
 
 
@@ -48,9 +48,9 @@ def test_markers_late_out_of_order_and_doubled_give_the_same_samples(seed):
 
 def test_the_next_target_cuts_a_window_short_and_that_is_said():
     short, empty, whole = shown(collection(), [(0.1, 0.1, 0.0), (0.5, 0.5, 1.0), (0.9, 0.9, 1.5)])
-    assert (short["samples"], short["cut_short"], short["state"]) == (30, True, "good")
-    assert "300 ms" in short["problem"]
-    assert (empty["state"], empty["samples"], whole["samples"]) == ("poor", 0, 110)
+    assert (short.samples, short.cut_short, short.state) == (30, True, "good")
+    assert "300 ms" in short.problem
+    assert (empty.state, empty.samples, whole.samples) == ("poor", 0, 110)
 
 
 def test_samples_that_two_targets_claim_are_left_out_and_that_is_said():
@@ -86,16 +86,16 @@ def test_a_past_interval_is_used_as_given():
 )
 def test_a_spoilt_target_is_named_and_can_be_redone_alone(spoil, word):
     under = collection(lambda t: spoil(t) if 8 < t < 10 else (t // 2, 0.0))
-    (poor,) = [each for each in shown(under) if each["state"] == "poor"]
-    assert (poor["x"], word in poor["problem"]) == (0.4, True)
-    under.discard(poor["x"], poor["y"])
-    shown(under, [(poor["x"], poor["y"], 14.0)])
+    (poor,) = [each for each in shown(under) if each.state == "poor"]
+    assert (poor.x, word in poor.problem) == (0.4, True)
+    under.discard(poor.x, poor.y)
+    shown(under, [(poor.x, poor.y, 14.0)])
     assert set(under.gather().rows.eye[:, 0]) == {0, 1, 2, 3, 5, 7}
 
 
 def test_a_calibration_never_mixes_samples_from_before_and_after_a_shift():
     under = collection(epoch=lambda t: t > 3)
-    assert "shifted" in shown(under)[1]["problem"]
+    assert "shifted" in shown(under)[1].problem
     gathered = under.gather()
     assert (gathered.rows.t.min() > 3, gathered.epoch) == (True, 1)
     assert "left out" in gathered.notes[0]

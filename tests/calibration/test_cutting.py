@@ -73,11 +73,11 @@ def test_still_targets_that_jitter_are_fixations(rows_per_frame, pause):
     fitted = calibrate(t, eye, target, screen=SCREEN)
     figures = validate(fitted.mapper, Rows.of(t, eye, target), SCREEN)
     assert fitted.report()["pursuit"] is None
-    places = [(at["x"], at["y"]) for at in figures["targets"]]
+    places = [(at.x, at.y) for at in figures.targets]
     np.testing.assert_allclose(places, NINE, atol=0.003)
-    assert figures["accuracy_deg"] < 0.15
-    assert figures["precision_sd_deg"] == pytest.approx(0.07, abs=0.01)
-    assert figures["data_loss"] == 0
+    assert figures.accuracy_deg < 0.15
+    assert figures.precision_sd_deg == pytest.approx(0.07, abs=0.01)
+    assert figures.data_loss == 0
 
 
 @pytest.mark.parametrize("name", [*PATHS, "near targets"])

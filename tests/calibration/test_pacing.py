@@ -5,6 +5,7 @@ import pytest
 
 from gazed.analysis.timeline import results, validations
 from gazed.calibration.layouts import layout
+from gazed.protocol.results import as_body
 from gazed.recording.refit.recording import Refitted
 from simulation.sitting import Sitting
 
@@ -91,5 +92,6 @@ def test_a_note_stays_through_a_refit_a_restart_and_an_export(tmp_path):
     sitting.stop()
     sitting.start()
     sitting.ask("use", id=refitted["mapper"])
-    for told in (refitted, sitting.ask("report")["result"], results(again)[0], *validations(again)):
+    exported = map(as_body, (results(again)[0], *validations(again)))
+    for told in (refitted, sitting.ask("report")["result"], *exported):
         assert told["notes"].count("Askew.") == 1

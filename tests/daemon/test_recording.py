@@ -54,7 +54,7 @@ def test_a_refit_has_the_windows_of_a_reload_from_before_the_recorder_started(tm
     daemon.run(daemon.core.reload, make_config(tmp_path, calibration={"window_ms": [1550, 1950]}))
     finish = daemon.record_across_people()
     live = daemon.calibrate(latency_s=1.5)
-    assert results(Refitted(finish()))[0]["error_deg"] == live["error_deg"]
+    assert results(Refitted(finish()))[0].error_deg == live["error_deg"]
 
 
 def test_refused_commands_leave_no_mark(daemon, tmp_path):

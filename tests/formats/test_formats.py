@@ -56,11 +56,11 @@ def test_what_became_of_each_command_of_a_session():
         *(("anchor", fate) for fate in ("undone", "held back", None)),
         ("check", None),
     ]
-    assert [result["kind"] for result in results(live)] == ["auto", "auto", "linear"]
+    assert [result.kind for result in results(live)] == ["auto", "auto", "linear"]
     assert [mapper for _, mapper, _ in swaps(refit)] == ["refit-1", "refit-2", "refit-1"]
     for recording in (live, refit):
         (validation,) = validations(recording)
-        assert (validation["passed"], validation["accuracy_deg"] < 0.1) == (True, True)
+        assert (validation.passed, validation.accuracy_deg < 0.1) == (True, True)
         session = recording.moments[-1].session
         assert (session.person.label, session.task, session.doubtful) == ("p01", "reading", False)
-        assert session.result["error_deg"] == pytest.approx(0.07, abs=0.02)
+        assert session.result.error_deg == pytest.approx(0.07, abs=0.02)

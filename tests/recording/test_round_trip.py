@@ -84,7 +84,7 @@ def test_a_late_labrecorder_still_has_the_mapper_and_the_participant(session):
     recording = Recording(session.lab)
     first = recording.moments[0].session.active
     assert first.id == session.result["mapper"] and first.definition
-    assert results(recording)[0]["error_deg"] == session.result["error_deg"]
+    assert results(recording)[0].error_deg == session.result["error_deg"]
     assert len(validations(recording)) == 1
     assert [(each.person.label, each.tasks) for each in sittings(recording)] == [
         ("p01", {"reading"})
@@ -157,7 +157,7 @@ def test_a_refit_cuts_the_windows_that_the_daemon_cut(session):
 
     refitted = Refitted(session.own)
     (result,) = results(refitted)
-    assert result["error_deg"] == pytest.approx(session.result["error_deg"])
+    assert result.error_deg == pytest.approx(session.result["error_deg"])
     found = columns(refitted.blocks())
     rest = (found["t"] > session.rest[0]) & (found["t"] < session.rest[1])
     gaze = np.median([found["x"][rest], found["y"][rest]], axis=1)

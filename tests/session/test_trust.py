@@ -209,7 +209,7 @@ def test_a_refit_has_its_own_verdict(daemon):
     daemon.validate()
     daemon.look(0.5, 0.5, 1)
     refit = Refitted(daemon.finish(), mapper="linear")
-    assert [(v["mapper"], v["passed"]) for v in validations(refit)] == [("refit-1", False)]
+    assert [(v.mapper, v.passed) for v in validations(refit)] == [("refit-1", False)]
     assert STATES[int(list(refit.blocks())[-1]["state"][-1])] == "doubtful"
 
 
@@ -232,7 +232,7 @@ def test_one_good_target_is_no_validation_of_a_mapper_in_doubt(daemon):
     assert "at least 3 targets" in daemon.validate([(0.5, 0.5)])["reasons"][0]
     daemon.ask("undo")
     assert daemon.state() == "doubtful"
-    assert [v["passed"] for v in validations(Refitted(daemon.finish()))] == [True, False, False]
+    assert [v.passed for v in validations(Refitted(daemon.finish()))] == [True, False, False]
 
 
 def test_a_crash_and_an_undo_do_not_shed_a_failed_validation(daemon):

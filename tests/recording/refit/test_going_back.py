@@ -41,7 +41,7 @@ def test_a_cancelled_redo_changes_nothing(daemon):
     daemon.ask("cancel")
     assert [each["state"] for each in daemon.ask("report")["targets"]] == ["good"] * len(GRID)
     refit, _ = refitted_at(daemon, 0.5, 0.5)
-    assert [result["error_deg"] for result in results(refit)] == [first["error_deg"]]
+    assert [result.error_deg for result in results(refit)] == [first["error_deg"]]
     assert [shown.fate for shown in windows(refit)] == [None] * len(GRID) + ["cancelled"]
     daemon.ask("discard", x=0.1, y=0.1)
     daemon.fixate("target", 0.1, 0.1)
@@ -56,7 +56,7 @@ def test_a_redo_is_a_calibration_of_its_own_that_can_be_gone_back_on(daemon):
     assert "Anchors from before the redo do not carry over." in second["notes"]
     daemon.ask("use", id=first["mapper"])
     refit, gaze = refitted_at(daemon, 0.85, 0.85)
-    assert [each["error_deg"] for each in results(refit)] == [
+    assert [each.error_deg for each in results(refit)] == [
         first["error_deg"],
         second["error_deg"],
     ]
@@ -135,7 +135,7 @@ def test_samples_that_a_full_disk_cut_short_are_not_kept(daemon, tmp_path, monke
         write_table(path, rows[:500], phase)
         raise OSError(errno.ENOSPC, "")
 
-    monkeypatch.setattr("gazed.daemon.jobs.write_table", write_half)
+    monkeypatch.setattr("gazed.daemon.work.write_table", write_half)
     assert daemon.calibrate()["accepted"]
     assert any("No space left" in problem for problem in daemon.ask("status")["problems"])
     assert not list(tmp_path.glob("calibrations/*.csv"))

@@ -81,7 +81,7 @@ def test_a_later_window_rescues_a_calibration_that_was_refused(tmp_path):
     assert daemon.gaze[-1].state == "uncalibrated"
     result = Result(daemon, mapper="linear", window_ms=(1550, 1950))
     assert result.error_deg(after, (0.3, 0.6)) < 0.1
-    assert [m["kind"] for m in results(result.recording)] == ["linear"]
+    assert [m.kind for m in results(result.recording)] == ["linear"]
     with pytest.raises(GazedError, match="refit-1 was refused"):
         Refitted(result.recording.path)
     with pytest.raises(GazedError, match="a start and an end"):
@@ -181,7 +181,7 @@ def test_a_check_after_an_anchor_does_not_deny_the_shift(tmp_path):
     daemon.validate()
     refit = Result(daemon)
     assert refit.error_deg(rows, (0.3, 0.3)) < 0.2
-    assert validations(refit.recording)[0]["accuracy_deg"] < 0.2
+    assert validations(refit.recording)[0].accuracy_deg < 0.2
 
 
 def test_anchors_that_contradicted_each_other_leave_gaze_doubtful(tmp_path):
