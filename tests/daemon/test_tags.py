@@ -23,6 +23,7 @@ from gazed.geometry.angles import error_deg
 from gazed.geometry.lens import Lens
 from gazed.recording.refit.recording import Refitted
 from gazed.samples import Sample
+from gazed.sources.replay.pacing import Playback
 from simulation.recordings import load_streams, read_csv
 from simulation.rig import GRID, PATIENCE_S, SCREEN, Daemon, until
 from simulation.standins import PupilCapture
@@ -316,13 +317,10 @@ def test_a_replay_gives_the_live_gaze(daemon, tmp_path):
     tables = {"source": {"device": "replay", "file": str(daemon.finish()), "speed": 1000}}
     config = config_from(tables | {"screen": SCREEN, "storage": {"directory": "other"}}, tmp_path)
     core = Core(config, published := Subscriber(), lsl.now)
-    feed = SimpleNamespace(
-        samples=core.hub.samples,
-        pose=core.hub.pose,
-        restore=core.restore,
-        interrupt=core.hub.end_events,
+    core.driver.playback = Playback(
+        pose=core.hub.pose, restore=core.restore, interrupt=core.hub.end_events
     )
-    asyncio.run(core.driver.run(feed))
+    asyncio.run(core.driver.run(SimpleNamespace(samples=core.hub.samples)))
     replayed, live = ([(g.x, g.y) for g in gaze] for gaze in (published.fast, daemon.gaze[start:]))
     np.testing.assert_allclose(np.array(replayed, float), np.array(live, float), atol=1e-8)
     with pytest.raises(GazedError, match="recorded with tags"):

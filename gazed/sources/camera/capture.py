@@ -27,7 +27,8 @@ T = TypeVar("T")
 Put: TypeAlias = Callable[[T | None, float], None]
 
 SILENCE_S = 5.0
-MAX_CAPTURE_AGE_S = 1.0
+PROMPT_S = 1.0
+"""A stamp that is this close to its frame's arrival is on the same clock."""
 BLIND_LEVELS = 16
 """An image that spans fewer grey levels shows nothing."""
 MJPG = cv2.VideoWriter.fourcc(*"MJPG")
@@ -89,6 +90,34 @@ class Newest(Generic[T]):
             self._changed.notify()
 
 
+class CaptureClock:
+    """When a camera's frames were taken.
+
+    V4L2 stamps a frame on the monotonic clock as it is captured. Other back ends count from some
+    other moment, which leaves only the arrival. Once the stamps have proved to be on the clock they
+    count, however long a frame then waits.
+    """
+
+    def __init__(self, opened: float) -> None:
+        self._opened = opened
+        self._has_stamps = False
+        self._is_first = True
+        self._last_t = -math.inf
+
+    def date(self, stamp: float, arrived: float) -> float | None:
+        """The frame's time, or None if it cannot be known."""
+        # A count from the stream's start would reach the time of opening too, but only later.
+        earliest = (self._opened if self._is_first else arrived) - PROMPT_S
+        if stamp > 0:
+            self._is_first = False
+            self._has_stamps |= earliest < stamp <= arrived
+        t = stamp if self._has_stamps else arrived
+        if self._has_stamps and not self._last_t < t <= arrived:
+            return None
+        self._last_t = t
+        return t
+
+
 def open_video(path: Path, colours: Colours) -> Newest[MatLike]:
     """A video, played in real time."""
     if not path.is_file():
@@ -119,6 +148,7 @@ def open_camera(
     if isinstance(device, str) and Path(device).is_file():
         return open_video(Path(device).absolute(), colours)
     _tame_opencv()
+    clock = CaptureClock(opened=now())
     camera, name = cv2.VideoCapture(device), f"Camera {device}"
     if not camera.isOpened():
         raise GazedError(
@@ -151,16 +181,14 @@ def open_camera(
     def film(put: Put[MatLike]) -> None:
         last, last_arrived = None, math.inf
         while camera.grab():
-            # V4L2 stamps a frame on the monotonic clock as it is captured. Other back ends count
-            # from some other moment, which leaves only the arrival.
-            arrived, captured = now(), camera.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            t = captured if 0 <= arrived - captured < MAX_CAPTURE_AGE_S else arrived
+            arrived = now()
+            t = clock.date(camera.get(cv2.CAP_PROP_POS_MSEC) / 1000, arrived)
             image = _retrieve(camera, decode)
-            if image is not None and (last is None or _follows(image, last)):
+            if t is not None and image is not None and (last is None or _follows(image, last)):
                 last, last_arrived = image, arrived
                 put(image, t)
                 continue
-            put(None, t)
+            put(None, arrived if t is None else t)
             last_arrived = min(last_arrived, arrived)
             if arrived - last_arrived > SILENCE_S:
                 raise GazedError(
