@@ -166,9 +166,25 @@ def test_a_lag_is_taken_out_or_counted_in_the_error_or_refused(shape, lag_s):
     fitted = calibrate(t, eye, target, screen=SCREEN)
     if lag_s < 0.4:
         off_deg = error_deg(SCREEN, fitted.predict(target), target).mean()
-        assert off_deg < fitted.report()["error_deg"] < (1 if shape == "circle" else 0.1)
-    elif shape != "circle":
+        assert off_deg < fitted.report()["error_deg"] < (0.1 if shape != "circle" else 3)
+    else:
         assert re.search("out of step|followed", fitted.reasons[0])
+
+
+@pytest.mark.parametrize("waits", [True, False], ids=["from rest", "already moving"])
+@pytest.mark.parametrize("lag_s", [-0.3, 0.08, 0.25, 0.33, 0.4, 0.6])
+def test_the_error_on_a_circle_covers_its_lag(lag_s, waits):
+    one = session(2, shape="circle", rate_hz=50)
+    # From rest, the eye stays on the start for its reaction time, and then catches up.
+    then = np.where(one.t < lag_s + 0.13, 0, one.t - lag_s) if waits else (one.t - lag_s) % 20
+    gaze = np.column_stack([np.interp(then, one.t, axis) for axis in one.target.T])
+    gaze += np.random.default_rng(0).normal(0, 0.003, gaze.shape)
+    fitted = calibrate(one.t, one.tracker(gaze), one.target, screen=SCREEN)
+    if waits and lag_s >= 0.4:
+        assert "out of step" in fitted.reasons[0]
+        return
+    off_deg = error_deg(SCREEN, fitted.predict(one.tracker(one.target)), one.target).mean()
+    assert off_deg < fitted.report()["error_deg"] < (0.5 if waits and lag_s > 0 else 3)
 
 
 def test_a_circle_falls_back_and_says_so():

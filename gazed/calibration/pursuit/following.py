@@ -29,6 +29,11 @@ _MIN_LOCAL_PEARSON = 0.5
 _MIN_OVERALL_PEARSON = 0.6
 _FAR_LAGS_S = [step / 5 for step in range(-15, 16) if abs(step) > 2]
 _FAR_CELLS = 250  # a shorter overlap fits a plane by chance
+_START_S = np.arange(100) * STEP_S  # in which the eye must have set off
+_MOST_REACTION_S = 0.4  # from the target's start, as the tracker dates it, until the eye's
+_LEAST_LEAD_SD_S = 0.012
+_STILL_SPEED = 0.25  # as a share of the target's
+_CLEAR_WAIT_SD = 5.0  # an eye that wanders as it follows can mimic a shorter wait
 
 
 def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
@@ -42,6 +47,57 @@ def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
         lag = estimate_lag(eyes, masks, target_deg)
     lag = _far_lag(eyes, target_deg, lag) or lag
     return lag, np.array(masks) & np.isfinite(delayed(target_deg, lag.seconds)[:, 0])
+
+
+def lag_at_start(eyes: list[Floats], followed: Mask, target_deg: Floats, lag: Lag) -> Lag | None:
+    """The lag by where the eye waited for the target to set off, or None if it was not seen to.
+
+    A wrong `lag` turns the model of a circle, so the waiting eye seems to be further along the
+    path than its start: by as far as the target goes in the time that the lag is wrong.
+    """
+    leads = [
+        _lead_s(eye, own, target_deg, lag)
+        for eye, own in zip(eyes, followed, strict=True)
+        if own.sum() >= MIN_CELLS
+    ]
+    found = [each for lead_s in leads if (each := _waited(lead_s))]
+    return min(found, key=lambda each: each.sd_s, default=None)
+
+
+def _lead_s(eye: Floats, followed: Mask, target_deg: Floats, lag: Lag) -> Floats:
+    """For each cell, how many seconds further along the path the eye is than its model expects."""
+    cells = thinned(followed & np.isfinite(eye[:, 0]))
+    model = _robust_fit(monomials(delayed(target_deg, lag.seconds)[cells], 2), eye[cells])
+    # Against the path as it was shown, since the delayed one has no beginning.
+    expected = monomials(target_deg, 2) @ model
+    to_deg = np.linalg.pinv(_solve(monomials(target_deg[cells], 1), expected[cells])[1:])
+    velocity = np.gradient(expected @ to_deg, STEP_S, axis=0)
+    miss_deg = (eye - expected) @ to_deg
+    along_s = (miss_deg * velocity).sum(axis=1) / ((velocity**2).sum(axis=1) + 1e-9)
+    return np.asarray(along_s + lag.seconds)
+
+
+def _waited(lead_s: Floats) -> Lag | None:
+    """The lag, if the lead falls from it second by second, as it does while the eye is still."""
+    seen = np.flatnonzero(np.isfinite(lead_s[: len(_START_S)]))
+    if len(seen) < len(_START_S) / 2:
+        return None
+    sd_s = max(float(robust_sd(lead_s[:, None])[0]), _LEAST_LEAD_SD_S)
+    t, lead_s = _START_S[seen], lead_s[seen]
+    least, found = abs(lead_s).sum(), None
+    for wait_s in _START_S[_CLEAR_WAIT_SD * sd_s <= _START_S]:
+        waiting = t < wait_s
+        if waiting.sum() < 0.75 * wait_s / STEP_S:
+            continue
+        places_s = (lead_s + t)[waiting]
+        lag_s = float(np.median(places_s))
+        misses_s = abs(places_s - lag_s)
+        misfit = misses_s.sum() + abs(lead_s[~waiting]).sum()
+        speed, _ = np.polyfit(t[waiting], places_s, 1)
+        is_still = abs(speed) < _STILL_SPEED and misses_s.mean() < 1.5 * sd_s
+        if misfit < least and is_still and -2 * sd_s < wait_s - lag_s < _MOST_REACTION_S:
+            least, found = misfit, Lag(lag_s, 1.5 * sd_s)
+    return found
 
 
 def _far_lag(eyes: list[Floats], target_deg: Floats, near: Lag) -> Lag | None:

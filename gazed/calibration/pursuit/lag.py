@@ -2,9 +2,11 @@
 
 On a circle a lag looks exactly like a turned camera, and on a spiral nearly so. The estimate is
 therefore Bayesian: it allows the tracker only as much bending as the data ask for, since a freely
-bending model would absorb the lag, and takes a typical value where the path says nothing.
+bending model would absorb the lag, and takes a typical value where the path says nothing. There,
+an eye that waits on the target before it sets off can still tell: see `following.lag_at_start`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,18 +22,30 @@ class Lag(NamedTuple):
 
 
 UNKNOWN = Lag(0.05, 0.1)
-RANGE_S = (-0.2, 0.4)
+LEAST_S, MOST_S = -0.2, 0.4
+_WORST_SURPRISE_S = 0.7
+"""How far from the typical lag a slow display, filter or sender may put the true one."""
 
-_STEPS = np.arange(round(RANGE_S[0] / STEP_S), round(RANGE_S[1] / STEP_S) + 1)
+_STEPS = np.arange(round(LEAST_S / STEP_S), round(MOST_S / STEP_S) + 1)
 _INDEPENDENT_S = 0.5  # about how long the eye's own error lasts
 # Prior sds of the terms of `_terms`, for trackers from nearly ideal to strongly bent.
 _PRIOR_SD = np.array([[1e3] * 3 + [bend] * 7 + [max(bend, 1)] for bend in (0.1, 0.3, 1, 3)])
 
 
-def estimate_lag(eyes: list[Floats], masks: list[Mask], target_deg: Floats) -> Lag:
+def possible_miss_s(lag: Lag) -> float:
+    """How wrong an estimate that began from `UNKNOWN` may be, if the true lag is not typical."""
+    assumed = (lag.sd_s / UNKNOWN.sd_s) ** 2  # the prior's share in the estimate
+    measured = max(1 - assumed, 1e-6)
+    pulled_s = abs(lag.seconds - UNKNOWN.seconds) * assumed / measured
+    return min(pulled_s + 2 * lag.sd_s / math.sqrt(measured), _WORST_SURPRISE_S)
+
+
+def estimate_lag(
+    eyes: list[Floats], masks: list[Mask], target_deg: Floats, prior: Lag = UNKNOWN
+) -> Lag:
     """The posterior mean and sd of a lag that is common to the eyes, from their masked cells."""
     lags, terms = _STEPS * STEP_S, _terms(target_deg)
-    cost = np.tile(((lags - UNKNOWN.seconds) / UNKNOWN.sd_s) ** 2, (len(_PRIOR_SD), 1))
+    cost = np.tile(((lags - prior.seconds) / prior.sd_s) ** 2, (len(_PRIOR_SD), 1))
     for eye, mask in zip(eyes, masks, strict=True):
         if len(cells := thinned(mask)) >= MIN_CELLS:
             designs = terms[np.clip(cells - _STEPS[:, None], 0, len(terms) - 1)]
@@ -40,7 +54,7 @@ def estimate_lag(eyes: list[Floats], masks: list[Mask], target_deg: Floats) -> L
     # A parabola through each prior's lowest three costs makes its posterior a normal curve.
     at = np.clip(cost.argmin(axis=1), 1, len(lags) - 2)
     before, middle, after = (cost[np.arange(len(cost)), at + side] for side in (-1, 0, 1))
-    curvature = np.maximum(before - 2 * middle + after, 2 * (STEP_S / UNKNOWN.sd_s) ** 2)
+    curvature = np.maximum(before - 2 * middle + after, 2 * (STEP_S / prior.sd_s) ** 2)
     shift = np.clip((before - after) / (2 * curvature), -1, 1)
     least, sd_s = middle - curvature * shift**2 / 2, STEP_S * np.sqrt(2 / curvature)
     evidence = np.exp((least.min() - least) / 2) * sd_s

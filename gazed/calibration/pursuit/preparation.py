@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.calibration.pursuit.coverage import coverage, determined_degree
-from gazed.calibration.pursuit.following import follow
+from gazed.calibration.pursuit.following import follow, lag_at_start
 from gazed.calibration.pursuit.grid import (
     PAUSE_S,
     STEP_S,
@@ -22,7 +22,13 @@ from gazed.calibration.pursuit.grid import (
     widen,
     windows,
 )
-from gazed.calibration.pursuit.lag import RANGE_S, UNKNOWN, Lag
+from gazed.calibration.pursuit.lag import (
+    LEAST_S,
+    MOST_S,
+    UNKNOWN,
+    estimate_lag,
+    possible_miss_s,
+)
 from gazed.geometry.angles import Floats, to_deg
 from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import split_eyes
@@ -92,8 +98,20 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
 
     elapsed_s, pass_s = _passes(clock, steps > PAUSE_S, grid)
     eyes = [resample(clock, one, grid) for one in split_eyes(eye)]
-    usable = [_normalised(one, (elapsed_s > _ONSET_S) & ~_near_blink(one)) for one in eyes]
-    lag, followed = follow(usable, to_deg(screen, path))
+    unblinking = [_normalised(one, ~_near_blink(one)) for one in eyes]
+    usable = [np.where((elapsed_s > _ONSET_S)[:, None], one, np.nan) for one in unblinking]
+    path_deg = to_deg(screen, path)
+    lag, followed = follow(usable, path_deg)
+    import os
+
+    os.environ.get("D") and print(lag, lag_at_start(unblinking, followed, path_deg, lag))
+    turned_deg = _way_deg(possible_miss_s(lag), path_deg)
+    if turned_deg < _NOTED_TURN_DEG and lag.sd_s < UNKNOWN.sd_s / 2:
+        turned_deg = 0.0
+    elif start := lag_at_start(unblinking, followed, path_deg, lag):
+        is_in_range = LEAST_S < start.seconds < MOST_S
+        lag = estimate_lag(usable, list(followed), path_deg, start) if is_in_range else start
+        turned_deg = _way_deg(2 * lag.sd_s, path_deg)
     shown = delayed(path, lag.seconds)
     untrimmed = abs(elapsed_s - pass_s / 2) < (0.5 - _TRIMMED_SHARE) * pass_s
     offered = untrimmed & ~np.isnan(shown[:, 0])
@@ -106,14 +124,13 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
             "Check that the eye is tracked, and repeat with a slower target.",
             kept_share,
         )
-    if not RANGE_S[0] + STEP_S < lag.seconds < RANGE_S[1] - STEP_S:
+    if not LEAST_S + STEP_S < lag.seconds < MOST_S - STEP_S:
         return refused(
             f"The eye seems to be {1000 * abs(lag.seconds):.0f} ms or more out of step with the "
             "target. Check that both are on one clock, and the source's and screen's delay_ms.",
             kept_share,
         )
 
-    turned_deg = _turned_deg(lag, to_deg(screen, path))
     degree, covered = determined_degree(target_points), coverage(target_points)
     return Pursuit(
         t=np.interp(times, clock, t),
@@ -124,7 +141,7 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         kept_share=kept_share,
         coverage=covered,
         degree=degree,
-        notes=_notes(lag, turned_deg, degree, covered),
+        notes=_notes(turned_deg, degree, covered),
         turned_deg=turned_deg,
     )
 
@@ -137,7 +154,8 @@ def smoothed(t: Floats, eye: Floats, min_cutoff_hz: float = 3.0, beta: float = 1
 
     def filtered(column: Floats) -> list[float]:
         seen = column[np.isfinite(column)]
-        one_euro = OneEuro(min_cutoff_hz, beta / ((len(seen) and float(seen.std())) or 1))
+        spread = float(seen.std()) if len(seen) else 0.0
+        one_euro = OneEuro(min_cutoff_hz, beta / (spread or 1))
         return list(map(one_euro, t.tolist(), column.tolist()))
 
     return np.column_stack([filtered(column) for column in eye.T])
@@ -165,7 +183,9 @@ def _passes(clock: Floats, resumed: Mask, grid: Floats) -> tuple[Floats, Floats]
 
 def _near_blink(eye: Floats) -> Mask:
     """The lid drags the detected pupil before it hides it, and again as it opens."""
-    return widen(np.isnan(eye[:, 0]), _BLINK_MARGIN_CELLS)
+    lost = np.isnan(eye[:, 0])
+    # The first cell is lost for want of a sample before it, which is no blink.
+    return lost | widen(np.r_[False, lost[1:]], _BLINK_MARGIN_CELLS)
 
 
 def _normalised(eye: Floats, keep: Mask) -> Floats:
@@ -199,19 +219,18 @@ def _stretches(points: int) -> NDArray[np.intp]:
     return np.arange(points) * min(max(count, 5), _MAX_STRETCHES) // points
 
 
-def _turned_deg(lag: Lag, path_deg: Floats) -> float:
-    """The way that the target goes in two sd of the lag. Held-out stretches cannot show it."""
-    turned_deg = 2 * lag.sd_s * float(np.nanmedian(np.hypot(*np.diff(path_deg, axis=0).T))) / STEP_S
-    return turned_deg if lag.sd_s > UNKNOWN.sd_s / 2 or turned_deg > _NOTED_TURN_DEG else 0.0
+def _way_deg(seconds: float, path_deg: Floats) -> float:
+    """How far the target usually goes in so many seconds."""
+    return seconds * float(np.nanmedian(np.hypot(*np.diff(path_deg, axis=0).T))) / STEP_S
 
 
-def _notes(lag: Lag, turned_deg: float, degree: int, covered: float) -> tuple[str, ...]:
+def _notes(turned_deg: float, degree: int, covered: float) -> tuple[str, ...]:
     notes = []
     if turned_deg:
         notes.append(
-            f"On this path a lag cannot be told from a tilted camera ({1000 * lag.seconds:.0f} ± "
-            f"{2000 * lag.sd_s:.0f} ms), so gaze may be off by {turned_deg:.1f}°, which the error "
-            "includes. Validate, or use a path that turns both ways, such as 'lissajous'."
+            "On this path a lag cannot be told from a tilted camera, so gaze may be off by "
+            f"{turned_deg:.1f}°, which the error includes. Validate, or use a path that turns both "
+            "ways, such as 'lissajous'."
         )
     if degree == 1:
         notes.append(
