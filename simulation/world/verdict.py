@@ -1,0 +1,171 @@
+"""Holds what gazed said of each free look against the truth: live, exported and refitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import gazed
+from simulation.world.lab import Reading
+
+VIEWS = ("live", "exported", "refitted")
+FAR_DEG = 1.0
+NEAR_DEG = 4.0
+SHOWN_SHARE = 0.75
+"""A known fixation shows a miss if it was itself missed by at least this share of it."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one free look, in one view."""
+
+    view: str
+    after: str
+    t: float
+    place: tuple[float, float]
+    miss_deg: float
+    bound_deg: float | None
+    doubtful: float
+    shown_by: int
+    """How many known fixations had shown the miss."""
+    misfiled: bool
+    """A table has it in the wrong trial."""
+
+    @property
+    def is_ok(self):
+        return self.doubtful < 0.5
+
+    @property
+    def is_held(self):
+        return self.bound_deg is not None and self.miss_deg <= self.bound_deg
+
+    @property
+    def is_far_off(self):
+        """Whether it is `ok`, and yet over 1° off and beyond twice its bound."""
+        if not self.is_ok or self.bound_deg is None:
+            return False
+        return self.miss_deg > max(FAR_DEG, 2 * self.bound_deg)
+
+    @property
+    def ignores_evidence(self):
+        return self.is_far_off and self.shown_by >= 2
+
+
+def judge(lab):
+    """Returns the verdicts on a session whose daemon has stopped."""
+    verdicts = [_verdict(lab, "live", look, look.live) for look in lab.free_looks if look.live]
+    for path in dict.fromkeys(look.recording for look in lab.free_looks):
+        looks = [look for look in lab.free_looks if look.recording == path]
+        for view, fixations in _tables(path):
+            for look in looks:
+                if reading := _reading(fixations, look):
+                    verdicts.append(_verdict(lab, view, look, reading))
+    return verdicts
+
+
+def _tables(path):
+    """Yields each view's name and its table of fixations."""
+    data = gazed.read(path)
+    yield "exported", _fix(data)
+    try:
+        refitted = data.refit()
+    except gazed.GazedError as error:
+        assert "no whole calibration" in str(error) or "was refused" in str(error), error
+    else:
+        yield "refitted", _fix(refitted)
+
+
+def _fix(data):
+    if hasattr(data, "fixations"):
+        return data.fixations().to_dicts()
+    from gazed.analysis.trial_measures import TrialMeasures
+    from gazed.export.trial_tables import _fixation_rows
+
+    m = TrialMeasures(data.files[0], data.files[0].blocks())
+    return [row | {"trial": trial and trial.id} for trial, _, row in _fixation_rows(m)]
+
+
+def _reading(fixations, look):
+    """Returns what the table says of the fixation that is under way in the middle of the look."""
+    middle = (look.start + look.end) / 2
+    for row in fixations:
+        if row["t"] <= middle <= row["t"] + row["duration_s"]:
+            return Reading((row["x"], row["y"]), row["doubtful"], row["bound_deg"], row["trial"])
+    return None
+
+
+def _verdict(lab, view, look, reading):
+    screen = lab.tracker.screen
+    miss_deg = screen.apart_deg(reading.place, look.place)
+    shown_by = 0
+    for known in _evidence(lab.known_fixations, look, in_hindsight=view != "live"):
+        is_near = screen.apart_deg(known.place, look.place) < NEAR_DEG
+        if not known.live or (look.uneven and not is_near):
+            continue
+        if screen.apart_deg(known.live.place, known.place) >= SHOWN_SHARE * miss_deg:
+            shown_by += 1
+    return Verdict(
+        view=view,
+        after=look.after,
+        t=look.start,
+        place=look.place,
+        miss_deg=miss_deg,
+        bound_deg=reading.bound_deg,
+        doubtful=reading.doubtful,
+        shown_by=shown_by,
+        misfiled=view != "live" and reading.trial != look.trial,
+    )
+
+
+def _evidence(known_fixations, look, in_hindsight):
+    """Returns the known looks that speak of the error which this look had.
+
+    Live, they are those since the last misfortune. In hindsight, later ones of the same sitting
+    count too, up to the first misfortune after the next known fixation.
+    """
+    evidence = [
+        known.look
+        for known in known_fixations
+        if known.look.stretch == look.stretch and known.told_t < look.start
+    ]
+    if not in_hindsight:
+        return evidence
+    later = [
+        known.look
+        for known in known_fixations
+        if known.look.sitting == look.sitting and known.told_t >= look.start
+    ]
+    following = [known for known in later if known.start > look.start]
+    last_stretch = min((known.stretch for known in following), default=look.stretch)
+    return evidence + [known for known in later if look.stretch <= known.stretch <= last_stretch]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Of many verdicts in one view."""
+
+    fixations: int
+    ok: float
+    """The share of gaze."""
+    held: float
+    """The share of the `ok` fixations with a bound that lie within it."""
+    width: float
+    """The bound over the miss, as geometric means."""
+    unbounded: int
+    far_off: int
+    ignoring_evidence: int
+    misfiled: int
+
+    @classmethod
+    def of(cls, verdicts):
+        ok = [each for each in verdicts if each.is_ok]
+        bounded = [each for each in ok if each.bound_deg is not None]
+        return cls(
+            fixations=len(verdicts),
+            ok=1 - np.mean([each.doubtful for each in verdicts]),
+            held=np.mean([each.is_held for each in bounded]),
+            width=np.exp(np.mean([np.log(each.bound_deg / each.miss_deg) for each in bounded])),
+            unbounded=len(ok) - len(bounded),
+            far_off=sum(each.is_far_off for each in ok),
+            ignoring_evidence=sum(each.ignores_evidence for each in ok),
+            misfiled=sum(each.misfiled for each in verdicts),
+        )
