@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 from gazed.errors import GazedError, suggest
 from gazed.protocol.parsing import resolve_path
@@ -15,7 +15,7 @@ MAX_TOML_BYTES = 1 << 20
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 _SIGNAL_KEYS = (
-    *("eyes", "channels", "flip", "size_px"),
+    *("eyes", "channels", "flip", "size_px", "gaze"),
     *("values_at", "value_bytes", "signed", "byte_order"),
 )
 
@@ -26,6 +26,7 @@ class GazeUnits(Struct, frozen=True, forbid_unknown_fields=True):
     unit: Literal["px", "fraction"]
     origin: Literal["top-left", "centre"] = "top-left"
     y: Literal["down", "up"] = "down"
+    """With "up", the origin that is not the centre is the bottom left."""
 
 
 class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -75,7 +76,13 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
 
 
 def fit_settings(source: SourceSettings) -> dict[str, Any]:
-    return {"error_limit_deg": source.error_limit_deg, "prior": source.prior}
+    """What a fit must know of the tracker."""
+    return {
+        "error_limit_deg": source.error_limit_deg,
+        "prior": source.prior,
+        "gaze": to_builtins(source.gaze),
+        "pupil_unit": source.pupil_unit,
+    }
 
 
 def device_facts(source: SourceSettings) -> dict[str, Any]:
@@ -84,7 +91,9 @@ def device_facts(source: SourceSettings) -> dict[str, Any]:
     return fit_settings(source) | {
         "device": source.device,
         "plane_mm": source.plane_mm,
-        "signal": json.loads(json.dumps(signal)),  # Tuples become lists, as in a stored one.
+        "signal": json.loads(
+            json.dumps(to_builtins(signal))
+        ),  # Tuples become lists, as in a stored one.
     }
 
 

@@ -56,6 +56,7 @@ class VirtualDaemon(VirtualCore):
 
     The signal is 1000 times the screen position, scaled by `gain` about the centre and moved by
     `shift`. `shut` has the eyes that are closed. With `apart`, two eyes are read in turn.
+    With the setting `gaze`, the signal is in the screen's pixels.
     """
 
     def __init__(
@@ -111,6 +112,10 @@ class VirtualDaemon(VirtualCore):
         signal = np.hstack(
             [np.full(2, np.nan) if n in self.shut else 1000 * (place + n) for n in eyes]
         )
+        if source.gaze:
+            signal = np.where(
+                np.isnan(signal), np.nan, np.tile(place * SCREEN["size_px"], len(eyes))
+            )
         pupil = (3.0, 4.0)[: len(eyes)] if source.pupil_unit else ()
         noise = self._random.normal(0, self._noise, (round(seconds * source.rate_hz), len(signal)))
         for eye in (signal + noise).tolist():

@@ -107,6 +107,10 @@ class Verbs(ABC, Generic[R]):
         """Take back the last anchor."""
         return self.request("undo")
 
+    def recalibrated(self) -> R:
+        """Say that the tracker's own calibration was redone, which drops what was learnt."""
+        return self.request("recalibrated")
+
     def use(self, mapper: str | None = None, id: str | None = None) -> R:
         """Refit with another kind of `mapper`, or return to an earlier one by `id`."""
         return self.request("use", mapper=mapper, id=id)

@@ -15,6 +15,7 @@ from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.search import Search
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
+from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.kinds import check_kind
 from gazed.mapping.rows import Rows
 from gazed.protocol import commands
@@ -102,7 +103,7 @@ class Calibrator:
         earlier = self._witnesses[:1] if is_narrow(figures) else []
         self._witnesses = [*earlier, (self._live.session.person, rows)]
         self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
-        if not active.borrowed:
+        if not active.borrowed and active.id != OWN_GAZE:
             self._mapper_store.store(StoreValidation(figures))
         return figures
 

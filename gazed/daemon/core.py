@@ -30,10 +30,11 @@ from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import Tracker, stored_owner
 from gazed.geometry.areas import Area
+from gazed.mapping.identity import OWN_GAZE, identity_mapper
 from gazed.outputs.zeromq import Publisher
 from gazed.profiles import device_facts
 from gazed.session import facts, views
-from gazed.session.records import Body, Shift
+from gazed.session.records import Body, MapperRecord, Shift
 from gazed.session.state import Session
 from gazed.signal.pipeline import Pipeline
 from gazed.sources.drivers import DRIVERS
@@ -112,11 +113,12 @@ class Core:
 
     async def resume(self) -> None:
         """Carry on from a daemon that has just crashed. Call it before any command or sample."""
+        self.pass_own_gaze(self.live.session.shift.t)
         if (crashed := self._crash_state.interrupted) is None:
             return
         was, active = crashed.session, None
         with suppress(GazedError):
-            if was.active:
+            if was.active and not was.active.is_blank:
                 crashed.tracker.check(was.active, self._config.source)
                 if crashed.tracker.source_state:
                     self.driver.restore(crashed.tracker.source_state)
@@ -124,11 +126,44 @@ class Core:
         keys = ("person", "task", "frozen", "validated", "trial", "areas", "areas_t")
         kept = {key: getattr(was, key) for key in keys}
         self.live.enter(facts.Snapshot(replace(self.live.session, active=active, **kept)))
+        if active is None:
+            self.pass_own_gaze(self.live.session.shift.t)
         log.warning("The last daemon crashed, and its session goes on.")
         if crashed.recording:
             self.recording.expect()
             await self.recording.start(was.task, insist=True)
         self.note()
+
+    def pass_own_gaze(self, since: float) -> None:
+        """If the tracker gives gaze, pass that on unchanged, and trust it from `since`."""
+        source, session = self._config.source, self.live.session
+        if source.gaze is None:
+            return
+        mapper = identity_mapper(self._config.screen, source.gaze, len(source.eyes))
+        record = MapperRecord(
+            id=OWN_GAZE,
+            why="the tracker's own gaze",
+            t=since,
+            owner=session.person,
+            definition=mapper.definition(),
+            fit=OWN_GAZE,
+            seen_t=max(since, session.shift.t),
+        )
+        self.live.enter(facts.Activated(record, "own gaze"))
+
+    def recalibrated(self, t: float) -> Body:
+        """Drop what was learnt about a tracker whose own calibration was redone at `t`."""
+        if self._config.source.gaze is None:
+            raise GazedError(
+                "`recalibrated` is for a tracker that gives gaze, and [source] has no `gaze`. "
+                "Send `calibrate` instead."
+            )
+        self.search.cancel()
+        self.collector.cancel()
+        since = min(t, self.hub.sample_now())
+        self.pass_own_gaze(since)
+        self.live.enter(facts.Shifted(Shift(since, "recalibrated"), self.live.session.epoch))
+        return {"mapper": OWN_GAZE}
 
     def restore(self, recorded: Session, seq: int) -> None:
         """For replay: take on a recorded session's mapper and its doubt."""
@@ -151,6 +186,10 @@ class Core:
             hub.end_events()
             shift = Shift(hub.sample_now(), "screen")
             self.live.enter(facts.Shifted(shift, self.live.session.epoch))
+            if config.source.gaze:
+                # Pixels now mean other places, so not even the unchanged gaze can stay.
+                self.live.enter(facts.Snapshot(replace(self.live.session.own_part(), active=None)))
+                self.pass_own_gaze(shift.t)
             hub.publisher.message("status", {"ok": True} | self.status())
         if changes_signal(old, config):
             hub.pipeline.configure(config.source, config.screen)
@@ -178,6 +217,7 @@ class Core:
             "publish": self.hub.publisher.address,
             "console": config.console and f"http://{config.console.address}",
             "screen": asdict(config.screen),
+            "gives_gaze": config.source.gaze is not None,
             "scene": config.in_scene,
             "tags": self.tags and self.tags.status(),
             "window_ms": config.calibration.window_ms,

@@ -41,7 +41,7 @@ class CrashState:
     def note(self, state: Interrupted) -> None:
         """Call it at each change, and every second as a sign of life."""
         self._latest = state
-        if state.session.active:
+        if state.session.personal_mapper:
             self.restorable = None
         if self._writing:
             self._writing.cancel()
@@ -58,7 +58,7 @@ class CrashState:
                 os.utime(self._running)
                 return
             make_private_folder(self._path.parent)
-            active = state.session.active
+            active = state.session.personal_mapper
             write_whole(self._path, (active.id if active else self.restorable or "").encode())
             write_whole(self._running, msgspec.json.encode(state))
             self._written = state

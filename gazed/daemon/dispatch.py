@@ -217,6 +217,8 @@ class Dispatcher:
                     self._core.driver.show(x, y, t, command.moving)
             case commands.Anchor(start=start):
                 collector.check_time(start)
+            case commands.Recalibrated():
+                collector.check_time(t)
             case commands.Calibrate() | commands.Validate():
                 collector.require_samples()
             case commands.Participant():
@@ -280,6 +282,8 @@ class Dispatcher:
                 return await core.require_tags().locate(command)
             case commands.Undo():
                 return await core.anchors.undo()
+            case commands.Recalibrated():
+                return core.recalibrated(t)
             case commands.Use(mapper=str(kind)):
                 return as_body(await core.calibrator.refit(kind))
             case commands.Use(id=str(mapper_id)):
@@ -318,6 +322,7 @@ class Dispatcher:
                 core.live.enter(facts.Seated(person, task))
                 if not same:
                     core.live.enter(facts.Shifted(Shift(since, "person"), self._hub.epoch))
+                core.pass_own_gaze(since)
             recording.task = recording.task or task
             self._hub.record("command", logged)
         if goes_on:

@@ -57,6 +57,14 @@ class Surface(Model, frozen=True):
         return _quartic(self.x, p, q, far_p, far_q), _quartic(self.y, p, q, far_p, far_q)
 
 
+UNCHANGED = Surface(
+    frame=(0.0, 1.0, 0.0, 0.0, 0.0, 1.0),
+    x=tuple(0.5 if (i, j) in ((0, 0), (1, 0)) else 0.0 for i, j in _POWERS.tolist()),
+    y=tuple(0.5 if (i, j) in ((0, 0), (0, 1)) else 0.0 for i, j in _POWERS.tolist()),
+)
+"""For a signal that is gaze already, and spans the screen from -1 to 1."""
+
+
 def _quartic(
     weights: tuple[float, ...], p: Values, q: Values, far_p: Values, far_q: Values
 ) -> Values:

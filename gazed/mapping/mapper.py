@@ -40,8 +40,8 @@ class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
     drift: Affine = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
-        if min(self.scale) < 1 / MAX_VALUE:
-            raise ValueError("an eye's scale must be positive")
+        if min(map(abs, self.scale)) < 1 / MAX_VALUE:
+            raise ValueError("an eye's scale cannot be zero")
 
     def point(self, x: float, y: float) -> Pair:
         u = (x - self.centre[0]) / self.scale[0]

@@ -140,6 +140,9 @@ class Check(Anchor, kw_only=True, frozen=True):
 class Undo(Command, frozen=True): ...
 
 
+class Recalibrated(Command, frozen=True): ...
+
+
 class Use(Command, frozen=True):
     mapper: Name | None = None
     id: Name | None = None
@@ -202,7 +205,8 @@ COMMANDS: dict[str, type[Command]] = {
     str(kind.__struct_config__.tag): kind
     for kind in (
         *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Hide, Discard),
-        *(Finish, Cancel, Anchor, Check, Undo, Use, Freeze, Record, Mark, Trial, Areas, EndTrial),
+        *(Finish, Cancel, Anchor, Check, Undo, Recalibrated),
+        *(Use, Freeze, Record, Mark, Trial, Areas, EndTrial),
         *(Next, Activity, Tags, Locate),
     )
 }

@@ -75,7 +75,7 @@ def apply(session: Session, fact: Fact) -> Session:
         case facts.Activated(mapper=mapper, cause="improved" | "undone"):
             return session.using(mapper)
         case facts.Activated(mapper=mapper, cause=cause):
-            missed = session.missed and cause != "calibrated"
+            missed = session.missed and cause not in ("calibrated", "own gaze")
             return replace(session.using(mapper), refusal=None, missed=missed)
         case facts.Validated() if session.active:
             return trust.after_validation(session, session.active, fact)

@@ -15,7 +15,8 @@ from gazed.protocol.results import AnchorOutcome, CheckResult, Result, TargetFee
 from gazed.session.records import Body, Effect, MapperRecord, Person, Purpose, Record, Shift, Trial
 from gazed.session.state import Session
 
-Cause: TypeAlias = Literal["calibrated", "refitted", "chosen", "improved", "undone"]
+Cause: TypeAlias = Literal["calibrated", "refitted", "chosen", "improved", "undone", "own gaze"]
+"""With "own gaze", a tracker that gives gaze starts from nothing learnt."""
 
 
 def _topic(name: str) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gazed.drift.bound import Bound
 from gazed.drift.looks import Look
+from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.mapper import Definition
 from gazed.protocol.results import Body as Body
 from gazed.protocol.results import Purpose as Purpose
@@ -16,7 +17,7 @@ Effect: TypeAlias = Literal["applied", "held back", "slip", "jump"]
 """What an anchor did. A slip confirms one that was held back; a jump follows a possible shift."""
 Flaw: TypeAlias = Literal["failed", "refused", "borrowed", "contradicted"]
 """What speaks against a mapper as a whole, so that only a validation can clear it."""
-ShiftCause: TypeAlias = Literal["restart", "signal", "screen", "person", "misses"]
+ShiftCause: TypeAlias = Literal["restart", "signal", "screen", "person", "misses", "recalibrated"]
 
 
 class Record(Struct, frozen=True, omit_defaults=True): ...
@@ -79,6 +80,11 @@ class MapperRecord(Record, frozen=True):
     def before_guesses(self) -> str | None:
         """The mapper that this one is, but for the anchors that have been inferred since."""
         return self.before_anchor if self.inferred else self.id
+
+    @property
+    def is_blank(self) -> bool:
+        """It passes a tracker's own gaze, and nothing has been measured of that."""
+        return self.id == OWN_GAZE and self.validation is None
 
     def bound_deg(self, t: float) -> float | None:
         """The radius that holds 90% of fixations at `t`, unless the signal has shifted since.

@@ -70,11 +70,16 @@ class Session(Record, frozen=True):
     def result(self) -> Result | None:
         return self.refusal or (self.active.result if self.active else None)
 
+    @property
+    def personal_mapper(self) -> MapperRecord | None:
+        """The active mapper, if it holds anything of the person who sits there."""
+        return None if self.active is None or self.active.is_blank else self.active
+
     def may_be(self, person: Person) -> bool:
         """Whether all that has been done so far may be this person's."""
         if self.person.known:
             return person.key == self.person.key
-        return not (self.active or self.refusal or self.collecting)
+        return not (self.personal_mapper or self.refusal or self.collecting)
 
     def find(self, mapper_id: str) -> MapperRecord | None:
         """As this person has it, or else as its owner does."""

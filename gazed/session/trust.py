@@ -28,6 +28,7 @@ _SHIFTS: dict[ShiftCause, str] = {
     "signal": "the tracker was reconnected or lost its place, so the signal may have shifted",
     "screen": "the screen has changed",
     "person": "someone else has sat there since, so the signal may have shifted",
+    "recalibrated": "the tracker itself has been calibrated again since",
     "misses": "two known fixations in a row were missed, so the signal may have shifted",
 }
 

@@ -57,9 +57,14 @@ class BaseDriver(ABC, Generic[S]):
         file has ended. Release the device when cancelled.
         """
 
+    @property
+    def _keeps_offset(self) -> bool:
+        """A tracker that gives gaze has its own calibration, which a broken link does not touch."""
+        return self.settings.keeps_offset or self.settings.gaze is not None
+
     def interrupted(self) -> None:
         """The tracker has gone away or restarted, and may come back with another offset."""
-        if not self.settings.keeps_offset:
+        if not self._keeps_offset:
             self.epoch += 1
 
     def calibrating(self) -> None:
@@ -76,7 +81,7 @@ class BaseDriver(ABC, Generic[S]):
 
         Where there is anything, that calibration comes back in doubt.
         """
-        return {} if self.settings.keeps_offset else {"keeps_offset": False}
+        return {} if self._keeps_offset else {"keeps_offset": False}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Take back a `state` from an earlier run."""

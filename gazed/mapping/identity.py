@@ -1,0 +1,25 @@
+"""The mapper of a tracker that gives gaze, before anything has been learnt about its error."""
+
+from gazed.geometry.screen import Pair, Screen
+from gazed.mapping.auto import UNCHANGED, Surface
+from gazed.mapping.mapper import EyeMap, Mapper
+from gazed.profiles import GazeUnits
+
+OWN_GAZE = "tracker"
+"""Its id. It is the same for everyone, and is made afresh and not stored."""
+FRACTIONS = GazeUnits("fraction")
+_AREA = (-0.25, -0.25, 1.25, 1.25)
+
+
+def normalising(units: GazeUnits, screen: Screen) -> tuple[Pair, Pair]:
+    """The centre and scale that put the screen's top left at (-1, -1), and its middle at 0."""
+    width, height = screen.size_px if units.unit == "px" else (1.0, 1.0)
+    down = 1 if units.y == "down" else -1
+    centre = (0.0, 0.0) if units.origin == "centre" else (width / 2, height / 2)
+    return centre, (width / 2, down * height / 2)
+
+
+def identity_mapper(screen: Screen, units: GazeUnits, eyes: int) -> Mapper[Surface]:
+    """A mapper that changes only the units, and averages the eyes."""
+    eye = EyeMap(UNCHANGED, *normalising(units, screen))
+    return Mapper("auto", (eye,) * eyes, ((1 / eyes, 1 / eyes),) * eyes, _AREA)
