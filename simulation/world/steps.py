@@ -91,7 +91,9 @@ def _put_on_again(lab):
 
 
 def calibrate(lab):
-    _collect(lab, "calibrate", layout(lab.random.choice([5, 9, 9, 13])))
+    """If it is refused, the operator tries once more, with more targets."""
+    if not _collect(lab, "calibrate", layout(lab.random.choice([5, 9, 9, 13]))).get("accepted"):
+        _collect(lab, "calibrate", layout(13))
 
 
 def validate(lab):

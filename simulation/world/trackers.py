@@ -1,5 +1,7 @@
 """How each kind of tracker sees the eye, with its noise, curvature and drift."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
@@ -105,7 +107,8 @@ class Headset(Tracker):
 class RemoteCamera(Tracker):
     """A camera under the screen, with one, two or four lamps. The head sways about `seat_mm`."""
 
-    screen = lit_eye.SCREEN
+    screen = replace(lit_eye.SCREEN, size_mm=(400, 225), size_px=(1920, 1080))
+    """Small enough that a lamp below it is still reflected when the eye looks at its top."""
     SWAY_MM = 2
     PIXELS_PER_DEG = 0.65
     """How far the pupil moves against the reflections."""
@@ -118,10 +121,10 @@ class RemoteCamera(Tracker):
 
     def send(self, daemon, times, place, random):
         self.eye.head = self.seat_mm + random.normal(0, self.SWAY_MM, 3)
-        pupil, spots = self.eye.points(*(MIDDLE + self.gain * (place - MIDDLE)))
-        pupils = (pupil.real, pupil.imag) + self.PIXELS_PER_DEG * self._errors_deg(
-            len(times), random
-        )
+        scale = self.gain * self.screen.size_mm / lit_eye.SCREEN.size_mm
+        pupil, spots = self.eye.points(*(MIDDLE + scale * (place - MIDDLE)))
+        errors_px = self.PIXELS_PER_DEG * self._errors_deg(len(times), random)
+        pupils = np.add((pupil.real, pupil.imag), errors_px)
         glints = np.array(packed_glints(spots))
         glints = glints + random.normal(0, self.eye.noise_px, (len(times), len(glints)))
         rows = zip(times.tolist(), pupils.tolist(), glints.tolist(), strict=True)
