@@ -15,8 +15,8 @@ from pupil_detectors import Detector2D
 
 import gazed
 from benchmarks import eyes
+from gazed.formats.video.footage import open_footage
 from gazed.geometry.angles import error_deg
-from gazed.vision.footage import open_footage
 
 NEAR_PX = 5
 NOTHING = (complex(np.nan, np.nan), np.nan)

@@ -14,11 +14,11 @@ import numpy as np
 import gazed
 from benchmarks import eyes
 from gazed.calibration.fit import calibrate_rows
+from gazed.formats.video.footage import open_footage
 from gazed.geometry.angles import error_deg
 from gazed.mapping.reflections.reducer import Reducer
 from gazed.mapping.rows import Rows
 from gazed.samples import NO_GLINTS, packed_glints
-from gazed.vision.footage import open_footage
 
 REMOTE = gazed.Screen(size_mm=(531, 299), size_px=(1920, 1080), distance_mm=450)
 WORN = gazed.Screen(size_mm=(1210, 684), size_px=(1920, 1080), distance_mm=940)

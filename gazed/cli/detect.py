@@ -14,9 +14,9 @@ from tqdm import tqdm
 from gazed.errors import GazedError
 from gazed.export.annotated_video import annotated_video
 from gazed.formats.kinds import require_kind
+from gazed.formats.video.footage import Footage, Frame, open_footage
 from gazed.runtime.files import check_free, creating
 from gazed.samples import glint_labels, packed_glints
-from gazed.vision.footage import Footage, Frame, open_footage
 from gazed.vision.pupil import Pupil, PupilDetector
 
 _NAMED_FRAMES = 10

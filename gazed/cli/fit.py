@@ -142,12 +142,12 @@ def _read_table(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
 def _read_recording(arguments: Namespace) -> tuple[Table, Setup, list[str]]:
     """The samples of its last calibration, their set-up, and what else the user should know."""
     from gazed.formats.recording import Recording
-    from gazed.recording.refit.samples import Excerpts, last_table
+    from gazed.recording.refit.samples import RecordedHistory, last_table
     from gazed.session.facts import Validated
 
     recording = Recording(arguments.file)
     setup = find_setup(arguments, arguments.file, Setup(recording.screen))
-    excerpts = Excerpts(recording, setup.window_ms)
+    excerpts = RecordedHistory(recording, setup.window_ms)
     collected, table = last_table(excerpts)
     if not (arguments.config or arguments.screen):
         recorded = {"device": recording.device["device"]} | collected.device

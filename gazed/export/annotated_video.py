@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from gazed.errors import GazedError
+from gazed.formats.video.footage import Footage
 from gazed.runtime.files import drafting
-from gazed.vision.footage import Footage
 from gazed.vision.pupil import Pupil
 from gazed.vision.pupil_image import Array
 

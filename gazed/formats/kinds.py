@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gazed.errors import GazedError
-from gazed.formats.sheet import Layout, has_header
+from gazed.formats.sheet import SheetLayout, has_header
 from gazed.formats.table import SAMPLES, phase_codes
 from gazed.geometry.angles import Floats
 
@@ -23,14 +23,18 @@ def _is_2d(cells: list[str], _: list[int]) -> Floats:
     return np.array(["2d" in cell.lower() for cell in cells], float)
 
 
-TARGETS = Layout(("start", "end", "x", "y"), ("phase",), words={"phase": phase_codes})
-PUPIL_POSITIONS = Layout(
+TARGETS = SheetLayout(("start", "end", "x", "y"), ("phase",), words={"phase": phase_codes})
+PUPIL_POSITIONS = SheetLayout(
     ("pupil_timestamp", "eye_id", "confidence", "norm_pos_x", "norm_pos_y", "diameter"),
     ("method",),
     words={"method": _is_2d},
 )
 
-_TABLES: dict[Kind, Layout] = {"calibration": SAMPLES, "pupil": PUPIL_POSITIONS, "targets": TARGETS}
+_TABLES: dict[Kind, SheetLayout] = {
+    "calibration": SAMPLES,
+    "pupil": PUPIL_POSITIONS,
+    "targets": TARGETS,
+}
 _VIDEOS = (".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpg", ".webm", ".wmv")
 _SUFFIXES: dict[str, Kind] = {
     ".pldata": "pupil",

@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"""[\s"]*[-+−]?\d*[.,]?\d+(e[-+]?\d+)?[\s",;]*""", re.IG
 T = TypeVar("T")
 
 
-class Layout(NamedTuple):
+class SheetLayout(NamedTuple):
     """The columns of one kind of table. Any others are passed over."""
 
     required: tuple[str, ...]
@@ -43,7 +43,7 @@ class Columns(dict[str, Floats]):
             raise GazedError(f"line {self['line'][rows.argmax()]:.0f}: {problem}")
 
 
-def read_sheet(path: Path, layout: Layout, assemble: Callable[[Columns], T]) -> T:
+def read_sheet(path: Path, layout: SheetLayout, assemble: Callable[[Columns], T]) -> T:
     """What `assemble` makes of the columns. A `GazedError` names the file, line and cause."""
     try:
         with _open(path) as file:
@@ -60,7 +60,7 @@ def read_sheet(path: Path, layout: Layout, assemble: Callable[[Columns], T]) -> 
         raise GazedError(f"{path}: {error}") from None
 
 
-def has_header(path: Path, layout: Layout) -> bool:
+def has_header(path: Path, layout: SheetLayout) -> bool:
     try:
         with _open(path) as file:
             return bool(_find_header(_lines(file), layout))
@@ -86,7 +86,9 @@ def _column_name(cell: str) -> str:
     return re.sub(r"[\s.-]+", "_", cell.strip().lower())
 
 
-def _find_header(file: Iterator[str], layout: Layout) -> tuple[list[str], str, int, Iterator[str]]:
+def _find_header(
+    file: Iterator[str], layout: SheetLayout
+) -> tuple[list[str], str, int, Iterator[str]]:
     """Pass any title lines; return the names, the delimiter, the header's line and the rest."""
     missing = required = list(layout.required)
     # A single column needs no name, but then no title either, which might be a spoilt number.
@@ -125,7 +127,7 @@ def _rows(
         yield line, row
 
 
-def _read_columns(file: Iterator[str], layout: Layout) -> Columns:
+def _read_columns(file: Iterator[str], layout: SheetLayout) -> Columns:
     names, delimiter, header_line, file = _find_header(file, layout)
     known = layout.required + layout.optional
     for name in known:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazed.calibration.showings import steadied
 from gazed.errors import GazedError, suggest
-from gazed.formats.sheet import MISSING, Columns, Layout, read_sheet
+from gazed.formats.sheet import MISSING, Columns, SheetLayout, read_sheet
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import POSE_CHANNELS
 from gazed.mapping.rows import Rows
@@ -99,7 +99,7 @@ def phase_codes(cells: list[str], lines: list[int]) -> Floats:
     return np.array([codes[cell] for cell in cells], dtype=float)
 
 
-SAMPLES = Layout(
+SAMPLES = SheetLayout(
     ("t", *_EYES[:2], *_TARGET),
     (
         *_EYES[2:],

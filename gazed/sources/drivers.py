@@ -14,9 +14,9 @@ DRIVERS = Registry(
         "webcam": "gazed.sources.camera.webcam:WebcamDriver",
         "lsl_stream": "gazed.sources.lsl_stream:StreamDriver",
         "simulated": "gazed.sources.simulated:SimulatedDriver",
-        "replay": "gazed.sources.replay.table:Driver",
-        "recording": "gazed.sources.replay.recording:Driver",
-        "pupil_recording": "gazed.sources.replay.pldata:Driver",
+        "replay": "gazed.sources.replay.table:TableReplay",
+        "recording": "gazed.sources.replay.recording:RecordingReplay",
+        "pupil_recording": "gazed.sources.replay.pldata:PupilReplay",
     },
     lambda found: isinstance(found, type) and issubclass(found, BaseDriver),
 )

@@ -1,5 +1,6 @@
 """From one eye's calibration points to a formula: a sound start, then only clear improvements."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement, islice
@@ -16,8 +17,9 @@ from gazed.mapping.symbolic.formula import Formula
 from gazed.mapping.symbolic.regression import Domain, Regression, Terms
 from gazed.mapping.symbolic.selection import MIN_GROUPS, Engine, champions, clearly_less
 from gazed.mapping.symbolic.tree import evaluate, node, product, subtrees
-from gazed.runtime.countdown import countdown
 
+GENERATIONS_PER_S = 100
+"""About what one core manages. Counting them, and not the time, makes a search repeatable."""
 _BEND = 0.15
 _MARGIN = 0.25  # of the calibrated range, on each side; beyond it only the linear terms go on
 _MAX_PHASE = 16.0
@@ -149,12 +151,17 @@ def _change_is_seen(rival: Formula, first: Formula, points: Points) -> list[bool
 
 
 def fit(points: Points, *, generations: int | None = None, error: float = 0.0) -> Formula:
-    """Search until `points.seconds` have passed, there have been so many `generations`, or the mean
-    absolute error on the points, in screen fractions, is down to `error`.
+    """The best formula after about `points.seconds` of searching, or after fewer `generations`.
+
+    The search also ends once the mean absolute error on the points, in screen fractions, is down to
+    `error`. The same points and seed always give the same formula.
     """
-    in_time, formula, judged = countdown(points.seconds), start(points), _condensed(points)
+    formula, judged = start(points), _condensed(points)
+    allowed = points.seconds * GENERATIONS_PER_S
+    if allowed < (math.inf if generations is None else generations):
+        generations = max(0, math.ceil(allowed))
     better = islice(search(formula, points), generations)
-    while in_time():
+    while True:
         if np.abs(formula.predict(judged.eye) - judged.target).mean() <= error:
             break
         if (found := next(better, None)) is None:

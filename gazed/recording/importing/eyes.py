@@ -7,10 +7,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from gazed.formats.pupil.datum import EYE_IDS, Datum, Eyes
 from gazed.profiles import SourceSettings
 from gazed.recording.importing.source import Samples
 from gazed.samples import NO_GLINTS, PER_EYE, Sample
-from gazed.sources.pupil.datum import EYE_IDS, Datum, Eyes
 
 
 class Reading(NamedTuple):

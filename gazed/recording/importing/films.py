@@ -10,19 +10,19 @@ import numpy as np
 from gazed.config import Config
 from gazed.errors import GazedError
 from gazed.formats.plausible import LATE_S
-from gazed.formats.sheet import Columns, Layout, read_sheet
+from gazed.formats.pupil.datum import EYE_IDS
+from gazed.formats.rate import usual_rate_hz
+from gazed.formats.sheet import Columns, SheetLayout, read_sheet
+from gazed.formats.video.footage import open_footage
 from gazed.geometry.angles import Floats
 from gazed.recording.importing.detection import Detectors, Timed, detectors
 from gazed.recording.importing.eyes import paired, readings, side_by_side
 from gazed.recording.importing.source import Samples, Source, general, settings_for
 from gazed.samples import Sample
 from gazed.sources.camera.webcam import WebcamSettings
-from gazed.sources.pupil.datum import EYE_IDS
-from gazed.sources.replay.pacing import usual_rate_hz
-from gazed.vision.footage import open_footage
 
 _NAMES = ("time", "times", "time_s", "time_(s)", "t_s", "timestamp", "timestamps", "timestamp_s")
-_TIMESTAMPS = Layout(("t",), aliases=dict.fromkeys(_NAMES, "t"))
+_TIMESTAMPS = SheetLayout(("t",), aliases=dict.fromkeys(_NAMES, "t"))
 
 
 class Film:

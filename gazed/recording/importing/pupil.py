@@ -12,14 +12,14 @@ import numpy as np
 from gazed.config import Config
 from gazed.errors import GazedError
 from gazed.formats.kinds import PUPIL_INFO, kind_of
-from gazed.formats.pldata import PlData
+from gazed.formats.pupil.datum import EYE_IDS
+from gazed.formats.pupil.pldata import PlData
 from gazed.geometry.lens import Lens
 from gazed.profiles import SourceSettings
 from gazed.recording.importing import pupil_data
 from gazed.recording.importing.eyes import Reading, paired
 from gazed.recording.importing.pupil_targets import Procedure, path_of, procedures, world_lens
 from gazed.recording.importing.source import Source, general, required, settings_for
-from gazed.sources.pupil.datum import EYE_IDS
 from gazed.sources.replay.cues import Cue, scheduled
 
 _FILES = {"recorded": "pupil.pldata", "offline": "offline_data/offline_pupil.pldata"}

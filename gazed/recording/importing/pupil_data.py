@@ -14,16 +14,16 @@ from msgspec.structs import replace
 from gazed.errors import GazedError
 from gazed.formats.kinds import PUPIL_POSITIONS
 from gazed.formats.plausible import LATE_S
-from gazed.formats.pldata import PlData
+from gazed.formats.pupil.datum import EYE_IDS, Datum
+from gazed.formats.pupil.pldata import PlData
+from gazed.formats.pupil.pupils import STEPS_S, PupilData
+from gazed.formats.rate import usual_rate_hz
 from gazed.formats.sheet import Columns, read_sheet
 from gazed.geometry.angles import Floats
 from gazed.profiles import SourceSettings
 from gazed.recording.importing.eyes import Reading, readings, side_by_side
 from gazed.recording.importing.source import settings_for
 from gazed.samples import Sample
-from gazed.sources.pupil.datum import EYE_IDS, Datum
-from gazed.sources.replay.pacing import usual_rate_hz
-from gazed.sources.replay.pldata import STEPS_S, PupilData
 
 EYE_VIDEOS = (".mp4", ".mjpeg", ".avi", ".mkv")
 _STEPS_S = (STEPS_S[0], math.inf)

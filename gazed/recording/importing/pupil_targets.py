@@ -9,10 +9,10 @@ import numpy as np
 from msgspec import Struct
 
 from gazed.errors import GazedError
-from gazed.formats.pldata import PlData
+from gazed.formats.pupil.datum import Datum
+from gazed.formats.pupil.pldata import PlData
 from gazed.geometry.lens import Lens
 from gazed.geometry.screen import POSITION_RANGE
-from gazed.sources.pupil.datum import Datum
 from gazed.sources.replay.cues import Cue, passing
 
 USUAL_SIZE_PX = (1280, 720)

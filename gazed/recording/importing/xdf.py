@@ -18,12 +18,12 @@ import pyxdf
 from gazed.config import Config
 from gazed.daemon.marker_streams import marker_bytes
 from gazed.errors import GazedError
-from gazed.formats.spill import Spill
+from gazed.formats.disk_list import DiskList
+from gazed.formats.rate import usual_rate_hz
 from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.geometry.angles import Floats
 from gazed.recording.importing.source import Samples, Source, general
 from gazed.sources.lsl_stream import Described, StreamSettings, sampler
-from gazed.sources.replay.pacing import usual_rate_hz
 
 _NO_VALUES = np.empty(0)
 
@@ -32,7 +32,7 @@ class _Rows:
     """A stream's values, on the disk."""
 
     def __init__(self, channels: int) -> None:
-        self._chunks, self._channels = Spill(), channels
+        self._chunks, self._channels = DiskList(), channels
         self._failure: OSError | None = None
 
     def add(self, values: Floats) -> None:

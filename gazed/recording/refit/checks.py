@@ -7,17 +7,17 @@ from msgspec.structs import replace
 from gazed.drift.looks import Look
 from gazed.geometry.screen import Screen
 from gazed.recording.refit.plan import Fit, Reign
-from gazed.recording.refit.samples import Excerpts
+from gazed.recording.refit.samples import RecordedHistory
 from gazed.session import facts
 from gazed.session.apply import Moment, apply
 from gazed.session.state import Session
 
 
-def checked(reign: Reign, fit: Fit, excerpts: Excerpts, screen: Screen) -> Iterator[Moment]:
+def checked(reign: Reign, fit: Fit, history: RecordedHistory, screen: Screen) -> Iterator[Moment]:
     """The same moments, also in doubt wherever the live rules would doubt this gaze."""
 
     def miss_deg(look: Look) -> float | None:
-        if not (rows := excerpts.fixation(look)):
+        if not (rows := history.fixation(look)):
             return None
         return reign.measure(rows, screen).median_offset_deg
 

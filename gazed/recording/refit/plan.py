@@ -20,7 +20,7 @@ from gazed.geometry.screen import Screen
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import Measurement
-from gazed.recording.refit.samples import Excerpts
+from gazed.recording.refit.samples import RecordedHistory
 from gazed.session import facts
 from gazed.session.apply import Moment
 from gazed.session.records import MapperRecord
@@ -72,7 +72,7 @@ class Reign:
 
 
 def reigns(
-    moments: Sequence[Moment], fits: dict[str, Fit], excerpts: Excerpts, inferred: bool
+    moments: Sequence[Moment], fits: dict[str, Fit], history: RecordedHistory, inferred: bool
 ) -> list[Reign]:
     """A calibration applies from its own start, until another mapper or person takes over."""
     waiting = sorted(fits.values(), key=lambda fit: -fit.collected.began)
@@ -91,7 +91,7 @@ def reigns(
     anchors = _anchors(moments)
     for reign in found:
         if reign.fit and reign.moments:
-            reign.corrections = list(_corrections(reign, reign.fit, anchors, excerpts, inferred))
+            reign.corrections = list(_corrections(reign, reign.fit, anchors, history, inferred))
             kept = (m for m in _refitted(reign, reign.fit) if inferred or not _is_guess(m.fact))
             reign.moments = list(kept)
     return [reign for reign in found if reign.moments]
@@ -129,7 +129,7 @@ def _anchors(moments: Sequence[Moment]) -> _Anchors:
 
 
 def _corrections(
-    reign: Reign, fit: Fit, anchors: _Anchors, excerpts: Excerpts, inferred: bool
+    reign: Reign, fit: Fit, anchors: _Anchors, history: RecordedHistory, inferred: bool
 ) -> Iterator[Correction]:
     """The anchors that count are those that the reign's last mapper had learnt from."""
     active = reign.moments[-1].session.active
@@ -152,35 +152,37 @@ def _corrections(
             guesses |= {guess.look.start: guess for guess in fact.guesses if inferred}
             for start in fact.withdrawn:
                 guesses.pop(start, None)
-        elif len(t := excerpts.fixation(fact.look).t):
-            sides[max(sides)] += _spaced(guesses, excerpts)
+        elif len(t := history.fixation(fact.look).t):
+            sides[max(sides)] += _spaced(guesses, history)
             guesses = {}
             jumps = fact.effect == "jump" and before.shift.t > fit.gathered.rows.t[0]
             side = before.shift.t if jumps else max(sides)
             sides.setdefault(side, []).append((fact.look, jumps))
             earliest_t.setdefault(side, t[-1])
-    sides[max(sides)] += _spaced(guesses, excerpts)
+    sides[max(sides)] += _spaced(guesses, history)
     for start, looks in sides.items():
         # Their samples are fetched one at a time, since all of them grow with the recording.
-        windows = (_window(look, excerpts) for look in looks)
+        windows = (_window(look, history) for look in looks)
         yield Correction(start, fit.calibration.hindsight(windows), earliest_t[start])
 
 
-def _spaced(guesses: dict[float, InferredAnchor], excerpts: Excerpts) -> Iterator[InferredAnchor]:
+def _spaced(
+    guesses: dict[float, InferredAnchor], history: RecordedHistory
+) -> Iterator[InferredAnchor]:
     """Spaced out, except on both sides of a slip, which is put halfway between two anchors."""
     due_t, ordered = -math.inf, [guesses[start] for start in sorted(guesses)]
     for guess, following in zip_longest(ordered, ordered[1:]):
         wanted = guess.look.start >= due_t or guess.slipped or (following and following.slipped)
-        if wanted and len(excerpts.fixation(guess.look)):
+        if wanted and len(history.fixation(guess.look)):
             due_t = guess.look.start + _GUESS_GAP_S
             yield guess
 
 
-def _window(anchor: _Known | InferredAnchor, excerpts: Excerpts) -> KnownAnchor | Guessed:
+def _window(anchor: _Known | InferredAnchor, history: RecordedHistory) -> KnownAnchor | Guessed:
     if isinstance(anchor, InferredAnchor):
-        return Guessed(excerpts.fixation(anchor.look), anchor.slipped, anchor.vague_deg)
+        return Guessed(history.fixation(anchor.look), anchor.slipped, anchor.vague_deg)
     look, jumps = anchor
-    return KnownAnchor(excerpts.fixation(look), jumps)
+    return KnownAnchor(history.fixation(look), jumps)
 
 
 def _refitted(reign: Reign, fit: Fit) -> Iterator[Moment]:

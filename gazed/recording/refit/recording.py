@@ -16,7 +16,7 @@ from gazed.protocol.results import Validation
 from gazed.recording.refit.checks import checked
 from gazed.recording.refit.plan import Fit, Reign, reigns
 from gazed.recording.refit.rerun import Rerun
-from gazed.recording.refit.samples import Excerpts
+from gazed.recording.refit.samples import RecordedHistory
 from gazed.session import facts
 from gazed.session.apply import Moment
 from gazed.session.records import MapperRecord
@@ -38,7 +38,7 @@ class Refitted(Recording):
         """`options` are for `calibrate`: `seconds` and `seed`."""
         super().__init__(path, name)
         find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
-        self._excerpts = Excerpts(self, window_ms)
+        self._history = RecordedHistory(self, window_ms)
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
         anchors = "anchors" if inferred else "only known anchors"
         self.origin = (
@@ -47,7 +47,7 @@ class Refitted(Recording):
         self._refusals: list[str] = []
         self.fits: dict[str, Fit] = {}
         fit = partial(calibrate_rows, screen=self.screen, mapper=mapper, **options)
-        calibrations = (c for c in self._excerpts.collections if c.purpose == "calibration")
+        calibrations = (c for c in self._history.collections if c.purpose == "calibration")
         for number, collected in enumerate(calibrations, 1):
             try:
                 self.fits[collected.id or ""] = self._fit(collected, f"refit-{number}", fit)
@@ -55,12 +55,12 @@ class Refitted(Recording):
                 self._refusals.append(f"refit-{number} was refused. {error}")
         if not self.fits:
             raise GazedError(" ".join(self._refusals))
-        self._reigns = reigns(self.moments, self.fits, self._excerpts, inferred)
+        self._reigns = reigns(self.moments, self.fits, self._history, inferred)
         latest: dict[str, Validation] = {}
         for reign in self._reigns:
             if reign.fit:
                 reign.moments = list(self._validated(reign, reign.fit, latest))
-                reign.moments = list(checked(reign, reign.fit, self._excerpts, self.screen))
+                reign.moments = list(checked(reign, reign.fit, self._history, self.screen))
         self.moments = [moment for reign in self._reigns for moment in reign.moments]
         self._rerun = cache(lambda: Rerun(self, progress(self, self.stream("raw")), self._reigns))
 
@@ -77,7 +77,7 @@ class Refitted(Recording):
     def _fit(
         self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
     ) -> Fit:
-        gathered, device = self._excerpts.gather(collected), self.device | collected.device
+        gathered, device = self._history.gather(collected), self.device | collected.device
         fitted = fit(gathered.rows, device=device)
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
@@ -88,11 +88,11 @@ class Refitted(Recording):
 
     def _validated(self, reign: Reign, fit: Fit, latest: dict[str, Validation]) -> Iterator[Moment]:
         """Each validation is measured again on the gaze that is exported, and has its say."""
-        collections = {each.id: each for each in self._excerpts.collections}
+        collections = {each.id: each for each in self._history.collections}
         for fact, session in reign.moments:
             if isinstance(fact, facts.Validated) and (collected := collections.get(fact.samples)):
                 try:
-                    rows, _, notes, unseen = self._excerpts.gather(collected)
+                    rows, _, notes, unseen = self._history.gather(collected)
                 except GazedError as error:
                     self._refusals.append(f"A validation was left out. {error}")
                 else:

@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Block, Message, Recording
-from gazed.formats.spill import Spill
 from gazed.mapping.mapper import AS_IS
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.mapping.rows import Rows
@@ -59,7 +59,7 @@ class Rerun:
             StreamRows(source),
         )
         self._labels = ["t", *(channel["label"] for channel in gaze_channels(source))]
-        self._gaze, self._events = Spill(), Spill()
+        self._gaze, self._events = DiskList(), DiskList()
         self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
         self._last_seen: Rows | None = None
         self._reducer: Reducer | None = None

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from gazed.calibration.collection import Collection, Gathered, Window, check_window
 from gazed.drift.looks import Look
 from gazed.errors import GazedError
+from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Recording
-from gazed.formats.spill import Spill
 from gazed.formats.table import Table
 from gazed.geometry.angles import Floats
 from gazed.mapping.rows import Rows
@@ -22,7 +22,7 @@ _GUESS_HZ = 100
 """Inferred anchors can fill a whole recording, so fewer of their samples are kept."""
 
 
-class Excerpts(History):
+class RecordedHistory(History):
     """The history of a recording: only the intervals that will be asked for."""
 
     def __init__(self, recording: Recording, window_ms: tuple[float, float] | None) -> None:
@@ -54,7 +54,7 @@ class Excerpts(History):
         is_known = _within(spans)
         is_guessed = _within([(guess.look.start, guess.look.end) for guess in guesses])
         step = max(1, int(self._rate_hz // _GUESS_HZ))
-        self._rows, self._last_t = Spill(), list[float]()
+        self._rows, self._last_t = DiskList(), list[float]()
         for block in recording.stream("raw"):
             t = block["t"]
             inside = is_known(t) | (is_guessed(t) & (block["seq"] % step == 0))
@@ -93,13 +93,13 @@ def _intervals(
     return path + [(look.start, look.end) for look in looks]
 
 
-def last_table(excerpts: Excerpts) -> tuple[facts.Collected, Table]:
+def last_table(history: RecordedHistory) -> tuple[facts.Collected, Table]:
     """The last calibration that has samples, with the last validation of it, cut to windows."""
     parts: dict[str, tuple[facts.Collected, Gathered]] = {}
     failure = None
-    for fact in reversed(excerpts.collections):
+    for fact in reversed(history.collections):
         try:
-            parts.setdefault(fact.purpose, (fact, excerpts.gather(fact)))
+            parts.setdefault(fact.purpose, (fact, history.gather(fact)))
         except GazedError as error:
             failure = failure or error
         if "calibration" in parts:

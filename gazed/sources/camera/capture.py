@@ -19,9 +19,9 @@ import numpy as np
 from cv2.typing import MatLike
 
 from gazed.errors import GazedError
+from gazed.formats.video.decoding import Colours, JpegDecoder, Video
 from gazed.lsl import now
 from gazed.runtime import system
-from gazed.vision.video import Colours, JpegDecoder, Video
 
 T = TypeVar("T")
 Put: TypeAlias = Callable[[T | None, float], None]

@@ -12,6 +12,7 @@ import zmq
 from cv2.typing import MatLike
 
 from gazed.errors import GazedError
+from gazed.formats.video.decoding import Colours, JpegDecoder
 from gazed.geometry.screen import Screen
 from gazed.geometry.tags import TagLayout
 from gazed.runtime import system
@@ -22,7 +23,6 @@ from gazed.vision.apriltags import TagFinder
 from gazed.vision.finger import find_finger
 from gazed.vision.head_tracker import HeadTracker, Sighting
 from gazed.vision.marker import MarkerTracker
-from gazed.vision.video import Colours, JpegDecoder
 
 log = logging.getLogger(__name__)
 

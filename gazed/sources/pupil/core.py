@@ -2,9 +2,9 @@
 
 import zmq
 
+from gazed.formats.pupil.datum import Datum, Eyes, decode_datum, topics
 from gazed.profiles import SourceSettings
 from gazed.sources.driver import BaseDriver, Feed
-from gazed.sources.pupil.datum import Datum, Eyes, decode_datum, topics
 from gazed.sources.pupil.link import Address, follow
 
 

@@ -16,9 +16,9 @@ import zmq
 import zmq.asyncio
 
 from gazed.errors import GazedError
+from gazed.formats.pupil.datum import MALFORMED
 from gazed.lsl import now
 from gazed.sources.pupil.clock import PupilClock
-from gazed.sources.pupil.datum import MALFORMED
 
 T = TypeVar("T")
 Address = Annotated[str, msgspec.Meta(pattern=r"^tcp://[\w.-]+:\d{1,5}$")]

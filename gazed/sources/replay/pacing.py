@@ -6,11 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-import numpy as np
 from msgspec import Meta
-from numpy.typing import ArrayLike
 
-from gazed.errors import GazedError
 from gazed.geometry.pose import Pose
 from gazed.geometry.screen import Screen
 from gazed.lsl import now
@@ -55,15 +52,6 @@ class ReplayDriver(BaseDriver[R]):
         """Set by the daemon before `run`."""
         self.screen: Screen | None = None
         """The geometry that the file was recorded with, if it says."""
-
-
-def usual_rate_hz(t: ArrayLike, path: Path) -> float:
-    """Of one eye's samples in a file, whatever gaps they have."""
-    steps_s = np.diff(np.unique(t))
-    if not len(steps_s) or not 1 / 20_000 <= np.median(steps_s) <= 1:
-        raise GazedError(f"{path} must have 1 to 20000 samples a second, with times in seconds.")
-    usual_s = steps_s[steps_s <= min(np.percentile(steps_s, 95), 1)].mean()
-    return min(round(float(1 / usual_s), 1), 20_000)
 
 
 class Pacer:

@@ -32,7 +32,7 @@ class RecordingSettings(ReplaySettings, kw_only=True, frozen=True):
     """The daemon's `[lsl] name`, where the file has the streams of several."""
 
 
-class Driver(ReplayDriver[RecordingSettings]):
+class RecordingReplay(ReplayDriver[RecordingSettings]):
     Settings = RecordingSettings
 
     @classmethod

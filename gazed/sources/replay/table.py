@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from gazed.errors import GazedError
 from gazed.formats.kinds import require_kind
+from gazed.formats.rate import usual_rate_hz
 from gazed.formats.table import Table, read_table
 from gazed.samples import Sample
 from gazed.sources.driver import Feed, S
 from gazed.sources.replay.cues import table_cues
-from gazed.sources.replay.pacing import Pacer, ReplayDriver, ReplaySettings, usual_rate_hz
+from gazed.sources.replay.pacing import Pacer, ReplayDriver, ReplaySettings
 
 READ_PERIOD_S = 0.002
 
 
-class Driver(ReplayDriver[ReplaySettings]):
+class TableReplay(ReplayDriver[ReplaySettings]):
     Settings = ReplaySettings
 
     @classmethod

@@ -11,9 +11,9 @@ import pytest
 
 from gazed.config import config_from
 from gazed.errors import GazedError
+from gazed.formats.pupil.datum import MALFORMED, Eyes, decode_datum
 from gazed.sources.drivers import DRIVERS
 from gazed.sources.pupil.clock import PupilClock
-from gazed.sources.pupil.datum import MALFORMED, Eyes, decode_datum
 from simulation.rig import SCREEN
 from simulation.standins import pupil_datum
 

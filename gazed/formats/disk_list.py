@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 
 
-class Spill:
+class DiskList:
     """A list of byte strings in a file without a name, which no kind of exit leaves behind."""
 
     def __init__(self) -> None:

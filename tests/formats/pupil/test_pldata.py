@@ -3,8 +3,8 @@ import random
 import msgpack
 import pytest
 
-from gazed.formats.pldata import PlData
-from gazed.sources.pupil.datum import decode_datum
+from gazed.formats.pupil.datum import decode_datum
+from gazed.formats.pupil.pldata import PlData
 from simulation.standins import pupil_datum
 
 TOPICS = ["pupil.0.2d", "pupil.1.2d"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from av.video.reformatter import VideoReformatter
 
-from gazed.vision.video import Video, _pixels
+from gazed.formats.video.decoding import Video, _pixels
 
 FRAMES, RATE_HZ, KEY_EVERY = 24, 50, 8
 INDEPENDENT = ["mjpeg.avi", "mjpeg.mkv", "mjpeg.mp4"]

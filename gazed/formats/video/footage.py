@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from gazed.errors import GazedError
+from gazed.formats.video.decoding import JPEG_START, JpegDecoder, Video
 from gazed.vision.pupil_image import Array
-from gazed.vision.video import JPEG_START, JpegDecoder, Video
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
 _SLIDE_SHOW_HZ = 5.0

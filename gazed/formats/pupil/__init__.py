@@ -1,0 +1,1 @@
+"""The files of Pupil Capture and Pupil Player."""

@@ -1,0 +1,1 @@
+"""Videos, and folders with an image for each frame."""
