@@ -1,13 +1,11 @@
 """The commands as methods, written once for both clients."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, Generic, TypeVar
 
 R = TypeVar("R")
-Areas = Sequence[Mapping[str, Any]]
+AreaList = Sequence[Mapping[str, Any]]
 
 TURN_S = 30.0
 """Added to the timeout of a command that may wait for a window to close or for a fit."""
@@ -27,7 +25,7 @@ class Verbs(ABC, Generic[R]):
     def _ask(self, cmd: str, keys: dict[str, Any], more_s: float) -> R: ...
 
     def request(self, cmd: str, /, **keys: Any) -> R:
-        """Send any command. Keys that are None are left out."""
+        """Send any command. Keys that are None are left out, and NaN is recorded as missing."""
         return self._ask(cmd, keys, 0.0 if cmd in _AT_ONCE else TURN_S)
 
     def status(self) -> R:
@@ -122,25 +120,20 @@ class Verbs(ABC, Generic[R]):
         return self.request("record", on=on, task=task)
 
     def trial(
-        self, id: int | str, areas: Areas | None = None, t: float | None = None, **variables: Any
+        self, id: int | str, areas: AreaList | None = None, t: float | None = None, **variables: Any
     ) -> R:
         """A trial begins, now or at `t`, and the one before ends."""
         t = self.now() if t is None else t
-        return self.request("trial", id=id, areas=areas, t=t, **_known(variables))
+        return self.request("trial", id=id, areas=areas, t=t, **variables)
 
-    def areas(self, areas: Areas, t: float | None = None) -> R:
+    def areas(self, areas: AreaList, t: float | None = None) -> R:
         """These are on display, now or from `t`, in place of what was."""
         return self.request("areas", areas=areas, t=self.now() if t is None else t)
 
     def end_trial(self, t: float | None = None, **variables: Any) -> R:
         """The trial ends, with any further variables such as the response, and its areas go."""
-        return self.request("end_trial", t=self.now() if t is None else t, **_known(variables))
+        return self.request("end_trial", t=self.now() if t is None else t, **variables)
 
     def mark(self, text: str, t: float | None = None, **keys: Any) -> R:
         """Put the experiment's own marker in the recording, with any keys of your own."""
         return self.request("mark", text=text, t=self.now() if t is None else t, **keys)
-
-
-def _known(variables: dict[str, Any]) -> dict[str, Any]:
-    """NaN, as for a response that never came, is no JSON. It gives an empty cell, as None does."""
-    return {k: v for k, v in variables.items() if not (isinstance(v, Real) and math.isnan(v))}

@@ -66,8 +66,10 @@ def _pair(position: Any, y: float | None) -> Pair | None:
         x, y = position.x, position.y
     elif isinstance(position, Mapping):
         x, y = position["x"], position["y"]
+    elif y is None and position is not None:
+        x, y = position
     else:
-        x, y = position if y is None and position is not None else (position, y)
+        x = position
     return None if x is None or y is None else (x, y)
 
 
@@ -105,6 +107,8 @@ def parse_reply(frame: bytes) -> Body:
 
 
 def encode_request(cmd: str, keys: Body) -> bytes:
+    if "cmd" in keys:
+        raise GazedError("`cmd` names the command, so no key of yours can. Choose another name.")
     given = {key: value for key, value in keys.items() if value is not None}
     return json.dumps({"cmd": cmd} | given, default=_plain).encode()
 
@@ -199,22 +203,22 @@ class Connection:
     def to_px(self, x: Position, y: float | None = None) -> Pair | None:
         """Pixels from the top left corner, y down; None for a sample without a position."""
         pair = _pair(x, y)
-        return pair and self.screen.to_px(*pair)
+        return None if pair is None else self.screen.to_px(*pair)
 
     def to_deg(self, x: Position, y: float | None = None) -> Pair | None:
         """Degrees right of and below the screen's centre; None for a sample without a position."""
         pair = _pair(x, y)
-        return pair and self.screen.to_deg(*pair)
+        return None if pair is None else self.screen.to_deg(*pair)
 
     def from_px(self, x: Position, y: float | None = None) -> Pair | None:
         """The screen fractions that commands take. It undoes `to_px`."""
         pair = _pair(x, y)
-        return pair and self.screen.from_px(*pair)
+        return None if pair is None else self.screen.from_px(*pair)
 
     def from_deg(self, x: Position, y: float | None = None) -> Pair | None:
         """The screen fractions that commands take. It undoes `to_deg`."""
         pair = _pair(x, y)
-        return pair and self.screen.from_deg(*pair)
+        return None if pair is None else self.screen.from_deg(*pair)
 
     def close(self) -> None:
         while self._sockets:
@@ -274,7 +278,8 @@ class Connection:
             host, _, port = self._publish.rpartition(":")
             if host in ("tcp://0.0.0.0", "tcp://[::]"):
                 self._publish = f"{self.address.rpartition(':')[0]}:{port}"
-        self._status_line = self._status_line or self._conflated("status")
+        if self._status_line is None:
+            self._status_line = self._conflated("status")
 
     def _fresh(self, max_age_s: float) -> GazeSample:
         gaze = self._newest

@@ -85,7 +85,7 @@ class Collector:
         shown = session.refusal.mapper if session.refusal else active and active.samples
         return "calibration" if shown == done.id else None
 
-    def begin(self, command: commands.Validate) -> Body:
+    def begin(self, command: commands.Collect) -> Body:
         config = self._config()
         purpose: Purpose
         if isinstance(command, commands.Calibrate):
@@ -214,7 +214,7 @@ class Collector:
         if others_until is not None:
             self._others_until = others_until
 
-    async def fixation(self, command: commands.Anchor, purpose: str) -> Window:
+    async def fixation(self, command: commands.Fixated, purpose: str) -> Window:
         self._check_whose(command.start)
         await self.wait_until(command.end)
         samples = self._hub.pipeline.history.between(command.start, command.end)

@@ -148,7 +148,7 @@ class Dispatcher:
         if (reply := self._at_once(command, keys, t)) is not None:
             answer.ok(reply)
             return
-        if isinstance(command, commands.Display):
+        if isinstance(command, commands.TrialCommand):
             self._collector.check_time(t)
             logged = _logged(without_areas(keys), t)
             self._markers.in_line(partial(self._display, command, logged, answer))
@@ -195,7 +195,7 @@ class Dispatcher:
                 return reply
         return None
 
-    def _display(self, command: commands.Display, logged: Body, answer: _Answer) -> None:
+    def _display(self, command: commands.TrialCommand, logged: Body, answer: _Answer) -> None:
         live = self._core.live
         try:
             self._hub.record("command", logged)
@@ -215,17 +215,17 @@ class Dispatcher:
                 if end is None or end > self._hub.now():
                     collector.check_time(t)
                     self._core.driver.show(x, y, t, command.moving)
-            case commands.Anchor(start=start):
+            case commands.Fixated(start=start):
                 collector.check_time(start)
             case commands.Recalibrated():
                 collector.check_time(t)
-            case commands.Calibrate() | commands.Validate():
+            case commands.Collect():
                 collector.require_samples()
             case commands.Participant():
                 collector.check_time(t)
                 self._markers.expect_person()
             case commands.Cancel() if collector.means_open(command):
-                ends = (commands.Finish, commands.Next, commands.Validate)
+                ends = (commands.Finish, commands.Next, commands.Collect)
                 waiting = [each for each in self._waiting.values() if isinstance(each, ends)]
                 collector.withdrawn += waiting[-1:]
                 self._hub.progress.set()
@@ -233,7 +233,7 @@ class Dispatcher:
                 self._core.recording.expect()
 
     async def _in_turn(self, command: Command, logged: Body, answer: _Answer) -> None:
-        if isinstance(command, commands.Anchor) and command.end > self._hub.now() + SOON_S:
+        if isinstance(command, commands.Fixated) and command.end > self._hub.now() + SOON_S:
             await self._collector.wait_until(command.end)
         async with self._core.turn:
             try:
@@ -251,7 +251,7 @@ class Dispatcher:
     async def _carry_out(self, command: Command, t: float, answer: _Answer) -> Body | None:
         core, collector = self._core, self._collector
         match command:
-            case commands.Calibrate() | commands.Validate():
+            case commands.Collect():
                 if core.tags:
                     await core.tags.started()
                 reply, problem = collector.begin(command), core.status()["markers"]["problem"]

@@ -7,7 +7,9 @@ from gazed.session.records import Body, Trial
 from gazed.session.state import Session
 
 
-def fact_of(command: commands.Display, t: float, variables: Body, session: Session) -> facts.Fact:
+def fact_of(
+    command: commands.TrialCommand, t: float, variables: Body, session: Session
+) -> facts.Fact:
     """Nothing is dated before the start of the trial that is under way."""
     if session.trial:
         t = max(t, session.trial.start)

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from gazed.errors import GazedError
 from gazed.geometry.screen import POSITION_RANGE, Pair, Screen
@@ -33,6 +33,15 @@ class Area(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, 
     polygon: Annotated[tuple[Pair, ...], Meta(min_length=3, max_length=MAX_CORNERS)] | None = None
     anchor: bool = False
     """It is small and is looked straight at, so drift may be learnt from it."""
+    text: Annotated[str, Meta(max_length=1000)] | None = None
+    """The words that it shows."""
+    line: Annotated[int, Meta(ge=1, le=MAX_AREAS)] | None = None
+    """The line of a text that it is on."""
+    keys: dict[str, Any] = field(default_factory=dict)
+    """The experiment's own, which become columns."""
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.rect, self.circle, self.polygon))
 
     def fault(self) -> str | None:
         """What is wrong with it, in words that follow its name."""

@@ -1,5 +1,7 @@
 """The command vocabulary, and its checking. The same JSON comes over LSL, ZeroMQ and WebSocket."""
 
+import re
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
@@ -12,6 +14,7 @@ from gazed.geometry.screen import POSITION_RANGE
 from gazed.geometry.tags import MAX_TAGS, TagId
 from gazed.protocol.columns import RESERVED
 from gazed.protocol.parsing import parse
+from gazed.protocol.results import Body
 
 MAX_COMMAND_BYTES = 16_384
 MAX_MESSAGE_BYTES = 1 << 19
@@ -22,6 +25,9 @@ MAX_INTERVAL_S = 60.0
 
 Time = Annotated[float, Meta(ge=-1e12, le=1e12)]
 Name = Annotated[str, Meta(max_length=200)]
+
+_AREA_FIELDS = frozenset(Area.__struct_fields__)
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
 
 
 class Command(
@@ -68,7 +74,9 @@ class Participant(Command, frozen=True):
     task: Name | None = None
 
 
-class Validate(Command, frozen=True):
+class Collect(Command, frozen=True):
+    """Begins collecting the samples on targets."""
+
     procedure: Literal["screen", "pursuit-marker", "pursuit-finger", "vor-marker", "vor-finger"] = (
         "screen"
     )
@@ -81,7 +89,10 @@ class Validate(Command, frozen=True):
             Point(x=x, y=y)
 
 
-class Calibrate(Validate, frozen=True):
+class Validate(Collect, frozen=True): ...
+
+
+class Calibrate(Collect, frozen=True):
     mapper: Name | None = None
     seconds: Annotated[float, Meta(ge=0, le=3600)] | None = None
 
@@ -124,7 +135,9 @@ class Cancel(Command, frozen=True):
     """Only the collection that began then, so that a presenter never touches another's."""
 
 
-class Anchor(Point, kw_only=True, frozen=True):
+class Fixated(Point, kw_only=True, frozen=True):
+    """A known fixation: this point was looked at from `start` to `end`."""
+
     start: Time
     end: Time
 
@@ -133,7 +146,10 @@ class Anchor(Point, kw_only=True, frozen=True):
         _check_interval(self.start, self.end)
 
 
-class Check(Anchor, kw_only=True, frozen=True):
+class Anchor(Fixated, frozen=True): ...
+
+
+class Check(Fixated, kw_only=True, frozen=True):
     limit_deg: Annotated[float, Meta(gt=0, le=90)] | None = None
 
 
@@ -165,23 +181,26 @@ class Mark(Command, kw_only=True, frozen=True):
     text: str
 
 
-class Display(Command, frozen=True):
+class TrialCommand(Command, frozen=True):
     """What the experiment shows. It takes effect at its own time, and waits for no fit."""
 
 
-class Areas(Display, kw_only=True, frozen=True):
+class Areas(TrialCommand, kw_only=True, frozen=True):
     areas: tuple[Area, ...]
 
     def __post_init__(self) -> None:
         check_areas(self.areas)
 
 
-class Trial(Areas, kw_only=True, frozen=True):
+class Trial(TrialCommand, kw_only=True, frozen=True):
     id: Name | Annotated[int, Meta(ge=-(2**53), le=2**53)]
     areas: tuple[Area, ...] = ()
 
+    def __post_init__(self) -> None:
+        check_areas(self.areas)
 
-class EndTrial(Display, frozen=True, tag="end_trial"): ...
+
+class EndTrial(TrialCommand, frozen=True, tag="end_trial"): ...
 
 
 class DrawnTag(Struct, frozen=True, forbid_unknown_fields=True):
@@ -221,22 +240,37 @@ def refuse_service_command(name: object) -> None:
         raise GazedError(f"`{name}` is not taken from a marker or a page. Run `gazed {name}`.")
 
 
-def decode(message: bytes) -> dict[str, Any]:
-    """The JSON object in a message."""
+def decode(message: bytes) -> Body:
+    """Return the JSON object in a message."""
     if len(message) > MAX_MESSAGE_BYTES:
         raise _too_long(len(message))
+    has_nan = b"NaN" in message or b"Infinity" in message
     try:
-        keys = msgspec.json.decode(message, type=dict[str, Any])
+        keys = msgspec.json.decode(_without_nan(message) if has_nan else message, type=Body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise GazedError(
             f'A command is a JSON object such as {{"cmd": "status"}}, and this is not: {error}.'
         ) from error
+    if has_nan and "t" in keys and keys["t"] is None:
+        raise GazedError(
+            "`t` is not a number. Give seconds on the daemon's clock, or leave it out."
+        )
     rest = without_areas(keys)
     if len(message) > MAX_COMMAND_BYTES and (
         rest is keys or len(msgspec.json.encode(rest)) > MAX_COMMAND_BYTES
     ):
         raise _too_long(len(message))
-    level: list[Any] = [rest]
+    _check_nesting(rest)
+    return keys
+
+
+def _without_nan(message: bytes) -> bytes:
+    """Return it with null for NaN and Infinity, which are no JSON, but which Python writes."""
+    return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", message)
+
+
+def _check_nesting(keys: Body) -> None:
+    level: list[Any] = [keys]
     for _ in range(MAX_NESTING):
         level = [
             inner
@@ -246,7 +280,6 @@ def decode(message: bytes) -> dict[str, Any]:
         ]
     if level:
         raise GazedError(f"A command may be nested {MAX_NESTING} deep, and this one is deeper.")
-    return keys
 
 
 def _too_long(size: int) -> GazedError:
@@ -256,20 +289,20 @@ def _too_long(size: int) -> GazedError:
     )
 
 
-def without_areas(keys: dict[str, Any]) -> dict[str, Any]:
+def without_areas(keys: Body) -> Body:
     """A command less the one part that may be large."""
     if keys.get("cmd") not in ("trial", "areas"):
         return keys
     return {key: value for key, value in keys.items() if key != "areas"}
 
 
-def own_keys(keys: dict[str, Any]) -> dict[str, Any]:
+def own_keys(keys: Body) -> Body:
     """What the experiment has added to a known command."""
     ours = ("cmd", *COMMANDS[keys["cmd"]].__struct_fields__)
     return {key: value for key, value in keys.items() if key not in ours}
 
 
-def command_from(keys: dict[str, Any]) -> Command:
+def command_from(keys: Body) -> Command:
     """The checked command. An experiment may add keys of its own, but not near misses of ours."""
     name = keys.get("cmd")
     if not isinstance(name, str):
@@ -280,9 +313,10 @@ def command_from(keys: dict[str, Any]) -> Command:
     fields, own = COMMANDS[name].__struct_fields__, own_keys(keys)
     if len(own) > MAX_OWN_KEYS:
         raise GazedError(f"A command may carry {MAX_OWN_KEYS} keys of your own, not {len(own)}.")
-    absent = [field for field in fields if field not in keys]
-    slips = [key for key in own if get_close_matches(key[:60].lower(), absent, 1, 0.8)]
+    slips = _near_misses(own, [field for field in fields if field not in keys])
     ours = {key: value for key, value in keys.items() if key in fields or key in slips}
+    if "areas" in fields and isinstance(ours.get("areas"), list):
+        ours["areas"] = areas_as_stored(ours["areas"])
     command = parse(ours, COMMANDS[name], f"`{name}`")
     if isinstance(command, Trial | EndTrial) and (taken := sorted(RESERVED & own.keys())):
         raise GazedError(
@@ -290,3 +324,44 @@ def command_from(keys: dict[str, Any]) -> Command:
             f"that name. Choose another, such as `my_{taken[0]}`."
         )
     return command
+
+
+def areas_as_stored(given: list[Any]) -> list[Any]:
+    """Return areas as an `Area` has them: each with a name, and its own keys under `keys`."""
+    stored, own_names = [], set[str]()
+    for number, area in enumerate(given, 1):
+        if not isinstance(area, dict):
+            return given  # Parsing it names the fault.
+        ours = {key: value for key, value in area.items() if key in _AREA_FIELDS}
+        if ours.get("name") is None:
+            ours["name"] = number
+        for key in ("name", "text"):
+            if type(ours.get(key)) is int:
+                ours[key] = str(ours[key])
+        if own := _own_keys_of_area(area):
+            _check_nesting(own)
+            ours["keys"] = own
+            own_names.update(own)
+        stored.append(ours)
+    if len(own_names) > MAX_OWN_KEYS:
+        raise GazedError(f"Areas may carry {MAX_OWN_KEYS} keys of your own, not {len(own_names)}.")
+    # Nothing else would tell of a misspelling in these two, since both have a default.
+    for field in ("name", "anchor"):
+        for key in _near_misses(own_names, [field]):
+            if any(key in area and field not in area for area in given):
+                raise GazedError(f"An area has no key {key!r}. Did you mean {field!r}?")
+    return stored
+
+
+def _own_keys_of_area(area: Body) -> Body:
+    """They are given beside gazed's, or under `keys` as `report` gives them back."""
+    own = {key: value for key, value in area.items() if key not in _AREA_FIELDS}
+    if isinstance(area.get("keys"), dict):
+        own.update(area["keys"])
+    elif "keys" in area:
+        own["keys"] = area["keys"]
+    return own
+
+
+def _near_misses(own: Iterable[str], fields: list[str]) -> list[str]:
+    return [key for key in own if get_close_matches(key[:60].lower(), fields, 1, 0.8)]

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from gazed.session.records import Body
+from gazed.protocol.results import Body
 
 MAX_ENTRIES = 100
 """Of each topic, so that a flood of markers does not push out the calibration."""
@@ -13,7 +13,7 @@ _KEPT = {
     "command.error": ("error",),
     "calibration.result": ("accepted", "kind", "error_deg"),
     "calibration.validation": ("mapper", "passed", "accuracy_deg"),
-    "calibration.mapper": ("kind", "why"),
+    "calibration.mapper": ("kind", "cause", "why", "doubtful"),
     "calibration.check": ("mapper", "passed", "median_offset_deg", "limit_deg"),
     "calibration.anchor": ("mapper", "applied", "error_deg", "reason"),
     "calibration.search": ("state", "error_deg", "problem"),
@@ -34,7 +34,8 @@ class Activity:
         if topic not in _KEPT:
             return
         self.count += 1
-        self._recording = body["on"] if topic == "recording" else self._recording
+        if topic == "recording":
+            self._recording = body["on"]
         about = {"n": self.count, "t": body["t"], "topic": topic, "recorded": self._recording}
         self._entries[topic].append(about | {key: _brief(body.get(key)) for key in _KEPT[topic]})
 

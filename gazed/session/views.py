@@ -17,8 +17,11 @@ _WHY = {"chosen": "chosen with `use`", "undone": "an anchor was undone"}
 def messages(fact: facts.Fact, before: Session, after: Session) -> Iterator[Message]:
     if after.collecting != before.collecting:
         yield "calibration.state", {"collecting": after.collecting}
-    if why := _why_swapped(fact, before, after):
-        yield _announcement(after, why, fact.seq)
+    if isinstance(fact, facts.Seated | facts.Activated) or _id(after) != _id(before):
+        yield _announcement(after, _cause(fact), why_in_use(fact, after), fact.seq)
+    elif after.doubtful != before.doubtful:
+        why = "gaze is doubtful" if after.doubtful else "gaze is trusted again"
+        yield _announcement(after, "trust", why, fact.seq)
     match fact:
         case facts.Activated(cause="calibrated" | "refitted") if fact.mapper.result:
             yield "calibration.result", as_body(fact.mapper.result)
@@ -39,12 +42,18 @@ def why_in_use(fact: facts.Fact, session: Session) -> str:
     return _WHY.get(cause, session.active.why)
 
 
-def _why_swapped(fact: facts.Fact, before: Session, after: Session) -> str | None:
-    if isinstance(fact, facts.Seated | facts.Activated) or _id(after) != _id(before):
-        return why_in_use(fact, after)
-    if after.doubtful != before.doubtful:
-        return "gaze is doubtful" if after.doubtful else "gaze is trusted again"
-    return None
+def _cause(fact: facts.Fact) -> str:
+    """Return, as one word for programs, what brought a mapper into use or took it away."""
+    match fact:
+        case facts.Activated():
+            return fact.cause
+        case facts.Anchored():
+            return "anchored"
+        case facts.Inferred():
+            return "inferred"
+        case facts.Seated():
+            return "person"
+    return "restored"
 
 
 def _id(session: Session) -> str | None:
@@ -57,16 +66,23 @@ def _kind(mapper: MapperRecord | None) -> str | None:
     return mapper.result.kind if mapper and mapper.result else None
 
 
-def _announcement(session: Session, why: str, seq: int) -> Message:
-    about = {"mapper": _id(session), "kind": _kind(session.active), "why": why, "seq": seq}
-    definition = msgspec.to_builtins(session.active.definition) if session.active else None
-    return "calibration.mapper", about | {"doubtful": session.doubtful, "definition": definition}
+def _announcement(session: Session, cause: str, why: str, seq: int) -> Message:
+    active = session.active
+    return "calibration.mapper", {
+        "mapper": _id(session),
+        "kind": _kind(active),
+        "cause": cause,
+        "why": why,
+        "seq": seq,
+        "doubtful": session.doubtful,
+        "definition": msgspec.to_builtins(active.definition) if active else None,
+    }
 
 
 def greeting(session: Session, seq: int) -> Iterator[Message]:
     """What a reader has missed that comes now."""
     active = session.active
-    yield _announcement(session, why_in_use(facts.Fact(), session), seq)
+    yield _announcement(session, "restored", why_in_use(facts.Fact(), session), seq)
     if active and active.result:
         yield "calibration.result", as_body(active.result)
     if active and active.validation:
@@ -82,13 +98,13 @@ def status(session: Session, t: float) -> Body:
     return {
         "mapper": _id(session),
         "doubtful": session.doubtful,
-        "doubt": grounds and {"cause": grounds[0], "why": grounds[1]},
+        "doubt": {"cause": grounds[0], "why": grounds[1]} if grounds else None,
         "bound_deg": bound_deg(session, t),
         "announced": session.person.known,
         "frozen": session.is_frozen,
         "participant": {"label": session.person.label, "task": session.task},
         "collecting": session.collecting,
-        "trial": session.trial and {"id": session.trial.id, "start": session.trial.start},
+        "trial": {"id": session.trial.id, "start": session.trial.start} if session.trial else None,
         "area_count": len(session.areas),
     }
 
@@ -113,7 +129,7 @@ def report(session: Session) -> Body:
 def restorable(session: Session, owner: Person | None) -> Body:
     """Whose the mapper from before a restart is. With `own`, `use` would not borrow it."""
     own = not session.person.known or owner in (None, session.person)
-    return {"label": owner and owner.label, "own": own}
+    return {"label": owner.label if owner else None, "own": own}
 
 
 def listing(session: Session) -> list[Body]:
@@ -139,6 +155,8 @@ def _row(mapper: MapperRecord, session: Session) -> Body:
         "accepted": result.accepted if result else None,
         "reasons": list(result.reasons) if result else None,
         "accuracy_deg": mapper.validation.accuracy_deg if mapper.validation else None,
+        "anchored": mapper.id in (mapper.anchor, mapper.inferred)
+        or mapper.fit not in (None, mapper.id),
         "usable": mapper.definition is not None,
         "undoable": mapper.before_anchor is not None,
         "participant": owner.label if owner else None,

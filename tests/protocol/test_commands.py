@@ -2,8 +2,10 @@ import json
 import math
 import random
 
+import msgspec
 import pytest
 
+from gazed.client.wire import encode_request
 from gazed.errors import GazedError
 from gazed.protocol.commands import COMMANDS, Target, command_from, decode
 
@@ -22,7 +24,9 @@ from gazed.protocol.commands import COMMANDS, Target, command_from, decode
         (b'{"cmd": "target", "x": 0.5}', "`y`"),
         (b'{"cmd": "target", "x": 0, "y": 0, "start": 5}', "Give both"),
         (b'{"cmd": "anchor", "x": 0, "y": 0, "start": 2, "end": 1}', "must follow"),
-        (b'{"cmd": "anchor", "x": NaN}', "JSON object"),
+        (b'{"cmd": "anchor", "x": NaN}', "x = None"),
+        (b'{"cmd": "mark", "text": "a", "t": NaN}', "`t` is not a number"),
+        (b'{"cmd": "mark", "text": "NaN%b' % (b'\\"' * 200_000), "JSON object"),
         (b'{"cmd": "use"}', "either"),
         (b'{"a":' * 3000, "JSON object"),
         (b'{"cmd": "status", "a": [[[[[[[[1]]]]]]]]}', "nested"),
@@ -49,7 +53,11 @@ def test_a_bad_command_is_refused_with_its_cause(message, words):
         ({"areas": [{"name": "a", "circle": [0, 0, 1], "ancor": True}]}, "ancor"),
         ({"areas": [{"name": "a", "circle": [0, 0, 1]}] * 2}, "two areas are named 'a'"),
         ({"areas": [{"name": "a", "circle": [0, 0, 1]}] * 1001}, "1000 areas at once"),
-        ({"areas": [{"name": "a", "circle": [0, 0, 1]}] * 9 + [{}]}, r"areas\[9\]: needs the key"),
+        ({"areas": [{"name": "a", "circle": [0, 0, 1]}] * 9 + [7]}, r"areas\[9\]: expected"),
+        ({"areas": [{"circle": [0, 0, 1], "Name": "a"}]}, "Did you mean 'name'"),
+        ({"areas": [{"circle": [0, 0, 1], "line": 0}]}, ">= 1"),
+        ({"areas": [{"circle": [0, 0, 1], f"k{n}": 1} for n in range(33)]}, "32 keys"),
+        ({"areas": [{"circle": [0, 0, 1], "a": [[[[[[[[1]]]]]]]]}]}, "nested"),
         ({"aeras": []}, "Did you mean 'areas'"),
         ({"dwell_s": 1}, "`dwell_s` is a column"),
         ({"cmd": "end_trial", "x": 1}, "`x` is a column"),
@@ -64,6 +72,34 @@ def test_a_bad_trial_is_refused_with_its_cause(keys, words):
 def test_an_experiment_may_add_keys_of_its_own():
     message = b'{"cmd": "target", "x": 1, "y": 0.25, "trial": 3, "colour": [1, 0, 0]}'
     assert command_from(decode(message)) == Target(x=1.0, y=0.25)
+
+
+def test_an_area_is_named_by_its_number_and_keeps_keys_of_its_own():
+    words = [
+        {"rect": [0, 0, 0.5, 1], "text": "In", "line": 1, "frequency": 3.5, "skipped": "no"},
+        {"rect": [0.5, 0, 1, 1], "text": 1984, "line": 1, "keys": "f j"},
+    ]
+    areas = command_from({"cmd": "trial", "id": 1, "areas": words}).areas
+    assert [(area.name, area.text, area.line, area.keys) for area in areas] == [
+        ("1", "In", 1, {"frequency": 3.5, "skipped": "no"}),
+        ("2", "1984", 1, {"keys": "f j"}),
+    ]
+    reported = json.loads(msgspec.json.encode(areas))
+    assert set(command_from({"cmd": "areas", "areas": reported}).areas) == set(areas)
+
+
+def test_a_number_that_is_not_finite_is_missing():
+    keys = {"text": 'a "NaN" Infinity', "rt": math.nan, "all": [1, -math.inf]}
+    assert decode(encode_request("mark", keys)) == keys | {
+        "cmd": "mark",
+        "rt": None,
+        "all": [1, None],
+    }
+
+
+def test_a_variable_cannot_make_a_trial_another_command():
+    with pytest.raises(GazedError, match="Choose another name"):
+        encode_request("trial", {"id": 3, "cmd": "undo"})
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -44,6 +44,9 @@ export class Gazed extends EventTarget {
   request(cmd, keys = {}) {
     return new Promise((resolve, reject) => {
       if (this.#socket.readyState !== WebSocket.OPEN) throw new Error(UNCONNECTED);
+      if ("ref" in keys || "cmd" in keys) throw new Error("No key may be named ref or cmd.");
+      // JSON has null for NaN. That means "missing" in a key of your own, but "now" in a time.
+      if (Number.isNaN(keys.t)) throw new Error("`t` is not a number.");
       const ref = ++this.#lastRef;
       this.#pending.set(ref, { resolve, reject });
       this.#socket.send(JSON.stringify({ ...keys, cmd, ref }, wellFormed));
@@ -73,8 +76,8 @@ export class Gazed extends EventTarget {
   }
 
   async #dated(cmd, keys) {
-    if ("ref" in keys || "cmd" in keys) throw new Error("No variable may be named ref or cmd.");
-    return await this.request(cmd, { ...keys, t: keys.t ?? this.time() });
+    const now = this.connected ? this.time() : undefined;
+    return await this.request(cmd, { ...keys, t: keys.t ?? now });
   }
 
   /** Calls `handle(data, topic)` for topics that start with `prefix`. Returns what stops it. */

@@ -73,9 +73,9 @@ export function setUp({ status, eyes, glints, page }) {
 
 /** A check that failed, if nothing has been measured or changed since. */
 function failedCheck({ entries }) {
-  const last = entries.findLast(({ topic, applied, why }) =>
+  const last = entries.findLast(({ topic, applied, cause }) =>
     topic === "calibration.mapper"
-      ? /^(calibrated|chosen)/.test(why)
+      ? ["calibrated", "chosen"].includes(cause)
       : applied || topic === "calibration.check" || topic === "calibration.validation"
   );
   return last?.topic === "calibration.check" && !last.passed ? last : null;

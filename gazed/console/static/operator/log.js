@@ -3,7 +3,7 @@
 import { byId, degrees, html, put } from "../dom.js";
 import { command, state, tell, timeOfDay, watch } from "./store.js";
 
-const TOLD_OTHERWISE = /^(calibrated|refitted|anchored|an anchor was set aside)/;
+const TOLD_OTHERWISE = ["calibrated", "refitted", "anchored"];
 
 const judged = (what, passed, error) =>
   passed ? ["plain", `${what} passed: ${error}`] : ["bad", `${what} failed: ${error}`];
@@ -23,9 +23,10 @@ const WORDING = {
       passed,
       accuracy_deg === null ? "no target measured" : degrees(accuracy_deg),
     ),
-  "calibration.mapper": ({ kind, why }) => {
-    if (/^gaze is/.test(why)) return ["plain", why.replace("g", "G")];
-    return !TOLD_OTHERWISE.test(why) && ["plain", `${kind ? `Now ${kind}` : "Cleared"}: ${why}`];
+  "calibration.mapper": ({ kind, cause, why, doubtful }) => {
+    if (TOLD_OTHERWISE.includes(cause)) return null;
+    if (cause === "trust") return ["plain", `Gaze is ${doubtful ? "doubtful" : "trusted again"}`];
+    return ["plain", `${kind ? `Now ${kind}` : "Cleared"}: ${why}`];
   },
   "calibration.check": ({ passed, median_offset_deg }) =>
     judged("Drift check", passed, degrees(median_offset_deg)),

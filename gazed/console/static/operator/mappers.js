@@ -76,7 +76,7 @@ watch(({ status }) => Boolean(status?.frozen), (frozen) => (byId("freeze").check
 
 watch(
   // An experiment may anchor on every trial; "Undo" is the way back through those.
-  ({ mappers }) => mappers.filter(({ why, active, own }) => active || (own && !/anchor/.test(why))),
+  ({ mappers }) => mappers.filter(({ anchored, active, own }) => active || (own && !anchored)),
   (mappers) => {
     const none = html("li", { class: "empty" }, "This person’s mappers appear here.");
     const activeFirst = mappers.toReversed().sort((a, b) => b.active - a.active);
