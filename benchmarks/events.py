@@ -19,7 +19,9 @@ from sklearn.metrics import cohen_kappa_score
 from gazed import Screen, calibrate
 from gazed.formats.table import read_table
 from gazed.geometry.angles import to_deg
-from gazed.signal.events import EventDetector, label_samples
+from gazed.signal.events import EventDetector
+from gazed.signal.labels import detect, label_samples
+from gazed.signal.open_event import EventStart
 from simulation.eye import Eye
 
 DELAY_CASES = [
@@ -101,7 +103,7 @@ def jazz_blinks(data: Path) -> str:
         mapper = calibrate(table.t, table.eye, table.target, screen=screen, mapper="linear")
         xy_deg, detector = to_deg(screen, mapper.predict(table.eye)), EventDetector(50, True)
         for piece in np.split(np.c_[table.t, xy_deg], np.flatnonzero(np.diff(table.t) > 0.1) + 1):
-            hidden = [(detector.push(*row), detector.blinking)[1] for row in piece.tolist()]
+            hidden = detect(detector, piece[:, 0], piece[:, 1:]).blinking.tolist()
             off_deg = np.hypot(*(piece - median_filter(piece, (41, 1)))[:, 1:].T)
             for peak in find_peaks(off_deg, height=3.5, distance=25)[0]:
                 peaks, found = peaks + 1, found + any(hidden[peak : peak + 12])
@@ -121,12 +123,9 @@ def hidden_after_s(samples: np.ndarray) -> list[float]:
     xy_deg += np.random.default_rng(0).normal(0, 0.04, xy_deg.shape)
     detector, shown_until, spans = EventDetector(1000, True), 0.0, []
     for row in np.c_[t, xy_deg].tolist():
-        starts = [
-            body["t"]
-            for topic, body in detector.push(*row)
-            if (topic, body["phase"]) == ("event.blink", "start")
-        ]
-        spans += [shown_until - start for start in starts]
+        for event in detector.push(*row):
+            if event.kind == "blink" and isinstance(event, EventStart):
+                spans.append(shown_until - event.t)
         shown_until = shown_until if detector.blinking else row[0]
     return spans
 
@@ -137,8 +136,7 @@ def hidden_saccades(recordings: list[Coded]) -> str:
     for recording in (each.resampled(1000, 0.04) for each in recordings):
         saccades, count = label((recording.labels == "saccade").all(axis=1))
         for xy_deg in recording.xy_deg, recording.xy_deg[:, ::-1]:
-            detector, rows = EventDetector(1000, True), np.c_[recording.t, xy_deg].tolist()
-            blinking = np.array([(detector.push(*row), detector.blinking)[1] for row in rows])
+            blinking = detect(EventDetector(1000, True), recording.t, xy_deg).blinking
             hidden += [blinking[saccades == number + 1].any() for number in range(count)]
     return f"{sum(hidden)} of {len(hidden)} coded saccades are hidden in part"
 

@@ -15,8 +15,7 @@ import numpy as np
 
 from benchmarks.events import Coded, read_coded
 from gazed.samples import Sample
-from gazed.signal.median import MedianBlocks
-from gazed.signal.one_euro import OneEuro
+from gazed.signal.smoothing import Medians, OneEuro
 
 TRACKERS = [  # rate_hz, median_samples, noise_deg
     (1000, 20, 0.06),  # JAZZ-novo, with the noise of the ETCAL recordings
@@ -40,7 +39,7 @@ class Figures(NamedTuple):
 
 
 def downsampled(recording: Coded, rate_hz: float, size: int, noise_deg: float) -> Coded:
-    seen, median = recording.resampled(rate_hz, noise_deg), MedianBlocks(size, rate_hz)
+    seen, median = recording.resampled(rate_hz, noise_deg), Medians(size, rate_hz)
     rows = enumerate(zip(seen.t.tolist(), seen.xy_deg.tolist(), strict=True))
     blocks = [b for seq, (t, xy) in rows if (b := median.push(Sample(t, tuple(xy), seq=seq)))]
     t, xy_deg = np.array([b.t for b in blocks]), np.array([b.eye for b in blocks])

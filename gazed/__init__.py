@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gazed.errors import GazedError as GazedError
     from gazed.geometry.screen import Screen as Screen
     from gazed.recording.recordings import read as read
-    from gazed.signal.events import label_samples as label_samples
+    from gazed.signal.labels import label_samples as label_samples
     from gazed.sources.participant import SimulatedParticipant as SimulatedParticipant
     from gazed.vision.pupil import PupilDetector as PupilDetector
 
@@ -30,7 +30,7 @@ _HOMES = {
     "Screen": "gazed.geometry.screen",
     "SimulatedParticipant": "gazed.sources.participant",
     "calibrate": "gazed.calibration.fit",
-    "label_samples": "gazed.signal.events",
+    "label_samples": "gazed.signal.labels",
     "read": "gazed.recording.recordings",
 }
 __all__ = list(_HOMES)

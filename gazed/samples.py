@@ -1,10 +1,13 @@
-"""The two records that flow through the daemon."""
+"""The two records that flow through the daemon, and each as a block of arrays."""
 
 import math
 from collections.abc import Sequence
+from itertools import count, repeat
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 State: TypeAlias = Literal["ok", "doubtful", "lost", "blink", "uncalibrated"]
 STRAIGHT_AFTER_S = 1e-6
@@ -110,3 +113,56 @@ class Gaze(Struct, gc=False, omit_defaults=True):
     eyes: tuple[tuple[float, float] | None, ...] = ()
     """Each eye's own position, for a tracker with two."""
     pupil: tuple[float | None, ...] = ()
+
+
+class SampleBlock(Struct):
+    """Consecutive samples of one epoch, without reflections, as arrays with a row for each."""
+
+    t: NDArray[np.float64]
+    eye: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    pupil: NDArray[np.float64] | None = None
+    epoch: int = 0
+    seq: int = 0
+    """Of the first sample. Set by the pipeline."""
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, rows: slice) -> "SampleBlock":
+        pupil = None if self.pupil is None else self.pupil[rows]
+        seq = self.seq + range(len(self))[rows].start
+        return SampleBlock(
+            self.t[rows], self.eye[rows], self.confidence[rows], pupil, self.epoch, seq
+        )
+
+    def samples(self) -> list[Sample]:
+        """The same samples, as a record for each."""
+        eyes = map(tuple, self.eye.tolist())
+        pupils = repeat(()) if self.pupil is None else map(tuple, self.pupil.tolist())
+        rows = zip(self.t.tolist(), eyes, self.confidence.tolist(), pupils, count(self.seq))
+        return [
+            Sample(t, eye, confidence, pupil, epoch=self.epoch, seq=seq)
+            for t, eye, confidence, pupil, seq in rows
+        ]
+
+
+class GazeBlock(Struct):
+    """Consecutive `Gaze` of one mapper, as arrays with a row for each, and NaN for None."""
+
+    t: NDArray[np.float64]
+    seq: int
+    """Of the first row."""
+    xy: NDArray[np.float64]
+    states: dict[State, NDArray[np.bool_]]
+    """The rows that have each state."""
+    confidence: NDArray[np.float64]
+    mapper: str | None
+    outside: NDArray[np.bool_]
+    eyes: NDArray[np.float64] | None = None
+    pupil: NDArray[np.float64] | None = None
+
+
+def or_missing(columns: NDArray[np.float64] | None, rows: int, width: int) -> NDArray[np.float64]:
+    """The first `width` of a block's columns, or NaN where it has none."""
+    return np.full((rows, width), np.nan) if columns is None else columns[:, :width]

@@ -53,8 +53,9 @@ class Eye:
         """The bodies announced, with `kind` and `announced`. Sets `blinking` to its times."""
         detector, found, self.blinking = EventDetector(self.rate_hz, blinks_in_signal), [], []
         for t, x, y in self.samples:
-            for topic, body in detector.push(t, x, y):
-                found.append(body | {"kind": topic.removeprefix("event."), "announced": t})
+            for event in detector.push(t, x, y):
+                _, body = event.message()
+                found.append(body | {"kind": event.kind, "announced": t})
             if detector.blinking:
                 self.blinking.append(t)
         return [event for event in found if kind in (None, event["kind"])]

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from gazed.geometry.pose import Pose
-from gazed.outputs.sink import Sink
+from gazed.outputs.recorder import Recorder
+from gazed.outputs.streams import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
-from gazed.samples import Gaze, Sample
+from gazed.samples import Gaze, Sample, SampleBlock
 from gazed.session.activity import Activity
 from gazed.session.records import Body
+from gazed.signal.crossings import Crossing
+from gazed.signal.open_event import EventEnd, EyeEvent
 from gazed.signal.pipeline import Pipeline
 
 TRACE_HZ = 100
@@ -25,7 +29,7 @@ class Hub:
         """Set whenever samples have come or time has passed."""
         self.epoch = 0
         self.on_new_epoch: Callable[[Sample], None]
-        self.on_fixation: Callable[[Body], object] = bool
+        self.on_fixation: Callable[[EventEnd], object] = bool
         self.sinks: list[Sink] = []
         self.activity = Activity()
         self.last_seq_of_eye: dict[int, int] = {}
@@ -50,13 +54,41 @@ class Hub:
             self.last_seq_of_eye[sample.eye_index] = sample.seq
         for sink in self.sinks:
             sink.data(samples, fast, smooth)
-        for topic, body in events:
-            self.message(topic, body)
-            if topic == "event.fixation" and body["phase"] == "end" and not body.get("aborted"):
-                self.on_fixation(body)
+        for event in events:
+            self._event(event)
         if (epoch := pipeline.newest.epoch) != self.epoch and samples:
             self.on_new_epoch(next((s for s in samples if s.epoch == epoch), pipeline.newest))
         self.progress.set()
+
+    def block(self, block: SampleBlock) -> None:
+        """Does for an import what `samples` does for each row, with no record made for each.
+
+        Gaze goes to recorders alone, since nobody subscribes to an import.
+        """
+        pipeline = self.pipeline
+        if block.epoch != self.epoch or not pipeline.takes(block):
+            for sample in block.samples():
+                self.samples([sample])
+            return
+        mapped = pipeline.map_block(block)
+        crossings = pipeline.crossings.push_block(mapped.gaze.t, mapped.gaze.xy)
+        smooth = pipeline.follow_block(block, mapped)
+        self.last_seq_of_eye[pipeline.newest.eye_index] = pipeline.newest.seq
+        for sink in self.sinks:
+            assert isinstance(sink, Recorder)
+            sink.block(block, mapped.gaze, smooth)
+        found: list[tuple[int, Crossing | EyeEvent]] = [*crossings, *mapped.events]
+        for _, event in sorted(found, key=itemgetter(0)):
+            if isinstance(event, Crossing):
+                self.message("event.area", event._asdict())
+            else:
+                self._event(event)
+        self.progress.set()
+
+    def _event(self, event: EyeEvent) -> None:
+        self.message(*event.message())
+        if event.kind == "fixation" and isinstance(event, EventEnd) and not event.aborted:
+            self.on_fixation(event)
 
     def pose(self, pose: Pose) -> None:
         """From the scene camera, or from a replay."""
@@ -85,8 +117,8 @@ class Hub:
             self.message("event.area", crossing._asdict())
 
     def end_events(self) -> None:
-        for topic, body in self.pipeline.end_events():
-            self.message(topic, body)
+        for event in self.pipeline.end_events():
+            self.message(*event.message())
 
     def message(self, topic: str, body: Body, unpublished: str | None = None) -> Body:
         """Publish and record a message, stamped now unless it has a time. Returns it."""

@@ -21,7 +21,8 @@ from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.geometry.areas import Area
 from gazed.session import facts
-from gazed.session.records import Body, MapperRecord, Person
+from gazed.session.records import MapperRecord, Person
+from gazed.signal.open_event import EventEnd
 
 SHORTEST_S = 0.1
 LONGEST_S = 1.0
@@ -84,16 +85,17 @@ class InferredAnchors:
             await asyncio.wait([self._task], timeout=0.5)
             self._task.cancel()
 
-    def _fixated(self, event: Body) -> None:
+    def _fixated(self, event: EventEnd) -> None:
         """The eye was aimed at what it had before it when it landed, so that display counts."""
-        start, end, areas = event["t"] - event["duration_s"], event["t"], b""
+        start, end = event.t - event.duration_s, event.t
+        areas = b""
         for since, shown in reversed(self._displays):
             if since <= start:
                 areas = shown
                 break
             end = min(end, since)
         if areas and end - start >= SHORTEST_S and (active := self._learner()):
-            look = Look(event["x"], event["y"], max(start, end - LONGEST_S), end)
+            look = Look(event.x, event.y, max(start, end - LONGEST_S), end)
             self._waiting.append((active.before_guesses, look, areas))
 
     def _learner(self) -> MapperRecord | None:

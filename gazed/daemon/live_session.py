@@ -14,7 +14,7 @@ from gazed.session import facts, trust, views
 from gazed.session.apply import apply
 from gazed.session.records import MapperRecord, Shift
 from gazed.session.state import Session
-from gazed.signal.pipeline import active_in
+from gazed.signal.topics import active_in
 
 
 class LiveSession:

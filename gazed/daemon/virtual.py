@@ -14,7 +14,7 @@ from gazed.daemon.dispatch import Dispatcher
 from gazed.daemon.jobs import Answer, Job
 from gazed.daemon.work import carry_out
 from gazed.daemon.worker import Worker
-from gazed.outputs.sink import Sink
+from gazed.outputs.streams import Sink
 from gazed.outputs.zeromq import Publisher
 from gazed.samples import Gaze, Sample
 from gazed.session.records import Body

@@ -6,6 +6,10 @@ from enum import IntEnum
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+
+from gazed.geometry.angles import Floats
+
 MAGIC = b"XDF:"
 BOUNDARY = bytes.fromhex("43a546dccbf5410fb30ed5467383cbe4")
 STAMPED = 8
@@ -33,6 +37,14 @@ def chunk(tag: Tag, body: bytes, stream: int | None = None) -> bytes:
 def number_sample(channels: int) -> struct.Struct:
     """Packs `STAMPED`, the time, and a double for each channel."""
     return struct.Struct(f"<Bd{channels}d")
+
+
+def number_samples(rows: Floats) -> bytes:
+    """What `number_sample` makes of each row."""
+    samples = np.empty(len(rows), [("stamped", "u1"), ("row", "<f8", rows.shape[1:])])
+    samples["stamped"] = STAMPED
+    samples["row"] = rows
+    return samples.tobytes()
 
 
 def text_sample(t: float, text: bytes) -> bytes:

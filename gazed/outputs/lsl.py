@@ -8,7 +8,15 @@ from gazed import lsl
 from gazed.formats.schema import Setup, sealed
 from gazed.formats.xdf import children
 from gazed.geometry.pose import Pose
-from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role, pose_row
+from gazed.outputs.streams import (
+    Row,
+    RowMaker,
+    Stream,
+    describe,
+    message_json,
+    message_role,
+    pose_row,
+)
 from gazed.samples import Gaze, Sample
 from gazed.session.views import Message
 
@@ -25,7 +33,8 @@ class Outlets:
         """`greeting` gives what a reader that comes late has missed."""
         pylsl, streams = lsl.load(), describe(setup, name)
         self._outlets = {role: _open(pylsl, stream) for role, stream in streams.items()}
-        self._rows, self._greeting = Rows(setup.settings()), greeting
+        self._rows = RowMaker(setup.settings())
+        self._greeting = greeting
         self._consumed: set[str] = set()
         self._state_due = -math.inf
 

@@ -16,11 +16,20 @@ from gazed.errors import GazedError
 from gazed.formats import xdf
 from gazed.formats.schema import Setup, sealed
 from gazed.formats.xdf import Tag
+from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose
 from gazed.outputs.appender import Appender
-from gazed.outputs.streams import Row, Rows, Stream, describe, message_json, message_role, pose_row
+from gazed.outputs.streams import (
+    Row,
+    RowMaker,
+    Stream,
+    describe,
+    message_json,
+    message_role,
+    pose_row,
+)
 from gazed.runtime.files import make_private_folder, write_whole
-from gazed.samples import Gaze, Sample
+from gazed.samples import Gaze, GazeBlock, Sample, SampleBlock
 
 WRITE_EVERY_S = 0.25
 BOUNDARY_EVERY_S = 10.0
@@ -38,15 +47,25 @@ class _Track:
     def __init__(self, number: int, stream: Stream) -> None:
         self._number, self._stream = number, stream
         self._pack = xdf.number_sample(stream.channel_count).pack
-        self._samples: list[bytes] = []
-        self._count, self._first_t, self._last_t = 0, 0.0, 0.0
+        self._parts: list[bytes] = []
+        self._waiting = 0
+        """The samples in `_parts`."""
+        self._count = 0
+        self._first_t = self._last_t = 0.0
 
     def add_rows(self, rows: list[Row]) -> None:
         pack = self._pack
-        self._samples += [pack(xdf.STAMPED, *row) for row in rows]
+        self._parts += [pack(xdf.STAMPED, *row) for row in rows]
+        self._waiting += len(rows)
+
+    def add_block(self, rows: Floats) -> None:
+        # The last sample stands alone, so that `take` finds its time.
+        self._parts += filter(None, map(xdf.number_samples, (rows[:-1], rows[-1:])))
+        self._waiting += len(rows)
 
     def add_text(self, t: float, text: bytes) -> None:
-        self._samples.append(xdf.text_sample(t, text))
+        self._parts.append(xdf.text_sample(t, text))
+        self._waiting += 1
 
     def header(self) -> bytes:
         # The file's clock is the streams' own. Saying so keeps pyxdf from warning.
@@ -55,18 +74,23 @@ class _Track:
         return xdf.chunk(Tag.STREAM_HEADER, info, self._number) + no_offset
 
     def take(self) -> bytes:
-        samples, self._samples = self._samples, []
-        if not samples:
+        """The chunk of the samples that wait, which are then counted as written."""
+        parts = self._parts
+        count = self.drop()
+        if not count:
             return b""
         if not self._count:
-            (self._first_t,) = struct.unpack_from("<xd", samples[0])
-        (self._last_t,) = struct.unpack_from("<xd", samples[-1])
-        self._count += len(samples)
-        return xdf.chunk(Tag.SAMPLES, xdf.varlen(len(samples)) + b"".join(samples), self._number)
+            (self._first_t,) = struct.unpack_from("<xd", parts[0])
+        (self._last_t,) = struct.unpack_from("<xd", parts[-1])
+        self._count += count
+        return xdf.chunk(Tag.SAMPLES, b"".join([xdf.varlen(count), *parts]), self._number)
 
     def drop(self) -> int:
-        samples, self._samples = self._samples, []
-        return len(samples)
+        """Forgets the samples that wait, and returns their number."""
+        count = self._waiting
+        self._parts = []
+        self._waiting = 0
+        return count
 
     def footer(self) -> bytes:
         info = {
@@ -87,19 +111,20 @@ class Recorder:
         streams = describe(setup, name)
         del streams["state"]  # It only repeats messages, for those who come late.
         self._tracks = {role: _Track(n, streams[role]) for n, role in enumerate(streams, 1)}
-        self._rows = Rows(setup.settings(), setup.frames)
+        self._rows = RowMaker(setup.settings(), setup.frames)
         self._appender: Appender | None = None
         self.path: Path | None = None
         self._reads: list[list[Sample]] = []
         self._fast: list[Gaze] = []
         self._smooth: list[Gaze] = []
-        self._now, self._write_due, self._boundary_due = math.inf, -math.inf, -math.inf
+        self._now = math.inf
+        self._write_due = self._boundary_due = -math.inf
         self._dropped = 0
 
     def open(
         self, folder: Path, label: str | None, task: str | None, config: object, insist: bool
     ) -> None:
-        """With `insist`, a full disk is waited out from the first byte, and is no error."""
+        """Makes the file. With `insist`, a full disk is waited out, and is no error."""
         started = datetime.now().astimezone()
         head = self._head(started, label, task, config)
         names = (
@@ -152,6 +177,13 @@ class Recorder:
         self._smooth += smooth
         if len(self._fast) >= SLICE_SAMPLES:
             self._encode()
+
+    def block(self, raw: SampleBlock, fast: GazeBlock, smooth: list[Gaze]) -> None:
+        """Takes what `data` would for each of these samples."""
+        self._smooth += smooth
+        self._encode()
+        self._tracks["raw"].add_block(self._rows.raw_block(raw))
+        self._tracks["fast"].add_block(self._rows.gaze_block(fast))
 
     def pose(self, pose: Pose) -> None:
         self._tracks["pose"].add_rows([pose_row(pose)])
@@ -215,7 +247,7 @@ class Recorder:
 
 
 def _spellable(name: str) -> str:
-    """An ASCII locale cannot name a file after every person."""
+    """The name in what the file system can spell, which may be only ASCII."""
     encoding = sys.getfilesystemencoding()
     return name.encode(encoding, "replace").decode(encoding)
 

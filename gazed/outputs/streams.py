@@ -5,15 +5,26 @@ import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import msgspec
+import numpy as np
 
 from gazed import __version__
 from gazed.formats.schema import FORMAT_VERSION, STATES, Setup, mapper_code
+from gazed.geometry.angles import Floats
 from gazed.geometry.pose import POSE_CHANNELS, Pose
 from gazed.profiles import SourceSettings
-from gazed.samples import EYE_CHANNELS, GLINT_CHANNELS, Gaze, Sample
+from gazed.samples import (
+    EYE_CHANNELS,
+    GLINT_CHANNELS,
+    PUPIL_CHANNELS,
+    Gaze,
+    GazeBlock,
+    Sample,
+    SampleBlock,
+    or_missing,
+)
 
 Row: TypeAlias = tuple[float, ...]
 """The time, then a value for each channel."""
@@ -21,6 +32,24 @@ Channel: TypeAlias = dict[str, str]
 
 _STATE_CODES = {state: code for code, state in enumerate(STATES)}
 _NOWHERE = (nan, nan)
+
+
+class Sink(Protocol):
+    """Takes everything that the daemon publishes, after ZeroMQ has had it. Must never block."""
+
+    def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
+        """What one read of the device gave. Any of the lists may be empty."""
+
+    def pose(self, pose: Pose) -> None:
+        """What one frame of the scene camera showed, where there are tags."""
+
+    def message(self, topic: str, body: dict[str, Any]) -> None:
+        """An event, calibration message, fact, command or marker. `body` is JSON and has a `t`."""
+
+    def tick(self, now: float) -> None:
+        """Called about ten times a second, whether or not samples flow."""
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -69,7 +98,7 @@ def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
     smoothing = ("median_samples", "min_cutoff_hz", "beta_per_deg", "derivative_cutoff_hz")
     one_euro = {"kind": "median, then 1 euro"} | {key: setup.source[key] for key in smoothing}
     smooth_hz = source.rate_hz / source.median_samples
-    poses = {"pose": stream("pose", "MoCap", _POSE, SCENE_HZ)} if source.plane_mm else {}
+    poses = {"pose": stream("pose", "MoCap", _POSE, SCENE_HZ)} if source.follows_head else {}
     return poses | {
         "fast": stream("fast", "Gaze", gaze, source.rate_hz, filter={"kind": "none"}),
         "smooth": stream("smooth", "Gaze", gaze, smooth_hz, filter=one_euro),
@@ -106,7 +135,9 @@ def _pair(prefix: str, kind: str, unit: str, eye: str) -> list[Channel]:
 
 
 def _pupil_channels(source: SourceSettings) -> list[Channel]:
-    eyes = zip(("pupil", "pupil2"), source.eyes if source.pupil_unit else (), strict=False)
+    if not source.pupil_unit:
+        return []
+    eyes = zip(PUPIL_CHANNELS, source.eyes, strict=False)
     return [_channel(label, "Diameter", source.pupil_unit, eye) for label, eye in eyes]
 
 
@@ -139,7 +170,7 @@ def gaze_channels(source: SourceSettings) -> list[Channel]:
 
 
 def _raw_channels(source: SourceSettings, frames: bool) -> list[Channel]:
-    videos = zip(("frame", "frame2"), source.eyes * frames, strict=False)
+    videos = zip(("frame", "frame2"), source.eyes if frames else (), strict=False)
     return [
         *_points(source, EYE_CHANNELS, "Pupil"),
         _channel("confidence", "Confidence", "normalized"),
@@ -153,28 +184,43 @@ def _raw_channels(source: SourceSettings, frames: bool) -> list[Channel]:
     ]
 
 
-class Rows:
+class RowMaker:
     """Turns records into rows, in the order of their stream's channels."""
 
     def __init__(self, source: SourceSettings, frames: bool = False) -> None:
-        self._no_frames = (nan,) * len(source.eyes) * frames
-        self._no_eyes = (None, None) if len(source.eyes) == 2 else ()
+        # What stands in for the optional channels of a record that lacks them.
+        self._no_frames = (nan,) * len(source.eyes) if frames else ()
+        self._no_eyes = _NOWHERE * 2 if len(source.eyes) == 2 else ()
         self._no_pupil = (nan,) * len(_pupil_channels(source))
         self._no_glints = (nan,) * len(_glint_channels(source))
 
     def raw(self, reads: list[list[Sample]]) -> list[Row]:
-        """Where each read began is kept, since a replay must deliver the same batches."""
-        no_pupil, no_glints, no_frames = self._no_pupil, self._no_glints, self._no_frames
-        return [
-            (s.t, *s.eye, s.confidence, s.seq, s.epoch, s.eye_index, s is read[0])
-            + (no_pupil and (s.pupil or no_pupil))
-            + (no_glints and (s.glints or no_glints))
-            + (no_frames and (s.frames or no_frames))
-            for read in reads
-            for s in read
-        ]
+        """The rows of `raw`. They mark where each read began, so that a replay can do the same."""
+        rows = []
+        for read in reads:
+            for s in read:
+                row = (s.t, *s.eye, s.confidence, s.seq, s.epoch, s.eye_index, s is read[0])
+                if self._no_pupil:
+                    row += s.pupil or self._no_pupil
+                if self._no_glints:
+                    row += s.glints or self._no_glints
+                if self._no_frames:
+                    row += s.frames or self._no_frames
+                rows.append(row)
+        return rows
+
+    def raw_block(self, block: SampleBlock) -> Floats:
+        """The rows of `raw`, with each sample as a read of its own."""
+        count = len(block)
+        seq = block.seq + np.arange(count)
+        epoch_eye_first = np.broadcast_to((block.epoch, -1, True), (count, 3))
+        pupil = or_missing(block.pupil, count, len(self._no_pupil))
+        others = or_missing(None, count, len(self._no_glints + self._no_frames))
+        columns = block.t, block.eye, block.confidence, seq, epoch_eye_first, pupil, others
+        return np.column_stack(columns)
 
     def gaze(self, gazes: list[Gaze]) -> list[Row]:
+        """The rows of `fast` or `smooth`."""
         rows: list[Row] = [
             (
                 g.t,
@@ -193,11 +239,29 @@ class Rows:
         return rows
 
     def _per_eye(self, gaze: Gaze) -> Row:
-        eyes = self._no_eyes and (gaze.eyes or self._no_eyes)
-        sizes = self._no_pupil and (gaze.pupil or self._no_pupil)
-        return (
-            *(value for eye in eyes for value in eye or _NOWHERE),
-            *(nan if size is None else size for size in sizes),
+        eyes: Row = self._no_eyes
+        if gaze.eyes:
+            first, second = gaze.eyes
+            eyes = (first or _NOWHERE) + (second or _NOWHERE)
+        if not (gaze.pupil and self._no_pupil):
+            return eyes + self._no_pupil
+        return eyes + tuple([nan if size is None else size for size in gaze.pupil])
+
+    def gaze_block(self, gaze: GazeBlock) -> Floats:
+        """The rows of `fast`."""
+        count = len(gaze.t)
+        return np.column_stack(
+            [
+                gaze.t,
+                gaze.xy,
+                gaze.confidence,
+                np.select([*gaze.states.values()], [_STATE_CODES[name] for name in gaze.states]),
+                gaze.outside,
+                np.full(count, mapper_code(gaze.mapper)),
+                gaze.seq + np.arange(count),
+                or_missing(gaze.eyes, count, len(self._no_eyes)),
+                or_missing(gaze.pupil, count, len(self._no_pupil)),
+            ]
         )
 
 

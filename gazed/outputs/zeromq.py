@@ -144,7 +144,8 @@ class Publisher(Endpoint):
     def raw(self, samples: Sequence[Sample]) -> None:
         if self.wants("eye.raw"):
             for sample in samples:
-                eye, pupil = nil_for_nan(sample.eye), sample.pupil and nil_for_nan(sample.pupil)
+                eye = nil_for_nan(sample.eye)
+                pupil = nil_for_nan(sample.pupil) if sample.pupil else ()
                 raw = _Raw(sample.t, sample.seq, eye, sample.confidence, pupil, sample.eye_index)
                 if sample.glints:
                     raw.glints = as_pairs(glints_of(sample.glints, 0))

@@ -13,9 +13,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from gazed.geometry.angles import Floats
 from gazed.geometry.areas import Area, Box, Depth, flat_deg
 from gazed.geometry.screen import Screen
-from gazed.signal.events import BLINK_S
+from gazed.signal.events import LONGEST_BLINK_S
 
 CELL_DEG = 1.0
 CLEAR_DEG, CLEAR_NOISES = 0.5, 5.0
@@ -72,6 +73,13 @@ class Layout:
         return [area for area, depth in self.near(x, y) if depth(x, y) >= 0]
 
 
+class _Display(NamedTuple):
+    t: float
+    areas: Sequence[Area]
+    trial: TrialId | None
+    key: object
+
+
 class _Edge:
     """An area that gaze is in, or has left and is not yet well clear of."""
 
@@ -86,7 +94,7 @@ class _Edge:
 class Crossings:
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
-        self._coming: deque[tuple[float, object, TrialId | None, Sequence[Area]]] = deque()
+        self._coming: deque[_Display] = deque()
         self._due_t = self._lost_t = math.inf
         self._layout: Layout | None = None
         self._key: object = None
@@ -102,9 +110,9 @@ class Crossings:
 
     def show(self, t: float, areas: Sequence[Area], trial: TrialId | None, key: object) -> None:
         """These areas hold from the first sample at `t` or later. Each trial has its own `key`."""
-        while self._coming and self._coming[-1][0] >= t:
+        while self._coming and self._coming[-1].t >= t:
             self._coming.pop()
-        self._coming.append((t, key, trial, areas))
+        self._coming.append(_Display(t, areas, trial, key))
         self._due_t = min(self._due_t, t)
 
     def push(self, t: float, x: float | None, y: float | None) -> Sequence[Crossing]:
@@ -115,7 +123,7 @@ class Crossings:
         if x is None or y is None or x != x:
             return found
         self._recent.append((x, y))
-        self._lost_t = t + BLINK_S[1]
+        self._lost_t = t + LONGEST_BLINK_S
         left, top, right, bottom = self._calm
         if self._layout is None or (left < x < right and top < y < bottom):
             return found
@@ -126,31 +134,55 @@ class Crossings:
         judged = self._judge(t, x, y, [] if vacant else self._enter(self._layout, t, x, y))
         return [*found, *judged] if found else judged
 
+    def push_block(self, t: Floats, xy: Floats) -> list[tuple[int, Crossing]]:
+        """Takes many samples, NaN where lost. Returns each crossing after the row that made it."""
+        rows = np.arange(len(t))
+        if self._layout is None and t[-1] < self._due_t:
+            # With no areas on display, only the noise of the last samples can come to matter.
+            rows = np.flatnonzero(~np.isnan(xy[:, 0]))[-NOISE_SAMPLES:]
+        pushed = map(self.push, t[rows].tolist(), *xy[rows].T.tolist())
+        return [
+            (row, crossing)
+            for row, found in zip(rows.tolist(), pushed, strict=True)
+            for crossing in found
+        ]
+
     def leave(self, t: float) -> list[Crossing]:
         """Gaze is nowhere from now on."""
-        edges, self._edges, self._calm, self._vacant = self._edges, {}, _NO_BOX, _NO_BOX
-        return [Crossing(t, "leave", name, self._trial, t) for name in edges if edges[name].inside]
+        inside = [name for name, edge in self._edges.items() if edge.inside]
+        self._edges = {}
+        self._calm = self._vacant = _NO_BOX
+        return [Crossing(t, "leave", name, self._trial, t) for name in inside]
 
     def _catch_up(self, t: float) -> list[Crossing]:
-        found = self.leave(t) if t > self._lost_t else []
-        self._lost_t = math.inf if t > self._lost_t else self._lost_t
-        while self._coming and self._coming[0][0] <= t:
-            _, key, trial, areas = self._coming.popleft()
-            # Within a trial, an area that keeps its name is the same one, though it may have moved.
-            kept = {}
-            for area in areas if self._edges and key == self._key else ():
+        """The leavings that a long loss or a new display has caused by now."""
+        found = []
+        if t > self._lost_t:
+            found += self.leave(t)
+            self._lost_t = math.inf
+        while self._coming and self._coming[0].t <= t:
+            found += self._change_display(t, self._coming.popleft())
+        self._due_t = self._coming[0].t if self._coming else math.inf
+        return found
+
+    def _change_display(self, t: float, display: _Display) -> list[Crossing]:
+        # Within a trial, an area that keeps its name is the same one, though it may have moved.
+        kept = {}
+        if self._edges and display.key == self._key:
+            for area in display.areas:
                 if area.name in self._edges:
                     kept[area.name] = edge = self._edges.pop(area.name)
                     edge.depth = area.depth(self.screen)
-            found += self.leave(t)
-            self._edges, self._key, self._trial = kept, key, trial
-            self._layout = Layout(areas, self.screen) if areas else None
-            self._scale = flat_deg(self.screen)
-        self._due_t = self._coming[0][0] if self._coming else math.inf
-        return found
+        left = self.leave(t)
+        self._edges = kept
+        self._key = display.key
+        self._trial = display.trial
+        self._layout = Layout(display.areas, self.screen) if display.areas else None
+        self._scale = flat_deg(self.screen)
+        return left
 
     def _enter(self, layout: Layout, t: float, x: float, y: float) -> list[Crossing]:
-        """Into the areas that gaze was well clear of."""
+        """The crossings into areas that gaze was well clear of."""
         entered, vacant_deg = [], CELL_DEG / 2
         for area, depth in layout.near(x, y):
             if (name := area.name) not in self._edges:
@@ -164,12 +196,16 @@ class Crossings:
 
     def _judge(self, t: float, x: float, y: float, entered: list[Crossing]) -> list[Crossing]:
         """`entered`, after the crossings of those areas that gaze is in or near."""
-        clear_deg, calm_deg, left = self._clear_deg, CELL_DEG / 2, []
+        clear_deg = self._clear_deg
+        calm_deg = CELL_DEG / 2
+        left = []
         for name, edge in [*self._edges.items()]:
             depth_deg = edge.depth(x, y)
             away_deg = abs(depth_deg)
             if (depth_deg >= 0) != edge.inside:
-                edge.across_t, edge.across = edge.across_t if edge.across else t, edge.across + 1
+                if not edge.across:
+                    edge.across_t = t
+                edge.across += 1
                 stayed = edge.across >= STAYED_SAMPLES and t - edge.across_t >= STAYED_S
                 if not (edge.clear == CLEAR_SAMPLES or away_deg > clear_deg or stayed):
                     calm_deg = 0.0
@@ -192,17 +228,18 @@ class Crossings:
         return left + entered
 
     def _box(self, x: float, y: float, radius_deg: float) -> Box:
-        """The largest within that distance."""
+        """The largest box within that distance of a position."""
         dx, dy = radius_deg / self._scale[0] / 2**0.5, radius_deg / self._scale[1] / 2**0.5
         return x - dx, y - dy, x + dx, y + dy
 
     def _measure_noise(self, t: float) -> None:
         sx, sy = self._scale
         pairs = islice(pairwise(self._recent), 0, None, 1 + len(self._recent) // 80)
-        steps = sorted([math.hypot((a[0] - b[0]) * sx, (a[1] - b[1]) * sy) for a, b in pairs])
+        steps = sorted([math.hypot((ax - bx) * sx, (ay - by) * sy) for (ax, ay), (bx, by) in pairs])
         self._clear_deg = max(CLEAR_DEG, CLEAR_NOISES * steps[len(steps) // 2] if steps else 0)
         self._measured_t = t if len(steps) > STAYED_SAMPLES else -math.inf
 
 
 def _overlap(a: Box, b: Box) -> Box:
-    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+    left, top, right, bottom = zip(a, b, strict=True)
+    return max(left), max(top), min(right), min(bottom)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gazed.geometry.pose import PoseLog
 from gazed.mapping.rows import Rows
-from gazed.samples import NO_GLINTS, PER_EYE, Sample
+from gazed.samples import NO_GLINTS, PER_EYE, Sample, SampleBlock, or_missing
 
 HISTORY_S = 300.0
 MAX_SAMPLES = 1_000_000
@@ -35,6 +35,14 @@ class History:
         self._unpacked += samples
         if len(self._unpacked) >= PACK_SAMPLES:
             self._pack()
+
+    def extend_block(self, block: SampleBlock) -> None:
+        self._pack()
+        columns = [block.t, np.full(len(block), block.epoch), block.eye]
+        if self._no_pupil:
+            columns.append(or_missing(block.pupil, len(block), len(self._no_pupil)))
+        columns.append(or_missing(None, len(block), len(self._no_glints)))
+        self._chunk.frombytes(np.column_stack(columns).tobytes())
 
     def between(self, start: float, end: float) -> Rows:
         """A copy of the samples with `start <= t < end`, without targets."""

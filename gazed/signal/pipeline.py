@@ -8,109 +8,48 @@ Corneal reflections are taken off before all but the history, by a `Reducer`.
 Where the head moves, a `Stage` follows the mapper, and the 1€ filter follows that.
 
 `fast` does only what `gaze.fast` needs. `follow` does the rest, once that has been sent.
+A file's samples go the same way as arrays, through `map_block` and `follow_block`.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from gazed.geometry.angles import to_deg
-from gazed.geometry.screen import Screen
+from gazed.geometry.angles import Floats, to_deg
+from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.fixations import pair
-from gazed.mapping.mapper import EyeMap, Mapper, Pair
+from gazed.mapping.mapper import EyeMap
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.profiles import SourceSettings
-from gazed.samples import PER_EYE, STRAIGHT_AFTER_S, Gaze, Sample, State, of_eye
-from gazed.session.state import Session
-from gazed.session.views import Message
-from gazed.signal.binocular import EyePair
+from gazed.samples import PER_EYE, STRAIGHT_AFTER_S, Gaze, GazeBlock, Sample, SampleBlock, of_eye
 from gazed.signal.crossings import Crossings
 from gazed.signal.events import EventDetector
 from gazed.signal.history import History
-from gazed.signal.median import MedianBlocks
-from gazed.signal.one_euro import OneEuro
+from gazed.signal.labels import Detected, detect
+from gazed.signal.open_event import EventEnd, EyeEvent
+from gazed.signal.smoothing import Medians, OneEuro
 from gazed.signal.stage import Stage
+from gazed.signal.topics import NOWHERE, Active, GazeTopic
 
 
-class Active(NamedTuple):
-    """A mapper in use, and the `Sample.epoch` that it is known to fit."""
+class Mapped(NamedTuple):
+    """What a block of samples made."""
 
-    id: str
-    mapper: Mapper[Any]
-    epoch: int
-
-
-def active_in(session: Session, present: Active | None) -> Active | None:
-    """What a pipeline is to run for this session: `present` itself, if that is still right."""
-    if not (record := session.active):
-        return None
-    if present is None or present.id != record.id:
-        return Active(record.id, Mapper.of(record.definition), session.trusted_epoch)
-    same = present.epoch == session.trusted_epoch
-    return present if same else present._replace(epoch=session.trusted_epoch)
-
-
-class _Topic:
-    """Makes the numbered messages of one gaze topic, in strictly increasing time."""
-
-    def __init__(self, rate_hz: float, stage: Stage | None) -> None:
-        self.last_t = -math.inf
-        self._rate_hz, self._stage = rate_hz, stage
-        self._seq = -1
-        self._pair: EyePair | None = None
-        self._id: str | None = None
-        self.locate: Callable[..., Pair]
-
-    def install(self, active: Active | None) -> None:
-        before, self._id = self._id, None
-        if active is None:
-            return
-        self._id, mapper, self._epoch = active
-        if self._id == before:
-            return
-        self._area = mapper.area
-        points = [eye.point if eye else None for eye in mapper.eyes]
-        if len(points) == 2:
-            self._pair = EyePair(points, mapper.weights[1], self._rate_hz)
-            self.locate = self._pair.point
-        elif points[0]:
-            self.locate = points[0]
-
-    def gaze(self, sample: Sample, blinking: bool) -> Gaze:
-        if self._id is None:
-            return self.blank(sample.t, "uncalibrated", sample.confidence)
-        x, y = self.locate(*sample.eye)
-        left, top, right, bottom = self._area
-        inside = left <= x <= right and top <= y <= bottom
-        if self._stage:
-            x, y = self._stage.place(sample.t, x, y)
-        if blinking or x != x:
-            return self.blank(sample.t, "blink" if blinking else "lost", 0.0)
-        self.last_t = t = sample.t
-        self._seq = seq = self._seq + 1
-        state: State = "ok" if sample.epoch == self._epoch else "doubtful"
-        gaze = Gaze(t, seq, x, y, state, sample.confidence, self._id, not inside)
-        if self._pair:
-            gaze.eyes = (
-                self._stage.place_each(t, self._pair.each) if self._stage else self._pair.each
-            )
-        if sample.pupil:
-            gaze.pupil = tuple([size if size == size else None for size in sample.pupil])
-        return gaze
-
-    def blank(self, t: float, state: State, confidence: float) -> Gaze:
-        self.last_t = t
-        self._seq += 1
-        return Gaze(t, self._seq, None, None, state, confidence, self._id)
+    gaze: GazeBlock
+    events: list[tuple[int, EyeEvent]]
+    """Each after the row that revealed it."""
+    blinking: NDArray[np.bool_]
+    """`Pipeline.blinking` after each row."""
 
 
 class Pipeline:
     def __init__(self, source: SourceSettings, screen: Screen, stage: Stage | None = None) -> None:
         self.history = History(len(source.eyes), source.glints, bool(source.pupil_unit))
-        self.stage = stage or (Stage(screen) if source.plane_mm else None)
+        self.stage = Stage(screen) if stage is None and source.follows_head else stage
         self.history.poses = self.stage.log if self.stage else None
         self.active: Active | None = None
         self.reducer: Reducer | None = None
@@ -118,12 +57,12 @@ class Pipeline:
         self.late = 0
         """Samples that were too old to make gaze. It is no fault to be behind the other eye."""
         self.newest = Sample(-math.inf, ())
-        self._fast = _Topic(source.rate_hz, self.stage)
-        self._smooth = _Topic(source.rate_hz / source.median_samples, self.stage)
+        self._fast = GazeTopic(source.rate_hz, self.stage)
+        self._smooth = GazeTopic(source.rate_hz / source.median_samples, self.stage)
         self._mapped: list[Sample] = []
         self._timely: list[Sample] = []
         """Of the last read: what made gaze, and what may also be behind a `lost` message."""
-        self._events = EventDetector(source.rate_hz, source.blinks_in_signal)
+        self._detector = EventDetector(source.rate_hz, source.blinks_in_signal)
         self._last_seen: tuple[float, ...] = ()
         self._offset_deg = (0.0, 0.0)
         """Added to gaze for the event detector, so that it sees no jump when the mapper changes."""
@@ -132,7 +71,7 @@ class Pipeline:
 
     @property
     def blinking(self) -> bool:
-        return self._events.blinking
+        return self._detector.blinking
 
     @property
     def lacks_reflections(self) -> bool:
@@ -143,7 +82,7 @@ class Pipeline:
         self._source, self._screen = source, screen
         self.crossings.screen = screen
         self._delay_s = source.delay_ms / 1000
-        self._median = MedianBlocks(source.median_samples, source.rate_hz)
+        self._median = Medians(source.median_samples, source.rate_hz)
         self._filters = [
             OneEuro(source.min_cutoff_hz, 0.0, source.derivative_cutoff_hz)
             for _ in range(PER_EYE * len(source.eyes))
@@ -159,19 +98,9 @@ class Pipeline:
 
         `last_seen` is the latest signal that gave a position, if the new mapper takes another.
         """
-        if (
-            self.active
-            and active
-            and self._last_seen
-            and (last_seen or active.id != self.active.id)
-        ):
-            seen = (self.active, self._last_seen), (active, last_seen or self._last_seen)
-            places = [pair(a.mapper.predict([eye])[0]) for a, eye in seen]
-            if self.stage:
-                places = [self.stage.place(self.newest.t, *place) for place in places]
-            old, new = to_deg(self._screen, places)
-            self._offset_deg = pair(self._offset_deg + np.nan_to_num(old - new))
-            self._last_seen = seen[1][1]
+        before = self.active
+        if before and active and self._last_seen and (last_seen or active.id != before.id):
+            self._hide_jump(before, active, last_seen or self._last_seen)
         self.active = active
         self.reducer = reducer_for(active.mapper.lamps if active else (), self.reducer)
         self._fast.install(active)
@@ -182,12 +111,24 @@ class Pipeline:
             for smooth, degrees in zip(self._filters[of_eye(index)], scales, strict=False):
                 smooth.beta = self._source.beta_per_deg * degrees
 
+    def _hide_jump(self, before: Active, after: Active, last_seen: tuple[float, ...]) -> None:
+        """Offsets gaze for the event detector by as much as the new mapper moves it."""
+        old = pair(before.mapper.predict([self._last_seen])[0])
+        new = pair(after.mapper.predict([last_seen])[0])
+        if self.stage:
+            old = self.stage.place(self.newest.t, *old)
+            new = self.stage.place(self.newest.t, *new)
+        jump_deg = to_deg(self._screen, new) - to_deg(self._screen, old)
+        self._offset_deg = pair(self._offset_deg - np.nan_to_num(jump_deg))
+        self._last_seen = last_seen
+
     def fast(self, samples: list[Sample], live: bool = True) -> list[Gaze]:
         """Number the samples, take the device's delay off them, and map each.
 
         Unless `live`, blinks are not hidden: the caller will do so by their events.
         """
-        topic, blinking, reducer = self._fast, live and self._events.blinking, self.reducer
+        topic, reducer = self._fast, self.reducer
+        blinking = self._detector.blinking if live else False
         self._timely = timely = []
         self._mapped = mapped = []
         gaze = []
@@ -206,42 +147,88 @@ class Pipeline:
                 timely.append(sample)
         return gaze
 
-    def follow(self, fast: list[Gaze]) -> tuple[list[Gaze], list[Message]]:
+    def follow(self, fast: list[Gaze]) -> tuple[list[Gaze], list[EyeEvent]]:
         """`gaze.smooth` and the events for the samples that `fast` has just mapped."""
         self.history.extend(self._timely)
-        events, smooth = self.events(fast), []
+        events = self.events(fast)
+        smooth = []
         for sample in self._mapped:
-            if (block := self._median.push(sample)) and block.t > self._smooth.last_t:
-                smooth.append(self._filtered(block))
+            if (median := self._median.push(sample)) and median.t > self._smooth.last_t:
+                smooth.append(self._filtered(median, self._detector.blinking))
         return smooth, events
 
-    def events(self, fast: list[Gaze]) -> list[Message]:
-        """The part of `follow` that a refit needs."""
-        events: list[Message] = []
-        detector, stage, (dx, dy) = self._events, self.stage, self._offset_deg
-        mapped, push, in_degrees = self._mapped, detector.push, self._screen.to_deg
-        for index, gaze in enumerate(fast if self.active else ()):
-            sample, x, y = mapped[index], gaze.x, gaze.y
-            if stage and not stage.knows(sample.t):
-                events += self.end_events()  # Or tags that are out of view would pass for a blink.
-                dx = dy = 0.0
-                continue
+    def events(self, fast: list[Gaze]) -> list[EyeEvent]:
+        """The events for the samples that `fast` has just mapped: all that a refit needs."""
+        events: list[EyeEvent] = []
+        if self.active is None:
+            return events
+        detector, stage = self._detector, self.stage
+        for index, gaze in enumerate(fast):
+            sample, x, y = self._mapped[index], gaze.x, gaze.y
             if x is None or y is None:
-                if math.isnan(sample.confidence):
-                    continue
                 # The detector must see the signal in a blink too, to find its end.
-                x, y = self._fast.locate(*sample.eye)
-                x, y = stage.place(sample.t, x, y) if stage else (x, y)
+                x, y = self._fast.hidden.pop(gaze.t, NOWHERE)
             if stage:
+                if not stage.knows(sample.t):
+                    events += self.end_events()  # Or tags out of view would pass for a blink.
+                    continue
                 x, y = stage.eased(sample.t, x, y)
             if x == x:
                 self._last_seen = sample.eye
-            x, y = in_degrees(x, y)
-            if found := push(sample.t, x + dx, y + dy):
-                events += self._describe(found)
+            elif math.isnan(sample.confidence):
+                continue
+            x_deg, y_deg = self._screen.to_deg(x, y)
+            dx, dy = self._offset_deg
+            if found := detector.push(sample.t, x_deg + dx, y_deg + dy):
+                events += self._completed(found)
             if detector.blinking:
-                mapped[index] = replace(sample, eye=(math.nan,) * len(sample.eye))
+                self._mapped[index] = replace(sample, eye=(math.nan,) * len(sample.eye))
         return events
+
+    def takes(self, block: SampleBlock) -> bool:
+        """Whether the block can go through as arrays. If not, it must go sample by sample."""
+        if self.stage or self.reducer or not block:
+            return False
+        latest_t = max(self.newest.t, self._fast.last_t)
+        return bool((np.diff(block.t - self._delay_s, prepend=latest_t) > 0).all())
+
+    def map_block(self, block: SampleBlock, live: bool = True) -> Mapped:
+        """Does `fast` and `events` for a block that it `takes`, as if each row came alone."""
+        block.seq = self.next_seq
+        self.next_seq += len(block)
+        block.t = block.t - self._delay_s
+        (self.newest,) = block[-1:].samples()
+        if self.active is None:
+            return Mapped(self._fast.uncalibrated(block), [], np.zeros(len(block), bool))
+        was_blinking = self._detector.blinking
+        xy, each_eye = self._fast.locate_block(block)
+        events, blinking = self._detect(block, xy)
+        # Live gaze is sent before the detector has seen its sample.
+        hidden = np.append(was_blinking, blinking[:-1]) if live else np.zeros(len(block), bool)
+        return Mapped(self._fast.gaze_block(block, xy, each_eye, hidden), events, blinking)
+
+    def _detect(self, block: SampleBlock, xy: Floats) -> Detected:
+        seen = ~np.isnan(xy[:, 0])
+        if seen.any():
+            self._last_seen = tuple(block.eye[np.flatnonzero(seen)[-1]].tolist())
+        undamaged = seen | ~np.isnan(block.confidence)
+        rows = np.flatnonzero(undamaged)
+        was_blinking = self._detector.blinking
+        xy_deg = to_deg(self._screen, xy[rows]) + self._offset_deg
+        found = detect(self._detector, block.t[rows], xy_deg)
+        self._completed(event for _, event in found.events)
+        events = [(int(rows[index]), event) for index, event in found.events]
+        return Detected(events, np.append(was_blinking, found.blinking)[np.cumsum(undamaged)])
+
+    def follow_block(self, block: SampleBlock, mapped: Mapped) -> list[Gaze]:
+        """`gaze.smooth` for the block that `map_block` has just mapped."""
+        self.history.extend_block(block)
+        shown = replace(block, eye=np.where(mapped.blinking[:, None], np.nan, block.eye))
+        return [
+            self._filtered(median, bool(mapped.blinking[row]))
+            for row, median in self._median.push_block(shown)
+            if median.t > self._smooth.last_t
+        ]
 
     def silent(self, t: float | None) -> tuple[list[Gaze], list[Gaze]]:
         """`lost` for both topics, to say that there is no sample for time `t`.
@@ -249,49 +236,50 @@ class Pipeline:
         Without `t` it is dated straight after the last message, and so overtakes no late sample.
         """
         t = self._fast.last_t + STRAIGHT_AFTER_S if t is None else t
-        fast, smooth = (
-            [topic.blank(t, "lost", 0.0)] if t > topic.last_t else []
-            for topic in (self._fast, self._smooth)
-        )
-        return fast, smooth
+        return self._fast.silent(t), self._smooth.silent(t)
 
-    def end_events(self) -> list[Message]:
+    def end_events(self) -> list[EyeEvent]:
         """Close what is open as `cut`, since gaze breaks off or is somebody else's from here."""
-        ended = self._describe(self._events.reset())
-        self._last_seen, self._offset_deg = (), (0.0, 0.0)
+        events = self._completed(self._detector.reset())
+        for event in events:
+            if isinstance(event, EventEnd):
+                event.cut = True
+        self._last_seen = ()
+        self._offset_deg = (0.0, 0.0)
         if self.stage:
             self.stage.forget()
-        return [(topic, body | {"cut": True}) for topic, body in ended]
+        return events
 
-    def _filtered(self, block: Sample) -> Gaze:
-        if self.stage:
-            # An eye that holds its gaze turns against the head, and a filter would trail it.
-            gaze, (across, down) = self._smooth.gaze(block, self._events.blinking), self._on_screen
-            if gaze.x is not None and gaze.y is not None:
-                gaze.x, gaze.y = across(gaze.t, gaze.x), down(gaze.t, gaze.y)
-            return gaze
-        if self.active:
-            pairs = zip(self._filters, block.eye, strict=True)
-            block = replace(block, eye=tuple([smooth(block.t, value) for smooth, value in pairs]))
-        return self._smooth.gaze(block, self._events.blinking)
+    def _filtered(self, median: Sample, blinking: bool) -> Gaze:
+        if self.active and not self.stage:
+            pairs = zip(self._filters, median.eye, strict=True)
+            median = replace(median, eye=tuple([euro(median.t, value) for euro, value in pairs]))
+        gaze = self._smooth.gaze(median, blinking)
+        if blinking:
+            self._smooth.hidden.clear()
+        if self.stage and gaze.x is not None and gaze.y is not None:
+            # An eye that holds its gaze turns against the head, so a filter before would trail it.
+            across, down = self._on_screen
+            gaze.x, gaze.y = across(gaze.t, gaze.x), down(gaze.t, gaze.y)
+        return gaze
 
-    def _describe(self, events: Iterable[Message]) -> list[Message]:
+    def _completed(self, events: Iterable[EyeEvent]) -> list[EyeEvent]:
+        """The detector's events, once they have been given their place, mapper and doubt."""
         if self.active is None:
             return []
-        doubtful = self.newest.epoch != self.active.epoch or self.lacks_reflections
-        about = {"mapper": self.active.id, "doubtful": doubtful}
-        return [(topic, body | self._position(body) | about) for topic, body in events]
-
-    def _position(self, event: dict[str, Any]) -> dict[str, float]:
-        x_deg, y_deg = event["x_deg"] - self._offset_deg[0], event["y_deg"] - self._offset_deg[1]
-        x, y = self._screen.from_deg(x_deg, y_deg)
-        position = {"x": x, "y": y, "x_deg": x_deg, "y_deg": y_deg}
-        if self.stage and event["phase"] == "end":
-            nearer = self._screen.distance_mm / self.stage.distance_mm
-            position |= {
-                key: event[key] * nearer for key in ("amplitude_deg", "peak_velocity_deg_s")
-            }
-        return position
+        completed = list(events)
+        dx, dy = self._offset_deg
+        for event in completed:
+            event.mapper = self.active.id
+            event.doubtful = self.newest.epoch != self.active.epoch or self.lacks_reflections
+            event.x_deg -= dx
+            event.y_deg -= dy
+            event.x, event.y = self._screen.from_deg(event.x_deg, event.y_deg)
+            if self.stage and isinstance(event, EventEnd):
+                nearer = self._screen.distance_mm / self.stage.distance_mm
+                event.amplitude_deg *= nearer
+                event.peak_velocity_deg_s *= nearer
+        return completed
 
 
 def _degrees_per_unit(eye: EyeMap[Any], screen: Screen) -> Pair:

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from gazed.errors import GazedError
-from gazed.signal.events import EventDetector, label_samples
+from gazed.signal.events import EventDetector
+from gazed.signal.labels import label_samples
 from simulation.eye import Eye
 
 RATES_HZ = [25, 30, 60, 120, 200, 500, 1000, 5000]
@@ -196,7 +197,9 @@ def test_any_signal_gives_paired_ordered_events_and_blinking_never_sticks(seed):
     for start, end in pairs:
         assert (start["phase"], end["phase"], start["kind"]) == ("start", "end", end["kind"])
         assert start["t"] <= end["t"] <= end["announced"]
-        assert all(math.isfinite(value) for value in end.values() if isinstance(value, float))
+        assert all(
+            math.isfinite(value) for key, value in end.items() if key.endswith(("_deg", "_s"))
+        )
     kept = [(start["t"], end["t"]) for start, end in pairs if not end["aborted"]]
     assert all(before[1] <= after[0] for before, after in pairwise(kept))
     assert events[-1]["kind"] == "fixation"
@@ -207,7 +210,8 @@ def test_reset_ends_the_open_event():
     detector = EventDetector(100)
     for sample in Eye(100).fixate(1).samples:
         detector.push(*sample)
-    ((topic, body),) = detector.reset()
+    (event,) = detector.reset()
+    topic, body = event.message()
     assert (topic, body["phase"], body["t"]) == ("event.fixation", "end", 0.99)
     assert detector.reset() == ()
 

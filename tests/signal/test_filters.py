@@ -5,8 +5,7 @@ import pytest
 
 from gazed.samples import Sample
 from gazed.signal.history import HISTORY_S, History
-from gazed.signal.median import MedianBlocks
-from gazed.signal.one_euro import OneEuro
+from gazed.signal.smoothing import Medians, OneEuro
 
 
 def test_one_euro_at_rest_is_a_low_pass_at_its_least_cutoff():
@@ -44,7 +43,7 @@ def test_the_first_sample_after_a_gap_is_not_pulled_back(between):
 
 
 def blocks(values, times=None, size=20):
-    median = MedianBlocks(size, 1000)
+    median = Medians(size, 1000)
     times = np.arange(len(values)) / 1000 if times is None else times
     samples = (
         Sample(t, (v, -v), seq=i) for i, (t, v) in enumerate(zip(times, values, strict=True))

@@ -7,7 +7,8 @@ import pytest
 import gazed
 from gazed.config import config_from
 from gazed.samples import Sample
-from gazed.signal.pipeline import Active, Pipeline
+from gazed.signal.pipeline import Pipeline
+from gazed.signal.topics import Active
 from simulation.rig import GRID, SCREEN
 
 LOST = (math.nan, math.nan)

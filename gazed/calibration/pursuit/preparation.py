@@ -32,7 +32,7 @@ from gazed.calibration.pursuit.lag import (
 from gazed.geometry.angles import Floats, to_deg
 from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import split_eyes
-from gazed.signal.one_euro import OneEuro
+from gazed.signal.smoothing import OneEuro
 
 MAX_POINTS = 300
 MAX_DURATION_S = 3600

@@ -6,25 +6,30 @@ at a time, and the pipeline gets a mapper that leaves it as it is.
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Block, Message, Recording
 from gazed.mapping.mapper import AS_IS
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.mapping.rows import Rows
-from gazed.outputs.streams import Rows as StreamRows
-from gazed.outputs.streams import gaze_channels, message_json
+from gazed.outputs.streams import RowMaker, gaze_channels, message_json
 from gazed.recording.refit.plan import Correction, Fit, Reign
-from gazed.samples import NO_REFLECTION_EPOCH
+from gazed.samples import NO_REFLECTION_EPOCH, SampleBlock
 from gazed.session.state import Session
-from gazed.signal.pipeline import Active, Pipeline, active_in
+from gazed.signal.open_event import EyeEvent
+from gazed.signal.pipeline import Pipeline
 from gazed.signal.stage import Interpolated
+from gazed.signal.topics import Active, active_in
+
+FEWEST_ROWS = 50
+"""Fewer go through the pipeline faster one by one than as arrays."""
 
 
 class _Switch(NamedTuple):
@@ -54,22 +59,22 @@ class Rerun:
         # The recorded times have the delay taken off already.
         source = replace(recording.setup.settings(), delay_ms=0.0)
         self._stage = Interpolated(recording.screen, recording.poses) if recording.poses else None
-        self._pipeline, self._rows = (
-            Pipeline(source, recording.screen, self._stage),
-            StreamRows(source),
-        )
+        self._pipeline = Pipeline(source, recording.screen, self._stage)
+        self._rows = RowMaker(source)
         self._labels = ["t", *(channel["label"] for channel in gaze_channels(source))]
-        self._gaze, self._events = DiskList(), DiskList()
-        self._recording, self._now = recording, _Switch(-np.inf, Session.new(0.0))
+        self._gaze = DiskList()
+        self._events = DiskList()
+        self._recording = recording
+        self._now = _Switch(-np.inf, Session.new(0.0))
         self._last_seen: Rows | None = None
         self._reducer: Reducer | None = None
         switches = [self._now, *_switches(reigns)]
         starts = np.maximum.accumulate([switch.t for switch in switches])
         for block in raw:
             which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1
-            for rows in np.split(np.arange(len(which)), np.flatnonzero(np.diff(which)) + 1):
-                self._switch(switches[which[rows[0]]])
-                self._run({key: column[rows] for key, column in block.items()})
+            for rows in _runs(which):
+                self._switch(switches[which[rows.start]])
+                self._run(_part(block, rows))
         self._keep(self._pipeline.end_events())
 
     def gaze(self) -> Iterator[Block]:
@@ -84,9 +89,11 @@ class Rerun:
     def _switch(self, to: _Switch) -> None:
         if to is self._now:
             return
-        pipeline, before, self._now = self._pipeline, self._now, to
+        pipeline, before = self._pipeline, self._now
+        self._now = to
         if to.fit and (mapper := to.fit.calibration.mapper):
-            as_is = replace(mapper, eyes=tuple(eye and AS_IS for eye in mapper.eyes), lamps=())
+            eyes = tuple(AS_IS if eye else None for eye in mapper.eyes)
+            as_is = replace(mapper, eyes=eyes, lamps=())
             active: Active | None = Active(to.fit.record.id, as_is, to.session.trusted_epoch)
         else:
             active = active_in(to.session, pipeline.active)
@@ -110,23 +117,44 @@ class Rerun:
         )
 
     def _run(self, block: Block) -> None:
-        rows, pipeline = self._recording.rows(block), self._pipeline
-        if len(seen := np.flatnonzero(np.isfinite(rows.eye).any(axis=1))[-1:]):
-            self._last_seen = rows[seen]
+        rows = self._recording.rows(block)
+        if len(last_seen := np.flatnonzero(np.isfinite(rows.eye).any(axis=1))[-1:]):
+            self._last_seen = rows[last_seen]
         if self._stage:
             self._stage.expect(rows.t)
         if self._reducer:
             eye, sure = self._reducer.rows(rows)
             epoch = np.where(sure, rows.epoch, NO_REFLECTION_EPOCH)
             rows = dataclasses.replace(rows, eye=eye, epoch=epoch, glints=None)
-        samples, gaze, events = self._recording.samples(block, self._mapped(rows)), [], []
+        if block["late"].any():  # These make no gaze.
+            timely = block["late"] == 0
+            block, rows = _part(block, timely), rows[timely]
+        rows = self._mapped(rows)
         # An event is in doubt if the newest sample is, so no batch spans two epochs.
-        changes = (np.flatnonzero(np.diff(rows.epoch)) + 1).tolist()
-        for first, last in pairwise([0, *changes, len(samples)]):
-            gaze += (fast := pipeline.fast(samples[first:last], live=False))
-            events += pipeline.events(fast)
-        self._gaze.append(np.fromiter(chain.from_iterable(self._rows.gaze(gaze)), float).tobytes())
-        self._keep(events)
+        for same_epoch in _runs(rows.epoch):
+            self._run_epoch(_part(block, same_epoch), rows[same_epoch])
 
-    def _keep(self, events: Iterable[tuple[str, Message]]) -> None:
-        self._events.append(b"\n".join(message_json(*event) for event in events))
+    def _run_epoch(self, block: Block, rows: Rows) -> None:
+        pipeline = self._pipeline
+        samples = SampleBlock(rows.t, rows.eye, block["confidence"], rows.pupil, int(rows.epoch[0]))
+        if len(samples) >= FEWEST_ROWS and pipeline.takes(samples):
+            mapped = pipeline.map_block(samples, live=False)
+            self._gaze.append(self._rows.gaze_block(mapped.gaze).tobytes())
+            self._keep(event for _, event in mapped.events)
+        else:
+            fast = pipeline.fast(self._recording.samples(block, rows), live=False)
+            self._gaze.append(np.array(self._rows.gaze(fast), float).tobytes())
+            self._keep(pipeline.events(fast))
+
+    def _keep(self, events: Iterable[EyeEvent]) -> None:
+        self._events.append(b"\n".join(message_json(*event.message()) for event in events))
+
+
+def _runs(values: NDArray[Any]) -> list[slice]:
+    """The stretches over which the values stay the same."""
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+    return [slice(start, end) for start, end in pairwise([*starts.tolist(), len(values)])]
+
+
+def _part(block: Block, rows: slice | NDArray[np.bool_]) -> Block:
+    return {label: column[rows] for label, column in block.items()}
