@@ -18,22 +18,26 @@ from gazed.calibration.fit import calibrate, fit_mapper
 from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import Layout, Session, named_layouts, run_trial
 from gazed.calibration.validation import sample_errors
-from gazed.cli.offline import SCREEN_FILE, phases, read_screen
-from gazed.formats.table import read_table
+from gazed.formats.calibration_file import CalibrationFile
 from gazed.mapping import svr
 from gazed.mapping.kinds import kind_names
 from gazed.mapping.mapper import EyeMap
+from gazed.recording.fit_setup import SCREEN_FILE, read_screen
 
 DEVICES = {"vog": "webcam", "jazz": "jazz-novo", "vive": None}
 # The paper's point numbers: each pair lies opposite about the centre, which is number 9.
 OPPOSITES = ((1, 7), (5, 8), (2, 4), (3, 6), (10, 11), (12, 13))
 
 
+def _session(file, screen, device):
+    return Session(file.path.name, screen, file.calibration().rows, file.validation().rows, device)
+
+
 def read_sessions(data: Path, name: str) -> list[Session]:
     folder = data / "calibration" / name
     screen = read_screen(folder / SCREEN_FILE)
     return [
-        Session(path.name, screen, *phases(read_table(path), None)[:2], DEVICES[name])
+        _session(CalibrationFile(path), screen, DEVICES[name])
         for path in sorted(folder.glob("*.csv"))
     ]
 

@@ -19,10 +19,10 @@ from gazed.calibration.fit import calibrate_rows
 from gazed.calibration.pacing import Settling
 from gazed.calibration.showings import find_fixations
 from gazed.calibration.validation import validate
-from gazed.cli.offline import SCREEN_FILE, read_screen
 from gazed.daemon.collector import GLANCE_S
 from gazed.formats.table import read_table
 from gazed.mapping.rows import Rows
+from gazed.recording.fit_setup import SCREEN_FILE, read_screen
 from gazed.samples import Sample
 from gazed.signal.history import History
 from simulation.sitting import Sitting

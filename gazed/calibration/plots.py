@@ -8,13 +8,18 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, PercentFormatter
 
+from gazed.calibration.calibration import Calibration
 from gazed.calibration.study import Summary
 from gazed.geometry.angles import Floats
+from gazed.geometry.pose import to_screen
 from gazed.geometry.screen import Screen
-from gazed.protocol.results import HeldOutTarget, TargetFigures
+from gazed.mapping.model import evenly
+from gazed.mapping.rows import Rows
+from gazed.protocol.results import HeldOutTarget, TargetFigures, Validation
 
 GOOD, REDO = "#0072b2", "#d55e00"
 MARGIN = 0.12
+PLOTTED_SAMPLES = 5000
 
 
 def draw_targets(
@@ -53,6 +58,30 @@ def draw_targets(
     axes.set(xlim=(left, right), ylim=(bottom, top), xlabel="x", ylabel="y")
     axes.set_aspect(screen.size_mm[1] / screen.size_mm[0])
     axes.set_title(label, parse_math=False)
+
+
+def draw_fit(calibration: Calibration, validation: Validation | None, rows: Rows | None) -> Figure:
+    """A calibration's errors, beside those of any validation and the gaze of its `rows`."""
+    report, screen = calibration.fit_report(), calibration.screen
+    count = 2 if validation else 1
+    picture = Figure(figsize=(6 * count, 5.4), layout="constrained")
+    [panels] = picture.subplots(1, count, squeeze=False)
+    verdict = "accepted" if report.accepted else "refused"
+    picture.suptitle(f"{report.kind}, {verdict}: targets (+) and gaze (•)")
+    title = f"Calibration: cross-validated error {_degrees(report.error_deg)}"
+    draw_targets(panels[0], screen, report.targets, title)
+    if validation and rows:
+        rows = rows[evenly(len(rows), PLOTTED_SAMPLES)]
+        gaze = calibration.gaze(rows)
+        if rows.poses is not None:
+            gaze = to_screen(gaze, rows.poses, screen)
+        title = f"Validation: accuracy {_degrees(validation.accuracy_deg)}"
+        draw_targets(panels[1], screen, validation.targets, title, gaze)
+    return picture
+
+
+def _degrees(error_deg: float | None) -> str:
+    return "unknown" if error_deg is None else f"{error_deg:.2f}°"
 
 
 def draw_study(cells: Mapping[tuple[str, int], Summary]) -> Figure:

@@ -4,23 +4,16 @@ import shlex
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from operator import itemgetter
 from pathlib import Path
 
-import msgspec
 from tqdm import tqdm
 
 from gazed.cli.describe import describe_result, describe_validation
-from gazed.cli.offline import Setup, as_config, find_setup, read_screen
-from gazed.config import load_config
 from gazed.errors import GazedError
-from gazed.formats.kinds import require_kind
-from gazed.profiles import read_toml
-from gazed.protocol.results import Result, Validation
+from gazed.protocol.results import Result
+from gazed.recording.importing.importers import open_sources
+from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.run import Outcome, write_recording
-from gazed.recording.importing.source import Source, required
-from gazed.recording.importing.table import open_table
-from gazed.recording.importing.targets import read_targets
 from gazed.runtime.files import check_free
 
 
@@ -52,84 +45,43 @@ def configure(parser: ArgumentParser) -> None:
         help="of a Pupil folder: Capture's (default), Player's, or gazed's from the eye videos",
     )
     add("--force", action="store_true", help="replace the output if it exists")
-    parser.set_defaults(device=None, window_ms=None)
 
 
 def run(arguments: Namespace) -> int:
-    output = arguments.output or Path(f"{arguments.data[0].resolve().stem}-gazed.xdf")
-    inputs = (*arguments.data, *arguments.timestamps, arguments.targets, arguments.config)
+    request = ImportRequest(
+        paths=tuple(arguments.data),
+        config=arguments.config,
+        screen=arguments.screen,
+        targets=arguments.targets,
+        timestamps=tuple(arguments.timestamps),
+        pupils=arguments.pupils,
+    )
+    output = arguments.output or Path(f"{request.path.resolve().stem}-gazed.xdf")
+    inputs = (*request.paths, *request.timestamps, request.targets, request.config)
     if output.resolve() in [path.resolve() for path in inputs if path]:
         raise GazedError("The input and the recording need names of their own.")
     if output.suffix.lower() != ".xdf":
         raise GazedError(f"End {output} in .xdf. `gazed export` then makes tables of it.")
     check_free(output, arguments.force)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no draft is left behind
-    source = _open(arguments)
-    with tqdm(total=source.expected, unit=" samples", unit_scale=True, disable=None) as bar:
-        outcome = write_recording(source, output, bar.update)
-    return _tell(outcome, output)
-
-
-def _open(arguments: Namespace) -> Source:
-    path, paths = arguments.data[0], arguments.data
-    if missing := [each for each in paths if not each.exists()]:
-        raise GazedError(f"There is no file or folder {missing[0]}.")
-    kinds = {require_kind(each, "video", "frames", "pupil", "xdf", "calibration") for each in paths}
-    if kinds == {None} and path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        kinds = {"pupil" if path.stem.startswith("pupil_positions") else "calibration"}
-    is_footage = kinds <= {"video", "frames", None}
-    if len(paths) > (2 if is_footage else 1):
-        raise GazedError("Import one recording at a time. Only two eyes' videos go together.")
-    if len(arguments.timestamps) > (len(paths) if is_footage else 0):
-        raise GazedError("--timestamps is for a video or a folder of frames, once for each.")
-    if arguments.pupils and kinds != {"pupil"}:
-        raise GazedError(f"--pupils is for a Pupil recording, which {path} is not.")
-    lab = arguments.config and load_config(arguments.config)
-    targets = read_targets(arguments.targets)
-    if arguments.screen:
-        lab = as_config(arguments, Setup(read_screen(arguments.screen)))
-    if lab and lab.source.plane_mm:
-        raise GazedError(
-            "Tags are followed only live. Remove [scene] and the tags for a head that rested, or "
-            "[screen] for gaze in the scene camera's image."
-        )
-    # Each reader has libraries of its own to load.
-    if is_footage:
-        from gazed.recording.importing.films import open_films
-
-        lab = required(lab, path, "webcam")
-        stated = arguments.config and "rate_hz" in read_toml(arguments.config)["source"]
-        source = open_films(
-            paths, arguments.timestamps, lab, lab.source.rate_hz if stated else None
-        )
-    elif kinds == {"pupil"}:
-        from gazed.recording.importing.pupil import open_pupil
-
-        source = open_pupil(path, arguments.pupils, lab, bool(targets))
-    elif kinds == {"xdf"}:
-        from gazed.recording.importing.xdf import open_xdf
-
-        source = open_xdf(path, lab)
-    elif targets:
-        raise GazedError(f"{path} has its own targets. Leave out --targets.")
-    else:
-        setup = find_setup(arguments, path)
-        source = open_table(path, as_config(arguments, setup), setup.window_ms)
-    source.happenings = sorted([*source.happenings, *targets], key=itemgetter(0))
-    return source
+    status = 0
+    for source in open_sources(request):
+        with tqdm(total=source.expected, unit=" samples", unit_scale=True, disable=None) as bar:
+            outcome = write_recording(source, output, bar.update)
+        status = max(status, _tell(outcome, output))
+    return status
 
 
 def _tell(outcome: Outcome, output: Path) -> int:
-    accepted = []
-    for topic, body in outcome.reports:
-        if topic == "calibration.result":
-            accepted.append(body["accepted"])
-            text = describe_result(msgspec.convert(body, Result))
-        else:
-            text = describe_validation(msgspec.convert(body, Validation))
-        print(f"At {body['t']:.1f} s. {text}\n")
+    """Print what came of one recording, and return the exit status."""
+    for report in outcome.reports:
+        text = (
+            describe_result(report) if isinstance(report, Result) else describe_validation(report)
+        )
+        print(f"At {report.t:.1f} s. {text}\n")
     span = f"from {outcome.first_t:.3f} to {outcome.last_t:.3f} s"
     print(f"Wrote {output}: {outcome.count} samples {span}.")
+    accepted = [report.accepted for report in outcome.reports if isinstance(report, Result)]
     if any(accepted):
         print(f"For its gaze: gazed export {shlex.quote(str(output))} --refit --csv gaze.csv")
     for warning in outcome.warnings:

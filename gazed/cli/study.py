@@ -1,7 +1,5 @@
 """`gazed study`: compare mappers, numbers of targets and layouts on a folder of recordings."""
 
-import csv
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
@@ -12,20 +10,18 @@ from tqdm import tqdm
 from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import (
     PAPER_MAPPERS,
-    Layout,
-    Session,
     Summary,
     Trial,
     choose_layouts,
     named_layouts,
-    run_trial,
     summarise,
 )
 from gazed.cli.describe import columns, figure
-from gazed.cli.offline import add_options, find_setup, free_paths, natural, phases, read_samples
+from gazed.cli.setup_options import add_options, natural, setup_options
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
-from gazed.runtime import processes
+from gazed.recording.studying import read_sessions, run_trials, write_trials
+from gazed.runtime.files import creating, free_paths
 
 MAPPERS = (*PAPER_MAPPERS, "auto")
 POINTS = (5, 7, 9, 11)
@@ -70,59 +66,34 @@ def run(arguments: Namespace) -> int:
         find_kind(name)
     if 0 in arguments.points or arguments.layouts > MAX_LAYOUTS:
         raise GazedError(f"--points must be 1 or more, and --layouts at most {MAX_LAYOUTS}.")
-    sessions = _read_sessions(arguments)
+    sessions = read_sessions(arguments.folder, setup_options(arguments), _left_out)
     table, plot = free_paths(arguments.output, "study", ".csv", ".png")
-    trials = _run_all(sessions, arguments)
+    tasks = [
+        (session, mapper, layout)
+        for session in sessions
+        for layout in choose_layouts(
+            session.targets, arguments.points, arguments.layouts, arguments.seed
+        )
+        for mapper in dict.fromkeys(arguments.mappers)
+    ]
+    under_way = run_trials(tasks, arguments.jobs, arguments.seconds, arguments.seed)
+    trials = list(tqdm(under_way, total=len(tasks), unit=" models", disable=None))
     cells = summarise(trials, lambda trial: (trial.mapper, len(trial.layout)))
     print(f"{len(sessions)} recording(s), {len(trials)} models")
     for title, text in _TABLES.items():
         print(f"\n{title}\n{_by_mapper_and_size(cells, text)}")
     print(f"\nThe best and worst layouts, over all mappers\n{_by_layout(trials)}")
-    _write_trials(table, trials)
+    write_trials(table, trials)
     from gazed.calibration.plots import draw_study
 
-    draw_study(cells).savefig(plot, dpi=120)
+    with creating(plot) as file:
+        draw_study(cells).savefig(file, format="png", dpi=120)
     print(f"\nWrote {table} and {plot}")
     return 0
 
 
-def _read_sessions(arguments: Namespace) -> list[Session]:
-    """A file that cannot be used is named and left out: it may be an earlier study's table."""
-    if not arguments.folder.is_dir():
-        raise GazedError(f"{arguments.folder} is not a folder. For one file, use `gazed fit`.")
-    sessions = []
-    for path in sorted(arguments.folder.glob("[!.]*.[cC][sS][vV]")):
-        setup = find_setup(arguments, path)
-        try:
-            table = read_samples(arguments, path)
-        except GazedError as error:
-            print(f"gazed: left out {error}", file=sys.stderr)
-            continue
-        try:
-            training, testing, _ = phases(table, setup.window_ms)
-            sessions.append(Session(path.name, setup.screen, training, testing, setup.device))
-        except GazedError as error:
-            print(f"gazed: left out {path}: {error}", file=sys.stderr)
-    if not sessions:
-        raise GazedError(f"{arguments.folder} has no CSV file that a study can use.")
-    return sessions
-
-
-def _run_all(sessions: list[Session], arguments: Namespace) -> list[Trial]:
-    seed, mappers = arguments.seed, dict.fromkeys(arguments.mappers)
-    tasks = [
-        (session, mapper, layout)
-        for session in sessions
-        for layout in choose_layouts(session.targets, arguments.points, arguments.layouts, seed)
-        for mapper in mappers
-    ]
-    jobs = min(arguments.jobs or os.cpu_count() or 1, len(tasks))
-    pool = processes.pool("study", jobs)
-    try:
-        futures = [pool.submit(run_trial, *task, arguments.seconds, seed) for task in tasks]
-        return [future.result() for future in tqdm(futures, unit=" models", disable=None)]
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _left_out(why: str) -> None:
+    print(f"gazed: left out {why}", file=sys.stderr)
 
 
 def _by_mapper_and_size(
@@ -162,28 +133,3 @@ def _by_layout(trials: Sequence[Trial]) -> str:
         + "\n\n"
         + "\n".join(" ".join(key[at : at + 4]) for at in range(0, len(key), 4))
     )
-
-
-def _write_trials(path: Path, trials: Sequence[Trial]) -> None:
-    def spelled(layout: Layout) -> str:
-        return " ".join(f"({x:g} {y:g})" for x, y in layout)
-
-    with path.open("x", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(
-            ["file", "mapper", "targets", "layout", "e_deg", "r2_x", "r2_y", "rejected"]
-        )
-        # As a relative path, no file's name is taken for a formula by a spreadsheet.
-        writer.writerows(
-            [
-                f"./{t.session}",
-                t.mapper,
-                len(t.layout),
-                spelled(t.layout),
-                t.e_deg,
-                t.r2_x,
-                t.r2_y,
-                int(t.rejected),
-            ]
-            for t in trials
-        )

@@ -66,6 +66,7 @@ class Daemon:
             restore=core.restore,
             pose=core.hub.pose,
             interrupt=core.hub.end_events,
+            window_ms=self._config().calibration.window_ms,
         )
         if replay.screen not in (None, self._config().screen):
             sentence = f"The file was recorded with {replay.screen}, so degrees will differ."

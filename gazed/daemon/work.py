@@ -19,13 +19,13 @@ from gazed.drift.inferred import anchor_places
 from gazed.drift.looks import InferredAnchor
 from gazed.errors import GazedError
 from gazed.formats import calibrations
-from gazed.formats.private import make_private_folder, write_new
 from gazed.formats.table import read_table, write_table
 from gazed.geometry.angles import error_deg
 from gazed.geometry.areas import Area
 from gazed.mapping.mapper import Mapper
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import AnchorOutcome, Measurement
+from gazed.runtime.files import make_private_folder
 from gazed.session.records import Effect, MapperRecord
 
 
@@ -148,12 +148,7 @@ def _load_samples(job: jobs.LoadSamples, setup: WorkerSetup) -> Rows:
 @carry_out.register
 def _store_samples(job: jobs.StoreSamples, setup: WorkerSetup) -> None:
     with _storing(path := calibrations.calibration_path(setup.storage, job.name, ".csv")):
-        write_new(path, b"")
-        try:
-            write_table(path, job.rows, job.phase)
-        except OSError:
-            path.unlink()  # A part would later be refitted as if it were the whole.
-            raise
+        write_table(path, job.rows, job.phase)
 
 
 @carry_out.register

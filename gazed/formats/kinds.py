@@ -1,76 +1,120 @@
-"""What a file is, so that a command which cannot take it can name the one that can."""
+"""Every kind of file that gazed knows. A new format is one more entry in `FORMATS`.
 
+Its reader goes in this package, and its importer in `recording/importing/`.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, TypeAlias
-
-import numpy as np
+from typing import NamedTuple
 
 from gazed.errors import GazedError
+from gazed.formats.pupil.folder import is_neon, is_pupil, is_pupil_day
 from gazed.formats.sheet import SheetLayout, has_header
-from gazed.formats.table import SAMPLES, phase_codes
-from gazed.geometry.angles import Floats
-
-Kind: TypeAlias = Literal[
-    "video", "frames", "pupil", "pupils", "xdf", "calibration", "targets", "configuration", "mapper"
-]
-
-PUPIL_INFO = ("info.player.json", "info.csv")
-PUPIL_FILES = (*PUPIL_INFO, "pupil.pldata")
-"""A folder that has any of these is a Pupil recording."""
+from gazed.formats.table import SAMPLES
+from gazed.formats.targets import TARGETS
 
 
-def _is_2d(cells: list[str], _: list[int]) -> Floats:
-    return np.array(["2d" in cell.lower() for cell in cells], float)
+class Format(NamedTuple):
+    name: str
+    recognises: Callable[[Path], bool]
+    advice: str
+    """What such a file is, and which command takes it. It completes "FILE is"."""
+    importer: str | None = None
+    """The function for `gazed import`, as "module:name" within `recording/importing/`."""
 
 
-TARGETS = SheetLayout(("start", "end", "x", "y"), ("phase",), words={"phase": phase_codes})
-PUPIL_POSITIONS = SheetLayout(
-    ("pupil_timestamp", "eye_id", "confidence", "norm_pos_x", "norm_pos_y", "diameter"),
-    ("method",),
-    words={"method": _is_2d},
-)
+def _ends_in(*suffixes: str) -> Callable[[Path], bool]:
+    return lambda path: path.is_file() and path.suffix.lower() in suffixes
 
-_TABLES: dict[Kind, SheetLayout] = {
-    "calibration": SAMPLES,
-    "pupil": PUPIL_POSITIONS,
-    "targets": TARGETS,
-}
+
+def _has_columns(layout: SheetLayout) -> Callable[[Path], bool]:
+    return lambda path: path.is_file() and has_header(path, layout)
+
+
 _VIDEOS = (".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpg", ".webm", ".wmv")
-_SUFFIXES: dict[str, Kind] = {
-    ".pldata": "pupil",
-    ".xdf": "xdf",
-    ".toml": "configuration",
-    ".json": "mapper",
-    **dict.fromkeys(_VIDEOS, "video"),
-}
-_ADVICE: dict[Kind, str] = {
-    "video": "a video. `gazed import` makes a recording of it, and `gazed detect` finds its pupils",
-    "frames": "a folder. `gazed import` takes one of frames, and `gazed study` one of calibrations",
-    "pupil": "from Pupil Capture or Player. `gazed import` makes a recording of its folder",
-    "pupils": "a folder of Pupil recordings. Give one of them to `gazed import`",
-    "xdf": "an XDF file. `gazed export` takes gazed's own, and `gazed import` another tracker's",
-    "calibration": "a calibration file. Give it to `gazed fit`, with --csv for its gaze",
-    "targets": "a table of targets. Give it to `gazed import` as --targets, beside the eye's data",
-    "configuration": "a configuration. Give it to `gazed run`, or to another command as --config",
-    "mapper": "a mapper. Its samples are in the .csv file beside it, which `gazed fit` takes",
-}
+
+FORMATS = (
+    Format(
+        "xdf",
+        _ends_in(".xdf"),
+        "an XDF file. `gazed export` takes gazed's own, and `gazed import` another tracker's",
+        importer="xdf:open_xdf",
+    ),
+    Format(
+        "video",
+        _ends_in(*_VIDEOS),
+        "a video. `gazed import` makes a recording of it, and `gazed detect` finds its pupils",
+        importer="films:open_films",
+    ),
+    Format(
+        "configuration",
+        _ends_in(".toml"),
+        "a configuration. Give it to `gazed run`, or to another command as --config",
+    ),
+    Format(
+        "edf",
+        _ends_in(".edf"),
+        "an EDF file, which only SR Research's own library reads. Convert it with their edf2asc, "
+        "and give the .asc file to `gazed import`",
+    ),
+    Format(
+        "neon",
+        is_neon,
+        "a recording of Pupil Neon or Invisible, which gazed does not read. Export its gaze as a "
+        'table, and give that to `gazed import` with a --config that has device = "table"',
+    ),
+    Format(
+        "pupil",
+        is_pupil,
+        "from Pupil Capture or Player. `gazed import` makes a recording of its folder",
+        importer="pupil:open_pupil",
+    ),
+    Format(
+        "pupil day",
+        is_pupil_day,
+        "a folder of Pupil recordings. Give one of them to `gazed import`",
+    ),
+    Format(
+        "frames",
+        Path.is_dir,
+        "a folder. `gazed import` takes one of frames, and `gazed study` one of calibrations",
+        importer="films:open_films",
+    ),
+    Format(
+        "mapper",
+        _ends_in(".json"),
+        "a mapper. Its samples are in the .csv file beside it, which `gazed fit` takes",
+    ),
+    Format(
+        "calibration",
+        _has_columns(SAMPLES),
+        "a calibration file. Give it to `gazed fit`, with --csv for its gaze",
+        importer="calibration_file:open_calibration_file",
+    ),
+    Format(
+        "targets",
+        _has_columns(TARGETS),
+        "a table of targets. Give it to `gazed import` as --targets, beside the eye's data",
+    ),
+)
+"""A file is of the first that recognises it."""
 
 
-def kind_of(path: Path) -> Kind | None:
-    if path.is_dir():
-        if any((path / name).is_file() for name in PUPIL_FILES):
-            return "pupil"
-        return "pupils" if any(path.glob("[0-9][0-9][0-9]/info.*")) else "frames"
-    if not path.is_file():
-        return None
-    if path.name in PUPIL_FILES:
-        return "pupil"
-    tables = (kind for kind, layout in _TABLES.items() if has_header(path, layout))
-    return _SUFFIXES.get(path.suffix.lower()) or next(tables, None)
+def format_of(path: Path) -> Format | None:
+    """The format of a file or folder, if gazed knows it."""
+    return next((known for known in FORMATS if known.recognises(path)), None)
 
 
-def require_kind(path: Path, *taken: Kind) -> Kind | None:
-    """A file of no known kind passes, since its reader can say best what is wrong with it."""
-    if (kind := kind_of(path)) and kind not in taken:
-        raise GazedError(f"{path} is {_ADVICE[kind]}.")
-    return kind
+def format_named(name: str) -> Format:
+    """The entry of `FORMATS` that has this name."""
+    return next(known for known in FORMATS if known.name == name)
+
+
+def require_kind(path: Path, *taken: str) -> None:
+    """Refuse a file of a known format other than these, and name the command that takes it.
+
+    A file of no known format passes, since its reader can say best what is wrong with it.
+    """
+    found = format_of(path)
+    if found and found.name not in taken:
+        raise GazedError(f"{path} is {found.advice}.")

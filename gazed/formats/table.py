@@ -1,6 +1,7 @@
 """Calibration CSV files: one row per sample, read as spreadsheets save them."""
 
 import csv
+import io
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,7 @@ from gazed.formats.sheet import MISSING, Columns, SheetLayout, read_sheet
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import POSE_CHANNELS
 from gazed.mapping.rows import Rows
+from gazed.runtime.files import creating
 from gazed.samples import MIN_CONFIDENCE, PUPIL_CHANNELS, eye_labels, glint_labels, is_seen
 
 MAX_BYTES = 1 << 30
@@ -79,8 +81,8 @@ def write_table(path: Path | str, rows: Rows, phase: ArrayLike) -> None:
     numbers = np.column_stack(list(given.values()))
     cells = np.where(np.isfinite(numbers), numbers.astype(object), "").tolist()
     phases = np.broadcast_to(phase, len(cells)).tolist()
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
+    with creating(Path(path)) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer = csv.writer(text)
         writer.writerow([*chain.from_iterable(given), "phase", "in_window"])
         writer.writerows([*row, name, 1] for row, name in zip(cells, phases, strict=True))
 

@@ -3,9 +3,11 @@
 Only a live recording is written otherwise, since it must outlast a crash while it grows.
 """
 
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -61,3 +63,11 @@ def write_whole(path: Path, content: bytes, *, overwrite: bool = True) -> None:
     """Write these bytes by `creating`."""
     with creating(path, overwrite=overwrite) as file:
         file.write(content)
+
+
+def free_paths(folder: Path, name: str, *suffixes: str) -> list[Path]:
+    """Paths that share a stem, numbered so that nothing is overwritten. A stem is a valid id."""
+    stem = re.sub(r"[^\w-]+", "_", name).lstrip("-")[-60:]
+    stems = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    choices = ([folder / (stem + suffix) for suffix in suffixes] for stem in stems)
+    return next(paths for paths in choices if not any(path.exists() for path in paths))

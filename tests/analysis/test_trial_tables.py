@@ -12,7 +12,7 @@ from gazed.lsl import now
 from gazed.protocol import columns
 from gazed.samples import Sample
 from gazed.sources.replay.pacing import Playback
-from gazed.sources.replay.recording import Driver, RecordingSettings
+from gazed.sources.replay.recording import RecordingReplay, RecordingSettings
 from simulation.virtual import CROSS, VirtualDaemon
 
 LEFT = {"name": "left", "rect": [0.1, 0.3, 0.3, 0.7]}
@@ -236,7 +236,7 @@ def test_a_replay_has_the_same_trials_and_crossings(daemon, tmp_path):
     )
     again = VirtualDaemon(tmp_path, None, record=False)
     feed = Mock(samples=again.core.hub.samples)
-    driver = Driver(settings)
+    driver = RecordingReplay(settings)
     driver.playback = Playback(again.dispatcher.command, again.core.restore)
     again.t = now()
     again.loop.run_until_complete(driver.run(feed))

@@ -16,7 +16,7 @@ from gazed.lsl import now
 from gazed.recording.refit.recording import Refitted
 from gazed.recording.refit.samples import RecordedHistory, last_table
 from gazed.sources.replay.pacing import Playback
-from gazed.sources.replay.recording import Driver
+from gazed.sources.replay.recording import RecordingReplay
 from simulation.recordings import LabRecorder, load_streams, messages_in
 from simulation.rig import GRID, SCREEN, Daemon, Jazz, until
 from simulation.virtual import Subscriber
@@ -125,7 +125,7 @@ async def test_replay_reproduces_the_live_gaze(session, tmp_path, which, roles):
     config = config_from(
         {"source": source, "screen": SCREEN, "storage": {"directory": "."}}, tmp_path
     )
-    driver, replay = Driver(config.source), Replay(config)
+    driver, replay = RecordingReplay(config.source), Replay(config)
     driver.playback = replay.playback
     await driver.run(replay)
     shift_s = replay.gaze["fast"][0].t - next(recording.stream("raw"))["t"][0]

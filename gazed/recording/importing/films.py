@@ -1,13 +1,12 @@
 """Eye videos and folders of frames as a source: one eye or two."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from gazed.config import Config
 from gazed.errors import GazedError
 from gazed.formats.plausible import LATE_S
 from gazed.formats.pupil.datum import EYE_IDS
@@ -15,8 +14,10 @@ from gazed.formats.rate import usual_rate_hz
 from gazed.formats.sheet import Columns, SheetLayout, read_sheet
 from gazed.formats.video.footage import open_footage
 from gazed.geometry.angles import Floats
+from gazed.profiles import read_toml
 from gazed.recording.importing.detection import Detectors, Timed, detectors
 from gazed.recording.importing.eyes import paired, readings, side_by_side
+from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.source import Samples, Source, general, settings_for
 from gazed.samples import Sample
 from gazed.sources.camera.webcam import WebcamSettings
@@ -103,10 +104,11 @@ def _checked(columns: Columns) -> Floats:
     return t
 
 
-def open_films(
-    paths: Sequence[Path], timestamps: Sequence[Path], lab: Config, rate_hz: float | None
-) -> Source:
-    """Of two, the first is the right eye's. One file of timestamps may serve for both."""
+def open_films(request: ImportRequest) -> Iterator[Source]:
+    """One eye's footage, or the right eye's and then the left's. One file may time both."""
+    paths, timestamps, lab = request.paths, request.timestamps, request.require_lab("webcam")
+    is_stated = request.config and "rate_hz" in read_toml(request.config)["source"]
+    rate_hz = lab.source.rate_hz if is_stated else None
     stamps = [*timestamps] * (len(paths) // len(timestamps)) if timestamps else [None] * len(paths)
     films = [Film(*each, rate_hz) for each in zip(paths, stamps, strict=True)]
     camera = settings_for("webcam", lab)
@@ -127,4 +129,4 @@ def open_films(
 
     length = sum(film.length for film in films) or None
     config = replace(lab, source=settings)
-    return Source(config, samples(), length, notes=notes, has_frames=True)
+    yield Source(config, samples(), length, notes=notes, has_frames=True)

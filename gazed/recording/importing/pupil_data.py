@@ -12,9 +12,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazed.errors import GazedError
-from gazed.formats.kinds import PUPIL_POSITIONS
 from gazed.formats.plausible import LATE_S
 from gazed.formats.pupil.datum import EYE_IDS, Datum
+from gazed.formats.pupil.folder import POSITIONS, eye_videos
 from gazed.formats.pupil.pldata import PlData
 from gazed.formats.pupil.pupils import STEPS_S, PupilData
 from gazed.formats.rate import usual_rate_hz
@@ -25,7 +25,6 @@ from gazed.recording.importing.eyes import Reading, readings, side_by_side
 from gazed.recording.importing.source import settings_for
 from gazed.samples import Sample
 
-EYE_VIDEOS = (".mp4", ".mjpeg", ".avi", ".mkv")
 _STEPS_S = (STEPS_S[0], math.inf)
 """A step forward keeps its length, since the times are to be Pupil's own."""
 
@@ -85,7 +84,7 @@ def _in_order(data: Iterable[Reading]) -> Iterator[Reading]:
 
 def exported(path: Path, settings: SourceSettings) -> Pupils:
     """From Player's `pupil_positions.csv`."""
-    rows = read_sheet(path, PUPIL_POSITIONS, _positions)
+    rows = read_sheet(path, POSITIONS, _positions)
     rows = rows[np.isin(rows[:, 1], [EYE_IDS[eye] for eye in settings.eyes])]
     rate_hz = usual_rate_hz(max((rows[rows[:, 1] == id_, 0] for id_ in (0, 1)), key=len), path)
 
@@ -107,14 +106,7 @@ def _positions(columns: Columns) -> Floats:
     rows = np.flatnonzero(is_2d | ~is_2d.any())
     rows = rows[np.lexsort((eye_id[rows], t[rows]))]
     rows = rows[np.r_[True, (np.diff(t[rows]) != 0) | (np.diff(eye_id[rows]) != 0)]]
-    return np.column_stack([columns[name][rows] for name in PUPIL_POSITIONS.required])
-
-
-def eye_videos(folder: Path, eye: str) -> list[Path]:
-    """Capture begins another file whenever a camera comes back."""
-    stem = f"eye{EYE_IDS[eye]}"
-    paths = chain(folder.glob(f"{stem}.*"), folder.glob(f"{stem}_[0-9][0-9][0-9].*"))
-    return sorted(path for path in paths if path.suffix in EYE_VIDEOS)
+    return np.column_stack([columns[name][rows] for name in POSITIONS.required])
 
 
 def found_again(folder: Path, settings: SourceSettings, notes: list[str]) -> Pupils:

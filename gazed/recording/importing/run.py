@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,21 +23,25 @@ from gazed.daemon.virtual import Audience, VirtualCore
 from gazed.errors import GazedError
 from gazed.formats.plausible import LATE_S
 from gazed.outputs.recorder import Recorder
-from gazed.recording.importing.source import Happening, Source
+from gazed.protocol.results import Body, Result, Validation
+from gazed.recording.importing.source import Happening, Logged, LslMarker, Source
 from gazed.runtime.files import drafting
 from gazed.samples import Sample
-from gazed.session.records import Body
+from gazed.sources.replay.cues import cues_of
 
 TICK_S = 0.5
+_EARLY_S = 1e-3
+"""A target that appears so little before the first sample is on time."""
 _TOLD_FAILURES = 10
+_TIME = attrgetter("t")
 
 
 class Outcome(Audience):
     def __init__(self) -> None:
         self.count = 0
         self.first_t = self.last_t = math.nan
-        self.reports: list[tuple[str, Body]] = []
-        """Each calibration's result and each validation, after its topic."""
+        self.reports: list[Result | Validation] = []
+        """Each calibration's result and each validation."""
         self.notes: list[str] = []
         self._failures: Counter[str] = Counter()
 
@@ -49,8 +54,10 @@ class Outcome(Audience):
         return self.notes + told
 
     def message(self, topic: str, body: Body) -> None:
-        if topic in ("calibration.result", "calibration.validation"):
-            self.reports.append((topic, body))
+        if topic == "calibration.result":
+            self.reports.append(msgspec.convert(body, Result))
+        elif topic == "calibration.validation":
+            self.reports.append(msgspec.convert(body, Validation))
         elif topic == "command.error":
             self._failures[f"`{body['cmd'] or 'marker'}` failed. {body['error']}"] += 1
 
@@ -75,7 +82,8 @@ def write_recording(
         in_scene = source.in_scene or source.config.setup().scene
         setup = msgspec.structs.replace(config.setup(), scene=in_scene, frames=source.has_frames)
         recorder = Recorder(setup, config.lsl.name)
-        recorder.open_draft(draft, datetime.now().astimezone(), None, source.config.to_dict())
+        started = source.started or datetime.now().astimezone()
+        recorder.open_draft(draft, started, None, source.config.to_dict())
         outcome = Outcome()
         daemon = VirtualCore(config, outcome, first.t - config.source.delay_ms / 1000)
         stack.callback(daemon.loop.close)
@@ -118,7 +126,8 @@ class _Playback:
         outcome.first_t, outcome.last_t = daemon.t, -math.inf
         # A sample goes before a command of the same time, and the first one before all.
         later: Iterable[Sample | Happening]
-        later = heapq.merge(self._to_the_end(samples), source.happenings, key=_time)
+        happenings = sorted([*source.happenings, *cues_of(source.targets)], key=_TIME)
+        later = heapq.merge(self._to_the_end(samples), happenings, key=_TIME)
         timeline = chain([first], later)
         while self._playing:
             daemon.run(self._advance, timeline)
@@ -136,11 +145,11 @@ class _Playback:
         """Go on until the session has something to do."""
         daemon = self._daemon
         for item in timeline:
-            daemon.t = max(daemon.t, _time(item))
+            daemon.t = max(daemon.t, item.t)
             if isinstance(item, Sample):
                 self._sample(item)
             else:
-                self._happen(*item)
+                self._happen(item)
             if daemon.t >= self._tick_t:
                 self._tick()
             if daemon.loop.busy:
@@ -161,24 +170,26 @@ class _Playback:
         self._unordered += sample.t <= outcome.last_t
         outcome.count, outcome.last_t = outcome.count + 1, max(outcome.last_t, sample.t)
 
-    def _happen(self, t: float, what: Body | list[bytes]) -> None:
-        if isinstance(what, list):
-            self._daemon.dispatcher.marker(what, t)
-        elif "cmd" not in what:
-            self._hub.message("marker", {"t": t} | what)
-        elif command := self._within_samples(what):
-            self._daemon.dispatcher.command(command, t)
+    def _happen(self, happening: Happening) -> None:
+        if isinstance(happening, LslMarker):
+            self._daemon.dispatcher.marker(happening.channels, happening.t)
+        elif isinstance(happening, Logged):
+            self._hub.message(happening.topic, {"t": happening.t} | happening.body)
+        elif command := self._within_samples(happening.command):
+            self._daemon.dispatcher.command(command, happening.t)
 
     def _within_samples(self, command: Body) -> Body | None:
-        """A refit takes only a calibration whose every target is in the recording."""
+        """The command, cut to the samples' time, or None. A refit needs all of each window."""
         if "x" not in command:
             return command
         first_t, start = self._outcome.first_t, float(command["t"])
         self._targets += 1
         too_late = not self._has_more and start > self._outcome.last_t
-        if too_late or command.get("end", start) < first_t:
+        if too_late or command.get("end", start + _EARLY_S) < first_t:
             self._outside.append(start)
             return None
+        if "start" not in command and "moving" not in command:
+            return command  # Its window opens later.
         return command | {key: max(start, first_t) for key in ("t", "start") if key in command}
 
     def _tick(self) -> None:
@@ -202,7 +213,3 @@ class _Playback:
             notes.append(f"{self._unordered} samples are no later than the last, and have no gaze.")
         if unfinished := self._daemon.core.collector.open:
             notes.append(f"The last {unfinished.collection.purpose} has no `finish`.")
-
-
-def _time(item: Sample | Happening) -> float:
-    return item.t if isinstance(item, Sample) else item[0]

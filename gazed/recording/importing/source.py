@@ -1,22 +1,39 @@
-"""What the reader of each kind of data is told, and what it gives."""
+"""What the importer of each format gives: samples, and what happened meanwhile."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TypeAlias
+from datetime import datetime
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 
+from gazed.calibration.targets import Phases
 from gazed.config import Config
-from gazed.errors import GazedError
 from gazed.profiles import SourceSettings, load_profile
+from gazed.protocol.results import Body
 from gazed.samples import Sample
-from gazed.session.records import Body
 from gazed.sources.drivers import DRIVERS
+from gazed.sources.replay.cues import Cue
 
 Samples: TypeAlias = Generator[Sample, None, None]
-Happening: TypeAlias = tuple[float, Body | list[bytes]]
-"""A time, and a command, a marker's body (which has no `cmd`) or an LSL marker's channels."""
+
+
+class Logged(NamedTuple):
+    """A message that goes into the recording as it is, such as a marker."""
+
+    t: float
+    topic: str
+    body: Body
+
+
+class LslMarker(NamedTuple):
+    """A sample of a marker stream, which may turn out to be a command."""
+
+    t: float
+    channels: list[bytes]
+
+
+Happening: TypeAlias = Cue | Logged | LslMarker
 
 
 @dataclass
@@ -25,21 +42,16 @@ class Source:
     samples: Samples
     """In order of time. They are read as they are needed."""
     expected: int | None
+    """How many samples there will be, if that is known."""
     happenings: Sequence[Happening] = ()
+    targets: Phases = Phases()  # noqa: RUF009
     notes: list[str] = field(default_factory=list)
     """What the user should know. It may grow until the last sample has been read."""
     in_scene: bool = False
     """Gaze is in a scene camera's image, whether or not the configuration has that camera."""
     has_frames: bool = False
-
-
-def required(lab: Config | None, path: Path, device: str) -> Config:
-    if lab is None:
-        raise GazedError(
-            f"{path} does not say what the screen was like. Give a configuration as --config. "
-            f"`gazed init {device}` writes one to fill in."
-        )
-    return lab
+    started: datetime | None = None
+    """When the data was recorded, if it says."""
 
 
 def settings_for(device: str, lab: Config | None) -> SourceSettings:
@@ -55,6 +67,6 @@ def settings_for(device: str, lab: Config | None) -> SourceSettings:
 
 
 def general(settings: SourceSettings, **changes: object) -> SourceSettings:
-    """Without the keys of its driver, which may not suit the changes, and is not run."""
+    """The settings with these changes, less the keys of their driver, which is not run."""
     keys = {key: getattr(settings, key) for key in SourceSettings.__struct_fields__}
     return msgspec.convert(keys | {"driver": "replay", "plane_mm": None} | changes, SourceSettings)

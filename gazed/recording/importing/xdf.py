@@ -8,21 +8,20 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyxdf
 
-from gazed.config import Config
 from gazed.daemon.marker_streams import marker_bytes
 from gazed.errors import GazedError
 from gazed.formats.disk_list import DiskList
 from gazed.formats.rate import usual_rate_hz
 from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.geometry.angles import Floats
-from gazed.recording.importing.source import Samples, Source, general
+from gazed.recording.importing.request import ImportRequest
+from gazed.recording.importing.source import LslMarker, Samples, Source, general
 from gazed.sources.lsl_stream import Described, StreamSettings, sampler
 
 _NO_VALUES = np.empty(0)
@@ -48,7 +47,9 @@ class _Rows:
             yield from np.frombuffer(chunk).reshape(-1, self._channels).tolist()
 
 
-def open_xdf(path: Path, lab: Config | None) -> Source:
+def open_xdf(request: ImportRequest) -> Iterator[Source]:
+    """The stream that the configuration names, with its markers."""
+    path, lab = request.path, request.lab
     file, notes = XdfFile(path), list[str]()
     if not (lab and isinstance(settings := lab.source, StreamSettings)):
         if any(stream.text("desc/gazed/role") for stream in file.streams.values()):
@@ -86,7 +87,7 @@ def open_xdf(path: Path, lab: Config | None) -> Source:
                 yield sample
 
     markers = [
-        (float(t), [marker_bytes(v.encode() if isinstance(v, str) else v) for v in row])
+        LslMarker(float(t), [marker_bytes(v.encode() if isinstance(v, str) else v) for v in row])
         for number in senders
         for t, row in zip(*loaded[number], strict=True)
     ]
@@ -96,7 +97,7 @@ def open_xdf(path: Path, lab: Config | None) -> Source:
         notes.append(f"{path} is damaged or cut short, from byte {min(file.damage)}.")
     config = replace(lab, source=general(settings, rate_hz=usual_rate_hz(parts[0][0], path)))
     count = sum(len(times) for times, _, _ in parts)
-    return Source(config, samples(), count, sorted(markers, key=itemgetter(0)), notes)
+    yield Source(config, samples(), count, happenings=markers, notes=notes)
 
 
 def _load(

@@ -33,9 +33,13 @@ class Refitted(Recording):
         window_ms: tuple[float, float] | None = None,
         progress: Callable[[Recording, Iterable[Block]], Iterable[Block]] = lambda _, raw: raw,
         inferred: bool = True,
+        last: Calibration | None = None,
         **options: Any,
     ) -> None:
-        """`options` are for `calibrate`: `seconds` and `seed`."""
+        """`last` is the fit of the last calibration that has samples, if it has been made already.
+
+        `options` are for `calibrate`: `seconds` and `seed`.
+        """
         super().__init__(path, name)
         find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
         self._history = RecordedHistory(self, window_ms)
@@ -46,6 +50,7 @@ class Refitted(Recording):
         )
         self._refusals: list[str] = []
         self.fits: dict[str, Fit] = {}
+        self._fitted = {self._history.last_calibration()[0].id: last} if last else {}
         fit = partial(calibrate_rows, screen=self.screen, mapper=mapper, **options)
         calibrations = (c for c in self._history.collections if c.purpose == "calibration")
         for number, collected in enumerate(calibrations, 1):
@@ -78,7 +83,7 @@ class Refitted(Recording):
         self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
     ) -> Fit:
         gathered, device = self._history.gather(collected), self.device | collected.device
-        fitted = fit(gathered.rows, device=device)
+        fitted = self._fitted.get(collected.id) or fit(gathered.rows, device=device)
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
         notes = [*collected.notes, *gathered.notes, *fitted.findings.notes]

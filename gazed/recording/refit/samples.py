@@ -11,7 +11,6 @@ from gazed.drift.looks import Look
 from gazed.errors import GazedError
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Recording
-from gazed.formats.table import Table
 from gazed.geometry.angles import Floats
 from gazed.mapping.rows import Rows
 from gazed.samples import PER_EYE
@@ -79,6 +78,18 @@ class RecordedHistory(History):
         collection.cut(np.inf)
         return collection.gather()
 
+    def last_calibration(self) -> tuple[facts.Collected, Gathered, Gathered | None]:
+        """The last calibration that has samples, those samples, and its last validation's."""
+        validation, failure = None, None
+        for fact in reversed(self.collections):
+            try:
+                if fact.purpose == "calibration":
+                    return fact, self.gather(fact), validation
+                validation = validation or self.gather(fact)
+            except GazedError as error:
+                failure = failure or error
+        raise GazedError(str(failure))
+
 
 def _within(spans: list[tuple[float, float]]) -> Callable[[Floats], NDArray[np.bool_]]:
     starts, ends = np.sort(np.reshape([s for s in spans if s[0] < s[1]], (-1, 2)), axis=0).T
@@ -91,33 +102,3 @@ def _intervals(
     looks = (look.within(window_ms) if window_ms else look for look in fact.looks)
     path = [(fact.path[0][0], fact.path[-1][0])] if fact.path else []
     return path + [(look.start, look.end) for look in looks]
-
-
-def last_table(history: RecordedHistory) -> tuple[facts.Collected, Table]:
-    """The last calibration that has samples, with the last validation of it, cut to windows."""
-    parts: dict[str, tuple[facts.Collected, Gathered]] = {}
-    failure = None
-    for fact in reversed(history.collections):
-        try:
-            parts.setdefault(fact.purpose, (fact, history.gather(fact)))
-        except GazedError as error:
-            failure = failure or error
-        if "calibration" in parts:
-            break
-    else:
-        raise GazedError(str(failure))
-    _, gathered = zip(*reversed(parts.values()), strict=True)
-    rows = Rows.joined([each.rows for each in gathered])
-    phase = np.repeat(list(reversed(parts)), [len(each.rows) for each in gathered])
-    table = Table(
-        rows.t,
-        rows.eye,
-        rows.target,
-        phase,
-        confidence=np.ones((len(rows), rows.eyes)),
-        in_window=np.ones(len(rows), bool),
-        poses=rows.poses,
-        glints=rows.glints,
-        pupil=rows.pupil,
-    )
-    return parts["calibration"][0], table

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from msgspec import Meta
 
+from gazed.calibration.collection import WINDOW_MS
 from gazed.geometry.pose import Pose
 from gazed.geometry.screen import Screen
 from gazed.lsl import now
@@ -36,6 +37,8 @@ class Playback(NamedTuple):
     """A frame of the scene camera showed this."""
     interrupt: Callable[[], None] = _ignore
     """The recorded gaze broke off here."""
+    window_ms: tuple[float, float] = WINDOW_MS
+    """The daemon's, by which a file shows whether it is cut to its windows already."""
 
 
 R = TypeVar("R", bound=ReplaySettings)

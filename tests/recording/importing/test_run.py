@@ -4,15 +4,17 @@ from pathlib import Path
 
 import pytest
 
+from gazed.calibration.targets import Phases, in_phases
 from gazed.config import config_from
 from gazed.errors import GazedError
 from gazed.formats.recording import Recording
+from gazed.formats.targets import read_targets
 from gazed.outputs import recorder
 from gazed.outputs.appender import Appender
 from gazed.recording.importing.run import write_recording
 from gazed.recording.importing.source import Source
-from gazed.recording.importing.targets import read_targets
 from gazed.samples import Sample
+from gazed.sources.replay.cues import cues_of
 from simulation.rig import GRID, SCREEN
 from simulation.virtual import make_config
 
@@ -37,11 +39,12 @@ def table(folder, rows):
         (CALIBRATION[:5] + VALIDATION + CALIBRATION + VALIDATION, "c14 v2"),
         ([row for target in CALIBRATION for row in (target, None)], "c9"),
         (VALIDATION * 3 + CALIBRATION, "c9 v3"),
+        (CALIBRATION + VALIDATION * 3 + [(x / 4, 0.3, "calibration") for x in range(5)], "c14 v3"),
     ],
-    ids=["again", "pauses", "held out", "scattered", "validation first"],
+    ids=["again", "pauses", "held out", "scattered", "validation first", "shuffled"],
 )
 def test_targets_are_grouped_as_they_were_meant(tmp_path, rows, expected):
-    cues = read_targets(table(tmp_path, rows))
+    cues = cues_of(in_phases(read_targets(table(tmp_path, rows), 60)))
     passes = "".join(command["cmd"][0] for _, command in cues).split("f")[:-1]
     assert " ".join(f"{each[0]}{len(each) - 1}" for each in passes) == expected
     assert cues[0] == (0, {"cmd": "calibrate"})
@@ -63,15 +66,14 @@ def test_a_doubtful_target_is_refused(tmp_path, row, cause):
     path = table(tmp_path, CALIBRATION[:1])
     path.write_text(f"{path.read_text()}\n{row}")
     with pytest.raises(GazedError, match=cause):
-        read_targets(path)
+        read_targets(path, 60)
 
 
 def source(folder, rows=()):
     looks = [row[:2] for row in rows] or GRID
     samples = (Sample(n / 100, looks[n // 100]) for n in range(100 * len(looks)))
-    return Source(
-        make_config(folder), samples, None, read_targets(table(folder, rows) if rows else None)
-    )
+    targets = in_phases(read_targets(table(folder, rows), 60)) if rows else Phases()
+    return Source(make_config(folder), samples, None, targets=targets)
 
 
 def test_anchors_and_validations_have_their_say(tmp_path):

@@ -7,10 +7,10 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from gazed.config import load_config
 from gazed.formats import xdf
 from gazed.formats.recording import Recording
 from gazed.formats.xdf import Tag
+from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.xdf import open_xdf
 from simulation.rig import GRID
 from tests.recording.importing.command_line import configure, imported, miss
@@ -69,10 +69,10 @@ def test_a_streams_values_are_not_held_in_memory(gazed, tmp_path):
     rows = [pack(xdf.STAMPED, n / 1000, *range(n, n + channels)) for n in range(count)]
     eye = stream(1, "eye", "double64", [""] * channels, rows, 0)
     (path := tmp_path / "wide.xdf").write_bytes(xdf.MAGIC + eye)
-    lab = load_config(Path(configure(device="lsl", stream="eye", channels=[1, channels])[1]))
+    lab = Path(configure(device="lsl", stream="eye", channels=[1, channels])[1])
     tracemalloc.start()
     try:
-        samples = open_xdf(path, lab).samples
+        samples = next(open_xdf(ImportRequest((path,), lab))).samples
         _, peak_bytes = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

@@ -7,7 +7,6 @@ import pytest
 
 from gazed.analysis.timeline import results, swaps, windows
 from gazed.formats.recording import Recording
-from gazed.formats.table import write_table
 from gazed.recording.refit.recording import Refitted
 from simulation.rig import GRID
 from simulation.virtual import VirtualDaemon, make_config
@@ -131,11 +130,13 @@ def test_a_stored_calibration_is_refused_once_the_signal_means_something_else(tm
 
 
 def test_samples_that_a_full_disk_cut_short_are_not_kept(daemon, tmp_path, monkeypatch):
-    def write_half(path, rows, phase):
-        write_table(path, rows[:500], phase)
+    def write_a_part(file):
+        file.write("t,eye_x,eye_y,target_x,target_y\n")
+        file.flush()
+        assert not list(tmp_path.glob("calibrations/[!.]*.csv")), "a stop now would leave a part"
         raise OSError(errno.ENOSPC, "")
 
-    monkeypatch.setattr("gazed.daemon.work.write_table", write_half)
+    monkeypatch.setattr("gazed.formats.table.csv.writer", write_a_part)
     assert daemon.calibrate()["accepted"]
     assert any("No space left" in problem for problem in daemon.ask("status")["problems"])
     assert not list(tmp_path.glob("calibrations/*.csv"))

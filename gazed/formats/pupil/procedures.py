@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from gazed.calibration.targets import ListedTarget
 from gazed.errors import GazedError
 from gazed.formats.pupil.datum import Datum
 from gazed.formats.pupil.pldata import PlData
 from gazed.geometry.lens import Lens
 from gazed.geometry.screen import POSITION_RANGE
-from gazed.sources.replay.cues import Cue, passing
 
 USUAL_SIZE_PX = (1280, 720)
 USUAL_FOCAL_WIDTHS = 0.65
@@ -73,17 +73,17 @@ def procedures(file: PlData) -> Iterator[Procedure]:
             yield Procedure(purpose, markers, flat or list(lists.pupil_list))
 
 
-def path_of(markers: list[Marker], lens: Lens, shift_s: float = 0.0) -> list[Cue]:
-    """As a scene camera would have told it. A marker that rests is found to be a still target."""
-    places = np.array([marker.norm_pos for marker in markers]) * (1, -1) + (0, 1)
+def path_of(procedure: Procedure, lens: Lens, shift_s: float) -> list[ListedTarget]:
+    """The markers as a scene camera tells them. One that rests is found to be a still target."""
+    from_top_left = [(x, 1 - y) for x, y in (marker.norm_pos for marker in procedure.markers)]
+    places = lens.fractions(np.array(from_top_left) * lens.size_px).tolist()
     low, high = POSITION_RANGE
-    return [
-        passing(x, y, marker.timestamp + shift_s)
-        for marker, (x, y) in zip(
-            markers, lens.fractions(places * lens.size_px).tolist(), strict=True
-        )
-        if low <= x <= high and low <= y <= high
-    ]
+    path = []
+    for marker, (x, y) in zip(procedure.markers, places, strict=True):
+        if low <= x <= high and low <= y <= high:
+            t = marker.timestamp + shift_s
+            path.append(ListedTarget(procedure.purpose, x, y, t, t, "passing"))
+    return path
 
 
 def world_lens(folder: Path, markers: list[Marker], notes: list[str]) -> Lens:
