@@ -1,17 +1,18 @@
-"""Which trial ran when, and what was on display. All of it is read off the session's states."""
+"""Which trial ran when, and what was on display. Each trial command counts at its time."""
 
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from operator import attrgetter
 
 from gazed.formats.recording import Recording
 from gazed.geometry.areas import Area
+from gazed.protocol.results import Body
 from gazed.session import facts
-from gazed.session.records import Body
+from gazed.session.apply import Moment, display_changes
 from gazed.session.state import Session
+from gazed.session.timetable import DisplayChange, Showing, showings
 
 _start = attrgetter("start")
 
@@ -39,45 +40,103 @@ class Display:
     trial: Trial | None = None
 
 
+@dataclass
+class _Stretch:
+    """A time that no trial command reaches into or out of: one person's, without a restart."""
+
+    start: float
+    seated_t: float
+    end: float = math.inf
+    changes: list[DisplayChange] = field(default_factory=list)
+    heard: set[tuple[float, str]] = field(default_factory=set)
+    """The times and names of the commands that are in the file. Snapshots gave the others."""
+
+    def add(self, change: DisplayChange, is_heard: bool) -> None:
+        if is_heard:
+            self.heard.add((change.t, change.command))
+        if is_heard or not self.has_heard(change):
+            self.changes.append(change)
+
+    def has_heard(self, change: DisplayChange) -> bool:
+        return (change.t, change.command) in self.heard
+
+
+def _stretches(moments: list[Moment]) -> list[_Stretch]:
+    found, before = [_Stretch(-math.inf, -math.inf)], Session.new(0.0)
+    for moment in moments:
+        fact, session = moment
+        is_seated = isinstance(fact, facts.Seated)
+        if is_seated or before.run not in (0.0, session.run):
+            found[-1].end = fact.t
+            found.append(_Stretch(fact.t, fact.t if is_seated else found[-1].seated_t))
+            before = Session.new(0.0)
+        for change in display_changes(before, moment):
+            found[-1].add(change, is_heard=isinstance(fact, facts.TrialFact))
+        before = session
+    return found
+
+
 class Schedule:
     def __init__(self, recording: Recording) -> None:
         self.displays = [Display(-math.inf)]
         self._trials: dict[tuple[int | str, float], Trial] = {}
-        self._seated_t, before = -math.inf, Session.new(0.0)
-        for fact, session in recording.moments:
-            if isinstance(fact, facts.Seated):
-                self._seated_t = fact.t
-            if (session.trial, session.areas) != (before.trial, before.areas):
-                self._change(fact, session)
-            if isinstance(fact, facts.TrialBegan) and (trial := self.displays[-1].trial):
-                trial.cut = False
-            before = session
+        self._end_variables: dict[Trial, Body] = {}
+        for stretch in _stretches(recording.moments):
+            self._follow(stretch)
         self.trials = list(self._trials.values())
         if last := self.displays[-1].trial:
             last.end, last.cut = max(recording.last_t, last.start), True
-        for earlier, later in pairwise(self.trials):
-            earlier.end = max(earlier.start, min(earlier.end, later.start))
+        self._add_end_variables()
         for display in self.displays:
             if trial := display.trial:
                 for area in display.areas:
                     trial.areas.setdefault(area.name, area)
 
-    def _change(self, fact: facts.Fact, session: Session) -> None:
-        ended, trial = self.displays[-1].trial, None
-        by_command = isinstance(fact, facts.TrialBegan | facts.AreasShown | facts.TrialEnded)
-        t = session.areas_t if by_command or session.trial or session.areas else fact.t
-        if told := session.trial:
-            # A reader may hear of one trial twice: by a snapshot, and by its own fact.
-            new = Trial(told.id, told.start, told.variables, max(told.start, self._seated_t))
-            trial = self._trials.setdefault((told.id, told.start), new)
-            trial.cut |= trial is new
-        if ended and ended is not trial:
-            ended.end, ended.cut = max(t, ended.start), ended.cut or not by_command
-            if isinstance(fact, facts.TrialEnded) and t >= ended.start:
-                ended.variables = ended.variables | fact.variables
-        if trial and trial is not ended and trial.counts_from < t:
-            self._show(Display(trial.counts_from, (), trial))
-        self._show(Display(max(t, self._seated_t), session.areas, trial))
+    def _follow(self, stretch: _Stretch) -> None:
+        under_way = None
+        for showing in showings(stretch.changes):
+            if showing.start > stretch.end:
+                break
+            trial = self._trial_of(showing, stretch)
+            if under_way and under_way is not trial:
+                under_way.end = showing.start
+                under_way.cut |= not stretch.has_heard(showing.change)
+                self._end_variables[under_way] = showing.change.variables or {}
+            under_way = trial
+            self._show(Display(max(showing.start, stretch.start), showing.areas, trial))
+        if stretch.end < math.inf:
+            if under_way:
+                under_way.end, under_way.cut = stretch.end, True
+            self._show(Display(stretch.end))
+
+    def _trial_of(self, showing: Showing, stretch: _Stretch) -> Trial | None:
+        """Return the same object for a trial that goes on after a crash."""
+        if (told := showing.trial) is None:
+            return None
+        key = told.id, told.start
+        if key not in self._trials:
+            counts_from = max(told.start, stretch.seated_t)
+            cut = not stretch.has_heard(showing.change)
+            self._trials[key] = Trial(told.id, told.start, told.variables, counts_from, cut=cut)
+        return self._trials[key]
+
+    def _add_end_variables(self) -> None:
+        """Where a trial has one name at its start and its end, every end's is NAME_end."""
+        names: set[str] = set()
+        twice: set[str] = set()
+        for trial in self.trials:
+            at_end = self._end_variables.get(trial, {})
+            names.update(trial.variables, at_end)
+            twice.update(name for name in at_end if trial.variables.get(name) is not None)
+        renamed = {}
+        for name in sorted(twice):
+            renamed[name] = name
+            while renamed[name] in names:
+                renamed[name] += "_end"
+            names.add(renamed[name])
+        for trial, at_end in self._end_variables.items():
+            more = {renamed.get(name, name): value for name, value in at_end.items()}
+            trial.variables = trial.variables | more
 
     def _show(self, display: Display) -> None:
         while self.displays[-1].start >= display.start:

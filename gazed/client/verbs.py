@@ -41,6 +41,10 @@ class Verbs(ABC, Generic[R]):
         """A new person sits down: gaze is `uncalibrated` again."""
         return self.request("participant", label=label, task=task)
 
+    def confirm(self) -> R:
+        """After a crash, say that the same person still sits there."""
+        return self.request("confirm")
+
     def calibrate(
         self,
         mapper: str | None = None,

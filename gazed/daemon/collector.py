@@ -133,7 +133,7 @@ class Collector:
         each, x, y = self.require_open(), target.x, target.y
         collection = each.collection
         shown = t + self._config().screen_delay_ms / 1000
-        self._check_whose(shown if target.start is None else target.start)
+        self.check_whose(shown if target.start is None else target.start)
         if target.moving:
             collection.move(x, y, shown)
             return {}
@@ -215,7 +215,7 @@ class Collector:
             self._others_until = others_until
 
     async def fixation(self, command: commands.Fixated, purpose: str) -> Window:
-        self._check_whose(command.start)
+        self.check_whose(command.start)
         await self.wait_until(command.end)
         samples = self._hub.pipeline.history.between(command.start, command.end)
         window = Window(Look(command.x, command.y, command.start, command.end), samples)
@@ -258,7 +258,7 @@ class Collector:
             newest_t = min(newest_t, stage.newest.t)
         return max(newest_t, self._hub.now() - patience_s)
 
-    def _check_whose(self, t: float) -> None:
+    def check_whose(self, t: float) -> None:
         if t < self._others_until:
             raise GazedError(
                 "That time is from before the last `participant`, so its samples are another "

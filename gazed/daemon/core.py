@@ -26,6 +26,7 @@ from gazed.daemon.problems import Problems, log
 from gazed.daemon.recording import Recording
 from gazed.daemon.reload import changes_signal, merge
 from gazed.daemon.search import Search
+from gazed.daemon.trials import Trials
 from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import Tracker, stored_owner
@@ -43,6 +44,10 @@ if TYPE_CHECKING:
     from gazed.daemon.tags import Tags
 
 PROTOCOL = 1
+_ENDED_BY_CRASH = (
+    "A crash ended the last recording, and nothing is being recorded. "
+    "Send `participant` and `record`, and calibrate or bring the mapper back with `use`."
+)
 _NO_REFLECTIONS = (
     "Gaze is doubtful, because the lamps' reflections are not seen on the eye. Check the lamps and "
     "the camera's view, and that [source] glints is on. Or calibrate again."
@@ -80,6 +85,7 @@ class Core:
             hub, live, mapper_store, self.worker, problems, self.turn, self.config
         )
         self.recording = Recording(hub, live, problems, self.config)
+        self.trials = Trials(hub, live, collector, self.recording)
         self.marker_status: Callable[[], Body] | None = None
         self._closed = False
         self.tags: Tags | None = None
@@ -109,13 +115,23 @@ class Core:
         if not self._closed:
             tracker = msgspec.convert(self._worker_setup().device, Tracker)
             session = self.live.session.own_part()
-            self._crash_state.note(Interrupted(session, self.recording.wanted, tracker))
+            wanted, broke_off = self.recording.wanted, self.recording.broke_off
+            self._crash_state.note(Interrupted(session, wanted, tracker, broke_off))
 
     async def resume(self) -> None:
         """Carry on from a daemon that has just crashed. Call it before any command or sample."""
+        crashed = self._crash_state.interrupted
+        goes_on = crashed is not None and self._crash_state.is_recent
+        if crashed:
+            ended = crashed.recording and not goes_on
+            self.recording.broke_off = _ENDED_BY_CRASH if ended else crashed.broke_off
+            self.recording.tick()
         self.pass_own_gaze(self.live.session.shift.t)
-        if (crashed := self._crash_state.interrupted) is None:
-            return
+        if crashed and goes_on:
+            await self._go_on_from(crashed)
+        self.note()
+
+    async def _go_on_from(self, crashed: Interrupted) -> None:
         was, active = crashed.session, None
         with suppress(GazedError):
             if was.active and not was.active.is_blank:
@@ -123,16 +139,26 @@ class Core:
                 if crashed.tracker.source_state:
                     self.driver.restore(crashed.tracker.source_state)
                 active = replace(was.active, seen_t=None)
-        keys = ("person", "task", "frozen", "validated", "trial", "areas", "areas_t")
-        kept = {key: getattr(was, key) for key in keys}
-        self.live.enter(facts.Snapshot(replace(self.live.session, active=active, **kept)))
+        resumed = replace(
+            self.live.session,
+            person=was.person,
+            person_assumed=was.person.known,
+            task=was.task,
+            active=active,
+            frozen=was.frozen,
+            validated=was.validated,
+            changes=was.changes,
+            trial=was.trial,
+            areas=was.areas,
+            areas_t=was.areas_t,
+        )
+        self.live.enter(facts.Snapshot(resumed))
         if active is None:
             self.pass_own_gaze(self.live.session.shift.t)
         log.warning("The last daemon crashed, and its session goes on.")
         if crashed.recording:
             self.recording.expect()
             await self.recording.start(was.task, insist=True)
-        self.note()
 
     def pass_own_gaze(self, since: float) -> None:
         """If the tracker gives gaze, pass that on unchanged, and trust it from `since`."""

@@ -19,7 +19,10 @@ CRASH_S = 60.0
 class Interrupted(msgspec.Struct, frozen=True):
     session: Session
     recording: bool
+    """A recording was running, or about to."""
     tracker: Tracker
+    broke_off: str | None = None
+    """Why an earlier recording is not going on."""
 
 
 class CrashState:
@@ -32,11 +35,14 @@ class CrashState:
         self._written: Interrupted | None = None
         self.restorable: str | None = None
         self.interrupted: Interrupted | None = None
+        """What the last daemon left, if it crashed."""
+        self.is_recent = False
+        """Whether it crashed so shortly before that its session can go on."""
         with suppress(OSError, UnicodeDecodeError):
             self.restorable = path.read_text("utf-8")[:200] or None
         with suppress(OSError, msgspec.DecodeError):
-            if abs(time.time() - self._running.stat().st_mtime) < CRASH_S:
-                self.interrupted = msgspec.json.decode(self._running.read_bytes(), type=Interrupted)
+            self.interrupted = msgspec.json.decode(self._running.read_bytes(), type=Interrupted)
+            self.is_recent = abs(time.time() - self._running.stat().st_mtime) < CRASH_S
 
     def note(self, state: Interrupted) -> None:
         """Call it at each change, and every second as a sign of life."""

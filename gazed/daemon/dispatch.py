@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
-from gazed.daemon import trials
 from gazed.daemon.core import Core
 from gazed.daemon.hub import Hub
 from gazed.daemon.limits import BURST, PER_SECOND, RateLimit
@@ -43,6 +42,7 @@ class _Answer:
     def __init__(self, hub: Hub, reply: Reply | None) -> None:
         self._hub, self._reply = hub, reply
         self.cmd: str | None = None
+        self.is_awaited = reply is not None
 
     def ok(self, body: Body) -> None:
         reply, self._reply = self._reply, None
@@ -183,7 +183,7 @@ class Dispatcher:
             case commands.Mark():
                 self._collector.check_time(t)
                 self._markers.publish({k: v for k, v in _logged(keys, t).items() if k != "cmd"})
-                return {}
+                return {"warning": core.recording.broke_off} if core.recording.broke_off else {}
             case commands.Show(x=x, y=y):
                 self._collector.check_time(t)
                 self._hub.record("command", _logged(keys, t))
@@ -196,12 +196,12 @@ class Dispatcher:
         return None
 
     def _display(self, command: commands.TrialCommand, logged: Body, answer: _Answer) -> None:
-        live = self._core.live
         try:
             self._hub.record("command", logged)
+            # A marker has its timestamp, and only a request is answered.
+            is_dated = command.t is not None or not answer.is_awaited
             variables = logged.get("keys", {})
-            live.enter(trials.fact_of(command, logged["t"], variables, live.session))
-            answer.ok({"t": live.session.areas_t})
+            answer.ok(self._core.trials.carry_out(command, logged["t"], variables, is_dated))
         except Exception as error:
             answer.fail(error)
 
@@ -280,6 +280,9 @@ class Dispatcher:
                 return as_body(await core.anchors.anchor(command))
             case commands.Locate():
                 return await core.require_tags().locate(command)
+            case commands.Confirm():
+                if core.live.session.person_assumed:
+                    core.live.enter(facts.Named(core.live.session.person))
             case commands.Undo():
                 return await core.anchors.undo()
             case commands.Recalibrated():

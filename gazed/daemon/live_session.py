@@ -1,6 +1,7 @@
 """The live session. A fact that is entered here reaches the gaze, the topics and the recording."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import dropwhile
 
 import msgspec
 from msgspec.structs import replace
@@ -9,11 +10,13 @@ from gazed.daemon.hub import Hub
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.geometry.areas import Area
+from gazed.protocol.results import Body
 from gazed.samples import Sample
 from gazed.session import facts, trust, views
 from gazed.session.apply import apply
 from gazed.session.records import MapperRecord, Shift
 from gazed.session.state import Session
+from gazed.session.timetable import Showing
 from gazed.signal.topics import active_in
 
 
@@ -22,6 +25,7 @@ class LiveSession:
         self._hub, self._problems, self._changed = hub, problems, changed
         self.session = Session.new(hub.now())
         self._latest = facts.Fact(t=self.session.run, seq=0)
+        self._published: Body = {"trial": None, "areas": ()}
         self.on_display: Callable[[Sequence[Area], float], None]
         hub.on_new_epoch = self._note_shift
 
@@ -52,19 +56,35 @@ class LiveSession:
                 why = body["why"]
                 log.info("Mapper %s: %s.", body["mapper"] or "cleared", why, extra={"part": why})
             hub.message(topic, {"t": fact.t} | body, unpublished="definition")
-        if (after.trial, after.areas) != (before.trial, before.areas):
-            self.display()
-            # It is not recorded, since the fact has all of it.
-            hub.publisher.message("trial", {"t": after.areas_t or fact.t} | views.display(after))
+        if after.changes is not before.changes:
+            self._announce_display(before, fact.t)
+        self._problems.set("person", views.person_problem(after))
         self._problems.set("gaze", trust.doubt(after))
         self._changed()
 
     def display(self) -> None:
-        """Have the session's areas watched, and looked at by a simulated eye."""
-        session, trial = self.session, self.session.trial
-        trial_id = trial.id if trial else None
-        self._hub.pipeline.crossings.show(session.areas_t, session.areas, trial_id, trial)
-        self.on_display(session.areas, session.areas_t)
+        """Have the session's areas watched afresh, as a pipeline needs that was configured anew."""
+        for showing in self.session.showings_from(self._hub.sample_now()):
+            self._show(showing)
+
+    def _announce_display(self, before: Session, t: float) -> None:
+        """Pass on all that is on display from `t`, from where it differs from what was planned."""
+        planned, coming = before.showings_from(t), self.session.showings_from(t)
+        news = list(dropwhile(lambda showing: showing in planned, coming))
+        if not news and len(coming) < len(planned):  # What was dated ahead has been dropped.
+            news = [coming[-1]]
+        for showing in news:
+            self._show(showing)
+            shown = {"trial": showing.trial, "areas": showing.areas}
+            if shown != self._published:
+                self._published = shown
+                # It is not recorded, since the facts have all of it.
+                self._hub.publisher.message("trial", {"t": showing.start or t} | shown)
+
+    def _show(self, showing: Showing) -> None:
+        trial_id = showing.trial.id if showing.trial else None
+        self._hub.pipeline.crossings.show(showing.start, showing.areas, trial_id, showing.trial)
+        self.on_display(showing.areas, showing.start)
 
     def greeting(self, fresh: bool = False) -> Iterator[views.Message]:
         """The state so far. Unless `fresh` it is dated by its last change, as its repeats are."""

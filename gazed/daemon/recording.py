@@ -26,7 +26,8 @@ class Recording:
         self._expected = 0
         self._ended: list[Recorder] = []
         """Those that are still being written, or that have lost data."""
-        self._broke_off: str | None = None
+        self.broke_off: str | None = None
+        """Why a recording that nobody stopped is not going on. It stands until a `record`."""
         self.path: str | None = None
         self.task: str | None = None
         """The task that the file is named for, or that it has come to hold."""
@@ -50,14 +51,14 @@ class Recording:
                 await asyncio.to_thread(
                     recorder.open, folder, label, task, config.to_dict(), insist
                 )
-                self.path, self.task, self._broke_off = str(recorder.path), task, None
+                self.path, self.task, self.broke_off = str(recorder.path), task, None
                 log.info("Recording to %s.", self.path)
                 self._tell(on=True)
         except GazedError as error:
             self._end()
             if not insist:
                 raise
-            self._broke_off = f"Recording has stopped. {error} Then send `record`."
+            self.broke_off = f"Recording has stopped. {error} Then send `record`."
         finally:
             self._expected -= 1
             self._begin()
@@ -67,7 +68,8 @@ class Recording:
     def new_file(self) -> Iterator[bool]:
         """What happens within is in neither file. If it gives True, a `start` must follow."""
         running = self.path is not None
-        self._expected += running
+        if running:
+            self._expected += 1
         self._end()
         yield running
         self._begin()
@@ -75,6 +77,7 @@ class Recording:
     async def stop(self) -> Body:
         """End the file now, and answer once it is on the disk, unless the disk fails."""
         path, recorder = self.path, self._recorder
+        self.broke_off = None
         if path and recorder:
             self._end()
             self._begin()
@@ -91,9 +94,7 @@ class Recording:
     def tick(self) -> None:
         self._ended = [each for each in self._ended if not each.wait(0) or each.problem]
         problems = [each.problem for each in (*self._ended, self._recorder) if each]
-        self._problems.set(
-            "recording", " ".join(filter(None, [*problems, self._broke_off])) or None
-        )
+        self._problems.set("recording", " ".join(filter(None, [*problems, self.broke_off])) or None)
 
     def _reply(self, path: str | None) -> Body:
         self.tick()

@@ -28,6 +28,7 @@ from gazed.mapping.rows import Rows
 from gazed.samples import Sample, eye_labels, glint_labels
 from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, Fact
+from gazed.session.views import person_warnings
 
 __all__ = ["BLOCK_ROWS", "NO_GAZE", "Block", "Message", "Recording"]
 
@@ -70,7 +71,7 @@ class Recording:
     @property
     def warnings(self) -> list[str]:
         """What is wrong with the file, as far as it has been read."""
-        return self._streams.warnings()
+        return self._streams.warnings() + person_warnings(self.moments)
 
     def between(self, start: float, end: float, moments: list[Moment]) -> Self:
         """A view with these `moments`, whose `about`, `events` and `blocks` have no other times."""

@@ -74,6 +74,10 @@ class Participant(Command, frozen=True):
     task: Name | None = None
 
 
+class Confirm(Command, frozen=True):
+    """After a crash, the same person still sits there."""
+
+
 class Collect(Command, frozen=True):
     """Begins collecting the samples on targets."""
 
@@ -226,7 +230,7 @@ COMMANDS: dict[str, type[Command]] = {
         *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Hide, Discard),
         *(Finish, Cancel, Anchor, Check, Undo, Recalibrated),
         *(Use, Freeze, Record, Mark, Trial, Areas, EndTrial),
-        *(Next, Activity, Tags, Locate),
+        *(Confirm, Next, Activity, Tags, Locate),
     )
 }
 

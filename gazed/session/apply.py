@@ -10,6 +10,7 @@ from gazed.session import facts, trust
 from gazed.session.facts import Fact
 from gazed.session.records import Person
 from gazed.session.state import Session
+from gazed.session.timetable import DisplayChange, changes_to
 
 
 class Moment(NamedTuple):
@@ -40,10 +41,26 @@ def from_the_start(recorded: list[Fact]) -> list[Fact]:
     return found
 
 
+def display_changes(before: Session, moment: Moment) -> list[DisplayChange]:
+    """Return a moment's trial command, or else those that a reader has missed by then."""
+    fact, session = moment
+    if isinstance(fact, facts.TrialFact):
+        return [fact.change()]
+    if session.changes == before.changes:
+        return []
+    present, *coming = session.showings_from(fact.t)
+    since = present.start or fact.t
+    return [*changes_to(present.trial, present.areas, since), *(each.change for each in coming)]
+
+
 def apply(session: Session, fact: Fact) -> Session:
     match fact:
         case facts.Snapshot(session=told):
             told = replace(told, mappers=session.mappers if told.run == session.run else {})
+            if told.areas_t and not told.changes:  # Format 2 has only what they led to.
+                told = replace(
+                    told, changes=tuple(changes_to(told.trial, told.areas, told.areas_t))
+                )
             return told.using(told.active) if told.active else told
         case facts.Seated(person=person, task=task):
             fresh = Session(session.run, person, session.shift, session.epoch)
@@ -52,12 +69,8 @@ def apply(session: Session, fact: Fact) -> Session:
             return _named(session, person)
         case facts.Tasked(task=task):
             return replace(session, task=task)
-        case facts.TrialBegan(trial=trial, areas=areas):
-            return replace(session, trial=trial, areas=areas, areas_t=trial.start)
-        case facts.AreasShown(areas=areas, since=since):
-            return replace(session, areas=areas, areas_t=since)
-        case facts.TrialEnded(end=end):
-            return replace(session, trial=None, areas=(), areas_t=end)
+        case facts.TrialFact():
+            return session.with_change(fact.change(), fact.t)
         case facts.Frozen(on=on):
             return replace(session, frozen=on, validated=False)
         case facts.Shifted(shift=shift, epoch=epoch):
@@ -95,7 +108,7 @@ def apply(session: Session, fact: Fact) -> Session:
 
 def _named(session: Session, person: Person) -> Session:
     others = {key: m for key, m in session.mappers.items() if m.owner != session.person}
-    named = replace(session, person=person, mappers=others)
+    named = replace(session, person=person, mappers=others, person_assumed=False)
     for mapper in session.mappers.values():
         if mapper.owner == session.person:
             named = named.keeping(replace(mapper, owner=person))

@@ -14,6 +14,7 @@ from gazed.mapping.mapper import Definition
 from gazed.protocol.results import AnchorOutcome, CheckResult, Result, TargetFeedback, Validation
 from gazed.session.records import Body, Effect, MapperRecord, Person, Purpose, Record, Shift, Trial
 from gazed.session.state import Session
+from gazed.session.timetable import DisplayChange
 
 Cause: TypeAlias = Literal["calibrated", "refitted", "chosen", "improved", "undone", "own gaze"]
 """With "own gaze", a tracker that gives gaze starts from nothing learnt."""
@@ -136,21 +137,39 @@ class Inferred(Fact, frozen=True):
     withdrawn: tuple[float, ...] = ()
 
 
-class TrialBegan(Fact, frozen=True):
+class TrialFact(Fact, frozen=True):
+    """A trial command. It counts at its own time, which may be before or after `t`."""
+
+    def change(self) -> DisplayChange:
+        raise NotImplementedError
+
+
+class TrialBegan(TrialFact, frozen=True):
     """Any trial before it ends at its start."""
 
     trial: Trial
     areas: tuple[Area, ...]
 
+    def change(self) -> DisplayChange:
+        return DisplayChange(self.trial.start, "trial", self.areas, self.trial)
 
-class AreasShown(Fact, frozen=True):
+
+class AreasShown(TrialFact, frozen=True):
     areas: tuple[Area, ...]
     since: float
 
+    def change(self) -> DisplayChange:
+        return DisplayChange(self.since, "areas", self.areas)
 
-class TrialEnded(Fact, frozen=True):
+
+class TrialEnded(TrialFact, frozen=True):
+    """It ends whichever trial proves to have been under way at `end`."""
+
     end: float
     variables: Body
+
+    def change(self) -> DisplayChange:
+        return DisplayChange(self.end, "end_trial", variables=self.variables)
 
 
 AnyFact: TypeAlias = (

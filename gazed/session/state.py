@@ -1,12 +1,16 @@
 """The session at one moment. `apply` gives the next, and nothing else changes it."""
 
+from collections.abc import Sequence
+
 from msgspec import field
 from msgspec.structs import replace
 
 from gazed.drift.looks import Look
 from gazed.geometry.areas import Area
 from gazed.protocol.results import Result, TargetFeedback
+from gazed.session import timetable
 from gazed.session.records import MapperRecord, Person, Purpose, Record, Shift, Trial
+from gazed.session.timetable import DisplayChange, Showing
 
 LISTED_MAPPERS = 100
 NO_EPOCH = -1
@@ -35,11 +39,14 @@ class Session(Record, frozen=True):
     """A validation has frozen the mapper."""
     mappers: dict[str, MapperRecord] = field(default_factory=dict)
     """Everyone's recent mappers. A recording has those that it saw being made or used."""
+    changes: tuple[DisplayChange, ...] = ()
+    """The recent trial commands, and those that are dated ahead, in their order of arrival."""
     trial: Trial | None = None
     areas: tuple[Area, ...] = ()
-    """What is on display, in a trial or outside one."""
     areas_t: float = 0.0
-    """Since when, by its command. That can be a little ahead of the samples."""
+    """The trial and the areas that the latest of them leaves, and its time."""
+    person_assumed: bool = False
+    """The person is the one from before a crash, and a `participant` may have been missed."""
 
     @classmethod
     def new(cls, t: float) -> "Session":
@@ -74,6 +81,16 @@ class Session(Record, frozen=True):
     def personal_mapper(self) -> MapperRecord | None:
         """The active mapper, if it holds anything of the person who sits there."""
         return None if self.active is None or self.active.is_blank else self.active
+
+    def showings_from(self, t: float) -> Sequence[Showing]:
+        """Return what is on display at `t`, a recent time, and then what is still to come."""
+        return timetable.from_then_on(timetable.showings(self.changes), t)
+
+    def with_change(self, change: DisplayChange, t: float) -> "Session":
+        """Return the session after a trial command that arrived at `t`."""
+        changed = replace(self, changes=timetable.recent((*self.changes, change), t))
+        last = changed.showings_from(t)[-1]
+        return replace(changed, trial=last.trial, areas=last.areas, areas_t=last.start)
 
     def may_be(self, person: Person) -> bool:
         """Whether all that has been done so far may be this person's."""

@@ -1,11 +1,12 @@
 """The session as clients see it: its messages, and its parts of replies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from gazed.protocol.results import as_body
 from gazed.session import facts, trust
+from gazed.session.apply import Moment
 from gazed.session.records import Body, MapperRecord, Person
 from gazed.session.state import Session
 
@@ -94,7 +95,7 @@ def bound_deg(session: Session, t: float) -> float | None:
 
 
 def status(session: Session, t: float) -> Body:
-    grounds = trust.grounds(session)
+    grounds, shown = trust.grounds(session), session.showings_from(t)[0]
     return {
         "mapper": _id(session),
         "doubtful": session.doubtful,
@@ -104,14 +105,10 @@ def status(session: Session, t: float) -> Body:
         "frozen": session.is_frozen,
         "participant": {"label": session.person.label, "task": session.task},
         "collecting": session.collecting,
-        "trial": {"id": session.trial.id, "start": session.trial.start} if session.trial else None,
-        "area_count": len(session.areas),
+        "person_problem": person_problem(session),
+        "trial": {"id": shown.trial.id, "start": shown.trial.start} if shown.trial else None,
+        "area_count": len(shown.areas),
     }
-
-
-def display(session: Session) -> Body:
-    """The `trial` topic, and a part of `report`."""
-    return {"trial": session.trial, "areas": session.areas}
 
 
 def report(session: Session) -> Body:
@@ -123,7 +120,38 @@ def report(session: Session) -> Body:
         "active_result": active.result if active else None,
         "validation": active.validation if active else None,
     }
-    return as_body(results) | display(session)
+    return as_body(results) | {"trial": session.trial, "areas": session.areas}
+
+
+def person_problem(session: Session) -> str | None:
+    """Return why the person is in question, and what settles it."""
+    if not session.person_assumed:
+        return None
+    return (
+        f"gazed was restarted after a crash, and takes it that {_name(session.person)} still sits "
+        "there. If so, send `confirm`. If not, send `participant` again."
+    )
+
+
+def person_warnings(moments: Iterable[Moment]) -> list[str]:
+    """Return a warning for each person who was assumed after a crash, and never confirmed."""
+    unconfirmed: list[Person] = []
+    assumed = None
+    for _, session in moments:
+        if session.person_assumed and assumed is None:
+            unconfirmed.append(session.person)
+        elif not session.person_assumed and session.person == assumed:
+            unconfirmed.pop()
+        assumed = session.person if session.person_assumed else None
+    return [
+        f"gazed was restarted after a crash, and nobody confirmed that {_name(person)} still sat "
+        "there. What follows the restart may be another person's."
+        for person in dict.fromkeys(unconfirmed)
+    ]
+
+
+def _name(person: Person) -> str:
+    return person.label or "the same person"
 
 
 def restorable(session: Session, owner: Person | None) -> Body:

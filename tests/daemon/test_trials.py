@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from gazed.analysis.schedule import Schedule
+from gazed.formats.recording import Recording
 from simulation.virtual import VirtualDaemon
 
 LEFT, RIGHT = (
@@ -83,3 +85,69 @@ def test_a_trial_outlives_a_crash_and_doubtful_gaze_counts(daemon):
     daemon.start()
     assert daemon.state(0.2, 0.5) == "doubtful" and crossings(daemon) == [("enter", "left", 1)]
     daemon.ask("end_trial")
+
+
+def exported(daemon, since):
+    trials = Schedule(Recording(daemon.finish())).trials
+    return [(t.id, round(t.start - since, 6), round(t.end - since, 6), t.variables) for t in trials]
+
+
+@pytest.mark.parametrize("order", ["0123", "2013", "0213", "3210", "01213", "1032"])
+def test_late_commands_count_at_their_times(daemon, order):
+    since = daemon.t
+    daemon.look(0.2, 0.5, 1)
+    sent = [
+        ("trial", 0.0, {"id": 1, "areas": [LEFT]}),
+        ("end_trial", 0.2, {"answer": "one"}),
+        ("trial", 0.3, {"id": 2, "areas": [LEFT]}),
+        ("end_trial", 0.8, {"answer": "two"}),
+    ]
+    for cmd, at, keys in (sent[int(n)] for n in order):
+        daemon.ask(cmd, t=since + at, **keys)
+    daemon.look(0.2, 0.5, 0.1)
+    assert (daemon.ask("status")["trial"], crossings(daemon)) == (None, [])
+    assert exported(daemon, since) == [
+        (1, 0, 0.2, {"answer": "one"}),
+        (2, 0.3, 0.8, {"answer": "two"}),
+    ]
+
+
+def test_a_late_end_leaves_the_next_trial_under_way(daemon):
+    since = daemon.ask("trial", id=1)["t"]
+    daemon.look(0.2, 0.5, 0.2)
+    daemon.ask("trial", id=2, areas=[LEFT])
+    daemon.ask("end_trial", t=since + 0.1)
+    daemon.look(0.2, 0.5, 0.2)
+    assert daemon.ask("status")["trial"]["id"] == 2
+    assert crossings(daemon) == [("enter", "left", 2)]
+
+
+def test_areas_count_until_an_end_that_was_dated_ahead_even_in_a_new_file(daemon):
+    since = daemon.ask("trial", id=1)["t"]
+    daemon.ask("end_trial", t=since + 0.6, answer="one")
+    daemon.ask("record", task="other")
+    daemon.look(0.2, 0.5, 0.2)
+    daemon.ask("areas", areas=[LEFT])
+    daemon.look(0.2, 0.5, 0.2)
+    assert daemon.ask("status")["trial"]["id"] == 1
+    daemon.look(0.2, 0.5, 0.4)
+    assert crossings(daemon) == [("enter", "left", 1), ("leave", "left", 1)]
+    assert exported(daemon, since) == [(1, 0, 0.6, {"answer": "one"})]
+
+
+def test_a_new_person_drops_what_was_dated_ahead(daemon):
+    finish = daemon.record_across_people()
+    daemon.ask("trial", id=1, areas=[LEFT], t=daemon.t + 0.5)
+    daemon.ask("participant", label="p02")
+    daemon.calibrate()
+    daemon.look(0.2, 0.5, 0.2)
+    assert (crossings(daemon), Schedule(Recording(finish())).trials) == ([], [])
+
+
+def test_a_name_that_is_given_at_both_ends_keeps_both_values(daemon):
+    for number, at_start in enumerate(({"side": "left"}, {})):
+        daemon.ask("trial", id=number, **at_start)
+        daemon.look(0.2, 0.5, 0.1)
+        daemon.ask("end_trial", side="right")
+    variables = [trial[-1] for trial in exported(daemon, 0)]
+    assert variables == [{"side": "left", "side_end": "right"}, {"side_end": "right"}]

@@ -13,9 +13,11 @@ from gazed.formats.recording import Recording
 from gazed.formats.schema import LOST
 from gazed.geometry.pose import POSE_CHANNELS, Pose
 from gazed.samples import STRAIGHT_AFTER_S, Sample
-from gazed.session.facts import Fact, Snapshot, TrialEnded
+from gazed.session.apply import display_changes
+from gazed.session.facts import Fact, TrialFact
 from gazed.session.records import Body
 from gazed.session.state import Session
+from gazed.session.timetable import DisplayChange
 from gazed.sources.driver import Feed
 from gazed.sources.replay.pacing import Pacer, ReplayDriver, ReplaySettings
 
@@ -63,12 +65,12 @@ class RecordingReplay(ReplayDriver[RecordingSettings]):
             if first.seq < seq:
                 session = Session.new(first.t)  # The daemon was restarted.
             while moments and _is_due(moments[0].fact, first):
-                fact, session = moments.popleft()
-                if command := _display_command(fact, shown, session):
-                    old = isinstance(fact, Snapshot) or not session.areas_t
-                    self.playback.command(
-                        command, (first.t if old else session.areas_t) + pacer.shift_s
-                    )
+                moment = moments.popleft()
+                session = moment.session
+                for change in display_changes(shown, moment):
+                    is_command = isinstance(moment.fact, TrialFact)
+                    t = change.t if is_command else max(change.t, first.t)
+                    self.playback.command(_command_of(change), t + pacer.shift_s)
                     await asyncio.sleep(0)  # in which it is carried out
                 shown = session
             silent = bisect_right(self._silences, last_t) < bisect_left(self._silences, first.t)
@@ -107,17 +109,15 @@ class RecordingReplay(ReplayDriver[RecordingSettings]):
             yield read
 
 
-def _display_command(fact: Fact, before: Session, after: Session) -> Body | None:
-    """What the experiment said. No area is an anchor, since the recorded mappers have those."""
-    if (after.trial, after.areas) == (before.trial, before.areas):
-        return None
-    areas = [msgspec.structs.replace(area, anchor=False) for area in after.areas]
-    shown = {"cmd": "areas", "areas": msgspec.to_builtins(areas)}
-    if after.trial == before.trial:
-        return shown
-    if after.trial:
-        return after.trial.variables | shown | {"cmd": "trial", "id": after.trial.id}
-    return (fact.variables if isinstance(fact, TrialEnded) else {}) | {"cmd": "end_trial"}
+def _command_of(change: DisplayChange) -> Body:
+    """Return what the experiment said. No area is an anchor, since the mappers have those."""
+    areas = [msgspec.structs.replace(area, anchor=False) for area in change.areas]
+    command = {"cmd": change.command, "areas": msgspec.to_builtins(areas)}
+    if change.trial:
+        return change.trial.variables | command | {"id": change.trial.id}
+    if change.command == "end_trial":
+        return (change.variables or {}) | {"cmd": "end_trial"}
+    return command
 
 
 def _silences(recording: Recording) -> list[float]:

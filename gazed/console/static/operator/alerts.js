@@ -3,14 +3,14 @@
 import { byId, html, notice, put } from "../dom.js";
 import { begin, markedIn, mayBegin, redo, redoLabel, RUNS, use } from "./actions.js";
 import { canShow, isBusy, worry } from "./guide.js";
-import { madeAt, tracker, update, watch } from "./store.js";
+import { command, madeAt, tracker, update, watch } from "./store.js";
 
 const LINK_ALERTS = {
   down: "gazed is not running, or cannot be reached. Reconnecting…",
   silent: "gazed has stopped answering. Waiting for it…",
 };
 /** A button is a label, one of these names and its argument, so that it can be compared as text. */
-const ACTIONS = { begin, redo, use, dismiss: () => update({ answer: null }) };
+const ACTIONS = { begin, redo, use, command, dismiss: () => update({ answer: null }) };
 
 const useAnyway = (mapper) => mapper?.usable && ["Use it anyway", "use", mapper.id];
 
@@ -54,6 +54,14 @@ function restorable({ status: { restorable: id, restorable_for: owner } }) {
   return ["idle", text, ["Restore it", "use", id]];
 }
 
+function assumed({ status: { person_problem, participant } }) {
+  if (!person_problem) return null;
+  const who = participant.label ?? "the same person";
+  const text =
+    `gazed was restarted after a crash. Is ${who} still there? If not, start a new person.`;
+  return ["bad", text, [`It is ${who}`, "command", "confirm"]];
+}
+
 function alerts(now) {
   const { link, status, page, report, answer } = now;
   if (link !== "up") return [["bad", tracker.refusal ?? LINK_ALERTS[link]]];
@@ -64,7 +72,10 @@ function alerts(now) {
     page?.failure && !isRefusal(page.failure) &&
     ["bad", `The last run was stopped. ${page.failure}`],
     ...(isBusy(now) ? [] : [refused, doubted, restorable].map((find) => find(now))),
-    ...status.problems.filter((text) => !isDoubt(text)).map((text) => ["warn", text]),
+    assumed(now),
+    ...status.problems.filter((text) => !isDoubt(text) && text !== status.person_problem).map((
+      text,
+    ) => ["warn", text]),
     ["warn", page?.misfit],
   ];
 }
