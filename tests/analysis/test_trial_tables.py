@@ -191,7 +191,7 @@ def test_a_trial_that_a_file_has_only_a_part_of_is_cut(tmp_path, export):
     wanted = np.array([[1, 0.5, 2.5, 0.8, 1], [2, 0.3, 0.3, 0, 1]])
     assert export(third, "--trials")[keys].to_numpy() == near(wanted, 0.04)
     rows = export(finish_lab(), "--trials")
-    wanted = np.array([[1, 1.5, 2.5, 0.4, 0], [2, 0.3, 0.3, 0, 1], [1, np.nan, 0.3, 1, 1]])
+    wanted = np.array([[1, 1.5, 2.5, 0.4, 1], [2, 0.3, 0.3, 0, 1], [1, np.nan, 0.3, 1, 1]])
     assert rows[keys].to_numpy() == near(wanted, 0.04)
     assert list(rows.participant) == ["p01", "p01", "p02"] and rows.correct[0] == 1
 
