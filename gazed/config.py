@@ -216,6 +216,9 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
     source = _with_head(
         source, screen, bool(tags), sees_screen={"scene", "screen"} <= tables.keys()
     )
+    opengaze = section("opengaze", OpenGazeSettings) if "opengaze" in tables else None
+    if opengaze and source.driver == "open_gaze":
+        _check_apart(getattr(source, "address", ""), opengaze.address)
     return Config(
         source=source,
         screen=screen,
@@ -227,8 +230,14 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
         lsl=section("lsl", LslSettings),
         storage=section("storage", StorageSettings),
         console=section("console", ConsoleSettings) if "console" in tables else None,
-        opengaze=section("opengaze", OpenGazeSettings) if "opengaze" in tables else None,
+        opengaze=opengaze,
     )
+
+
+def _check_apart(tracker: str, server: str) -> None:
+    """Refuses a tracker at the address of gazed's own server, which would feed on itself."""
+    if is_local(f"tcp://{tracker}") and tracker.split(":")[-1] == server.split(":")[-1]:
+        raise GazedError(f"The tracker is at {tracker} already. Give [opengaze] another port.")
 
 
 def _with_head(

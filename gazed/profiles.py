@@ -41,6 +41,8 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     model: str = ""
     rate_hz: Annotated[float, Meta(ge=1, le=20_000)]
     """Nominal samples a second, for one eye."""
+    finds_rate: bool = False
+    """`rate_hz` is only a guess, which the daemon replaces whenever the tracker connects."""
     eyes: tuple[Literal["left", "right", "both"], ...] = ("both",)
     """Which eye each x, y pair belongs to: one entry or two."""
     unit: str = "counts"

@@ -86,6 +86,9 @@ class _Probe:
     def publish(self, topic: str, body: dict[str, Any]) -> None:
         """Nobody listens."""
 
+    def recalibrated(self) -> None:
+        """Nothing has been learnt."""
+
 
 async def _listen(driver: BaseDriver[Any], probe: _Probe) -> None:
     """For `LISTEN_S` from the first read, if one comes."""
@@ -119,7 +122,8 @@ def _tracker(config: Config) -> Iterator[Finding]:
     arrivals = np.array([arrived for arrived, _ in probe.reads])
     cameras = len({sample.eye_index for sample in samples})
     rate_hz = len(samples) / np.ptp(arrivals) / cameras / getattr(settings, "speed", 1)
-    if abs(rate_hz / settings.rate_hz - 1) < RATE_TOLERANCE or isinstance(settings, ReplaySettings):
+    any_rate = settings.finds_rate or isinstance(settings, ReplaySettings)
+    if any_rate or abs(rate_hz / settings.rate_hz - 1) < RATE_TOLERANCE:
         yield "ok", f"{settings.device} sends {rate_hz:.0f} samples a second."
     else:
         remedy = "Set rate_hz to the true rate; for a camera, shorten the exposure or add light."

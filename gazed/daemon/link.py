@@ -17,8 +17,6 @@ from gazed.sources.replay.pacing import ReplaySettings
 RETRY_S = 0.25
 SILENCE_S = 0.2
 SILENCE_PERIODS = 4
-BACKLOG_S = 2.0
-"""For this long, a silence may be a link that will yet deliver everything."""
 RATE_TICKS = 21
 WRONG_RATE_FACTOR = 1.5
 
@@ -113,7 +111,7 @@ class Link:
             self._problems.set("source", "The tracker has gone silent.")
         if t - self._lost_at >= SILENCE_S:
             self._lost_at = t
-            held_up = t - self._heard_at < BACKLOG_S
+            held_up = t - self._heard_at < self.driver.backlog_s
             # Dated back, so that a sample which is on its way is not behind it.
             back_s = self._silence_s + self.driver.settings.delay_ms / 1000
             self._hub.silent(None if held_up else t + self._ahead_s - back_s)

@@ -59,6 +59,9 @@ class Daemon:
         if isinstance(core.driver, ReplayDriver):
             self._prepare_replay(core.driver)
 
+    def recalibrated(self) -> None:
+        self.dispatcher.command({"cmd": "recalibrated"}, now())
+
     def _prepare_replay(self, replay: ReplayDriver[Any]) -> None:
         core = self._core
         replay.playback = Playback(

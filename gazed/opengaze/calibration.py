@@ -12,8 +12,8 @@ from gazed.client.wire import Body
 from gazed.drift.looks import SAME_PLACE
 from gazed.errors import GazedError
 from gazed.geometry.screen import Pair, Screen
-from gazed.opengaze.messages import Fields
 from gazed.opengaze.records import left_and_right, point
+from gazed.protocol.open_gaze import Fields
 
 AFTER_REFUSAL = "These are the targets of a refused calibration."
 

@@ -13,8 +13,8 @@ from gazed.client.wire import Body
 from gazed.errors import GazedError
 from gazed.geometry.screen import POSITION_RANGE, Pair
 from gazed.opengaze.calibration import PacedTargets, calibrate, log, result_fields, summary_fields
-from gazed.opengaze.messages import Fields, Request
 from gazed.opengaze.records import GROUPS, TICKS_PER_S, GazeRecord
+from gazed.protocol.open_gaze import Fields, Request
 
 MAX_STAY_S = 30.0
 MAX_WAITING_MARKERS = 1000

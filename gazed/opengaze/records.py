@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from gazed.client.wire import Body
-from gazed.opengaze.messages import NOWHERE, Fields
+from gazed.protocol.open_gaze import NOWHERE, Fields
 from gazed.samples import STRAIGHT_AFTER_S
 
 T = TypeVar("T")

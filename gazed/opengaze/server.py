@@ -11,9 +11,9 @@ from gazed.client.aio import AsyncClient, AsyncSubscription
 from gazed.client.wire import NoAnswer
 from gazed.config import Config
 from gazed.opengaze.dialogue import Dialogue
-from gazed.opengaze.messages import Fields, decode, encode, is_unfinished_marker
 from gazed.opengaze.records import GazeRecord, Records
 from gazed.protocol.commands import MAX_COMMAND_BYTES
+from gazed.protocol.open_gaze import Fields, decode, encode, is_unfinished_marker
 from gazed.runtime import system
 
 GAZE = "gaze.fast "

@@ -18,11 +18,16 @@ STEP_S = 0.02
 HICCUP_S = 0.25
 """Stamps that do not go back may be this much older than usual: a sender can be busy."""
 MAX_AGE_S = 1.0
+"""Stamps that start further off than this, or creep that far, are from a clock that is wrong."""
+MAX_BACKLOG_S = 5.0
+"""They may be this much older if they fell behind at once, as no clock does: the sender stalled."""
 SYNC_ERROR_S = 0.002
 """How far into the future the error of LSL's clock correction can put a true stamp."""
 BUCKET_S = 0.25
 REPEATS = 3
 """Two samples may share a stamp, one for each eye."""
+_WILD_S = 60.0
+"""Older than anything that LSL keeps for a reader, such as a stamp of 0."""
 
 _REMEDY = "Its sender must stamp each sample with LSL's local_clock(), and send it at once."
 
@@ -32,7 +37,7 @@ class StampClock:
 
     def __init__(self, rate_hz: float, losses: Counter[str]) -> None:
         self._period_s, self._losses = 1 / rate_hz, losses
-        self._shift_s = 0.0
+        self._shift_s = self._backlog_s = 0.0
         self._ages_s = [math.inf, math.inf]
         """The least age of the sender's own stamps, in the last bucket and in this one."""
         self._bucket_ends = -math.inf
@@ -50,7 +55,7 @@ class StampClock:
         age_s, usual_s = now - self._last_stamp, min(self._ages_s)
         youngest_s = usual_s - STEP_S if self._shift_s else -STEP_S
         oldest_s = usual_s + (STEP_S if self._went_back else HICCUP_S)
-        if not youngest_s < age_s < min(oldest_s, self._shift_s + MAX_AGE_S):
+        if not youngest_s < age_s < min(oldest_s, self._shift_s + self._backlog_s + MAX_AGE_S):
             if age_s < self._held_age_s - STEADY_S:
                 self._held_age_s, self._steady_since = age_s, now
             if now - self._steady_since < VERDICT_S:
@@ -60,6 +65,7 @@ class StampClock:
         if now > self._bucket_ends:
             self._ages_s, self._bucket_ends = [self._ages_s[1], age_s], now + BUCKET_S
         self._ages_s[1] = min(self._ages_s[1], age_s)
+        self._backlog_s = max(0.0, min(self._backlog_s, age_s - self._shift_s))
         return self._release(now)
 
     def _follow(self, samples: list[Sample]) -> None:
@@ -75,15 +81,18 @@ class StampClock:
                 self._losses["undatable_samples"] += 1
 
     def _judge(self, age_s: float, latency_s: float) -> None:
-        """The held samples have a new age that has lasted. `latency_s` is the true one before."""
+        """Decides why the held samples' new age has lasted. `latency_s` is the true one before."""
         stamps = [self._passed_stamp, *(sample.t for sample in self._held)]
         jumps_s = [abs(b - a - self._period_s) for a, b in pairwise(stamps)]
         stepped = max(jumps_s) > abs(age_s - self._shift_s - latency_s) / 2
+        fallen_s = age_s - self._shift_s - latency_s
+        if fallen_s > HICCUP_S and not stepped:
+            self._backlog_s = min(self._backlog_s + fallen_s, MAX_BACKLOG_S)
         if stepped:
             shift_s = 0.0 if -SYNC_ERROR_S < age_s < latency_s + STEP_S else age_s - latency_s
             for sample in self._held[: jumps_s.index(max(jumps_s))]:
                 sample.t += self._shift_s - shift_s
-        elif abs(age_s - self._shift_s) < MAX_AGE_S:
+        elif -MAX_AGE_S < age_s - self._shift_s < MAX_AGE_S + self._backlog_s:
             # A slower link, or a clock that has crept ahead: no sample is from the future.
             shift_s = min(self._shift_s, age_s)
         else:
@@ -99,7 +108,7 @@ class StampClock:
         for sample in held:
             sample.t += self._shift_s
         # One stamp from the future would make all that follow it seem out of order.
-        dated = [sample for sample in held if sample.t < now + STEP_S]
+        dated = [sample for sample in held if now - _WILD_S < sample.t < now + STEP_S]
         if len(dated) < len(held):
             self._losses["undatable_samples"] += len(held) - len(dated)
         return dated

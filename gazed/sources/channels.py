@@ -1,7 +1,7 @@
 """For trackers that send rows of numbers: which channels are the eye, and when it is lost."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Container, Sequence, Sized
 from typing import Annotated, TypeAlias
 
 from msgspec import Meta
@@ -20,7 +20,7 @@ _LOST = (math.nan, math.nan)
 def check_channels(
     source: SourceSettings, eye: Sized, pupil: Sized, confidence: Sized, glints: Sized
 ) -> None:
-    """For `__post_init__`. It turns `glints` off where no channels are named for them."""
+    """Refuses channels that do not suit the eyes, and turns `glints` off if it has none."""
     each, odd = divmod(len(glints), PER_EYE * len(source.eyes))
     if odd or each > GLINTS_PER_EYE:
         raise GazedError(
@@ -40,7 +40,7 @@ def check_channels(
 
 
 def to_sample(
-    t: float, values: Sequence[float], source: SourceSettings, lost: Sequence[float], glints: int
+    t: float, values: Sequence[float], source: SourceSettings, lost: Container[float], glints: int
 ) -> Sample:
     """A sample from x and y of each eye, then any pupil sizes, then any confidences.
 
@@ -69,7 +69,7 @@ def to_sample(
 
 
 def _reflections(
-    values: Sequence[float], source: SourceSettings, lost: Sequence[float]
+    values: Sequence[float], source: SourceSettings, lost: Container[float]
 ) -> tuple[float, ...]:
     packed: tuple[float, ...] = ()
     each = len(values) // len(source.eyes)

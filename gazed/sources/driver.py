@@ -22,6 +22,9 @@ class Feed(Protocol):
     def publish(self, topic: str, body: dict[str, Any]) -> None:
         """Send a message that is neither recorded nor put on LSL, such as a preview."""
 
+    def recalibrated(self) -> None:
+        """A tracker that gives gaze has redone its own calibration."""
+
 
 S = TypeVar("S", bound=SourceSettings)
 
@@ -32,6 +35,8 @@ class BaseDriver(ABC, Generic[S]):
     Settings: ClassVar[type[SourceSettings]]
     patience_s: ClassVar[float] = 3.0
     """How long `run` may deliver nothing before it is cancelled and called again."""
+    backlog_s: ClassVar[float] = 2.0
+    """For this long, a silence may be a link that will yet deliver everything."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings

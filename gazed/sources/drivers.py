@@ -13,6 +13,7 @@ DRIVERS = Registry(
         "pupil_core": "gazed.sources.pupil.core:PupilCoreDriver",
         "webcam": "gazed.sources.camera.webcam:WebcamDriver",
         "lsl_stream": "gazed.sources.lsl_stream:StreamDriver",
+        "open_gaze": "gazed.sources.gazepoint:GazepointDriver",
         "simulated": "gazed.sources.simulated:SimulatedDriver",
         "replay": "gazed.sources.replay.table:TableReplay",
         "recording": "gazed.sources.replay.recording:RecordingReplay",

@@ -1,9 +1,11 @@
 """Any numeric LSL stream as a tracker."""
 
 import asyncio
+import math
 import re
 import threading
 from array import array
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple
 
@@ -13,16 +15,18 @@ from gazed import lsl
 from gazed.errors import GazedError, suggest
 from gazed.profiles import SourceSettings
 from gazed.samples import PER_EYE, Sample
-from gazed.signal.stamps import StampClock
+from gazed.signal.clock import DeviceClock
+from gazed.signal.stamps import MAX_BACKLOG_S, StampClock
 from gazed.sources.channels import Channel, check_channels, to_sample
 from gazed.sources.driver import BaseDriver, Feed
 
 RESOLVE_S = 1.0
 CONNECT_S = 3.0
 PULL_S = 0.1
-MAX_LATENESS_S = 3.0
 RATE_TOLERANCE = 0.2
 CONFIDENCE_WORDS = {"confidence", "conf", "validity", "valid"}
+FULL_SCALE = (2**31 - 1, -(2**31), 2**32 - 1)
+"""The ends of 32-bit integers, which senders use for a lost eye and no tracker measures."""
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
@@ -46,6 +50,10 @@ class StreamSettings(SourceSettings, kw_only=True, frozen=True):
     glints: bool = True
     glint_channels: tuple[Channel | str, ...] = ()
     lost_values: tuple[float, ...] = ()
+    lost_at_zero: bool = False
+    """An eye is lost where its x and y are both 0."""
+    clock_channel: str = ""
+    """The label of the tracker's own time in ms, for a sender that polls it, if it has one."""
 
     def __post_init__(self) -> None:
         confidence = self.confidence_channels or ()
@@ -54,7 +62,7 @@ class StreamSettings(SourceSettings, kw_only=True, frozen=True):
 
 class StreamDriver(BaseDriver[StreamSettings]):
     Settings = StreamSettings
-    patience_s = RESOLVE_S + 2 * CONNECT_S
+    patience_s = backlog_s = RESOLVE_S + 2 * CONNECT_S
 
     async def run(self, feed: Feed) -> None:
         # An inlet has no descriptor to wait on. Its thread blocks in liblsl, without the GIL.
@@ -78,8 +86,11 @@ class StreamDriver(BaseDriver[StreamSettings]):
     ) -> None:
         settings = self.settings
         # liblsl's own recovery is silent, and never ends if the sender comes back changed.
-        inlet = pylsl.StreamInlet(self._resolve(pylsl), max_buflen=10, recover=False)
-        sample = sampler(settings, _described(inlet.info(CONNECT_S)))
+        # Unless asked for single samples, Tobii's sender saves 1200 up.
+        inlet = pylsl.StreamInlet(
+            self._resolve(pylsl), max_buflen=10, max_chunklen=1, recover=False
+        )
+        reader = StreamReader(settings, _described(inlet.info(CONNECT_S)), self.losses)
         inlet.time_correction(CONNECT_S)
         inlet.open_stream(CONNECT_S)
         clock = StampClock(settings.rate_hz, self.losses)
@@ -89,13 +100,15 @@ class StreamDriver(BaseDriver[StreamSettings]):
                 continue
             rows, stamps = inlet.pull_chunk() if inlet.samples_available() else ([], [])
             offset_s = inlet.time_correction(CONNECT_S)
-            read = [
-                sample(t + offset_s, values)
-                for values, t in zip([row, *rows], [stamp, *stamps], strict=True)
-            ]
-            if samples := clock.stamp(read, now := lsl.now()):
+            read = reader.samples(stamp, row)
+            for t, values in zip(stamps, rows, strict=True):
+                read += reader.samples(t, values)
+            for sample in read:
+                sample.t += offset_s
+            now = lsl.now()
+            if read and (samples := clock.stamp(read, now)):
                 lateness_s = max(now - samples[0].t, 0.99 * self.lateness_s)
-                self.lateness_s = min(MAX_LATENESS_S, lateness_s)
+                self.lateness_s = min(MAX_BACKLOG_S, lateness_s)
                 deliver(samples)
 
     def _resolve(self, pylsl: Any) -> Any:
@@ -115,8 +128,9 @@ class StreamDriver(BaseDriver[StreamSettings]):
         (info,) = found
         if info.channel_format() == pylsl.cf_string:
             raise GazedError(f"The LSL stream {name!r} carries text. Name the tracker's numbers.")
-        if info.nominal_srate() and abs(info.nominal_srate() / rate_hz - 1) > RATE_TOLERANCE:
-            raise GazedError(f"Set rate_hz = {info.nominal_srate():g}, the rate of {name!r}.")
+        stated_hz = 0 if self.settings.finds_rate else info.nominal_srate()
+        if stated_hz and abs(stated_hz / rate_hz - 1) > RATE_TOLERANCE:
+            raise GazedError(f"Set rate_hz = {stated_hz:g}, the rate of {name!r}.")
         return info
 
 
@@ -128,22 +142,52 @@ def _described(info: Any) -> list[Described]:
     return described
 
 
-def sampler(
-    settings: StreamSettings, described: list[Described]
-) -> Callable[[float, Sequence[float]], Sample]:
-    """What makes a sample of a time and a row of this stream, live or from a file."""
-    named = settings.channels + settings.pupil_channels + (settings.confidence_channels or ())
-    labels = [each.label for each in described]
-    columns = [_column(settings.stream, channel, labels) for channel in named]
-    if settings.confidence_channels is None:
-        columns += confidence_columns(described, columns[: len(settings.channels) : PER_EYE])
-    glints = [_column(settings.stream, channel, labels) for channel in settings.glint_channels]
-    columns += glints
-    # A float32 stream sends the nearest value that it can hold.
-    lost_values = (*settings.lost_values, *array("f", settings.lost_values))
-    return lambda t, row: to_sample(
-        t, [row[i] for i in columns], settings, lost_values, len(glints)
-    )
+class StreamReader:
+    """Makes samples of one stream's rows, live or from a file. Give it them in order."""
+
+    def __init__(
+        self, settings: StreamSettings, described: list[Described], losses: Counter[str]
+    ) -> None:
+        self._settings = settings
+        labels = [each.label for each in described]
+
+        def columns(channels: Sequence[int | str]) -> list[int]:
+            return [_column(settings.stream, channel, labels) for channel in channels]
+
+        eye = columns(settings.channels)
+        if settings.confidence_channels is None:
+            confidence = confidence_columns(described, eye[::PER_EYE])
+        else:
+            confidence = columns(settings.confidence_channels)
+        self._columns = eye + columns(settings.pupil_channels) + confidence
+        self._columns += columns(settings.glint_channels)
+        # A float32 stream sends the nearest value that it can hold.
+        lost = (*settings.lost_values, *FULL_SCALE)
+        self._lost = frozenset((*lost, *array("f", lost)))
+        has_clock = settings.clock_channel and settings.clock_channel in labels
+        self._clock_column = labels.index(settings.clock_channel) if has_clock else None
+        self._clock = DeviceClock(losses)
+        self._device_s = -math.inf
+
+    def samples(self, t: float, row: Sequence[float]) -> list[Sample]:
+        """The samples whose time is known with this row, which was stamped `t`. Usually one."""
+        settings = self._settings
+        values = [row[column] for column in self._columns]
+        if settings.lost_at_zero:
+            for x in range(0, len(settings.channels), PER_EYE):
+                if values[x] == values[x + 1] == 0:
+                    values[x] = math.nan
+        sample = to_sample(t, values, settings, self._lost, len(settings.glint_channels))
+        if self._clock_column is None:
+            return [sample]
+        # The stamp is only when the sender asked, and it may have got the same sample again.
+        device_s = row[self._clock_column] / 1000
+        if device_s == self._device_s or not math.isfinite(device_s + t):
+            return []
+        if device_s < self._device_s:
+            self._clock.reset()
+        sample.t = self._device_s = device_s
+        return self._clock.stamp([sample], t)
 
 
 def _column(stream: str, channel: int | str, labels: list[str]) -> int:
@@ -159,6 +203,11 @@ def _column(stream: str, channel: int | str, labels: list[str]) -> int:
 
 def confidence_columns(described: list[Described], x_columns: list[int]) -> list[int]:
     """Each eye's confidence or flag, if the stream has any: the one described most like its x."""
+    labels = [each.label for each in described]
+    # Gazepoint's way: BPOGV goes with BPOGX.
+    flags = [labels[x].removesuffix("X") + "V" for x in x_columns if labels[x].endswith("X")]
+    if len(flags) == len(x_columns) and all(flag in labels for flag in flags):
+        return [labels.index(flag) for flag in flags]
     words = [{word.lower() for word in _WORD.findall(" ".join(each))} for each in described]
     found = [column for column, own in enumerate(words) if own & CONFIDENCE_WORDS]
     columns = []

@@ -6,8 +6,8 @@ import pytest
 from gazed.geometry.screen import Screen
 from gazed.opengaze.calibration import result_fields, summary_fields
 from gazed.opengaze.dialogue import Dialogue
-from gazed.opengaze.messages import Request
 from gazed.opengaze.records import GROUPS, Records
+from gazed.protocol.open_gaze import Request
 
 SCREEN = Screen((520, 320), (1920, 1080), 600)
 

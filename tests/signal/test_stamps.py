@@ -49,15 +49,17 @@ def test_a_step_back_during_a_gap_is_found():
         np.where((TRUTH > 103) & (TRUTH < 108), (108 - TRUTH) * 0.999, 0),
         0.6 * (TRUTH > 103),
         (TRUTH - 100) * 0.08,
+        np.interp(TRUTH, (101.5, 102, 104, 106), (0, 1.5, 1.5, 0)),
+        3.0 * (TRUTH > 103),
     ],
-    ids=["a backlog", "a slower link", "a queue that fills"],
+    ids=["a backlog", "a slower link", "a queue that fills", "a lag", "a long stall"],
 )
 def test_true_stamps_that_come_late_are_left_alone(late_s):
     times, losses = stamp(TRUTH, np.maximum.accumulate(arrivals() + late_s))
     assert (times == TRUTH).all() and not losses
 
 
-@pytest.mark.parametrize("wild", [np.nan, np.inf, 500])
+@pytest.mark.parametrize("wild", [np.nan, np.inf, 500, 0])
 @pytest.mark.parametrize("chunk", [1, 10])
 def test_one_wild_stamp_costs_one_sample(wild, chunk):
     stamps = TRUTH.copy()
@@ -73,6 +75,7 @@ def test_one_wild_stamp_costs_one_sample(wild, chunk):
         (TRUTH - 3, "-3.0 s off"),
         (TRUTH + 3, r"\+3.0 s off"),
         (100 + (TRUTH - 100) * 0.8, "s off"),
+        (np.where(TRUTH < 101, TRUTH, 101 + (TRUTH - 101) * 0.2), "s off"),
         (np.minimum(TRUTH, 103), "share their timestamps"),
     ],
 )

@@ -94,6 +94,8 @@ async def test_an_lsl_trackers_confidence_is_believed_and_its_clock_is_not():
     ("described", "x_columns", "expected"),
     [
         ("x y configuration", [0], []),
+        ("FPOGX FPOGY FPOGV BPOGX BPOGY BPOGV", [3], [5]),
+        ("LPOGX LPOGY LPOGV RPOGX RPOGY RPOGV", [0, 3], [2, 5]),
         ("x y quality:Confidence", [0], [2]),
         ("lx ly rx ry Confidence", [0, 2], [4, 4]),
         ("x1 y1 x2 y2 conf2 conf1", [0, 2], [5, 4]),

@@ -5,6 +5,7 @@ Only the times are held in memory, since the clocks' offsets apply to them as a 
 
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -22,7 +23,7 @@ from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.geometry.angles import Floats
 from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.source import LslMarker, Samples, Source, general
-from gazed.sources.lsl_stream import Described, StreamSettings, sampler
+from gazed.sources.lsl_stream import Described, StreamReader, StreamSettings
 
 _NO_VALUES = np.empty(0)
 
@@ -76,15 +77,15 @@ def open_xdf(request: ImportRequest) -> Iterator[Source]:
         raise GazedError(f"The stream {settings.stream!r} of {path} has no samples.")
     if any(later[0][0] < earlier[0][-1] for earlier, later in pairwise(parts)):
         raise GazedError(f"Several streams of {path} are named {settings.stream!r} at once.")
-    samplers = [sampler(settings, _described(stream)) for _, _, stream in parts]
+    readers = [StreamReader(settings, _described(stream), Counter()) for _, _, stream in parts]
 
     def samples() -> Samples:
-        for restarts, ((times, rows, _), to_sample) in enumerate(zip(parts, samplers, strict=True)):
+        for restarts, ((times, rows, _), reader) in enumerate(zip(parts, readers, strict=True)):
             # pyxdf drops the time of a stray last sample (labstreaminglayer/pylsl#67).
             for t, row in zip(times, rows, strict=False):
-                sample = to_sample(float(t), row)
-                sample.epoch = 0 if settings.keeps_offset else restarts
-                yield sample
+                for sample in reader.samples(float(t), row):
+                    sample.epoch = 0 if settings.keeps_offset else restarts
+                    yield sample
 
     markers = [
         LslMarker(float(t), [marker_bytes(v.encode() if isinstance(v, str) else v) for v in row])

@@ -1,4 +1,7 @@
-"""Messages as text. Each is one empty XML element and CR LF, which clients write loosely."""
+"""Open Gaze's messages as text, for gazed as a server and as a client.
+
+Each is one empty XML element and CR LF, which programs write loosely.
+"""
 
 import re
 from collections.abc import Mapping
@@ -12,6 +15,7 @@ NOWHERE = (-1.0, -1.0)
 
 _QUOTES = {"&quot;": '"', "&apos;": "'"}
 _OPENING = re.compile(r'<(GET|SET)\s+ID\s*=\s*"(\w{1,64})"', re.ASCII)
+_ANSWER = re.compile(r"<(REC|CAL|ACK|NACK|UPDATE)\b")
 _ATTRIBUTE = re.compile(r'\b(\w++)\s*+=\s*+"([^"]*+)"')
 # PyGaze and PsychoPy escape nothing, so a marker's text may hold quotation marks and line breaks.
 _MARKER = re.compile(r'\s*+VALUE="(.*?)"(?:\s*+DUR="(\d)")?\s*+', re.DOTALL)
@@ -21,6 +25,11 @@ _UNPRINTABLE = re.compile("[\0-\x1f\ufffe\uffff]")
 class Request(NamedTuple):
     sets: bool
     id: str
+    values: dict[str, str]
+
+
+class ServerMessage(NamedTuple):
+    tag: str
     values: dict[str, str]
 
 
@@ -40,6 +49,13 @@ def decode(line: bytes) -> Request | None:
         values = _ATTRIBUTE.findall(rest)
     plain = {name: unescape(value, _QUOTES) for name, value in values}
     return Request(opening[1] == "SET", opening[2], plain)
+
+
+def decode_answer(line: bytes) -> ServerMessage | None:
+    """What a server has sent, or None if this is no message of Open Gaze."""
+    text = line.decode(errors="backslashreplace").strip()
+    opening = _ANSWER.match(text)
+    return ServerMessage(opening[1], dict(_ATTRIBUTE.findall(text))) if opening else None
 
 
 def encode(tag: str, fields: Fields) -> bytes:

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gazed.opengaze.messages import decode, encode
+from gazed.protocol.open_gaze import decode, encode
 
 
 @pytest.mark.parametrize(
