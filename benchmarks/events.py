@@ -20,7 +20,7 @@ from gazed import Screen, calibrate
 from gazed.formats.table import read_table
 from gazed.geometry.angles import to_deg
 from gazed.signal.events import EventDetector
-from gazed.signal.labels import detect, label_samples
+from gazed.signal.labels import BlockDetector, label_samples
 from gazed.signal.open_event import EventStart
 from simulation.eye import Eye
 
@@ -101,9 +101,9 @@ def jazz_blinks(data: Path) -> str:
     screen = Screen(**json.loads((folder / "screen.json").read_text()))
     for table in map(read_table, sorted(folder.glob("*.csv"))):
         mapper = calibrate(table.t, table.eye, table.target, screen=screen, mapper="linear")
-        xy_deg, detector = to_deg(screen, mapper.predict(table.eye)), EventDetector(50, True)
+        xy_deg, detector = to_deg(screen, mapper.predict(table.eye)), BlockDetector(50, True)
         for piece in np.split(np.c_[table.t, xy_deg], np.flatnonzero(np.diff(table.t) > 0.1) + 1):
-            hidden = detect(detector, piece[:, 0], piece[:, 1:]).blinking.tolist()
+            hidden = detector.push_block(piece[:, 0], piece[:, 1:]).blinking.tolist()
             off_deg = np.hypot(*(piece - median_filter(piece, (41, 1)))[:, 1:].T)
             for peak in find_peaks(off_deg, height=3.5, distance=25)[0]:
                 peaks, found = peaks + 1, found + any(hidden[peak : peak + 12])
@@ -136,7 +136,7 @@ def hidden_saccades(recordings: list[Coded]) -> str:
     for recording in (each.resampled(1000, 0.04) for each in recordings):
         saccades, count = label((recording.labels == "saccade").all(axis=1))
         for xy_deg in recording.xy_deg, recording.xy_deg[:, ::-1]:
-            blinking = detect(EventDetector(1000, True), recording.t, xy_deg).blinking
+            blinking = BlockDetector(1000, True).push_block(recording.t, xy_deg).blinking
             hidden += [blinking[saccades == number + 1].any() for number in range(count)]
     return f"{sum(hidden)} of {len(hidden)} coded saccades are hidden in part"
 

@@ -126,6 +126,26 @@ class SampleBlock(Struct):
     seq: int = 0
     """Of the first sample. Set by the pipeline."""
 
+    @staticmethod
+    def of(sample: Sample) -> "SampleBlock":
+        """A block of this sample alone."""
+        pupil = np.array([sample.pupil]) if sample.pupil else None
+        t, confidence = np.array([sample.t]), np.array([sample.confidence])
+        return SampleBlock(t, np.array([sample.eye]), confidence, pupil, sample.epoch, sample.seq)
+
+    @staticmethod
+    def joined(parts: Sequence["SampleBlock"]) -> "SampleBlock":
+        """The blocks of one tracker and epoch, one after another."""
+        pupils = [part.pupil for part in parts if part.pupil is not None]
+        return SampleBlock(
+            t=np.concatenate([part.t for part in parts]),
+            eye=np.concatenate([part.eye for part in parts]),
+            confidence=np.concatenate([part.confidence for part in parts]),
+            pupil=np.concatenate(pupils) if pupils else None,
+            epoch=parts[0].epoch,
+            seq=parts[0].seq,
+        )
+
     def __len__(self) -> int:
         return len(self.t)
 

@@ -55,11 +55,12 @@ class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
 
     def predict(self, eye: Floats) -> Floats:
         """`point` from shape (n, 2) to shape (n, 2); NaN where the eye was lost."""
-        seen, gaze = np.isfinite(eye).all(axis=1), np.full(eye.shape, np.nan)
-        if seen.any():
-            u, v = normalise(eye[seen], self.centre, self.scale).T
-            gaze[seen, 0], gaze[seen, 1] = self._evaluate(u, v)
-        return gaze
+        eye = np.asfortranarray(eye)  # NumPy is several times faster along a column.
+        seen = np.isfinite(eye).all(axis=1)
+        if not seen.any():
+            return np.full(eye.shape, np.nan)
+        u, v = np.where(seen, normalise(eye, self.centre, self.scale).T, 0.0)
+        return np.where(seen, self._evaluate(u, v), np.nan).T
 
     def _evaluate(self, u: Values, v: Values) -> tuple[Values, Values]:
         x, y = self.model.evaluate(u, v)

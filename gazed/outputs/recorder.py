@@ -178,12 +178,12 @@ class Recorder:
         if len(self._fast) >= SLICE_SAMPLES:
             self._encode()
 
-    def block(self, raw: SampleBlock, fast: GazeBlock, smooth: list[Gaze]) -> None:
+    def block(self, raw: SampleBlock, fast: GazeBlock, smooth: GazeBlock) -> None:
         """Takes what `data` would for each of these samples."""
-        self._smooth += smooth
         self._encode()
         self._tracks["raw"].add_block(self._rows.raw_block(raw))
         self._tracks["fast"].add_block(self._rows.gaze_block(fast))
+        self._tracks["smooth"].add_block(self._rows.gaze_block(smooth))
 
     def pose(self, pose: Pose) -> None:
         self._tracks["pose"].add_rows([pose_row(pose)])

@@ -248,7 +248,7 @@ class RowMaker:
         return eyes + tuple([nan if size is None else size for size in gaze.pupil])
 
     def gaze_block(self, gaze: GazeBlock) -> Floats:
-        """The rows of `fast`."""
+        """The rows of `fast` or `smooth`."""
         count = len(gaze.t)
         return np.column_stack(
             [

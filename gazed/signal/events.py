@@ -36,7 +36,7 @@ NOISE_RATE_HZ = 4.0
 QUIETEST_DEG = 0.005
 RESTLESS = 0.55
 """The share of the saccade threshold above which the eye has not settled."""
-CONFIRM_S, CONFIRM_LEVEL = 0.009, 1.13
+CONFIRM_S, CONFIRM_LEVEL = 0.009, 1.15
 """Where the next sample comes this soon, it must pass this share of the threshold as well."""
 NOISY_SAMPLES = 8
 """Where noise stretches the span to this many, their mean shows a saccade sooner than its ends."""
@@ -86,6 +86,9 @@ class EventDetector:
         self._pursuit = PursuitClassifier(self._step_size * self._period_s)
         self._onset = NoisyOnset(self._period_s, self._noise_gain)
         self._noise_deg = 0.0
+        """The running median of the moves over a span."""
+        self._noise_votes = 0
+        """In this step, the moves above that median less those below it."""
         self._noisy = False
         self._lid = blinks.LiftingLid(self._step_size * self._period_s)
         self._lag = 1
@@ -123,17 +126,13 @@ class EventDetector:
             dx -= vx * span_s
             dy -= vy * span_s
         moved_deg = hypot(dx, dy)
-        # A running median in one multiplication: saccades hardly move it, and it cannot stick.
-        if moved_deg > self._noise_deg:
-            self._noise_deg *= self._noise_gain
-        elif self._noise_deg > QUIETEST_DEG:
-            self._noise_deg /= self._noise_gain
+        self._noise_votes += 1 if moved_deg > self._noise_deg else -1
         events: EyeEvents = ()
         if moved_deg >= self._calm_deg:
             self._calm_deg = 0.0
             events = self._state(point, self._level(dx, dy, t - then))
         self._until_step -= 1
-        return events if self._until_step else events + self._step()
+        return events if self._until_step else events + self._end_step()
 
     def _level(self, dx: float, dy: float, taken_s: float) -> float:
         """A move as a share of the saccade threshold."""
@@ -158,6 +157,7 @@ class EventDetector:
             spread_deg = np.median(np.hypot(*(moves - (usual_dx, usual_dy)).T))
             # So few samples can look quieter than they are, which would start false saccades.
             self._noise_deg = max(1.5 * float(spread_deg), QUIETEST_DEG)
+            self._noise_votes = 0
             self._settle(self._recent[0])
             if abs(usual_dy) > blinks.LIFTING_DEG_S * self._span_s:
                 self._lid.begin()
@@ -250,29 +250,40 @@ class EventDetector:
         self._rest = rest
         self._crossed = self._noisy = self.blinking = False
         self._pursuit.cut(jump_deg)
+        self._fit_calm()
 
-    def _step(self) -> EyeEvents:
-        """Does the slow work, once for every few samples, on their mean."""
+    def _fit_calm(self) -> None:
+        noisy = self._lag >= NOISY_SAMPLES
+        self._calm_deg = 0.0 if noisy else self._threshold_deg(self._span_s)
+
+    def _end_step(self) -> EyeEvents:
         size = self._until_step = self._step_size
+        first = len(self._recent) - size
         sum_t = sum_x = sum_y = 0.0
-        for t, x, y in islice(reversed(self._recent), size):
+        for t, x, y in islice(self._recent, first, None):
             sum_t += t
             sum_x += x
             sum_y += y
-        step = (sum_t / size, sum_x / size, sum_y / size)
+        slow = self._state == self._slow and not self._crossed
+        at_rest = slow and self._recent[first][T] >= self._rest[T]
+        return self._step((sum_t / size, sum_x / size, sum_y / size), at_rest)
+
+    def _step(self, step: Point, at_rest: bool) -> EyeEvents:
+        """Does the slow work, once for every few samples, on their mean."""
         self._steps.append(step)
-        self._fit_span()
-        self._lid.fade()
-        if self._state != self._slow or self._crossed or self._recent[-size][T] < self._rest[T]:
+        self._follow_noise()
+        if self._lid.speed_deg_s:
+            self._lid.fade()
+        if not at_rest:
             return ()
         noisy = self._lag >= NOISY_SAMPLES
         if noisy and not self._noisy:
             self._onset.restart(step, self._noise_deg)
         self._noisy = noisy
-        self._calm_deg = 0.0 if noisy else self._threshold_deg(self._span_s)
+        self._fit_calm()
         if self._lid.speed_deg_s and not self._pursuit.pursuing:
             self._pursuit.cut(0.0)
-        turn = self._pursuit.step(step, self._noise_deg / size**0.5)
+        turn = self._pursuit.step(step, self._noise_deg / self._step_size**0.5)
         event = self._event
         if event.kind is None:
             return self._begin_slow(self._last_t)
@@ -284,7 +295,11 @@ class EventDetector:
             return event.end(step, aborted=True) + event.start(kind, self._rest)
         return event.end(turn) + event.start(kind, turn)
 
-    def _fit_span(self) -> None:
+    def _follow_noise(self) -> None:
+        """Moves the running median, and fits the span to it. Saccades hardly sway the votes."""
+        if self._noise_votes > 0 or self._noise_deg > QUIETEST_DEG:
+            self._noise_deg *= self._noise_gain**self._noise_votes
+        self._noise_votes = 0
         span_s = self._noise_deg / NOISE_DEG_S
         if span_s < SHORTEST_SPAN_S:
             span_s = SHORTEST_SPAN_S

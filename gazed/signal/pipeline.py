@@ -27,9 +27,8 @@ from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.profiles import SourceSettings
 from gazed.samples import PER_EYE, STRAIGHT_AFTER_S, Gaze, GazeBlock, Sample, SampleBlock, of_eye
 from gazed.signal.crossings import Crossings
-from gazed.signal.events import EventDetector
 from gazed.signal.history import History
-from gazed.signal.labels import Detected, detect
+from gazed.signal.labels import BlockDetector, Detected
 from gazed.signal.open_event import EventEnd, EyeEvent
 from gazed.signal.smoothing import Medians, OneEuro
 from gazed.signal.stage import Stage
@@ -62,7 +61,7 @@ class Pipeline:
         self._mapped: list[Sample] = []
         self._timely: list[Sample] = []
         """Of the last read: what made gaze, and what may also be behind a `lost` message."""
-        self._detector = EventDetector(source.rate_hz, source.blinks_in_signal)
+        self._detector = BlockDetector(source.rate_hz, source.blinks_in_signal)
         self._last_seen: tuple[float, ...] = ()
         self._offset_deg = (0.0, 0.0)
         """Added to gaze for the event detector, so that it sees no jump when the mapper changes."""
@@ -154,7 +153,7 @@ class Pipeline:
         smooth = []
         for sample in self._mapped:
             if (median := self._median.push(sample)) and median.t > self._smooth.last_t:
-                smooth.append(self._filtered(median, self._detector.blinking))
+                smooth.append(self._filtered(median))
         return smooth, events
 
     def events(self, fast: list[Gaze]) -> list[EyeEvent]:
@@ -214,21 +213,27 @@ class Pipeline:
         undamaged = seen | ~np.isnan(block.confidence)
         rows = np.flatnonzero(undamaged)
         was_blinking = self._detector.blinking
-        xy_deg = to_deg(self._screen, xy[rows]) + self._offset_deg
-        found = detect(self._detector, block.t[rows], xy_deg)
+        t, xy_deg = block.t, to_deg(self._screen, xy) + self._offset_deg
+        if len(rows) < len(block):
+            t, xy_deg = t[rows], xy_deg[rows]
+        found = self._detector.push_block(t, xy_deg)
         self._completed(event for _, event in found.events)
         events = [(int(rows[index]), event) for index, event in found.events]
         return Detected(events, np.append(was_blinking, found.blinking)[np.cumsum(undamaged)])
 
-    def follow_block(self, block: SampleBlock, mapped: Mapped) -> list[Gaze]:
+    def follow_block(self, block: SampleBlock, mapped: Mapped) -> GazeBlock:
         """`gaze.smooth` for the block that `map_block` has just mapped."""
         self.history.extend_block(block)
         shown = replace(block, eye=np.where(mapped.blinking[:, None], np.nan, block.eye))
-        return [
-            self._filtered(median, bool(mapped.blinking[row]))
-            for row, median in self._median.push_block(shown)
-            if median.t > self._smooth.last_t
-        ]
+        medians, rows = self._median.push_block(shown)
+        past = int(np.searchsorted(medians.t, self._smooth.last_t, "right"))
+        medians, rows = medians[past:], rows[past:]
+        if self.active is None:
+            return self._smooth.uncalibrated(medians)
+        t, channels = medians.t.tolist(), zip(self._filters, medians.eye.T.tolist(), strict=True)
+        medians.eye = np.array([list(map(euro, t, values)) for euro, values in channels]).T
+        xy, each_eye = self._smooth.locate_block(medians)
+        return self._smooth.gaze_block(medians, xy, each_eye, mapped.blinking[rows])
 
     def silent(self, t: float | None) -> tuple[list[Gaze], list[Gaze]]:
         """`lost` for both topics, to say that there is no sample for time `t`.
@@ -250,13 +255,12 @@ class Pipeline:
             self.stage.forget()
         return events
 
-    def _filtered(self, median: Sample, blinking: bool) -> Gaze:
+    def _filtered(self, median: Sample) -> Gaze:
         if self.active and not self.stage:
             pairs = zip(self._filters, median.eye, strict=True)
             median = replace(median, eye=tuple([euro(median.t, value) for euro, value in pairs]))
-        gaze = self._smooth.gaze(median, blinking)
-        if blinking:
-            self._smooth.hidden.clear()
+        gaze = self._smooth.gaze(median, self._detector.blinking)
+        self._smooth.hidden.clear()
         if self.stage and gaze.x is not None and gaze.y is not None:
             # An eye that holds its gaze turns against the head, so a filter before would trail it.
             across, down = self._on_screen

@@ -1,7 +1,7 @@
 """The two filters of `gaze.smooth`: a median that thins the samples, and the 1€ filter."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
@@ -45,24 +45,26 @@ class Medians:
             epoch=sample.epoch,
         )
 
-    def push_block(self, block: SampleBlock) -> Iterator[tuple[int, Sample]]:
-        """What `push` would return for these samples, each after the row that completes it."""
+    def push_block(self, block: SampleBlock) -> tuple[SampleBlock, list[int]]:
+        """What `push` would return for these samples, and the row that completes each."""
         size = self._size
+        if size == 1:
+            return block, list(range(len(block)))
+        parts, rows = [block[:0]], []
         gaps = np.flatnonzero(np.diff(block.t) > self._max_gap_s) + 1
         for start, end in pairwise([0, *gaps.tolist(), len(block)]):
             # The first group may have begun earlier, and the last may end later.
             whole_from = min(start + size - (block.seq + start) % size, end)
             whole_to = end - (end - whole_from) % size
-            yield from self._push_each(block, start, whole_from)
+            for row, sample in enumerate(block[start:whole_from].samples(), start):
+                if completed := self.push(sample):
+                    parts.append(SampleBlock.of(completed))
+                    rows.append(row)
             if whole_from < whole_to:
-                medians = _of_groups(block[whole_from:whole_to], size).samples()
-                yield from zip(range(whole_from + size - 1, whole_to, size), medians, strict=True)
-            yield from self._push_each(block, whole_to, end)
-
-    def _push_each(self, block: SampleBlock, start: int, end: int) -> Iterator[tuple[int, Sample]]:
-        for row, sample in enumerate(block[start:end].samples(), start):
-            if completed := self.push(sample):
-                yield row, completed
+                parts.append(_of_groups(block[whole_from:whole_to], size))
+                rows += range(whole_from + size - 1, whole_to, size)
+            self._group += block[whole_to:end].samples()
+        return SampleBlock.joined(parts), rows
 
 
 def _medians(rows: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
@@ -88,10 +90,9 @@ def _of_groups(block: SampleBlock, size: int) -> SampleBlock:
 def _medians_of_groups(rows: Floats, size: int) -> Floats:
     """`_medians` of each `size` rows."""
     groups = np.sort(rows.T.reshape(rows.shape[1], -1, size))  # NaN goes last.
-    medians = (groups[..., (size - 1) // 2] + groups[..., size // 2]).T / 2
-    for group in np.flatnonzero(np.isnan(groups[..., -1]).any(axis=0)).tolist():
-        medians[group] = _medians(rows[group * size : (group + 1) * size].tolist())
-    return medians
+    seen = size - np.isnan(groups).sum(axis=2, keepdims=True)
+    lower, upper = (np.take_along_axis(groups, at // 2, axis=2) for at in (seen - 1, seen))
+    return np.where(2 * seen >= size, (lower + upper) / 2, np.nan)[..., 0].T
 
 
 class OneEuro:

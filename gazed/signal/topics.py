@@ -196,7 +196,7 @@ class GazeTopic:
         """Counts a message for each row, and returns the first one's `seq`."""
         first = self._seq + 1
         self._seq += len(block)
-        self.last_t = float(block.t[-1])
+        self.last_t = float(block.t.max(initial=self.last_t))
         return first
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from gazed.errors import GazedError
 from gazed.signal.events import EventDetector
-from gazed.signal.labels import label_samples
+from gazed.signal.labels import BlockDetector, label_samples
 from simulation.eye import Eye
 
 RATES_HZ = [25, 30, 60, 120, 200, 500, 1000, 5000]
@@ -105,6 +105,40 @@ def test_the_lid_dragging_the_pupil_is_part_of_the_blink():
     assert [e["t"] for e in eye.events("blink")] == pytest.approx([1, 1.18], abs=0.008)
 
 
+def lifting(eye, reach_deg=8, fade_s=0.18):
+    """The creep of a video tracker's gaze while the lid still covers the top of the pupil."""
+    return eye.move(0.5, lambda t: reach_deg * (math.exp(-t / fade_s) - 1), math.pi / 2)
+
+
+@pytest.mark.parametrize("rate_hz", [250, 500, 1000])
+@pytest.mark.parametrize("reach_deg", [3, 6, 10])
+def test_a_lifting_lid_is_neither_saccade_nor_pursuit(rate_hz, reach_deg):
+    eye = lifting(Eye(rate_hz).fixate(1).lose(0.1), reach_deg).fixate(0.2)
+    assert eye.story() == ["fixation", "blink", "fixation"]
+    assert eye.events("fixation")[-1]["t"] == pytest.approx(1.1, abs=0.02)
+
+
+def test_a_signal_may_begin_under_a_lifting_lid():
+    assert lifting(Eye(1000)).fixate(0.2).story() == ["fixation"]
+
+
+def test_a_small_saccade_along_the_line_is_found_under_a_lifting_lid():
+    eye = Eye(1000).fixate(1).lose(0.1).pursue(0.1, -30, math.pi / 2).saccade(1.5).fixate(0.3)
+    assert eye.story() == ["fixation", "blink", "fixation", "saccade", "fixation"]
+
+
+def test_the_fixation_after_half_a_blink_is_not_lost_to_a_saccade():
+    eye = lifting(Eye(1000).fixate(1).saccade(9, math.pi / 2, slowness=2), 9, 0.12).fixate(0.2)
+    assert "pursuit" not in eye.story()
+    assert eye.events("fixation")[-1]["t"] < eye.marks[2] + 0.06
+
+
+@pytest.mark.parametrize("delay_ms", range(0, 20, 4))
+def test_a_short_fixation_is_found_wherever_it_falls(delay_ms):
+    eye = Eye(1000, 0.005).fixate(1 + delay_ms / 1000).saccade(4).fixate(0.056).saccade(4)
+    assert eye.fixate(0.2).story().count("fixation") == 3
+
+
 @pytest.mark.parametrize("rate_hz", RATES_HZ)
 def test_a_dropped_sample_is_bridged_and_a_long_loss_is_no_blink(rate_hz):
     assert Eye(rate_hz).fixate(1).lose(1 / rate_hz).fixate(1).story() == ["fixation"]
@@ -172,8 +206,7 @@ def test_a_slow_saccade_is_hidden_only_briefly_and_never_sideways():
         assert len(eye.blinking) / 1000 <= most_s
 
 
-@pytest.mark.parametrize("seed", range(80))
-def test_any_signal_gives_paired_ordered_events_and_blinking_never_sticks(seed):
+def erratic_eye(seed):
     chance = random.Random(seed)
     eye = Eye(chance.choice(RATES_HZ[:-1]), chance.choice([0, 0.02, 0.5]), seed)
     for _ in range(40):
@@ -191,6 +224,30 @@ def test_any_signal_gives_paired_ordered_events_and_blinking_never_sticks(seed):
     for _ in range(5):
         cut = chance.randrange(len(eye.samples))
         eye.samples[cut : cut + chance.choice([1, 5, 50])] = eye.samples[cut - 1 : cut]
+    return eye
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_blocks_of_any_size_give_the_very_events_that_single_samples_do(seed):
+    eye = erratic_eye(seed)
+    single, events, blinking = EventDetector(eye.rate_hz, seed % 2), [], []
+    for row, sample in enumerate(eye.samples):
+        events += [(row, event.message()) for event in single.push(*sample)]
+        blinking.append(single.blinking)
+    detector, samples = BlockDetector(eye.rate_hz, seed % 2), np.array(eye.samples)
+    cuts = sorted(random.Random(seed).choices(range(len(samples)), k=seed % 7))
+    block_events, block_blinking = [], []
+    for start, end in pairwise([0, *cuts, len(samples)]):
+        found = detector.push_block(samples[start:end, 0], samples[start:end, 1:])
+        block_events += [(start + row, event.message()) for row, event in found.events]
+        block_blinking += found.blinking.tolist()
+    assert repr(block_events) == repr(events)
+    assert block_blinking == blinking
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_any_signal_gives_paired_ordered_events_and_blinking_never_sticks(seed):
+    eye = erratic_eye(seed)
     eye.samples += [(eye.marks[-1] + i / eye.rate_hz, 0, 0) for i in range(2 * eye.rate_hz)]
     events = eye.events(blinks_in_signal=seed % 2)
     pairs = list(zip(events[::2], events[1::2], strict=False))
