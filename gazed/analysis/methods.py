@@ -1,20 +1,23 @@
 """A paragraph for a paper's methods section. It says only what the recording shows."""
 
 from collections.abc import Iterable, Iterator
-from statistics import fmean, median
+from statistics import fmean
 
+from gazed.analysis.measures import Measures
+from gazed.analysis.quality import part_qualities, quality_of
 from gazed.analysis.timeline import INFERRED, results, validations, windows
-from gazed.analysis.trial_measures import TrialMeasures
 from gazed.formats.recording import Recording
 from gazed.session.records import Body
 
 
-def paragraph(looking: TrialMeasures) -> str:
-    recording = looking.recording
-    return " ".join([*_apparatus(recording), *_calibration(recording), *_data(looking)])
+def paragraph(measures: Measures) -> str:
+    """The paragraph for one recording."""
+    recording = measures.recording
+    return " ".join([*_apparatus(recording), *_calibration(recording), *_data(measures)])
 
 
 def tracker_name(device: Body) -> str:
+    """The tracker's maker and model, or else its profile."""
     return f"{device['manufacturer']} {device['model']}".strip() or str(device["device"])
 
 
@@ -47,8 +50,9 @@ def _calibration(recording: Recording) -> Iterator[str]:
         yield "Movements of the head were allowed for by corneal reflections."
     if done := validations(recording):
         failed = sum(not each.passed for each in done)
+        failures = f", of which {failed} failed" if failed else ""
         yield (
-            f"In {_count(len(done), 'validation')}{f', of which {failed} failed' * bool(failed)}, "
+            f"In {_count(len(done), 'validation')}{failures}, "
             f"accuracy was {_figure(each.accuracy_deg for each in done)} and precision "
             f"{_figure(each.precision_rms_deg for each in done)} (sample-to-sample RMS)."
         )
@@ -59,28 +63,32 @@ def _calibration(recording: Recording) -> Iterator[str]:
         yield f"Drift was corrected from {_count(known, 'fixation')} of known targets."
     if guessed := counted.count(INFERRED):
         yield f"Drift was corrected from {_count(guessed, 'fixation')} inferred to be on a target."
-    if recording.origin.startswith("refitted"):
+    if recording.is_refitted:
         yield f"Gaze was {recording.origin}."
 
 
-def _data(looking: TrialMeasures) -> Iterator[str]:
+def _data(measures: Measures) -> Iterator[str]:
     yield "Fixations and saccades were detected with a velocity threshold that adapts to the noise."
-    if trials := looking.schedule.trials:
-        loss, within = looking.loss_within_trials(), _count(len(trials), "trial")
-    else:
-        loss, within = looking.loss_while_calibrated(), "the calibrated part of the recording"
-    yield f"Within {within}, {loss:.1%} of the data was lost, blinks included."
-    if bounds := list(filter(None, (looking.bound_deg(t.counts_from, t.end) for t in trials))):
+    quality = quality_of(part_qualities(measures))
+    if quality.data_loss is None:
+        return
+    if not quality.trials:
+        yield f"The eye was unseen in {quality.data_loss:.1%} of the samples, blinks included."
+        return
+    within = _count(quality.trials, "trial")
+    yield f"Within {within}, {quality.data_loss:.1%} of the data was lost, blinks included."
+    if quality.bound_deg is not None:
         yield (
-            f"The radius estimated to hold 90% of fixation errors was {median(bounds):.2f}° in "
-            f"the median trial, and at most {max(bounds):.2f}°."
+            f"The radius estimated to hold 90% of fixation errors was {quality.bound_deg:.2f}° in "
+            f"the median trial, and at most {quality.max_bound_deg:.2f}°."
         )
-    if doubted := sum(bool(looking.doubtful(t.counts_from, t.end)) for t in trials):
-        yield f"In {_count(doubted, 'trial')}, the calibration was in doubt for some of the time."
+    if quality.doubtful_trials:
+        doubted = _count(quality.doubtful_trials, "trial")
+        yield f"In {doubted}, the calibration was in doubt for some of the time."
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _either(words: Iterable[str]) -> str:
@@ -90,5 +98,6 @@ def _either(words: Iterable[str]) -> str:
 def _figure(values_deg: Iterable[float | None]) -> str:
     if not (known := [value for value in values_deg if value is not None]):
         return "unknown"
-    spread = f" on average ({min(known):.2f}° to {max(known):.2f}°)" * (len(known) > 1)
-    return f"{fmean(known):.2f}°{spread}"
+    if len(known) == 1:
+        return f"{known[0]:.2f}°"
+    return f"{fmean(known):.2f}° on average ({min(known):.2f}° to {max(known):.2f}°)"

@@ -1,10 +1,8 @@
 """Whose eyes are where in a recording. LabRecorder's file can run across several people."""
 
 import math
-import re
 from dataclasses import dataclass, field
 
-from gazed.errors import GazedError
 from gazed.formats.recording import Recording
 from gazed.session import facts
 from gazed.session.apply import Moment
@@ -13,8 +11,8 @@ from gazed.session.state import Session
 
 
 @dataclass
-class Sitting:
-    """The time from `start` to `end` in which one person wore the tracker."""
+class Part:
+    """The time from `start` to `end`, in which one person wore the tracker."""
 
     start: float
     person: Person
@@ -23,48 +21,61 @@ class Sitting:
     moments: list[Moment] = field(default_factory=list)
     """Not cut by time, since the last of one person's can be as old as the next one's first."""
 
-    def part_of(self, recording: Recording) -> Recording:
+    @property
+    def task(self) -> str | None:
+        """The task of a part that has no more than one."""
+        return min(self.tasks, default=None)
+
+    def participant(self, unannounced: str) -> str:
+        """The name that tables give the person, which tells apart those without a label too."""
+        if self.person.label:
+            return self.person.label
+        return f"unlabelled-{self.person.key}" if self.person.known else unannounced
+
+    def of(self, recording: Recording) -> Recording:
+        """The view of the recording that has only this part."""
         return recording.between(self.start, self.end, self.moments)
 
 
-def bids_label(text: str, entity: str) -> str:
-    return re.sub("[^A-Za-z0-9]", "", text.removeprefix(f"{entity}-"))
-
-
-def sittings(recording: Recording) -> list[Sitting]:
-    """After a restart, the person is taken to be the same until another is announced."""
+def people(recording: Recording) -> list[Part]:
+    """A part for each person in turn. After a restart, it is the same until another is named."""
     before = Session.new(0.0)
-    found = [Sitting(-math.inf, before.person)]
-    for fact, session in recording.moments:
-        last, person = found[-1], session.person
+    parts = [Part(-math.inf, before.person)]
+    for moment in recording.moments:
+        fact, session = moment
+        last, person = parts[-1], session.person
         if person.known and person != last.person:
-            if not last.person.known and (isinstance(fact, facts.Named) or before.may_be(person)):
+            only_named = isinstance(fact, facts.Named) or before.may_be(person)
+            if only_named and not last.person.known:
                 last.person = person
             else:
                 last.end = fact.t
-                found.append(Sitting(fact.t, person))
-        found[-1].tasks |= {session.task} if session.task else set()
-        found[-1].moments.append(Moment(fact, session))
+                parts.append(Part(fact.t, person))
+        if session.task:
+            parts[-1].tasks.add(session.task)
+        parts[-1].moments.append(moment)
         before = session
     if task := recording.participant.get("task"):
-        found[0].tasks = {task}
-    return found
+        parts[0].tasks = {task}
+    return parts
 
 
-def choose(recording: Recording, found: list[Sitting], subject: str | None) -> Sitting:
-    """The only one, the one that `subject` names, or else the only one with targets or markers."""
+def people_by_task(recording: Recording) -> list[Part]:
+    """A part for each person and task in turn."""
+    return [part for whole in people(recording) for part in _by_task(whole)]
 
-    def is_active(sitting: Sitting) -> bool:
-        shown = sitting.part_of(recording).about("calibration.window", "marker")
-        return any('"cmd"' not in str(message.get("text")) for message in shown)
 
-    labelled = (each for each in found if each.person.label)
-    named = [each for each in labelled if bids_label(each.person.label or "", "sub") == subject]
-    for choice in (found, named or list(filter(is_active, found))):
-        if len(choice) == 1:
-            return choice[0]
-    names = ", ".join(each.person.label or "one without a label" for each in found)
-    raise GazedError(
-        f"The recording holds several people ({names}), and a BIDS run is one person's. Give "
-        "--subject with a label that occurs once, or export it as CSV."
-    )
+def _by_task(whole: Part) -> list[Part]:
+    if len(whole.tasks) <= 1:
+        return [whole]
+    parts = [Part(whole.start, whole.person)]
+    for moment in whole.moments:
+        task = moment.session.task
+        if task and parts[-1].task not in (None, task):
+            parts[-1].end = moment.fact.t
+            parts.append(Part(moment.fact.t, whole.person))
+        if task:
+            parts[-1].tasks.add(task)
+        parts[-1].moments.append(moment)
+    parts[-1].end = whole.end
+    return parts

@@ -1,83 +1,174 @@
-"""How a recording's gaze fared over time: what was lost, and how far it strayed from targets."""
+"""The table of quality: a row for each person and task, over however many recordings."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean, median
+from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
-from gazed.analysis.cutter import Cutter
-from gazed.analysis.timeline import INFERRED, windows
-from gazed.formats.recording import NO_GAZE, Block, Recording
-from gazed.formats.schema import STATES
-from gazed.geometry.angles import Floats, error_deg, to_deg
-from gazed.signal.spacing import GAP_PERIODS, usual_period_s
-
-KINDS = (*STATES, "no samples")
-
-
-@dataclass(frozen=True)
-class Offset:
-    """The median gaze during one window, against its target."""
-
-    t: float
-    purpose: str
-    x_deg: float
-    y_deg: float
-    error_deg: float
+from gazed.analysis.columns import frame_of
+from gazed.analysis.measures import Measures, TrialQuality
+from gazed.analysis.people import Part
+from gazed.analysis.timeline import INFERRED, results, validations, windows
+from gazed.protocol.results import Result, Validation
+from gazed.signal.spacing import data_loss
 
 
-@dataclass(frozen=True)
-class Quality:
-    start: float
+class Quality(NamedTuple):
+    """The table's columns after `participant` and `task`. docs/reference/files.md defines them."""
+
+    accuracy_deg: float | None
+    precision_rms_deg: float | None
+    precision_sd_deg: float | None
+    data_loss: float | None
+    doubtful: float | None
+    bound_deg: float | None
+    max_bound_deg: float | None
+    trials: int
+    validated_trials: int
+    doubtful_trials: int
+    calibrations: int
+    calibration_error_deg: float | None
+    validations: int
+    failed_validations: int
+    anchors: int
+    inferred_anchors: int
+    checks: int
+    fixations: int
+    saccades: int
+    blinks: int
+    samples: int
     duration_s: float
-    seconds: Floats
-    """Shape (n, len(KINDS)): how each second of the recording was spent."""
-    gaps: int
-    offsets: list[Offset]
 
 
-def measure(recording: Recording, blocks: Iterable[Block]) -> Quality:
-    known = [
-        w
-        for w in windows(recording)
-        if w.purpose not in ("calibration", INFERRED) and w.fate is None
+@dataclass(frozen=True)
+class PartQuality:
+    """What one recording has of one person and task."""
+
+    participant: str
+    task: str | None
+    trials: list[TrialQuality]
+    relied_on: list[Validation]
+    """For each trial that had one, the last validation of its mapper before it."""
+    calibrations: list[Result]
+    """Those whose mappers were in use."""
+    validations: list[Validation]
+    fixation_bounds_deg: list[float]
+    """Only if there are no trials."""
+    counts: Counter[str]
+    """Of eye events by their kind, and of the known fixations that counted by their purpose."""
+    samples: int
+    unseen_samples: int
+    recorded_s: float
+    seen_s: float
+    doubtful_s: float
+
+
+def part_qualities(measures: Measures) -> list[PartQuality]:
+    """The figures of each person and task that has any samples or trials in a recording."""
+    found = (_of_part(measures, number) for number in range(len(measures.design.parts)))
+    return [part for part in found if part.samples or part.trials]
+
+
+def quality_table(parts: Iterable[PartQuality]) -> pl.DataFrame:
+    """A row for each person and task, in the order in which they first occur."""
+    together = defaultdict(list)
+    for part in parts:
+        together[part.participant, part.task].append(part)
+    rows = [
+        {"participant": participant, "task": task, **quality_of(own)._asdict()}
+        for (participant, task), own in together.items()
     ]
-    cutter = Cutter([(window.look.start, window.look.end) for window in known])
-    offsets, gaps = [], 0
-    period_s = 1 / recording.device["rate_hz"]
-    start = last = np.nan
-    spent = np.zeros((0, len(KINDS)))
+    return frame_of(rows, ("participant", "task", *Quality._fields))
 
-    def note(cuts: Iterable[tuple[int, Floats]]) -> None:
-        for number, rows in cuts:
-            if len(seen := rows[np.isfinite(rows[:, 1]), 1:]):
-                (look, purpose, _), gaze = known[number], np.median(seen, axis=0)
-                target, screen = (look.x, look.y), recording.screen_as_seen((look.start, look.end))
-                x, y = to_deg(screen, gaze) - to_deg(screen, target)
-                error = float(error_deg(screen, gaze, target))
-                offsets.append(Offset(look.start, purpose, x, y, error))
 
-    for block in blocks:
-        rows = np.column_stack([block[label] for label in ("t", "x", "y", "state")])
-        if np.isnan(start):
-            start = last = block["t"][0]
-        if not len(rows := rows[rows[:, 3] != NO_GAZE]):
-            continue
-        note(cutter.add(rows[:, :3]))
-        steps_s, last = np.diff(rows[:, 0], prepend=last), rows[-1, 0]
-        period_s = usual_period_s(steps_s, period_s)
-        silent = steps_s > GAP_PERIODS * period_s
-        gaps += int(silent.sum())
-        second = (rows[:, 0] - start).clip(0).astype(int)
-        if second.max() >= len(spent):
-            spent = np.pad(spent, ((0, 2 * second.max() + 1 - len(spent)), (0, 0)))
-        np.add.at(spent, (second, rows[:, 3].astype(int)), np.where(silent, period_s, steps_s))
-    note(cutter.finish())
+def quality_of(parts: Sequence[PartQuality]) -> Quality:
+    """The figures of these parts together: over their trials, or else over their samples."""
+    trials = [trial for part in parts for trial in part.trials]
+    # A recording that goes on from another repeats its calibration and validation.
+    fits = {(fit.t, fit.mapper): fit for part in parts for fit in part.calibrations}.values()
+    done = list({(v.t, v.mapper): v for part in parts for v in part.validations}.values())
+    counts = sum((part.counts for part in parts), Counter[str]())
+    samples = sum(part.samples for part in parts)
+    if trials:
+        relied_on = [validation for part in parts for validation in part.relied_on]
+        seen_s = sum(trial.seen_s for trial in trials)
+        doubtful_s = sum(trial.seen_s * (trial.doubtful or 0) for trial in trials)
+        loss = data_loss(seen_s, sum(trial.recorded_s for trial in trials))
+        bounds_deg = [trial.bound_deg for trial in trials if trial.bound_deg is not None]
+    else:
+        relied_on = done[-1:]
+        seen_s = sum(part.seen_s for part in parts)
+        doubtful_s = sum(part.doubtful_s for part in parts)
+        loss = sum(part.unseen_samples for part in parts) / samples if samples else None
+        bounds_deg = [bound_deg for part in parts for bound_deg in part.fixation_bounds_deg]
+    return Quality(
+        accuracy_deg=_mean(validation.accuracy_deg for validation in relied_on),
+        precision_rms_deg=_mean(validation.precision_rms_deg for validation in relied_on),
+        precision_sd_deg=_mean(validation.precision_sd_deg for validation in relied_on),
+        data_loss=loss,
+        doubtful=doubtful_s / seen_s if seen_s else None,
+        bound_deg=median(bounds_deg) if bounds_deg else None,
+        max_bound_deg=max(bounds_deg, default=None),
+        trials=len(trials),
+        validated_trials=sum(len(part.relied_on) for part in parts),
+        doubtful_trials=sum(1 for trial in trials if trial.doubtful),
+        calibrations=len(fits),
+        calibration_error_deg=_mean(fit.error_deg for fit in fits),
+        validations=len(done),
+        failed_validations=sum(1 for validation in done if not validation.passed),
+        anchors=counts["anchor"],
+        inferred_anchors=counts[INFERRED],
+        checks=counts["check"],
+        fixations=counts["fixation"],
+        saccades=counts["saccade"],
+        blinks=counts["blink"],
+        samples=samples,
+        duration_s=sum(part.recorded_s for part in parts),
+    )
 
-    duration_s = float(last - start)
-    seconds = np.zeros((int(duration_s) + 1, len(KINDS)))
-    seconds[: len(spent)] = spent[: len(seconds)]
-    # A sample's interval may straddle two seconds, so a whole second can be a period short.
-    missing_s = np.minimum(duration_s - np.arange(len(seconds)), 1) - seconds.sum(axis=1)
-    seconds[:, -1] = missing_s * (missing_s > (GAP_PERIODS - 1) * period_s)
-    return Quality(float(start), duration_s, seconds, gaps, sorted(offsets, key=lambda o: o.t))
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _of_part(measures: Measures, number: int) -> PartQuality:
+    design, states = measures.design, measures.states
+    part = design.parts[number]
+    view = part.of(measures.recording)
+    trials = [trial for trial in design.trials if design.part_at(trial.counts_from) is part]
+    in_force = (_validation_at(part, trial.counts_from) for trial in trials)
+    used = {s.active.result.mapper for _, s in part.moments if s.active and s.active.result}
+    counts = Counter(e.kind for e in measures.eye_events if part.start <= e.start < part.end)
+    counts.update(window.purpose for window in windows(view) if window.fate is None)
+    fixations = (
+        [] if trials else [f for f in measures.fixations if part.start <= f.start < part.end]
+    )
+    bounds_deg = map(measures.fixation_bound_deg, fixations)
+    start, end = max(part.start, states.start), min(part.end, states.end)
+    return PartQuality(
+        participant=design.participant(part),
+        task=part.task,
+        trials=[measures.trial_quality[trial] for trial in trials],
+        relied_on=[validation for validation in in_force if validation],
+        calibrations=[result for result in results(view) if result.mapper in used],
+        validations=validations(view),
+        fixation_bounds_deg=[bound_deg for bound_deg in bounds_deg if bound_deg is not None],
+        counts=counts,
+        samples=int(states.samples[number]),
+        unseen_samples=int(states.unseen_samples[number]),
+        recorded_s=states.recorded_s(start, end) if start < end else 0.0,
+        seen_s=states.seen_s(part.start, part.end),
+        doubtful_s=states.doubtful_s(part.start, part.end),
+    )
+
+
+def _validation_at(part: Part, t: float) -> Validation | None:
+    """The last validation of the mapper that was in use at a time."""
+    index = bisect_right(part.moments, t, key=lambda moment: moment.fact.t)
+    active = part.moments[max(index - 1, 0)].session.active if part.moments else None
+    return active.validation if active else None

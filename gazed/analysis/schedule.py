@@ -1,10 +1,7 @@
 """Which trial ran when, and what was on display. Each trial command counts at its time."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 from gazed.formats.recording import Recording
 from gazed.geometry.areas import Area
@@ -13,8 +10,6 @@ from gazed.session import facts
 from gazed.session.apply import Moment, display_changes
 from gazed.session.state import Session
 from gazed.session.timetable import DisplayChange, Showing, showings
-
-_start = attrgetter("start")
 
 
 @dataclass(eq=False)
@@ -142,11 +137,3 @@ class Schedule:
         while self.displays[-1].start >= display.start:
             self.displays.pop()
         self.displays.append(display)
-
-    def during(self, start: float, end: float) -> Iterator[tuple[Display, float, float]]:
-        """Each display that held within an interval, and from when to when it did."""
-        for index in range(bisect_right(self.displays, start, key=_start) - 1, len(self.displays)):
-            if (display := self.displays[index]).start >= end:
-                return
-            until = self.displays[index + 1].start if index + 1 < len(self.displays) else end
-            yield display, max(start, display.start), min(end, until)

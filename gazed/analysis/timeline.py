@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
+from gazed.analysis.eye_events import RecordedEvent
 from gazed.analysis.schedule import Schedule
 from gazed.drift.looks import Look
 from gazed.formats.recording import Recording
@@ -17,7 +19,7 @@ _Told = TypeVar("_Told", Result, Validation)
 
 class Happening(NamedTuple):
     t: float
-    """The onset, on the file's clock."""
+    """The onset, on the daemon's clock."""
     duration_s: float
     kind: str
     text: str | None = None
@@ -39,39 +41,42 @@ class Shown(NamedTuple):
     """What became of it, if it did not count."""
 
 
-def eye_events(recording: Recording) -> Iterator[Happening]:
-    """Each fixation, saccade, pursuit and blink."""
-    for event in recording.events():
-        saccade = event if event["topic"] == "event.saccade" else {}
-        yield Happening(
-            recording.file_time(event["t"] - event["duration_s"]),
-            event["duration_s"],
-            event["topic"].removeprefix("event."),
-            "cut" if event.get("cut") else None,
-            **{key: event.get(key) for key in ("x", "y", "amplitude_deg", "peak_velocity_deg_s")},
-            **{key: saccade.get(key) for key in ("start_x", "start_y")},
-        )
+def happening(event: RecordedEvent) -> Happening:
+    """An eye event as a row."""
+    is_saccade = event.kind == "saccade"
+    return Happening(
+        t=event.start,
+        duration_s=event.duration_s,
+        kind=event.kind,
+        text="cut" if event.cut else None,
+        x=event.x,
+        y=event.y,
+        amplitude_deg=event.amplitude_deg,
+        peak_velocity_deg_s=event.peak_velocity_deg_s,
+        start_x=event.start_x if is_saccade else None,
+        start_y=event.start_y if is_saccade else None,
+    )
 
 
 def experiment_events(recording: Recording) -> list[Happening]:
     """Markers, trials, the windows in which a target was fixated, and mapper changes."""
-    at = recording.file_time
     found = [
-        Happening(at(look.start), max(0.0, look.end - look.start), purpose, fate, look.x, look.y)
+        Happening(look.start, max(0.0, look.end - look.start), purpose, fate, look.x, look.y)
         for look, purpose, fate in windows(recording)
     ]
-    found += [Happening(at(t), 0.0, "mapper", mapper) for t, mapper, _ in swaps(recording)]
-    for m in recording.about("marker"):
-        keys = json.dumps(m["keys"], ensure_ascii=False) if "keys" in m else None
-        found.append(Happening(at(m["t"]), 0.0, "marker", str(m["text"]), keys=keys))
+    found += [Happening(t, 0.0, "mapper", mapper) for t, mapper, _ in swaps(recording)]
+    for marker in recording.about("marker"):
+        keys = json.dumps(marker["keys"], ensure_ascii=False) if "keys" in marker else None
+        found.append(Happening(marker["t"], 0.0, "marker", str(marker["text"]), keys=keys))
     for trial in Schedule(recording).trials:
-        keys, duration_s = json.dumps(trial.variables, ensure_ascii=False), trial.end - trial.start
-        found.append(Happening(at(trial.start), duration_s, "trial", str(trial.id), keys=keys))
-    return sorted(found, key=lambda happening: happening.t)
+        keys = json.dumps(trial.variables, ensure_ascii=False)
+        duration_s = trial.end - trial.start
+        found.append(Happening(trial.start, duration_s, "trial", str(trial.id), keys=keys))
+    return sorted(found, key=attrgetter("t"))
 
 
 def swaps(recording: Recording) -> Iterator[tuple[float, str | None, str]]:
-    """When which mapper took over, and why."""
+    """Yield when which mapper took over, and why."""
     before = None
     for fact, session in recording.moments:
         mapper = session.active.id if session.active else None
@@ -86,6 +91,7 @@ def results(recording: Recording) -> list[Result]:
 
 
 def validations(recording: Recording) -> list[Validation]:
+    """Each validation, passed or not."""
     return _distinct(s.active.validation for _, s in recording.moments if s.active)
 
 
@@ -94,6 +100,7 @@ def _distinct(told: Iterator[_Told | None]) -> list[_Told]:
 
 
 def windows(recording: Recording) -> list[Shown]:
+    """Each window in which a target was known or inferred to be fixated, and its fate."""
     found: dict[tuple[object, ...], Shown] = {}
 
     def note(look: Look, purpose: str, fate: str | None) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict, replace
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from gazed.calibration.layouts import named_places
 from gazed.calibration.showings import checked, find_fixations
@@ -19,7 +19,7 @@ from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import Mapper, combine
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import GazeFigures, Measurement, TargetFigures, Validation
-from gazed.signal.spacing import GAP_PERIODS, usual_period_s
+from gazed.signal.spacing import data_loss, sample_ends, spacing_of
 
 # A target is worth redoing if it is mostly lost, or this much worse than the median target.
 REDO_LOSS = 0.5
@@ -155,10 +155,12 @@ def _seen_in(rows: Rows, screen: Screen) -> Screen:
 
 
 def _at_target(t: Floats, gaze: Floats, target: Floats, screen: Screen) -> TargetFigures:
-    seen, gaps = np.asarray(np.isfinite(gaze).all(axis=1)), _gaps(t)
-    silent = np.diff(t)[gaps].sum() / np.ptp(t) if gaps.any() else 0
+    seen = np.asarray(np.isfinite(gaze).all(axis=1))
+    ends = sample_ends(t, spacing_of(t))
+    gaps = ends[:-1] < t[1:]
+    loss = data_loss(float((ends - t)[seen].sum()), float(ends[-1] - t[0]))
     x, y = target.tolist()
-    figures = TargetFigures(x=x, y=y, data_loss=float(1 - seen.mean() * (1 - silent)))
+    figures = TargetFigures(x=x, y=y, data_loss=float(1 - seen.mean()) if loss is None else loss)
     if not seen.any():
         return figures
     steps = error_deg(screen, gaze[:-1], gaze[1:])[seen[:-1] & seen[1:] & ~gaps]
@@ -175,11 +177,6 @@ def _at_target(t: Floats, gaze: Floats, target: Floats, screen: Screen) -> Targe
         precision_rms_deg=_rms(steps),
         precision_sd_deg=_rms(error_deg(screen, gaze, mean)) if len(gaze) > 1 else None,
     )
-
-
-def _gaps(t: Floats) -> NDArray[np.bool_]:
-    steps_s = np.diff(t)
-    return np.asarray(steps_s > GAP_PERIODS * usual_period_s(steps_s, np.inf, least_steps=1))
 
 
 def _mean(values: ArrayLike) -> float | None:

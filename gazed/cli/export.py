@@ -1,34 +1,50 @@
-"""`gazed export`: a recording as CSV, BIDS or an HTML report, as it was live or refitted."""
+"""`gazed export`: recordings as CSV, BIDS or an HTML report, as they were live or refitted."""
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 
-from tqdm import tqdm
-
-from gazed.analysis.trial_measures import TrialMeasures
+from gazed.analysis.timeline import results
+from gazed.cli.progress import with_progress
 from gazed.errors import GazedError
-from gazed.export import bids, tables, trial_tables
-from gazed.export.files import check_free
-from gazed.formats.kinds import require_kind
-from gazed.formats.recording import Block, Recording
+from gazed.export import bids
+from gazed.export.csv import write_parts, write_table
+from gazed.recording.members import TABLES
+from gazed.recording.recordings import Recordings, read
+from gazed.runtime.files import check_free
 
-_FILES = ("csv", "events", "trials", "fixations", "report")
+_FILES = ("csv", *TABLES, "report")
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("recording", type=Path, help="an XDF file from gazed or LabRecorder")
-    parser.add_argument("--name", help="the daemon's [lsl] name, if the file has several")
+    parser.add_argument(
+        "recordings",
+        type=Path,
+        nargs="+",
+        metavar="recording",
+        help="an XDF file from gazed or LabRecorder, or a folder of them",
+    )
+    parser.add_argument("--name", help="the daemon's [lsl] name, if a file has several")
     add = parser.add_argument_group("what to write").add_argument
     add("--csv", type=Path, metavar="FILE", help="a row for each device sample")
     add("--events", type=Path, metavar="FILE", help="CSV: markers, fixations, saccades and blinks")
     add("--trials", type=Path, metavar="FILE", help="CSV: a row for each trial and area")
     add("--fixations", type=Path, metavar="FILE", help="CSV: a row for each fixation")
+    add("--saccades", type=Path, metavar="FILE", help="CSV: a row for each saccade")
+    add("--quality", type=Path, metavar="FILE", help="CSV: a row for each person and task")
+    add("--areas", type=Path, metavar="FILE", help="CSV: the shape of each trial's areas")
     add("--bids", type=Path, metavar="FOLDER", help="a new BIDS dataset, or one to add to")
     add("--report", type=Path, metavar="FILE", help="HTML: quality, scanpaths and methods")
     add("--force", action="store_true", help="replace files that exist")
+    add = parser.add_argument_group("what counts").add_argument
+    add("--use-areas", type=Path, metavar="FILE", help="other areas, in a file like --areas")
+    add(
+        "--period",
+        nargs=2,
+        metavar=("FROM", "TO"),
+        help="only this part of each trial: start, end, a marker's text, or seconds",
+    )
+    add("--delay-ms", type=float, metavar="MS", help="take this off the times of gaze")
     add = parser.add_argument_group("BIDS labels").add_argument
     add("--subject", help="default: the participant's label")
     add("--task", help="default: the participant's task")
@@ -42,80 +58,80 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    require_kind(arguments.recording, "xdf")
-    files = [path for name in _FILES if (path := getattr(arguments, name))]
-    if not files and not arguments.bids:
-        raise GazedError(
-            "Say what to write: --csv, --events, --trials, --fixations, --bids or --report."
-        )
-    if len({path.resolve() for path in (*files, arguments.recording)}) <= len(files):
-        raise GazedError("The recording and each file to write need names of their own.")
-    for path in files:
-        check_free(path, arguments.force)
-    try:
-        _write(arguments)
-    except (LookupError, TypeError, ValueError) as error:
-        if Recording(arguments.recording, arguments.name).has_checksums:
-            raise
-        # Damage deep inside a message shows only when that part is used.
-        raise GazedError(
-            f"A message in {arguments.recording} seems to be damaged: {error!r}. Try another copy."
-        ) from error
-    for path in filter(None, (arguments.bids, *files)):
-        print(f"Wrote {path}")
+    data = read(arguments.recordings, name=arguments.name, progress=with_progress, warn=_warn)
+    _check_outputs(arguments, data)
+    with data.explaining_damage():
+        _write(arguments, _as_chosen(arguments, data))
     return 0
 
 
-def _write(arguments: Namespace) -> None:
-    recording, warnings = _open(arguments), []
-    if arguments.bids:
-        labels = (arguments.subject, arguments.session, arguments.task, arguments.run_index)
-        dataset = bids.Run(recording, arguments.bids, dict(zip(bids.ENTITIES, labels, strict=True)))
-        dataset.check_free(arguments.force)
-        dataset.write(with_progress(dataset.recording))
-        warnings = dataset.warnings
+def _check_outputs(arguments: Namespace, data: Recordings) -> None:
+    outputs = [path for name in _FILES if (path := getattr(arguments, name))]
+    if not outputs and not arguments.bids:
+        options = ", ".join(f"--{name}" for name in _FILES)
+        raise GazedError(f"Say what to write: {options} or --bids.")
+    inputs = [member.file.path for member in data.members]
+    if arguments.use_areas:
+        inputs.append(arguments.use_areas)
+    written = {path.resolve() for path in outputs}
+    if len(written) < len(outputs) or any(path.resolve() in written for path in inputs):
+        raise GazedError("Each file to read and each file to write need names of their own.")
+    for path in outputs:
+        check_free(path, arguments.force)
+    if arguments.report and len(data.members) > 1:
+        raise GazedError("A report is of one recording.")
+
+
+def _as_chosen(arguments: Namespace, data: Recordings) -> Recordings:
+    if arguments.period:
+        data = data.period(*arguments.period)
+    if arguments.delay_ms:
+        data = data.delay(arguments.delay_ms)
+    if arguments.use_areas:
+        data = data.use_areas(arguments.use_areas)
+    if arguments.refit or arguments.mapper or arguments.window_ms or arguments.no_inferred:
+        kind = arguments.mapper or "auto"
+        data = data.refit(kind, arguments.window_ms, inferred=not arguments.no_inferred)
+        if len(data.members) == 1:
+            for fit in results(data.files[0]):
+                if fit.accepted and fit.error_deg is not None:
+                    print(f"{fit.mapper}: {fit.kind}, {fit.error_deg:.2f}° cross-validated")
+    return data
+
+
+def _write(arguments: Namespace, data: Recordings) -> None:
+    """BIDS comes last, since it may refuse what the others take."""
+    for name, table in data.tables([name for name in TABLES if getattr(arguments, name)]).items():
+        write_table(getattr(arguments, name), table)
+        print(f"Wrote {getattr(arguments, name)}")
     if arguments.csv:
-        tables.write_samples(recording, with_progress(recording), arguments.csv)
-    if arguments.events:
-        tables.write_events(recording, arguments.events)
-    looking = cache(lambda: TrialMeasures(recording, with_progress(recording)))
-    if arguments.trials:
-        trial_tables.write_trials(looking(), arguments.trials)
-        warnings += ["The recording has no trials."] * (not looking().schedule.trials)
-    if arguments.fixations:
-        trial_tables.write_fixations(looking(), arguments.fixations)
+        write_parts(arguments.csv, *data.sample_parts())
+        print(f"Wrote {arguments.csv}")
     if arguments.report:
-        from gazed.export.report import write_report
+        from gazed.export.report import write_report  # It brings Matplotlib.
 
-        write_report(looking(), with_progress(recording), arguments.report)
-    for warning in recording.warnings + warnings:
-        print(f"gazed: {warning}", file=sys.stderr)
-
-
-def _open(arguments: Namespace) -> Recording:
-    if not (arguments.refit or arguments.mapper or arguments.window_ms or arguments.no_inferred):
-        return Recording(arguments.recording, arguments.name)
-    from gazed.recording.refit.recording import Refitted
-
-    kind, window_ms = arguments.mapper or "auto", arguments.window_ms
-    recording = Refitted(
-        arguments.recording,
-        arguments.name,
-        kind,
-        window_ms,
-        with_progress,
-        not arguments.no_inferred,
-    )
-    for fit in recording.fits.values():
-        error_deg = fit.calibration.report()["error_deg"]
-        print(f"{fit.record.id}: {kind}, {error_deg:.2f}° cross-validated")
-    return recording
+        for measures in data.each():
+            write_report(measures, arguments.report)
+        print(f"Wrote {arguments.report}")
+    if arguments.bids:
+        _write_bids(arguments, data)
+        print(f"Wrote {arguments.bids}")
 
 
-def with_progress(recording: Recording, raw: Iterable[Block] | None = None) -> Iterator[Block]:
-    """The recording's blocks for an export, or else `raw` for a refit."""
-    what, total = "export" if raw is None else "refit", recording.sample_count
-    with tqdm(desc=what, total=total, unit=" samples", unit_scale=True, disable=None) as bar:
-        for block in recording.blocks() if raw is None else raw:
-            yield block
-            bar.update(len(block["t"]))
+def _write_bids(arguments: Namespace, data: Recordings) -> None:
+    labels = {
+        "sub": arguments.subject,
+        "ses": arguments.session,
+        "task": arguments.task,
+        "run": arguments.run_index,
+    }
+    for measures in data.each():
+        dataset = bids.Run(measures, arguments.bids, labels)
+        dataset.check_free(arguments.force)
+        dataset.write()
+        for warning in dataset.warnings:
+            measures.warn(warning)
+
+
+def _warn(sentence: str) -> None:
+    print(f"gazed: {sentence}", file=sys.stderr)

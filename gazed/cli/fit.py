@@ -127,9 +127,12 @@ def _plot(path: Path, fit: FileFit, validation: Validation | None) -> None:
 
 def _write_gaze(arguments: Namespace, fit: FileFit) -> list[str]:
     """Write --csv, and return what the user should know."""
-    from gazed.cli.export import with_progress
-    from gazed.export.tables import write_samples
+    from gazed.analysis.measures import Measures
+    from gazed.analysis.samples import sample_columns, sample_frames
+    from gazed.cli.progress import with_progress
+    from gazed.export.csv import write_parts
 
     with fit.recording(not arguments.no_inferred, with_progress) as recording:
-        write_samples(recording, with_progress(recording), arguments.csv)
+        parts = sample_frames(Measures(recording, progress=with_progress))
+        write_parts(arguments.csv, sample_columns(recording), parts)
     return [*recording.warnings, f"Wrote {arguments.csv}"]

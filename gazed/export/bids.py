@@ -3,20 +3,20 @@
 import gzip
 import json
 import re
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gazed import __version__
-from gazed.analysis.people import Sitting, bids_label, choose, sittings
-from gazed.analysis.timeline import Happening, experiment_events, eye_events
+from gazed.analysis.measures import Measures
+from gazed.analysis.people import Part, people
+from gazed.analysis.timeline import Happening, experiment_events, happening
 from gazed.errors import GazedError
-from gazed.export.files import check_free, creating, inert
 from gazed.export.physio import Physio
-from gazed.formats.recording import Block, Recording
+from gazed.formats.recording import Recording
+from gazed.formats.spreadsheet_text import inert
+from gazed.runtime.files import check_free, creating
 
 ENTITIES = ("sub", "ses", "task", "run")
 UNEVEN_S = 0.02
@@ -33,25 +33,26 @@ _EVENT_COLUMNS = {
 class Run:
     """The files of one recording in a dataset, which may hold other runs already."""
 
-    def __init__(self, recording: Recording, root: Path, given: dict[str, str | None]) -> None:
+    def __init__(self, measures: Measures, root: Path, given: dict[str, str | None]) -> None:
         """`given` has labels for `ENTITIES`. The recording can supply sub and task."""
-        people = sittings(recording)
-        sitting = choose(recording, people, given.get("sub"))
-        self.recording, self._root = sitting.part_of(recording), root
-        entities = _entities(sitting, given)
+        everyone = people(measures.recording)
+        part = _chosen(measures.recording, everyone, given.get("sub"))
+        self._measures = measures.of_part(part)
+        self.recording, self._root = self._measures.recording, root
+        entities = _entities(part, given)
         pairs = {key: f"{key}-{value}" for key, value in entities.items()}
         self._task_name: dict[str, Any] = {"TaskName": entities["task"]}
         self._folder = root.joinpath(*(pairs[key] for key in ("sub", "ses") if key in pairs), "beh")
         self._stem = "_".join(pairs.values())
-        self._label = sitting.person.label if given.get("sub") is None else None
+        self._label = part.person.label if given.get("sub") is None else None
         _check_subject(root, entities["sub"], self._label)
         self.warnings: list[str] = []
-        if len(people) > 1:
+        if len(everyone) > 1:
             self.warnings.append(
-                f"The recording holds {len(people)} people. BIDS has only the time of "
-                f"{sitting.person.label or 'the one without a label'}."
+                f"The recording holds {len(everyone)} people. BIDS has only the time of "
+                f"{part.person.label or 'the one without a label'}."
             )
-        self._eyes = range(len(recording.device["eyes"]))
+        self._eyes = range(len(self.recording.device["eyes"]))
 
     def _path(self, suffix: str, eye: int | None = None) -> Path:
         entity = "" if eye is None else f"recording-eye{eye + 1}_"
@@ -62,29 +63,21 @@ class Run:
             for suffix in _RUN_FILES if eye is None else _EYE_FILES:
                 check_free(self._path(suffix, eye), overwrite)
 
-    def write(self, blocks: Iterable[Block]) -> None:
-        with ExitStack() as stack:
-
-            def packed(suffix: str, eye: int) -> gzip.GzipFile:
-                file = stack.enter_context(creating(self._path(suffix, eye)))
-                # The validator objects to a name or a time in the header, as private.
-                return stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
-
-            tables = [Physio(self.recording, e, packed("physio.tsv.gz", e)) for e in self._eyes]
-            for block in blocks:
-                for table in tables:
-                    table.add(block)
-            for eye in self._eyes:
-                events = packed("physioevents.tsv.gz", eye)
-                for event in eye_events(self.recording):
-                    more = event.amplitude_deg, event.peak_velocity_deg_s, event.text
-                    events.write(self._row(event, 0.0, *more))
+    def write(self) -> None:
+        """Write the run's files, and the dataset's description if it has none."""
+        tables = [Physio(self._measures, eye) for eye in self._eyes]
+        for eye, table in enumerate(tables):
+            with _packed(self._path("physio.tsv.gz", eye)) as file:
+                table.write(file)
         start = min(table.first_t for table in tables)
         for eye, table in enumerate(tables):
-            if table.first_t == np.inf:  # This eye's camera never sent a sample.
+            if not table.rows:  # This eye's camera never sent a sample.
                 self._path("physio.tsv.gz", eye).unlink()
-                self._path("physioevents.tsv.gz", eye).unlink()
                 continue
+            with _packed(self._path("physioevents.tsv.gz", eye)) as file:
+                for event in map(happening, self._measures.eye_events):
+                    more = event.amplitude_deg, event.peak_velocity_deg_s, event.text
+                    file.write(self._row(event, 0.0, *more))
             if table.unevenness_s > UNEVEN_S:
                 self.warnings.append(
                     f"The tracker's rate varied: in BIDS, rows of eye {eye + 1} are up to "
@@ -102,7 +95,8 @@ class Run:
     def _row(self, event: Happening, zero: float, *more: str | float | None) -> bytes:
         x, y = event.x, event.y
         position = (None, None) if x is None or y is None else self.recording.screen.to_px(x, y)
-        cells = (event.t - zero, event.duration_s, event.kind, *position, *more)
+        onset = self.recording.file_time(event.t) - zero
+        cells = (onset, event.duration_s, event.kind, *position, *more)
         return "\t".join(map(_cell, cells)).encode() + b"\n"
 
     def _eye_events_sidecar(self) -> dict[str, Any]:
@@ -137,17 +131,46 @@ class Run:
         _write_json(self._path("events.json"), sidecar)
 
 
-def _entities(sitting: Sitting, given: dict[str, str | None]) -> dict[str, str]:
+@contextmanager
+def _packed(path: Path) -> Iterator[gzip.GzipFile]:
+    """A compressed file. The validator objects to a name or a time in its header, as private."""
+    with creating(path) as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+        yield packed
+
+
+def _label(text: str, entity: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "", text.removeprefix(f"{entity}-"))
+
+
+def _chosen(recording: Recording, everyone: list[Part], subject: str | None) -> Part:
+    """The only person, the one that `subject` names, or else the only one who did anything."""
+
+    def is_active(part: Part) -> bool:
+        shown = part.of(recording).about("calibration.window", "marker")
+        return any('"cmd"' not in str(message.get("text")) for message in shown)
+
+    named = [p for p in everyone if p.person.label and _label(p.person.label, "sub") == subject]
+    for choice in (everyone, named or list(filter(is_active, everyone))):
+        if len(choice) == 1:
+            return choice[0]
+    names = ", ".join(part.person.label or "one without a label" for part in everyone)
+    raise GazedError(
+        f"The recording holds several people ({names}), and a BIDS run is one person's. Give "
+        "--subject with a label that occurs once, or export it as CSV."
+    )
+
+
+def _entities(part: Part, given: dict[str, str | None]) -> dict[str, str]:
     entities = {key: given.get(key) for key in ENTITIES}
-    labels = {sitting.person.label} if sitting.person.label else set()
-    for key, option, recorded in (("sub", "--subject", labels), ("task", "--task", sitting.tasks)):
+    labels = {part.person.label} if part.person.label else set()
+    for key, option, recorded in (("sub", "--subject", labels), ("task", "--task", part.tasks)):
         if entities[key] is None and len(recorded) != 1:
             names = ", ".join(sorted(recorded)) or "none"
             raise GazedError(
                 f"BIDS needs one {option[2:]}; the recording names {names}. Give {option}."
             )
         if entities[key] is None:
-            entities[key] = bids_label(min(recorded), key)
+            entities[key] = _label(min(recorded), key)
     for key, value in entities.items():
         pattern, allowed = ("[0-9]+", "digits") if key == "run" else ("[A-Za-z0-9]+", "A-Z and 0-9")
         if value is not None and not re.fullmatch(pattern, value):

@@ -9,13 +9,12 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from gazed.analysis.quality import Quality
-
 NONE = "<p>The recording has none.</p>"
 
 
-def when(t: float, quality: Quality) -> str:
-    seconds = t - quality.start
+def when(t: float, start: float) -> str:
+    """A time, as the hours, minutes and seconds since the recording's start."""
+    seconds = t - start
     return clock(seconds) if seconds > -1 else "before the recording"
 
 

@@ -1,13 +1,17 @@
 """One eye's `physio` table and sidecar in BIDS."""
 
 import gzip
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
+from gazed.analysis.intervals import with_ends
+from gazed.analysis.measures import Measures
 from gazed.errors import GazedError
-from gazed.export.text import write_lines
-from gazed.formats.recording import NO_GAZE, Block, Recording
+from gazed.formats.blocks import BLOCK_ROWS, NO_GAZE, Block, rows_of
+from gazed.formats.recording import Recording
 from gazed.formats.schema import DOUBTFUL, OK, mapper_code
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Mapper
@@ -15,108 +19,110 @@ from gazed.protocol.results import Body
 from gazed.samples import of_eye
 from gazed.session.facts import Collected
 
-MAX_GAP_S = 3600.0
-_JITTER_ROWS, _MARK_ROWS = 8, 500
+LONGEST_FILL_S = 3600.0
+_MARK_ROWS = 500
 
 
 class Physio:
     """One eye's table. Readers take its rows to be evenly spaced, so gaps are filled with n/a."""
 
-    def __init__(self, recording: Recording, eye: int, file: IO[bytes] | gzip.GzipFile) -> None:
-        self._recording, self._eye, self._file = recording, eye, file
+    def __init__(self, measures: Measures, eye: int) -> None:
+        self._measures, self._eye = measures, eye
+        self._recording = recording = measures.recording
         self._position = recording.per_eye_labels[of_eye(eye)] or ("x", "y")
         self._pupil = recording.pupil_labels[eye : eye + 1]
-        self._period_s = 1 / float(recording.device["rate_hz"])
-        self._rows = 0
-        self._marks: list[tuple[int, float]] = []
         used = (session.active for _, session in recording.moments if session.active)
         self._definitions = {mapper_code(mapper.id): mapper.definition for mapper in used}
+        self._marks: list[tuple[int, float]] = []
+        """The number and the time of some of the rows."""
+        self.rows = 0
         self.first_t = self._last_t = np.inf
 
-    def add(self, block: Block) -> None:
+    def write(self, file: gzip.GzipFile) -> None:
+        """Write the whole table."""
+        tables = filter(None, map(self._own_rows, self._measures.blocks()))
+        last_end = np.inf
+        for table, ends, spacing in with_ends(tables, self._recording.device["rate_hz"]):
+            t = table["t"]
+            self.first_t = min(self.first_t, float(t[0]))
+            after_gaps = np.flatnonzero(t > np.append(last_end, ends[:-1])).tolist()
+            for first, last in zip([0, *after_gaps], [*after_gaps, len(t)], strict=True):
+                self._write(file, rows_of(table, slice(first, last)))
+                if last < len(t):
+                    self._fill(file, list(table), t[last], spacing.period_s)
+            last_end = ends[-1]
+
+    @property
+    def unevenness_s(self) -> float:
+        """How far a row's time is from where the stated frequency would put it, at most."""
+        row, t = np.transpose(self._marks)
+        even_t = np.interp(row, (0, self.rows - 1), (self.first_t, self._last_t))
+        return float(abs(t - even_t).max())
+
+    def _own_rows(self, block: Block) -> Block | None:
+        """The table's columns for this eye's readings in a block, if it has any."""
         own = np.flatnonzero(np.isin(block["only"], (-1, self._eye)))
         if not len(own):
-            return
-        t, gaze = self._recording.file_time(block["t"][own]), self._with_gaze(block, own)
-        if not self._rows:
-            # A camera often runs below its nominal rate.
-            usual_s = float(np.median(np.diff(t))) if len(t) > 10 else 0.0
-            self._period_s = usual_s if usual_s > 0 else self._period_s
-            self.first_t = self._last_t = float(t[0])
+            return None
+        gaze = self._with_gaze(block, own)
         position = np.column_stack([block[label][gaze] for label in self._position])
         # With tags, a mapper alone does not give a place on the screen.
-        if not self._recording.device.get("plane_mm"):
+        if not self._recording.setup.follows_head:
             self._late_gaze(block, own, position)
-        x, y = position.T
-        width, height = self._recording.screen.size_px
-        pupil = [block[label][own] for label in self._pupil]
-        doubtful = block["state"][gaze] == DOUBTFUL
-        table = np.column_stack(
-            [t, x * width, y * height, *pupil, block["confidence"][own], doubtful]
-        )
-        steps_s = np.diff(t, prepend=self._last_t)
-        long_steps = np.flatnonzero(steps_s > 1.5 * self._period_s).tolist()
-        gaps = [at for at in long_steps if self._is_gap(t, at)]
-        for gap, part in zip([None, *gaps], np.split(table, gaps), strict=True):
-            if gap is not None:
-                self._fill(t[gap], steps_s[gap], table.shape[1])
-            self._write(part)
-        self._last_t = float(t[-1])
+        x_px, y_px = (position * self._recording.screen.size_px).round(3).T
+        return {
+            "t": self._recording.file_time(block["t"][own]),
+            "x": x_px,
+            "y": y_px,
+            **{label: block[label][own] for label in (*self._pupil, "confidence")},
+            "doubtful": (block["state"][gaze] == DOUBTFUL).astype(float),
+        }
 
-    def _is_gap(self, t: Floats, at: int) -> bool:
-        """Whether the samples stay late after a long step. After jitter, they catch up."""
-        first = max(0, at - _JITTER_ROWS)
-        near = t[first : at + _JITTER_ROWS]
-        late_s = near - self._period_s * np.arange(len(near))
-        return (
-            at == 0 or late_s[at - first :].min() - late_s[: at - first].min() > self._period_s / 2
-        )
+    def _with_gaze(self, block: Block, own: NDArray[np.intp]) -> NDArray[np.intp]:
+        """The row that has each reading's gaze: for a late one, the next row, which repeats it."""
+        following = np.minimum(own + 1, len(block["t"]) - 1)
+        late = np.isnan(block["x"][own]) & (block["only"][following] == 1 - self._eye)
+        return np.where(late, following, own)
 
-    def _late_gaze(self, block: Block, own: Any, position: Floats) -> None:
+    def _late_gaze(self, block: Block, own: NDArray[np.intp], position: Floats) -> None:
         """Fill in readings that came too late to make gaze, by the mapper then in use."""
         made = block["state"] != NO_GAZE
         before = np.maximum.accumulate(np.where(made, np.arange(len(made)), 0))[own]
-        wanted = ~made[own] & np.isnan(position[:, 0]) & (block["state"][before] == OK)
+        wanted = ~made[own] & np.isnan(position).any(axis=1) & (block["state"][before] == OK)
         for code in np.unique(block["mapper"][before[wanted]]):
             if definition := self._definitions.get(code):
                 rows = wanted & (block["mapper"][before] == code)
                 late = self._recording.rows(block)[own[rows]]
                 position[rows] = Mapper.of(definition).each_eye(late)[self._eye]
 
-    @property
-    def unevenness_s(self) -> float:
-        """How far a row's time is from where the stated frequency would put it, at most."""
-        row, t = np.transpose(self._marks)
-        return float(
-            abs(t - np.interp(row, (0, self._rows - 1), (self.first_t, self._last_t))).max()
+    def _fill(self, file: gzip.GzipFile, labels: list[str], end: float, period_s: float) -> None:
+        """Write empty rows, evenly spaced, from the last row to the one at `end`."""
+        start = self._last_t
+        if end - start > LONGEST_FILL_S:
+            raise GazedError(
+                f"The recording has a gap of {(end - start) / 3600:.1f} hours, which is too long "
+                "for one BIDS run. Export it as CSV."
+            )
+        steps = round((end - start) / period_s)
+        for first in range(1, steps, BLOCK_ROWS):
+            numbers = np.arange(first, min(first + BLOCK_ROWS, steps))
+            empty = dict.fromkeys(labels, np.full(len(numbers), np.nan))
+            self._write(file, empty | {"t": start + (end - start) * numbers / steps})
+
+    def _write(self, file: gzip.GzipFile, table: Block) -> None:
+        t = table["t"]
+        if not len(t):
+            return
+        self._marks += [(self.rows + row, t[row]) for row in range(0, len(t), _MARK_ROWS)]
+        self.rows += len(t)
+        self._last_t = float(t[-1])
+        rounded = {label: column.round(6) for label, column in table.items()}
+        pl.DataFrame(rounded, nan_to_null=True).write_csv(
+            cast(IO[bytes], file), include_header=False, separator="\t", null_value="n/a"
         )
 
-    def _with_gaze(self, block: Block, own: Any) -> Any:
-        """The row that has each reading's gaze: for a late one, the next row, which repeats it."""
-        following = np.minimum(own + 1, len(block["t"]) - 1)
-        late = np.isnan(block["x"][own]) & (block["only"][following] == 1 - self._eye)
-        return np.where(late, following, own)
-
-    def _fill(self, end: float, gap_s: float, width: int) -> None:
-        if gap_s > MAX_GAP_S:
-            raise GazedError(
-                f"The recording has a gap of {gap_s / 3600:.1f} hours, which is too long for one "
-                "BIDS run. Export it as CSV."
-            )
-        steps = round(gap_s / self._period_s)
-        for first in range(1, steps, 1 << 14):
-            numbers = np.arange(first, min(first + (1 << 14), steps))
-            table = np.full((len(numbers), width), np.nan)
-            table[:, 0] = end - gap_s * (1 - numbers / steps)
-            self._write(table)
-
-    def _write(self, table: Floats) -> None:
-        self._marks += [(self._rows + i, table[i, 0]) for i in range(0, len(table), _MARK_ROWS)]
-        self._rows += len(table)
-        columns = [table[:, 0].round(6), *table[:, 1:3].T.round(3), *table[:, 3:].T.round(6)]
-        write_lines(self._file, columns, "\t", "n/a")
-
     def sidecar(self, start: float) -> dict[str, Any]:
+        """The keys that describe the table, once it is written. The run began at `start`."""
         recording, device = self._recording, self._recording.device
         side, span_s = device["eyes"][self._eye], self._last_t - self.first_t
         size = {"Description": "Pupil diameter.", "Units": device["pupil_unit"]}
@@ -133,7 +139,7 @@ class Physio:
             "PhysioType": "eyetrack",
             "RecordedEye": "cyclopean" if side == "both" else side,
             "SampleCoordinateSystem": "eye-in-head" if recording.setup.scene else "gaze-on-screen",
-            "SamplingFrequency": (self._rows - 1) / span_s if span_s > 0 else device["rate_hz"],
+            "SamplingFrequency": (self.rows - 1) / span_s if span_s > 0 else device["rate_hz"],
             "MaximalSpacingError": round(self.unevenness_s, 6),
             "StartTime": self.first_t - start,
             "Columns": list(columns),

@@ -1,8 +1,9 @@
 """One self-contained HTML page about a recording's quality. It has no scripts and loads nothing."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from html import escape
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,18 +11,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gazed.analysis.measures import Measures
 from gazed.analysis.methods import paragraph, tracker_name
-from gazed.analysis.people import sittings
-from gazed.analysis.quality import KINDS, Quality, measure
+from gazed.analysis.offsets import Offset, offsets
+from gazed.analysis.people import people
+from gazed.analysis.states import KINDS, StateTimes
 from gazed.analysis.timeline import results, swaps, validations
-from gazed.analysis.trial_measures import TrialMeasures
 from gazed.calibration.plots import draw_targets
-from gazed.export.files import creating
 from gazed.export.page import NONE, clock, degrees, fact_table, image, row_table, when
 from gazed.export.report_trials import heat_maps, loss_in_trials, scanpaths
-from gazed.formats.recording import Block, Recording
+from gazed.formats.recording import Recording
 from gazed.geometry.angles import Floats
 from gazed.protocol.results import Result, Validation
+from gazed.runtime.files import creating
 from gazed.session.facts import Collected
 
 MAX_PLOTS = 12
@@ -47,52 +49,53 @@ section img { width: 29rem } section table { max-width: 30rem }
 """
 
 
-def write_report(looking: TrialMeasures, blocks: Iterable[Block], path: Path) -> None:
-    recording = looking.recording
-    quality = measure(recording, blocks)
+def write_report(measures: Measures, path: Path) -> None:
+    """Write the page for one recording."""
+    recording, states = measures.recording, measures.states
     title = escape(recording.path.name)
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
-        *(f'<p class="warning">{escape(warning)}</p>' for warning in recording.warnings),
-        fact_table(_summary(recording, quality)),
+        *(f'<p class="warning">{escape(warning)}</p>' for warning in measures.warnings),
+        fact_table(_summary(recording, states)),
         "<h2>For a methods section</h2>",
-        f"<p>{escape(paragraph(looking))}</p>",
+        f"<p>{escape(paragraph(measures))}</p>",
         "<h2>Calibration</h2>",
-        _passes(recording, quality, results(recording), _fit),
+        _passes(recording, states, results(recording), _fit),
         "<h2>Validation</h2>",
-        _passes(recording, quality, validations(recording), _validation),
+        _passes(recording, states, validations(recording), _validation),
         "<h2>Drift</h2>",
-        _drift(quality),
+        _drift(offsets(measures), states),
         "<h2>Data loss</h2>",
-        _loss(quality),
+        _loss(states),
         "<h2>Trials</h2>",
-        loss_in_trials(looking, quality) + heat_maps(looking) + scanpaths(looking)
-        if looking.schedule.trials
+        loss_in_trials(measures) + heat_maps(measures) + scanpaths(measures)
+        if measures.design.trials
         else NONE,
         "<h2>Marks</h2>",
-        _marks(recording, quality),
+        _marks(recording, states),
         "<h2>Mappers and failed commands</h2>",
-        _log(recording, quality),
+        _log(recording, states),
     ]
     with creating(path) as file:
         file.write("\n".join(parts).encode(errors="replace"))
 
 
-def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
+def _summary(recording: Recording, states: StateTimes) -> dict[str, str]:
     device, screen = recording.device, recording.screen_as_seen()
-    named = ([each.person.label, *sorted(each.tasks)] for each in sittings(recording))
-    people = filter(None, (", ".join(filter(None, names)) for names in named))
+    named = ([each.person.label, *sorted(each.tasks)] for each in people(recording))
+    everyone = filter(None, (", ".join(filter(None, names)) for names in named))
     display = "{:g} × {:g} mm, {} × {} px, at {:.0f} mm".format(
         *screen.size_mm, *screen.size_px, screen.distance_mm
     )
-    display += " (the median that its tags gave)" * bool(device.get("plane_mm"))
+    if recording.setup.follows_head:
+        display += " (the median that its tags gave)"
     camera = "none: gaze is in a scene camera's image of {} × {} px".format(*screen.size_px)
     return {
-        "Participant, task": "; ".join(people) or "not given",
+        "Participant, task": "; ".join(everyone) or "not given",
         "Started": recording.started or "not recorded",
-        "Length": f"{clock(quality.duration_s)}, {recording.sample_count:,} samples",
+        "Length": f"{clock(states.duration_s)}, {recording.sample_count:,} samples",
         "Tracker": f"{tracker_name(device)}, {device['rate_hz']:g} Hz",
         "Screen": camera if recording.setup.scene else display,
         "Gaze": recording.origin,
@@ -101,16 +104,18 @@ def _summary(recording: Recording, quality: Quality) -> dict[str, str]:
 
 def _passes(
     recording: Recording,
-    quality: Quality,
+    states: StateTimes,
     messages: list[_Told],
     describe: Callable[[_Told], dict[str, str]],
 ) -> str:
     """The latest calibrations or validations, each as a picture beside its figures."""
     if not messages:
         return NONE
-    parts = [f"<p>The last {MAX_PLOTS} of {len(messages)}.</p>"] * (len(messages) > MAX_PLOTS)
+    parts = (
+        [f"<p>The last {MAX_PLOTS} of {len(messages)}.</p>"] if len(messages) > MAX_PLOTS else []
+    )
     for message in messages[-MAX_PLOTS:]:
-        about = {"Time": when(message.t, quality), "Mapper": message.mapper or "none"}
+        about = {"Time": when(message.t, states.start), "Mapper": message.mapper or "none"}
         picture = ""
         path = _path_of(recording, message)
         if message.targets or len(path):
@@ -160,25 +165,25 @@ def _validation(validation: Validation) -> dict[str, str]:
     } | ({"Notes": " ".join(validation.notes)} if validation.notes else {})
 
 
-def _drift(quality: Quality) -> str:
-    if not quality.offsets:
+def _drift(found: list[Offset], states: StateTimes) -> str:
+    if not found:
         return "<p>Drift is unknown: the recording has no validation, anchor or check.</p>"
     figure = Figure((10, 4.2), layout="constrained")
     rows = figure.subplots(2, sharex=True, sharey=True)
-    unit_s = _time_axis(rows[1], quality)
+    unit_s = _time_axis(rows[1], states)
     for axes, key, label in zip(rows, ("x_deg", "y_deg"), ("right", "below"), strict=True):
         axes.axhline(0, color="0.8", linewidth=1)
         axes.set_ylabel(f"gaze {label} (°)")
         for purpose, (shape, colour) in _MARKERS.items():
-            if offsets := [offset for offset in quality.offsets if offset.purpose == purpose]:
-                t = [(offset.t - quality.start) / unit_s for offset in offsets]
-                values = [getattr(offset, key) for offset in offsets]
+            if own := [offset for offset in found if offset.purpose == purpose]:
+                t = [(offset.t - states.start) / unit_s for offset in own]
+                values = [getattr(offset, key) for offset in own]
                 axes.plot(t, values, shape, color=colour, markersize=4, label=purpose)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     table = [
         (purpose, len(errors), degrees(float(np.median(errors))), degrees(max(errors)))
         for purpose in _MARKERS
-        if (errors := [o.error_deg for o in quality.offsets if o.purpose == purpose])
+        if (errors := [o.error_deg for o in found if o.purpose == purpose])
     ]
     return (
         "<p>The median gaze in each window that counted, less its target. Cancelled and "
@@ -190,43 +195,42 @@ def _drift(quality: Quality) -> str:
     )
 
 
-def _loss(quality: Quality) -> str:
+def _loss(states: StateTimes) -> str:
     figure = Figure((10, 2.8), layout="constrained")
     axes = figure.add_subplot()
-    unit_s = _time_axis(axes, quality)
-    starts = np.arange(0, len(quality.seconds), -(-len(quality.seconds) // MAX_BARS))
-    bars = np.add.reduceat(quality.seconds, starts)
+    unit_s = _time_axis(axes, states)
+    edges = np.linspace(states.start, states.end, MAX_BARS + 1)
+    bars = np.array([states.seconds_by_kind(start, end) for start, end in pairwise(edges)])
     tops = 100 * np.cumsum(bars[:, ::-1], axis=1) / np.maximum(bars.sum(axis=1), 1e-9)[:, None]
-    edges = np.append(starts, quality.duration_s) / unit_s
     for kind, colour, top in zip(KINDS, _COLOURS, tops.T[::-1], strict=True):
-        axes.stairs(top, edges, fill=True, color=colour, label=kind)
+        axes.stairs(top, (edges - states.start) / unit_s, fill=True, color=colour, label=kind)
     axes.set(ylim=(0, 100), ylabel="share of the time (%)")
     figure.legend(loc="outside upper right", ncols=len(KINDS))
-    totals_s = quality.seconds.sum(axis=0)
+    totals_s = states.seconds_by_kind(states.start, states.end)
     rows = [
-        (kind, f"{seconds:.1f} s", f"{seconds / totals_s.sum():.1%}")
+        (kind, f"{seconds:.1f} s", f"{seconds / sum(totals_s):.1%}")
         for kind, seconds in zip(KINDS, totals_s, strict=True)
         if seconds
     ]
     return (
         image(figure, "The state of the gaze over time")
         + row_table(("State", "Time", "Share"), rows)
-        + f"<p>Gaps in the samples: {quality.gaps}.</p>"
+        + f"<p>Gaps in the samples: {states.gaps}.</p>"
     )
 
 
-def _log(recording: Recording, quality: Quality) -> str:
+def _log(recording: Recording, states: StateTimes) -> str:
     log = [(t, mapper or "no mapper", why) for t, mapper, why in swaps(recording)]
     log += [(m["t"], "failed", str(m.get("error"))) for m in recording.about("command.error")]
-    rows = [(when(t, quality), *rest) for t, *rest in sorted(log, key=lambda row: row[0])]
+    rows = [(when(t, states.start), *rest) for t, *rest in sorted(log, key=lambda row: row[0])]
     return _last_rows(("Time", "What", "Why"), rows)
 
 
-def _marks(recording: Recording, quality: Quality) -> str:
+def _marks(recording: Recording, states: StateTimes) -> str:
     marks = [m for m in recording.about("marker") if '"cmd"' not in str(m["text"])]
     rows = [
         (
-            when(m["t"], quality),
+            when(m["t"], states.start),
             str(m["text"])[:200],
             json.dumps(m.get("keys", {}), ensure_ascii=False)[1:-1][:200],
         )
@@ -236,12 +240,12 @@ def _marks(recording: Recording, quality: Quality) -> str:
 
 
 def _last_rows(names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    note = f"<p>The last {MAX_ROWS} of {len(rows)}.</p>" * (len(rows) > MAX_ROWS)
+    note = f"<p>The last {MAX_ROWS} of {len(rows)}.</p>" if len(rows) > MAX_ROWS else ""
     return note + row_table(names, rows[-MAX_ROWS:])
 
 
-def _time_axis(axes: Axes, quality: Quality) -> float:
+def _time_axis(axes: Axes, states: StateTimes) -> float:
     """Span the recording, and return the seconds in one unit of the axis."""
-    unit_s, unit = (60, "minutes") if quality.duration_s > 300 else (1, "seconds")
-    axes.set(xlim=(0, max(quality.duration_s, 1) / unit_s), xlabel=unit)
+    unit_s, unit = (60, "minutes") if states.duration_s > 300 else (1, "seconds")
+    axes.set(xlim=(0, max(states.duration_s, 1) / unit_s), xlabel=unit)
     return unit_s

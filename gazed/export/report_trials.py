@@ -9,9 +9,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
-from gazed.analysis.quality import Quality
-from gazed.analysis.schedule import Trial
-from gazed.analysis.trial_measures import Fixation, TrialMeasures
+from gazed.analysis.measures import Measures
+from gazed.analysis.quality import part_qualities, quality_of
 from gazed.export.page import degrees, image, row_table, when
 from gazed.geometry.areas import Area, flat_deg
 from gazed.geometry.screen import Pair, Screen
@@ -22,34 +21,33 @@ MAX_NAMES = 12
 BINS, BLUR_DEG = 160, 0.7
 
 
-def loss_in_trials(looking: TrialMeasures, quality: Quality) -> str:
-    losses = {
-        trial: loss
-        for trial in looking.schedule.trials
-        if (loss := looking.data_loss(trial)) is not None
-    }
+def loss_in_trials(measures: Measures) -> str:
+    """The trials' data loss, and a table of those that lost the most."""
+    by_loss = sorted(measures.trial_quality.items(), key=lambda item: -(item[1].data_loss or 0))
     rows = [
         (
             trial.id,
-            when(trial.start, quality),
-            f"{losses[trial]:.1%}",
-            f"{looking.doubtful(trial.counts_from, trial.end) or 0:.0%}",
-            degrees(looking.bound_deg(trial.counts_from, trial.end)),
+            when(trial.start, measures.states.start),
+            f"{quality.data_loss:.1%}",
+            f"{quality.doubtful or 0:.0%}",
+            degrees(quality.bound_deg),
         )
-        for trial in sorted(losses, key=losses.__getitem__, reverse=True)[:WORST_TRIALS]
+        for trial, quality in by_loss[:WORST_TRIALS]
+        if quality.data_loss is not None
     ]
+    loss = quality_of(part_qualities(measures)).data_loss or 0
     return (
-        f"<p>Trials: {len(looking.schedule.trials)}. Data loss within them is "
-        f"{looking.loss_within_trials():.1%}, blinks included. These lost the most:</p>"
+        f"<p>Trials: {len(by_loss)}. Data loss within them is {loss:.1%}, blinks included. "
+        "These lost the most:</p>"
         + row_table(("Trial", "Time", "Data loss", "Doubtful", "Bound"), rows)
     )
 
 
-def heat_maps(looking: TrialMeasures) -> str:
+def heat_maps(measures: Measures) -> str:
     """Trials that showed the same areas share a map."""
-    screen, fixations = looking.recording.screen, _by_trial(looking)
+    screen, fixations = measures.recording.screen, measures.trial_fixations
     alike = defaultdict(list)
-    for trial in looking.schedule.trials:
+    for trial in measures.design.trials:
         alike[tuple(trial.areas.values())].append(trial)
     commonest = sorted(alike.items(), key=lambda item: -len(item[1]))[:HEAT_MAPS]
     figure, panels = _panels(screen, len(commonest))
@@ -59,7 +57,7 @@ def heat_maps(looking: TrialMeasures) -> str:
         heat = np.histogram2d(y, x, BINS, ((0, 1), (0, 1)), weights=seconds)[0]
         blur = [BINS * BLUR_DEG / span_deg for span_deg in reversed(flat_deg(screen))]
         axes.imshow(gaussian_filter(heat, blur), "Oranges", extent=(0, 1, 1, 0), vmin=0)
-        more = f" and {len(trials) - 1} more" * (len(trials) > 1)
+        more = f" and {len(trials) - 1} more" if len(trials) > 1 else ""
         _draw_areas(axes, screen, areas, f"Trial {trials[0].id!s:.20}{more}")
     return (
         "<h3>Heat maps</h3><p>Time in fixations, for the trials that have the same areas: "
@@ -68,8 +66,12 @@ def heat_maps(looking: TrialMeasures) -> str:
     )
 
 
-def scanpaths(looking: TrialMeasures) -> str:
-    screen, fixations, every = looking.recording.screen, _by_trial(looking), looking.schedule.trials
+def scanpaths(measures: Measures) -> str:
+    screen, fixations, every = (
+        measures.recording.screen,
+        measures.trial_fixations,
+        measures.design.trials,
+    )
     trials = every[:: -(-len(every) // SCANPATHS)]
     figure, panels = _panels(screen, len(trials))
     for axes, trial in zip(panels, trials, strict=True):
@@ -84,13 +86,6 @@ def scanpaths(looking: TrialMeasures) -> str:
         "marks the first fixation, and longer ones are larger.</p>"
         + image(figure, "The fixations of single trials in their order, over the areas")
     )
-
-
-def _by_trial(looking: TrialMeasures) -> defaultdict[Trial | None, list[Fixation]]:
-    found = defaultdict(list)
-    for fixation in looking.fixations:
-        found[fixation.trial].append(fixation)
-    return found
 
 
 def _panels(screen: Screen, count: int) -> tuple[Figure, list[Axes]]:

@@ -22,12 +22,13 @@ from gazed.formats.clock_offsets import ClockLine
 from gazed.formats.recorded_streams import Message, RecordedStreams
 from gazed.formats.schema import PAUSE_TOPIC, mapper_code
 from gazed.geometry.angles import Floats
+from gazed.geometry.areas import Area
 from gazed.geometry.pose import POSE_CHANNELS, PoseLog, seen_from
 from gazed.geometry.screen import Screen
 from gazed.mapping.rows import Rows
 from gazed.samples import Sample, eye_labels, glint_labels
 from gazed.session.apply import Moment, from_the_start, moments
-from gazed.session.facts import AnyFact, Fact
+from gazed.session.facts import AnyFact, AreasShown, Fact, TrialBegan
 from gazed.session.views import person_warnings
 
 __all__ = ["BLOCK_ROWS", "NO_GAZE", "Block", "Message", "Recording"]
@@ -41,6 +42,8 @@ _ROUNDING_S = 1e-9
 
 
 class Recording:
+    is_refitted = False
+
     def __init__(self, path: Path | str, name: str | None = None) -> None:
         """`name` chooses between daemons, where one file has the streams of several."""
         self.path = Path(path)
@@ -126,7 +129,7 @@ class Recording:
             return migrate(self._results(b""), self.participant, self.setup, self.stream("raw"))
         stored = (m for m in self._results(b'"session.') if m["topic"].startswith("session."))
         try:
-            return from_the_start([msgspec.convert(message, AnyFact) for message in stored])
+            return from_the_start(_sharing_areas(msgspec.convert(m, AnyFact) for m in stored))
         except msgspec.ValidationError as error:
             raise GazedError(
                 f"{self.path} has a damaged record of the session: {error}."
@@ -273,3 +276,19 @@ class Recording:
         t, confidence = rows.t.tolist(), block["confidence"].tolist()
         eye, pupil, glints = each(rows.eye), each(rows.pupil), each(rows.glints)
         return list(map(Sample, t, eye, confidence, pupil, *whole, glints))
+
+
+def _sharing_areas(decoded: Iterable[Fact]) -> list[Fact]:
+    """The facts, with one object for an area for as long as it does not change.
+
+    An experiment that moves one area of many sends them all again on each frame.
+    """
+    found = []
+    before: dict[str, Area] = {}
+    for fact in decoded:
+        if isinstance(fact, TrialBegan | AreasShown):
+            areas = [before[a.name] if before.get(a.name) == a else a for a in fact.areas]
+            before = {area.name: area for area in areas}
+            fact = msgspec.structs.replace(fact, areas=tuple(areas))
+        found.append(fact)
+    return found

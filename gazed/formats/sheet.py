@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO, TypeVar
+from typing import NamedTuple, TextIO, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ _CHUNK_ROWS = 2_000
 _NUMBER = re.compile(r"""[\s"]*[-+−]?\d*[.,]?\d+(e[-+]?\d+)?[\s",;]*""", re.IGNORECASE)
 
 T = TypeVar("T")
+TextRow: TypeAlias = tuple[int, list[str]]
+"""A row's line, and its cells."""
 
 
 class SheetLayout(NamedTuple):
@@ -35,6 +38,16 @@ class SheetLayout(NamedTuple):
     """Other names that a column goes by."""
 
 
+class _Header(NamedTuple):
+    cells: list[str]
+    names: list[str]
+    """The cells as `column_name` has them, after any alias."""
+    delimiter: str
+    line: int
+    rest: Iterator[str]
+    """The lines after it."""
+
+
 class Columns(dict[str, Floats]):
     """By their names, and with "line". An empty cell is NaN."""
 
@@ -45,9 +58,31 @@ class Columns(dict[str, Floats]):
 
 def read_sheet(path: Path, layout: SheetLayout, assemble: Callable[[Columns], T]) -> T:
     """What `assemble` makes of the columns. A `GazedError` names the file, line and cause."""
+    with _explained(path), _open(path) as file:
+        return assemble(_read_columns(_lines(file), layout))
+
+
+def read_text_sheet(
+    path: Path,
+    choices: Sequence[tuple[str, ...]],
+    assemble: Callable[[list[str], Iterator[TextRow]], T],
+) -> T:
+    """What `assemble` makes of the header's cells and the rows, all as text.
+
+    The header must have the names of one of `choices`. Errors are as for `read_sheet`.
+    """
+    with _explained(path), _open(path) as file:
+        layouts = (SheetLayout(names) for names in choices)
+        layout = next((each for each in layouts if has_header(path, each)), SheetLayout(choices[0]))
+        header = _find_header(_lines(file), layout)
+        return assemble(header.cells, _rows(header))
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Turn what goes wrong while reading into an error that names the file."""
     try:
-        with _open(path) as file:
-            return assemble(_read_columns(_lines(file), layout))
+        yield
     except OSError as error:
         raise GazedError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -82,43 +117,41 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
+    """A header's cell in lower case, with `_` between its words."""
     return re.sub(r"[\s.-]+", "_", cell.strip().lower())
 
 
-def _find_header(
-    file: Iterator[str], layout: SheetLayout
-) -> tuple[list[str], str, int, Iterator[str]]:
-    """Pass any title lines; return the names, the delimiter, the header's line and the rest."""
+def _find_header(file: Iterator[str], layout: SheetLayout) -> _Header:
+    """The header, after any lines of a title."""
     missing = required = list(layout.required)
     # A single column needs no name, but then no title either, which might be a spoilt number.
     may_be_unnamed = len(required) == 1
     for number, line in enumerate(islice(file, _HEADER_WITHIN_LINES), 1):
         if may_be_unnamed and _NUMBER.fullmatch(line):
             delimiter = "," if line.rstrip().endswith(",") else ";"
-            return required, delimiter, number - 1, chain([line], file)
+            return _Header(required, required, delimiter, number - 1, chain([line], file))
         may_be_unnamed &= not line.strip()
         for delimiter in ";,\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            names = [layout.aliases.get(name, name) for name in map(_column_name, cells)]
+            names = [layout.aliases.get(name, name) for name in map(column_name, cells)]
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
-                return names, delimiter, number, file
+                return _Header(cells, names, delimiter, number, file)
     raise GazedError(
         f"there is no column named {', '.join(missing)}. "
         f"The header must name {', '.join(required)}, between commas, semicolons or tabs."
     )
 
 
-def _rows(
-    file: Iterator[str], names: list[str], delimiter: str, header_line: int
-) -> Iterator[tuple[int, list[str]]]:
+def _rows(header: _Header) -> Iterator[TextRow]:
+    names = header.names
     width = max(index for index, name in enumerate(names) if name) + 1
-    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(header.rest, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     for row in reader:
         if not (row and row[0]) and not "".join(row).strip():
             continue
-        line = header_line + reader.line_num
+        line = header.line + reader.line_num
         if len(row) < width or (len(row) > len(names) and "".join(row[len(names) :]).strip()):
             raise GazedError(
                 f"line {line} has {len(row)} cells where the header has {width}. Complete or "
@@ -128,7 +161,8 @@ def _rows(
 
 
 def _read_columns(file: Iterator[str], layout: SheetLayout) -> Columns:
-    names, delimiter, header_line, file = _find_header(file, layout)
+    header = _find_header(file, layout)
+    names = header.names
     known = layout.required + layout.optional
     for name in known:
         if names.count(name) > 1:
@@ -141,7 +175,7 @@ def _read_columns(file: Iterator[str], layout: SheetLayout) -> Columns:
     places = {name: names.index(name) for name in known if name in names}
     parts: dict[str, list[Floats]] = {name: [] for name in chain(places, ["line"])}
     decimal_marks: dict[str, str] = {}
-    rows = _rows(file, names, delimiter, header_line)
+    rows = _rows(header)
     while chunk := list(islice(rows, _CHUNK_ROWS)):
         lines = [line for line, _ in chunk]
         parts["line"].append(np.array(lines, dtype=float))
@@ -175,10 +209,11 @@ def _numbers(name: str, cells: list[str], lines: list[int]) -> Floats:
     try:
         return np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=float)
     except ValueError:
-        return np.array([_number(name, *pair) for pair in zip(cells, lines, strict=True)])
+        return np.array([number_in(name, *pair) for pair in zip(cells, lines, strict=True)])
 
 
-def _number(name: str, cell: str, line: int) -> float:
+def number_in(name: str, cell: str, line: int) -> float:
+    """The number in a cell of this column and line, or NaN if it is empty."""
     if cell.strip().lower() in MISSING:
         return np.nan
     try:

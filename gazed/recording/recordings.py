@@ -1,32 +1,71 @@
 """`gazed.read`: the one object behind every offline job. Each output is a view of it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from os import PathLike
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, TypeAlias
 
+import polars as pl
+
+from gazed.analysis.columns import merged_order, stacked
+from gazed.analysis.design import Choices
+from gazed.analysis.measures import Measures
+from gazed.analysis.period import Edge, Period
+from gazed.analysis.samples import sample_columns, sample_frames
 from gazed.errors import GazedError
+from gazed.formats.area_table import area_table_of, read_area_table
 from gazed.formats.kinds import require_kind
 from gazed.formats.recording import Recording
+from gazed.recording.members import (
+    TABLES,
+    Member,
+    RefitOptions,
+    joined,
+    on_all_cores,
+    tables_of,
+    variables_of,
+)
 from gazed.recording.progress import Progress, silently
 
-PathName: TypeAlias = str | PathLike[str]
+PathName: TypeAlias = str | os.PathLike[str]
+MAX_DELAY_MS = 1000
 
 
-@dataclass(frozen=True)
+def _python_warning(sentence: str) -> None:
+    warnings.warn(sentence, stacklevel=1)
+
+
+@dataclass(frozen=True, repr=False)
 class Recordings:
     """One recording or several. A method that changes anything gives a new object."""
 
-    files: tuple[Recording, ...]
+    members: tuple[Member, ...]
     progress: Progress = silently
+    warn: Callable[[str], None] = _python_warning
+    """Is told each warning once, when it arises."""
+    _warned: dict[str, None] = field(default_factory=dict, init=False)
+    _tables: dict[str, pl.DataFrame] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"<Recordings of {', '.join(member.file.path.name for member in self.members)}>"
+
+    @cached_property
+    def files(self) -> tuple[Recording, ...]:
+        """Every recording, open at once. `each` takes less memory."""
+        return tuple(member.open(self.progress) for member in self.members)
 
     @property
     def warnings(self) -> list[str]:
         """What is wrong with the files, as far as they have been read."""
-        if len(self.files) == 1:
-            return self.files[0].warnings
-        return [f"{file.path}: {warning}" for file in self.files for warning in file.warnings]
+        known = (self._about(m, sentence) for m in self.members for sentence in m.file.warnings)
+        return list(dict.fromkeys([*known, *self._warned]))
+
+    # What can be changed afterwards
 
     def refit(
         self,
@@ -40,41 +79,165 @@ class Recordings:
         """The same recordings, calibrated again, with the anchors on both sides of each sample.
 
         `window_ms` replaces the recorded window. Without `inferred`, only known anchors count.
-        `seconds` and `seed` are as for `gazed.calibrate`.
+        `seconds` and `seed` are as for `gazed.calibrate`. Several recordings are refitted only
+        once a table is asked for, so that each can be refitted on the core that measures it.
         """
-        from gazed.recording.refit.recording import Refitted  # It brings SciPy.
+        options = RefitOptions(mapper, window_ms, inferred, seconds, seed)
+        members = [replace(member, refit=options) for member in self.members]
+        if len(members) == 1:
+            members = [Member(members[0].open(self.progress), members[0].choices)]
+        return replace(self, members=tuple(members))
 
-        refitted = [
-            Refitted(
-                file.path,
-                file.name,
-                mapper=mapper,
-                window_ms=window_ms,
-                progress=self.progress,
-                inferred=inferred,
-                seconds=seconds,
-                seed=seed,
-            )
-            for file in self.files
-        ]
-        return replace(self, files=tuple(refitted))
+    def use_areas(self, areas: PathName | pl.DataFrame) -> Self:
+        """The same recordings with other areas: a file or a data frame like that of `areas`."""
+
+        def variables() -> set[str]:
+            return set().union(*on_all_cores(variables_of, self.members))
+
+        if isinstance(areas, pl.DataFrame):
+            table = area_table_of(areas.columns, areas.iter_rows(), variables)
+        else:
+            table = read_area_table(Path(areas), variables)
+        return self._choosing(lambda choices: replace(choices, areas=table))
+
+    def period(self, start: str | float, end: str | float) -> Self:
+        """The same recordings, with only this part of each trial. Its times count from `start`.
+
+        Each is `"start"`, `"end"`, a marker's text, or seconds from the trial's start.
+        """
+        period = Period(Edge.parse(start), Edge.parse(end))
+        return self._choosing(lambda choices: replace(choices, period=period))
+
+    def delay(self, ms: float) -> Self:
+        """The same recordings, with a delay taken off the times of gaze and eye events."""
+        if not (math.isfinite(ms) and abs(ms) <= MAX_DELAY_MS):
+            raise GazedError(f"A delay is in ms, and within {MAX_DELAY_MS} of 0. It is not {ms}.")
+        return self._choosing(lambda choices: replace(choices, delay_ms=ms))
+
+    def _choosing(self, change: Callable[[Choices], Choices]) -> Self:
+        members = (replace(member, choices=change(member.choices)) for member in self.members)
+        return replace(self, members=tuple(members))
+
+    # The tables
+
+    def samples(self) -> pl.DataFrame:
+        """A row for each device sample."""
+        with self.explaining_damage():
+            return stacked([pl.concat(sample_frames(each), rechunk=False) for each in self.each()])
+
+    def fixations(self) -> pl.DataFrame:
+        """A row for each fixation."""
+        return self._table("fixations")
+
+    def saccades(self) -> pl.DataFrame:
+        """A row for each saccade."""
+        return self._table("saccades")
+
+    def trials(self) -> pl.DataFrame:
+        """A row for each trial and area."""
+        return self._table("trials")
+
+    def events(self) -> pl.DataFrame:
+        """A row for each marker, trial, target, change of mapper and eye event."""
+        return self._table("events")
+
+    def areas(self) -> pl.DataFrame:
+        """A row for each trial and area, with its shape."""
+        return self._table("areas")
+
+    def quality(self) -> pl.DataFrame:
+        """A row for each person and task."""
+        return self._table("quality")
+
+    def tables(self, names: Sequence[str]) -> dict[str, pl.DataFrame]:
+        """Several tables, for which each recording is read only once. `samples` is none of them."""
+        if missing := [name for name in names if name not in self._tables]:
+            if any(member.refit for member in self.members):
+                # The other tables cost little beside a refit, and may save another.
+                missing = [name for name in TABLES if name not in self._tables]
+            with self.explaining_damage():
+                self._make(missing)
+        return {name: self._tables[name].clone() for name in names}
+
+    def sample_parts(self) -> tuple[list[str], Iterator[pl.DataFrame]]:
+        """The names of the columns of `samples`, and its rows in parts that take little memory."""
+        names = merged_order(sample_columns(member.file) for member in self.members)
+        return names, (part for each in self.each() for part in sample_frames(each))
+
+    def each(self) -> Iterator[Measures]:
+        """Yield each recording's measures in turn, and then pass on its warnings."""
+        for member in self.members:
+            measures = self._only if len(self.members) == 1 else member.measures(self.progress)
+            yield measures
+            self._pass_on(member, measures.warnings)
+
+    @contextmanager
+    def explaining_damage(self) -> Iterator[None]:
+        """Turn the errors that damage causes into one for users, if a file has no checksums.
+
+        Damage deep inside such a file's message shows only when that part is used.
+        """
+        try:
+            yield
+        except (LookupError, TypeError, ValueError) as error:
+            unchecked = [str(m.file.path) for m in self.members if not m.file.has_checksums]
+            if not unchecked:
+                raise
+            raise GazedError(
+                f"A message in {' or '.join(unchecked)} seems to be damaged: {error!r}. "
+                "Try another copy."
+            ) from error
+
+    @cached_property
+    def _only(self) -> Measures:
+        (member,) = self.members
+        return member.measures(self.progress)
+
+    def _table(self, name: str) -> pl.DataFrame:
+        return self.tables([name])[name]
+
+    def _make(self, names: list[str]) -> None:
+        if len(self.members) == 1:
+            made = [tables_of(self._only, names)]
+        else:
+            made = on_all_cores(partial(Member.tables, names=names), self.members)
+        for member, own in zip(self.members, made, strict=True):
+            self._pass_on(member, own.warnings)
+        self._tables.update({name: joined(made, name) for name in names})
+
+    def _pass_on(self, member: Member, sentences: list[str]) -> None:
+        for sentence in sentences:
+            if (warning := self._about(member, sentence)) not in self._warned:
+                self._warned[warning] = None
+                self.warn(warning)
+
+    def _about(self, member: Member, sentence: str) -> str:
+        return sentence if len(self.members) == 1 else f"{member.file.path}: {sentence}"
 
 
 def read(
-    source: PathName | Iterable[PathName], *, name: str | None = None, progress: Progress = silently
+    source: PathName | Iterable[PathName],
+    *,
+    name: str | None = None,
+    progress: Progress = silently,
+    warn: Callable[[str], None] = _python_warning,
 ) -> Recordings:
     """Open a recording, a folder of recordings, or a list of either.
 
     `name` is the daemon's `[lsl] name`, where a file has the streams of several.
     """
-    given = [source] if isinstance(source, str | PathLike) else list(source)
+    given = [source] if isinstance(source, str | os.PathLike) else list(source)
     if not given:
         raise GazedError("There is no recording to read. Give a file, or a folder of them.")
     paths: dict[Path, Path] = {}
     for each in given:
         for path in _files_at(Path(each)):
             paths.setdefault(path.resolve(), path)  # A file that is named twice counts once.
-    return Recordings(tuple(Recording(path, name) for path in paths.values()), progress)
+    members = (
+        Member(Recording(path, name), Choices(unannounced=short))
+        for path, short in zip(paths.values(), _short_names(list(paths)), strict=True)
+    )
+    return Recordings(tuple(members), progress, warn)
 
 
 def _files_at(path: Path) -> Iterator[Path]:
@@ -84,3 +247,12 @@ def _files_at(path: Path) -> Iterator[Path]:
         require_kind(path, "xdf")
         found = [path]
     yield from found
+
+
+def _short_names(paths: list[Path]) -> list[str]:
+    """Each file's stem, after as many of its folders as it takes to tell all the files apart."""
+    for depth in range(1, max(len(path.parts) for path in paths)):
+        names = ["/".join(path.with_suffix("").parts[-depth:]) for path in paths]
+        if len(set(names)) == len(paths):
+            return names
+    return [path.as_posix() for path in paths]

@@ -65,23 +65,13 @@ def judge(lab):
 def _tables(path):
     """Yields each view's name and its table of fixations."""
     data = gazed.read(path)
-    yield "exported", _fix(data)
+    yield "exported", data.fixations().to_dicts()
     try:
         refitted = data.refit()
     except gazed.GazedError as error:
         assert "no whole calibration" in str(error) or "was refused" in str(error), error
     else:
-        yield "refitted", _fix(refitted)
-
-
-def _fix(data):
-    if hasattr(data, "fixations"):
-        return data.fixations().to_dicts()
-    from gazed.analysis.trial_measures import TrialMeasures
-    from gazed.export.trial_tables import _fixation_rows
-
-    m = TrialMeasures(data.files[0], data.files[0].blocks())
-    return [row | {"trial": trial and trial.id} for trial, _, row in _fixation_rows(m)]
+        yield "refitted", refitted.fixations().to_dicts()
 
 
 def _reading(fixations, look):

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gazed.analysis import columns
 from gazed.calibration import paths
 from gazed.cli.main import main
 from gazed.lsl import now
-from gazed.protocol import columns
 from gazed.samples import Sample
 from gazed.sources.replay.pacing import Playback
 from gazed.sources.replay.recording import RecordingReplay, RecordingSettings
@@ -77,7 +77,7 @@ def near(values, tolerance=0.015):
 @pytest.mark.parametrize("more", [(), ("--refit",)])
 def test_the_trial_table(daemon, export, more):
     rows = export(daemon.path, "--trials", *more)
-    assert list(rows) == [*columns.TRIAL, "word", "sizes", "correct", *columns.PER_AREA]
+    assert list(rows) == ["participant", "trial", "word", "sizes", "correct", *columns.OF_TRIALS]
     assert list(rows.trial) == ["0"] * 3 + [f"'{ID}"] * 2 + ["0"]
     assert list(rows.area[:5]) == ["left", "'=dot", RIGHT["name"], RIGHT["name"], "left"]
     first = rows.iloc[0]
@@ -106,7 +106,7 @@ def test_live_crossings_are_the_exported_ones(daemon, export):
 
 def test_the_fixation_table(daemon, export):
     rows = export(daemon.path, "--fixations")
-    assert list(rows) == [*columns.TRIAL, "word", "sizes", "correct", *columns.PER_FIXATION]
+    assert list(rows) == ["participant", "trial", "word", "sizes", "correct", *columns.OF_FIXATIONS]
     rows = rows[rows.trial == "0"]
     assert list(rows.area.fillna("")) == ["", "'=dot", "'=dot", RIGHT["name"], "left", ""]
     assert list(rows.doubtful) == [0] * 5 + [1] and list(rows.cut) == [0] * 5 + [1]
@@ -217,17 +217,20 @@ def test_the_wait_between_two_usual_samples_is_no_loss(tmp_path, export, steps_s
     assert "Gaps in the samples: 0." in page and "<td>no samples" not in page
 
 
-def test_the_methods_count_no_loss_from_before_the_calibration(tmp_path, export):
+def test_without_trials_the_loss_is_the_share_of_samples_without_an_eye(tmp_path, export):
     daemon = VirtualDaemon(tmp_path)
-    daemon.look(0.5, 0.5, 1)
-    daemon.t += 30
-    daemon.calibrate()
-    for _ in range(2):
-        daemon.t += 0.5
-        daemon.look(0.5, 0.5, 1.5)
-    daemon.look(0.5, 0.5, 6)
-    page = export(daemon.finish(), "--report", read=lambda path: path.read_text("utf-8"))
-    assert "the calibrated part of the recording, 5.3% of the data was lost" in page
+    for calibrated in (False, True):
+        if calibrated:
+            daemon.t += 30
+            daemon.calibrate()
+        daemon.shut = (0,)
+        daemon.look(0.5, 0.5, 2)
+        daemon.shut = ()
+        daemon.look(0.5, 0.5, 2.95)
+    path = daemon.finish()
+    assert export(path, "--quality").data_loss[0] == near(4 / 28, 0.002)
+    page = export(path, "--report", read=lambda path: path.read_text("utf-8"))
+    assert "The eye was unseen in 14.3% of the samples" in page
 
 
 def test_a_replay_has_the_same_trials_and_crossings(daemon, tmp_path):

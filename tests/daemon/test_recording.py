@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from gazed.analysis.quality import measure
-from gazed.analysis.timeline import experiment_events, eye_events, results, windows
+from gazed.analysis.eye_events import eye_events
+from gazed.analysis.measures import Measures
+from gazed.analysis.offsets import offsets
+from gazed.analysis.timeline import experiment_events, results, windows
 from gazed.errors import GazedError
 from gazed.export import bids
 from gazed.formats.recording import Recording
@@ -26,8 +28,8 @@ def daemon(tmp_path):
 
 
 def to_bids(path, root, **given):
-    run = bids.Run(Recording(path), root, given)
-    run.write(run.recording.blocks())
+    run = bids.Run(Measures(Recording(path)), root, given)
+    run.write()
     return {p.name.rpartition("_")[2]: p for p in root.rglob("sub-*.*")}
 
 
@@ -99,9 +101,7 @@ def test_only_what_counted_is_in_the_drift_table(daemon):
     recording = Recording(daemon.finish())
     fates = ["cancelled", "held back", "undone", None, "unfinished"]
     assert [shown.fate for shown in windows(recording)[9:]] == fates
-    assert [offset.purpose for offset in measure(recording, recording.blocks()).offsets] == [
-        "check"
-    ]
+    assert [offset.purpose for offset in offsets(Measures(recording))] == ["check"]
 
 
 def test_a_redo_survives_a_cancelled_calibration_and_keeps_the_kind(daemon):
@@ -155,13 +155,13 @@ def test_a_blink_and_a_fixation_outlive_a_swap(daemon, reader):
     daemon.shut = ()
     end = daemon.look(0.3, 0.3, 1)[-1, 0]
     recording = reader(daemon.finish())
-    events = [event for event in eye_events(recording) if event.t + event.duration_s > begin + 0.1]
-    assert [(e.kind, e.text) for e in events] == [
-        ("fixation", None),
-        ("blink", None),
-        ("fixation", "cut"),
+    events = [event for event in eye_events(recording) if event.end > begin + 0.1]
+    assert [(e.kind, e.cut) for e in events] == [
+        ("fixation", False),
+        ("blink", False),
+        ("fixation", True),
     ]
-    assert events[-1].t + events[-1].duration_s == pytest.approx(end, abs=0.011)
+    assert events[-1].end == pytest.approx(end, abs=0.011)
     for event in events[::2]:
         assert (event.x, event.y) == pytest.approx((0.3, 0.3), abs=0.01)
     (block,) = recording.blocks()

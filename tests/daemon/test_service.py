@@ -11,7 +11,6 @@ import pyxdf
 import zmq
 
 from gazed import Client
-from gazed.analysis.people import sittings
 from gazed.client import NoAnswer
 from gazed.daemon import limits, problems
 from gazed.formats.recording import Recording
@@ -110,9 +109,7 @@ def test_no_file_holds_anything_of_another_person_or_task(tmp_path):
             daemon.next_gaze(tracker.now())
     files = [Recording(path) for path in paths]
     people = [[("ann", "read")], [("bob", "read")], [("bob", "search")]]
-    assert [
-        [(each.person.label, *each.tasks) for each in sittings(file)] for file in files
-    ] == people
+    assert [[(each.person.label, *each.tasks) for each in people(file)] for file in files] == people
     assert [list(file.mapper_ids.values()) for file in files] == [mappers[1:], [], []]
     assert [len(file.about("calibration.result")) for file in files] == [1, 0, 0]
 

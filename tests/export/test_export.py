@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gazed.analysis.quality import KINDS, measure
+from gazed.analysis.measures import Measures
+from gazed.analysis.offsets import offsets
+from gazed.analysis.states import KINDS
 from gazed.cli.main import main
 from gazed.errors import GazedError
 from gazed.export import bids
@@ -110,13 +112,13 @@ def test_bids_passes_the_validator_and_the_rules_that_it_misses(export, tmp_path
 
 
 def test_quality_accounts_for_the_gap_and_the_slip(daemon):
-    recording = Recording(daemon.path)
-    quality = measure(recording, recording.blocks())
-    spent = dict(zip(KINDS, quality.seconds.sum(axis=0), strict=True))
+    measures = Measures(Recording(daemon.path))
+    states = measures.states
+    spent = dict(zip(KINDS, states.seconds_by_kind(states.start, states.end), strict=True))
     assert (spent["uncalibrated"], spent["no samples"]) == pytest.approx((18.1, 2), abs=0.03)
     assert spent["lost"] + spent["blink"] == pytest.approx(0.3, abs=0.1)
-    (offset,) = quality.offsets
-    assert (quality.gaps, offset.x_deg, offset.y_deg) == pytest.approx((1, 2.12, 0), abs=0.1)
+    (offset,) = offsets(measures)
+    assert (states.gaps, offset.x_deg, offset.y_deg) == pytest.approx((1, 2.12, 0), abs=0.1)
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(export, tmp_path):
@@ -181,8 +183,8 @@ def test_bids_adds_no_rows_for_jitter_and_warns_of_a_rate_that_varies(tmp_path, 
     for t in times + 0.006 * (np.random.default_rng(0).random(6000) < 0.02):
         daemon.core.hub.samples([Sample(t, (1.0, 2.0))])
     recording = Recording(daemon.finish())
-    run = bids.Run(recording, tmp_path / "bids", {})
-    run.write(recording.blocks())
+    run = bids.Run(Measures(recording), tmp_path / "bids", {})
+    run.write()
     rows = gzip.decompress(next(tmp_path.rglob("*physio.tsv.gz")).read_bytes()).count(b"\n")
     assert (rows == 6000, bool(run.warnings)) == (not warns, warns)
 
@@ -205,8 +207,8 @@ def two_people(folder, both_active):
     [(True, "p01", "p01_task-reading", 149), (False, None, "p02_task-search", 201)],
 )
 def test_bids_takes_one_persons_part_of_a_file(tmp_path, both_active, subject, name, rows):
-    run = bids.Run(two_people(tmp_path, both_active), tmp_path, {"sub": subject})
-    run.write(run.recording.blocks())
+    run = bids.Run(Measures(two_people(tmp_path, both_active)), tmp_path, {"sub": subject})
+    run.write()
     physio = gzip.decompress(next(tmp_path.rglob(f"sub-{name}*physio.tsv.gz")).read_bytes())
     events = next(tmp_path.rglob("*_events.tsv")).read_text()
     assert physio.count(b"\n") == rows
@@ -222,18 +224,18 @@ def test_bids_has_no_mapper_of_the_person_before_though_it_is_as_old(tmp_path):
     daemon.look(0.5, 0.5, 1)
     recording = Recording(finish())
     for subject, has_it in (("p01", True), ("p02", False)):
-        run = bids.Run(recording, tmp_path, {"sub": subject})
-        run.write(run.recording.blocks())
+        run = bids.Run(Measures(recording), tmp_path, {"sub": subject})
+        run.write()
         assert (mapper in next(tmp_path.rglob(f"sub-{subject}*_events.tsv")).read_text()) == has_it
 
 
 def test_bids_refuses_to_guess_between_people(tmp_path):
     with pytest.raises(GazedError, match=r"several people \(p01, p02\)"):
-        bids.Run(two_people(tmp_path, both_active=True), tmp_path, {})
+        bids.Run(Measures(two_people(tmp_path, both_active=True)), tmp_path, {})
     daemon = VirtualDaemon(tmp_path, label=None, record=False)
     finish = daemon.record_across_people()
     for _ in range(2):
         daemon.ask("participant")
         daemon.calibrate()
     with pytest.raises(GazedError, match="several people"):
-        bids.Run(Recording(finish()), tmp_path, {"sub": "x", "task": "y"})
+        bids.Run(Measures(Recording(finish())), tmp_path, {"sub": "x", "task": "y"})

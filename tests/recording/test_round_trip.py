@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gazed.analysis.people import sittings
+from gazed.analysis.people import people
 from gazed.analysis.timeline import results, swaps, validations
 from gazed.config import config_from
 from gazed.daemon.core import Core
@@ -86,9 +86,7 @@ def test_a_late_labrecorder_still_has_the_mapper_and_the_participant(session):
     assert first.id == session.result["mapper"] and first.definition
     assert results(recording)[0].error_deg == session.result["error_deg"]
     assert len(validations(recording)) == 1
-    assert [(each.person.label, each.tasks) for each in sittings(recording)] == [
-        ("p01", {"reading"})
-    ]
+    assert [(each.person.label, each.tasks) for each in people(recording)] == [("p01", {"reading"})]
 
 
 class Replay:

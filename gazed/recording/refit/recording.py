@@ -25,6 +25,8 @@ from gazed.session.records import MapperRecord
 class Refitted(Recording):
     """A live mapper stays where its samples are not in the file, or their refit is refused."""
 
+    is_refitted = True
+
     def __init__(
         self,
         path: Path | str,

@@ -1,0 +1,116 @@
+"""One recording's table of samples, a block at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gazed.analysis import visits
+from gazed.analysis.measures import Measures
+from gazed.analysis.tables import trial_ids
+from gazed.formats.blocks import Block
+from gazed.formats.recording import Recording
+from gazed.formats.schema import STATES
+from gazed.geometry.angles import Floats, to_deg
+
+_NONE = -1
+"""As an index, it takes the empty cell at the end of a list of names."""
+
+
+def sample_columns(recording: Recording) -> list[str]:
+    """The names of the table's columns, which the file's header decides."""
+    return [
+        *("t", *recording.eye_labels, "confidence", *recording.pupil_labels),
+        *("x", "y", *recording.per_eye_labels, "state", "outside", "mapper"),
+        *(*recording.frame_labels, "x_px", "y_px", "x_deg", "y_deg"),
+        *("trial", "participant", "trial_time_s", "area", "task"),
+    ]
+
+
+def sample_frames(measures: Measures) -> Iterator[pl.DataFrame]:
+    """Yield the table in parts, with a row for each device sample."""
+    recording = measures.recording
+    labeller = _Labeller(measures)
+    names = sample_columns(recording)
+    mapper_ids = recording.mapper_ids
+    states = _names([*STATES, "none"])
+    for block in measures.blocks():
+        position = np.column_stack([block["x"], block["y"]])
+        cells: dict[str, Floats | pl.Series] = {**block, "t": recording.file_time(block["t"])}
+        cells["x_px"], cells["y_px"] = (position * recording.screen.size_px).round(3).T
+        cells["x_deg"], cells["y_deg"] = to_deg(recording.screen, position).round(5).T
+        for label in ("outside", *recording.frame_labels):
+            cells[label] = pl.Series(block[label], nan_to_null=True).cast(pl.Int64)
+        cells["state"] = states[block["state"].astype(int)]
+        cells["mapper"] = _mappers(block["mapper"], mapper_ids)
+        cells |= labeller.label(block)
+        yield pl.DataFrame({name: cells[name] for name in names}, nan_to_null=True)
+
+
+class _Labeller:
+    """Tells whose each sample is, and in which trial and area."""
+
+    def __init__(self, measures: Measures) -> None:
+        self._screen = measures.recording.screen
+        design = measures.design
+        self._part_starts = np.array([part.start for part in design.parts])
+        self._participants = _names([design.participant(part) for part in design.parts])
+
+        trials = design.timed_trials
+        self._trial_ids = trial_ids(trials or design.trials).extend_constant(None, 1)
+        self._trial_zeros = np.array([*(trial.start for trial in trials), np.nan])
+        self._trial_starts = np.array([trial.counts_from for trial in trials])
+        # A trial that the file cuts off ends at the last sample, which belongs to it.
+        ends = (np.nextafter(trial.end, np.inf) if trial.cut else trial.end for trial in trials)
+        self._trial_ends = np.array([*ends, -np.inf])
+        tasks = [design.task(design.part_at(trial.counts_from), trial) for trial in trials]
+        self._tasks = _names([*(part.task for part in design.parts), *tasks])
+
+        # The smallest comes last, and so takes the samples that it shares with others.
+        self._placements = sorted(
+            design.placements, key=lambda p: visits.size_of(p.area, self._screen), reverse=True
+        )
+        self._area_names = _names([placement.area.name for placement in self._placements])
+        self._area_starts = np.array([placement.start for placement in self._placements])
+        self._area_ends = np.array([placement.end for placement in self._placements])
+
+    def label(self, block: Block) -> dict[str, Floats | pl.Series]:
+        """The columns `participant`, `task`, `trial`, `trial_time_s` and `area`."""
+        t = block["t"]
+        part = np.searchsorted(self._part_starts, t, "right") - 1
+        trial = np.searchsorted(self._trial_starts, t, "right") - 1
+        trial[t >= self._trial_ends[trial]] = _NONE
+        return {
+            "participant": self._participants[part],
+            "task": self._tasks[np.where(trial == _NONE, part, len(self._part_starts) + trial)],
+            "trial": self._trial_ids[trial],
+            "trial_time_s": (t - self._trial_zeros[trial]).round(6),
+            "area": self._area_names[self._smallest_areas(block)],
+        }
+
+    def _smallest_areas(self, block: Block) -> NDArray[np.intp]:
+        t = np.maximum.accumulate(block["t"])  # A sample that came late has no position.
+        x, y = np.ascontiguousarray(block["x"]), np.ascontiguousarray(block["y"])
+        found = np.full(len(t), _NONE, np.intp)
+        shown = np.flatnonzero((self._area_starts <= t[-1]) & (self._area_ends > t[0]))
+        firsts = np.searchsorted(t, self._area_starts[shown]).tolist()
+        lasts = np.searchsorted(t, self._area_ends[shown]).tolist()
+        for number, first, last in zip(shown.tolist(), firsts, lasts, strict=True):
+            area = self._placements[number].area
+            found[first:last][visits.holds(area, self._screen, x[first:last], y[first:last])] = (
+                number
+            )
+        return found
+
+
+def _names(names: Sequence[str | None]) -> pl.Series:
+    """Text to be taken by index, with an empty cell at its end."""
+    return pl.Series([*names, None], dtype=pl.String)
+
+
+def _mappers(codes: Floats, ids: dict[int, str]) -> pl.Series:
+    """Each sample's mapper. One that the file does not describe goes by its code."""
+    changes = np.diff(codes, prepend=-1) != 0
+    names = [ids.get(code, str(code)) if code else None for code in map(int, codes[changes])]
+    return _names(names).gather(np.cumsum(changes) - 1)
