@@ -207,11 +207,14 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
         from gazed.sources.camera.scene import SceneSettings
 
         scene = section("scene", SceneSettings)
+    delay_ms = 0.0
+    tags: tuple[Tag, ...] = ()
     if scene and "screen" not in tables:
-        screen, delay_ms, tags = scene.screen(), 0.0, tuple[Tag, ...]()
+        screen = scene.screen()
     else:
         display = section("screen", ScreenSettings)
-        screen, delay_ms, tags = display.screen(), display.delay_ms, display.tags
+        screen = display.screen()
+        delay_ms, tags = display.delay_ms, display.tags
     source = _source(tables.get("source"), folder)
     source = _with_head(
         source, screen, bool(tags), sees_screen={"scene", "screen"} <= tables.keys()

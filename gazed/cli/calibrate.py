@@ -80,14 +80,15 @@ def _page(tracker: Client, arguments: Namespace) -> str:
         on_tcp = tracker.address.startswith("tcp://")
         host = urlsplit(tracker.address).netloc.rpartition(":")[0] if on_tcp else "localhost"
         place = f"{host}:{console.port}"
+    pursuit = "pursuit-marker" if status["scene"] else "pursuit"
     keys = {
         "points": arguments.points,
-        "procedure": arguments.pursuit and ("pursuit-marker" if status["scene"] else "pursuit"),
+        "procedure": pursuit if arguments.pursuit else None,
         "path": arguments.pursuit,
         "mapper": arguments.mapper,
         "pace": arguments.pace,
         "background": arguments.background,
-        "then": not arguments.no_validation and "validate",
+        "then": None if arguments.no_validation else "validate",
         "token": arguments.token,
     }
     page = f"/targets?{urlencode({k: v for k, v in keys.items() if v})}"
@@ -108,10 +109,11 @@ def _check_admitted(place: str, page: str) -> None:
 
 
 def _next(messages: Subscription, wanted: str) -> dict[str, Any]:
-    """However long the participant takes: `status` shows meanwhile that the daemon is there."""
+    """Return the next message of that topic. Until then, `status` shows that the daemon lives."""
     try:
-        while (message := messages.get(SILENCE_S))[0] != wanted:
-            pass
+        while True:
+            topic, body = messages.get(SILENCE_S)
+            if topic == wanted:
+                return body
     except NoAnswer as error:
         raise GazedError("The daemon has stopped answering. See its log.") from error
-    return message[1]

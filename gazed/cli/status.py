@@ -26,11 +26,12 @@ def _describe(status: dict[str, Any]) -> str:
     mapper = status["mapper"] or "none"
     if status["restorable"]:
         mapper += f" (`use` can bring back {status['restorable']})"
+    if losses:
+        flow += f"; lost: {losses}"
+    connected = "connected" if markers["connected"] else "not connected"
     lines = {
-        "source": f"{source['device']}, {flow}" + (f"; lost: {losses}" if losses else ""),
-        "markers": f"{markers['stream']}, {'' if markers['connected'] else 'not '}connected"
-        if markers["stream"]
-        else "off",
+        "source": f"{source['device']}, {flow}",
+        "markers": f"{markers['stream']}, {connected}" if markers["stream"] else "off",
         "participant": status["participant"]["label"],
         "mapper": ", ".join([mapper, *(key for key in ("doubtful", "frozen") if status[key])]),
         "collecting": status["collecting"],

@@ -5,7 +5,8 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from gazed.cli.connect import add_options, connect
-from gazed.client import NoAnswer
+from gazed.client import Client, NoAnswer, Subscription
+from gazed.client.wire import Body
 from gazed.errors import GazedError, suggest
 
 TOPICS = (
@@ -32,11 +33,15 @@ def run(arguments: Namespace) -> int:
     with connect(arguments) as tracker:
         messages = tracker.subscribe(*arguments.topics)
         for _ in itertools.count() if arguments.count is None else range(arguments.count):
-            while True:
-                try:
-                    topic, body = messages.get()
-                    break
-                except NoAnswer:
-                    tracker.status()  # A quiet topic is fine, but a daemon that has gone is not.
+            topic, body = _next(messages, tracker)
             print(topic, json.dumps(body, default=lambda data: f"{len(data)} bytes"), flush=True)
     return 0
+
+
+def _next(messages: Subscription, tracker: Client) -> tuple[str, Body]:
+    """Return the next message. A quiet topic is fine, but a daemon that has gone is not."""
+    while True:
+        try:
+            return messages.get()
+        except NoAnswer:
+            tracker.status()

@@ -22,6 +22,7 @@ from gazed.client.wire import (
     GazeSample,
     Inbox,
     NoAnswer,
+    StatusRound,
     encode_request,
     left_ms,
     local_clock,
@@ -139,9 +140,10 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
 
     async def sync(self) -> float:
         """Measure `clock_offset_s` again. For another machine's daemon this recurs by itself."""
-        self._learn(
-            [(local_clock(), await self.status(), local_clock()) for _ in range(SYNC_ROUNDS)]
-        )
+        rounds = []
+        for _ in range(SYNC_ROUNDS):
+            rounds.append(StatusRound(local_clock(), await self.status(), local_clock()))
+        self._learn(rounds)
         return self.clock_offset_s
 
     async def _stay_in_sync(self) -> None:

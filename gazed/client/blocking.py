@@ -19,6 +19,7 @@ from gazed.client.wire import (
     GazeSample,
     Inbox,
     NoAnswer,
+    StatusRound,
     encode_request,
     left_ms,
     local_clock,
@@ -107,7 +108,9 @@ class Client(Connection, Verbs[Body]):
 
     def sync(self) -> float:
         """Measure `clock_offset_s` again. For another machine's daemon this recurs by itself."""
-        self._learn([(local_clock(), self.status(), local_clock()) for _ in range(SYNC_ROUNDS)])
+        self._learn(
+            [StatusRound(local_clock(), self.status(), local_clock()) for _ in range(SYNC_ROUNDS)]
+        )
         self._probe_sent, self._leads_s = -math.inf, []
         return self.clock_offset_s
 

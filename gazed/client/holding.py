@@ -46,15 +46,23 @@ class Hold:
         if x is None or y is None or self._screen.apart_deg((x, y), self._point) > self._radius_deg:
             self._strays += 1
             return None
-        away_s = gaze.t - self._last_on_t
-        on, off = self._on + 1, self._off + self._strays
         # One sample is a stray at any rate.
-        if away_s > (STRAY_S if self._strays > 1 else SILENCE_S):
-            self._start, on, off = gaze.t, 1, 0
-        self._on, self._off, self._strays, self._last_on_t = on, off, 0, gaze.t
+        allowed_s = STRAY_S if self._strays > 1 else SILENCE_S
+        if gaze.t - self._last_on_t > allowed_s:
+            self._begin_at(gaze.t)
+        else:
+            self._on += 1
+            self._off += self._strays
+        self._strays = 0
+        self._last_on_t = gaze.t
         if gaze.t - self._start < self._hold_s:
             return None
-        if on >= LEAST_SHARE * (on + off):
+        if self._on >= LEAST_SHARE * (self._on + self._off):
             return Held(self._start, gaze.t)
-        self._start, self._on, self._off = gaze.t, 1, 0
+        self._begin_at(gaze.t)
         return None
+
+    def _begin_at(self, t: float) -> None:
+        self._start = t
+        self._on = 1
+        self._off = 0

@@ -18,7 +18,7 @@ import msgpack
 import zmq
 
 from gazed.errors import GazedError
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5570"
 PROTOCOL = 1
@@ -41,6 +41,14 @@ class Refused(GazedError):
     """The daemon answered that a command failed."""
 
 
+class StatusRound(NamedTuple):
+    """A `status` reply, between the local times at which it was asked for and came."""
+
+    sent: float
+    status: Body
+    received: float
+
+
 class GazeSample(NamedTuple):
     """One gaze message. `x` and `y` are None unless `state` is "ok" or "doubtful"."""
 
@@ -56,7 +64,6 @@ class GazeSample(NamedTuple):
     pupil: tuple[float | None, ...] = ()
 
 
-Pair = tuple[float, float]
 Position = GazeSample | Mapping[str, Any] | Sequence[float] | float | None
 """A sample, a message with `x` and `y`, a pair, or an x that a y follows."""
 
@@ -187,7 +194,8 @@ class Connection:
     def screen(self) -> Screen:
         """The daemon's geometry, as its last status gave it."""
         if frame := _last_frame(self._status_line):
-            self._screen = Screen(**parse_message(frame)[1]["screen"])
+            _, status = parse_message(frame)
+            self._screen = Screen(**status["screen"])
         return self._screen
 
     def drain(self) -> list[GazeSample]:
@@ -260,9 +268,9 @@ class Connection:
             self._newest = parse_gaze(frame)
         return frame is not None
 
-    def _learn(self, rounds: list[tuple[float, Body, float]]) -> None:
-        """From `status` replies, each between the times that it was asked for and came."""
-        sent, status, received = min(rounds, key=lambda each: each[2] - each[0])
+    def _learn(self, rounds: list[StatusRound]) -> None:
+        """Take the clock's offset, the screen and the address of topics from the quickest."""
+        sent, status, received = min(rounds, key=lambda each: each.received - each.sent)
         if status["protocol"] != PROTOCOL:
             raise GazedError(
                 f"The daemon speaks protocol {status['protocol']}. Upgrade the client."

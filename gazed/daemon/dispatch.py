@@ -36,7 +36,7 @@ SOON_S = 0.25
 _MEANT_AS_COMMAND = re.compile(rb"""\s*\{.*?["']cmd["']\s*:""", re.DOTALL)
 
 
-class _Answer:
+class _Responder:
     """Answers once. A failure that has nobody left to tell goes out on `command.error`."""
 
     def __init__(self, hub: Hub, reply: Reply | None) -> None:
@@ -63,7 +63,9 @@ class _Answer:
 
 class Dispatcher:
     def __init__(self, core: Core) -> None:
-        self._core, self._hub, self._collector = core, core.hub, core.collector
+        self._core = core
+        self._hub = core.hub
+        self._collector = core.collector
         self._limit = RateLimit()
         self._waiting: dict[asyncio.Task[None], Command] = {}
         self._markers = MarkerQueue(core.hub)
@@ -72,7 +74,7 @@ class Dispatcher:
         """What carries out each of `SERVICE_COMMANDS`, and gives its whole reply."""
 
     def request(self, message: bytes, reply: Reply) -> None:
-        answer = _Answer(self._hub, reply)
+        answer = _Responder(self._hub, reply)
         try:
             if not self._limit.allows():
                 raise GazedError(f"Requests may come at {PER_SECOND} a second. Send fewer.")
@@ -91,7 +93,9 @@ class Dispatcher:
         text, *more = (
             each[:MAX_COMMAND_BYTES].decode(errors="backslashreplace") for each in channels
         )
-        body: Body = self._dated(text, t) | ({"keys": {"channels": more}} if more else {})
+        body = self._dated(text, t)
+        if more:
+            body["keys"] = {"channels": more}
         mapped = self._core.config().lsl.commands.get(text.strip())
         keys = mapped or self._command_in(channels[0])
         # What announces a person may be in that person's file, but never in the last one's.
@@ -112,7 +116,9 @@ class Dispatcher:
         try:
             self._collector.check_time(t)
         except GazedError as error:
-            _Answer(self._hub, None).fail(GazedError(f"A marker is dated by its arrival. {error}"))
+            _Responder(self._hub, None).fail(
+                GazedError(f"A marker is dated by its arrival. {error}")
+            )
             return {"t": self._hub.now(), "text": text, "stamp": t}
         return {"t": t, "text": text}
 
@@ -122,12 +128,12 @@ class Dispatcher:
         try:
             keys = decode(message)
         except GazedError as error:
-            _Answer(self._hub, None).fail(error)
+            _Responder(self._hub, None).fail(error)
             return None
         return keys if "cmd" in keys else None
 
     def command(self, keys: Body, t: float) -> None:
-        answer = _Answer(self._hub, None)
+        answer = _Responder(self._hub, None)
         try:
             self._accept(keys, t, answer)
         except Exception as error:
@@ -139,7 +145,7 @@ class Dispatcher:
             task.cancel()
         self._markers.close()
 
-    def _accept(self, keys: Body, t: float, answer: _Answer) -> None:
+    def _accept(self, keys: Body, t: float, answer: _Responder) -> None:
         answer.cmd = str(keys.get("cmd"))[:60]
         command = command_from(keys)
         t = t if command.t is None else command.t
@@ -195,7 +201,7 @@ class Dispatcher:
                 return reply
         return None
 
-    def _display(self, command: commands.TrialCommand, logged: Body, answer: _Answer) -> None:
+    def _display(self, command: commands.TrialCommand, logged: Body, answer: _Responder) -> None:
         try:
             self._hub.record("command", logged)
             # A marker has its timestamp, and only a request is answered.
@@ -232,7 +238,7 @@ class Dispatcher:
             case commands.Record(on=True):
                 self._core.recording.expect()
 
-    async def _in_turn(self, command: Command, logged: Body, answer: _Answer) -> None:
+    async def _in_turn(self, command: Command, logged: Body, answer: _Responder) -> None:
         if isinstance(command, commands.Fixated) and command.end > self._hub.now() + SOON_S:
             await self._collector.wait_until(command.end)
         async with self._core.turn:
@@ -248,14 +254,16 @@ class Dispatcher:
             if isinstance(command, commands.Record | commands.Participant):
                 self._core.note()
 
-    async def _carry_out(self, command: Command, t: float, answer: _Answer) -> Body | None:
+    async def _carry_out(self, command: Command, t: float, answer: _Responder) -> Body | None:
         core, collector = self._core, self._collector
         match command:
             case commands.Collect():
                 if core.tags:
                     await core.tags.started()
-                reply, problem = collector.begin(command), core.status()["markers"]["problem"]
-                return reply | ({"warning": problem} if problem else {})
+                reply = collector.begin(command)
+                if problem := core.status()["markers"]["problem"]:
+                    reply["warning"] = problem
+                return reply
             case commands.Target() | commands.Next() | commands.Finish() if (
                 not collector.means_open(command)
             ):
@@ -311,10 +319,12 @@ class Dispatcher:
 
     async def _participant(self, command: commands.Participant, logged: Body) -> Body:
         """Neither person's file may hold anything of the other, so the command is the new one's."""
-        core, recording, task = self._core, self._core.recording, command.task
+        core, task = self._core, command.task
+        recording = core.recording
         label = None if command.label in (None, "") else str(command.label)
         person = Person(secrets.token_hex(8) if label is None else label, label)
-        same, since = core.live.session.may_be(person), min(logged["t"], self._hub.now())
+        same = core.live.session.may_be(person)
+        since = min(logged["t"], self._hub.now())
         with self._markers.changing_person():
             core.search.cancel()
             self._collector.forget(None if same else since)
@@ -334,5 +344,8 @@ class Dispatcher:
 
 
 def _logged(keys: Body, t: float) -> Body:
-    """The experiment's own keys also go under `keys`, where no name of gazed's can hide them."""
-    return keys | {"t": t} | ({"keys": own} if (own := own_keys(keys)) else {})
+    """Return a command as it is recorded: with its time, and its own keys again under `keys`."""
+    logged = keys | {"t": t}
+    if own := own_keys(keys):
+        logged["keys"] = own
+    return logged
