@@ -14,6 +14,7 @@ from gazed import __version__
 from gazed.config import Config
 from gazed.daemon.anchors import Anchors
 from gazed.daemon.calibrator import Calibrator
+from gazed.daemon.carrier import Carrier
 from gazed.daemon.collector import Collector
 from gazed.daemon.crash_state import CrashState, Interrupted
 from gazed.daemon.hub import Hub
@@ -85,6 +86,7 @@ class Core:
             hub, live, mapper_store, self.worker, problems, self.turn, self.config
         )
         self.recording = Recording(hub, live, problems, self.config)
+        self._carrier = Carrier(hub, mapper_store, self.turn, self.config)
         self.trials = Trials(hub, live, collector, self.recording)
         self.marker_status: Callable[[], Body] | None = None
         self._closed = False
@@ -111,8 +113,9 @@ class Core:
         return WorkerSetup(self._config.screen, self._config.storage.directory, device)
 
     def note(self) -> None:
-        """Leave word of the present state, in case of a crash."""
+        """Leave word of the present state, in case of a crash and for a refit."""
         if not self._closed:
+            self._carrier.follow(self.recording.recorder, self.live.session)
             tracker = msgspec.convert(self._worker_setup().device, Tracker)
             session = self.live.session.own_part()
             wanted, broke_off = self.recording.wanted, self.recording.broke_off
@@ -267,6 +270,7 @@ class Core:
         self.collector.cancel()
         await self.search.close()
         await self._inferred_anchors.close()
+        self._carrier.close()
         await self._mapper_store.close()
         self.hub.end_events()
         await self.recording.close()

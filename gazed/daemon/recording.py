@@ -37,6 +37,11 @@ class Recording:
     def wanted(self) -> bool:
         return bool(self._recorder or self._expected)
 
+    @property
+    def recorder(self) -> Recorder | None:
+        """That of the file which is being written."""
+        return self._recorder if self.path else None
+
     def expect(self) -> None:
         """A call of `start` will follow, whose file is to begin now."""
         self._expected += 1

@@ -20,7 +20,8 @@ from gazed.recording.importing.run import write_recording
 from gazed.recording.progress import Progress, silently
 from gazed.recording.refit.recording import Refitted
 from gazed.recording.refit.samples import RecordedHistory
-from gazed.session.facts import Validated
+from gazed.session.facts import Collected, Validated
+from gazed.session.records import Person
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _last_recorded(recording: Recording, options: SetupOptions) -> LastCalibrati
         validations = [fact for fact, _ in recording.moments if isinstance(fact, Validated)]
         if validations and not (options.device or options.limit_deg):
             setup = replace(setup, limit_deg=validations[-1].figures.limit_deg)
-    person = next(session.person for fact, session in recording.moments if fact is collected)
+    person = _person_of(recording, collected)
     return LastCalibration(
         path=recording.path,
         setup=replace(setup, device=setup.device | {"participant": person.label, "owner": person}),
@@ -84,6 +85,14 @@ def _last_recorded(recording: Recording, options: SetupOptions) -> LastCalibrati
         count=sum(each.purpose == "calibration" for each in history.collections),
         warnings=tuple(recording.warnings),
     )
+
+
+def _person_of(recording: Recording, collected: Collected) -> Person:
+    """Who sat there when this was collected, or else when the file first used it."""
+    for fact, session in recording.moments:
+        if fact is collected or (session.active and session.active.samples == collected.id):
+            return session.person
+    return recording.moments[-1].session.person
 
 
 class FileFit:

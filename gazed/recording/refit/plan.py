@@ -36,6 +36,13 @@ class Fit:
     calibration: Calibration
     collected: facts.Collected
     gathered: Gathered
+    carried: bool = False
+    """Its samples are from before the file began, and perhaps on another clock."""
+
+    @property
+    def first_t(self) -> float:
+        """The time of its first sample, as far as that can be compared with the file's times."""
+        return -math.inf if self.carried else float(self.gathered.rows.t[0])
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,8 @@ def reigns(
     moments: Sequence[Moment], fits: dict[str, Fit], history: RecordedHistory, inferred: bool
 ) -> list[Reign]:
     """A calibration applies from its own start, until another mapper or person takes over."""
-    waiting = sorted(fits.values(), key=lambda fit: -fit.collected.began)
+    collected_here = [fit for fit in fits.values() if not fit.carried]
+    waiting = sorted(collected_here, key=lambda fit: -fit.collected.began)
     found, before = [Reign(-math.inf, None)], Session.new(0.0)
     for moment in moments:
         fact, session = moment
@@ -141,6 +149,7 @@ def _corrections(
     ):
         chain.append(link)
         active = link[1].active
+    calibration = history.with_earlier_anchors(fit.calibration, active, inferred)
     # An anchor says nothing about the other side of a shift, so each side is learnt apart.
     sides: dict[float, list[_Known | InferredAnchor]] = {-math.inf: []}
     earliest_t = {-math.inf: -math.inf}
@@ -155,7 +164,7 @@ def _corrections(
         elif len(t := history.fixation(fact.look).t):
             sides[max(sides)] += _spaced(guesses, history)
             guesses = {}
-            jumps = fact.effect == "jump" and before.shift.t > fit.gathered.rows.t[0]
+            jumps = fact.effect == "jump" and before.shift.t > fit.first_t
             side = before.shift.t if jumps else max(sides)
             sides.setdefault(side, []).append((fact.look, jumps))
             earliest_t.setdefault(side, t[-1])
@@ -163,7 +172,7 @@ def _corrections(
     for start, looks in sides.items():
         # Their samples are fetched one at a time, since all of them grow with the recording.
         windows = (_window(look, history) for look in looks)
-        yield Correction(start, fit.calibration.hindsight(windows), earliest_t[start])
+        yield Correction(start, calibration.hindsight(windows), earliest_t[start])
 
 
 def _spaced(
@@ -191,7 +200,7 @@ def _refitted(reign: Reign, fit: Fit) -> Iterator[Moment]:
     for shift, group in groupby(reign.moments, lambda moment: moment.session.shift):
         last = (stretch := list(group))[-1].session
         for fact, session in stretch:
-            if shift.t <= fit.gathered.rows.t[0]:
+            if shift.t <= fit.first_t:
                 fits = session.epoch == fit.gathered.epoch
             else:
                 fits = _is_seen(last) and (shift.cause == "signal" or _is_seen(session))

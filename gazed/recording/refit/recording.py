@@ -45,6 +45,7 @@ class Refitted(Recording):
         super().__init__(path, name)
         find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
         self._history = RecordedHistory(self, window_ms)
+        self._history.require_calibration()
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
         anchors = "anchors" if inferred else "only known anchors"
         self.origin = (
@@ -91,7 +92,7 @@ class Refitted(Recording):
         notes = [*collected.notes, *gathered.notes, *fitted.findings.notes]
         result = replace(fitted.fit_report().as_result(collected.t, mapper_id), notes=tuple(notes))
         record = MapperRecord(mapper_id, "refitted", result=result, samples=collected.id)
-        return Fit(record, fitted, collected, gathered)
+        return Fit(record, fitted, collected, gathered, self._history.is_carried(collected))
 
     def _validated(self, reign: Reign, fit: Fit, latest: dict[str, Validation]) -> Iterator[Moment]:
         """Each validation is measured again on the gaze that is exported, and has its say."""
