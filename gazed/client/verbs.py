@@ -77,9 +77,12 @@ class Verbs(ABC, Generic[R]):
         t = self.now() if t is None else t
         return self.request("target", x=x, y=y, t=t, start=start, end=end, moving=moving)
 
-    def show(self, x: float, y: float) -> R:
-        """A point is on display outside a calibration. The simulated participant looks at it."""
-        return self.request("show", x=x, y=y, t=self.now())
+    def show(self, x: float, y: float, brightness: float | None = None) -> R:
+        """A point is on display outside a calibration. The simulated participant looks at it.
+
+        Its pupil answers to the screen's `brightness`, from 0 for black to 1 for white.
+        """
+        return self.request("show", x=x, y=y, brightness=brightness, t=self.now())
 
     def hide(self, t: float | None = None) -> R:
         """The target disappeared, now or at `t`, perhaps before its window had ended."""

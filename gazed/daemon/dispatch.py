@@ -190,10 +190,12 @@ class Dispatcher:
                 self._collector.check_time(t)
                 self._markers.publish({k: v for k, v in _logged(keys, t).items() if k != "cmd"})
                 return {"warning": core.recording.broke_off} if core.recording.broke_off else {}
-            case commands.Show(x=x, y=y):
+            case commands.Show(x=x, y=y, brightness=brightness):
                 self._collector.check_time(t)
                 self._hub.record("command", _logged(keys, t))
                 core.driver.show(x, y, t, False)
+                if brightness is not None:
+                    core.driver.light(brightness)
                 return {}
             case commands.Tags():
                 reply = core.require_tags().draw(command)

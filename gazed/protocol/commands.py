@@ -115,7 +115,9 @@ class Target(Point, frozen=True):
                 raise GazedError("a moving target is one position at one time. Give it `t` alone.")
 
 
-class Show(Point, frozen=True): ...
+class Show(Point, frozen=True):
+    brightness: Annotated[float, Meta(ge=0, le=1)] | None = None
+    """Of the screen around the point, from black to white."""
 
 
 class Hide(Command, frozen=True): ...

@@ -78,6 +78,9 @@ class BaseDriver(ABC, Generic[S]):
     def show(self, x: float, y: float, t: float, moving: bool) -> None:
         """A target appeared. Only a simulated eye needs to be told."""
 
+    def light(self, brightness: float) -> None:
+        """The screen is this bright, from 0 to 1. Only a simulated eye needs to be told."""
+
     def display(self, areas: Sequence[Area], t: float) -> None:
         """These areas are on display from `t`. Only a simulated eye needs to be told."""
 

@@ -13,6 +13,11 @@ LID_S = 0.03
 CATCH_UP_DEG = 2.0
 PURSUIT_GAP_S = 0.25
 PUPIL_MM = 4.0
+"""Before a screen of medium brightness."""
+DARK_TO_BRIGHT = 0.4
+"""The pupil before a white screen, as a share of that before a black one."""
+NARROWING_S, WIDENING_S = 0.35, 1.0
+_SHIFT_DIRECTION = (0.6, -0.8)
 
 
 class _Goal(NamedTuple):
@@ -36,8 +41,9 @@ class SimulatedParticipant:
     """An eye that looks where targets are shown, seen through an imperfect sensor.
 
     It reacts after a latency, makes saccades of realistic duration, follows moving targets with a
-    lag, and blinks. The sensor is non-linear and noisy, and drifts. Time is whatever the caller
-    says, so it also runs faster than real time.
+    lag, and blinks. Its pupil answers to the screen's brightness. The sensor is non-linear and
+    noisy, drifts, and shifts with the pupil's size. Time is whatever the caller says, so it also
+    runs faster than real time.
 
         participant = SimulatedParticipant(seed=1)
         participant.show(0.2, 0.8, t=0.0)
@@ -53,6 +59,7 @@ class SimulatedParticipant:
         noise_deg: float = 0.1,
         blinks_per_minute: float = 10.0,
         drift_deg_per_minute: float = 0.3,
+        shift_deg_per_mm: float = 0.3,
     ) -> None:
         self._random = random.Random(seed)
         self._latency_s = latency_s
@@ -70,6 +77,8 @@ class SimulatedParticipant:
         self.pupil_mm = PUPIL_MM
         """The pupil's diameter at the last sample. It swells and shrinks; NaN in a blink."""
         self._phase = float(seed)
+        self._shift_deg = shift_deg_per_mm
+        self._adapted_mm = self._wanted_mm = PUPIL_MM
 
     def show(self, x: float, y: float, t: float, moving: bool = False) -> None:
         """A target appeared at time `t`, or a moving one was there then."""
@@ -79,6 +88,10 @@ class SimulatedParticipant:
     def look(self, x: float, y: float, t: float) -> None:
         """The eye sets out for a point at time `t`, of its own accord."""
         insort(self._plan, _Goal(t, x, y, False))
+
+    def light(self, brightness: float) -> None:
+        """The screen is this bright from now on, from 0 for black to 1 for white."""
+        self._wanted_mm = PUPIL_MM * math.pow(DARK_TO_BRIGHT, brightness - 0.5)
 
     def sample(self, t: float) -> Pair:
         """The sensor's reading at time `t`, which must not go back. NaN while the eye is shut."""
@@ -94,8 +107,10 @@ class SimulatedParticipant:
             (position - 0.5) * span + drift + gauss(0, self._noise_deg)
             for position, span, drift in zip(self.gaze, SCREEN_DEG, self._drift, strict=True)
         )
-        swell = math.sin(0.7 * t + self._phase) + 0.4 * math.sin(1.9 * t)
-        self.pupil_mm = PUPIL_MM + 0.25 * swell
+        self._adapt(t, step_s)
+        shift_deg = self._shift_deg * (self.pupil_mm - PUPIL_MM)
+        x_deg += shift_deg * _SHIFT_DIRECTION[0]
+        y_deg += shift_deg * _SHIFT_DIRECTION[1]
         into_blink_s = t - self._blink_at
         if into_blink_s > BLINK_S:
             self._blink_at = self._next_blink(t)
@@ -105,7 +120,14 @@ class SimulatedParticipant:
                 self.pupil_mm = math.nan
                 return math.nan, math.nan
             y_deg += 3 * (1 - open_share)  # the lid drags the pupil's centre down
+            self.pupil_mm *= open_share
         return _sensor(x_deg, y_deg)
+
+    def _adapt(self, t: float, step_s: float) -> None:
+        lag_s = NARROWING_S if self._wanted_mm < self._adapted_mm else WIDENING_S
+        self._adapted_mm -= (self._wanted_mm - self._adapted_mm) * math.expm1(-step_s / lag_s)
+        swell = math.sin(0.7 * t + self._phase) + 0.4 * math.sin(1.9 * t)
+        self.pupil_mm = self._adapted_mm + 0.15 * swell
 
     def _next_blink(self, t: float) -> float:
         if not self._blink_rate_hz:

@@ -33,6 +33,7 @@ class SimulatedSettings(SourceSettings, kw_only=True, frozen=True):
     noise_deg: Amount = 0.1
     blinks_per_minute: Amount = 10.0
     drift_deg_per_minute: Amount = 0.3
+    shift_deg_per_mm: Amount = 0.3
     mouse: bool = False
     """The eye goes wherever the mouse is moved, and does not look around by itself."""
 
@@ -50,6 +51,7 @@ class SimulatedDriver(BaseDriver[SimulatedSettings]):
                 noise_deg=settings.noise_deg,
                 blinks_per_minute=settings.blinks_per_minute,
                 drift_deg_per_minute=settings.drift_deg_per_minute,
+                shift_deg_per_mm=settings.shift_deg_per_mm,
             )
             for eye in range(len(settings.eyes))
         ]
@@ -61,6 +63,10 @@ class SimulatedDriver(BaseDriver[SimulatedSettings]):
         self._next_look_t = math.inf
         for eye in self._eyes:
             eye.show(x, y, max(t, self._looked_t), moving)
+
+    def light(self, brightness: float) -> None:
+        for eye in self._eyes:
+            eye.light(brightness)
 
     def display(self, areas: Sequence[Area], t: float) -> None:
         self._areas = areas

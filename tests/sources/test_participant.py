@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 import subprocess
@@ -57,7 +58,19 @@ def test_it_has_a_pupil_and_looks_around_the_areas_until_it_is_shown_a_point(tmp
         gaze.append([eye.gaze for eye in driver._eyes])
     assert all(gaze.count([place, place]) > 200 for place in places)
     assert gaze[-50:] == [[(0.1, 0.6)] * 2] * 50
-    assert 3 < np.nanmin(sizes) < np.nanmax(sizes) - 0.3 < 5 and np.isnan(sizes).any()
+    assert 3 < np.nanmedian(sizes) < np.nanmax(sizes) - 0.15 < 5 and np.isnan(sizes).any()
+
+
+def test_its_pupil_answers_to_brightness_and_shifts_the_signal():
+    eye = SimulatedParticipant(noise_deg=0, drift_deg_per_minute=0, blinks_per_minute=0)
+    sizes, signals = [], []
+    for second, brightness in ((0, 0.0), (5, 1.0)):
+        eye.light(brightness)
+        signals.append([eye.sample(second + step / 100) for step in range(500)][-1])
+        sizes.append(eye.pupil_mm)
+    assert sizes == pytest.approx((6.3, 2.5), abs=0.3)
+    counts_per_deg = 38
+    assert math.dist(*signals) / counts_per_deg == pytest.approx(0.3 * 3.8, abs=0.2)
 
 
 @pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs X")
