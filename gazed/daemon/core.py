@@ -25,7 +25,7 @@ from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import Problems, log
 from gazed.daemon.recording import Recording
-from gazed.daemon.reload import changes_signal, merge
+from gazed.daemon.reload import at_rate, changes_signal, merge
 from gazed.daemon.search import Search
 from gazed.daemon.trials import Trials
 from gazed.daemon.worker import Worker
@@ -206,6 +206,13 @@ class Core:
             )
         taken = replace(own, active=active, epoch=recorded.epoch, shift=shift)
         self.live.enter(facts.Snapshot(taken.own_part()))
+
+    def take_rate(self, rate_hz: float) -> None:
+        """The tracker has turned out to have this rate."""
+        self._config = config = at_rate(self._config, rate_hz)
+        self.driver.settings = config.source
+        self.hub.end_events()
+        self.hub.pipeline.take_rate(config.source)
 
     def reload(self, wanted: Config) -> None:
         old, hub = self._config, self.hub

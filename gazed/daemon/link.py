@@ -3,14 +3,19 @@
 import asyncio
 import math
 from collections import deque
+from collections.abc import Awaitable, Callable
 from itertools import pairwise
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from gazed.daemon.hub import Hub
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
+from gazed.formats.rate import MAX_RATE_HZ
 from gazed.samples import Sample
+from gazed.signal.spacing import spacing_of
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.replay.pacing import ReplaySettings
 
@@ -19,6 +24,9 @@ SILENCE_S = 0.2
 SILENCE_PERIODS = 4
 RATE_TICKS = 21
 WRONG_RATE_FACTOR = 1.5
+TRIAL_S, TRIAL_SAMPLES = 0.3, 20
+"""A rate is found from this much, which is not passed on: everything after it depends on it."""
+SAME_RATE_SHARE = 0.15
 
 
 class Link:
@@ -31,6 +39,9 @@ class Link:
         self._patience: asyncio.Timeout | None = None
         self._started_at = self._lost_at = self._timely_at = hub.now()
         self._late = 0
+        self._trial: list[float] | None = None
+        """The times of a connection's first samples, while its rate is being found."""
+        self._tried = asyncio.Event()
 
     @property
     def _silence_s(self) -> float:
@@ -50,14 +61,40 @@ class Link:
 
     def samples(self, samples: list[Sample]) -> None:
         """Pass a read on, with the driver's interruptions added to each sample's epoch."""
+        if self._trial is not None:
+            self._try(self._trial, samples)
+            return
         if epoch := self.driver.epoch:
             for sample in samples:
                 sample.epoch += epoch
         self._hub.samples(samples)
 
+    def _try(self, times: list[float], samples: list[Sample]) -> None:
+        times.extend(sample.t for sample in samples)
+        if len(times) >= TRIAL_SAMPLES and times[-1] - times[0] >= TRIAL_S:
+            self._tried.set()
+
+    async def find_rates(self, take: Callable[[float], Awaitable[None]]) -> None:
+        """Has each connection's rate taken on, if it is new, before its samples are passed on."""
+        while True:
+            await self._tried.wait()
+            trial = self._trial
+            if not (trial and self._tried.is_set()):
+                continue
+            measured_hz = 1 / spacing_of(np.array(trial)).period_s
+            # Two digits make 119.8 the nominal 120.
+            rate_hz = min(max(float(f"{measured_hz:.2g}"), 1), MAX_RATE_HZ)
+            if abs(rate_hz / self.driver.settings.rate_hz - 1) > SAME_RATE_SHARE:
+                await take(rate_hz)
+            if self._trial is trial:  # or the tracker has reconnected meanwhile
+                self._trial = None
+                self._tried.clear()
+
     async def run(self, feed: Feed) -> None:
         while True:
             first_seq = self._hub.pipeline.next_seq
+            self._trial = [] if self.driver.settings.finds_rate else None
+            self._tried.clear()
             try:
                 async with asyncio.timeout(None) as self._patience:
                     self._started_at = self._hub.now()

@@ -19,7 +19,9 @@ def merge(old: Config, new: Config, streams_open: bool) -> tuple[Config, list[st
     The headers of LSL outlets and recordings state the screen and the filters. While such streams
     are open, those cannot change without making the headers wrong.
     """
-    fixed = streams_open or old.scene or new.scene or old.source.plane_mm
+    if old.source.finds_rate:
+        new = at_rate(new, old.source.rate_hz)
+    fixed = streams_open or old.scene or new.scene or old.source.follows_head
     merged = replace(
         old,
         source=_take(old.source, new.source, _GATE if streams_open else _GATE + _SIGNAL),
@@ -30,6 +32,10 @@ def merge(old: Config, new: Config, streams_open: bool) -> tuple[Config, list[st
     )
     running, wanted = (msgspec.to_builtins(config, enc_hook=str) for config in (merged, new))
     return merged, [name for section in wanted for name in _changed(section, running, wanted)]
+
+
+def at_rate(config: Config, rate_hz: float) -> Config:
+    return replace(config, source=msgspec.structs.replace(config.source, rate_hz=rate_hz))
 
 
 def changes_signal(old: Config, new: Config) -> bool:

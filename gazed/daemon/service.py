@@ -84,6 +84,7 @@ class Daemon:
             async with core.turn:
                 await core.resume()
             self._start(core.link.run(self))
+            self._start(core.link.find_rates(self._take_rate))
             self._start(self._keep_time())
             self._start(core.worker.run())
             if core.tags and core.tags.has_camera:
@@ -126,6 +127,20 @@ class Daemon:
             self.publish("status", {"ok": True} | status)
             # From the loop itself, so that the watchdog bites when the loop stands still.
             system.tell_systemd(WATCHDOG=1, STATUS=_status_line(status))
+
+    async def _take_rate(self, rate_hz: float) -> None:
+        """Goes on at another rate. Outlets and recordings state theirs, so they begin again."""
+        core = self._core
+        log.info("The tracker sends %g samples a second.", rate_hz)
+        async with core.turn:
+            with core.recording.new_file() as goes_on:
+                for outlets in core.hub.sinks:
+                    outlets.close()
+                core.hub.sinks.clear()
+                core.take_rate(rate_hz)
+                self._open_outlets()
+            if goes_on:
+                await core.recording.start(core.recording.task, insist=True)
 
     def _open_outlets(self) -> None:
         if (config := self._config()).lsl.outlets:

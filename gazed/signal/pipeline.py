@@ -92,6 +92,13 @@ class Pipeline:
         ]
         self.install(self.active)
 
+    def take_rate(self, source: SourceSettings) -> None:
+        """`configure`, for settings with another rate. End the open events first."""
+        self._detector = BlockDetector(source.rate_hz, source.blinks_in_signal)
+        self._fast.take_rate(source.rate_hz)
+        self._smooth.take_rate(source.rate_hz / source.median_samples)
+        self.configure(source, self._screen)
+
     def install(self, active: Active | None, last_seen: tuple[float, ...] = ()) -> None:
         """Swap the mapper. The next sample is the first to use it, and events carry on.
 

@@ -83,6 +83,11 @@ class GazeTopic:
         self._pair: EyePair | None = None
         self._locate: Callable[..., Pair]
 
+    def take_rate(self, rate_hz: float) -> None:
+        """Goes on at another rate. The mapper must then be installed again."""
+        self._rate_hz = rate_hz
+        self._id = None
+
     def install(self, active: Active | None) -> None:
         if active is None:
             self._id = None
