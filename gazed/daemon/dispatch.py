@@ -7,10 +7,9 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
+from gazed.daemon.arrivals import BURST, PER_SECOND, MarkerQueue, RateLimit
 from gazed.daemon.core import Core
 from gazed.daemon.hub import Hub
-from gazed.daemon.limits import BURST, PER_SECOND, RateLimit
-from gazed.daemon.marker_queue import MarkerQueue
 from gazed.daemon.problems import log
 from gazed.errors import GazedError
 from gazed.mapping.kinds import kind_names

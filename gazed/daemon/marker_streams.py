@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from gazed import lsl
-from gazed.daemon.limits import PER_SECOND, RateLimit
+from gazed.daemon.arrivals import PER_SECOND, RateLimit
 from gazed.daemon.problems import Problems, log
 
 LOOK_EVERY_S = 0.05

@@ -56,7 +56,9 @@ class Recording:
                 await asyncio.to_thread(
                     recorder.open, folder, label, task, config.to_dict(), insist
                 )
-                self.path, self.task, self.broke_off = str(recorder.path), task, None
+                self.path = str(recorder.path)
+                self.task = task
+                self.broke_off = None
                 log.info("Recording to %s.", self.path)
                 self._tell(on=True)
         except GazedError as error:
@@ -128,7 +130,8 @@ class Recording:
         if self.path:
             self.finished.append(self.path)
             self._tell(on=False)
-        recorder, self._recorder, self.path = self._recorder, None, None
+        recorder = self._recorder
+        self._recorder = self.path = None
         if recorder:
             self._hub.sinks.remove(recorder)
             recorder.close()

@@ -58,7 +58,8 @@ def test_it_uses_nothing_that_python_3_10_lacks(site):
 
 def test_what_it_lacks_is_named(site):
     code = "import gazed; gazed.Client, gazed.AsyncClient; gazed.calibrate"
-    # Not by the working directory: a test that has started a child leaves PYTHONSAFEPATH set.
     env = os.environ | {"PYTHONPATH": str(site)}
-    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", code], env=env, capture_output=True, text=True
+    )
     assert "gazed.calibrate needs the whole of gazed" in done.stderr

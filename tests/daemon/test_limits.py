@@ -10,7 +10,7 @@ import zmq
 
 from gazed.calibration.collection import MAX_TARGETS
 from gazed.client import Refused
-from gazed.daemon.limits import BURST
+from gazed.daemon.arrivals import BURST
 from simulation.rig import PATIENCE_S, Daemon, Stimulus, until
 
 ROOM_BYTES = 200 << 20

@@ -1,4 +1,4 @@
-"""Signals, systemd's socket, access and limits."""
+"""Signals, systemd's socket, access and arrivals."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ import zmq
 
 from gazed import Client
 from gazed.client import NoAnswer
-from gazed.daemon import limits, problems
+from gazed.daemon import arrivals, problems
 from gazed.formats.recording import Recording
 from simulation.rig import GRID, PATIENCE_S, Daemon, Stimulus, free_port, gazed, until
 from simulation.virtual import VirtualDaemon
@@ -177,12 +177,12 @@ def test_a_request_of_several_frames_is_answered(tmp_path):
 
 
 def test_the_rate_limit_allows_a_burst_and_then_its_rate(monkeypatch):
-    monkeypatch.setattr(limits, "now", lambda: t)
+    monkeypatch.setattr(arrivals, "now", lambda: t)
     t = 0.0
-    limit = limits.RateLimit()
-    assert sum(limit.allows() for _ in range(2 * limits.BURST)) == limits.BURST
+    limit = arrivals.RateLimit()
+    assert sum(limit.allows() for _ in range(2 * arrivals.BURST)) == arrivals.BURST
     t = 1.0
-    assert sum(limit.allows() for _ in range(limits.BURST)) == limits.PER_SECOND
+    assert sum(limit.allows() for _ in range(arrivals.BURST)) == arrivals.PER_SECOND
 
 
 def test_a_repeating_fault_does_not_flood_the_log(monkeypatch, caplog):

@@ -1,4 +1,4 @@
-"""Puts the experiment's markers in line with its commands, so that each lands in the right file."""
+"""How fast commands and markers may come, and in what order they are let in."""
 
 import asyncio
 from collections import deque
@@ -7,10 +7,29 @@ from contextlib import contextmanager
 from functools import partial
 
 from gazed.daemon.hub import Hub
+from gazed.lsl import now
 from gazed.session.records import Body
+
+PER_SECOND = 2000
+BURST = 10_000
+
+
+class RateLimit:
+    def __init__(self) -> None:
+        self._credit, self._at = float(BURST), now()
+
+    def allows(self) -> bool:
+        before, self._at = self._at, now()
+        self._credit = min(BURST, self._credit + PER_SECOND * (self._at - before))
+        if self._credit < 1:
+            return False
+        self._credit -= 1
+        return True
 
 
 class MarkerQueue:
+    """Puts the experiment's markers in line with its commands, so each lands in the right file."""
+
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._held: deque[list[Callable[[], object]]] = deque()
