@@ -9,9 +9,9 @@ from gazed.formats.schema import Setup, sealed
 from gazed.formats.xdf import children
 from gazed.geometry.pose import Pose
 from gazed.outputs.streams import (
-    Row,
     RowMaker,
     Stream,
+    StreamRow,
     describe,
     message_json,
     message_role,
@@ -30,7 +30,7 @@ class Outlets:
     """A `Sink` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
 
     def __init__(self, setup: Setup, name: str, greeting: Callable[[], Iterable[Message]]) -> None:
-        """`greeting` gives what a reader that comes late has missed."""
+        """Opens the outlets. `greeting` gives what a reader that comes late has missed."""
         pylsl, streams = lsl.load(), describe(setup, name)
         self._outlets = {role: _open(pylsl, stream) for role, stream in streams.items()}
         self._rows = RowMaker(setup.settings())
@@ -51,7 +51,7 @@ class Outlets:
     def pose(self, pose: Pose) -> None:
         self._push("pose", [pose_row(pose)])
 
-    def _push(self, role: str, rows: list[Row]) -> None:
+    def _push(self, role: str, rows: list[StreamRow]) -> None:
         outlet = self._outlets[role]
         if len(rows) >= CHUNK_ROWS:
             outlet.push_chunk([row[1:] for row in rows], [row[0] for row in rows])

@@ -20,9 +20,9 @@ from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose
 from gazed.outputs.appender import Appender
 from gazed.outputs.streams import (
-    Row,
     RowMaker,
     Stream,
+    StreamRow,
     describe,
     message_json,
     message_role,
@@ -53,7 +53,7 @@ class _Track:
         self._count = 0
         self._first_t = self._last_t = 0.0
 
-    def add_rows(self, rows: list[Row]) -> None:
+    def add_rows(self, rows: list[StreamRow]) -> None:
         pack = self._pack
         self._parts += [pack(xdf.STAMPED, *row) for row in rows]
         self._waiting += len(rows)
@@ -238,7 +238,9 @@ class Recorder:
         self._tracks["raw"].add_rows(self._rows.raw(self._reads))
         self._tracks["fast"].add_rows(self._rows.gaze(self._fast))
         self._tracks["smooth"].add_rows(self._rows.gaze(self._smooth))
-        self._reads, self._fast, self._smooth = [], [], []
+        self._reads = []
+        self._fast = []
+        self._smooth = []
 
     def _take(self) -> bytes:
         # Raw samples go last: wherever the file is cut, they have their gaze and their mapper.

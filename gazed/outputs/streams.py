@@ -26,9 +26,9 @@ from gazed.samples import (
     or_missing,
 )
 
-Row: TypeAlias = tuple[float, ...]
+StreamRow: TypeAlias = tuple[float, ...]
 """The time, then a value for each channel."""
-Channel: TypeAlias = dict[str, str]
+ChannelInfo: TypeAlias = dict[str, str]
 
 _STATE_CODES = {state: code for code, state in enumerate(STATES)}
 _NOWHERE = (nan, nan)
@@ -69,13 +69,15 @@ class Stream:
 def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
     """Every stream, by its role. Names and types follow XDF's gaze metadata."""
     source, screen = setup.settings(), setup.screen
+    width_mm, height_mm = screen.size_mm
+    width_px, height_px = screen.size_px
     shared = {
         "acquisition": {"manufacturer": source.manufacturer, "model": source.model},
         "screen": {
-            "width_mm": screen.size_mm[0],
-            "height_mm": screen.size_mm[1],
-            "width_px": screen.size_px[0],
-            "height_px": screen.size_px[1],
+            "width_mm": width_mm,
+            "height_mm": height_mm,
+            "width_px": width_px,
+            "height_px": height_px,
             "distance_mm": screen.distance_mm,
             "origin": "top left",
         },
@@ -86,7 +88,9 @@ def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
         "setup": json.dumps(msgspec.to_builtins(setup)),
     }
 
-    def stream(role: str, kind: str, channels: list[Channel], rate_hz: float, **own: Any) -> Stream:
+    def stream(
+        role: str, kind: str, channels: list[ChannelInfo], rate_hz: float, **own: Any
+    ) -> Stream:
         name = f"{prefix}.{role}"
         own["gazed"] = {"role": role, "rate_hz": rate_hz} | about
         desc = {"channels": {"channel": channels}, **shared, **own}
@@ -109,7 +113,7 @@ def describe(setup: Setup, prefix: str) -> dict[str, Stream]:
     }
 
 
-def _channel(label: str, kind: str, unit: str = "none", eye: str = "both") -> Channel:
+def _channel(label: str, kind: str, unit: str = "none", eye: str = "both") -> ChannelInfo:
     return {"label": label, "eye": eye, "type": kind, "unit": unit}
 
 
@@ -126,22 +130,22 @@ _POSE = [
 ]
 
 
-def pose_row(pose: Pose) -> Row:
+def pose_row(pose: Pose) -> StreamRow:
     return pose.t, *pose.values, pose.tags, pose.seq
 
 
-def _pair(prefix: str, kind: str, unit: str, eye: str) -> list[Channel]:
+def _pair(prefix: str, kind: str, unit: str, eye: str) -> list[ChannelInfo]:
     return [_channel(prefix + axis, kind + axis.upper(), unit, eye) for axis in "xy"]
 
 
-def _pupil_channels(source: SourceSettings) -> list[Channel]:
+def _pupil_channels(source: SourceSettings) -> list[ChannelInfo]:
     if not source.pupil_unit:
         return []
     eyes = zip(PUPIL_CHANNELS, source.eyes, strict=False)
     return [_channel(label, "Diameter", source.pupil_unit, eye) for label, eye in eyes]
 
 
-def _points(source: SourceSettings, names: Sequence[Sequence[str]], kind: str) -> list[Channel]:
+def _points(source: SourceSettings, names: Sequence[Sequence[str]], kind: str) -> list[ChannelInfo]:
     return [
         _channel(label, kind + label[-1].upper(), source.unit, eye)
         for labels, eye in zip(names, source.eyes, strict=False)
@@ -149,11 +153,11 @@ def _points(source: SourceSettings, names: Sequence[Sequence[str]], kind: str) -
     ]
 
 
-def _glint_channels(source: SourceSettings) -> list[Channel]:
+def _glint_channels(source: SourceSettings) -> list[ChannelInfo]:
     return _points(source, GLINT_CHANNELS, "Reflex") if source.glints else []
 
 
-def gaze_channels(source: SourceSettings) -> list[Channel]:
+def gaze_channels(source: SourceSettings) -> list[ChannelInfo]:
     binocular = len(source.eyes) == 2
     channels = [
         *_pair("", "Screen", "normalized", "both" if binocular else source.eyes[0]),
@@ -169,7 +173,7 @@ def gaze_channels(source: SourceSettings) -> list[Channel]:
     return channels + _pupil_channels(source)
 
 
-def _raw_channels(source: SourceSettings, frames: bool) -> list[Channel]:
+def _raw_channels(source: SourceSettings, frames: bool) -> list[ChannelInfo]:
     videos = zip(("frame", "frame2"), source.eyes if frames else (), strict=False)
     return [
         *_points(source, EYE_CHANNELS, "Pupil"),
@@ -194,7 +198,7 @@ class RowMaker:
         self._no_pupil = (nan,) * len(_pupil_channels(source))
         self._no_glints = (nan,) * len(_glint_channels(source))
 
-    def raw(self, reads: list[list[Sample]]) -> list[Row]:
+    def raw(self, reads: list[list[Sample]]) -> list[StreamRow]:
         """The rows of `raw`. They mark where each read began, so that a replay can do the same."""
         rows = []
         for read in reads:
@@ -219,9 +223,9 @@ class RowMaker:
         columns = block.t, block.eye, block.confidence, seq, epoch_eye_first, pupil, others
         return np.column_stack(columns)
 
-    def gaze(self, gazes: list[Gaze]) -> list[Row]:
+    def gaze(self, gazes: list[Gaze]) -> list[StreamRow]:
         """The rows of `fast` or `smooth`."""
-        rows: list[Row] = [
+        rows: list[StreamRow] = [
             (
                 g.t,
                 nan if g.x is None else g.x,
@@ -238,8 +242,8 @@ class RowMaker:
             return [row + self._per_eye(g) for row, g in zip(rows, gazes, strict=True)]
         return rows
 
-    def _per_eye(self, gaze: Gaze) -> Row:
-        eyes: Row = self._no_eyes
+    def _per_eye(self, gaze: Gaze) -> StreamRow:
+        eyes: StreamRow = self._no_eyes
         if gaze.eyes:
             first, second = gaze.eyes
             eyes = (first or _NOWHERE) + (second or _NOWHERE)

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from math import exp
 
-from gazed.signal.saccades import Movement, Point, T, Y, distance_deg
+from gazed.signal.saccades import GazePoint, Movement, T, Y, distance_deg
 
 LID_DEG_S, LID_FADE_S = 60.0, 0.2
 """A lid that has bared the pupil drags gaze at most this fast, and ever slower."""
@@ -94,7 +94,7 @@ def looks_like_lid(movement: Movement, speed_deg_s: float, period_s: float) -> b
     return _outlasts_saccade(movement, period_s) and may_be_blink(movement)
 
 
-def is_blink(movement: Movement, steps: Iterable[Point], pursuit_deg_s: float) -> bool | None:
+def is_blink(movement: Movement, steps: Iterable[GazePoint], pursuit_deg_s: float) -> bool | None:
     """Judges by the coarse `steps` of the signal; None while it is too early to say."""
     tip = movement.tip
     since_tip = [step for step in steps if step[T] > tip[T]]
@@ -111,13 +111,13 @@ def is_blink(movement: Movement, steps: Iterable[Point], pursuit_deg_s: float) -
     return False if stayed or age_s >= GLIDE_PROVEN_S else None
 
 
-def is_open(movement: Movement, before: Point, now: Point) -> bool:
+def is_open(movement: Movement, before: GazePoint, now: GazePoint) -> bool:
     """Whether the glide back has died away."""
     overdue = now[T] - movement.tip[T] > LONGEST_OPENING_S
     return overdue or _return_deg_s(movement, before, now) < OPEN_DEG_S
 
 
-def _return_deg_s(movement: Movement, before: Point, now: Point) -> float:
+def _return_deg_s(movement: Movement, before: GazePoint, now: GazePoint) -> float:
     """How fast gaze nears the place where the movement began."""
     gained_deg = distance_deg(before, movement.start) - distance_deg(now, movement.start)
     return gained_deg / (now[T] - before[T])

@@ -40,7 +40,8 @@ class DeviceClock:
     """Moves samples from the device's time to the host's. Times strictly increase."""
 
     def __init__(self, losses: Counter[str], on_stop: Callable[[], None] = lambda: None) -> None:
-        self._losses, self._on_stop = losses, on_stop
+        self._losses = losses
+        self._on_stop = on_stop
         self._jitter_s = self._pause_s = self._holding_s = self._held_at = 0.0
         self._host_s = -math.inf
         self._slope = 1.0
@@ -114,7 +115,8 @@ class DeviceClock:
             late.clear()
             return
         late.append((now, offset))
-        if now - late[0][0] < PAUSE_VERDICT_S or len(late) < VERDICT_READS:
+        late_since, _ = late[0]
+        if now - late_since < PAUSE_VERDICT_S or len(late) < VERDICT_READS:
             return
         half = len(late) // 2
         before, after = (min(each for _, each in reads) for reads in (late[:half], late[half:]))
@@ -127,6 +129,7 @@ class DeviceClock:
             self._offset_s = min(before, after)
 
     def _hold(self, samples: list[Sample], offset: float, now: float) -> list[Sample]:
+        """Keeps a late read back. Once reads are steady again, returns what can be dated."""
         self._holding_s = self._holding_s + min(now - self._held_at, BURST_S) if self._held else 0
         self._held_at = now
         if self._holding_s > LONGEST_HOLD_S:
@@ -136,8 +139,10 @@ class DeviceClock:
             return []
         sooner = offset < self._steady_offset_s - STEADY_S
         if sooner or offset > self._last_offset_s + BURST_S or not self._held:
-            self._steady_since, self._steady_offset_s = now, offset
-            self._steady_from, self._steady_reads = len(self._held) + len(samples), 0
+            self._steady_since = now
+            self._steady_offset_s = offset
+            self._steady_from = len(self._held) + len(samples)
+            self._steady_reads = 0
         self._held += samples
         self._last_offset_s = offset
         self._steady_reads += 1
@@ -163,6 +168,7 @@ class DeviceClock:
         self._slope = min(2.0, max(0.5, slope))
 
     def _refit(self, now: float) -> None:
+        """Closes the bucket, and fits the skew and the offset again."""
         # The very first read is a bucket of its own, and says little.
         if self._bucket_ends > -math.inf:
             if len(self._floors) >= FIT_BUCKETS and self._floor_lag_s > self._offset_s + STEADY_S:
@@ -175,7 +181,8 @@ class DeviceClock:
                 self._set_slope(_slope_under(self._floors))
             recent = list(self._floors)[-OFFSET_BUCKETS:]
             self._offset_s = min(host - self._slope * device for device, host in recent)
-        self._floor_lag_s, self._bucket_ends = math.inf, now + BUCKET_S
+        self._floor_lag_s = math.inf
+        self._bucket_ends = now + BUCKET_S
 
 
 def _slope_under(points: Sequence[tuple[float, float]]) -> float:
@@ -188,7 +195,8 @@ def _slope_under(points: Sequence[tuple[float, float]]) -> float:
                 break
             hull.pop()
         hull.append((x, y))
-    middle = (hull[0][0] + hull[-1][0]) / 2
+    (first_x, _), (last_x, _) = hull[0], hull[-1]
+    middle = (first_x + last_x) / 2
     right = next(i for i, (x, _) in enumerate(hull) if x > middle)
     (x0, y0), (x1, y1) = hull[right - 1], hull[right]
     return (y1 - y0) / (x1 - x0)
@@ -201,12 +209,14 @@ class ArrivalClock:
     """
 
     def __init__(self, rate_hz: float, losses: Counter[str], on_stop: Callable[[], None]) -> None:
-        self._period_s, self._losses, self._on_stop = 1 / rate_hz, losses, on_stop
+        self._period_s = 1 / rate_hz
+        self._losses = losses
+        self._on_stop = on_stop
         self._behind = False
         self._last = -math.inf
 
     def stamp(self, samples: list[Sample], now: float, full_read: bool) -> list[Sample]:
-        """The newest sample of a read is from `now`, and the others precede it evenly."""
+        """Dates the newest sample of a read at `now`, and the others evenly before it."""
         # A full read, and the rest after it, is a backlog from a buffer that may have overflowed.
         was_behind, self._behind = self._behind, full_read
         if samples and (was_behind or self._behind):

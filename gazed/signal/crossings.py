@@ -1,4 +1,4 @@
-"""When gaze enters and leaves the areas on display. Live use and the exports run this same code.
+"""When gaze enters and leaves the areas on display.
 
 A crossing counts with the very sample that makes it, if gaze has been well clear of that edge since
 it last crossed it. So a saccade is reported at once, and noise along an edge is not reported at
@@ -40,7 +40,7 @@ class Crossing(NamedTuple):
     """The first sample on this side. It is before `t` only where gaze stayed near the edge."""
 
 
-class Layout:
+class AreaGrid:
     """Finds the few areas near a position. It works out only the parts that gaze comes to."""
 
     def __init__(self, areas: Sequence[Area], screen: Screen) -> None:
@@ -52,7 +52,7 @@ class Layout:
         self._depths: dict[int, Depth] = {}
 
     def near(self, x: float, y: float) -> list[tuple[Area, Depth]]:
-        """At least every area that is within half a cell."""
+        """The areas within half a cell of a position, and perhaps some more."""
         width, height = self._cell
         if not (-5 < x < 5 and -5 < y < 5):  # No area is this far off, and so the cells are few.
             x, y = min(max(x, -5), 5), min(max(y, -5), 5)
@@ -67,10 +67,6 @@ class Layout:
                     self._depths[index] = self._areas[index].depth(self._screen)
                 found.append((self._areas[index], self._depths[index]))
         return self._near[cell]
-
-    def at(self, x: float, y: float) -> list[Area]:
-        """The areas that hold a position."""
-        return [area for area, depth in self.near(x, y) if depth(x, y) >= 0]
 
 
 class _Display(NamedTuple):
@@ -96,7 +92,7 @@ class Crossings:
         self.screen = screen
         self._coming: deque[_Display] = deque()
         self._due_t = self._lost_t = math.inf
-        self._layout: Layout | None = None
+        self._grid: AreaGrid | None = None
         self._key: object = None
         self._trial: TrialId | None = None
         self._edges: dict[str, _Edge] = {}
@@ -125,19 +121,19 @@ class Crossings:
         self._recent.append((x, y))
         self._lost_t = t + LONGEST_BLINK_S
         left, top, right, bottom = self._calm
-        if self._layout is None or (left < x < right and top < y < bottom):
+        if self._grid is None or (left < x < right and top < y < bottom):
             return found
         if t > self._measured_t + NOISE_EVERY_S:
             self._measure_noise(t)
         left, top, right, bottom = self._vacant
         vacant = left < x < right and top < y < bottom
-        judged = self._judge(t, x, y, [] if vacant else self._enter(self._layout, t, x, y))
+        judged = self._judge(t, x, y, [] if vacant else self._enter(self._grid, t, x, y))
         return [*found, *judged] if found else judged
 
     def push_block(self, t: Floats, xy: Floats) -> list[tuple[int, Crossing]]:
         """Takes many samples, NaN where lost. Returns each crossing after the row that made it."""
         rows = np.arange(len(t))
-        if self._layout is None and t[-1] < self._due_t:
+        if self._grid is None and t[-1] < self._due_t:
             # With no areas on display, only the noise of the last samples can come to matter.
             rows = np.flatnonzero(~np.isnan(xy[:, 0]))[-NOISE_SAMPLES:]
         pushed = map(self.push, t[rows].tolist(), *xy[rows].T.tolist())
@@ -177,14 +173,14 @@ class Crossings:
         self._edges = kept
         self._key = display.key
         self._trial = display.trial
-        self._layout = Layout(display.areas, self.screen) if display.areas else None
+        self._grid = AreaGrid(display.areas, self.screen) if display.areas else None
         self._scale = flat_deg(self.screen)
         return left
 
-    def _enter(self, layout: Layout, t: float, x: float, y: float) -> list[Crossing]:
+    def _enter(self, grid: AreaGrid, t: float, x: float, y: float) -> list[Crossing]:
         """The crossings into areas that gaze was well clear of."""
         entered, vacant_deg = [], CELL_DEG / 2
-        for area, depth in layout.near(x, y):
+        for area, depth in grid.near(x, y):
             if (name := area.name) not in self._edges:
                 if (outside_deg := -depth(x, y)) <= 0:
                     self._edges[name] = _Edge(depth, True)
@@ -229,7 +225,8 @@ class Crossings:
 
     def _box(self, x: float, y: float, radius_deg: float) -> Box:
         """The largest box within that distance of a position."""
-        dx, dy = radius_deg / self._scale[0] / 2**0.5, radius_deg / self._scale[1] / 2**0.5
+        width_deg, height_deg = self._scale
+        dx, dy = radius_deg / width_deg / 2**0.5, radius_deg / height_deg / 2**0.5
         return x - dx, y - dy, x + dx, y + dy
 
     def _measure_noise(self, t: float) -> None:

@@ -17,9 +17,9 @@ from gazed.signal.pursuit import PursuitClassifier
 from gazed.signal.saccades import (
     ONSET_DEG_S,
     ONSET_NOISES,
+    GazePoint,
     Movement,
     NoisyOnset,
-    Point,
     T,
     X,
     Y,
@@ -67,8 +67,8 @@ class EventDetector:
         self._step_size = max(1, round(STEP_S / self._period_s))
         self._noise_gain = 1 + min(NOISE_RATE_HZ * self._period_s, 0.03)
         self._recent_size = max(8, 2 * self._step_size)
-        self._recent: deque[Point] = deque(maxlen=self._recent_size)
-        self._steps: deque[Point] = deque(maxlen=12)
+        self._recent: deque[GazePoint] = deque(maxlen=self._recent_size)
+        self._steps: deque[GazePoint] = deque(maxlen=12)
         self._event = OpenEvent()
         self._movement: Movement
         self._crossed = False
@@ -76,7 +76,7 @@ class EventDetector:
         self._calm_deg = 0.0
         """A smaller move changes nothing, so that most samples need no visit to `_state`."""
         self._last_t = -inf
-        self._state: Callable[[Point, float], EyeEvents]
+        self._state: Callable[[GazePoint, float], EyeEvents]
         self.reset()
 
     def reset(self) -> EyeEvents:
@@ -149,7 +149,7 @@ class EventDetector:
 
     # One method for each state. `level` is the speed as a share of the saccade threshold.
 
-    def _warming(self, point: Point, level: float) -> EyeEvents:
+    def _warming(self, point: GazePoint, level: float) -> EyeEvents:
         if len(self._recent) == self._recent_size:
             positions = np.array([(x, y) for _, x, y in self._recent])
             moves = positions[self._lag :] - positions[: -self._lag]
@@ -163,7 +163,7 @@ class EventDetector:
                 self._lid.begin()
         return ()
 
-    def _slow(self, point: Point, level: float) -> EyeEvents:
+    def _slow(self, point: GazePoint, level: float) -> EyeEvents:
         if self._crossed:
             self._crossed = False
             # Measured between two samples that the crossing did not use, so their noise is new.
@@ -188,7 +188,7 @@ class EventDetector:
         self._state = self._moving
         return events + self._event.start("saccade", start)
 
-    def _moving(self, point: Point, level: float) -> EyeEvents:
+    def _moving(self, point: GazePoint, level: float) -> EyeEvents:
         movement = self._movement
         speed_deg_s = self._speed_deg_s(point)
         settled = movement.follow(point, speed_deg_s, level > RESTLESS)
@@ -202,7 +202,7 @@ class EventDetector:
             settled = settled or blinks.is_half_blink(movement, self._period_s)
         return self._land(point) if settled else ()
 
-    def _suspecting(self, point: Point, level: float) -> EyeEvents:
+    def _suspecting(self, point: GazePoint, level: float) -> EyeEvents:
         if self._until_step < self._step_size:
             return ()
         is_blink = blinks.is_blink(self._movement, self._steps, self._pursuit.speed_deg_s)
@@ -215,13 +215,13 @@ class EventDetector:
         events = self._event.end(self._movement.tip, aborted=True)
         return events + self._event.start("blink", self._movement.start)
 
-    def _gliding(self, point: Point, level: float) -> EyeEvents:
+    def _gliding(self, point: GazePoint, level: float) -> EyeEvents:
         if not blinks.is_open(self._movement, self._steps[-3], self._steps[-1]):
             return ()
         self._settle(point, distance_deg(self._movement.start, point))
         return self._event.end(point)
 
-    def _reopening(self, point: Point, level: float) -> EyeEvents:
+    def _reopening(self, point: GazePoint, level: float) -> EyeEvents:
         self._lid.begin()  # It fades from the end of the blink.
         if level > REOPENING_LEVEL:
             self._rest = point
@@ -230,13 +230,13 @@ class EventDetector:
         self._settle(self._rest, distance_deg(self._event.origin, point))
         return self._event.end(self._rest)
 
-    def _speed_deg_s(self, point: Point) -> float:
+    def _speed_deg_s(self, point: GazePoint) -> float:
         t, x, y = point
         then, then_x, then_y = self._recent[-self._lag - 1]
         taken_s = t - then if t - then > self._span_s else self._span_s
         return hypot(x - then_x, y - then_y) / taken_s
 
-    def _land(self, point: Point) -> EyeEvents:
+    def _land(self, point: GazePoint) -> EyeEvents:
         movement = self._movement
         self._settle(movement.rest, distance_deg(movement.start, point))
         aborted = not movement.is_saccade(point)
@@ -245,7 +245,7 @@ class EventDetector:
             self._lid.begin()
         return self._event.end(movement.tip, peak_deg_s=movement.peak_deg_s, aborted=aborted)
 
-    def _settle(self, rest: Point, jump_deg: float = inf) -> None:
+    def _settle(self, rest: GazePoint, jump_deg: float = inf) -> None:
         self._state = self._slow
         self._rest = rest
         self._crossed = self._noisy = self.blinking = False
@@ -268,7 +268,7 @@ class EventDetector:
         at_rest = slow and self._recent[first][T] >= self._rest[T]
         return self._step((sum_t / size, sum_x / size, sum_y / size), at_rest)
 
-    def _step(self, step: Point, at_rest: bool) -> EyeEvents:
+    def _step(self, step: GazePoint, at_rest: bool) -> EyeEvents:
         """Does the slow work, once for every few samples, on their mean."""
         self._steps.append(step)
         self._follow_noise()
@@ -335,7 +335,7 @@ class EventDetector:
         events = self._begin_slow(start[T]) + self._event.end(start, aborted=dragged)
         return events + self._event.start("blink", start)
 
-    def _resume(self, point: Point) -> EyeEvents:
+    def _resume(self, point: GazePoint) -> EyeEvents:
         """Takes the first sample after a loss, a silence or a reset."""
         t = point[T]
         if t <= self._last_t:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from gazed.signal.saccades import Point, T, distance_deg
+from gazed.signal.saccades import GazePoint, T, distance_deg
 
 EventKind: TypeAlias = Literal["fixation", "saccade", "pursuit", "blink"]
 
@@ -51,12 +51,12 @@ class OpenEvent:
 
     def __init__(self) -> None:
         self.kind: EventKind | None = None
-        self.origin: Point = (0.0, 0.0, 0.0)
+        self.origin: GazePoint = (0.0, 0.0, 0.0)
         self._ended_t = -inf
         self._sum_x = self._sum_y = self._peak_deg_s = 0.0
         self._steps = 0
 
-    def start(self, kind: EventKind, point: Point) -> EyeEvents:
+    def start(self, kind: EventKind, point: GazePoint) -> EyeEvents:
         """Opens an event at `point`, but no earlier than the last one ended."""
         t, x, y = point
         t = max(t, self._ended_t)
@@ -66,7 +66,7 @@ class OpenEvent:
         self._steps = 0
         return (EventStart(kind=kind, t=t, x_deg=x, y_deg=y),)
 
-    def add(self, before: Point, step: Point) -> None:
+    def add(self, before: GazePoint, step: GazePoint) -> None:
         """Takes a coarse step of a fixation or a pursuit."""
         t, x, y = step
         self._sum_x += x
@@ -76,7 +76,7 @@ class OpenEvent:
         if speed_deg_s > self._peak_deg_s:
             self._peak_deg_s = speed_deg_s
 
-    def end(self, point: Point, *, peak_deg_s: float = 0.0, aborted: bool = False) -> EyeEvents:
+    def end(self, point: GazePoint, *, peak_deg_s: float = 0.0, aborted: bool = False) -> EyeEvents:
         """Ends the event, if there is one. A fixation's position is its mean."""
         kind = self.kind
         if kind is None:

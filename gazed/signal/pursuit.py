@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 from math import hypot
 from typing import Literal
 
-from gazed.signal.saccades import Point, T, X, Y, distance_deg
+from gazed.signal.saccades import GazePoint, T, X, Y, distance_deg
 
 WINDOWS_S = (0.18, 0.36, 0.72)
 """Fast pursuit shows in the shortest; slow pursuit needs the longest."""
@@ -33,7 +33,7 @@ class PursuitClassifier:
         self._windows = [3 * max(1, round(window_s / step_s / 3)) for window_s in WINDOWS_S]
         self._least_still = max(1, round(STILL_AFTER_SACCADE_S / step_s))
         self._most_still = max(1, round(STILL_S / step_s))
-        self._stretch: deque[Point] = deque(maxlen=max(self._windows) + 1)
+        self._stretch: deque[GazePoint] = deque(maxlen=max(self._windows) + 1)
         """The steps since the last saccade or blink."""
         self._forget()
 
@@ -54,9 +54,9 @@ class PursuitClassifier:
     def _forget(self) -> None:
         self.pursuing = False
         self.velocity_deg_s = (0.0, 0.0)
-        self._path: deque[Point] = deque([(0.0, 0.0, 0.0)], maxlen=self._stretch.maxlen)
+        self._path: deque[GazePoint] = deque([(0.0, 0.0, 0.0)], maxlen=self._stretch.maxlen)
 
-    def step(self, point: Point, noise_deg: float) -> Point | None:
+    def step(self, point: GazePoint, noise_deg: float) -> GazePoint | None:
         """Takes the mean of a step. Where `pursuing` changes, returns the point it changed at."""
         stretch = self._stretch
         stretch.append(point)

@@ -4,7 +4,7 @@ from collections.abc import Reversible
 from math import exp, hypot
 from typing import Final, TypeAlias
 
-Point: TypeAlias = tuple[float, float, float]
+GazePoint: TypeAlias = tuple[float, float, float]
 """Time in seconds, then x and y in degrees. A named tuple would cost more than all the rules."""
 T: Final = 0
 X: Final = 1
@@ -26,7 +26,7 @@ LONGEST_SACCADE_S = 0.25
 SMALLEST_DEG = 0.2
 
 
-def distance_deg(a: Point, b: Point) -> float:
+def distance_deg(a: GazePoint, b: GazePoint) -> float:
     return hypot(a[X] - b[X], a[Y] - b[Y])
 
 
@@ -43,13 +43,15 @@ class NoisyOnset:
         self._noise_gain = noise_gain
         self._noise_deg = 0.0
 
-    def restart(self, point: Point, most_noise_deg: float) -> None:
+    def restart(self, point: GazePoint, most_noise_deg: float) -> None:
         """Begins at `point`, and keeps what has been learnt of the noise."""
         if not self._noise_deg:
             self._noise_deg = most_noise_deg
         self._quick = self._slow = complex(point[X], point[Y])
 
-    def rises(self, point: Point, pursuit_deg_s: tuple[float, float], onset_deg_s: float) -> bool:
+    def rises(
+        self, point: GazePoint, pursuit_deg_s: tuple[float, float], onset_deg_s: float
+    ) -> bool:
         """Takes the next sample, and says whether a saccade has begun."""
         place = complex(point[X], point[Y])
         self._quick += self._quick_share * (place - self._quick)
@@ -70,7 +72,7 @@ class Movement:
     from `rest` on.
     """
 
-    def __init__(self, recent: Reversible[Point], noise_deg: float, slow_deg_s: float) -> None:
+    def __init__(self, recent: Reversible[GazePoint], noise_deg: float, slow_deg_s: float) -> None:
         """Looks back for the start. `slow_deg_s` is the speed that gaze has without a saccade."""
         self._noise_deg = noise_deg
         self._edge_deg_s = EDGE_DEG_S + slow_deg_s
@@ -94,7 +96,7 @@ class Movement:
             return True
         return False
 
-    def follow(self, point: Point, speed_deg_s: float, restless: bool) -> bool:
+    def follow(self, point: GazePoint, speed_deg_s: float, restless: bool) -> bool:
         """Takes the next sample, and says whether the eye has settled."""
         t = point[T]
         if self._gains(distance_deg(point, self.start), t - self.tip[T]):
@@ -110,7 +112,7 @@ class Movement:
             or t - self.start[T] > LONGEST_SACCADE_S
         )
 
-    def is_saccade(self, now: Point) -> bool:
+    def is_saccade(self, now: GazePoint) -> bool:
         """Whether it was brief and took the eye somewhere. Noise and eyelids come back."""
         overshoot_deg = min(0.7 * self.reach_deg, 1.5 + 0.25 * self.reach_deg)
         least_deg = max(SMALLEST_DEG, 2 * self._noise_deg, self.reach_deg - overshoot_deg)

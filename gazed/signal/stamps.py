@@ -36,23 +36,26 @@ class StampClock:
     """For one connection. It raises `GazedError` where no right time can be had."""
 
     def __init__(self, rate_hz: float, losses: Counter[str]) -> None:
-        self._period_s, self._losses = 1 / rate_hz, losses
+        self._period_s = 1 / rate_hz
+        self._losses = losses
         self._shift_s = self._backlog_s = 0.0
-        self._ages_s = [math.inf, math.inf]
+        self._earlier_age_s = self._least_age_s = math.inf
         """The least age of the sender's own stamps, in the last bucket and in this one."""
         self._bucket_ends = -math.inf
         self._last_stamp = self._passed_stamp = math.nan
         self._repeats = 0
         self._held: list[Sample] = []
         self._went_back = False
-        self._held_age_s, self._steady_since = math.inf, 0.0
+        self._held_age_s = math.inf
+        self._steady_since = 0.0
 
     def stamp(self, samples: list[Sample], now: float) -> list[Sample]:
         """Takes one read. Returns the samples whose time is now known, which may be none."""
         self._follow(samples)
         if not self._held:
             return []
-        age_s, usual_s = now - self._last_stamp, min(self._ages_s)
+        age_s = now - self._last_stamp
+        usual_s = min(self._earlier_age_s, self._least_age_s)
         youngest_s = usual_s - STEP_S if self._shift_s else -STEP_S
         oldest_s = usual_s + (STEP_S if self._went_back else HICCUP_S)
         if not youngest_s < age_s < min(oldest_s, self._shift_s + self._backlog_s + MAX_AGE_S):
@@ -63,8 +66,10 @@ class StampClock:
             age_s = min(age_s, self._held_age_s)
             self._judge(age_s, usual_s - self._shift_s)
         if now > self._bucket_ends:
-            self._ages_s, self._bucket_ends = [self._ages_s[1], age_s], now + BUCKET_S
-        self._ages_s[1] = min(self._ages_s[1], age_s)
+            self._earlier_age_s = self._least_age_s
+            self._least_age_s = age_s
+            self._bucket_ends = now + BUCKET_S
+        self._least_age_s = min(self._least_age_s, age_s)
         self._backlog_s = max(0.0, min(self._backlog_s, age_s - self._shift_s))
         return self._release(now)
 
@@ -84,8 +89,8 @@ class StampClock:
         """Decides why the held samples' new age has lasted. `latency_s` is the true one before."""
         stamps = [self._passed_stamp, *(sample.t for sample in self._held)]
         jumps_s = [abs(b - a - self._period_s) for a, b in pairwise(stamps)]
-        stepped = max(jumps_s) > abs(age_s - self._shift_s - latency_s) / 2
         fallen_s = age_s - self._shift_s - latency_s
+        stepped = max(jumps_s) > abs(fallen_s) / 2
         if fallen_s > HICCUP_S and not stepped:
             self._backlog_s = min(self._backlog_s + fallen_s, MAX_BACKLOG_S)
         if stepped:
@@ -100,11 +105,14 @@ class StampClock:
             raise GazedError(f"The tracker's timestamps are {off_s:+.1f} s off. {_REMEDY}")
         if shift_s != self._shift_s:
             self._losses["clock_steps"] += 1
-        self._shift_s, self._ages_s = shift_s, [age_s, age_s]
+        self._shift_s = shift_s
+        self._earlier_age_s = self._least_age_s = age_s
 
     def _release(self, now: float) -> list[Sample]:
         held, self._held = self._held, []
-        self._passed_stamp, self._went_back, self._held_age_s = self._last_stamp, False, math.inf
+        self._passed_stamp = self._last_stamp
+        self._went_back = False
+        self._held_age_s = math.inf
         for sample in held:
             sample.t += self._shift_s
         # One stamp from the future would make all that follow it seem out of order.

@@ -4,7 +4,7 @@ import pytest
 from gazed.geometry.angles import error_deg
 from gazed.geometry.areas import Area
 from gazed.geometry.screen import Screen
-from gazed.signal.crossings import Crossings, Layout
+from gazed.signal.crossings import AreaGrid, Crossings
 
 SCREEN = Screen((520, 320), (1920, 1200), 600)
 BOX = Area("box", rect=(0.5, 0.2, 0.8, 0.8))
@@ -22,7 +22,7 @@ def test_each_shape_holds_what_plain_geometry_says():
     corner = Area("circle", circle=(0.95, 0.05, 12))
     notched = ((0.1, 0.1), (0.6, 0.1), (0.6, 0.3), (0.3, 0.3), (0.3, 0.9), (0.1, 0.9), (0.1, 0.1))
     slanted = Area("triangle", polygon=((0, 1), (1, 1), (1, 0)))
-    layout = Layout([BOX, corner, Area("L", polygon=notched), slanted], SCREEN)
+    grid = AreaGrid([BOX, corner, Area("L", polygon=notched), slanted], SCREEN)
     for x, y in np.random.default_rng(0).uniform(-0.5, 1.5, (4000, 2)).tolist():
         truth = {
             "box": 0.5 < x < 0.8 and 0.2 < y < 0.8,
@@ -30,7 +30,8 @@ def test_each_shape_holds_what_plain_geometry_says():
             "L": x > 0.1 and y > 0.1 and ((x < 0.6 and y < 0.3) or (x < 0.3 and y < 0.9)),
             "triangle": x < 1 and y < 1 and x + y > 1,
         }
-        assert [area.name for area in layout.at(x, y)] == [name for name in truth if truth[name]]
+        holding = [area.name for area, depth in grid.near(x, y) if depth(x, y) >= 0]
+        assert holding == [name for name in truth if truth[name]]
 
 
 def test_an_area_knows_its_centre_and_size():
