@@ -24,7 +24,7 @@ from gazed.daemon.link import Link
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import Problems, log
-from gazed.daemon.recording import Recording
+from gazed.daemon.recording import LiveRecording
 from gazed.daemon.reload import at_rate, changes_signal, merge
 from gazed.daemon.search import Search
 from gazed.daemon.trials import Trials
@@ -42,7 +42,7 @@ from gazed.signal.pipeline import Pipeline
 from gazed.sources.drivers import DRIVERS
 
 if TYPE_CHECKING:
-    from gazed.daemon.tags import Tags
+    from gazed.daemon.tags import ScreenTags
 
 PROTOCOL = 1
 _ENDED_BY_CRASH = (
@@ -85,18 +85,20 @@ class Core:
         self._inferred_anchors = InferredAnchors(
             hub, live, mapper_store, self.worker, problems, self.turn, self.config
         )
-        self.recording = Recording(hub, live, problems, self.config)
+        self.recording = LiveRecording(hub, live, problems, self.config)
         self._carrier = Carrier(hub, mapper_store, self.turn, self.config)
         self.trials = Trials(hub, live, collector, self.recording)
         self.marker_status: Callable[[], Body] | None = None
         self._closed = False
-        self.tags: Tags | None = None
+        self.tags: ScreenTags | None = None
         if config.source.plane_mm:
             from gazed.daemon import tags  # It brings OpenCV.
 
-            self.tags = tags.Tags(hub, problems, config, config.storage.directory / "tags" / name)
+            self.tags = tags.ScreenTags(
+                hub, problems, config, config.storage.directory / "tags" / name
+            )
 
-    def require_tags(self) -> "Tags":
+    def require_tags(self) -> "ScreenTags":
         if not (self.tags and self.tags.has_camera):
             raise GazedError("Tags need a scene camera. Give both [scene] and [screen].")
         return self.tags
@@ -244,6 +246,7 @@ class Core:
 
     def status(self) -> Body:
         config, problems = self._config, self.problems
+        restorable_for = views.restorable(self.live.session, self._restorable_for)
         no_markers = {"connected": False, "stream": None, "problem": problems.get("LSL")}
         unlit = [_NO_REFLECTIONS] if self.hub.pipeline.lacks_reflections else []
         return {
@@ -251,11 +254,11 @@ class Core:
             "version": __version__,
             "t": self.hub.now(),
             "publish": self.hub.publisher.address,
-            "console": config.console and f"http://{config.console.address}",
+            "console": f"http://{config.console.address}" if config.console else None,
             "screen": asdict(config.screen),
             "gives_gaze": config.source.gaze is not None,
             "scene": config.in_scene,
-            "tags": self.tags and self.tags.status(),
+            "tags": self.tags.status() if self.tags else None,
             "window_ms": config.calibration.window_ms,
             "limit_deg": config.limit_deg,
             "layouts": config.source.layouts,
@@ -264,8 +267,7 @@ class Core:
             **views.status(self.live.session, self.hub.sample_now()),
             "lacks_reflections": self.hub.pipeline.lacks_reflections,
             "restorable": self._crash_state.restorable,
-            "restorable_for": self._crash_state.restorable
-            and views.restorable(self.live.session, self._restorable_for),
+            "restorable_for": restorable_for if self._crash_state.restorable else None,
             "activity": self.hub.activity.count,
             "search": self.search.status(),
             "recording": self.recording.path,

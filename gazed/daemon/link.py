@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from itertools import pairwise
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,10 +29,17 @@ TRIAL_S, TRIAL_SAMPLES = 0.3, 20
 SAME_RATE_SHARE = 0.15
 
 
+class _Count(NamedTuple):
+    """How many samples had come by a tick."""
+
+    t: float
+    samples: int
+
+
 class Link:
     def __init__(self, driver: BaseDriver[Any], hub: Hub, problems: Problems) -> None:
         self.driver, self._hub, self._problems = driver, hub, problems
-        self._counts: deque[tuple[float, int]] = deque([(hub.now(), 0)], maxlen=RATE_TICKS)
+        self._counts: deque[_Count] = deque([_Count(hub.now(), 0)], maxlen=RATE_TICKS)
         self._heard_at = -math.inf
         self._ahead_s = 0.0
         """How far a fast replay had run ahead of the clock when it ended."""
@@ -51,8 +58,8 @@ class Link:
     @property
     def connected(self) -> bool:
         """Whether samples are flowing, which an open port alone does not show."""
-        fresh = self._hub.pipeline.next_seq != self._counts[-1][1]
-        return fresh or self._counts[-1][0] - self._heard_at < self._silence_s
+        fresh = self._hub.pipeline.next_seq != self._counts[-1].samples
+        return fresh or self._counts[-1].t - self._heard_at < self._silence_s
 
     @property
     def problem(self) -> str | None:
@@ -121,22 +128,22 @@ class Link:
 
     def tick(self, t: float) -> None:
         before, count = self._counts[-1], self._hub.pipeline.next_seq
-        self._counts.append((t, count))
+        self._counts.append(_Count(t, count))
         late = self._hub.pipeline.late - self._late
         self._late += late
-        if count - before[1] > late or not self.connected:
+        if count - before.samples > late or not self.connected:
             self._timely_at = t
-        if count != before[1]:
+        if count != before.samples:
             self._heard_at = t
             if t - self._timely_at > self._silence_s:
                 self._problems.set("source", "The tracker's timestamps have gone back.")
                 self._hub.silent(None)
             elif self._patience:
                 self._problems.set("source", self._rate_problem())
-        elif t - before[0] > 2 * self._silence_s:
+        elif t - before.t > 2 * self._silence_s:
             # The daemon itself stood still, and has yet to read what came meanwhile.
-            self._heard_at += t - before[0]
-            self._started_at += t - before[0]
+            self._heard_at += t - before.t
+            self._started_at += t - before.t
         elif not self.connected:
             self._in_silence(t)
 
@@ -153,11 +160,12 @@ class Link:
             back_s = self._silence_s + self.driver.settings.delay_ms / 1000
             self._hub.silent(None if held_up else t + self._ahead_s - back_s)
 
-    def _rate_hz(self, earlier: tuple[float, int], later: tuple[float, int]) -> float:
-        """Between two counts. It is for one eye, also where each has its own camera."""
-        (start, first), (end, last) = earlier, later
-        cameras = sum(seq >= self._counts[0][1] for seq in self._hub.last_seq_of_eye.values())
-        return (last - first) / (end - start) / cameras if cameras and end > start else 0.0
+    def _rate_hz(self, earlier: _Count, later: _Count) -> float:
+        """Return one eye's rate between two counts, also where each eye has its own camera."""
+        cameras = sum(seq >= self._counts[0].samples for seq in self._hub.last_seq_of_eye.values())
+        if not cameras or later.t <= earlier.t:
+            return 0.0
+        return (later.samples - earlier.samples) / (later.t - earlier.t) / cameras
 
     def _rate_problem(self) -> str | None:
         settings = self.driver.settings

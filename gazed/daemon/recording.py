@@ -17,7 +17,7 @@ PATIENCE_S = 10.0
 LISTED_RECORDINGS = 20
 
 
-class Recording:
+class LiveRecording:
     def __init__(
         self, hub: Hub, live: LiveSession, problems: Problems, config: Callable[[], Config]
     ) -> None:

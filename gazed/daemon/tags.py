@@ -37,7 +37,7 @@ _STARTING = "The scene camera has not sent a frame yet."
 _POSES = "gazed.sources.camera.scene_process:poses"
 
 
-class Tags:
+class ScreenTags:
     def __init__(self, hub: Hub, problems: Problems, config: Config, file: Path) -> None:
         """`file` keeps the places of located tags."""
         assert hub.pipeline.stage

@@ -3,7 +3,7 @@
 from gazed.daemon.collector import Collector
 from gazed.daemon.hub import Hub
 from gazed.daemon.live_session import LiveSession
-from gazed.daemon.recording import Recording
+from gazed.daemon.recording import LiveRecording
 from gazed.errors import GazedError
 from gazed.protocol import commands
 from gazed.protocol.results import Body
@@ -17,7 +17,7 @@ _NO_TRIAL = "No recent trial was under way at that time. This counts only if its
 
 class Trials:
     def __init__(
-        self, hub: Hub, live: LiveSession, collector: Collector, recording: Recording
+        self, hub: Hub, live: LiveSession, collector: Collector, recording: LiveRecording
     ) -> None:
         self._hub, self._live = hub, live
         self._collector, self._recording = collector, recording
