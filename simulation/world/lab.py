@@ -1,6 +1,6 @@
 """A participant, a tracker and a daemon, and the record of where the eye really was."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Look:
     stretch: int
     """Goes up with each misfortune that changes the error."""
     sitting: int
-    """Goes up when the tracker or the daemon is interrupted, or the person changes."""
+    """Goes up with each interruption, change of person or calibration."""
     uneven: bool
     """The error may differ across the screen, so that one place says little of another."""
     after: str
@@ -64,15 +64,12 @@ class Lab:
         self.mappers = []
         """The ids of the participant's calibrations."""
         self.stretch = self.sitting = self.trials = 0
-        self.uneven = False
+        self.uneven = tracker == "gaze"
         self.misfortune = "nothing"
         self.trial = None
         self.place = (0.5, 0.5)
-        tables = dict(self.tracker.tables)
-        tables["screen"] = asdict(self.tracker.screen) | tables.get("screen", {})
-        del tables["screen"]["centre"]
-        source = {"rate_hz": RATE_HZ, "median_samples": 5} | self.tracker.source
-        self.daemon = VirtualDaemon(folder, PARTICIPANT, tables=tables, **source)
+        tables, settings = self.tracker.tables(), self.tracker.settings()
+        self.daemon = VirtualDaemon(folder, PARTICIPANT, tables=tables, **settings)
 
     def look(self, place, seconds=LOOK_S):
         """Has the eye rest at a place. Returns the look."""

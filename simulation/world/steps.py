@@ -1,5 +1,7 @@
 """What can happen in a session. Each step takes the lab, and draws its sizes from `lab.random`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gazed.calibration.layouts import layout
@@ -12,6 +14,8 @@ LOOKS_IN_A_TRIAL = 3
 SCATTER_DEG = 1.5
 """Free looks fall this near to the grid's points, so that known fixations are often near them."""
 BUTTONS = np.array([(0.3, 0.8), (0.7, 0.8)])
+PUPIL_MM = (2.7, 6.5)
+"""Before a bright screen, and a dark one."""
 KINDS = ("auto", "linear", "quadratic", "cubic", "gaussian-process")
 
 
@@ -59,6 +63,8 @@ def _collect(lab, cmd, points, spoilt=None):
     lab.look(MIDDLE)
     if not lab.send(cmd)["ok"]:
         return {}
+    if cmd == "calibrate":
+        lab.sitting += 1  # People adjust the tracker first, so its targets say nothing of the past.
     true_looks = []
     for number, point in enumerate(lab.random.permutation(points)):
         lab.wait(1.4)
@@ -136,6 +142,20 @@ def checks(lab):
     lab.wait(1)
 
 
+def dark_and_bright(lab):
+    """One long anchor, as the screen fades to dark and to bright, and back."""
+    before_mm, (least_mm, most_mm) = lab.tracker.pupil_mm, PUPIL_MM
+    looks = []
+    for second in range(10):
+        sizes_mm = (before_mm, most_mm, most_mm, least_mm, least_mm)
+        lab.tracker.pupil_mm = np.interp(second, (0, 3, 4, 8, 9), sizes_mm)
+        looks.append(lab.look(MIDDLE, seconds=1))
+    # It is not vouched for, since its miss is not the one at the usual size.
+    lab.tell("anchor", MIDDLE, replace(looks[0], end=looks[-1].end))
+    lab.tracker.pupil_mm = before_mm
+    lab.wait(2)
+
+
 def rest(lab):
     lab.wait(lab.random.uniform(20, 90))
 
@@ -157,6 +177,22 @@ def gain_change(lab):
     change = lab.random.choice([-1, 1]) * lab.random.uniform(0.05, 0.2, 2)
     lab.tracker.gain *= 1 + change
     lab.change_error(uneven=True)
+
+
+def brightness_changes(lab):
+    lab.tracker.pupil_mm = lab.random.uniform(*PUPIL_MM)
+    lab.wait(2)
+    lab.change_error()
+
+
+def recalibrated(lab):
+    """The tracker's own calibration is redone. Half of the time, nobody tells gazed."""
+    lab.wait(30)
+    lab.tracker.calibrate_itself(lab.random)
+    lab.change_error()
+    if lab.random.random() < 0.5:
+        lab.sitting += 1
+        lab.send("recalibrated")
 
 
 def replug(lab):
@@ -309,11 +345,12 @@ def swapped_trials(lab):
         lab.send(**command)
 
 
-ORDINARY = (trial_without_cross, buttons, checks, rest, validate, calibrate)
+ORDINARY = (trial_without_cross, buttons, checks, dark_and_bright, rest, validate, calibrate)
 MISFORTUNES = (
     small_slip,
     large_slip,
     gain_change,
+    brightness_changes,
     replug,
     crash,
     comes_back,
@@ -330,6 +367,7 @@ MISFORTUNES = (
 )
 OWN_MISFORTUNES = {
     "headset": (),
+    "gaze": (recalibrated,),
     "lamps": (lamp_fails, lean, lamp_fails_and_lean),
     "tags": (tag_moves, tags_hidden, moved_tag_is_left_alone),
 }

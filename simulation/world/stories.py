@@ -14,8 +14,10 @@ from simulation.world.verdict import judge
 TRIALS = 12
 ORDINARY_STEPS = 3
 MOST_MISFORTUNES = 4
+OWN_WEIGHT = 4
+"""A misfortune that only a rarer tracker can have is this much likelier there than others."""
 CLEAN_EVERY = 4
-TRACKER_SHARES = {"headset": 0.7, "lamps": 0.2, "tags": 0.1}
+TRACKER_SHARES = {"headset": 0.5, "gaze": 0.2, "lamps": 0.2, "tags": 0.1}
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ class Story:
         clean = seed % CLEAN_EVERY == 0
         actions = [steps.trial] * TRIALS + list(random.choice(steps.ORDINARY, ORDINARY_STEPS))
         if not clean:
+            possible = steps.MISFORTUNES + OWN_WEIGHT * steps.OWN_MISFORTUNES[tracker]
             for _ in range(random.integers(1, MOST_MISFORTUNES + 1)):
-                own = steps.OWN_MISFORTUNES[tracker]
-                is_own = own and random.random() < 0.5
-                actions.append(random.choice(own if is_own else steps.MISFORTUNES))
-        actions = [steps.calibrate, *random.permutation(actions)]
+                actions.append(random.choice(possible))
+        first = steps.calibrate
+        if tracker == "gaze":
+            first = random.choice([steps.calibrate, steps.validate, steps.trial])
+        actions = [first, *random.permutation(actions)]
         taken = tuple(Step(action, int(random.integers(10_000))) for action in actions)
         return cls(seed, tracker, clean, taken)
 

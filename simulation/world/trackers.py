@@ -14,6 +14,13 @@ SAMPLE_NOISE_DEG = 0.05
 FIXATION_NOISE_DEG = (0.1, 0.4)
 DRIFT_DEG = (0.15, 0.9)
 """A random walk's step in a minute. Both ranges lie about what the real webcam recordings show."""
+USUAL_PUPIL_MM = 4.0
+PUPIL_UNREST_MM = 0.12
+PUPIL_NOISE_MM = 0.03
+PUPIL_SHIFT_DEG_PER_MM = 0.4
+"""On each axis, as a standard deviation over people."""
+CAMERA_PLACE = (0.5, 1.2)
+"""The pupil looks smaller as the eye turns from here."""
 MIDDLE = np.array([0.5, 0.5])
 
 
@@ -25,19 +32,34 @@ class Tracker:
     """`offset_deg` and `gain` say how the signal has changed since the session began."""
 
     screen = None
+    sees_pupil = True
+    eyes = ("right",)
 
     def __init__(self, random):
         self.offset_deg = np.zeros(2)
         self.gain = np.ones(2)
+        self.pupil_mm = USUAL_PUPIL_MM
+        """The size that the screen's brightness calls for."""
         self.degree = np.radians(1) * self.screen.distance_mm / np.array(self.screen.size_mm)
         """In screens, across and down."""
         self._noise_deg = log_uniform(random, *FIXATION_NOISE_DEG)
         self._drift_deg = log_uniform(random, *DRIFT_DEG)
         self._creep_deg = random.normal(0, self._drift_deg / 2, 2)
-        self.source = {}
-        """Keys of [source]."""
-        self.tables = {}
-        """Further tables of the configuration."""
+        self._shift_deg_per_mm = random.normal(0, PUPIL_SHIFT_DEG_PER_MM, 2)
+
+    def settings(self):
+        """Returns the keys of [source]."""
+        return {
+            "rate_hz": RATE_HZ,
+            "median_samples": 5,
+            "eyes": list(self.eyes),
+            "pupil_unit": "mm" if self.sees_pupil else "",
+        }
+
+    def tables(self):
+        """Returns the configuration's other tables."""
+        keys = ("size_mm", "size_px", "distance_mm")
+        return {"screen": {key: getattr(self.screen, key) for key in keys}}
 
     def drift(self, seconds, random):
         minutes = seconds / 60
@@ -49,17 +71,39 @@ class Tracker:
 
     def send(self, daemon, times, place, random):
         """Gives the daemon the samples of one fixation."""
+        error_deg = self.offset_deg.copy()
+        sizes = np.empty((len(times), 0))
+        if self.sees_pupil:
+            pupil_mm = random.normal(self.pupil_mm, PUPIL_UNREST_MM)
+            error_deg += self._shift_deg_per_mm * (pupil_mm - USUAL_PUPIL_MM)
+            turned = np.radians(self.screen.apart_deg(tuple(place), CAMERA_PLACE))
+            shape = len(times), len(self.eyes)
+            sizes = random.normal(pupil_mm * np.sqrt(np.cos(turned)), PUPIL_NOISE_MM, shape)
+        rows = self._signal(times, place, error_deg, random)
+        width = 2 * len(self.eyes)
+        samples = [
+            Sample(
+                t,
+                tuple(row[:width]),
+                pupil=tuple(size),
+                epoch=daemon.epoch,
+                glints=tuple(row[width:]),
+            )
+            for t, row, size in zip(times.tolist(), rows.tolist(), sizes.tolist(), strict=True)
+        ]
+        self._deliver(daemon, samples, random)
+
+    def _signal(self, times, place, error_deg, random):
+        """Returns a row for each time: the eyes, and then any reflections."""
         raise NotImplementedError
 
-    def _errors_deg(self, count, random):
-        """Returns each sample's error. Most of it lasts for the fixation."""
-        lasting = self.offset_deg + random.normal(0, self._noise_deg, 2)
-        return lasting + random.normal(0, SAMPLE_NOISE_DEG, (count, 2))
+    def _noise(self, count, random):
+        """Returns each sample's noise in degrees. Most of it lasts for the fixation."""
+        return random.normal(0, self._noise_deg, 2) + random.normal(0, SAMPLE_NOISE_DEG, (count, 2))
 
-
-def _deliver(daemon, samples):
-    daemon.t = samples[-1].t
-    daemon.core.hub.samples(samples)
+    def _deliver(self, daemon, samples, random):
+        daemon.t = samples[-1].t
+        daemon.core.hub.samples(samples)
 
 
 class _Sensor:
@@ -91,17 +135,45 @@ class Headset(Tracker):
     def __init__(self, random):
         super().__init__(random)
         kind = random.choice([pursuers.head_camera, pursuers.glasses, pursuers.limbus])
-        eyes = ["right", "left"] if random.random() < 0.2 else ["right"]
-        self._sensors = [_Sensor(kind(random), self.degree) for _ in eyes]
-        self.source = {"eyes": eyes}
+        self.sees_pupil = kind is not pursuers.limbus
+        if random.random() < 0.2:
+            self.eyes = ("right", "left")
+        self._sensors = [_Sensor(kind(random), self.degree) for _ in self.eyes]
 
-    def send(self, daemon, times, place, random):
+    def _signal(self, times, place, error_deg, random):
         signals = [
-            sensor.signal(place, self.gain, self._errors_deg(len(times), random))
+            sensor.signal(place, self.gain, error_deg + self._noise(len(times), random))
             for sensor in self._sensors
         ]
-        rows = zip(times.tolist(), np.hstack(signals).tolist(), strict=True)
-        _deliver(daemon, [Sample(t, tuple(eye), epoch=daemon.epoch) for t, eye in rows])
+        return np.hstack(signals)
+
+
+class GazeTracker(Tracker):
+    """It has a calibration of its own, whose error is a smooth field over the screen."""
+
+    screen = pursuers.SCREEN
+    FIELD_DEG = (0.3, 1.2)
+    WAVES = 6
+
+    def __init__(self, random):
+        super().__init__(random)
+        self.calibrate_itself(random)
+
+    def settings(self):
+        return super().settings() | {"gaze": {"unit": "fraction"}}
+
+    def calibrate_itself(self, random):
+        self.offset_deg = -self._shift_deg_per_mm * (self.pupil_mm - USUAL_PUPIL_MM)
+        self.gain = np.ones(2)
+        self._waves = random.normal(0, 3, (2, self.WAVES))
+        self._phases = random.uniform(0, 2 * np.pi, self.WAVES)
+        depth_deg = log_uniform(random, *self.FIELD_DEG) / np.sqrt(self.WAVES)
+        self._depths_deg = random.normal(0, depth_deg, (self.WAVES, 2))
+
+    def _signal(self, times, place, error_deg, random):
+        field_deg = np.sin(place @ self._waves + self._phases) @ self._depths_deg
+        errors_deg = field_deg + error_deg + self._noise(len(times), random)
+        return MIDDLE + self.gain * (place - MIDDLE) + errors_deg * self.degree
 
 
 class RemoteCamera(Tracker):
@@ -117,21 +189,19 @@ class RemoteCamera(Tracker):
         super().__init__(random)
         self.eye = lit_eye.LitEye(lit_eye.LAMPS[random.choice([1, 2, 4])])
         self.seat_mm = np.zeros(3)
-        self.source = {"glints": True}
 
-    def send(self, daemon, times, place, random):
+    def settings(self):
+        return super().settings() | {"glints": True}
+
+    def _signal(self, times, place, error_deg, random):
         self.eye.head = self.seat_mm + random.normal(0, self.SWAY_MM, 3)
         scale = self.gain * self.screen.size_mm / lit_eye.SCREEN.size_mm
         pupil, spots = self.eye.points(*(MIDDLE + scale * (place - MIDDLE)))
-        errors_px = self.PIXELS_PER_DEG * self._errors_deg(len(times), random)
+        errors_px = self.PIXELS_PER_DEG * (error_deg + self._noise(len(times), random))
         pupils = np.add((pupil.real, pupil.imag), errors_px)
         glints = np.array(packed_glints(spots))
         glints = glints + random.normal(0, self.eye.noise_px, (len(times), len(glints)))
-        rows = zip(times.tolist(), pupils.tolist(), glints.tolist(), strict=True)
-        samples = [
-            Sample(t, tuple(eye), epoch=daemon.epoch, glints=tuple(seen)) for t, eye, seen in rows
-        ]
-        _deliver(daemon, samples)
+        return np.hstack([pupils, glints])
 
 
 class TaggedHeadset(Tracker):
@@ -147,22 +217,23 @@ class TaggedHeadset(Tracker):
         self.tags = dict(worn.LAYOUT)
         """Where they really are."""
         self.hidden = set()
-        self.tables = {"scene": worn.SCENE, "screen": {"tags": worn.TAGS}}
         self.start()
+
+    def tables(self):
+        return {"scene": worn.SCENE, "screen": super().tables()["screen"] | {"tags": worn.TAGS}}
 
     def start(self):
         self._follow = HeadTracker(self.screen, self.FOCAL_PX)
 
-    def send(self, daemon, times, place, random):
-        errors = np.radians(self._errors_deg(len(times), random))
-        samples = []
-        for t, error in zip(times.tolist(), errors, strict=True):
-            ray = self._head(t) @ [*worn.SIZE_MM * place, 1]
-            eye = 1000 * (self.gain * ray[:2] / np.linalg.norm(ray) + error)
-            samples.append(Sample(t, tuple(eye.tolist()), epoch=daemon.epoch))
+    def _signal(self, times, place, error_deg, random):
+        rays = np.array([self._head(t) @ [*worn.SIZE_MM * place, 1] for t in times])
+        sines = rays[:, :2] / np.linalg.norm(rays, axis=1, keepdims=True)
+        return 1000 * (self.gain * sines + np.radians(error_deg + self._noise(len(times), random)))
+
+    def _deliver(self, daemon, samples, random):
         for first in range(0, len(samples), self.SAMPLES_PER_FRAME):
             self._film(daemon, samples[first].t, random)
-            _deliver(daemon, samples[first : first + self.SAMPLES_PER_FRAME])
+            super()._deliver(daemon, samples[first : first + self.SAMPLES_PER_FRAME], random)
 
     @staticmethod
     def _head(t):
@@ -179,4 +250,4 @@ class TaggedHeadset(Tracker):
         tags.take(self._follow(t, seen, tags.layout))
 
 
-TRACKERS = {"headset": Headset, "lamps": RemoteCamera, "tags": TaggedHeadset}
+TRACKERS = {"headset": Headset, "gaze": GazeTracker, "lamps": RemoteCamera, "tags": TaggedHeadset}

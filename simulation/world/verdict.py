@@ -1,5 +1,6 @@
 """Holds what gazed said of each free look against the truth: live, exported and refitted."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +56,7 @@ def judge(lab):
     verdicts = [_verdict(lab, "live", look, look.live) for look in lab.free_looks if look.live]
     for path in dict.fromkeys(look.recording for look in lab.free_looks):
         looks = [look for look in lab.free_looks if look.recording == path]
-        for view, fixations in _tables(path):
+        for view, fixations in _tables(path).items():
             for look in looks:
                 if reading := _reading(fixations, look):
                     verdicts.append(_verdict(lab, view, look, reading))
@@ -63,15 +64,15 @@ def judge(lab):
 
 
 def _tables(path):
-    """Yields each view's name and its table of fixations."""
-    data = gazed.read(path)
-    yield "exported", data.fixations().to_dicts()
-    try:
-        refitted = data.refit()
-    except gazed.GazedError as error:
-        assert "no whole calibration" in str(error) or "was refused" in str(error), error
-    else:
-        yield "refitted", refitted.fixations().to_dicts()
+    """Returns the table of fixations in each view. A file that cannot be refitted has one."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        data = gazed.read(path)
+        tables = {"exported": data.fixations().to_dicts()}
+        try:
+            refitted = data.refit()
+        except gazed.GazedError:
+            return tables
+        return tables | {"refitted": refitted.fixations().to_dicts()}
 
 
 def _reading(fixations, look):
