@@ -126,7 +126,7 @@ def _write_bids(arguments: Namespace, data: Recordings) -> None:
         "run": arguments.run_index,
     }
     for measures in data.each():
-        dataset = bids.Run(measures, arguments.bids, labels)
+        dataset = bids.BidsRun(measures, arguments.bids, labels)
         dataset.check_free(arguments.force)
         dataset.write()
         for warning in dataset.warnings:

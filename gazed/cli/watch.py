@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from gazed.cli.connect import add_options, connect
 from gazed.client import Client, NoAnswer, Subscription
-from gazed.client.wire import Body
+from gazed.client.wire import Keys
 from gazed.errors import GazedError, suggest
 
 TOPICS = (
@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _next(messages: Subscription, tracker: Client) -> tuple[str, Body]:
+def _next(messages: Subscription, tracker: Client) -> tuple[str, Keys]:
     """Return the next message. A quiet topic is fine, but a daemon that has gone is not."""
     while True:
         try:

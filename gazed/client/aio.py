@@ -17,10 +17,10 @@ from gazed.client.wire import (
     MAX_AGE_S,
     SYNC_ROUNDS,
     TIMEOUT_S,
-    Body,
     Connection,
     GazeSample,
     Inbox,
+    Keys,
     NoAnswer,
     StatusRound,
     encode_request,
@@ -51,7 +51,7 @@ class AsyncSubscription(Inbox):
     async def readable(self, deadline: float) -> bool:
         return bool(await self._awaitable.poll(left_ms(deadline)))
 
-    async def get(self, timeout_s: float = TIMEOUT_S) -> tuple[str, Body]:
+    async def get(self, timeout_s: float = TIMEOUT_S) -> tuple[str, Keys]:
         """The next topic and message. Raises `NoAnswer` if none comes in time."""
         deadline = local_clock() + timeout_s
         while (frame := self.next_frame()) is None:
@@ -63,7 +63,7 @@ class AsyncSubscription(Inbox):
         self._awaitable.close()
 
 
-class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
+class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Keys]]):
     """`Client` for asyncio. Open it with `async with`, and await its commands.
 
     `latest` and `drain` never wait, so they are plain calls.
@@ -158,7 +158,7 @@ class AsyncClient(Connection, Verbs[Coroutine[Any, Any, Body]]):
             if (reply := self._replies.get(frames[0])) and not reply.done():
                 reply.set_result(frames[-1])
 
-    async def _ask(self, cmd: str, keys: Body, more_s: float) -> Body:
+    async def _ask(self, cmd: str, keys: Keys, more_s: float) -> Keys:
         number = b"%d" % next(self._numbers)
         self._replies[number] = reply = asyncio.get_running_loop().create_future()
         self._control.sndtimeo = round(1000 * self.timeout_s)

@@ -14,10 +14,10 @@ from gazed.client.wire import (
     RESYNC_S,
     SYNC_ROUNDS,
     TIMEOUT_S,
-    Body,
     Connection,
     GazeSample,
     Inbox,
+    Keys,
     NoAnswer,
     StatusRound,
     encode_request,
@@ -29,7 +29,7 @@ from gazed.client.wire import (
 
 
 class Subscription(Inbox):
-    def get(self, timeout_s: float = TIMEOUT_S) -> tuple[str, Body]:
+    def get(self, timeout_s: float = TIMEOUT_S) -> tuple[str, Keys]:
         """The next topic and message. Raises `NoAnswer` if none comes in time."""
         deadline = local_clock() + timeout_s
         while (frame := self.next_frame()) is None:
@@ -38,7 +38,7 @@ class Subscription(Inbox):
         return parse_message(frame)
 
 
-class Client(Connection, Verbs[Body]):
+class Client(Connection, Verbs[Keys]):
     """A connection to a running daemon.
 
         with gazed.Client() as tracker:
@@ -135,7 +135,7 @@ class Client(Connection, Verbs[Body]):
             with suppress(zmq.Again):
                 line.send_multipart([_probe_number(self._probe_sent), b"", request], zmq.NOBLOCK)
 
-    def _ask(self, cmd: str, keys: Body, more_s: float) -> Body:
+    def _ask(self, cmd: str, keys: Keys, more_s: float) -> Keys:
         number, line = b"%d" % next(self._numbers), self._control
         deadline = local_clock() + self.timeout_s + more_s
         line.sndtimeo = round(1000 * self.timeout_s)

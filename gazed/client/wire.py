@@ -28,7 +28,7 @@ RESYNC_S = 30.0
 TIMEOUT_S = 5.0
 MAX_AGE_S = 0.25
 
-Body = dict[str, Any]
+Keys = dict[str, Any]
 S = TypeVar("S", bound="zmq.Socket[Any]")
 local_clock = time.perf_counter
 
@@ -45,7 +45,7 @@ class StatusRound(NamedTuple):
     """A `status` reply, between the local times at which it was asked for and came."""
 
     sent: float
-    status: Body
+    status: Keys
     received: float
 
 
@@ -89,7 +89,7 @@ def new_hello() -> str:
     return f"hello.{os.urandom(8).hex()}"
 
 
-def parse_message(frame: bytes) -> tuple[str, Body]:
+def parse_message(frame: bytes) -> tuple[str, Keys]:
     topic, _, body = frame.partition(b" ")
     return topic.decode(), msgpack.unpackb(body)
 
@@ -102,9 +102,9 @@ def parse_gaze(frame: bytes) -> GazeSample:
 _ABSENT = [GazeSample._field_defaults.get(key) for key in GazeSample._fields]
 
 
-def parse_reply(frame: bytes) -> Body:
+def parse_reply(frame: bytes) -> Keys:
     try:
-        reply: Body = json.loads(frame)
+        reply: Keys = json.loads(frame)
         succeeded = reply["ok"]
     except (ValueError, KeyError, TypeError) as error:
         raise GazedError("What answered at that address is not gazed. Check the port.") from error
@@ -113,7 +113,7 @@ def parse_reply(frame: bytes) -> Body:
     return reply
 
 
-def encode_request(cmd: str, keys: Body) -> bytes:
+def encode_request(cmd: str, keys: Keys) -> bytes:
     if "cmd" in keys:
         raise GazedError("`cmd` names the command, so no key of yours can. Choose another name.")
     given = {key: value for key, value in keys.items() if value is not None}
@@ -154,7 +154,7 @@ class Inbox:
             return None
         return frame
 
-    def drain(self) -> list[tuple[str, Body]]:
+    def drain(self) -> list[tuple[str, Keys]]:
         """The topics and messages that have come."""
         return [parse_message(frame) for frame in iter(self.next_frame, None)]
 

@@ -236,7 +236,7 @@ class Dispatcher:
                 waiting = [each for each in self._waiting.values() if isinstance(each, ends)]
                 collector.withdrawn += waiting[-1:]
                 self._hub.progress.set()
-            case commands.Record(on=True):
+            case commands.SetRecording(on=True):
                 self._core.recording.expect()
 
     async def _in_turn(self, command: Command, logged: Body, answer: _Responder) -> None:
@@ -252,7 +252,7 @@ class Dispatcher:
             except Exception as error:
                 answer.fail(error)
             self._collector.withdrawn = [c for c in self._collector.withdrawn if c is not command]
-            if isinstance(command, commands.Record | commands.Participant):
+            if isinstance(command, commands.SetRecording | commands.Participant):
                 self._core.note()
 
     async def _carry_out(self, command: Command, t: float, answer: _Responder) -> Body | None:
@@ -303,7 +303,7 @@ class Dispatcher:
             case commands.Freeze(on=on):
                 core.live.enter(facts.Frozen(on))
                 await core.search.offer()
-            case commands.Record(on=on, task=task):
+            case commands.SetRecording(on=on, task=task):
                 return await (self._record(task) if on else core.recording.stop())
         return None
 

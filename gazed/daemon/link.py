@@ -29,7 +29,7 @@ TRIAL_S, TRIAL_SAMPLES = 0.3, 20
 SAME_RATE_SHARE = 0.15
 
 
-class _Count(NamedTuple):
+class _Tally(NamedTuple):
     """How many samples had come by a tick."""
 
     t: float
@@ -39,7 +39,7 @@ class _Count(NamedTuple):
 class Link:
     def __init__(self, driver: BaseDriver[Any], hub: Hub, problems: Problems) -> None:
         self.driver, self._hub, self._problems = driver, hub, problems
-        self._counts: deque[_Count] = deque([_Count(hub.now(), 0)], maxlen=RATE_TICKS)
+        self._counts: deque[_Tally] = deque([_Tally(hub.now(), 0)], maxlen=RATE_TICKS)
         self._heard_at = -math.inf
         self._ahead_s = 0.0
         """How far a fast replay had run ahead of the clock when it ended."""
@@ -128,7 +128,7 @@ class Link:
 
     def tick(self, t: float) -> None:
         before, count = self._counts[-1], self._hub.pipeline.next_seq
-        self._counts.append(_Count(t, count))
+        self._counts.append(_Tally(t, count))
         late = self._hub.pipeline.late - self._late
         self._late += late
         if count - before.samples > late or not self.connected:
@@ -160,7 +160,7 @@ class Link:
             back_s = self._silence_s + self.driver.settings.delay_ms / 1000
             self._hub.silent(None if held_up else t + self._ahead_s - back_s)
 
-    def _rate_hz(self, earlier: _Count, later: _Count) -> float:
+    def _rate_hz(self, earlier: _Tally, later: _Tally) -> float:
         """Return one eye's rate between two counts, also where each eye has its own camera."""
         cameras = sum(seq >= self._counts[0].samples for seq in self._hub.last_seq_of_eye.values())
         if not cameras or later.t <= earlier.t:

@@ -32,7 +32,7 @@ class Trials:
         self._require_room(t)
         warning = self._recording.broke_off
         match command:
-            case commands.Trial():
+            case commands.BeginTrial():
                 self._live.enter(facts.TrialBegan(Trial(command.id, t, variables), command.areas))
             case commands.Areas():
                 self._live.enter(facts.AreasShown(command.areas, t))

@@ -30,7 +30,7 @@ _EVENT_COLUMNS = {
 }
 
 
-class Run:
+class BidsRun:
     """The files of one recording in a dataset, which may hold other runs already."""
 
     def __init__(self, measures: Measures, root: Path, given: dict[str, str | None]) -> None:

@@ -9,7 +9,7 @@ from gazed.formats.schema import DOUBTFUL, STATES
 from gazed.geometry.angles import Floats
 from gazed.samples import MAX_VALUE
 
-Mask = NDArray[np.bool_]
+RowMask = NDArray[np.bool_]
 
 LATE_S = 1.0
 """A raw sample may come that long after its time. Gaze is always in order."""
@@ -30,10 +30,10 @@ _WHOLE_NUMBERS = {
 """The range of each type of channel that counts or names."""
 
 
-def impossible_values(rows: Floats, types: Sequence[str]) -> Mask:
+def impossible_values(rows: Floats, types: Sequence[str]) -> RowMask:
     """`rows` hold the time, and then a channel for each of `types`."""
     with np.errstate(invalid="ignore"):  # Damage can make a NaN that signals.
-        wrong: Mask = np.isnan(rows[:, 0]) | (np.abs(rows) > MAX_VALUE).any(axis=1)
+        wrong: RowMask = np.isnan(rows[:, 0]) | (np.abs(rows) > MAX_VALUE).any(axis=1)
         for kind, values in zip(types, rows.T[1:], strict=False):
             if limits := _WHOLE_NUMBERS.get(kind):
                 wrong |= values != np.clip(np.round(values), *limits)
@@ -43,7 +43,7 @@ def impossible_values(rows: Floats, types: Sequence[str]) -> Mask:
     return wrong
 
 
-def impossible_times(parts: Sequence[Floats], types: Sequence[str]) -> Mask:
+def impossible_times(parts: Sequence[Floats], types: Sequence[str]) -> RowMask:
     """For the rows of all `parts`, one after another."""
     t = np.concatenate([rows[:, 0] for rows in parts])
     if "EyeIndex" not in types:
@@ -56,7 +56,7 @@ def impossible_times(parts: Sequence[Floats], types: Sequence[str]) -> Mask:
     return wrong
 
 
-def astray(values: Floats, below: float = 0.0, above: float = 0.0) -> Mask:
+def astray(values: Floats, below: float = 0.0, above: float = 0.0) -> RowMask:
     """Single values that are further from their two neighbours than those are from each other.
 
     A gap or a step is none. `below` and `above` are how far off a value may be in any case.
@@ -69,5 +69,7 @@ def astray(values: Floats, below: float = 0.0, above: float = 0.0) -> Mask:
     under, over = low - values, values - high
     under[0] -= EDGE_S
     over[-1] -= EDGE_S
-    wrong: Mask = (under > np.maximum(high - low, below)) | (over > np.maximum(high - low, above))
+    wrong: RowMask = (under > np.maximum(high - low, below)) | (
+        over > np.maximum(high - low, above)
+    )
     return wrong

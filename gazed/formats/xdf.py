@@ -16,7 +16,7 @@ STAMPED = 8
 """The first byte of a sample that has its own timestamp. One without begins with zero."""
 
 
-class Tag(IntEnum):
+class ChunkTag(IntEnum):
     FILE_HEADER = 1
     STREAM_HEADER = 2
     SAMPLES = 3
@@ -29,7 +29,7 @@ def varlen(number: int) -> bytes:
     return struct.pack("<BB", 1, number) if number < 256 else struct.pack("<BI", 4, number)
 
 
-def chunk(tag: Tag, body: bytes, stream: int | None = None) -> bytes:
+def chunk(tag: ChunkTag, body: bytes, stream: int | None = None) -> bytes:
     head = struct.pack("<H", tag) if stream is None else struct.pack("<HI", tag, stream)
     return varlen(len(head) + len(body)) + head + body
 

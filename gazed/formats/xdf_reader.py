@@ -17,9 +17,9 @@ from xml.etree import ElementTree
 import numpy as np
 
 from gazed.errors import GazedError
-from gazed.formats.plausible import NEIGHBOURS, Mask, astray, impossible_times, impossible_values
+from gazed.formats.plausible import NEIGHBOURS, RowMask, astray, impossible_times, impossible_values
 from gazed.formats.scanning import find, read_at
-from gazed.formats.xdf import BOUNDARY, MAGIC, STAMPED, Tag
+from gazed.formats.xdf import BOUNDARY, MAGIC, STAMPED, ChunkTag
 from gazed.geometry.angles import Floats
 from gazed.samples import MAX_VALUE
 
@@ -134,7 +134,7 @@ class XdfFile:
         if bodies:
             yield _table(bodies, width)
 
-    def _without(self, block: Floats, wrong: Mask) -> Floats:
+    def _without(self, block: Floats, wrong: RowMask) -> Floats:
         if not wrong.any():
             return block
         self.damage.update(map(int, block[wrong, -1]))
@@ -168,7 +168,7 @@ class XdfFile:
 
     def _overlong(self, head: _Head) -> bool:
         """A wrong length may happen to lead to the start of a later chunk."""
-        stream = self.streams.get(head.number) if head.tag == Tag.SAMPLES else None
+        stream = self.streams.get(head.number) if head.tag == ChunkTag.SAMPLES else None
         if stream is None or head.end - head.body <= head.samples * stream.sample_bytes:
             return False
         return stream.text("channel_format") != "string"
@@ -176,25 +176,25 @@ class XdfFile:
     def _note(self, file: BinaryIO, head: _Head, size: int) -> None:
         if size < 0:
             raise ValueError("cut short")
-        if head.tag == Tag.SAMPLES:
+        if head.tag == ChunkTag.SAMPLES:
             stream = self.streams[head.number]
             if size:
                 stream.positions.append(head.body)
                 stream.sizes.append(size)
                 stream.counts.append(min(head.samples, size))
-        elif head.tag == Tag.CLOCK_OFFSET:
+        elif head.tag == ChunkTag.CLOCK_OFFSET:
             t, offset_s = struct.unpack("<dd", read_at(file, head.body, size))
             self._offsets[head.number].extend((t, offset_s, head.body))
-        elif head.tag == Tag.FILE_HEADER:
+        elif head.tag == ChunkTag.FILE_HEADER:
             self.header = _xml(read_at(file, head.body, size))
-        elif head.tag == Tag.STREAM_HEADER:
+        elif head.tag == ChunkTag.STREAM_HEADER:
             info = _xml(read_at(file, head.body, size))
             rate, channels = info.findtext("nominal_srate"), info.findtext("channel_count") or ""
             if head.number in self.streams or not channels.isdigit():
                 raise ValueError("not a new stream's header")
             self.streams[head.number] = XdfStream(info, float(rate or 0), int(channels))
             self._offsets[head.number] = array("d")
-        elif head.tag == Tag.STREAM_FOOTER:
+        elif head.tag == ChunkTag.STREAM_FOOTER:
             self.streams[head.number].closed = True
 
     def _sound_offsets(self, measured: "array[float]") -> Floats:
@@ -215,9 +215,9 @@ def _head(file: BinaryIO, position: int) -> _Head | None:
         return None
     end = position + at + int.from_bytes(data[1:at], "little")
     tag, number, width = struct.unpack_from("<HIB", data, at)
-    at += 2 if tag == Tag.FILE_HEADER else 6
+    at += 2 if tag == ChunkTag.FILE_HEADER else 6
     samples = 0
-    if tag == Tag.SAMPLES:
+    if tag == ChunkTag.SAMPLES:
         if width not in _WIDTHS:
             width, intact = 1 if data[at + 2] == STAMPED else 4, False
         samples, at = int.from_bytes(data[at + 1 : at + 1 + width], "little"), at + 1 + width

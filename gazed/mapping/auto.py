@@ -84,7 +84,7 @@ def invert(response: Response, screen: Screen, targets: Floats) -> Surface:
     return _surface(frame, np.linalg.solve(terms.T @ terms + ridge, terms.T @ spots))
 
 
-class Fit(NamedTuple):
+class AutoFit(NamedTuple):
     """`held_out` is the gaze for each fixation, by the response that the other groups give.
 
     `drift_deg` is how far the signal moved between the first fixation and the last.
@@ -98,7 +98,7 @@ class Fit(NamedTuple):
 
 def fit_fixations(
     fixations: Sequence[Fixation], groups: NDArray[np.intp], screen: Screen, prior: Prior
-) -> Fit:
+) -> AutoFit:
     signals, targets = np.array([(f.eye, f.target) for f in fixations]).swapaxes(0, 1)
     posterior = Posterior(fixations, len(fixations), screen, prior)
     response = posterior.coming()
@@ -111,7 +111,7 @@ def fit_fixations(
         reached_deg = float(np.sqrt(np.mean(error_deg(screen, held_out, targets) ** 2)))
         bound_deg = min(_PLAIN_BONUS * reached_deg, plain_deg(len(np.unique(groups))))
         surface = _plain(signals, targets, screen, bound_deg) or surface
-    return Fit(surface, response, held_out, drift_deg)
+    return AutoFit(surface, response, held_out, drift_deg)
 
 
 def plain_deg(places: int) -> float:

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 from gazed.client.aio import AsyncClient
-from gazed.client.wire import Body
+from gazed.client.wire import Keys
 from gazed.drift.looks import SAME_PLACE
 from gazed.errors import GazedError
 from gazed.geometry.screen import Pair, Screen
@@ -36,10 +36,10 @@ Tell: TypeAlias = Callable[[str, int, Pair], None]
 
 async def calibrate(
     daemon: AsyncClient, plan: PacedTargets, start: float, tell: Tell
-) -> Body | None:
+) -> Keys | None:
     """The daemon's result, or None if it came to none."""
-    result: Body | None = None
-    shown: list[Body] = []
+    result: Keys | None = None
+    shown: list[Keys] = []
 
     async def present(began: float) -> None:
         onset = start
@@ -70,7 +70,7 @@ async def calibrate(
 
 async def _collect(
     daemon: AsyncClient, cmd: str, send_targets: Callable[[float], Awaitable[None]], **keys: str
-) -> Body:
+) -> Keys:
     began = (await daemon.request(cmd))["began"]
     try:
         await send_targets(began)
@@ -80,7 +80,7 @@ async def _collect(
         raise
 
 
-def result_fields(result: Body | None, places: Sequence[Pair], eyes: Sequence[str]) -> Fields:
+def result_fields(result: Keys | None, places: Sequence[Pair], eyes: Sequence[str]) -> Fields:
     """Exactly eight values for each place, since PyGaze counts them."""
     found = _gaze_by_target(result)
     fields: dict[str, float] = {}
@@ -92,14 +92,14 @@ def result_fields(result: Body | None, places: Sequence[Pair], eyes: Sequence[st
     return fields
 
 
-def summary_fields(result: Body | None, screen: Screen) -> Fields:
+def summary_fields(result: Keys | None, screen: Screen) -> Fields:
     """The error is in pixels. With no valid point it is the diagonal: zero would look perfect."""
     found = _gaze_by_target(result)
     misses = [math.dist(screen.to_px(*target), screen.to_px(*gaze)) for target, gaze in found]
     return {"AVE_ERROR": fmean(misses or [math.hypot(*screen.size_px)]), "VALID_POINTS": len(found)}
 
 
-def _gaze_by_target(result: Body | None) -> list[tuple[Pair, Pair]]:
+def _gaze_by_target(result: Keys | None) -> list[tuple[Pair, Pair]]:
     return [
         ((at["x"], at["y"]), (at["gaze_x"], at["gaze_y"]))
         for at in (result["targets"] if result and result["accepted"] else ())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gazed import __version__
 from gazed.calibration.collection import MAX_TARGETS
 from gazed.client.aio import AsyncClient
-from gazed.client.wire import Body
+from gazed.client.wire import Keys
 from gazed.errors import GazedError
 from gazed.geometry.screen import POSITION_RANGE, Pair
 from gazed.opengaze.calibration import PacedTargets, calibrate, log, result_fields, summary_fields
@@ -57,7 +57,7 @@ class Dialogue:
         self._markers_out = asyncio.Event()
         self._plan = PacedTargets()
         self._target: Pair | None = None
-        self._result: Body | None = None
+        self._result: Keys | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.is_pygaze = asyncio.Event()
 

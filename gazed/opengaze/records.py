@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from gazed.client.wire import Body
+from gazed.client.wire import Keys
 from gazed.protocol.open_gaze import NOWHERE, Fields
 from gazed.samples import STRAIGHT_AFTER_S
 
@@ -59,7 +59,7 @@ class Records:
         self._sum_x = self._sum_y = 0.0
 
     def push(
-        self, topic: str, body: Body, size_px: Sequence[int], offset_s: float
+        self, topic: str, body: Keys, size_px: Sequence[int], offset_s: float
     ) -> GazeRecord | None:
         """The record of a message, if any. `offset_s` is the daemon's clock less `perf_counter`."""
         if topic == "gaze.fast":
@@ -74,12 +74,12 @@ class Records:
             self._fixations += 1
         return None
 
-    def silence(self) -> list[tuple[str, Body]]:
+    def silence(self) -> list[tuple[str, Keys]]:
         """What to push when the daemon has stalled, so that no position outlasts it."""
         lost = {"t": self._last_t + STRAIGHT_AFTER_S, "state": "lost", "mapper": self._mapper}
         return [("gaze.fast", lost)] if self._was_ok else []
 
-    def _record(self, gaze: Body, size_px: Sequence[int], offset_s: float) -> GazeRecord | None:
+    def _record(self, gaze: Keys, size_px: Sequence[int], offset_s: float) -> GazeRecord | None:
         t, place = gaze["t"], (gaze["x"], gaze["y"]) if gaze["state"] == "ok" else None
         if gaze["mapper"] != self._mapper or not self._summed:
             self._mapper, self._summed = gaze["mapper"], 0

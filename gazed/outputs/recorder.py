@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 from gazed.errors import GazedError
 from gazed.formats import xdf
 from gazed.formats.schema import Setup, sealed
-from gazed.formats.xdf import Tag
+from gazed.formats.xdf import ChunkTag
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose
 from gazed.outputs.appender import Appender
@@ -69,9 +69,9 @@ class _Track:
 
     def header(self) -> bytes:
         # The file's clock is the streams' own. Saying so keeps pyxdf from warning.
-        no_offset = xdf.chunk(Tag.CLOCK_OFFSET, struct.pack("<dd", 0, 0), self._number)
+        no_offset = xdf.chunk(ChunkTag.CLOCK_OFFSET, struct.pack("<dd", 0, 0), self._number)
         info = xdf.info_xml(vars(self._stream))
-        return xdf.chunk(Tag.STREAM_HEADER, info, self._number) + no_offset
+        return xdf.chunk(ChunkTag.STREAM_HEADER, info, self._number) + no_offset
 
     def take(self) -> bytes:
         """The chunk of the samples that wait, which are then counted as written."""
@@ -83,7 +83,7 @@ class _Track:
             (self._first_t,) = struct.unpack_from("<xd", parts[0])
         (self._last_t,) = struct.unpack_from("<xd", parts[-1])
         self._count += count
-        return xdf.chunk(Tag.SAMPLES, b"".join([xdf.varlen(count), *parts]), self._number)
+        return xdf.chunk(ChunkTag.SAMPLES, b"".join([xdf.varlen(count), *parts]), self._number)
 
     def drop(self) -> int:
         """Forgets the samples that wait, and returns their number."""
@@ -98,7 +98,7 @@ class _Track:
             "last_timestamp": self._last_t,
             "sample_count": self._count,
         }
-        return xdf.chunk(Tag.STREAM_FOOTER, xdf.info_xml(info), self._number)
+        return xdf.chunk(ChunkTag.STREAM_FOOTER, xdf.info_xml(info), self._number)
 
 
 class Recorder:
@@ -151,7 +151,7 @@ class Recorder:
             "participant": json.dumps({"label": label, "task": task}),
             "configuration": json.dumps(config),
         }
-        head = xdf.MAGIC + xdf.chunk(Tag.FILE_HEADER, xdf.info_xml(header))
+        head = xdf.MAGIC + xdf.chunk(ChunkTag.FILE_HEADER, xdf.info_xml(header))
         return head + b"".join(track.header() for track in self._tracks.values())
 
     @property
@@ -204,7 +204,7 @@ class Recorder:
         block = self._take()
         if now >= self._boundary_due:
             self._boundary_due = now + BOUNDARY_EVERY_S
-            block += xdf.chunk(Tag.BOUNDARY, xdf.BOUNDARY)
+            block += xdf.chunk(ChunkTag.BOUNDARY, xdf.BOUNDARY)
         if block:
             self._appender.append(block, now)
 

@@ -178,7 +178,7 @@ class Freeze(Command, frozen=True):
     on: bool = True
 
 
-class Record(Command, frozen=True):
+class SetRecording(Command, frozen=True, tag="record"):
     on: bool = True
     task: Name | None = None
 
@@ -198,7 +198,7 @@ class Areas(TrialCommand, kw_only=True, frozen=True):
         check_areas(self.areas)
 
 
-class Trial(TrialCommand, kw_only=True, frozen=True):
+class BeginTrial(TrialCommand, kw_only=True, frozen=True, tag="trial"):
     id: Name | Annotated[int, Meta(ge=-(2**53), le=2**53)]
     areas: tuple[Area, ...] = ()
 
@@ -229,10 +229,34 @@ class Locate(Command, frozen=True):
 COMMANDS: dict[str, type[Command]] = {
     str(kind.__struct_config__.tag): kind
     for kind in (
-        *(Status, Mappers, Report, Participant, Calibrate, Validate, Target, Show, Hide, Discard),
-        *(Finish, Cancel, Anchor, Check, Undo, Recalibrated),
-        *(Use, Freeze, Record, Mark, Trial, Areas, EndTrial),
-        *(Confirm, Next, Activity, Tags, Locate),
+        Status,
+        Mappers,
+        Report,
+        Participant,
+        Calibrate,
+        Validate,
+        Target,
+        Show,
+        Hide,
+        Discard,
+        Finish,
+        Cancel,
+        Anchor,
+        Check,
+        Undo,
+        Recalibrated,
+        Use,
+        Freeze,
+        SetRecording,
+        Mark,
+        BeginTrial,
+        Areas,
+        EndTrial,
+        Confirm,
+        Next,
+        Activity,
+        Tags,
+        Locate,
     )
 }
 
@@ -324,7 +348,7 @@ def command_from(keys: Body) -> Command:
     if "areas" in fields and isinstance(ours.get("areas"), list):
         ours["areas"] = areas_as_stored(ours["areas"])
     command = parse(ours, COMMANDS[name], f"`{name}`")
-    if isinstance(command, Trial | EndTrial) and (taken := sorted(RESERVED & own.keys())):
+    if isinstance(command, BeginTrial | EndTrial) and (taken := sorted(RESERVED & own.keys())):
         raise GazedError(
             f"`{taken[0]}` is a column of the trial or fixation table, so a variable cannot have "
             f"that name. Choose another, such as `my_{taken[0]}`."

@@ -11,7 +11,7 @@ from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
 from gazed.samples import GLINTS_PER_EYE, MAX_VALUE, PER_EYE, Sample, is_seen, of_eye, packed_glints
 
-Channel: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
+ChannelNumber: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
 """Counted from 1, as the devices' manuals do."""
 
 _LOST = (math.nan, math.nan)

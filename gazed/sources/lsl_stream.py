@@ -17,7 +17,7 @@ from gazed.profiles import SourceSettings
 from gazed.samples import PER_EYE, Sample
 from gazed.signal.clock import DeviceClock
 from gazed.signal.stamps import MAX_BACKLOG_S, StampClock
-from gazed.sources.channels import Channel, check_channels, to_sample
+from gazed.sources.channels import ChannelNumber, check_channels, to_sample
 from gazed.sources.driver import BaseDriver, Feed
 
 RESOLVE_S = 1.0
@@ -42,13 +42,13 @@ class Described(NamedTuple):
 class StreamSettings(SourceSettings, kw_only=True, frozen=True):
     stream: Annotated[str, Meta(pattern=r"^[^']+$")]
     """The stream's name. liblsl's queries cannot hold an apostrophe."""
-    channels: tuple[Channel | str, ...]
+    channels: tuple[ChannelNumber | str, ...]
     """x and y of each eye, by number or by label."""
-    pupil_channels: tuple[Channel | str, ...] = ()
-    confidence_channels: tuple[Channel | str, ...] | None = None
+    pupil_channels: tuple[ChannelNumber | str, ...] = ()
+    confidence_channels: tuple[ChannelNumber | str, ...] | None = None
     """One for each eye. By default, those that the stream describes as such."""
     glints: bool = True
-    glint_channels: tuple[Channel | str, ...] = ()
+    glint_channels: tuple[ChannelNumber | str, ...] = ()
     lost_values: tuple[float, ...] = ()
     lost_at_zero: bool = False
     """An eye is lost where its x and y are both 0."""

@@ -28,7 +28,7 @@ def daemon(tmp_path):
 
 
 def to_bids(path, root, **given):
-    run = bids.Run(Measures(Recording(path)), root, given)
+    run = bids.BidsRun(Measures(Recording(path)), root, given)
     run.write()
     return {p.name.rpartition("_")[2]: p for p in root.rglob("sub-*.*")}
 

@@ -183,7 +183,7 @@ def test_bids_adds_no_rows_for_jitter_and_warns_of_a_rate_that_varies(tmp_path, 
     for t in times + 0.006 * (np.random.default_rng(0).random(6000) < 0.02):
         daemon.core.hub.samples([Sample(t, (1.0, 2.0))])
     recording = Recording(daemon.finish())
-    run = bids.Run(Measures(recording), tmp_path / "bids", {})
+    run = bids.BidsRun(Measures(recording), tmp_path / "bids", {})
     run.write()
     rows = gzip.decompress(next(tmp_path.rglob("*physio.tsv.gz")).read_bytes()).count(b"\n")
     assert (rows == 6000, bool(run.warnings)) == (not warns, warns)
@@ -207,7 +207,7 @@ def two_people(folder, both_active):
     [(True, "p01", "p01_task-reading", 149), (False, None, "p02_task-search", 201)],
 )
 def test_bids_takes_one_persons_part_of_a_file(tmp_path, both_active, subject, name, rows):
-    run = bids.Run(Measures(two_people(tmp_path, both_active)), tmp_path, {"sub": subject})
+    run = bids.BidsRun(Measures(two_people(tmp_path, both_active)), tmp_path, {"sub": subject})
     run.write()
     physio = gzip.decompress(next(tmp_path.rglob(f"sub-{name}*physio.tsv.gz")).read_bytes())
     events = next(tmp_path.rglob("*_events.tsv")).read_text()
@@ -224,18 +224,18 @@ def test_bids_has_no_mapper_of_the_person_before_though_it_is_as_old(tmp_path):
     daemon.look(0.5, 0.5, 1)
     recording = Recording(finish())
     for subject, has_it in (("p01", True), ("p02", False)):
-        run = bids.Run(Measures(recording), tmp_path, {"sub": subject})
+        run = bids.BidsRun(Measures(recording), tmp_path, {"sub": subject})
         run.write()
         assert (mapper in next(tmp_path.rglob(f"sub-{subject}*_events.tsv")).read_text()) == has_it
 
 
 def test_bids_refuses_to_guess_between_people(tmp_path):
     with pytest.raises(GazedError, match=r"several people \(p01, p02\)"):
-        bids.Run(Measures(two_people(tmp_path, both_active=True)), tmp_path, {})
+        bids.BidsRun(Measures(two_people(tmp_path, both_active=True)), tmp_path, {})
     daemon = VirtualDaemon(tmp_path, label=None, record=False)
     finish = daemon.record_across_people()
     for _ in range(2):
         daemon.ask("participant")
         daemon.calibrate()
     with pytest.raises(GazedError, match="several people"):
-        bids.Run(Measures(Recording(finish())), tmp_path, {"sub": "x", "task": "y"})
+        bids.BidsRun(Measures(Recording(finish())), tmp_path, {"sub": "x", "task": "y"})

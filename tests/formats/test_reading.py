@@ -6,7 +6,7 @@ import pytest
 from gazed.errors import GazedError
 from gazed.formats import xdf
 from gazed.formats.recording import Recording
-from gazed.formats.xdf import Tag
+from gazed.formats.xdf import ChunkTag
 from gazed.formats.xdf_reader import XdfFile
 from simulation.recordings import load_streams
 from simulation.virtual import VirtualDaemon
@@ -56,14 +56,14 @@ def test_reading_goes_on_after_a_hole_and_reports_it(whole, saved):
 
 def test_stamps_that_labrecorder_leaves_out_are_deduced_as_pyxdf_does(saved):
     info = {"name": "a", "channel_count": 1, "nominal_srate": 250, "channel_format": "double64"}
-    data = xdf.MAGIC + xdf.chunk(Tag.FILE_HEADER, xdf.info_xml({"version": 1.0}))
-    data += xdf.chunk(Tag.STREAM_HEADER, xdf.info_xml(info), 9)
+    data = xdf.MAGIC + xdf.chunk(ChunkTag.FILE_HEADER, xdf.info_xml({"version": 1.0}))
+    data += xdf.chunk(ChunkTag.STREAM_HEADER, xdf.info_xml(info), 9)
     for stamps in ([7.0, None, None, 7.5], [None, None], [8.0, 8.1]):
         samples = [
             struct.pack("<Bd", 0, 1.5) if t is None else struct.pack("<Bdd", 8, t, 2.5)
             for t in stamps
         ]
-        data += xdf.chunk(Tag.SAMPLES, xdf.varlen(len(samples)) + b"".join(samples), 9)
+        data += xdf.chunk(ChunkTag.SAMPLES, xdf.varlen(len(samples)) + b"".join(samples), 9)
     file = XdfFile(saved(data))
     rows = np.vstack(list(file.numbers(file.streams[9], 3)))
     np.testing.assert_allclose(rows[:, 0], [7, 7.004, 7.008, 7.5, 7.504, 7.508, 8, 8.1])
@@ -72,7 +72,7 @@ def test_stamps_that_labrecorder_leaves_out_are_deduced_as_pyxdf_does(saved):
 
 def with_offsets(whole, t, offsets_s):
     def chunk(*pair):
-        return xdf.chunk(Tag.CLOCK_OFFSET, struct.pack("<dd", *pair), RAW_STREAM)
+        return xdf.chunk(ChunkTag.CLOCK_OFFSET, struct.pack("<dd", *pair), RAW_STREAM)
 
     return whole.replace(chunk(0, 0), b"") + b"".join(map(chunk, t, offsets_s))
 
@@ -119,7 +119,7 @@ def test_a_file_that_cannot_be_used_says_why(whole, saved, change, message):
 def test_one_of_two_daemons_is_chosen_by_name(whole, saved):
     header = XdfFile(saved(whole)).streams[RAW_STREAM].info
     other = xdf.ElementTree.tostring(header).replace(b"gazed.raw", b"booth.raw")
-    path = saved(whole + xdf.chunk(Tag.STREAM_HEADER, other, 77))
+    path = saved(whole + xdf.chunk(ChunkTag.STREAM_HEADER, other, 77))
     with pytest.raises(GazedError, match=r"gazed@.*booth@.*Name one"):
         Recording(path)
     assert Recording(path, "gazed").sample_count == 3200

@@ -29,7 +29,7 @@ _HEAD = re.compile(
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
 
-class Record(NamedTuple):
+class PldataRecord(NamedTuple):
     position: int
     topic: str
     packed: bytes
@@ -47,11 +47,11 @@ T = TypeVar("T")
 D = TypeVar("D", bound=PupilDatum)
 
 
-class _Named(msgspec.Struct):
+class _WithTopic(msgspec.Struct):
     topic: str = ""
 
 
-_decode_named = msgspec.msgpack.Decoder(_Named).decode
+_decode_named = msgspec.msgpack.Decoder(_WithTopic).decode
 
 
 class PlData:
@@ -60,7 +60,7 @@ class PlData:
         self.damage: set[int] = set()
         """The positions, in bytes, of the records that have been found unreadable so far."""
 
-    def records(self, first: int = 0, last: float = math.inf) -> Iterator[Record]:
+    def records(self, first: int = 0, last: float = math.inf) -> Iterator[PldataRecord]:
         """In the file's order: all, or those between two records' positions."""
         try:
             with self.path.open("rb") as file:
@@ -104,7 +104,7 @@ class PlData:
         return list(spans.values())
 
     def _decoded(
-        self, records: Iterable[Record], decode: Callable[[bytes], T]
+        self, records: Iterable[PldataRecord], decode: Callable[[bytes], T]
     ) -> Iterator[tuple[int, T]]:
         for position, _, packed in records:
             try:
@@ -127,7 +127,7 @@ class PlData:
             before = block
 
 
-def _record(file: BinaryIO, position: int, head: bytes) -> Record:
+def _record(file: BinaryIO, position: int, head: bytes) -> PldataRecord:
     """Leaves the file at the record's end."""
     found = _HEAD.match(head)
     if not found or (size := int.from_bytes(found[2][1:])) > MAX_RECORD_BYTES:
@@ -136,4 +136,4 @@ def _record(file: BinaryIO, position: int, head: bytes) -> Record:
     # With a wrong length this fails. Player may lengthen the datum's topic, but never alters it.
     if (named := _decode_named(packed).topic) != topic and len(named) == len(topic):
         raise ValueError("the two copies of the topic differ")
-    return Record(position, topic, packed)
+    return PldataRecord(position, topic, packed)

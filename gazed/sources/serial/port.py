@@ -19,7 +19,7 @@ from gazed.lsl import now
 from gazed.profiles import SourceSettings
 from gazed.runtime import system
 from gazed.samples import Sample
-from gazed.sources.channels import Channel, check_channels
+from gazed.sources.channels import ChannelNumber, check_channels
 from gazed.sources.driver import BaseDriver, Feed
 
 READ_BYTES = 4096
@@ -49,12 +49,12 @@ class SerialSettings(SourceSettings, kw_only=True, frozen=True):
 class RowSettings(SerialSettings, kw_only=True, frozen=True):
     """Of a tracker whose lines or frames are rows of numbers."""
 
-    channels: tuple[Channel, ...]
+    channels: tuple[ChannelNumber, ...]
     """x and y of each eye."""
-    pupil_channels: tuple[Channel, ...] = ()
-    confidence_channels: tuple[Channel, ...] = ()
+    pupil_channels: tuple[ChannelNumber, ...] = ()
+    confidence_channels: tuple[ChannelNumber, ...] = ()
     glints: bool = True
-    glint_channels: tuple[Channel, ...] = ()
+    glint_channels: tuple[ChannelNumber, ...] = ()
     lost_values: tuple[float, ...] = ()
     """What the tracker sends as x or y when it has no eye, or when its amplifier saturates."""
 

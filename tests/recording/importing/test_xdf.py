@@ -9,7 +9,7 @@ import pytest
 
 from gazed.formats import xdf
 from gazed.formats.recording import Recording
-from gazed.formats.xdf import Tag
+from gazed.formats.xdf import ChunkTag
 from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.xdf import open_xdf
 from simulation.rig import GRID
@@ -24,10 +24,12 @@ def stream(number, name, encoding, labels, samples, offset_s):
     info = {"name": name, "type": "", "channel_count": len(labels), "channel_format": encoding}
     described = {"channels": {"channel": [{"label": label} for label in labels]}}
     info |= {"nominal_srate": 0, "desc": described}
-    chunks = [(Tag.STREAM_HEADER, xdf.info_xml(info))]
-    chunks += [(Tag.CLOCK_OFFSET, struct.pack("<dd", t - offset_s, offset_s)) for t in T[::250]]
+    chunks = [(ChunkTag.STREAM_HEADER, xdf.info_xml(info))]
+    chunks += [
+        (ChunkTag.CLOCK_OFFSET, struct.pack("<dd", t - offset_s, offset_s)) for t in T[::250]
+    ]
     parts = (samples[first : first + 500] for first in range(0, len(samples), 500))
-    chunks += [(Tag.SAMPLES, xdf.varlen(len(part)) + b"".join(part)) for part in parts]
+    chunks += [(ChunkTag.SAMPLES, xdf.varlen(len(part)) + b"".join(part)) for part in parts]
     return b"".join(xdf.chunk(tag, body, number) for tag, body in chunks)
 
 
