@@ -271,9 +271,11 @@ class EventDetector:
     def _step(self, step: GazePoint, at_rest: bool) -> EyeEvents:
         """Does the slow work, once for every few samples, on their mean."""
         self._steps.append(step)
-        self._follow_noise()
         if self._lid.speed_deg_s:
             self._lid.fade()
+            if at_rest:  # The drag is no noise, and must not blunt the threshold.
+                self._noise_votes = min(self._noise_votes, 0)
+        self._follow_noise()
         if not at_rest:
             return ()
         noisy = self._lag >= NOISY_SAMPLES
