@@ -1,0 +1,206 @@
+"""What known fixations say about one mapper's error, whether or not it has learnt from them.
+
+A miss stands until one of two things happens. The mapper is corrected, so that the same signal now
+lands on its target. Or a later fixation *refutes* it, by fitting so near to it that no error of the
+mapper could explain both. So a good fixation at the centre does not wipe out a miss in a corner.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gazed.drift.hazards import Hazard
+from gazed.drift.looks import Look
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Pair, Screen
+
+MAX_KNOWN = 32
+_PER_PLACE = 2
+
+STEEPEST = 0.5
+"""The most by which a mapper's error is taken to change, in degrees for each degree of gaze."""
+REMOUNTED_GAIN = 0.25
+"""The share by which the gain may change when a headset is put on again."""
+_NEGLIGIBLE_GAIN = 0.02
+ALIKE = 2.0
+"""Two misses are alike if they are within this factor."""
+_SAME_DEG = 0.5
+_MOST_DRIFT_DEG = 2.0
+_CENTRE = (0.5, 0.5)
+
+
+class Reading(Struct, frozen=True, array_like=True):
+    """One raw sample, by the channels of `Rows`. None stands for NaN, which JSON lacks."""
+
+    eye: tuple[float | None, ...]
+    pupil: tuple[float | None, ...] | None = None
+    glints: tuple[float | None, ...] | None = None
+
+
+class KnownFixation(Struct, frozen=True, array_like=True):
+    """A look at a known point: an anchor, a check, or a target."""
+
+    look: Look
+    """Its place is in the mapper's terms, which are not the screen's if the head moves."""
+    found_deg: float
+    """How far the gaze that was published missed it."""
+    miss_deg: float
+    """How far the mapper misses it now."""
+    reading: Reading | None = None
+    """A typical sample, by which another mapper can be held to it."""
+    fitted: bool = False
+    """It is a target of the calibration, and missed by a fit to the other targets."""
+
+    @property
+    def place(self) -> Pair:
+        return self.look.x, self.look.y
+
+    @property
+    def corrected(self) -> bool:
+        return ALIKE * self.miss_deg < self.found_deg
+
+
+class UnknownGain(Struct, frozen=True, array_like=True):
+    """From `since` on, gaze may be stretched or turned by this share."""
+
+    since: float
+    share: float
+
+
+class Evidence(Struct, frozen=True, omit_defaults=True):
+    span_deg: Pair = (40.0, 32.0)
+    """The screen's width and height. Old recordings do not give them here."""
+    fixations: tuple[KnownFixation, ...] = ()
+    """Those that stand, from the oldest to the latest."""
+    gain: UnknownGain | None = None
+    suspicion: Hazard | None = None
+    """What anchor areas suggest, until a known fixation decides."""
+
+    @staticmethod
+    def on(screen: Screen) -> "Evidence":
+        """None yet, for this screen."""
+        width_deg = screen.apart_deg((0.0, 0.5), (1.0, 0.5))
+        height_deg = screen.apart_deg((0.5, 0.0), (0.5, 1.0))
+        return Evidence((round(width_deg, 1), round(height_deg, 1)))
+
+    def adding(self, fixations: Iterable[KnownFixation]) -> "Evidence":
+        """With these too. The same fixation counts once, however often it is sent."""
+        standing, suspicion = list(self.fixations), self.suspicion
+        for new in fixations:
+            for same in [each for each in standing if new.look.repeats(each.look)]:
+                standing.remove(same)
+                new = replace(new, found_deg=max(new.found_deg, same.found_deg))
+            earlier = [each for each in standing if each.look.start <= new.look.start]
+            later = [each for each in standing if each.look.start > new.look.start]
+            if not any(self.refutes(each, new) for each in later):
+                standing = [*self.followed_by(earlier, new), new, *later]
+            if suspicion and new.look.end > suspicion.since:
+                suspicion = None
+        return replace(self, fixations=tuple(standing), suspicion=suspicion)
+
+    def followed_by(self, older: list[KnownFixation], new: KnownFixation) -> list[KnownFixation]:
+        """Those of the older fixations that still stand, and leave room for the new one."""
+        kept = [each for each in older if not self.refutes(new, each)]
+        there = [each for each in kept if each.look.is_at(*new.place)]
+        if len(there) >= _PER_PLACE:
+            kept.remove(there[0])
+        elif len(kept) >= MAX_KNOWN:
+            kept.remove(min(kept[: MAX_KNOWN // 2], key=lambda each: each.miss_deg))
+        return kept
+
+    def refutes(self, fit: KnownFixation, miss: KnownFixation) -> bool:
+        """Whether one fixation fits too well for the other's miss to be the mapper's."""
+        most_deg = ALIKE * fit.miss_deg + STEEPEST * self._apart_deg(fit.place, miss.place)
+        return most_deg + _SAME_DEG < miss.miss_deg
+
+    def remounted(self, t: float) -> "Evidence":
+        """After the headset may have been put on again at `t`."""
+        if self.gain and self.gain.since == t:
+            return self
+        # A reboot sets the clock back.
+        earlier = tuple(each for each in self.fixations if each.look.start < t)
+        return replace(self, fixations=earlier, gain=UnknownGain(t, REMOUNTED_GAIN))
+
+    def slipped(self, usual_deg: float) -> "Evidence":
+        """After the last two fixations were taken for a slip, and gaze was moved to fit them.
+
+        Far from the centre, a change of gain looks just the same.
+        """
+        pair = self.fixations[-2:]
+        size_deg = min(each.found_deg for each in pair)
+        from_centre_deg = min(self._apart_deg(each.place, _CENTRE) for each in pair)
+        share = 0.0
+        if size_deg < STEEPEST * from_centre_deg:
+            share = size_deg / from_centre_deg
+        if self.gain:
+            _, covariance = self._gain_left(self.gain, usual_deg)
+            share = max(share, math.sqrt(np.linalg.eigvalsh(covariance).max()))
+        gain = UnknownGain(pair[0].look.start, share) if share > _NEGLIGIBLE_GAIN else None
+        return replace(self, gain=gain)
+
+    def past(self, usual_deg: float) -> list[KnownFixation]:
+        """The fixations that are missed by more than is usual, the worst first."""
+        missed = (each for each in self.fixations if each.miss_deg > usual_deg)
+        return sorted(missed, key=lambda each: -each.miss_deg)
+
+    def confirmed_deg(self, usual_deg: float) -> float:
+        """The size of miss that two fixations have shown, or 0 if it is no more than usual."""
+        missed = self.past(usual_deg)
+        return missed[1].miss_deg if len(missed) > 1 else 0.0
+
+    def shown_deg(self, places: Floats, usual_deg: float) -> Floats:
+        """The miss to reckon with at each of some (n, 2) places.
+
+        One miss counts at the places that are nearer to it than to any fixation that fitted. Two
+        count everywhere, except near those that have fitted since.
+        """
+        shown_deg = np.zeros(len(places))
+        if not self.fixations:
+            return shown_deg
+        misses_deg = np.array([each.miss_deg for each in self.fixations])
+        offsets = np.array([each.place for each in self.fixations])[:, None] - places
+        apart_deg = np.linalg.norm(offsets * self.span_deg, axis=2) + _SAME_DEG
+        confirmed_deg = self.confirmed_deg(usual_deg)
+        for number in np.flatnonzero(ALIKE * misses_deg > usual_deg):
+            miss_deg = misses_deg[number]
+            fits = ALIKE * misses_deg < miss_deg
+            nearness = apart_deg[fits].min(axis=0, initial=np.inf) / apart_deg[number]
+            shown_deg = np.maximum(shown_deg, miss_deg * np.minimum(nearness, 1) ** 2)
+            if confirmed_deg and miss_deg > usual_deg:
+                fits[:number] = False
+                nearness = apart_deg[fits].min(axis=0, initial=np.inf) / apart_deg[number]
+                spread_deg = min(miss_deg, confirmed_deg) * np.minimum(2 * nearness, 1)
+                shown_deg = np.maximum(shown_deg, spread_deg)
+        return shown_deg
+
+    def gain_deg(self, places: Floats, usual_deg: float) -> Floats:
+        """What an unknown gain may add at each of some (n, 2) places."""
+        if self.gain is None:
+            return np.zeros(len(places))
+        pivot_deg, covariance = self._gain_left(self.gain, usual_deg)
+        levers_deg = places * self.span_deg - pivot_deg
+        return np.asarray(np.sqrt((levers_deg @ covariance * levers_deg).sum(axis=1)))
+
+    def _gain_left(self, gain: UnknownGain, usual_deg: float) -> tuple[Floats, Floats]:
+        """Where gaze is pinned, and the covariance of the gain that later fixations leave open.
+
+        It is a linear regression of the error on the place. A fixation that was missed pins little,
+        even if gaze was then moved to fit it.
+        """
+        precision = np.eye(2) / gain.share**2
+        since = [each for each in self.fixations if each.look.start >= gain.since]
+        if not since:
+            return np.multiply(_CENTRE, self.span_deg), np.linalg.inv(precision)
+        places_deg = np.array([each.place for each in since]) * self.span_deg
+        misses_deg = [max(each.miss_deg, min(each.found_deg, _MOST_DRIFT_DEG)) for each in since]
+        weights = 1 / (usual_deg**2 + (ALIKE * np.array(misses_deg)) ** 2 + 1e-6)
+        pivot_deg = np.average(places_deg, axis=0, weights=weights)
+        levers_deg = places_deg - pivot_deg
+        return pivot_deg, np.linalg.inv(precision + levers_deg.T * weights @ levers_deg)
+
+    def _apart_deg(self, a: Pair, b: Pair) -> float:
+        width_deg, height_deg = self.span_deg
+        return math.hypot((a[0] - b[0]) * width_deg, (a[1] - b[1]) * height_deg)

@@ -1,0 +1,18 @@
+"""Causes of error that neither the model nor a known fixation can see."""
+
+from msgspec import Struct
+
+
+class Hazard(Struct, frozen=True):
+    """Something that may spoil gaze everywhere, such as a lamp that has gone out."""
+
+    cause: str
+    """One word, for programs."""
+    since: float
+    """When it may have begun. Exports reach back to then."""
+    deg: float | None
+    """What it adds to the bound. Without a size, gaze is doubtful."""
+    why: str
+    """A clause, such as "one of two lamps is not seen"."""
+    remedy: str
+    """A sentence."""

@@ -1,0 +1,160 @@
+"""The bound and the doubt of a finished recording, with all that was found out later.
+
+Every export takes both from here, whether it has the gaze that was published or a refit's.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gazed.drift.bound import Bound
+from gazed.drift.evidence import Evidence
+from gazed.drift.hazards import Hazard
+from gazed.drift.looking_back import Finding, LookingBack
+from gazed.drift.looks import Look
+from gazed.geometry.angles import Floats
+from gazed.session import facts
+from gazed.session.apply import Moment
+
+ToMapper: TypeAlias = Callable[[Floats, float, float], Floats]
+"""Gives places on the screen in the mapper's terms, for the time from a start to an end."""
+
+_PLACE_DECIMALS = 2
+
+
+class Review:
+    def __init__(self, moments: Sequence[Moment], to_mapper: ToMapper | None = None) -> None:
+        """`to_mapper` is for a head that moves."""
+        self._moments, self._to_mapper = list(moments), to_mapper
+        self._times = [moment.fact.t for moment in moments]
+        self._looking_back: list[LookingBack] = []
+        """For each moment, that of its stretch."""
+        doubts: list[tuple[float, float]] = []
+        changes = set(self._times)
+        for stretch in _stretches(moments):
+            back = _looking_back(stretch)
+            self._looking_back += [back] * len(stretch)
+            doubts += [*back.doubts(), *_before_failures(stretch, back)]
+            changes.update(back.ends)
+
+        noticed = _noticed(moments)
+        doubts += [(hazard.since, t) for hazard, t in noticed.items() if hazard.deg is None]
+        self._hazards = list(noticed)
+        self._hazards_since = np.array([hazard.since for hazard in noticed])
+        self._hazards_noticed = np.array(list(noticed.values()))
+        self._changes = sorted(changes.union(hazard.since for hazard in noticed))
+        doubts = [(start, end) for start, end in doubts if start < end]
+        self._doubt_starts = np.sort([start for start, _ in doubts])
+        self._doubt_ends = np.sort([end for _, end in doubts])
+
+    def doubtful(self, t: Floats) -> NDArray[np.bool_]:
+        """Which of these times were put in doubt by what was found afterwards."""
+        begun = np.searchsorted(self._doubt_starts, t)
+        return np.asarray(begun > np.searchsorted(self._doubt_ends, t))
+
+    def in_doubt(self, start: float, end: float) -> bool:
+        """Whether any time in an interval is `doubtful`."""
+        begun = np.searchsorted(self._doubt_starts, end)
+        return bool(begun > np.searchsorted(self._doubt_ends, start, "right"))
+
+    def bound_deg(self, start: float, end: float, places: ArrayLike | None = None) -> float | None:
+        """The widest bound in an interval, at some (n, 2) places or for the area as a whole.
+
+        There is none if any of that time was doubtful, or had no bound.
+        """
+        if self.in_doubt(start, end):
+            return None
+        spots = self._spots(places, start, end)
+        inner = self._changes[bisect_right(self._changes, start) : bisect_left(self._changes, end)]
+        widest_deg = 0.0
+        for since, until in pairwise([start, *inner, end]):
+            middle = (since + until) / 2
+            if (bound := self._bound(middle)) is None:
+                return None
+            t = max((since, middle, until), key=bound.forecast.deg)
+            deg = float(bound.deg_at(t, spots).max()) if len(spots) else bound.deg(t)
+            widest_deg = max(widest_deg, deg)
+        return widest_deg
+
+    def _spots(self, places: ArrayLike | None, start: float, end: float) -> Floats:
+        """The distinct places that are known, in the mapper's terms."""
+        spots = np.asarray([] if places is None else places, float).reshape(-1, 2)
+        if self._to_mapper and len(spots):
+            spots = self._to_mapper(spots, start, end)
+        spots = spots[np.isfinite(spots).all(axis=1)]
+        return np.unique(spots.round(_PLACE_DECIMALS), axis=0) if len(spots) > 1 else spots
+
+    def _bound(self, t: float) -> Bound | None:
+        number = bisect_right(self._times, t) - 1
+        if number < 0 or (live := self._moments[number].session.bound) is None:
+            return None
+        back = self._looking_back[number]
+        standing = (each for each in live.evidence.fixations if each.look not in back.strays)
+        evidence = msgspec.structs.replace(live.evidence, fixations=tuple(standing), suspicion=None)
+        unnoticed = np.flatnonzero((self._hazards_since <= t) & (t < self._hazards_noticed))
+        hazards = [*live.hazards, live.evidence.suspicion, *(self._hazards[n] for n in unnoticed)]
+        by_size = sorted(filter(None, hazards), key=lambda hazard: hazard.deg or 0)
+        largest = {hazard.cause: hazard for hazard in by_size}
+        return Bound(live.forecast, evidence, tuple(largest.values()), back.at(t))
+
+
+def _stretches(moments: Sequence[Moment]) -> Iterator[list[Moment]]:
+    """The moments of each calibration on each person, between possible shifts of the signal."""
+    mounted_t = -math.inf
+
+    def stretch(moment: Moment) -> tuple[object, ...]:
+        nonlocal mounted_t
+        session, active = moment.session, moment.session.active
+        if session.shift.cause != "misses":
+            mounted_t = session.shift.t
+        calibration = (active.samples or active.fit) if active else None
+        return session.run, session.person, calibration, mounted_t
+
+    return (list(group) for _, group in groupby(moments, stretch))
+
+
+def _looking_back(stretch: list[Moment]) -> LookingBack:
+    start = stretch[0].fact.t
+    if (first := stretch[0].session.active) and first.result:
+        start = max(start, first.result.t)  # A refit applies from before its own targets.
+    findings: dict[Look, Finding] = {}
+    evidence = Evidence()
+    for fact, session in stretch:
+        if not session.active or session.active.evidence is evidence:
+            continue
+        evidence = session.active.evidence
+        for fixation in evidence.fixations:
+            if fixation.look not in findings and fixation.look.end > start:
+                last = next(reversed(findings), None)
+                if last and fixation.look.repeats(last):
+                    del findings[last]
+                findings[fixation.look] = Finding(fixation, fact.t, session.limit_deg or math.inf)
+            if finding := findings.get(fixation.look):
+                finding.corrected = fixation.corrected
+    return LookingBack(start, list(findings.values()), evidence)
+
+
+def _before_failures(stretch: list[Moment], back: LookingBack) -> Iterator[tuple[float, float]]:
+    """The time that leads up to each validation whose error was past the limit."""
+    for fact, _ in stretch:
+        if isinstance(fact, facts.Validated):
+            figures = fact.figures
+            error_deg = figures.accuracy_deg if figures.targets else figures.e_deg
+            if (error_deg or 0) > figures.limit_deg:
+                yield back.last_before(fact.start), fact.t
+
+
+def _noticed(moments: Sequence[Moment]) -> dict[Hazard, float]:
+    """When each hazard was first known."""
+    noticed: dict[Hazard, float] = {}
+    for fact, session in moments:
+        suspicion = session.active.evidence.suspicion if session.active else None
+        for hazard in filter(None, (*session.hazards, suspicion)):
+            noticed.setdefault(hazard, fact.t)
+    return noticed
