@@ -13,15 +13,19 @@ from gazed.calibration.data import ROWS_PER_FIXATION
 from gazed.calibration.gate import Findings
 from gazed.calibration.head import held_still, usual_pose
 from gazed.calibration.showings import checked
-from gazed.drift.anchors import Track, Verdict
+from gazed.drift.anchoring import Effect, Footing, jumps
+from gazed.drift.anchors import Lesson, Track
 from gazed.drift.bound import Bound
-from gazed.drift.hindsight import Guessed, Hindsight, KnownAnchor, Timeline
-from gazed.drift.inferred import CANDIDATES, Glance, Glances, Place, checked_places, infer
-from gazed.drift.uncertainty import joined, knot
+from gazed.drift.evidence import Evidence
+from gazed.drift.forecast import Forecast
+from gazed.drift.hindsight import AnchorRows, EyeInHindsight, Hindsight, believed
+from gazed.drift.inferred import CANDIDATES, Inference, Place, Unannounced, checked_places, infer
+from gazed.drift.measuring import corrected, from_held_out, known_fixation
+from gazed.drift.uncertainty import joined, knot, lattice_of
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.pose import to_ahead
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.fixations import Fixation, median, pair, settle
 from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
 from gazed.mapping.model import evenly
@@ -30,23 +34,23 @@ from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import FitReport
 
-Window: TypeAlias = (
-    tuple[ArrayLike, ArrayLike, ArrayLike]
-    | tuple[ArrayLike, ArrayLike, ArrayLike, bool]
-    | KnownAnchor
-    | Guessed
+AnchorArrays: TypeAlias = (
+    tuple[ArrayLike, ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike, bool]
 )
+"""The arguments of `Calibration.anchor`."""
 
 _MAX_ANCHOR_MOTION = 0.05
-SLIPPED = "The signal had shifted, and the mapper now follows it."
-_REASONS: dict[Verdict, str | None] = {
-    "slipped": SLIPPED,
-    "applied": None,
-    "doubted": (
+_UNSEEN = "The eye was not seen during the anchor. Repeat it."
+_SHIFTED = "The signal had shifted, and the mapper now follows it."
+# Where the eyes differ, the first of these is the anchor's effect.
+_REASONS = {
+    Effect.JUMP: _SHIFTED,
+    Effect.SLIP: _SHIFTED,
+    Effect.APPLIED: None,
+    Effect.HELD_BACK: (
         "Gaze was too far from the point, so the participant may have looked elsewhere. "
         "If the headset has slipped, the next anchor will confirm it."
     ),
-    "unseen": "The eye was not seen during the anchor. Repeat it.",
 }
 
 
@@ -58,6 +62,8 @@ class AnchorReport(msgspec.Struct, frozen=True):
     error_deg: float | None
     applied: bool
     reason: str | None
+    effect: Effect | None = None
+    """None in a calibration of format 1."""
 
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -69,7 +75,9 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     prior: Prior
     tracks: tuple[Track | None, ...] = ()
     anchored: AnchorReport | None = None
-    glances: Glances = Glances()
+    inference: Inference = msgspec.field(default=Inference(), name="glances")
+    later_evidence: Evidence | None = None
+    """The evidence, once there is more of it than the findings."""
 
     def __post_init__(self) -> None:
         eyes = self.mapper.eyes if self.mapper else ()
@@ -109,18 +117,28 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """`predict`, for samples with every channel that the tracker has."""
         return self._mapper().gaze(rows)
 
-    def bound_deg(self, t: float) -> float:
-        """The radius that holds 90% of fixations at time `t`. Anchors shrink it."""
-        return self.bound().deg(t)
+    def bound_deg(self, t: float, place: Pair | None = None) -> float:
+        """The radius that holds 90% of fixations at time `t`, at a place or over the whole area."""
+        return Bound(self.forecast(), self.evidence).deg(t, place)
 
-    def bound(self) -> Bound:
-        mapper, knots = self._mapper(), []
+    def forecast(self) -> Forecast:
+        """What the model expects of its own error."""
+        mapper, lattice, knots = self._mapper(), lattice_of(self.tracks), []
         for mapped, track in zip(mapper.eyes, self.tracks, strict=True):
             if mapped and track:
                 posterior = track.posterior(track.anchors, self.screen, self.prior)
                 last = (track.anchors or track.fixations)[-1]
-                knots.append([knot(last, posterior, -1, track, mapped, self.screen)])
-        return joined(knots, mapper.weights)
+                knots.append([knot(last, posterior, -1, track, mapped, self.screen, lattice)])
+        return joined(knots, mapper.weights, lattice)
+
+    @property
+    def evidence(self) -> Evidence:
+        """What known fixations say about its error."""
+        return self.later_evidence or from_held_out(self.findings.targets, self.screen)
+
+    def with_evidence(self, evidence: Evidence) -> "Calibration":
+        """This calibration, held to the evidence about the one that it follows."""
+        return replace(self, later_evidence=corrected(evidence, self._mapper(), self.screen))
 
     def anchor(
         self, t: ArrayLike, eye: ArrayLike, target: ArrayLike, shifted: bool = False
@@ -129,12 +147,41 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         `shifted` says that the signal may have jumped by any amount, so this anchor is believed.
         """
-        return self.anchor_rows(Rows.of(t, eye, target), shifted)
+        footing = Footing.SHIFTED if shifted else Footing.STEADY
+        return self.anchor_rows(Rows.of(t, eye, target), footing)
 
-    def anchor_rows(self, rows: Rows, shifted: bool = False) -> "Calibration":
-        """`anchor`, for samples with every channel that the tracker has."""
-        calibration, _ = self._anchor(rows, shifted)
-        return calibration
+    def anchor_rows(self, rows: Rows, footing: Footing = Footing.STEADY) -> "Calibration":
+        """`anchor`, for samples with every channel that the tracker has, on any footing."""
+        rows = _one_fixation(rows)
+        lessons = [] if footing is Footing.SHIFTED else self._lessons(rows, jumped=False)
+        if jumps(footing, confirms_slip=_effect(lessons) is Effect.SLIP):
+            lessons = self._lessons(rows, jumped=True)
+        effect = _effect(lessons)
+        known = known_fixation(rows, self.gaze(rows), self.screen)
+        report = AnchorReport(
+            *pair(median(rows.target)),
+            error_deg=known.found_deg if known else None,
+            applied=effect not in (None, Effect.HELD_BACK),
+            reason=_REASONS[effect] if effect else _UNSEEN,
+            effect=effect or Effect.HELD_BACK,
+        )
+        tracks = [
+            lesson.track if lesson else track
+            for track, lesson in zip(self.tracks, lessons, strict=True)
+        ]
+        after = replace(self._following(tracks), anchored=report, inference=self.inference.closed())
+        if known is None:
+            return after
+
+        evidence = self.evidence
+        if effect is Effect.JUMP and footing is Footing.SHIFTED:
+            evidence = evidence.remounted(known.look.start)
+        evidence = corrected(evidence, after._mapper(), self.screen)
+        left = known_fixation(rows, after.gaze(rows), self.screen) or known
+        evidence = evidence.adding([replace(left, found_deg=known.found_deg)])
+        if effect is Effect.SLIP or (effect is Effect.JUMP and footing is Footing.MISSED):
+            evidence = evidence.slipped(after.forecast().deg(known.look.end))
+        return replace(after, later_evidence=evidence)
 
     def anchor_among(
         self, t: ArrayLike, eye: ArrayLike, places: ArrayLike, radius_deg: ArrayLike = 0.0
@@ -163,58 +210,50 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not nearest:
             return self
         rows = dataclasses.replace(rows, target=np.tile(spots[nearest[0]], (len(rows), 1)))
-        if not any(eyes := self._seen(rows)[0]):
+        if not any(eyes := self._fixations(rows)):
             return self
         near = tuple(Place(pair(spots[n]), pair(ahead[n]), float(radii[n])) for n in nearest)
-        glance = Glance(float(rows.t[0]), float(rows.t[-1]), tuple(eyes), near, len(spots))
-        setting = self._mapper().weights, self.screen, self.prior
-        glances, tracks = infer(self.glances, glance, self.tracks, *setting)
-        return replace(self._following(tracks, self.anchored), glances=glances)
+        new = Unannounced(float(rows.t[0]), float(rows.t[-1]), tuple(eyes), near, len(spots))
+        weights = self._mapper().weights
+        weighed = infer(self.inference, new, self.tracks, weights, self.screen, self.prior)
+        after = replace(self._following(weighed.tracks), inference=weighed.inference)
+        evidence = self.evidence.suspecting(weighed.suspicion)
+        return after.with_evidence(evidence) if evidence != Evidence.on(self.screen) else after
 
     def with_anchors_of(self, other: "Calibration") -> "Calibration":
-        """This fit, with the other's anchors in place of its own."""
+        """This fit, with the other's anchors in place of its own, and held to its evidence."""
         tracks = list(self.tracks)
         for number, (own, theirs) in enumerate(zip(self.tracks, other.tracks, strict=False)):
             if own and theirs:
                 anchors = [own.adopt(anchor, theirs) for anchor in theirs.anchors]
-                own = own.learn(anchors, self.screen, self.prior) if anchors or own.anchors else own
-                doubted = theirs.doubted and own.adopt(theirs.doubted, theirs)
+                if anchors or own.anchors:
+                    own = own.learn(anchors, self.screen, self.prior)
+                doubted = own.adopt(theirs.doubted, theirs) if theirs.doubted else None
                 tracks[number] = replace(own, doubted=doubted)
-        return replace(self._following(tracks, other.anchored), glances=other.glances.closed())
+        after = self._following(tracks)
+        after = replace(after, anchored=other.anchored, inference=other.inference.closed())
+        if after.mapper and other.later_evidence:
+            return after.with_evidence(other.later_evidence)
+        return replace(after, later_evidence=None)
 
-    def hindsight(self, anchors: Iterable[Window]) -> Hindsight:
-        """For a finished recording. Give all its anchors in order, each as `anchor` takes them."""
-        mapper, setting = self._mapper(), (self.screen, self.prior)
-        tracks = tuple(track and track.learn((), *setting) for track in self.tracks)
-        believed: list[list[Fixation]] = [[] for _ in tracks]
-        guessed: list[list[Fixation]] = [[] for _ in tracks]
-        calibration, dropped = replace(self, tracks=tracks), set[float]()
-        for window in anchors:
-            if isinstance(window, Guessed):
-                found, _ = self._seen(checked(window.rows), window.slipped)
-                for kept, new, seen in zip(believed, guessed, found, strict=True):
-                    if seen:
-                        new.append(replace(seen, inferred=True, vague_deg=window.vague_deg))
-                        kept.append(new[-1])
+    def hindsight(self, anchors: Iterable[AnchorArrays | AnchorRows]) -> Hindsight:
+        """For a finished recording. Give its anchors in order, each as `anchor` takes them.
+
+        They take the place of any that the calibration has from their time on.
+        """
+        mapper, lattice = self._mapper(), lattice_of(self.tracks)
+        seen = [self._in_hindsight(anchor) for anchor in anchors]
+        eyes: list[EyeInHindsight | None] = []
+        for number, (mapped, track) in enumerate(zip(mapper.eyes, self.tracks, strict=True)):
+            if not (mapped and track):
+                eyes.append(None)
                 continue
-            if not isinstance(window, KnownAnchor):
-                window = KnownAnchor(Rows.of(*window[:3]), any(window[3:]))
-            # Guesses cost no fit of their own, until a known anchor has to be judged by them.
-            known = zip(calibration.tracks, guessed, strict=True)
-            before = replace(
-                calibration, tracks=tuple(t and t.adding(g, *setting) for t, g in known)
-            )
-            calibration, learned = before._anchor(window.rows, window.shifted)
-            dropped |= before._inferred() - calibration._inferred()
-            guessed = [[] for _ in tracks]
-            for kept, more in zip(believed, learned, strict=True):
-                kept.extend(more)
-        believed = [[a for a in kept if not (a.inferred and a.t in dropped)] for kept in believed]
-        timelines = [
-            Timeline(mapped, track, kept, *setting) if mapped and track else None
-            for mapped, track, kept in zip(mapper.eyes, tracks, believed, strict=True)
-        ]
-        return Hindsight(timelines, mapper.weights, mapper.lamps)
+            later = list(filter(None, (fixations[number] for fixations in seen)))
+            earlier = [each for each in track.anchors if not later or each.t < later[0].t]
+            track = track.learn(earlier, self.screen, self.prior)
+            kept = believed(track, later, self.screen, self.prior)
+            eyes.append(EyeInHindsight(mapped, track, kept, self.screen, self.prior, lattice))
+        return Hindsight(eyes, mapper.weights, mapper.lamps, lattice)
 
     def to_dict(self) -> dict[str, Any]:
         return encode(self)
@@ -229,58 +268,51 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise GazedError(f"This calibration has no mapper. {' '.join(self.reasons)}")
         return self.mapper
 
-    def _anchor(
-        self, rows: Rows, shifted: bool
-    ) -> tuple["Calibration", list[tuple[Fixation, ...]]]:
-        """The new calibration, and for each eye the fixations that it has learned from."""
-        rows = checked(rows)
-        if not rows or np.ptp(rows.target, axis=0).max() > _MAX_ANCHOR_MOTION:
-            raise GazedError("An anchor needs the samples of one fixation on one still target.")
-        found, error = self._seen(rows, shifted)
-        # An eye that missed this anchor would keep its shift, and spoil gaze unnoticed.
-        if shifted and sum(map(bool, found)) < sum(map(bool, self.tracks)):
-            found = [None] * len(found)
+    def _lessons(self, rows: Rows, jumped: bool) -> list[Lesson | None]:
+        """What each eye makes of a known anchor. None for an eye that was not seen."""
+        return [
+            track.take(fixation, self.screen, self.prior) if track and fixation else None
+            for track, fixation in zip(self.tracks, self._fixations(rows, jumped), strict=True)
+        ]
 
-        tracks, verdicts = list(self.tracks), {"unseen"}
-        learned: list[tuple[Fixation, ...]] = [()] * len(tracks)
-        for number, (track, fixation) in enumerate(zip(self.tracks, found, strict=True)):
-            if track and fixation:
-                track = track.overruled_by(fixation, self.screen, self.prior)
-                verdict, learned[number] = track.judge(fixation, self.screen)
-                verdicts.add(verdict)
-                tracks[number] = (
-                    track.learn(track.before(new[0]) + new, self.screen, self.prior)
-                    if (new := learned[number])
-                    else replace(track, doubted=fixation)
-                )
-        reason = next(reason for verdict, reason in _REASONS.items() if verdict in verdicts)
-        report = AnchorReport(*pair(median(rows.target)), error, any(learned), reason)
-        return replace(self._following(tracks, report), glances=self.glances.closed()), learned
+    def _in_hindsight(self, anchor: AnchorArrays | AnchorRows) -> list[Fixation | None]:
+        """Each eye's fixation for an anchor, as `hindsight` takes it."""
+        if not isinstance(anchor, AnchorRows):
+            t, eye, target, *shifted = anchor
+            anchor = AnchorRows(Rows.of(t, eye, target), any(shifted))
+        rows, vague_deg = _one_fixation(anchor.rows), anchor.vague_deg
+        if vague_deg is None:
+            return self._fixations(rows, anchor.shifted)
+        return [
+            replace(each, inferred=True, vague_deg=vague_deg, jumped=anchor.shifted)
+            if each
+            else None
+            for each in self._fixations(rows)
+        ]
 
-    def _seen(self, rows: Rows, jumped: bool = False) -> tuple[list[Fixation | None], float | None]:
-        """A checked window's fixation for each eye, and by how many degrees gaze misses it."""
+    def _fixations(self, rows: Rows, jumped: bool = False) -> list[Fixation | None]:
+        """A checked window's fixation for each eye, or None where that was not seen."""
         rows = held_still(reduced(self._mapper().lamps, rows), [slice(0, None)], self.screen)
         target = median(rows.target)
         seen = np.flatnonzero(np.isfinite(rows.eye).any(axis=1))
         rows = rows[seen[evenly(len(seen), ROWS_PER_FIXATION)]]
-        gaze, eyes = self._usual_gaze(rows), split_eyes(rows.eye, len(self.tracks))
+        eyes = split_eyes(rows.eye, len(self.tracks))
         found = [
             _fixation(track, rows.t, one, target, jumped) if track else None
             for track, one in zip(self.tracks, eyes, strict=True)
         ]
-        return found, None if gaze is None else float(error_deg(self.screen, gaze, target))
+        # An eye that missed a jump would keep its shift, and spoil gaze unnoticed.
+        if jumped and any(track and not one for track, one in zip(self.tracks, found, strict=True)):
+            return [None] * len(found)
+        return found
 
     def _usual_gaze(self, rows: Rows) -> Floats | None:
         gaze = self.gaze(rows)
         gaze = gaze[np.isfinite(gaze[:, 0])]
         return median(gaze) if len(gaze) else None
 
-    def _inferred(self) -> set[float]:
-        return {a.t for track in self.tracks if track for a in track.anchors if a.inferred}
-
-    def _following(
-        self, tracks: Sequence[Track | None], anchored: AnchorReport | None
-    ) -> "Calibration":
+    def _following(self, tracks: Sequence[Track | None]) -> "Calibration":
+        """With these tracks, and each eye's map brought into line with its new anchors."""
         if self.mapper is None:
             return self
         eyes = tuple(
@@ -289,8 +321,21 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             else mapped
             for mapped, old, new in zip(self.mapper.eyes, self.tracks, tracks, strict=True)
         )
-        mapper = replace(self.mapper, eyes=eyes)
-        return replace(self, mapper=mapper, tracks=tuple(tracks), anchored=anchored)
+        return replace(self, mapper=replace(self.mapper, eyes=eyes), tracks=tuple(tracks))
+
+
+def _one_fixation(rows: Rows) -> Rows:
+    """The rows, checked to be those of an anchor."""
+    rows = checked(rows)
+    if not rows or np.ptp(rows.target, axis=0).max() > _MAX_ANCHOR_MOTION:
+        raise GazedError("An anchor needs the samples of one fixation on one still target.")
+    return rows
+
+
+def _effect(lessons: Sequence[Lesson | None]) -> Effect | None:
+    """An anchor's effect on the eyes together. None if neither was seen."""
+    effects = {lesson.effect for lesson in lessons if lesson}
+    return next((effect for effect in _REASONS if effect in effects), None)
 
 
 def _fixation(

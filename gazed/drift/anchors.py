@@ -1,13 +1,15 @@
 """Learning from anchors: fixations on known points that come after the calibration."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from gazed.drift.anchoring import Effect
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Screen
 from gazed.mapping.auto import Surface, invert, plain_deg
@@ -31,7 +33,14 @@ _LATTICE = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 3)] * 2), axis=-1).resha
 # One anchor asks for the same posterior several times: for its map, its bound and the next anchor.
 _posterior = lru_cache(maxsize=8)(Posterior)
 
-Verdict: TypeAlias = Literal["applied", "slipped", "doubted", "unseen"]
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a known anchor did to one eye's track, and the fixations that it has learnt from."""
+
+    track: "Track"
+    effect: Effect
+    learnt: tuple[Fixation, ...]
 
 
 class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,13 +65,21 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def targets(self) -> Floats:
         return np.array([fixation.target for fixation in self.fixations])
 
-    def judge(self, anchor: Fixation, screen: Screen) -> tuple[Verdict, tuple[Fixation, ...]]:
+    def take(self, anchor: Fixation, screen: Screen, prior: Prior) -> Lesson:
+        """Judge a known anchor, and learn from it or hold it back."""
+        track = self.overruled_by(anchor, screen, prior)
+        effect, learnt = track.judge(anchor, screen)
+        if not learnt:
+            return Lesson(replace(track, doubted=anchor), effect, ())
+        return Lesson(track.learn(track.before(learnt[0]) + learnt, screen, prior), effect, learnt)
+
+    def judge(self, anchor: Fixation, screen: Screen) -> tuple[Effect, tuple[Fixation, ...]]:
         """What to make of an anchor, and the fixations to learn from because of it.
 
         One far miss is taken for a look elsewhere. Two in a row that agree are a slip.
         """
         if anchor.jumped:
-            return "slipped", (anchor,)
+            return Effect.JUMP, (anchor,)
         surface = invert(self.response, screen, self.targets)
         target = np.array([anchor.target])
         expected = self.response.expect(screen, target)
@@ -82,12 +99,12 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         miss = miss_of(anchor)
         if is_usual(miss):
-            return "applied", (anchor,)
+            return Effect.APPLIED, (anchor,)
         if self.doubted:
             change = miss - miss_of(self.doubted)
             if is_usual(change) or np.hypot(*change) < _AGREEMENT * np.hypot(*miss):
-                return "slipped", (replace(self.doubted, jumped=True), anchor)
-        return "doubted", ()
+                return Effect.SLIP, (replace(self.doubted, jumped=True), anchor)
+        return Effect.HELD_BACK, ()
 
     def learn(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
         """The track with these anchors in place of its own; only the latest are kept."""
@@ -108,17 +125,14 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         weights = response.weights - np.subtract(response.weights, first.weights) / (1 + evidence)
         return replace(response, weights=tuple(map(pair, weights)))
 
-    def adding(self, guesses: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
-        return self.guessing((*self.anchors, *guesses), screen, prior)
-
-    def guessing(self, anchors: tuple[Fixation, ...], screen: Screen, prior: Prior) -> "Track":
+    def with_inferred(self, anchors: tuple[Fixation, ...], screen: Screen, prior: Prior) -> "Track":
         """`learn`, where only inferred anchors change. One that was doubted goes on waiting."""
         if anchors == self.anchors:
             return self
         return replace(self.learn(anchors, screen, prior), doubted=self.doubted)
 
     def before(self, known: Fixation) -> tuple[Fixation, ...]:
-        """The anchors, less any guess about this very fixation or a later one."""
+        """The anchors, less any that was inferred from this very fixation or a later one."""
         return tuple(a for a in self.anchors if not a.inferred or a.t < known.t - _SAME_S)
 
     def overruled_by(self, known: Fixation, screen: Screen, prior: Prior) -> "Track":
@@ -130,7 +144,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         if known.jumped or doubts(self) < _OVERRULING_DOUBTS:
             return self
-        sure = self.guessing(tuple(a for a in self.anchors if not a.inferred), screen, prior)
+        sure = self.with_inferred(tuple(a for a in self.anchors if not a.inferred), screen, prior)
         return sure if doubts(sure) < doubts(self) / 2 else self
 
     def posterior(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> Posterior:
@@ -183,12 +197,18 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def latest(anchors: Sequence[Fixation]) -> tuple[Fixation, ...]:
     """Those that there is room for. The jump of one that is forgotten passes to the next."""
-    room, kept = {False: MAX_ANCHORS, True: MAX_INFERRED}, list[Fixation]()
+    kept: list[Fixation] = []
+    known = inferred = 0
     for anchor in reversed(anchors):
-        # Nothing older than the last known one is kept, lest a known jump pass to a mere guess.
-        if room[anchor.inferred] and room[False]:
-            room[anchor.inferred] -= 1
-            kept.append(anchor)
-        elif anchor.jumped:
-            kept[-1] = replace(kept[-1], jumped=True)
+        # Nothing older than the last known one is kept, lest a known jump pass to an inferred one.
+        is_full = known == MAX_ANCHORS or (anchor.inferred and inferred == MAX_INFERRED)
+        if is_full:
+            if anchor.jumped:
+                kept[-1] = replace(kept[-1], jumped=True)
+            continue
+        kept.append(anchor)
+        if anchor.inferred:
+            inferred += 1
+        else:
+            known += 1
     return tuple(reversed(kept))

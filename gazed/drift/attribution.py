@@ -28,7 +28,7 @@ _NEW_SPOTS = 2.0
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Candidates:
     """For n fixations with c candidates each, in degrees. A candidate that is absent has no chance.
 
     `drift` is the covariance of the error that the fixations share, and `noise` is each one's own.
@@ -52,55 +52,59 @@ class Attribution(NamedTuple):
     slipped: bool
 
 
-def attribute(evidence: Evidence) -> list[Attribution]:
+def attribute(candidates: Candidates) -> list[Attribution]:
     """Each fixation's likeliest candidate. A slip that is not confirmed yet places nothing."""
-    choices, slips, weights = _stories(evidence)
+    choices, slips, weights = _stories(candidates)
     for story, slipped in zip(choices, slips, strict=True):
         starts = np.flatnonzero(slipped)
         for start, stop in zip(starts, [*starts[1:], len(story)], strict=False):
             rows = start + np.flatnonzero(story[start:stop] != NOWHERE)
-            places = set(map(tuple, evidence.places[rows, story[rows]].tolist()))
+            places = set(map(tuple, candidates.places[rows, story[rows]].tolist()))
             if len(rows) < _SLIP_FIXATIONS or len(places) < _SLIP_PLACES:
-                story[rows], slipped[start] = NOWHERE, False
-    chances = np.tensordot(weights, choices[..., None] == np.arange(evidence.chances.shape[1]), 1)
+                story[rows] = NOWHERE
+                slipped[start] = False
+    chances = np.tensordot(weights, choices[..., None] == np.arange(candidates.chances.shape[1]), 1)
     best = chances.argmax(axis=1)
-    slipped = slips[np.argmax(weights * slips.any(axis=1))] & (weights @ slips.any(axis=1) > 0.5)
-    columns = best, chances.max(axis=1), slipped
-    return list(map(Attribution, *(column.tolist() for column in columns)))
+    with_slip = np.where(slips.any(axis=1), weights, 0)
+    slipped = slips[with_slip.argmax()] if with_slip.sum() > 0.5 else np.zeros(len(best), bool)
+    return list(map(Attribution, best.tolist(), chances.max(axis=1).tolist(), slipped.tolist()))
 
 
-def _stories(evidence: Evidence) -> tuple[NDArray[np.intp], NDArray[np.bool_], Floats]:
+def _stories(candidates: Candidates) -> tuple[NDArray[np.intp], NDArray[np.bool_], Floats]:
     """The likeliest stories' candidates and slips, with shape (stories, n), and their chances."""
-    count, candidates = evidence.chances.shape
+    count, choice_count = candidates.chances.shape
     choices, slips = np.full((1, count), NOWHERE), np.zeros((1, count), bool)
-    mean, covariance, weights = np.zeros((1, 2, count)), evidence.drift[None], np.ones(1)
-    gaze = evidence.places[:, 0] + evidence.misses[:, 0]
+    mean, covariance, weights = np.zeros((1, 2, count)), candidates.drift[None], np.ones(1)
+    gaze = candidates.places[:, 0] + candidates.misses[:, 0]
     for now in range(count):
         astray = choices[:, :now] == NOWHERE
         strays = astray.sum(axis=1)
-        on_place = (evidence.habit[0] + now - strays) / (sum(evidence.habit) + now)
-        apart = evidence.noise[now] + evidence.noise[:now] + _RETURN_DEG**2
+        on_place = (candidates.habit[0] + now - strays) / (sum(candidates.habit) + now)
+        apart = candidates.noise[now] + candidates.noise[:now] + _RETURN_DEG**2
         returning = astray @ _normal(gaze[now] - gaze[:now], apart)
-        elsewhere = (_NEW_SPOTS / evidence.field + returning) / (_NEW_SPOTS + strays)
+        elsewhere = (_NEW_SPOTS / candidates.field + returning) / (_NEW_SPOTS + strays)
 
         # The axes are story, slip, candidate, and x and y.
-        own = evidence.noise[now] + evidence.sizes[now, :, None] ** 2
+        own = candidates.noise[now] + candidates.sizes[now, :, None] ** 2
         variance = covariance[:, None, None, :, 0, 0] + _SLIPS_DEG[:, None, None] ** 2 + own
-        surprise = evidence.misses[now] - mean[:, None, None, :, 0]
-        placed = _normal(surprise, variance) * _SLIP_CHANCES[:, None] * evidence.chances[now]
+        surprise = candidates.misses[now] - mean[:, None, None, :, 0]
+        placed = _normal(surprise, variance) * _SLIP_CHANCES[:, None] * candidates.chances[now]
         placed = placed.reshape(len(weights), -1) * on_place[:, None]
         options = np.column_stack([placed, (1 - on_place) * elsewhere]) * weights[:, None]
 
         kept = np.argsort(-options, axis=None)[: min(_STORIES, np.count_nonzero(options))]
         story, option = np.divmod(kept, options.shape[1])
-        weights, hit = options.flat[kept] / options.flat[kept].sum(), option < placed.shape[1]
-        slip, candidate = np.divmod(option * hit, candidates)
+        weights = options.flat[kept] / options.flat[kept].sum()
+        hit = option < placed.shape[1]
+        slip, candidate = np.divmod(np.where(hit, option, 0), choice_count)
         choices, slips = choices[story], slips[story]
-        choices[hit, now], slips[:, now] = candidate[hit], slip > 0
+        choices[hit, now] = candidate[hit]
+        slips[:, now] = slip > 0
 
         covariance = covariance[story] + _SLIPS_DEG[slip, None, None, None] ** 2
         shared = covariance[:, :, 0, 1:]
-        gain = shared * (hit[:, None] / variance[story, slip, candidate])[..., None]
+        precision = np.where(hit[:, None], 1 / variance[story, slip, candidate], 0)
+        gain = shared * precision[..., None]
         mean = mean[story, :, 1:] + gain * surprise[story, 0, candidate, :, None]
         covariance = covariance[:, :, 1:, 1:] - gain[..., None] * shared[:, :, None]
     return choices, slips, weights

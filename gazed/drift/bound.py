@@ -1,53 +1,120 @@
-"""How far off gaze may be at a given time: a few numbers, so that any reader can evaluate them."""
+"""The one account of how far off gaze may be: the radius that holds 90% of fixations.
+
+It starts from the model's forecast, and nothing narrows that. Known fixations widen it to cover
+what they have shown, and so does whatever is not known: the gain, and any hazard.
+"""
 
 import math
-from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
+import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
-from gazed.mapping.timing import DRIFT_S
+from gazed.drift.evidence import ALIKE, Evidence
+from gazed.drift.forecast import Forecast
+from gazed.drift.hazards import Hazard
+from gazed.geometry.angles import Floats
+from gazed.geometry.screen import Pair
 
 _MOST_DEG = 90.0
+# Fixations scatter around a miss that has been shown, so covering it takes a margin.
+_COVER, _SCATTER = 1.1, 1 / 3
+# Less widening than this is in the nature of a 90% radius, and is not worth a word.
+_NOTABLE, _NOTABLE_DEG = 2.0, 1.0
+
+Mend: TypeAlias = Literal["anchor", "check", "validate", "calibrate"]
 
 
-class Knot(Struct, frozen=True, array_like=True):
-    """The bound's square at a fixation that was learnt from, and its growth away from there.
+class Widening(Struct, frozen=True):
+    """What has widened the bound most, as a code and in words, and what mends that."""
 
-    `walk` goes with the time since, and `trend` with the square of it. All are in square degrees.
-    """
-
-    t: float
-    square: float
-    walk: float
-    trend: float
-    jumped: bool = False
-
-    def growth(self, t: float) -> float:
-        pause = abs(t - self.t) / DRIFT_S
-        pause = pause if pause < 1 else 1 + math.log(pause)
-        return pause * (self.walk + pause * self.trend)
+    cause: str
+    why: str
+    mend: Mend | None
+    """None if no command does."""
+    remedy: str
+    serious: bool
+    """Gaze is likely to be off, and not merely unmeasured."""
 
 
-class Bound(Struct, frozen=True, array_like=True):
-    """The radius that holds 90% of fixations. Live it has one knot, and in hindsight all."""
+@dataclass(frozen=True)
+class Bound:
+    forecast: Forecast
+    evidence: Evidence
+    hazards: tuple[Hazard, ...] = ()
+    found_later: tuple[Evidence, ...] = ()
+    """In a finished recording, what the fixations after this time showed."""
 
-    knots: tuple[Knot, ...]
+    @property
+    def is_known(self) -> bool:
+        return bool(self.evidence.fixations) or not self.forecast.assumed
 
-    def at_least(self, t: float, deg: float) -> "Bound":
-        """Widened throughout, if a measurement at `t` has shown it to be too narrow."""
-        more = max(deg**2 - self.deg(t) ** 2, 0)
-        return Bound(tuple(replace(knot, square=knot.square + more) for knot in self.knots))
+    def deg(self, t: float, place: Pair | None = None) -> float:
+        """The radius at a place, or else for the calibrated area as a whole."""
+        if place is not None:
+            return float(self.deg_at(t, np.array([place], float))[0])
+        usual_deg = self.forecast.deg(t)
+        area = self.forecast.spots
+        each_deg = self._widened(area, np.full(len(area), usual_deg), usual_deg)
+        confirmed_deg = max(evidence.confirmed_deg(usual_deg) for evidence in self._evidence())
+        covering_deg = _COVER * confirmed_deg + _SCATTER * usual_deg + self._hazards_deg()
+        return min(max(math.sqrt(np.mean(each_deg**2)), covering_deg), _MOST_DEG)
 
-    def deg(self, t: float) -> float:
-        following = bisect_right(self.knots, t, key=lambda knot: knot.t)
-        near = self.knots[max(following - 1, 0) : following + 1]
-        before, after = near[0], near[-1]
-        since, until = before.growth(t), after.growth(t)
-        if before is after or after.jumped:
-            square = max(before.square + since, after.square + until)
-        else:
-            # A drift that is pinned at both ends is freest in the middle.
-            share = since / (since + until) if since else 0.0
-            square = before.square + share * (after.square - before.square + until)
-        return min(math.sqrt(square), _MOST_DEG)
+    def deg_at(self, t: float, places: Floats) -> Floats:
+        """The radius at each of some (n, 2) places."""
+        return self._widened(places, self.forecast.deg_at(t, places), self.forecast.deg(t))
+
+    def widening(self, t: float) -> Widening | None:
+        """Why the bound is much wider than the forecast somewhere, if it is."""
+        usual_deg, evidence = self.forecast.deg(t), self.evidence
+        sizes_deg = {
+            Widening(each.cause, each.why, None, each.remedy, True): each.deg or 0.0
+            for each in self.hazards
+        }
+        if each := evidence.suspicion:
+            sizes_deg[Widening(each.cause, each.why, "anchor", each.remedy, True)] = each.deg or 0.0
+        if missed := evidence.past(usual_deg):
+            sizes_deg[_by_misses(evidence, usual_deg)] = missed[0].miss_deg
+        sizes_deg[_BY_GAIN] = float(evidence.gain_deg(self.forecast.spots, usual_deg).max())
+        notable_deg = max((_NOTABLE - 1) * usual_deg, _NOTABLE_DEG)
+        notable = [cause for cause, size_deg in sizes_deg.items() if size_deg > notable_deg]
+        return max(notable, key=lambda cause: (cause.serious, sizes_deg[cause]), default=None)
+
+    def _widened(self, places: Floats, forecast_deg: Floats, usual_deg: float) -> Floats:
+        bound_deg = np.hypot(forecast_deg, self.evidence.gain_deg(places, usual_deg))
+        for evidence in self._evidence():
+            shown_deg = evidence.shown_deg(places, usual_deg)
+            bound_deg = np.maximum(bound_deg, _COVER * shown_deg + _SCATTER * usual_deg)
+        return np.asarray(np.minimum(bound_deg + self._hazards_deg(), _MOST_DEG))
+
+    def _evidence(self) -> list[Evidence]:
+        return [self.evidence, *self.found_later]
+
+    def _hazards_deg(self) -> float:
+        return sum(each.deg or 0.0 for each in (*self.hazards, self.evidence.suspicion) if each)
+
+
+_BY_GAIN = Widening(
+    "gain",
+    "the headset may sit differently, and gaze has not been measured across the screen since",
+    "validate",
+    "Validate.",
+    serious=False,
+)
+
+
+def _by_misses(evidence: Evidence, usual_deg: float) -> Widening:
+    worst, *others = evidence.past(usual_deg)
+    where = f"({worst.look.x:.2g}, {worst.look.y:.2g})"
+    if worst.fitted:
+        why = f"the calibration's target at {where} is {worst.miss_deg:.1f}° from what the rest say"
+        return Widening("target", why, "validate", "Validate there, or calibrate again.", True)
+    if not others or ALIKE * others[0].miss_deg < worst.miss_deg:
+        why = f"a known fixation at {where} was missed by {worst.miss_deg:.1f}°"
+        return Widening("miss", why, "check", "Send a check or an anchor there.", serious=False)
+    why = f"{len(others) + 1} known fixations were missed, by up to {worst.miss_deg:.1f}°"
+    if evidence.fixations[-1].miss_deg > usual_deg:
+        return Widening("misses", why, "anchor", "Send anchors, or calibrate again.", True)
+    # Gaze fits elsewhere, so moving all of it cannot help.
+    return Widening("misses", why, "calibrate", "Calibrate again.", True)

@@ -116,6 +116,13 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         most_deg = ALIKE * fit.miss_deg + STEEPEST * self._apart_deg(fit.place, miss.place)
         return most_deg + _SAME_DEG < miss.miss_deg
 
+    def suspecting(self, suspicion: Hazard | None) -> "Evidence":
+        """With this suspicion too. The larger counts, from when the first began."""
+        if suspicion is None or self.suspicion is None:
+            return replace(self, suspicion=suspicion or self.suspicion)
+        larger = max(self.suspicion, suspicion, key=lambda each: each.deg or 0)
+        return replace(self, suspicion=replace(larger, since=self.suspicion.since))
+
     def remounted(self, t: float) -> "Evidence":
         """After the headset may have been put on again at `t`."""
         if self.gain and self.gain.since == t:

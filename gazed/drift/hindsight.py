@@ -4,14 +4,14 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gazed.drift.anchors import MAX_ANCHORS, Track
-from gazed.drift.bound import Bound, Knot
+from gazed.drift.forecast import Forecast, Knot, Lattice
 from gazed.drift.uncertainty import joined, knot
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats
@@ -28,22 +28,41 @@ _BLOCK = MAX_ANCHORS // 3
 
 
 @dataclass(frozen=True)
-class KnownAnchor:
-    """The samples of an anchor, and whether it is the first after a shift."""
+class AnchorRows:
+    """The samples of an anchor."""
 
     rows: Rows
     shifted: bool = False
+    """The signal may have jumped just before it."""
+    vague_deg: float | None = None
+    """If it was only inferred, how far from its place the look may have been."""
 
 
-class Guessed(NamedTuple):
-    """The window of an anchor that was inferred, with what its `InferredAnchor` says."""
+def believed(
+    track: Track, anchors: Sequence[Fixation], screen: Screen, prior: Prior
+) -> list[Fixation]:
+    """Those of one eye's anchors that its track learns from, when it takes them in order."""
+    kept = list(track.anchors)
+    waiting: list[Fixation] = []
+    overruled: set[float] = set()
+    for anchor in anchors:
+        if anchor.inferred:
+            # It costs no fit of its own, until a known anchor has to be judged by it.
+            waiting.append(anchor)
+            continue
+        track = track.with_inferred((*track.anchors, *waiting), screen, prior)
+        lesson = track.take(anchor, screen, prior)
+        overruled |= _inferred_times(track) - _inferred_times(lesson.track)
+        kept += [*waiting, *lesson.learnt]
+        track, waiting = lesson.track, []
+    return [each for each in kept + waiting if not (each.inferred and each.t in overruled)]
 
-    rows: Rows
-    slipped: bool
-    vague_deg: float
+
+def _inferred_times(track: Track) -> set[float]:
+    return {anchor.t for anchor in track.anchors if anchor.inferred}
 
 
-class Timeline:
+class EyeInHindsight:
     """One eye's map at the end of the calibration and at each anchor that was believed."""
 
     def __init__(
@@ -53,56 +72,68 @@ class Timeline:
         anchors: Sequence[Fixation],
         screen: Screen,
         prior: Prior,
+        lattice: Lattice,
     ) -> None:
-        self._knots = [track.fixations[-1], *anchors]
-        self._times = np.maximum.accumulate([knot.t for knot in self._knots])
+        self._fixations = [track.fixations[-1], *anchors]
+        self._times = np.maximum.accumulate([fixation.t for fixation in self._fixations])
         halfway = ((self._times[:-1] + self._times[1:]) / 2).tolist()
         self.jumps: list[float] = [t for t, a in zip(halfway, anchors, strict=True) if a.jumped]
         self._maps: list[EyeMap[Any]] = []
-        self.bounds: list[Knot] = []
+        self.knots: list[Knot] = []
         known = [number for number, anchor in enumerate(anchors) if not anchor.inferred]
         epochs = np.cumsum([anchor.jumped for anchor in anchors])
-        for first in range(0, len(self._knots), _BLOCK):
-            # The nearest known anchors count, however many inferred ones lie between.
-            start, middle = max(first - _BLOCK, 0), bisect_left(known, first)
-            nearest = known[max(middle - _BLOCK, 0) : middle + _BLOCK]
-            used = sorted({*range(start, min(first + 2 * _BLOCK, len(anchors))), *nearest})
+        for first in range(0, len(self._fixations), _BLOCK):
+            used = _around(first, known, len(anchors))
             jumped = (np.diff(epochs[used], prepend=0) > 0).tolist()
             seen = [replace(anchors[n], jumped=j) for n, j in zip(used, jumped, strict=True)]
             posterior = track.posterior(seen, screen, prior)
-            for number in range(first, min(first + _BLOCK, len(self._knots))):
+            for number, fixation in enumerate(self._fixations[first : first + _BLOCK], first):
                 at = len(track.fixations) - 1 + bisect_left(used, number)
-                response = track.tempered(posterior.response(at), screen, prior)
-                then = replace(track, response=response) if anchors else track
-                self._maps.append(made := then.correct(mapped, screen) if anchors else mapped)
-                self.bounds.append(knot(self._knots[number], posterior, at, then, made, screen))
+                then, made = track, mapped
+                if anchors:
+                    response = track.tempered(posterior.response(at), screen, prior)
+                    then = replace(track, response=response)
+                    made = then.correct(mapped, screen)
+                self._maps.append(made)
+                self.knots.append(knot(fixation, posterior, at, then, made, screen, lattice))
 
     def predict(self, t: Floats, eye: Floats) -> Floats:
-        """Drift is interpolated between anchors. A jump is not: it is put halfway between them."""
+        """Gaze for each sample, by the maps of the anchors before and after it."""
         gaze = np.empty(eye.shape)
         following = np.searchsorted(self._times, t, "right")
         order = np.argsort(following, kind="stable")
         numbers, starts = np.unique(following[order], return_index=True)
         for number, rows in zip(numbers, np.split(order, starts)[1:], strict=True):
-            before = self._maps[max(number - 1, 0)].predict(eye[rows])
+            gaze[rows] = self._maps[max(number - 1, 0)].predict(eye[rows])
             if 0 < number < len(self._maps):
-                start, end = self._times[number - 1 : number + 1]
-                share = (t[rows, None] - start) / (end - start)
-                share = (
-                    1.0 * (t[rows, None] >= (start + end) / 2)
-                    if self._knots[number].jumped
-                    else share
-                )
-                before += share * (self._maps[number].predict(eye[rows]) - before)
-            gaze[rows] = before
+                change = self._maps[number].predict(eye[rows]) - gaze[rows]
+                gaze[rows] += self._share(number, t[rows])[:, None] * change
         return gaze
+
+    def _share(self, number: int, t: Floats) -> Floats:
+        """An anchor's share in the times before it. Drift is gradual, but a jump comes halfway."""
+        start, end = self._times[number - 1 : number + 1]
+        if self._fixations[number].jumped:
+            return np.where(t < (start + end) / 2, 0.0, 1.0)
+        return np.asarray((t - start) / (end - start))
+
+
+def _around(first: int, known: list[int], count: int) -> list[int]:
+    """The numbers of the anchors that the block from `first` on is fitted to.
+
+    The nearest known anchors count, however many inferred ones lie between.
+    """
+    middle = bisect_left(known, first)
+    nearest_known = known[max(middle - _BLOCK, 0) : middle + _BLOCK]
+    return sorted({*range(max(first - _BLOCK, 0), min(first + 2 * _BLOCK, count)), *nearest_known})
 
 
 @dataclass(frozen=True)
 class Hindsight:
-    eyes: Sequence[Timeline | None]
+    eyes: Sequence[EyeInHindsight | None]
     weights: Sequence[Pair]
     lamps: Sequence[Lamps | None]
+    lattice: Lattice
 
     def predict(self, t: ArrayLike, eye: ArrayLike) -> Floats:
         """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
@@ -114,16 +145,16 @@ class Hindsight:
     @cached_property
     def jumps(self) -> list[float]:
         """The times from which gaze is corrected for a slip."""
-        return sorted({t for timeline in self.eyes if timeline for t in timeline.jumps})
+        return sorted({t for eye in self.eyes if eye for t in eye.jumps})
 
-    def bound(self) -> Bound:
-        return joined([timeline.bounds for timeline in self.eyes if timeline], self.weights)
+    def forecast(self) -> Forecast:
+        return joined([eye.knots for eye in self.eyes if eye], self.weights, self.lattice)
 
     def each_eye(self, rows: Rows) -> Floats:
         """Each eye's own gaze, with shape (eyes, n, 2)."""
         t, pairs = rows.t, split_eyes(reduced(self.lamps, rows).eye, len(self.eyes))
         each = [
-            timeline.predict(t, one) if timeline else np.full(one.shape, np.nan)
-            for timeline, one in zip(self.eyes, pairs, strict=True)
+            eye.predict(t, one) if eye else np.full(one.shape, np.nan)
+            for eye, one in zip(self.eyes, pairs, strict=True)
         ]
         return np.array(each)

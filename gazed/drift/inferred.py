@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, NamedTuple, TypeAlias
 
 import msgspec
@@ -10,8 +11,10 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gazed.drift.anchors import Track
-from gazed.drift.attribution import Evidence, attribute
+from gazed.drift.attribution import Attribution, Candidates, attribute
+from gazed.drift.hazards import Hazard
 from gazed.drift.looks import InferredAnchor, Look
+from gazed.drift.uncertainty import RADII
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, as_floats
 from gazed.geometry.areas import Area
@@ -25,6 +28,8 @@ CANDIDATES = 5
 """Only the places nearest to a fixation are weighed."""
 OPEN = 12
 """The latest fixations, which those that follow can still outvote."""
+MOST_JUMP_DEG = 2.0
+"""Past this and the forecast, misses may as well be looks at something beside the places."""
 
 _SURE = 0.6
 # The model's sizes are estimates themselves, so its errors have longer tails than it says.
@@ -45,43 +50,62 @@ class Place(NamedTuple):
     radius_deg: float
 
 
-class Glance(msgspec.Struct, frozen=True, array_like=True):
-    """A fixation as each eye saw it, the nearest `among` the places, and what is believed of it."""
+class Unannounced(msgspec.Struct, frozen=True, array_like=True):
+    """A fixation as each eye saw it, the nearest `among` the places, and what is inferred of it."""
 
     start: float
     end: float
     eyes: tuple[Fixation | None, ...]
     places: Annotated[tuple[Place, ...], msgspec.Meta(min_length=1, max_length=CANDIDATES)]
     among: Annotated[int, msgspec.Meta(ge=1)]
-    guess: InferredAnchor | None = None
+    anchor: InferredAnchor | None = None
 
-    def anchor(self, eye: int) -> Fixation | None:
-        if not ((guess := self.guess) and (seen := self.eyes[eye])):
+    def of_eye(self, eye: int) -> Fixation | None:
+        """The inferred anchor as one eye's track learns from it."""
+        anchor, seen = self.anchor, self.eyes[eye]
+        if anchor is None or seen is None:
             return None
-        place = min(
-            self.places, key=lambda place: math.dist(place.at, (guess.look.x, guess.look.y))
+        at = anchor.look.x, anchor.look.y
+        place = min(self.places, key=lambda place: math.dist(place.at, at))
+        return replace(
+            seen,
+            inferred=True,
+            target=place.target,
+            jumped=anchor.slipped,
+            vague_deg=anchor.vague_deg,
         )
-        believed = {"target": place.target, "jumped": guess.slipped, "vague_deg": guess.vague_deg}
-        return replace(seen, inferred=True, **believed)
 
 
-class Glances(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Those that are `open`, and how many before them were on a place and on none."""
+class Inference(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The fixations that are `open`, and how many before them were on a place and on none."""
 
-    open: Annotated[tuple[Glance, ...], msgspec.Meta(max_length=OPEN)] = ()
+    open: Annotated[tuple[Unannounced, ...], msgspec.Meta(max_length=OPEN)] = ()
     habit: tuple[_Count, _Count] = (0.0, 0.0)
 
-    def closed(self, count: int = OPEN) -> "Glances":
-        """With the guesses about the first few made final."""
+    def closed(self, count: int = OPEN) -> "Inference":
+        """With what is inferred of the first few made final."""
         on, off = self.habit
-        for glance in self.open[:count]:
-            on, off = _FADING * on + bool(glance.guess), _FADING * off + (not glance.guess)
-        return Glances(self.open[count:], (on, off))
+        for fixation in self.open[:count]:
+            on, off = _FADING * on, _FADING * off
+            if fixation.anchor:
+                on += 1
+            else:
+                off += 1
+        return Inference(self.open[count:], (on, off))
 
-    def changes(self, earlier: "Glances") -> dict[float, InferredAnchor | None]:
-        """By each fixation's start, the guesses that are new or altered, or None if withdrawn."""
-        was = {glance.start: glance.guess for glance in earlier.open}
-        return {now.start: now.guess for now in self.open if now.guess != was.get(now.start)}
+    def changes(self, earlier: "Inference") -> dict[float, InferredAnchor | None]:
+        """By each fixation's start, the anchors that are new or altered, or None if withdrawn."""
+        was = {fixation.start: fixation.anchor for fixation in earlier.open}
+        return {now.start: now.anchor for now in self.open if now.anchor != was.get(now.start)}
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """What follows from one more fixation."""
+
+    inference: Inference
+    tracks: list[Track | None]
+    suspicion: Hazard | None
 
 
 def anchor_places(
@@ -113,80 +137,137 @@ def checked_places(places: ArrayLike, radius_deg: ArrayLike) -> tuple[Floats, Fl
 
 
 def infer(
-    glances: Glances,
-    new: Glance,
+    inference: Inference,
+    new: Unannounced,
     tracks: Sequence[Track | None],
     weights: Sequence[Pair],
     screen: Screen,
     prior: Prior,
-) -> tuple[Glances, list[Track | None]]:
-    """Weigh the open glances afresh with a new one, and put the guesses in place of the old."""
-    glances = glances.closed(max(len(glances.open) + 1 - OPEN, 0))
-    glances = replace(glances, open=(*glances.open, new))
-    times = {eye.t for glance in glances.open for eye in glance.eyes if eye}
-    settled = [
-        tuple(a for a in (track.anchors if track else ()) if not (a.inferred and a.t in times))
-        for track in tracks
-    ]
+) -> Weighed:
+    """Weigh the open fixations afresh with a new one, and learn from the anchors among them."""
+    inference = inference.closed(max(len(inference.open) + 1 - OPEN, 0))
+    inference = replace(inference, open=(*inference.open, new))
+    times = {eye.t for fixation in inference.open for eye in fixation.eyes if eye}
+    settled = [_without(track, times) for track in tracks]
     posteriors = [
         track.posterior(anchors, screen, prior) if track else None
         for track, anchors in zip(tracks, settled, strict=True)
     ]
-    evidence = _evidence(glances, posteriors, weights, screen)
-    guessed, slipped = [], False
-    for number, (candidate, chance, slips) in enumerate(attribute(evidence)):
-        glance, guess, slipped = glances.open[number], None, slipped or slips
-        if chance > _SURE and _stands_apart(evidence, number, candidate):
-            # A guess moves gaze as far as it is sure, by counting as that much noisier.
-            wrong = np.mean(evidence.misses[number, candidate] ** 2) * max(1 / chance - 1, 0)
-            vague_deg = round(math.sqrt(evidence.sizes[number, candidate] ** 2 + wrong), 1)
-            look = Look(*glance.places[candidate].at, glance.start, glance.end)
-            guess, slipped = InferredAnchor(look, vague_deg, slipped), False
-        guessed.append(replace(glance, guess=guess))
-    learnt = []
+    candidates = _candidates(inference, posteriors, weights, screen)
+    attributions = attribute(candidates)
+    sure = {
+        number: each
+        for number, each in enumerate(attributions)
+        if each.chance > _SURE and _stands_apart(candidates, number, each.candidate)
+    }
+    slips = [number for number, each in enumerate(attributions) if each.slipped]
+
+    suspicion = None
+    for slip in slips:
+        if size_deg := _too_far_deg(candidates, sure, slip):
+            sure = {number: each for number, each in sure.items() if number < slip}
+            since = inference.open[max(sure)].end if sure else _last_t(tracks, settled)
+            suspicion = _suspicion(since, size_deg)
+            break
+
+    fixations, slipped = [], False
+    for number, fixation in enumerate(inference.open):
+        slipped = slipped or number in slips
+        anchor = None
+        if each := sure.get(number):
+            look = Look(*fixation.places[each.candidate].at, fixation.start, fixation.end)
+            anchor = InferredAnchor(look, _vague_deg(candidates, number, each), slipped)
+            slipped = False
+        fixations.append(replace(fixation, anchor=anchor))
+    learnt: list[Track | None] = []
     for eye, (track, anchors) in enumerate(zip(tracks, settled, strict=True)):
-        guesses = filter(None, (glance.anchor(eye) for glance in guessed))
-        learnt.append(track and track.guessing((*anchors, *guesses), screen, prior))
-    return replace(glances, open=tuple(guessed)), learnt
+        inferred = filter(None, (fixation.of_eye(eye) for fixation in fixations))
+        learnt.append(track.with_inferred((*anchors, *inferred), screen, prior) if track else None)
+    return Weighed(replace(inference, open=tuple(fixations)), learnt, suspicion)
 
 
-def _stands_apart(evidence: Evidence, number: int, candidate: int) -> bool:
-    places = evidence.places[number, evidence.chances[number] > 0]
-    scatter = np.sqrt(evidence.noise[number] + evidence.sizes[number, candidate] ** 2)
+def _without(track: Track | None, times: set[float]) -> tuple[Fixation, ...]:
+    """A track's anchors, less those that were inferred from the fixations at these times."""
+    anchors = track.anchors if track else ()
+    return tuple(anchor for anchor in anchors if not (anchor.inferred and anchor.t in times))
+
+
+def _last_t(tracks: Sequence[Track | None], settled: Sequence[Sequence[Fixation]]) -> float:
+    """The time of the latest fixation that was learnt from for good."""
+    targets = [fixation for track in tracks if track for fixation in track.fixations]
+    anchors = [anchor for each in settled for anchor in each]
+    return max((fixation.t for fixation in anchors or targets), default=0.0)
+
+
+def _too_far_deg(candidates: Candidates, sure: dict[int, Attribution], slip: int) -> float | None:
+    """The size of a slip, if that is more than gaze may be moved by without a known fixation."""
+    after = [candidates.misses[n, each.candidate] for n, each in sure.items() if n >= slip]
+    if not after:
+        return None
+    size_deg = float(np.hypot(*np.median(after, axis=0)))
+    variance = (candidates.drift[:, slip, slip] + candidates.noise[slip]).sum() / _CAUTION
+    return size_deg if size_deg > max(MOST_JUMP_DEG, RADII * math.sqrt(variance)) else None
+
+
+def _suspicion(since: float, size_deg: float) -> Hazard:
+    why = (
+        f"fixations miss the anchor areas alike by {size_deg:.1f}°, so the headset has slipped or "
+        "there is something else to look at"
+    )
+    return Hazard("areas", since, round(size_deg, 1), why, "Send an anchor.")
+
+
+def _vague_deg(candidates: Candidates, number: int, attribution: Attribution) -> float:
+    """An inferred anchor moves gaze as far as it is sure, by counting as this much noisier."""
+    candidate, odds_against = attribution.candidate, max(1 / attribution.chance - 1, 0)
+    wrong = np.mean(candidates.misses[number, candidate] ** 2) * odds_against
+    return round(math.sqrt(candidates.sizes[number, candidate] ** 2 + wrong), 1)
+
+
+def _stands_apart(candidates: Candidates, number: int, candidate: int) -> bool:
+    places = candidates.places[number, candidates.chances[number] > 0]
+    scatter = np.sqrt(candidates.noise[number] + candidates.sizes[number, candidate] ** 2)
     return bool((np.hypot(*((places - places[candidate]) / scatter).T) < _APART).sum() == 1)
 
 
-def _evidence(
-    glances: Glances,
+def _candidates(
+    inference: Inference,
     posteriors: Sequence[Posterior | None],
     weights: Sequence[Pair],
     screen: Screen,
-) -> Evidence:
-    """The eyes are averaged as in gaze, and their errors are taken to be alike."""
-    count = len(glances.open)
-    table = np.zeros((count, CANDIDATES, 6))
-    for number, glance in enumerate(glances.open):
-        rows = [(*at, *target, radius, 1 / glance.among) for at, target, radius in glance.places]
-        table[number, : len(rows)] = rows
-    places, targets = directions(screen, table[..., :2]), directions(screen, table[..., 2:4])
-    seen = np.array([[bool(eye) for eye in glance.eyes] for glance in glances.open])
-    shares = seen[..., None] * np.array(weights)
+) -> Candidates:
+    """The open fixations' misses at each of their places, with the eyes averaged as in gaze.
+
+    The eyes' errors are taken to be alike.
+    """
+    count = len(inference.open)
+    places, targets = np.zeros((2, count, CANDIDATES, 2))
+    radii_deg, chances = np.zeros((2, count, CANDIDATES))
+    for number, fixation in enumerate(inference.open):
+        for candidate, place in enumerate(fixation.places):
+            places[number, candidate] = place.at
+            targets[number, candidate] = place.target
+            radii_deg[number, candidate] = place.radius_deg
+            chances[number, candidate] = 1 / fixation.among
+    targets = directions(screen, targets)
+    seen = np.array([[bool(eye) for eye in fixation.eyes] for fixation in inference.open])
+    shares = np.where(seen[..., None], weights, 0)
     shares /= shares.sum(axis=1, keepdims=True)
     misses, noise, drift = np.zeros(places.shape), np.zeros((count, 2)), np.zeros((2, count, count))
     for eye, posterior in enumerate(posteriors):
         if posterior and len(own := np.flatnonzero(seen[:, eye])):
-            fixations = [fixation for glance in glances.open if (fixation := glance.eyes[eye])]
+            fixations = list(filter(None, (each.eyes[eye] for each in inference.open)))
             miss, shared, alone = posterior.foresee(fixations, targets[own])
             share = shares[own, eye]
             misses[own] += share[:, None] * miss
             noise[own] += share * alone
             drift[:, own[:, None], own] += np.sqrt(share.T[:, None] * share.T[..., None]) * shared
-    on, off = np.add(_HABIT, glances.habit).tolist()
-    return Evidence(
-        places=UNIT_DEG * places,
+    on, off = np.add(_HABIT, inference.habit).tolist()
+    return Candidates(
+        places=UNIT_DEG * directions(screen, places),
         misses=misses,
-        sizes=table[..., 4] / 2,  # the deviation on each axis of looks that cover a disc evenly
-        chances=table[..., 5],
+        sizes=radii_deg / 2,  # the deviation on each axis of looks that cover a disc evenly
+        chances=chances,
         drift=_CAUTION * drift,
         noise=_CAUTION * noise,
         field=max(posterior.field for posterior in posteriors if posterior),

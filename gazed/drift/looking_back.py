@@ -92,7 +92,9 @@ class LookingBack:
     def _before(self, ahead: _Ahead, finding: Finding) -> _Ahead:
         """What bears on the time before a finding, from what bears on the time after it."""
         left = finding.fixation
-        shifts = [each for each in ahead.corrected.fixations if each.miss_deg < ALIKE * left.miss_deg]
+        shifts = [
+            each for each in ahead.corrected.fixations if each.miss_deg < ALIKE * left.miss_deg
+        ]
         standing = self._nothing.followed_by(list(ahead.standing.fixations), left)
         if finding.corrected:
             shifts = [max([*shifts, finding.as_found], key=lambda each: each.miss_deg)]

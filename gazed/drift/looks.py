@@ -42,7 +42,7 @@ class Look(Struct, frozen=True, omit_defaults=True):
 
 
 class InferredAnchor(Struct, frozen=True, omit_defaults=True):
-    """An inferred anchor: a fixation that was probably on this place, give or take `vague_deg`."""
+    """A fixation that was probably on this place, give or take `vague_deg`."""
 
     look: Look
     vague_deg: Annotated[float, Meta(ge=0)] = 0.0

@@ -15,6 +15,11 @@ from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import median
 from gazed.mapping.mapper import Mapper
 from gazed.mapping.rows import Rows
+from gazed.protocol.results import HeldOutTarget
+
+_FAR_DEG = 2.0
+_EVER = -1e12
+"""A time before all others. Facts are JSON, which has no infinity."""
 
 
 def known_fixation(rows: Rows, gaze: Floats, screen: Screen) -> KnownFixation | None:
@@ -38,6 +43,22 @@ def known_fixation(rows: Rows, gaze: Floats, screen: Screen) -> KnownFixation | 
         None if rows.glints is None else _stored(rows.glints[typical]),
     )
     return KnownFixation(look, miss_deg, miss_deg, reading)
+
+
+def from_held_out(targets: Sequence[HeldOutTarget], screen: Screen) -> Evidence:
+    """The evidence of a calibration's own targets: any that the others put far from its place.
+
+    Either it was not looked at, or it alone says how the signal bends there. Nothing confirms it.
+    """
+    fixations = []
+    for target in targets:
+        if target.error_deg is not None:
+            miss_deg = round(target.error_deg, 3) if target.error_deg > _FAR_DEG else 0.0
+            look = Look(target.x, target.y, _EVER, _EVER)
+            fixations.append(KnownFixation(look, miss_deg, miss_deg, fitted=True))
+    if not any(fixation.miss_deg for fixation in fixations):
+        return Evidence.on(screen)
+    return replace(Evidence.on(screen), fixations=tuple(fixations))
 
 
 def held_to(

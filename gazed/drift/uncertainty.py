@@ -1,20 +1,27 @@
-"""From what the model does not know to a bound on the error of gaze."""
+"""From what the model does not know to a forecast of the error of gaze."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from gazed.drift.anchors import Track
-from gazed.drift.bound import Bound, Knot
-from gazed.geometry.screen import Screen
+from gazed.drift.forecast import Forecast, Knot, Lattice
+from gazed.geometry.angles import Floats, error_deg
+from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.fixations import Fixation
-from gazed.mapping.mapper import EyeMap, Pair
+from gazed.mapping.mapper import EyeMap
 from gazed.mapping.response import Posterior, directions
 from gazed.mapping.timing import DRIFT_S
 
-# A normal error would need 1.5 to 1.65 of its root mean square. Real ones have longer tails.
-_RADII = 2.1
+RADII = 2.1
+"""A normal error would need 1.5 to 1.65 of its root mean square. Real ones have longer tails."""
+
+
+def lattice_of(tracks: Sequence[Track | None]) -> Lattice:
+    """The places at which the forecast of these eyes is worked out."""
+    return Lattice.over(np.vstack([track.targets for track in tracks if track]))
 
 
 def knot(
@@ -24,29 +31,46 @@ def knot(
     track: Track,
     mapped: EyeMap[Any],
     screen: Screen,
+    lattice: Lattice,
 ) -> Knot:
-    """One eye's bound over the calibrated area, at the posterior's fixation number `at`.
+    """One eye's forecast, at the posterior's fixation number `at`.
 
     It adds up a fixation's noise, the doubt about the response, and how far the map is from that.
     """
-    places, misfit = directions(screen, track.spots), track.misfit(mapped, screen)
-    now = posterior.variance_deg(at, places)
+    spots = lattice.spots
+    places = np.vstack([spots, lattice.places])
+    signal = track.response.expect(screen, places) * track.scale + track.centre
+    misfit_deg = error_deg(screen, mapped.predict(signal), places)
+    squares = RADII**2 * (posterior.variance_deg(at, directions(screen, places)) + misfit_deg**2)
+    whole, each = np.split(squares, [len(spots)])
+
     # Growth is read off beyond the last fixation, where nothing pins it.
-    last, soon, later = (posterior.variance_deg(-1, places, n * DRIFT_S) for n in range(3))
+    last, soon, later = (
+        RADII**2 * float(posterior.variance_deg(-1, directions(screen, spots), n * DRIFT_S).mean())
+        for n in range(3)
+    )
     trend = max((later - 2 * soon + last) / 2, 0)
     walk = max(soon - last - trend, 0)
-    square, walk, trend = (float(_RADII**2 * part) for part in (now + misfit, walk, trend))
-    return Knot(fixation.t, square, walk, trend, fixation.jumped)
+    return Knot(fixation.t, float(whole.mean()), walk, trend, fixation.jumped, _radii_deg(each))
 
 
-def joined(eyes: Sequence[Sequence[Knot]], weights: Sequence[Pair]) -> Bound:
-    """The bound of the mapped eyes together. Their errors are taken to be alike, not to cancel."""
+def joined(eyes: Sequence[Sequence[Knot]], weights: Sequence[Pair], lattice: Lattice) -> Forecast:
+    """The forecast of the mapped eyes together. Their errors are taken to be alike, not to cancel."""
     shares = [share for share in np.mean(weights, axis=1).tolist() if share]
-    bounds = [Bound(tuple(sorted(knots, key=lambda knot: knot.t))) for knots in eyes]
-    leading = bounds[int(np.argmax(shares))]
+    each = [Forecast(tuple(sorted(knots, key=lambda knot: knot.t)), lattice) for knots in eyes]
+    if len(each) == 1:
+        return each[0]
+    places = lattice.places
 
     def together(own: Knot) -> Knot:
-        square = sum(w * bound.deg(own.t) ** 2 for w, bound in zip(shares, bounds, strict=True))
-        return Knot(own.t, square, own.walk, own.trend, own.jumped)
+        square = np.average([eye.deg(own.t) ** 2 for eye in each], weights=shares)
+        squares = np.average([eye.deg_at(own.t, places) ** 2 for eye in each], 0, shares)
+        return replace(own, square=float(square), lattice_deg=_radii_deg(squares))
 
-    return Bound(tuple(map(together, leading.knots)))
+    leading = each[int(np.argmax(shares))]
+    return Forecast(tuple(map(together, leading.knots)), lattice)
+
+
+def _radii_deg(squares: Floats) -> tuple[float, ...]:
+    """Their roots, rounded up so that they take little room in a recording."""
+    return tuple((np.ceil(100 * np.sqrt(squares)) / 100).tolist())

@@ -164,11 +164,12 @@ class Posterior:
         doubt = self._noise(median(self._spread.T)) + variance["drift"][:, 0] * _AHEAD_S / DRIFT_S
         return Response(tuple(map(pair, weights)), pair(np.sqrt(doubt) * self._gain))
 
-    def variance_deg(self, at: int, places: Floats, later_s: float = 0.0) -> float:
-        """The mean squared error of a usual fixation at some `directions`, by `response`."""
+    def variance_deg(self, at: int, places: Floats, later_s: float = 0.0) -> Floats:
+        """The mean squared error of a usual fixation at each of some `directions`, by `response`."""
         _, covariance = self._predict(np.full(len(places), self._clock[at] + later_s), at, places)
-        variance = np.maximum(np.einsum("aii->ai", covariance).mean(axis=1), 0)
-        return float((variance + self._noise(median(self._spread.T))) @ (self._to_deg**2).sum(1))
+        variance = np.maximum(np.einsum("aii->ia", covariance), 0)
+        variance += self._noise(median(self._spread.T))
+        return np.asarray(variance @ (self._to_deg**2).sum(axis=1))
 
     @property
     def field(self) -> float:
