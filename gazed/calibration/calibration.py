@@ -138,7 +138,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def with_evidence(self, evidence: Evidence) -> "Calibration":
         """This calibration, held to the evidence about the one that it follows."""
-        return replace(self, later_evidence=corrected(evidence, self._mapper(), self.screen))
+        return replace(self, later_evidence=corrected(evidence, self.gaze, self.screen))
 
     def anchor(
         self, t: ArrayLike, eye: ArrayLike, target: ArrayLike, shifted: bool = False
@@ -176,7 +176,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         evidence = self.evidence
         if effect is Effect.JUMP and footing is Footing.SHIFTED:
             evidence = evidence.remounted(known.look.start)
-        evidence = corrected(evidence, after._mapper(), self.screen)
+        evidence = corrected(evidence, after.gaze, self.screen)
         left = known_fixation(rows, after.gaze(rows), self.screen) or known
         evidence = evidence.adding([replace(left, found_deg=known.found_deg)])
         if effect is Effect.SLIP or (effect is Effect.JUMP and footing is Footing.MISSED):

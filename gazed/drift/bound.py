@@ -22,6 +22,8 @@ _MOST_DEG = 90.0
 _COVER, _SCATTER = 1.1, 1 / 3
 # Less widening than this is in the nature of a 90% radius, and is not worth a word.
 _NOTABLE, _NOTABLE_DEG = 2.0, 1.0
+_SPOILT_DEG = 3.0
+"""Less than this may be how the signal bends, where there were few targets."""
 
 Mend: TypeAlias = Literal["anchor", "check", "validate", "calibrate"]
 
@@ -109,7 +111,8 @@ def _by_misses(evidence: Evidence, usual_deg: float) -> Widening:
     where = f"({worst.look.x:.2g}, {worst.look.y:.2g})"
     if worst.fitted:
         why = f"the calibration's target at {where} is {worst.miss_deg:.1f}° from what the rest say"
-        return Widening("target", why, "validate", "Validate there, or calibrate again.", True)
+        serious = worst.miss_deg > _SPOILT_DEG
+        return Widening("target", why, "validate", "Validate there, or calibrate again.", serious)
     if not others or ALIKE * others[0].miss_deg < worst.miss_deg:
         why = f"a known fixation at {where} was missed by {worst.miss_deg:.1f}°"
         return Widening("miss", why, "check", "Send a check or an anchor there.", serious=False)

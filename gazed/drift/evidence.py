@@ -116,6 +116,15 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         most_deg = ALIKE * fit.miss_deg + STEEPEST * self._apart_deg(fit.place, miss.place)
         return most_deg + _SAME_DEG < miss.miss_deg
 
+    def lacking(self, other: "Evidence") -> list[KnownFixation]:
+        """The other's fixations that came after all of these."""
+        last_t = self.fixations[-1].look.start if self.fixations else -math.inf
+        return [each for each in other.fixations if each.look.start > last_t and not each.fitted]
+
+    @property
+    def suspected_deg(self) -> float:
+        return (self.suspicion.deg or 0.0) if self.suspicion else 0.0
+
     def suspecting(self, suspicion: Hazard | None) -> "Evidence":
         """With this suspicion too. The larger counts, from when the first began."""
         if suspicion is None or self.suspicion is None:
@@ -211,3 +220,6 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     def _apart_deg(self, a: Pair, b: Pair) -> float:
         width_deg, height_deg = self.span_deg
         return math.hypot((a[0] - b[0]) * width_deg, (a[1] - b[1]) * height_deg)
+
+
+NO_EVIDENCE = Evidence()

@@ -1,8 +1,8 @@
 """Holds a mapper to known fixations: from their samples at first, and later from one reading."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,9 +13,10 @@ from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.pose import to_ahead
 from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import median
-from gazed.mapping.mapper import Mapper
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import HeldOutTarget
+
+Gazer: TypeAlias = Callable[[Rows], Floats]
 
 _FAR_DEG = 2.0
 _EVER = -1e12
@@ -45,6 +46,14 @@ def known_fixation(rows: Rows, gaze: Floats, screen: Screen) -> KnownFixation | 
     return KnownFixation(look, miss_deg, miss_deg, reading)
 
 
+def known_fixations(
+    rows: Rows, gaze: Floats, showings: Sequence[slice], screen: Screen
+) -> tuple[KnownFixation, ...]:
+    """The miss at each showing of a target that was seen. A moving target counts as one."""
+    known = (known_fixation(rows[at], gaze[at], screen) for at in showings or [slice(0, None)])
+    return tuple(filter(None, known))
+
+
 def from_held_out(targets: Sequence[HeldOutTarget], screen: Screen) -> Evidence:
     """The evidence of a calibration's own targets: any that the others put far from its place.
 
@@ -62,9 +71,9 @@ def from_held_out(targets: Sequence[HeldOutTarget], screen: Screen) -> Evidence:
 
 
 def held_to(
-    mapper: Mapper[Any], fixations: Sequence[KnownFixation], screen: Screen
+    gaze: Gazer, fixations: Sequence[KnownFixation], screen: Screen
 ) -> list[KnownFixation]:
-    """The same fixations with this mapper's misses, as far as those can be measured."""
+    """The same fixations with the misses of this gaze, as far as those can be measured."""
     measured = list(fixations)
     readings = {number: each.reading for number, each in enumerate(fixations) if each.reading}
     if not readings:
@@ -78,19 +87,19 @@ def held_to(
         pupil=np.array(pupil, float) if all(pupil) else None,
         glints=np.array(glints, float) if all(glints) else None,
     )
-    misses_deg = error_deg(screen, mapper.gaze(rows), rows.target)
+    misses_deg = error_deg(screen, gaze(rows), rows.target)
     for number, miss_deg in zip(readings, misses_deg.tolist(), strict=True):
         if math.isfinite(miss_deg):
             measured[number] = replace(fixations[number], miss_deg=round(miss_deg, 3))
     return measured
 
 
-def corrected(evidence: Evidence, mapper: Mapper[Any], screen: Screen) -> Evidence:
-    """The evidence, less the misses that this successor of its mapper has corrected.
+def corrected(evidence: Evidence, gaze: Gazer, screen: Screen) -> Evidence:
+    """The evidence, less the misses that the gaze of a later mapper has corrected.
 
     No miss grows, since a mapper that follows a drift must leave the older fixations behind.
     """
-    measured = held_to(mapper, evidence.fixations, screen)
+    measured = held_to(gaze, evidence.fixations, screen)
     lesser = [
         min(was, now, key=lambda each: each.miss_deg)
         for was, now in zip(evidence.fixations, measured, strict=True)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.drift.bound import Bound
-from gazed.drift.evidence import Evidence
+from gazed.drift.evidence import NO_EVIDENCE
 from gazed.drift.hazards import Hazard
 from gazed.drift.looking_back import Finding, LookingBack
 from gazed.drift.looks import Look
@@ -113,8 +113,7 @@ def _stretches(moments: Sequence[Moment]) -> Iterator[list[Moment]]:
         session, active = moment.session, moment.session.active
         if session.shift.cause != "misses":
             mounted_t = session.shift.t
-        calibration = (active.samples or active.fit) if active else None
-        return session.run, session.person, calibration, mounted_t
+        return session.run, session.person, active.origin if active else None, mounted_t
 
     return (list(group) for _, group in groupby(moments, stretch))
 
@@ -124,7 +123,7 @@ def _looking_back(stretch: list[Moment]) -> LookingBack:
     if (first := stretch[0].session.active) and first.result:
         start = max(start, first.result.t)  # A refit applies from before its own targets.
     findings: dict[Look, Finding] = {}
-    evidence = Evidence()
+    evidence = NO_EVIDENCE
     for fact, session in stretch:
         if not session.active or session.active.evidence is evidence:
             continue
