@@ -20,7 +20,7 @@ from gazed.analysis.visits import AreaMeasures, Hit, Stop
 from gazed.formats.blocks import NO_GAZE, Block, rows_of
 from gazed.formats.recording import Recording
 from gazed.geometry.areas import Area
-from gazed.session import views
+from gazed.geometry.screen import Pair
 from gazed.signal.spacing import data_loss
 
 SETTLING_S = 0.25
@@ -115,25 +115,18 @@ class Measures:
         seen_s = self.states.seen_s(start, end)
         return self.states.doubtful_s(start, end) / seen_s if seen_s else None
 
-    def bound_deg(self, start: float, end: float) -> float | None:
-        """The widest bound in an interval. There is none where any of its gaze is not trusted."""
-        first, last = bisect_right(self._fact_times, start), bisect_left(self._fact_times, end)
-        if not first or self.states.doubtful_s(start, end):
+    def bound_deg(self, start: float, end: float, places: Sequence[Pair] = ()) -> float | None:
+        """The widest bound in an interval, at these places or else for the area as a whole.
+
+        There is none where any of its gaze is not trusted.
+        """
+        if self.states.doubtful_s(start, end):
             return None
-        widest_deg = 0.0
-        moments = self.recording.moments[first - 1 : max(first, last)]
-        spans = pairwise((start, *self._fact_times[first:last], end))
-        for moment, (since, until) in zip(moments, spans, strict=True):
-            for t in (since, (since + until) / 2, until):
-                bound_deg = views.bound_deg(moment.session, t)
-                if bound_deg is None:
-                    return None
-                widest_deg = max(widest_deg, bound_deg)
-        return widest_deg
+        return self.recording.review.bound_deg(start, end, places)
 
     def fixation_bound_deg(self, fixation: MeasuredFixation) -> float | None:
         """The bound at a fixation's place."""
-        return self.bound_deg(fixation.start, fixation.end)
+        return self.bound_deg(fixation.start, fixation.end, [(fixation.x, fixation.y)])
 
     @cached_property
     def trial_quality(self) -> dict[Trial, TrialQuality]:
@@ -227,17 +220,25 @@ class Measures:
     def _fixation_hits(self) -> list[Hit]:
         return visits.hits(self._fixation_stops, self.design.placements, self.recording.screen)
 
-    @cached_property
-    def _fact_times(self) -> list[float]:
-        return [moment.fact.t for moment in self.recording.moments]
+    def _places_during(self, start: float, end: float) -> list[Pair]:
+        """Where gaze rested in an interval, and where any pursuit began and ended."""
+        events, places = self.eye_events, []
+        first = bisect_right(events, start, key=attrgetter("end"))
+        for event in events[first : bisect_left(events, end, key=attrgetter("start"))]:
+            if event.kind in ("fixation", "pursuit"):
+                places.append((event.x, event.y))
+            if event.kind == "pursuit":
+                places.append((event.start_x, event.start_y))
+        return [(x, y) for x, y in places if x is not None and y is not None]
 
     def _quality_of(self, trial: Trial) -> TrialQuality:
         start, end = trial.counts_from, trial.end
+        places = self._places_during(start, end)
         return TrialQuality(
             recorded_s=self.states.recorded_s(trial.start, end),
             seen_s=self.states.seen_s(start, end),
             doubtful=self.doubtful(start, end),
-            bound_deg=self.bound_deg(start, end) if start < end else None,
+            bound_deg=self.bound_deg(start, end, places) if start < end else None,
         )
 
     def _own_area(self, hits: list[Hit], trial: Trial | None) -> Area | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from gazed.analysis.eye_events import RecordedEvent
 from gazed.analysis.schedule import Schedule
+from gazed.drift.anchoring import Effect
 from gazed.drift.looks import Look
 from gazed.formats.recording import Recording
 from gazed.protocol.results import Result, Validation
@@ -121,15 +122,15 @@ def windows(recording: Recording) -> list[Shown]:
             case facts.Checked():
                 note(fact.look, "check", None)
             case facts.Anchored():
-                note(fact.look, "anchor", "held back" if fact.effect == "held back" else None)
+                note(fact.look, "anchor", "held back" if fact.effect is Effect.HELD_BACK else None)
             case facts.Activated(undoes=Look() as look):
                 note(look, "anchor", "undone")
             case facts.Inferred():
                 since = guesses.setdefault(fact.base, {})
-                for start in (*fact.withdrawn, *(guess.look.start for guess in fact.guesses)):
+                for start in (*fact.withdrawn, *(guess.look.start for guess in fact.anchors)):
                     if earlier := since.pop(start, None):
                         note(earlier, INFERRED, "withdrawn")
-                for guess in fact.guesses:
+                for guess in fact.anchors:
                     note(since.setdefault(guess.look.start, guess.look), INFERRED, None)
             case facts.Activated(cause="undone", mapper=mapper):
                 for look in guesses.pop(mapper.id, {}).values():

@@ -1,4 +1,7 @@
-"""The commands about one known fixation: `anchor`, `undo` and `check`."""
+"""The commands about one known fixation: `anchor`, `undo` and `check`.
+
+`drift/anchoring.py` says what an anchor does on each footing.
+"""
 
 from collections.abc import Callable
 
@@ -11,13 +14,14 @@ from gazed.daemon.hub import Hub
 from gazed.daemon.jobs import ApplyAnchor, StoreMapper
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
+from gazed.drift.anchoring import Footing
 from gazed.drift.looks import Look
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.mapping.rows import Rows
 from gazed.protocol import commands
 from gazed.protocol.results import AnchorOutcome, CheckResult, as_body
-from gazed.session import facts
+from gazed.session import facts, trust
 from gazed.session.records import Body, MapperRecord
 from gazed.session.trust import agreement_deg
 
@@ -51,17 +55,18 @@ class Anchors:
             )
             self._hub.message("calibration.anchor", as_body(unused))
             return unused
-        # After a possible shift, an anchor moves gaze all the way at once: it jumps.
-        jumps = session.shifted
-        may_slip = not session.shifted or session.shift.cause == "misses"
-        if session.shifted and active.unconfirmed and not self._is_stale(active.anchor_look):
-            jumps, may_slip = not await self._agrees(active, rows), False
-            if jumps:  # One of the two was not looked at. This one takes the other's place.
+        footing = trust.footing(session, active)
+        if footing is Footing.UNCONFIRMED:
+            if await self._agrees(active, rows):
+                footing = Footing.STEADY
+            else:  # One of the two was not looked at. This one takes the other's place.
                 base = await self._before_anchor(active)
+                missed = trust.footing(session, base) is Footing.MISSED
+                footing = Footing.MISSED if missed else Footing.SHIFTED
         mapper_id, t = new_id(), self._hub.now()
         calibration = await self._mapper_store.calibration(base)
         anchored = await self._mapper_store.anchor(
-            ApplyAnchor(base, mapper_id, t, calibration, look, rows, jumps, may_slip)
+            ApplyAnchor(base, mapper_id, t, calibration, look, rows, footing)
         )
         made, effect = anchored.mapper, anchored.effect
         outcome = replace(anchored.outcome, t=self._hub.now())
@@ -77,7 +82,8 @@ class Anchors:
                 outcome=outcome,
                 effect=effect,
                 definition=made.record.definition,
-                bound=made.record.bound,
+                forecast=made.record.forecast,
+                evidence=made.record.evidence,
             )
         )
         return outcome
@@ -92,7 +98,8 @@ class Anchors:
         self._live.require_active()
         window = await self._collector.fixation(command, "check")
         active, limit_deg = self._live.require_active(), self._config().limit_deg
-        figures = (await self._mapper_store.measure(active, window.rows())).targets[0]
+        measured = await self._mapper_store.measure(active, window.rows())
+        figures, known = measured.figures.targets[0], next(iter(measured.known), None)
         # The median, since a blink that the tracker does not flag is no drift.
         miss_deg = figures.median_offset_deg
         wanted_deg = command.limit_deg or agreement_deg(active, limit_deg)
@@ -105,21 +112,18 @@ class Anchors:
             **asdict(figures),
         )
         self._collector.record(window, "check")
-        self._live.enter(facts.Checked(window.look, miss_deg, limit_deg, result))
+        self._live.enter(facts.Checked(window.look, miss_deg, limit_deg, result, known))
         return result
 
     def _why_unused(self, look: Look, active: MapperRecord) -> str | None:
         if look.repeats(active.anchor_look):
             return "This fixation is an anchor already."
-        if self._is_stale(look):
+        if look.start < self._live.session.shift.t:
             return "The signal may have shifted since this fixation. Send a later one."
         return None
 
-    def _is_stale(self, look: Look | None) -> bool:
-        return look is None or look.start < self._live.session.shift.t
-
     async def _agrees(self, mapper: MapperRecord, rows: Rows) -> bool:
-        miss_deg = (await self._mapper_store.measure(mapper, rows)).median_offset_deg
+        miss_deg = (await self._mapper_store.measure(mapper, rows)).figures.median_offset_deg
         return miss_deg is not None and miss_deg <= agreement_deg(mapper, self._config().limit_deg)
 
     async def _before_anchor(self, active: MapperRecord) -> MapperRecord:

@@ -20,8 +20,8 @@ from gazed.mapping.kinds import check_kind
 from gazed.mapping.rows import Rows
 from gazed.protocol import commands
 from gazed.protocol.results import Result, Validation, as_body
-from gazed.session import facts
-from gazed.session.records import Body, Flaw, MapperRecord, Person
+from gazed.session import facts, trust
+from gazed.session.records import Body, MapperRecord, Person
 
 
 class Calibrator:
@@ -90,8 +90,9 @@ class Calibrator:
     async def _validate(self, done: Run) -> Validation:
         active, gathered = self._live.require_active(), done.collection.gather()
         rows, done.measured = gathered.rows, active.id
+        measured = await self._mapper_store.measure(active, rows)
         figures = judged(
-            await self._mapper_store.measure(active, rows),
+            measured.figures,
             self._config().limit_deg,
             t=self._hub.now(),
             mapper=active.id,
@@ -99,7 +100,7 @@ class Calibrator:
             unseen=gathered.unseen,
             flawed=bool(active.flaw),
         )
-        self._live.enter(facts.Validated(figures, float(rows.t[0]), done.id))
+        self._live.enter(facts.Validated(figures, float(rows.t[0]), done.id, measured.known))
         earlier = self._witnesses[:1] if is_narrow(figures) else []
         self._witnesses = [*earlier, (self._live.session.person, rows)]
         self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
@@ -186,20 +187,44 @@ class Calibrator:
         flaw = record.flaw
         if record.result and not (record.result.accepted or record.validation or flaw):
             flaw = "refused"
-        return replace(record, owner=person, flaw=flaw or await self._later_flaw(record, person))
+        record = await self._held_to_later_fixations(replace(record, owner=person, flaw=flaw))
+        return await self._held_to_later_targets(record)
 
-    async def _later_flaw(self, record: MapperRecord, person: Person) -> Flaw | None:
-        """What the targets that were shown after its time say of a mapper."""
+    async def _held_to_later_fixations(self, record: MapperRecord) -> MapperRecord:
+        """The mapper with the known fixations that this person's other mappers have met since."""
+        session = self._live.session
+        record = trust.remounted(session, record)
+        others = [each for each in session.mappers.values() if each.owner == record.owner]
+        if not (latest := session.active or max(others, key=_made_t, default=None)):
+            return record
+        evidence = record.evidence
+        later = evidence.lacking(latest.evidence)
+        if record.samples != latest.samples:
+            # A calibration answers for no fixation from before it was made.
+            later = [each for each in later if each.look.start > _made_t(record)]
+        evidence = evidence.adding(await self._mapper_store.measure_again(record, later))
+        return replace(
+            record, evidence=replace(evidence, gain=evidence.gain or latest.evidence.gain)
+        )
+
+    async def _held_to_later_targets(self, record: MapperRecord) -> MapperRecord:
+        """The mapper with what the targets that were shown after its time say of it."""
         sitter, active = self._live.session.person, self._live.session.active
-        witnesses = [rows for whose, rows in self._witnesses if whose in (person, sitter)]
+        witnesses = [rows for whose, rows in self._witnesses if whose in (record.owner, sitter)]
         if not witnesses and active and record.samples and record.samples == active.samples:
-            return active.flaw  # A restart has lost their samples, so the verdict stands.
+            # A restart has lost their samples, so the verdict stands.
+            return replace(record, flaw=record.flaw or active.flaw)
         for rows in witnesses:
             if record.seen_t is None or record.seen_t < rows.t[0]:
-                figures = await self._mapper_store.measure(record, rows)
-                if not judged(figures, self._config().limit_deg).passed:
-                    return "contradicted"
-        return None
+                measured = await self._mapper_store.measure(record, rows)
+                record = replace(record, evidence=record.evidence.adding(measured.known))
+                if not judged(measured.figures, self._config().limit_deg).passed:
+                    record = replace(record, flaw=record.flaw or "contradicted")
+        return record
 
     def _no_result(self, error: GazedError) -> Result:
         return Result(t=self._hub.now(), mapper=None, accepted=False, reasons=(str(error),))
+
+
+def _made_t(mapper: MapperRecord) -> float:
+    return mapper.t or 0.0

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
 from gazed.calibration.collection import Window, window_problem
 from gazed.config import Config
@@ -16,12 +17,13 @@ from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import Problems, log
 from gazed.daemon.worker import Worker
+from gazed.drift.evidence import NO_EVIDENCE
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.geometry.areas import Area
 from gazed.session import facts
-from gazed.session.records import MapperRecord, Person
+from gazed.session.records import MapperRecord
 from gazed.signal.open_event import EventEnd
 
 SHORTEST_S = 0.1
@@ -37,12 +39,26 @@ _WORTH_S = 0.25
 _LONGEST_WAIT_S = 10.0
 
 
+@dataclass(frozen=True)
+class _Display:
+    since: float
+    areas: bytes
+    """They are packed once, since there may be a thousand. Empty if none is an anchor area."""
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    look: Look
+    areas: bytes
+    mapper: str | None
+    """The one whose gaze it is, leaving inferred anchors aside."""
+
+
 @dataclass
 class _Draft:
     """What has been learnt since the mapper `base` came into use, and is not in use yet."""
 
-    base: tuple[str, Person | None]
-    """With its owner, since another person may borrow it."""
+    base: MapperRecord
     calibration: bytes
     changes: dict[float, InferredAnchor | None] = field(default_factory=dict)
 
@@ -61,9 +77,8 @@ class InferredAnchors:
         self._hub, self._live, self._mapper_store, self._worker = hub, live, mapper_store, worker
         self._problems, self._turn, self._config = problems, turn, config
         self.enabled = True
-        self._displays: deque[tuple[float, bytes]] = deque([(-math.inf, b"")], _DISPLAYS)
-        """Since when which areas are shown. They are packed once, since there may be a thousand."""
-        self._waiting: deque[tuple[str | None, Look, bytes]] = deque(maxlen=MAX_WAITING)
+        self._displays = deque([_Display(-math.inf, b"")], _DISPLAYS)
+        self._waiting: deque[_Waiting] = deque(maxlen=MAX_WAITING)
         self._draft: _Draft | None = None
         self._made: str | None = None
         """The mapper that was inferred last. Its file goes once nothing rests on it."""
@@ -72,8 +87,8 @@ class InferredAnchors:
 
     def display(self, areas: Sequence[Area], since: float) -> None:
         packed = msgspec.msgpack.encode(areas) if any(area.anchor for area in areas) else b""
-        if packed != self._displays[-1][1]:
-            self._displays.append((since, packed))
+        if packed != self._displays[-1].areas:
+            self._displays.append(_Display(since, packed))
 
     def tick(self) -> None:
         if self._waiting and self.enabled and (self._task is None or self._task.done()):
@@ -89,14 +104,14 @@ class InferredAnchors:
         """The eye was aimed at what it had before it when it landed, so that display counts."""
         start, end = event.t - event.duration_s, event.t
         areas = b""
-        for since, shown in reversed(self._displays):
-            if since <= start:
-                areas = shown
+        for display in reversed(self._displays):
+            if display.since <= start:
+                areas = display.areas
                 break
-            end = min(end, since)
+            end = min(end, display.since)
         if areas and end - start >= SHORTEST_S and (active := self._learner()):
             look = Look(event.x, event.y, max(start, end - LONGEST_S), end)
-            self._waiting.append((active.before_guesses, look, areas))
+            self._waiting.append(_Waiting(look, areas, active.before_inferred))
 
     def _learner(self) -> MapperRecord | None:
         """A signal in doubt may be anywhere, and a validation must measure one mapper."""
@@ -108,56 +123,60 @@ class InferredAnchors:
         while self._waiting:
             async with self._turn:  # Commands go first.
                 active = self._learner()
-            glimpses = list(filter(None, (self._glimpse(active, *each) for each in self._waiting)))
+            fixations = list(filter(None, (self._cut(active, each) for each in self._waiting)))
             self._waiting.clear()
             try:
-                if active and glimpses:
-                    await self._learn(active, glimpses)
+                if active and fixations:
+                    await self._learn(active, fixations)
                     self._problems.set("learning of drift", None)
             except Exception as error:
                 if not isinstance(error, GazedError):
                     log.error("Inferring an anchor failed.", exc_info=error)
                 self._problems.set("learning of drift", f"Anchor areas teach nothing. {error}")
 
-    def _glimpse(
-        self, active: MapperRecord | None, seen_by: str | None, look: Look, areas: bytes
-    ) -> AreaFixation | None:
-        if not active or active.before_guesses != seen_by:
+    def _cut(self, active: MapperRecord | None, waiting: _Waiting) -> AreaFixation | None:
+        """A waiting fixation with its samples, unless it can no longer teach the active mapper."""
+        look = waiting.look
+        if not active or active.before_inferred != waiting.mapper:
             return None
         if look.start < self._live.session.shift.t or look.overlaps(active.anchor_look):
             return None
         window = Window(look, self._hub.pipeline.history.between(look.start, look.end))
         if window_problem(window, self._config().source.rate_hz):
             return None
-        return AreaFixation(look, window.rows(), areas)
+        return AreaFixation(look, window.rows(), waiting.areas)
 
-    async def _learn(self, active: MapperRecord, glimpses: list[AreaFixation]) -> None:
-        base = active.id, active.owner
-        if not (draft := self._draft) or draft.base != base:
-            self._draft = draft = _Draft(base, await self._mapper_store.calibration(active))
-        inference = await self._worker.do(InferAnchors(active, draft.calibration, glimpses))
-        draft.calibration = inference.calibration
-        draft.changes |= inference.changes
+    async def _learn(self, active: MapperRecord, fixations: list[AreaFixation]) -> None:
+        draft, is_first = self._draft, False
+        if draft is None or draft.base is not active:
+            self._draft = draft = _Draft(active, await self._mapper_store.calibration(active))
+            is_first = True
+        found = await self._worker.do(InferAnchors(active, draft.calibration, fixations, is_first))
+        draft.calibration = found.calibration
+        draft.changes |= found.changes
         age_s = abs(self._hub.now() - (active.t or 0))
-        if draft.changes and (inference.moved * age_s > _WORTH_S or age_s > _LONGEST_WAIT_S):
+        is_worth_it = found.moved * age_s > _WORTH_S or age_s > _LONGEST_WAIT_S
+        if found.suspects_more or (draft.changes and is_worth_it):
             await self._swap(active, draft)
 
     async def _swap(self, active: MapperRecord, draft: _Draft) -> None:
-        record = active.guessed(new_id(), self._hub.now())
+        # The draft has the evidence of its base, and whatever it has added to that.
+        record = replace(active.with_inferred(new_id(), self._hub.now()), evidence=NO_EVIDENCE)
         record = (await self._mapper_store.make(StoreMapper(record, draft.calibration))).record
         async with self._turn:
             present = self._learner()
-            if not present or present.id != active.id:
+            if not present or present is not active:
                 self._mapper_store.store(DeleteMapper(record.id))
                 return
             self._live.enter(
                 facts.Inferred(
                     mapper=record.id,
-                    base=record.before_guesses,
+                    base=record.before_inferred,
                     definition=record.definition,
-                    bound=record.bound,
-                    guesses=tuple(filter(None, draft.changes.values())),
-                    withdrawn=tuple(start for start, guess in draft.changes.items() if not guess),
+                    forecast=record.forecast,
+                    anchors=tuple(filter(None, draft.changes.values())),
+                    withdrawn=tuple(start for start, now in draft.changes.items() if not now),
+                    evidence=record.evidence,
                 )
             )
             self._draft = None  # After an `undo`, it would bring all of this back.

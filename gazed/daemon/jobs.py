@@ -8,12 +8,14 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from gazed.drift.anchoring import Effect, Footing
+from gazed.drift.evidence import KnownFixation
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.formats.calibrations import Tracker
 from gazed.geometry.screen import Screen
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import AnchorOutcome, Body, Measurement, Purpose, Validation
-from gazed.session.records import Effect, MapperRecord
+from gazed.session.records import MapperRecord
 
 Answer = TypeVar("Answer")
 
@@ -75,7 +77,7 @@ class AnchoredMapper(Struct, frozen=True):
 
 
 class ApplyAnchor(Job[AnchoredMapper], frozen=True):
-    """Make the mapper that follows `base` at time `t`. Confirming a slip goes before a jump."""
+    """Make the mapper that follows `base` at time `t`."""
 
     base: MapperRecord
     mapper_id: str
@@ -83,8 +85,7 @@ class ApplyAnchor(Job[AnchoredMapper], frozen=True):
     calibration: bytes
     look: Look
     rows: Rows
-    jumps: bool
-    may_slip: bool
+    footing: Footing
 
 
 class AreaFixation(Struct, frozen=True):
@@ -95,24 +96,40 @@ class AreaFixation(Struct, frozen=True):
     areas: bytes
 
 
-class Inference(Struct, frozen=True):
+class InferredCalibration(Struct, frozen=True):
     calibration: bytes
     changes: dict[float, InferredAnchor | None]
     moved: float
     """How far its gaze is from that of the mapper in use, as a share of its bound."""
+    suspects_more: bool
+    """The areas suggest a larger miss than the mapper in use allows for."""
 
 
-class InferAnchors(Job[Inference], frozen=True):
+class InferAnchors(Job[InferredCalibration], frozen=True):
     """Learn from fixations that may have been on anchor areas. Nothing is stored."""
 
     in_use: MapperRecord
     calibration: bytes
     fixations: list[AreaFixation]
+    is_first: bool
+    """The calibration is that of the mapper in use, which may have gained evidence since."""
 
 
-class MeasureMapper(Job[Measurement], frozen=True):
+class Measured(Struct, frozen=True):
+    figures: Measurement
+    known: tuple[KnownFixation, ...]
+
+
+class MeasureMapper(Job[Measured], frozen=True):
     mapper: MapperRecord
     rows: Rows
+
+
+class MeasureAgain(Job[list[KnownFixation]], frozen=True):
+    """Find this mapper's misses at fixations that another has met."""
+
+    mapper: MapperRecord
+    known: list[KnownFixation]
 
 
 class LoadedMapper(Struct, frozen=True):

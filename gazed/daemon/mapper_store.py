@@ -8,10 +8,11 @@ from gazed.daemon.jobs import Job, NewMapper
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.problems import Problems
 from gazed.daemon.worker import Worker
+from gazed.drift.evidence import KnownFixation
 from gazed.errors import GazedError
 from gazed.formats.calibrations import Tracker
 from gazed.mapping.rows import Rows
-from gazed.protocol.results import Measurement, Purpose
+from gazed.protocol.results import Purpose
 from gazed.session.records import Body, MapperRecord
 from gazed.session.state import LISTED_MAPPERS
 from gazed.sources.driver import BaseDriver
@@ -34,8 +35,13 @@ class MapperStore:
         self._take(anchored.mapper)
         return anchored
 
-    async def measure(self, mapper: MapperRecord, rows: Rows) -> Measurement:
+    async def measure(self, mapper: MapperRecord, rows: Rows) -> jobs.Measured:
         return await self._worker.do(jobs.MeasureMapper(mapper, rows))
+
+    async def measure_again(
+        self, mapper: MapperRecord, known: list[KnownFixation]
+    ) -> list[KnownFixation]:
+        return await self._worker.do(jobs.MeasureAgain(mapper, known)) if known else []
 
     async def stray_targets(self, rows: Rows) -> tuple[tuple[float, float], ...]:
         return await self._worker.do(jobs.FindStrayTargets(rows))

@@ -8,25 +8,32 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from gazed.calibration.calibration import SLIPPED
 from gazed.calibration.fit import Calibration, calibrate, calibrate_rows
 from gazed.calibration.layouts import layout
-from gazed.calibration.validation import validate
+from gazed.calibration.showings import checked, find_fixations
+from gazed.calibration.validation import measure
 from gazed.daemon import jobs
 from gazed.daemon.jobs import NewMapper, WorkerSetup
+from gazed.drift.anchoring import Footing
+from gazed.drift.evidence import NO_EVIDENCE, KnownFixation
 from gazed.drift.inferred import anchor_places
 from gazed.drift.looks import InferredAnchor
+from gazed.drift.measuring import held_to, known_fixations
 from gazed.errors import GazedError
 from gazed.formats import calibrations
 from gazed.formats.table import read_table, write_table
 from gazed.geometry.angles import error_deg
 from gazed.geometry.areas import Area
-from gazed.mapping.mapper import Mapper
+from gazed.mapping.mapper import Mapper, combine
 from gazed.mapping.rows import Rows
-from gazed.protocol.results import AnchorOutcome, Measurement
+from gazed.protocol.results import AnchorOutcome
 from gazed.runtime.files import make_private_folder
-from gazed.session.records import Effect, MapperRecord
+from gazed.session.records import MapperRecord
+
+_MORE = 1.2
+"""A suspicion that has grown by less than this factor is not worth a new mapper."""
 
 
 @singledispatch
@@ -49,7 +56,7 @@ def _fit(job: jobs.FitMapper, setup: WorkerSetup) -> NewMapper:
     fitted = calibrate_rows(
         job.rows, screen=setup.screen, mapper=job.kind, device=setup.device, seconds=0
     )
-    return _keep(setup, job.record, _with_anchors(fitted, job.anchors_of))
+    return _keep(setup, job.record, _following(job.record, fitted, job.anchors_of))
 
 
 @carry_out.register
@@ -73,45 +80,48 @@ def search(setup: WorkerSetup, rows: Rows, seconds: float) -> Iterator[bytes]:
 
 @carry_out.register
 def _store_mapper(job: jobs.StoreMapper, setup: WorkerSetup) -> NewMapper:
-    return _keep(setup, job.record, _with_anchors(_open(job.calibration), job.anchors_of))
+    return _keep(setup, job.record, _following(job.record, _open(job.calibration), job.anchors_of))
 
 
 @carry_out.register
 def _apply_anchor(job: jobs.ApplyAnchor, setup: WorkerSetup) -> jobs.AnchoredMapper:
-    before, jumps, may_slip = _open(job.calibration), job.jumps, job.may_slip
-    after = before.anchor_rows(job.rows, shifted=jumps and not may_slip)
-    outcome = _outcome(job, after)
-    effect: Effect = "jump" if jumps else "applied" if outcome.applied else "held back"
-    if may_slip and outcome.reason == SLIPPED:
-        effect = "slip"
-    elif may_slip and jumps:
-        after = before.anchor_rows(job.rows, shifted=True)
-        outcome = _outcome(job, after)
-    if effect == "jump" and not outcome.applied:
-        raise GazedError(f"The anchor was not used, and gaze is doubtful. {outcome.reason}")
-    record = job.base.anchored(job.mapper_id, job.t, job.look, effect)
-    return jobs.AnchoredMapper(_keep(setup, record, after), effect, outcome)
-
-
-def _outcome(job: jobs.ApplyAnchor, after: Calibration) -> AnchorOutcome:
-    assert after.anchored is not None
-    return AnchorOutcome(t=job.t, mapper=job.mapper_id, **msgspec.structs.asdict(after.anchored))
+    before = replace(_open(job.calibration), later_evidence=job.base.evidence)
+    after = before.anchor_rows(job.rows, job.footing)
+    report = after.anchored
+    assert report is not None and report.effect is not None
+    if job.footing is not Footing.STEADY and not report.applied:
+        raise GazedError(f"The anchor was not used, and gaze is doubtful. {report.reason}")
+    record = job.base.anchored(job.mapper_id, job.t, job.look, report.effect)
+    outcome = AnchorOutcome(
+        t=job.t,
+        mapper=job.mapper_id,
+        x=report.x,
+        y=report.y,
+        error_deg=report.error_deg,
+        applied=report.applied,
+        reason=report.reason,
+    )
+    return jobs.AnchoredMapper(_keep(setup, record, after), report.effect, outcome)
 
 
 @carry_out.register
-def _infer_anchors(job: jobs.InferAnchors, setup: WorkerSetup) -> jobs.Inference:
+def _infer_anchors(job: jobs.InferAnchors, setup: WorkerSetup) -> jobs.InferredCalibration:
     learnt = _open(job.calibration)
+    if job.is_first:
+        learnt = replace(learnt, later_evidence=job.in_use.evidence)
     changes: dict[float, InferredAnchor | None] = {}
     for fixation in job.fixations:
         areas = msgspec.msgpack.decode(fixation.areas, type=list[Area])
         places, radii_deg = anchor_places(areas, (fixation.look.x, fixation.look.y), setup.screen)
-        rows, before = fixation.rows, learnt.glances
+        rows, before = fixation.rows, learnt.inference
         learnt = learnt.anchor_rows_among(rows, places, radii_deg)
-        changes |= learnt.glances.changes(before)
+        changes |= learnt.inference.changes(before)
     in_use = Mapper.of(job.in_use.definition)
     apart_deg = error_deg(setup.screen, learnt.gaze(rows), in_use.gaze(rows))
-    moved = float(np.median(np.nan_to_num(apart_deg))) / learnt.bound_deg(rows.t[-1])
-    return jobs.Inference(msgspec.json.encode(learnt.to_dict()), changes, moved)
+    moved = float(np.median(np.nan_to_num(apart_deg))) / learnt.forecast().deg(rows.t[-1])
+    suspects_more = learnt.evidence.suspected_deg > _MORE * job.in_use.evidence.suspected_deg
+    encoded = msgspec.json.encode(learnt.to_dict())
+    return jobs.InferredCalibration(encoded, changes, moved, suspects_more)
 
 
 @carry_out.register
@@ -121,8 +131,17 @@ def _delete_mapper(job: jobs.DeleteMapper, setup: WorkerSetup) -> None:
 
 
 @carry_out.register
-def _measure_mapper(job: jobs.MeasureMapper, setup: WorkerSetup) -> Measurement:
-    return validate(Mapper.of(job.mapper.definition), job.rows, setup.screen)
+def _measure_mapper(job: jobs.MeasureMapper, setup: WorkerSetup) -> jobs.Measured:
+    mapper, rows = Mapper.of(job.mapper.definition), checked(job.rows)
+    each_eye = mapper.each_eye(rows)
+    showings, _ = find_fixations(rows.t, rows.target)
+    known = known_fixations(rows, combine(each_eye, mapper.weights), showings, setup.screen)
+    return jobs.Measured(measure(rows, each_eye, mapper.weights, setup.screen), known)
+
+
+@carry_out.register
+def _measure_again(job: jobs.MeasureAgain, setup: WorkerSetup) -> list[KnownFixation]:
+    return held_to(Mapper.of(job.mapper.definition).gaze, job.known, setup.screen)
 
 
 @carry_out.register
@@ -161,20 +180,26 @@ def _open(calibration: bytes) -> Calibration:
     return Calibration.from_dict(msgspec.json.decode(calibration))
 
 
-def _with_anchors(calibration: Calibration, other: bytes | None) -> Calibration:
-    if other and calibration.mapper:
-        return calibration.with_anchors_of(_open(other))
-    return calibration
+def _following(record: MapperRecord, fit: Calibration, anchors_of: bytes | None) -> Calibration:
+    """A fit with another calibration's anchors, held to the evidence that its record inherits."""
+    if fit.mapper is None:
+        return fit
+    if anchors_of:
+        fit = fit.with_anchors_of(_open(anchors_of))
+    return fit if record.evidence == NO_EVIDENCE else fit.with_evidence(record.evidence)
 
 
 def _new_mapper(record: MapperRecord, calibration: Calibration) -> NewMapper:
     definition = calibration.mapper.definition() if calibration.mapper else None
     result = calibration.fit_report().as_result(record.t or 0.0, record.fit or record.id)
     if record.note:
-        result = msgspec.structs.replace(result, notes=(record.note, *result.notes))
-    bound = calibration.bound() if calibration.mapper else None
-    record = msgspec.structs.replace(
-        record, definition=definition, bound=bound, result=None if record.borrowed else result
+        result = replace(result, notes=(record.note, *result.notes))
+    record = replace(
+        record,
+        definition=definition,
+        forecast=calibration.forecast() if calibration.mapper else None,
+        evidence=calibration.evidence,
+        result=None if record.borrowed else result,
     )
     return NewMapper(record, msgspec.json.encode(calibration.to_dict()))
 
@@ -187,7 +212,7 @@ def _keep(setup: WorkerSetup, record: MapperRecord, calibration: Calibration) ->
             about = setup.device | calibrations.origin_keys(record)
             calibrations.save_calibration(path, calibration.to_dict(), **about)
     except GazedError as error:
-        return msgspec.structs.replace(made, not_stored=str(error))
+        return replace(made, not_stored=str(error))
     return made
 
 

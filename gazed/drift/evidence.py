@@ -215,7 +215,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         weights = 1 / (usual_deg**2 + (ALIKE * np.array(misses_deg)) ** 2 + 1e-6)
         pivot_deg = np.average(places_deg, axis=0, weights=weights)
         levers_deg = places_deg - pivot_deg
-        return pivot_deg, np.linalg.inv(precision + levers_deg.T * weights @ levers_deg)
+        precision += levers_deg.T * weights @ levers_deg
+        return pivot_deg, np.asarray(np.linalg.inv(precision), float)
 
     def _apart_deg(self, a: Pair, b: Pair) -> float:
         width_deg, height_deg = self.span_deg

@@ -75,7 +75,7 @@ class LookingBack:
         return self.ends[earlier - 1] if earlier else self._start
 
     def doubts(self) -> Iterator[tuple[float, float]]:
-        """The times that lead up to a miss past the limit, if another or a correction bears it out."""
+        """The times that lead up to a miss past the limit, if more than one look shows it."""
         for number, finding in enumerate(self._findings):
             around = self._findings[max(number - 1, 0) : number + 2]
             if finding.is_far and (finding.corrected or sum(each.is_far for each in around) > 1):

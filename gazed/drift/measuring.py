@@ -19,6 +19,8 @@ from gazed.protocol.results import HeldOutTarget
 Gazer: TypeAlias = Callable[[Rows], Floats]
 
 _FAR_DEG = 2.0
+_WHOLE_LEVERAGE = 0.7
+"""That of a corner among five targets, where the fit follows it wherever it lies."""
 _EVER = -1e12
 """A time before all others. Facts are JSON, which has no infinity."""
 
@@ -58,21 +60,23 @@ def from_held_out(targets: Sequence[HeldOutTarget], screen: Screen) -> Evidence:
     """The evidence of a calibration's own targets: any that the others put far from its place.
 
     Either it was not looked at, or it alone says how the signal bends there. Nothing confirms it.
+    Its miss counts as far as the fit leans on it, which is little among many targets.
     """
+    seen = [target for target in targets if target.error_deg is not None]
+    plane = np.reshape([(1, target.x, target.y) for target in seen], (-1, 3))
+    leverages = np.diag(plane @ np.linalg.pinv(plane))
     fixations = []
-    for target in targets:
-        if target.error_deg is not None:
-            miss_deg = round(target.error_deg, 3) if target.error_deg > _FAR_DEG else 0.0
-            look = Look(target.x, target.y, _EVER, _EVER)
-            fixations.append(KnownFixation(look, miss_deg, miss_deg, fitted=True))
+    for target, leverage in zip(seen, leverages.tolist(), strict=True):
+        miss_deg = (target.error_deg or 0) * min(leverage / _WHOLE_LEVERAGE, 1)
+        miss_deg = round(miss_deg, 3) if miss_deg > _FAR_DEG else 0.0
+        look = Look(target.x, target.y, _EVER, _EVER)
+        fixations.append(KnownFixation(look, miss_deg, miss_deg, fitted=True))
     if not any(fixation.miss_deg for fixation in fixations):
         return Evidence.on(screen)
     return replace(Evidence.on(screen), fixations=tuple(fixations))
 
 
-def held_to(
-    gaze: Gazer, fixations: Sequence[KnownFixation], screen: Screen
-) -> list[KnownFixation]:
+def held_to(gaze: Gazer, fixations: Sequence[KnownFixation], screen: Screen) -> list[KnownFixation]:
     """The same fixations with the misses of this gaze, as far as those can be measured."""
     measured = list(fixations)
     readings = {number: each.reading for number, each in enumerate(fixations) if each.reading}

@@ -55,7 +55,7 @@ def knot(
 
 
 def joined(eyes: Sequence[Sequence[Knot]], weights: Sequence[Pair], lattice: Lattice) -> Forecast:
-    """The forecast of the mapped eyes together. Their errors are taken to be alike, not to cancel."""
+    """The forecast of the eyes together. Their errors are taken to be alike, not to cancel."""
     shares = [share for share in np.mean(weights, axis=1).tolist() if share]
     each = [Forecast(tuple(sorted(knots, key=lambda knot: knot.t)), lattice) for knots in eyes]
     if len(each) == 1:

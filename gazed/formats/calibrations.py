@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from gazed.drift.evidence import NO_EVIDENCE
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings, device_facts
 from gazed.protocol.results import Validation
@@ -17,7 +18,8 @@ from gazed.runtime.files import write_whole
 from gazed.session.records import Body, Flaw, MapperRecord, Person
 
 FORMAT = "gazed-calibration"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 only adds fields, so format 1 is read in the same way."""
 MAX_FILE_BYTES = 1 << 24
 VALIDATION_SUFFIX = ".validation"
 
@@ -55,7 +57,8 @@ class Tracker(msgspec.Struct, frozen=True):
 
 def origin_keys(record: MapperRecord) -> Body:
     """What is stored of a record. The rest follows from the calibration, or ends with the run."""
-    kept = replace(record, definition=None, result=None, bound=None, seen_t=None, unconfirmed=False)
+    kept = replace(record, definition=None, result=None, forecast=None, evidence=NO_EVIDENCE)
+    kept = replace(kept, seen_t=None, unconfirmed=False)
     return {"participant": record.owner and record.owner.label, **msgspec.to_builtins(kept)}
 
 
@@ -120,9 +123,9 @@ def load_calibration(path: Path) -> Body:
     document = _read(path)
     if document.get("format") != FORMAT or "calibration" not in document:
         raise GazedError(f"{path} is not a calibration written by gazed.")
-    if document.get("version") != FORMAT_VERSION:
+    if document.get("version") not in range(1, FORMAT_VERSION + 1):
         raise GazedError(
             f"{path} has format version {document.get('version')!r}, and this gazed reads "
-            f"{FORMAT_VERSION}. Upgrade gazed."
+            f"up to {FORMAT_VERSION}. Upgrade gazed."
         )
     return document

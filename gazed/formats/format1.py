@@ -16,6 +16,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazed.calibration.validation import judged
+from gazed.drift.anchoring import Effect
 from gazed.drift.looks import Look
 from gazed.formats.schema import Setup
 from gazed.geometry.angles import Floats
@@ -24,7 +25,7 @@ from gazed.protocol.results import AnchorOutcome, CheckResult, Measurement, Resu
 from gazed.samples import MAX_VALUE
 from gazed.session import facts
 from gazed.session.apply import apply
-from gazed.session.records import Body, Effect, MapperRecord, Person, Shift
+from gazed.session.records import Body, MapperRecord, Person, Shift
 from gazed.session.state import Session
 
 _SLIPPED = "The signal had shifted, and the mapper now follows it."
@@ -279,11 +280,11 @@ class _Reader:
         earlier = self._session.find(active.before_anchor or "") if active else None
         if "replaces" in m and active and earlier:
             self._enter(facts.Activated(earlier, "undone", active.anchor_look), swap)
-        effect: Effect = "applied" if m.get("applied", True) else "held back"
-        if effect == "applied" and ("replaces" in m or before["epoch"] != swap["epoch"]):
-            effect = "jump"
+        effect = Effect.APPLIED if m.get("applied", True) else Effect.HELD_BACK
+        if effect is Effect.APPLIED and ("replaces" in m or before["epoch"] != swap["epoch"]):
+            effect = Effect.JUMP
         elif m.get("reason") == _SLIPPED:
-            effect = "slip"
+            effect = Effect.SLIP
         outcome = msgspec.convert({"x": look.x, "y": look.y} | m, AnchorOutcome)
         about = outcome.error_deg, limit_deg, outcome, effect, _definition_of(swap)
         self._enter(facts.Anchored(look, *about), swap)

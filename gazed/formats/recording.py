@@ -20,15 +20,16 @@ from gazed.errors import GazedError
 from gazed.formats.blocks import BLOCK_ROWS, NO_GAZE, Block, hide_blinks, rows_of, with_gaze
 from gazed.formats.clock_offsets import ClockLine
 from gazed.formats.recorded_streams import Message, RecordedStreams
-from gazed.formats.schema import PAUSE_TOPIC, mapper_code
+from gazed.formats.schema import DOUBTFUL, OK, PAUSE_TOPIC, mapper_code
 from gazed.geometry.angles import Floats
 from gazed.geometry.areas import Area
-from gazed.geometry.pose import POSE_CHANNELS, PoseLog, seen_from
+from gazed.geometry.pose import POSE_CHANNELS, PoseLog, seen_from, to_ahead
 from gazed.geometry.screen import Screen
 from gazed.mapping.rows import Rows
 from gazed.samples import Sample, eye_labels, glint_labels
 from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, AreasShown, Fact, TrialBegan
+from gazed.session.review import Review
 from gazed.session.views import person_warnings
 
 __all__ = ["BLOCK_ROWS", "NO_GAZE", "Block", "Message", "Recording"]
@@ -79,6 +80,7 @@ class Recording:
     def between(self, start: float, end: float, moments: list[Moment]) -> Self:
         """A view with these `moments`, whose `about`, `events` and `blocks` have no other times."""
         view = copy(self)
+        view.review = self.review
         view._start, view._end = start, end
         view.moments = moments
         return view
@@ -114,6 +116,11 @@ class Recording:
     def moments(self) -> list[Moment]:
         """Each fact, and the session after it."""
         return [Moment(fact, session.own_part()) for fact, session in moments(self.facts())]
+
+    @cached_property
+    def review(self) -> Review:
+        """The bound and the doubt at each time, with all that was found out later."""
+        return Review(self.moments, self._ahead if "pose" in self._streams else None)
 
     @property
     def mapper_ids(self) -> dict[int, str]:
@@ -180,6 +187,13 @@ class Recording:
         start, end = span or (self._start, self._end)
         return seen_from(self.poses.between(start, end), self.screen)
 
+    def _ahead(self, places: Floats, start: float, end: float) -> Floats:
+        """Places on the screen in a mapper's terms, by the head's pose in the middle of a time."""
+        if not self.poses:
+            return places
+        pose = self.poses.at(np.array([(start + end) / 2]))
+        return to_ahead(places, pose, self.screen)
+
     # Eye events
 
     def events(self, kind: str = "") -> Iterator[Message]:
@@ -242,6 +256,7 @@ class Recording:
         labels = (*_GAZE_LABELS, *self.per_eye_labels)
         damaged_t = self._streams.damaged_t
         for block in with_gaze(self.stream("raw"), self.stream("fast"), labels, damaged_t):
+            block["state"][(block["state"] == OK) & self.review.doubtful(block["t"])] = DOUBTFUL
             hide_blinks(block, starts, ends, ("x", "y", *self.per_eye_labels))
             inside = (self._start <= block["t"]) & (block["t"] < self._end)
             if inside.all():

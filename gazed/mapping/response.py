@@ -165,7 +165,7 @@ class Posterior:
         return Response(tuple(map(pair, weights)), pair(np.sqrt(doubt) * self._gain))
 
     def variance_deg(self, at: int, places: Floats, later_s: float = 0.0) -> Floats:
-        """The mean squared error of a usual fixation at each of some `directions`, by `response`."""
+        """A usual fixation's mean squared error at each of some `directions`, by `response`."""
         _, covariance = self._predict(np.full(len(places), self._clock[at] + later_s), at, places)
         variance = np.maximum(np.einsum("aii->ia", covariance), 0)
         variance += self._noise(median(self._spread.T))

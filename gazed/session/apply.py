@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gazed.drift.hazards import Hazard
 from gazed.session import facts, trust
 from gazed.session.facts import Fact
 from gazed.session.records import Person
@@ -61,10 +62,10 @@ def apply(session: Session, fact: Fact) -> Session:
                 told = replace(
                     told, changes=tuple(changes_to(told.trial, told.areas, told.areas_t))
                 )
-            return told.using(told.active) if told.active else told
+            return trust.after_snapshot(session, told)
         case facts.Seated(person=person, task=task):
             fresh = Session(session.run, person, session.shift, session.epoch)
-            return replace(fresh, task=task, mappers=session.mappers)
+            return replace(fresh, task=task, hazards=session.hazards, mappers=session.mappers)
         case facts.Named(person=person):
             return _named(session, person)
         case facts.Tasked(task=task):
@@ -75,6 +76,10 @@ def apply(session: Session, fact: Fact) -> Session:
             return replace(session, frozen=on, validated=False)
         case facts.Shifted(shift=shift, epoch=epoch):
             return replace(trust.after_shift(session, shift), epoch=epoch)
+        case facts.Impaired(hazard=hazard):
+            return replace(session, hazards=(*_hazards_but(session, hazard.cause), hazard))
+        case facts.Mended(cause=cause):
+            return replace(session, hazards=_hazards_but(session, cause))
         case facts.Began(purpose=purpose):
             return replace(session, collecting=purpose)
         case facts.Collected(id=None):
@@ -86,24 +91,24 @@ def apply(session: Session, fact: Fact) -> Session:
             session = session.keeping(mapper) if mapper else session
             return session if fact.refit else replace(session, refusal=fact.result)
         case facts.Activated(mapper=mapper, cause="improved" | "undone"):
-            return session.using(mapper)
-        case facts.Activated(mapper=mapper, cause=cause):
-            missed = session.missed and cause not in ("calibrated", "own gaze")
-            return replace(session.using(mapper), refusal=None, missed=missed)
+            return trust.after_activation(session, mapper)
+        case facts.Activated(mapper=mapper):
+            return replace(trust.after_activation(session, mapper), refusal=None)
         case facts.Validated() if session.active:
             return trust.after_validation(session, session.active, fact)
         case facts.Checked() if session.active:
-            return trust.after_fixation(session, session.active, fact)
-        case facts.Inferred() if session.active:
-            mapper = session.active.guessed(fact.mapper, fact.t)
-            return session.superseding(
-                replace(mapper, definition=fact.definition, bound=fact.bound)
-            )
+            return trust.after_check(session, session.active, fact)
         case facts.Anchored() if session.active:
-            mapper = session.active.anchored(fact.outcome.mapper, fact.t, fact.look, fact.effect)
-            mapper = replace(mapper, definition=fact.definition, bound=fact.bound)
-            return trust.after_fixation(session.using(mapper), mapper, fact)
+            return trust.after_anchor(session, session.active, fact)
+        case facts.Inferred() if session.active:
+            mapper = session.active.with_inferred(fact.mapper, fact.t)
+            mapper = replace(mapper, definition=fact.definition, forecast=fact.forecast)
+            return session.superseding(replace(mapper, evidence=fact.evidence or mapper.evidence))
     return session
+
+
+def _hazards_but(session: Session, cause: str) -> tuple[Hazard, ...]:
+    return tuple(hazard for hazard in session.hazards if hazard.cause != cause)
 
 
 def _named(session: Session, person: Person) -> Session:

@@ -7,12 +7,15 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import field
 
-from gazed.drift.bound import Bound
+from gazed.drift.anchoring import Effect
+from gazed.drift.evidence import Evidence, KnownFixation
+from gazed.drift.forecast import Forecast
+from gazed.drift.hazards import Hazard
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.geometry.areas import Area
 from gazed.mapping.mapper import Definition
 from gazed.protocol.results import AnchorOutcome, CheckResult, Result, TargetFeedback, Validation
-from gazed.session.records import Body, Effect, MapperRecord, Person, Purpose, Record, Shift, Trial
+from gazed.session.records import Body, MapperRecord, Person, Purpose, Record, Shift, Trial
 from gazed.session.state import Session
 from gazed.session.timetable import DisplayChange
 
@@ -60,6 +63,18 @@ class Shifted(Fact, frozen=True):
     epoch: int
 
 
+class Impaired(Fact, frozen=True):
+    """A hazard has arisen, or has taken the place of one with the same cause."""
+
+    hazard: Hazard
+
+
+class Mended(Fact, frozen=True):
+    """The hazard with this cause is over."""
+
+    cause: str
+
+
 class Began(Fact, frozen=True):
     purpose: Purpose
 
@@ -101,6 +116,8 @@ class Validated(Fact, frozen=True):
     figures: Validation
     start: float
     samples: str | None = None
+    known: tuple[KnownFixation, ...] = ()
+    """Formats 1 and 2 have only the figures."""
 
 
 class Checked(Fact, frozen=True):
@@ -108,6 +125,7 @@ class Checked(Fact, frozen=True):
     miss_deg: float | None
     limit_deg: float
     figures: CheckResult
+    known: KnownFixation | None = None
 
 
 class Anchored(Fact, frozen=True):
@@ -119,22 +137,25 @@ class Anchored(Fact, frozen=True):
     outcome: AnchorOutcome
     effect: Effect
     definition: Definition[Any] | None
-    bound: Bound | None = None
+    forecast: Forecast | None = field(default=None, name="bound")
+    evidence: Evidence | None = None
+    """About the new mapper, with this anchor. Formats 1 and 2 lack it."""
 
 
 class Inferred(Fact, frozen=True):
     """The active mapper gave way to one that has learnt from fixations on anchor areas.
 
-    A guess takes the place of any earlier one about the same fixation, which its start names.
+    An anchor takes the place of any earlier one from the same fixation, which its start names.
     """
 
     mapper: str
     base: str | None
     """The mapper that `undo` returns to."""
     definition: Definition[Any] | None
-    bound: Bound | None
-    guesses: tuple[InferredAnchor, ...]
+    forecast: Forecast | None = field(name="bound")
+    anchors: tuple[InferredAnchor, ...] = field(name="guesses")
     withdrawn: tuple[float, ...] = ()
+    evidence: Evidence | None = None
 
 
 class TrialFact(Fact, frozen=True):
@@ -179,6 +200,8 @@ AnyFact: TypeAlias = (
     | Tasked
     | Frozen
     | Shifted
+    | Impaired
+    | Mended
     | Began
     | Collected
     | Refused

@@ -5,7 +5,9 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gazed.drift.bound import Bound
+from gazed.drift.anchoring import Effect
+from gazed.drift.evidence import NO_EVIDENCE, Evidence
+from gazed.drift.forecast import Forecast
 from gazed.drift.looks import Look
 from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.mapper import Definition
@@ -13,8 +15,6 @@ from gazed.protocol.results import Body as Body
 from gazed.protocol.results import Purpose as Purpose
 from gazed.protocol.results import Result, Validation
 
-Effect: TypeAlias = Literal["applied", "held back", "slip", "jump"]
-"""What an anchor did. A slip confirms one that was held back; a jump follows a possible shift."""
 Flaw: TypeAlias = Literal["failed", "refused", "borrowed", "contradicted"]
 """What speaks against a mapper as a whole, so that only a validation can clear it."""
 ShiftCause: TypeAlias = Literal["restart", "signal", "screen", "person", "misses", "recalibrated"]
@@ -59,7 +59,7 @@ class MapperRecord(Record, frozen=True):
     samples: str | None = None
     """The id of the collection that it was fitted to."""
     fit: str | None = None
-    """The mapper that this one is, but for anchors."""
+    """The id of the mapper before any anchor corrected it."""
     anchor: str | None = None
     """The mapper that its latest anchor made."""
     anchor_look: Look | None = None
@@ -72,13 +72,20 @@ class MapperRecord(Record, frozen=True):
     """What the presenter said of the targets' showing."""
     seen_t: float | None = None
     """When it was last seen to fit the signal, if it was since the daemon started."""
-    bound: Bound | None = None
+    forecast: Forecast | None = field(default=None, name="bound")
+    """There is none in a recording of format 1."""
+    evidence: Evidence = NO_EVIDENCE
     inferred: str | None = None
     """The mapper that inferred anchors made last, if any have come since the last known one."""
 
     @property
-    def before_guesses(self) -> str | None:
-        """The mapper that this one is, but for the anchors that have been inferred since."""
+    def origin(self) -> str | None:
+        """What all the mappers of one calibration share, whatever their kind and anchors."""
+        return self.samples or self.fit
+
+    @property
+    def before_inferred(self) -> str | None:
+        """The id of the mapper before the anchors that were inferred since the last known one."""
         return self.before_anchor if self.inferred else self.id
 
     @property
@@ -86,30 +93,24 @@ class MapperRecord(Record, frozen=True):
         """It passes a tracker's own gaze, and nothing has been measured of that."""
         return self.id == OWN_GAZE and self.validation is None
 
-    def bound_deg(self, t: float) -> float | None:
-        """The radius that holds 90% of fixations at `t`, unless the signal has shifted since.
-
-        There is none for another person's mapper, nor in a recording of format 1.
-        """
-        return self.bound.deg(t) if self.bound and not self.borrowed else None
-
     def anchored(self, mapper_id: str, t: float, look: Look, effect: Effect) -> "MapperRecord":
-        why = "an anchor was set aside" if effect == "held back" else "anchored"
+        """The mapper that an anchor makes of this one."""
+        held_back = effect is Effect.HELD_BACK
         return replace(
             self,
             id=mapper_id,
-            why=why,
+            why="an anchor was set aside" if held_back else "anchored",
             t=t,
             anchor=mapper_id,
             anchor_look=look,
             before_anchor=self.id,
             inferred=None,
-            unconfirmed=effect == "jump" or (self.unconfirmed and effect == "held back"),
+            unconfirmed=self.unconfirmed if held_back else effect is Effect.JUMP,
         )
 
-    def guessed(self, mapper_id: str, t: float) -> "MapperRecord":
-        """It is trusted exactly as this one is, since a guess is no known fixation."""
-        links = {"inferred": mapper_id, "before_anchor": self.before_guesses}
+    def with_inferred(self, mapper_id: str, t: float) -> "MapperRecord":
+        """The mapper that inferred anchors make of this one. It is trusted exactly as much."""
+        links = {"inferred": mapper_id, "before_anchor": self.before_inferred}
         return replace(self, id=mapper_id, why="anchors were inferred", t=t, **links)
 
     def refitted(self, mapper_id: str, t: float, why: str) -> "MapperRecord":

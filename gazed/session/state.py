@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import field
 from msgspec.structs import replace
 
-from gazed.drift.looks import Look
+from gazed.drift.bound import Bound
+from gazed.drift.hazards import Hazard
 from gazed.geometry.areas import Area
 from gazed.protocol.results import Result, TargetFeedback
 from gazed.session import timetable
@@ -31,9 +32,9 @@ class Session(Record, frozen=True):
     """The last word on each target of the collection that was finished last."""
     refusal: Result | None = None
     """The result of the latest calibration, if that gave no mapper and none was chosen since."""
-    last_look: Look | None = None
-    missed: bool = False
-    """The last known fixation missed by more than the limit."""
+    limit_deg: float | None = None
+    """The limit that the latest known fixation was held to."""
+    hazards: tuple[Hazard, ...] = ()
     frozen: bool = False
     validated: bool = False
     """A validation has frozen the mapper."""
@@ -61,7 +62,19 @@ class Session(Record, frozen=True):
 
     @property
     def doubtful(self) -> bool:
-        return bool(self.active and self.active.flaw) or self.shifted
+        if self.active is None:
+            return False
+        unbounded = any(hazard.deg is None for hazard in self.hazards)
+        return bool(self.active.flaw) or self.shifted or unbounded
+
+    @property
+    def bound(self) -> Bound | None:
+        """There is none for doubtful gaze, another person's mapper, or what is yet unmeasured."""
+        active = self.active
+        if active is None or active.forecast is None or active.borrowed or self.doubtful:
+            return None
+        bound = Bound(active.forecast, active.evidence, self.hazards)
+        return bound if bound.is_known else None
 
     @property
     def trusted_epoch(self) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from gazed.geometry.screen import Pair
 from gazed.protocol.results import as_body
 from gazed.session import facts, trust
 from gazed.session.apply import Moment
@@ -90,17 +91,20 @@ def greeting(session: Session, seq: int) -> Iterator[Message]:
         yield "calibration.validation", as_body(active.validation)
 
 
-def bound_deg(session: Session, t: float) -> float | None:
-    return session.active.bound_deg(t) if session.active and not session.doubtful else None
+def bound_deg(session: Session, t: float, place: Pair | None = None) -> float | None:
+    bound = session.bound
+    return bound.deg(t, place) if bound else None
 
 
 def status(session: Session, t: float) -> Body:
-    grounds, shown = trust.grounds(session), session.showings_from(t)[0]
+    bound, shown = session.bound, session.showings_from(t)[0]
     return {
         "mapper": _id(session),
         "doubtful": session.doubtful,
-        "doubt": {"cause": grounds[0], "why": grounds[1]} if grounds else None,
+        "doubt": msgspec.to_builtins(trust.doubt(session)),
         "bound_deg": bound_deg(session, t),
+        "widened": msgspec.to_builtins(bound.widening(t)) if bound else None,
+        "missed_deg": trust.disagreement_deg(session),
         "announced": session.person.known,
         "frozen": session.is_frozen,
         "participant": {"label": session.person.label, "task": session.task},

@@ -99,7 +99,7 @@ def test_a_refit_has_them_unless_told_not_to(daemon, tmp_path):
     assert not fates(Refitted(path, inferred=False))
     refit = Refitted(path)
     assert last_x(refit) == pytest.approx(0.5, abs=0.005)
-    assert 0 < refit.moments[-1].session.active.bound_deg(daemon.t) < 1
+    assert 0 < refit.review.bound_deg(daemon.t - 1, daemon.t) < 1
     for command in "export", "fit":
         table = tmp_path / f"{command}.csv"
         assert gazed(command, path, "--csv", table, "--no-inferred", cwd=tmp_path).returncode == 0

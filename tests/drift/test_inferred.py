@@ -76,8 +76,8 @@ def test_a_wrong_guess_is_outvoted(steady):
 
 
 def test_a_known_anchor_overrules_guesses(steady):
-    misled = glance(steady, DOTS * 4, moved((130, 0)))
-    assert error_of(misled) > 2
+    misled = glance(steady, DOTS * 4, moved((80, 0)))
+    assert error_of(misled) > 1.4
     after = misled.anchor(*fixate(MIDDLE, start=70))
     assert after.last_anchor["applied"]
     assert error_of(after) < 0.15
@@ -137,7 +137,7 @@ def test_the_bound_holds_for_a_wandering_signal_and_follows_the_anchors():
 
 
 def test_in_hindsight_the_bound_is_narrowest_at_the_anchors(steady):
-    bound = steady.hindsight([fixate(MIDDLE, start=start) for start in (100, 200)]).bound()
+    bound = steady.hindsight([fixate(MIDDLE, start=start) for start in (100, 200)]).forecast()
     live = steady.anchor(*fixate(MIDDLE, start=100))
     assert max(bound.deg(101), bound.deg(200)) < bound.deg(150) < live.bound_deg(150)
     assert bound.deg(201) < bound.deg(300)

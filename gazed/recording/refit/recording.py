@@ -1,5 +1,6 @@
 """A recording whose results, validations, gaze and events are computed afresh."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -8,15 +9,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from gazed.calibration.fit import Calibration, calibrate_rows
-from gazed.calibration.validation import judged
 from gazed.errors import GazedError
 from gazed.formats.recording import BLOCK_ROWS, Block, Message, Recording
 from gazed.mapping.kinds import find_kind
-from gazed.protocol.results import Validation
-from gazed.recording.refit.checks import checked
-from gazed.recording.refit.plan import Fit, Reign, reigns
+from gazed.recording.refit.anchors import RefitAnchors
+from gazed.recording.refit.fits import Refit, fits_in_use
 from gazed.recording.refit.rerun import Rerun
 from gazed.recording.refit.samples import RecordedHistory
+from gazed.recording.refit.trust import RefitTrust
 from gazed.session import facts
 from gazed.session.apply import Moment
 from gazed.session.records import MapperRecord
@@ -52,7 +52,7 @@ class Refitted(Recording):
             f"refitted, where accepted, as {mapper} with {window} and {anchors} in hindsight"
         )
         self._refusals: list[str] = []
-        self.fits: dict[str, Fit] = {}
+        self.fits: dict[str, Refit] = {}
         self._fitted = {self._history.last_calibration()[0].id: last} if last else {}
         fit = partial(calibrate_rows, screen=self.screen, mapper=mapper, **options)
         calibrations = (c for c in self._history.collections if c.purpose == "calibration")
@@ -63,14 +63,17 @@ class Refitted(Recording):
                 self._refusals.append(f"refit-{number} was refused. {error}")
         if not self.fits:
             raise GazedError(" ".join(self._refusals))
-        self._reigns = reigns(self.moments, self.fits, self._history, inferred)
-        latest: dict[str, Validation] = {}
-        for reign in self._reigns:
-            if reign.fit:
-                reign.moments = list(self._validated(reign, reign.fit, latest))
-                reign.moments = list(checked(reign, reign.fit, self._history, self.screen))
-        self.moments = [moment for reign in self._reigns for moment in reign.moments]
-        self._rerun = cache(lambda: Rerun(self, progress(self, self.stream("raw")), self._reigns))
+        self._in_use = fits_in_use(self.moments, list(self.fits.values()))
+        chosen = RefitAnchors(self.moments, self._history, inferred, checks=False)
+        trust = RefitTrust(self._history, self.screen, self._refusals)
+        for in_use in self._in_use:
+            if in_use.fit:
+                in_use.corrections = chosen.corrections(in_use, in_use.fit)
+                if not inferred:
+                    in_use.moments = [m for m in in_use.moments if not _is_inferred(m)]
+                in_use.moments = list(trust.moments(in_use, in_use.fit))
+        self.moments = [moment for in_use in self._in_use for moment in in_use.moments]
+        self._rerun = cache(lambda: Rerun(self, progress(self, self.stream("raw")), self._in_use))
 
     @property
     def warnings(self) -> list[str]:
@@ -84,7 +87,7 @@ class Refitted(Recording):
 
     def _fit(
         self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
-    ) -> Fit:
+    ) -> Refit:
         gathered, device = self._history.gather(collected), self.device | collected.device
         fitted = self._fitted.get(collected.id) or fit(gathered.rows, device=device)
         if not fitted.accepted:
@@ -92,32 +95,9 @@ class Refitted(Recording):
         notes = [*collected.notes, *gathered.notes, *fitted.findings.notes]
         result = replace(fitted.fit_report().as_result(collected.t, mapper_id), notes=tuple(notes))
         record = MapperRecord(mapper_id, "refitted", result=result, samples=collected.id)
-        return Fit(record, fitted, collected, gathered, self._history.is_carried(collected))
+        first_t = -math.inf if self._history.is_carried(collected) else float(gathered.rows.t[0])
+        return Refit(record, fitted, collected.began, first_t, collected.t, gathered.epoch)
 
-    def _validated(self, reign: Reign, fit: Fit, latest: dict[str, Validation]) -> Iterator[Moment]:
-        """Each validation is measured again on the gaze that is exported, and has its say."""
-        collections = {each.id: each for each in self._history.collections}
-        for fact, session in reign.moments:
-            if isinstance(fact, facts.Validated) and (collected := collections.get(fact.samples)):
-                try:
-                    rows, _, notes, unseen = self._history.gather(collected)
-                except GazedError as error:
-                    self._refusals.append(f"A validation was left out. {error}")
-                else:
-                    figures = judged(
-                        reign.measure(rows, self.screen),
-                        fact.figures.limit_deg,
-                        t=fact.figures.t,
-                        mapper=fit.record.id,
-                        notes=[*collected.notes, *notes],
-                        unseen=unseen,
-                        flawed=fit.record.id in latest and not latest[fit.record.id].passed,
-                    )
-                    fact = replace(fact, figures=figures)
-            if isinstance(fact, facts.Validated):
-                latest[fit.record.id] = fact.figures
-            if session.active and (validation := latest.get(fit.record.id)):
-                flaw = session.active.flaw if validation.passed else "failed"
-                active = replace(session.active, validation=validation, flaw=flaw)
-                session = replace(session, active=active)
-            yield Moment(fact, session)
+
+def _is_inferred(moment: Moment) -> bool:
+    return isinstance(moment.fact, facts.Inferred)

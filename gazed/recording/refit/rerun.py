@@ -20,7 +20,7 @@ from gazed.mapping.mapper import AS_IS
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.mapping.rows import Rows
 from gazed.outputs.streams import RowMaker, gaze_channels, message_json
-from gazed.recording.refit.plan import Correction, Fit, Reign
+from gazed.recording.refit.fits import Correction, FitInUse, Refit
 from gazed.samples import NO_REFLECTION_EPOCH, SampleBlock
 from gazed.session.state import Session
 from gazed.signal.open_event import EyeEvent
@@ -35,27 +35,29 @@ FEWEST_ROWS = 50
 class _Switch(NamedTuple):
     t: float
     session: Session
-    fit: Fit | None = None
+    fit: Refit | None = None
     correction: Correction | None = None
 
 
-def _switches(reigns: Sequence[Reign]) -> Iterator[_Switch]:
-    ends = [reign.start for reign in reigns[1:]] + [np.inf]
-    for reign, end in zip(reigns, ends, strict=True):
-        jumps = [t for each in reign.corrections for t in (each.start, *each.hindsight.jumps)]
+def _switches(fits: Sequence[FitInUse]) -> Iterator[_Switch]:
+    ends = [in_use.start for in_use in fits[1:]] + [np.inf]
+    for in_use, end in zip(fits, ends, strict=True):
+        jumps = [t for each in in_use.corrections for t in (each.start, *each.hindsight.jumps)]
         changes: list[tuple[float, Session | None]] = [
             (session.shift.t if session.epoch != before.epoch else fact.t, session)
-            for (_, before), (fact, session) in pairwise(reign.moments[:1] + reign.moments)
+            for (_, before), (fact, session) in pairwise(in_use.moments[:1] + in_use.moments)
         ]
-        changes += [(t, None) for t in jumps if reign.start < t < end]
-        session = reign.moments[0].session
+        changes += [(t, None) for t in jumps if in_use.start < t < end]
+        session = in_use.moments[0].session
         for t, changed in sorted(changes, key=lambda change: change[0]):
             session = changed or session
-            yield _Switch(t, session, reign.fit, reign.correction_at(t) if reign.fit else None)
+            yield _Switch(t, session, in_use.fit, in_use.correction_at(t) if in_use.fit else None)
 
 
 class Rerun:
-    def __init__(self, recording: Recording, raw: Iterable[Block], reigns: Sequence[Reign]) -> None:
+    def __init__(
+        self, recording: Recording, raw: Iterable[Block], fits: Sequence[FitInUse]
+    ) -> None:
         # The recorded times have the delay taken off already.
         source = replace(recording.setup.settings(), delay_ms=0.0)
         self._stage = Interpolated(recording.screen, recording.poses) if recording.poses else None
@@ -68,7 +70,7 @@ class Rerun:
         self._now = _Switch(-np.inf, Session.new(0.0))
         self._last_seen: Rows | None = None
         self._reducer: Reducer | None = None
-        switches = [self._now, *_switches(reigns)]
+        switches = [self._now, *_switches(fits)]
         starts = np.maximum.accumulate([switch.t for switch in switches])
         for block in raw:
             which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1

@@ -133,7 +133,7 @@ class RecordedHistory(History):
     def _keep(self, recording: Recording, happened: list[facts.Fact], spans: list[Span]) -> None:
         """Read the raw samples once, and set aside those of these spans and of every anchor."""
         known = [f.look for f in happened if isinstance(f, facts.Anchored | facts.Checked)]
-        inferred = [g.look for f in happened if isinstance(f, facts.Inferred) for g in f.guesses]
+        inferred = [g.look for f in happened if isinstance(f, facts.Inferred) for g in f.anchors]
         is_known = _within(spans + [(look.start, look.end) for look in known])
         is_inferred = _within([(look.start, look.end) for look in inferred])
         step = max(1, int(self._rate_hz // _INFERRED_HZ))

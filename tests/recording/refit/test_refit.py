@@ -99,7 +99,7 @@ def test_live_gaze_stays_where_the_refit_of_its_calibration_is_refused(tmp_path)
     assert result.recording.warnings[0].startswith("refit-2 was refused")
 
 
-def test_a_shift_is_doubtful_unless_the_session_came_to_trust_it(tmp_path):
+def test_gaze_after_a_shift_is_corrected_but_stays_doubtful_until_it_was_seen_to_fit(tmp_path):
     daemon = VirtualDaemon(tmp_path)
     daemon.calibrate()
     before = daemon.look(0.3, 0.6, 5)
@@ -119,8 +119,9 @@ def test_a_shift_is_doubtful_unless_the_session_came_to_trust_it(tmp_path):
     result = Result(daemon)
     for rows in (before, shifted, checked):
         assert result.error_deg(rows, (0.3, 0.6)) < 0.2
-        assert result.states(rows) == {"ok"}
-    assert result.states(unknown) == result.states(unconfirmed) == {"doubtful"}
+    assert result.states(before) == {"ok"}
+    for rows in (shifted, checked, unknown, unconfirmed):
+        assert result.states(rows) == {"doubtful"}
 
 
 def test_each_calibration_applies_only_where_it_was_in_use(tmp_path):

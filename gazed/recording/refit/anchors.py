@@ -1,0 +1,133 @@
+"""Which anchors correct a refit's gaze.
+
+They are those that the last live mapper of a fit's time had met. So an anchor that was undone is
+left out, and so is an inferred one that was withdrawn. Each is then judged afresh.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
+
+from gazed.drift.anchoring import Effect
+from gazed.drift.hindsight import AnchorRows
+from gazed.drift.looks import InferredAnchor, Look
+from gazed.recording.refit.fits import Correction, FitInUse, Refit
+from gazed.recording.refit.samples import RecordedHistory
+from gazed.session import facts
+from gazed.session.apply import Moment
+from gazed.session.records import MapperRecord
+
+_INFERRED_GAP_S = 1.0
+"""Each anchor costs a map of its own, and closer ones show no more of the drift."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A fact by which one live mapper gave way to the next."""
+
+    fact: facts.Anchored | facts.Inferred | facts.Checked
+    corrected: MapperRecord | None
+    shift_t: float
+    """When the signal had last shifted, as far as was known then."""
+
+
+@dataclass(frozen=True)
+class _KnownAnchor:
+    look: Look
+    is_first_after_shift: bool = False
+
+
+@dataclass
+class _Side:
+    """The anchors on one side of a shift, which say nothing about the other side."""
+
+    start: float = -math.inf
+    earliest_t: float = -math.inf
+    anchors: list[_KnownAnchor | InferredAnchor] = field(default_factory=list)
+
+
+class RefitAnchors:
+    def __init__(
+        self, moments: Sequence[Moment], history: RecordedHistory, inferred: bool, checks: bool
+    ) -> None:
+        """With `inferred` those anchors count too. With `checks`, each check is an anchor."""
+        self._history, self._inferred, self._checks = history, inferred, checks
+        self._made_by = {
+            after.active.id: _Step(fact, before.active, before.shift.t)
+            for (_, before), (fact, after) in pairwise(moments)
+            if isinstance(fact, facts.Anchored | facts.Inferred) and after.active
+        }
+
+    def corrections(self, in_use: FitInUse, fit: Refit) -> list[Correction]:
+        """The corrected gaze of a fit's time, for each side of each shift."""
+        last = in_use.moments[-1].session.active
+        steps = self._steps_to(last)
+        first = steps[0].corrected if steps else last
+        calibration = self._history.with_earlier_anchors(fit.calibration, first, self._inferred)
+        if self._checks:
+            steps += [
+                _Step(fact, session.active, session.shift.t)
+                for fact, session in in_use.moments
+                if isinstance(fact, facts.Checked)
+            ]
+            steps.sort(key=lambda step: step.fact.t)
+        corrections = []
+        for side in self._sides([step for step in steps if step.fact.t > fit.ended], fit):
+            # Their samples are fetched one at a time, since all of them grow with the recording.
+            hindsight = calibration.hindsight(map(self._rows, side.anchors))
+            corrections.append(Correction(side.start, hindsight, side.earliest_t))
+        return corrections
+
+    def _steps_to(self, mapper: MapperRecord | None) -> list[_Step]:
+        """The steps that led to a mapper, from the first."""
+        steps: list[_Step] = []
+        # The limit is for a damaged file, whose mappers may go round in a circle.
+        while mapper and len(steps) < len(self._made_by):
+            step = self._made_by.get(mapper.inferred or mapper.anchor or "")
+            if step is None:
+                break
+            steps.append(step)
+            mapper = step.corrected
+        return steps[::-1]
+
+    def _sides(self, steps: list[_Step], fit: Refit) -> list[_Side]:
+        sides = [_Side()]
+        inferred: dict[float, InferredAnchor] = {}
+        for step in steps:
+            fact = step.fact
+            if isinstance(fact, facts.Inferred):
+                inferred |= {anchor.look.start: anchor for anchor in fact.anchors}
+                for start in fact.withdrawn:
+                    inferred.pop(start, None)
+            elif rows := self._history.fixation(fact.look):
+                sides[-1].anchors += self._spaced(inferred)
+                inferred = {}
+                jumped = isinstance(fact, facts.Anchored) and fact.effect is Effect.JUMP
+                after_shift = jumped and step.shift_t > fit.first_t
+                if after_shift and step.shift_t > sides[-1].start:
+                    sides.append(_Side(step.shift_t, earliest_t=float(rows.t[-1])))
+                sides[-1].anchors.append(_KnownAnchor(fact.look, after_shift))
+        sides[-1].anchors += self._spaced(inferred)
+        return sides
+
+    def _spaced(self, by_start: dict[float, InferredAnchor]) -> Iterator[InferredAnchor]:
+        """The inferred anchors that count, spaced out.
+
+        Those on both sides of a slip stay, since it is put halfway between two anchors.
+        """
+        if not self._inferred:
+            return
+        ordered = [by_start[start] for start in sorted(by_start)]
+        due_t = -math.inf
+        for anchor, following in zip_longest(ordered, ordered[1:]):
+            at_a_slip = anchor.slipped or (following is not None and following.slipped)
+            if (anchor.look.start >= due_t or at_a_slip) and self._history.fixation(anchor.look):
+                due_t = anchor.look.start + _INFERRED_GAP_S
+                yield anchor
+
+    def _rows(self, anchor: _KnownAnchor | InferredAnchor) -> AnchorRows:
+        rows = self._history.fixation(anchor.look)
+        if isinstance(anchor, InferredAnchor):
+            return AnchorRows(rows, anchor.slipped, anchor.vague_deg)
+        return AnchorRows(rows, anchor.is_first_after_shift)
