@@ -239,7 +239,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def hindsight(self, anchors: Iterable[AnchorArrays | AnchorRows]) -> Hindsight:
         """For a finished recording. Give its anchors in order, each as `anchor` takes them.
 
-        They take the place of any that the calibration has from their time on.
+        Those that the calibration has already count as earlier, unless they are given again.
         """
         mapper, lattice = self._mapper(), lattice_of(self.tracks)
         seen = [self._in_hindsight(anchor) for anchor in anchors]
@@ -249,7 +249,8 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 eyes.append(None)
                 continue
             later = list(filter(None, (fixations[number] for fixations in seen)))
-            earlier = [each for each in track.anchors if not later or each.t < later[0].t]
+            times = {fixation.t for fixation in later}
+            earlier = [anchor for anchor in track.anchors if anchor.t not in times]
             track = track.learn(earlier, self.screen, self.prior)
             kept = believed(track, later, self.screen, self.prior)
             eyes.append(EyeInHindsight(mapped, track, kept, self.screen, self.prior, lattice))

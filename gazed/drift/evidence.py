@@ -206,16 +206,15 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         It is a linear regression of the error on the place. A fixation that was missed pins little,
         even if gaze was then moved to fit it.
         """
-        precision = np.eye(2) / gain.share**2
         since = [each for each in self.fixations if each.look.start >= gain.since]
         if not since:
-            return np.multiply(_CENTRE, self.span_deg), np.linalg.inv(precision)
+            return np.array(_CENTRE) * self.span_deg, np.eye(2) * gain.share**2
         places_deg = np.array([each.place for each in since]) * self.span_deg
         misses_deg = [max(each.miss_deg, min(each.found_deg, _MOST_DRIFT_DEG)) for each in since]
         weights = 1 / (usual_deg**2 + (ALIKE * np.array(misses_deg)) ** 2 + 1e-6)
         pivot_deg = np.average(places_deg, axis=0, weights=weights)
         levers_deg = places_deg - pivot_deg
-        precision += levers_deg.T * weights @ levers_deg
+        precision = np.eye(2) / gain.share**2 + levers_deg.T * weights @ levers_deg
         return pivot_deg, np.asarray(np.linalg.inv(precision), float)
 
     def _apart_deg(self, a: Pair, b: Pair) -> float:

@@ -74,20 +74,27 @@ class EyeInHindsight:
         prior: Prior,
         lattice: Lattice,
     ) -> None:
-        self._fixations = [track.fixations[-1], *anchors]
+        # Those that the track has already are from before the recording, perhaps on another clock.
+        earlier = len(set(track.anchors) & set(anchors))
+        every = [track.fixations[-1], *anchors]
+        start, *later = every[earlier:]
+        if later and later[0].t < start.t:
+            start = replace(start, t=later[0].t)
+        self._fixations = [start, *later]
         self._times = np.maximum.accumulate([fixation.t for fixation in self._fixations])
         halfway = ((self._times[:-1] + self._times[1:]) / 2).tolist()
-        self.jumps: list[float] = [t for t, a in zip(halfway, anchors, strict=True) if a.jumped]
+        self.jumps: list[float] = [t for t, a in zip(halfway, later, strict=True) if a.jumped]
         self._maps: list[EyeMap[Any]] = []
         self.knots: list[Knot] = []
         known = [number for number, anchor in enumerate(anchors) if not anchor.inferred]
         epochs = np.cumsum([anchor.jumped for anchor in anchors])
-        for first in range(0, len(self._fixations), _BLOCK):
+        for first in range(earlier, len(every), _BLOCK):
             used = _around(first, known, len(anchors))
             jumped = (np.diff(epochs[used], prepend=0) > 0).tolist()
             seen = [replace(anchors[n], jumped=j) for n, j in zip(used, jumped, strict=True)]
             posterior = track.posterior(seen, screen, prior)
-            for number, fixation in enumerate(self._fixations[first : first + _BLOCK], first):
+            for number in range(first, min(first + _BLOCK, len(every))):
+                fixation = self._fixations[number - earlier]
                 at = len(track.fixations) - 1 + bisect_left(used, number)
                 then, made = track, mapped
                 if anchors:

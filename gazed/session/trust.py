@@ -48,7 +48,7 @@ class Doubt(Struct, frozen=True):
     remedy: str
 
 
-def doubt(session: Session) -> Doubt | None:
+def grounds(session: Session) -> Doubt | None:
     """What speaks against gaze, if anything does."""
     active = session.active
     if active is None:
@@ -63,12 +63,12 @@ def doubt(session: Session) -> Doubt | None:
     return next((Doubt(each.cause, each.why, each.remedy) for each in unbounded), None)
 
 
-def problem(session: Session, t: float) -> str | None:
+def doubt(session: Session) -> str | None:
     """A sentence for `status.problems`, if gaze is doubtful or likely to be off."""
-    if found := doubt(session):
+    if found := grounds(session):
         return f"Gaze is doubtful: {found.why}. {found.remedy}"
     bound = session.bound
-    if bound and (widening := bound.widening(t)) and widening.serious:
+    if bound and (widening := bound.widening(bound.forecast.knots[-1].t)) and widening.serious:
         return f"Gaze may be off: {widening.why}. {widening.remedy}"
     return None
 

@@ -77,7 +77,7 @@ def test_good_bad_good_then_swaps_and_a_new_participant(tmp_path, jazz):
             tracker.use(mapper="linear")
     folder = tmp_path / "state/calibrations"
     for attempt in (good, staring):
-        assert json.loads((folder / f"{attempt['mapper']}.json").read_text())["version"] == 1
+        assert json.loads((folder / f"{attempt['mapper']}.json").read_text())["version"] == 2
         assert (folder / f"{attempt['mapper']}.csv").stat().st_size > 10_000
     assert {path.stat().st_mode & Daemon.OTHERS for path in folder.iterdir()} == {0}
 

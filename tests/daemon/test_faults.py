@@ -228,7 +228,7 @@ def test_truncated_and_foreign_calibration_files(daemon, jazz):
     for name, content, words in [
         ("cut", text[:200], "damaged"),
         ("foreign", '{"version": 1}', "not a calibration"),
-        ("newer", json.dumps(json.loads(text) | {"version": 2}), "Upgrade"),
+        ("newer", json.dumps(json.loads(text) | {"version": 99}), "Upgrade"),
         ("other", json.dumps(json.loads(text) | {"device": "webcam"}), "made for webcam"),
         ("hollow", json.dumps(json.loads(text) | {"calibration": {}}), "damaged"),
         ("../../outside", None, "not a mapper's id"),

@@ -141,7 +141,7 @@ def test_each_calibration_applies_only_where_it_was_in_use(tmp_path):
     afresh = daemon.look(0.5, 0.5, 0.5)
     result = Result(daemon)
     found = [result.mappers(rows) for rows in (early, second, back, stored, afresh)]
-    assert found == [{None}, {"refit-2"}, {"refit-1"}, {before_the_file}, {None}]
+    assert found == [{None}, {"refit-3"}, {"refit-2"}, {"refit-1"}, {None}]
     assert result.states(afresh) == {"uncalibrated"}
 
 
