@@ -16,10 +16,10 @@ from scipy.stats import gmean
 from gazed.calibration.data import gather_rows
 from gazed.calibration.fit import calibrate, fit_mapper
 from gazed.calibration.layouts import PAPER_POINTS
-from gazed.calibration.study import Layout, Session, named_layouts, run_trial
+from gazed.calibration.study import Studied, TargetSet, named_layouts, score_layout
 from gazed.calibration.validation import sample_errors
 from gazed.formats.calibration_file import CalibrationFile
-from gazed.mapping import svr
+from gazed.mapping import radial
 from gazed.mapping.kinds import kind_names
 from gazed.mapping.mapper import EyeMap
 from gazed.recording.fit_setup import SCREEN_FILE, read_screen
@@ -30,10 +30,10 @@ OPPOSITES = ((1, 7), (5, 8), (2, 4), (3, 6), (10, 11), (12, 13))
 
 
 def _session(file, screen, device):
-    return Session(file.path.name, screen, file.calibration().rows, file.validation().rows, device)
+    return Studied(file.path.name, screen, file.calibration().rows, file.validation().rows, device)
 
 
-def read_sessions(data: Path, name: str) -> list[Session]:
+def read_sessions(data: Path, name: str) -> list[Studied]:
     folder = data / "calibration" / name
     screen = read_screen(folder / SCREEN_FILE)
     return [
@@ -42,24 +42,29 @@ def read_sessions(data: Path, name: str) -> list[Session]:
     ]
 
 
-def svr_settings(sets: dict[str, list[Session]]) -> None:
+def svr_settings(sets: dict[str, list[Studied]]) -> None:
     """Geometric mean E_deg, from the first eye. A spread of None leaves the device's own units."""
 
-    def error(session: Session, spread: float | None, epsilon: float) -> float:
+    def error(session: Studied, spread: float | None, epsilon: float) -> float:
         eye = gather_rows(session.calibration, session.screen).eyes[0]
         spread = spread or float(np.mean(eye.scale))
-        mapped = EyeMap(svr.export(svr.train(eye.points, spread, epsilon)), eye.centre, eye.scale)
+        mapped = EyeMap(
+            radial.export_svr(radial.train_svr(eye.points, spread, epsilon)), eye.centre, eye.scale
+        )
         signal, target = session.validation.eye, session.validation.target
         return sample_errors(mapped.predict(signal[:, :2]), target, session.screen)["e_deg"]
 
     print("spread epsilon", *sets)
     spreads, epsilons = (0.015, 0.03, 0.06, 0.12, 1.0, None), (0.002, 0.01, 0.03, 0.1)
-    for setting in (*product(spreads, [svr.EPSILON]), *product([svr.SPREAD], epsilons)):
+    for setting in (
+        *product(spreads, [radial.SVR_EPSILON]),
+        *product([radial.SVR_SPREAD], epsilons),
+    ):
         errors = [gmean([error(each, *setting) for each in group]) for group in sets.values()]
         print(*setting, *(f"{value:.2f}" for value in errors), f"all {gmean(errors):.2f}")
 
 
-def layouts(sets: dict[str, list[Session]]) -> None:
+def layouts(sets: dict[str, list[Studied]]) -> None:
     """Geometric mean error of auto and of a polynomial, for each candidate layout."""
     for name, size in product(("vog", "jazz"), (5, 7, 9, 11)):
         candidates = dict(_candidates(size))
@@ -78,7 +83,7 @@ def layouts(sets: dict[str, list[Session]]) -> None:
             print(" ", *figures, candidates[points], *named_layouts().get(points, []), flush=True)
 
 
-def _candidates(size: int) -> Iterator[tuple[Layout, list[int]]]:
+def _candidates(size: int) -> Iterator[tuple[TargetSet, list[int]]]:
     """The layouts that are symmetric about the centre, reach all four sides, and are not a line."""
     for chosen in combinations(OPPOSITES, size // 2):
         numbers = sorted([9, *np.ravel(chosen).tolist()])
@@ -90,7 +95,7 @@ def _candidates(size: int) -> Iterator[tuple[Layout, list[int]]]:
             yield points, numbers
 
 
-def _shape_errors(session: Session, points: Layout, mappers: Sequence[str]) -> list[float]:
+def _shape_errors(session: Studied, points: TargetSet, mappers: Sequence[str]) -> list[float]:
     """E_deg less the median offset: with it, drift would favour the points that were shown last."""
     shown = session.calibration.target
     # The recordings begin with an extra showing of the centre, which a layout does not have.
@@ -103,13 +108,13 @@ def _shape_errors(session: Session, points: Layout, mappers: Sequence[str]) -> l
     return [sample_errors(gaze, target, session.screen)["e_deg"] for gaze in centred]
 
 
-def kinds(sets: dict[str, list[Session]]) -> None:
+def kinds(sets: dict[str, list[Studied]]) -> None:
     """Geometric mean E_deg from all calibration targets, and processor time on one recording."""
     print("kind", *sets, "fit_and_gate_ms sample_us")
     one = sets["jazz"][0]
     for kind in kind_names():
         errors = [
-            gmean([run_trial(each, kind, each.targets).e_deg for each in group])
+            gmean([score_layout(each, kind, each.targets).e_deg for each in group])
             for group in sets.values()
         ]
         start = time.process_time()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -72,38 +72,49 @@ class HeldOut:
         return [bool(r2 >= _CHANCE_R2 / np.isfinite(self.error_deg).sum()) for r2 in self.r2]
 
 
-def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> HeldOut:
-    """Combine the eyes' held-out gaze, given for each fixation, or None for an unused eye.
+class _EyeGaze(NamedTuple):
+    """One eye's held-out gaze for each of its fixations, and its share on each axis."""
 
-    The eyes are combined fixation by fixation where both have the same ones in a group. Otherwise
-    their fixations are pooled, which gives no credit for errors that cancel.
-    """
+    eye: EyeData
+    gaze: Floats
+    weight: Floats
+
+
+def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> HeldOut:
+    """Combine the eyes' held-out gaze, given for each fixation, or None for an unused eye."""
     used = [
-        (eye, gaze, weight)
+        _EyeGaze(eye, gaze, weight)
         for eye, gaze, weight in zip(data.eyes, gazes, np.asarray(weights), strict=True)
         if eye and gaze is not None
     ]
-    groups = max(len(data.targets), *(eye.groups.max() + 1 for eye, _, _ in used))
-    rows = np.full((groups, 5), np.nan)
+    groups = max(len(data.targets), *(each.eye.groups.max() + 1 for each in used))
+    mean_target, mean_gaze = np.full((2, groups, 2), np.nan)
+    errors_deg = np.full(groups, np.nan)
     for group in range(groups):
-        parts = [
-            (e.targets[own], g[own], w) for e, g, w in used if (own := e.groups == group).any()
-        ]
-        if not parts:
-            continue
-        targets, each, shares = zip(*parts, strict=True)
-        if all(np.array_equal(other, targets[0]) for other in targets):
-            target, gaze = targets[0], combine(np.array(each), shares)
-        else:
-            target, gaze = np.vstack(targets), np.vstack(each)
-        errors_deg = error_deg(data.screen, gaze, target)
-        rows[group] = np.column_stack([target, gaze, errors_deg]).mean(axis=0)
-    expected_deg = float(np.nanmean(rows[:, 4]))
+        if seeing := [each for each in used if group in each.eye.groups]:
+            target, gaze = _together(seeing, group)
+            mean_target[group] = target.mean(axis=0)
+            mean_gaze[group] = gaze.mean(axis=0)
+            errors_deg[group] = error_deg(data.screen, gaze, target).mean()
+    expected_deg = float(np.nanmean(errors_deg))
     if data.pursuit and len(data.pursuit.t):
         expected_deg += data.pursuit.turned_deg
-    elif np.isfinite(rows[:, 4]).sum() == _FEWEST:
+    elif np.isfinite(errors_deg).sum() == _FEWEST:
         expected_deg *= _INSIDE_FEWEST
-    return HeldOut(rows[:, :2], rows[:, 2:4], rows[:, 4], expected_deg)
+    return HeldOut(mean_target, mean_gaze, errors_deg, expected_deg)
+
+
+def _together(eyes: Sequence[_EyeGaze], group: int) -> tuple[Floats, Floats]:
+    """The targets of one group's fixations, and the eyes' gaze for them.
+
+    The eyes are combined fixation by fixation where both have the same ones. Otherwise their
+    fixations are pooled, which gives no credit for errors that cancel.
+    """
+    targets = [each.eye.targets[each.eye.groups == group] for each in eyes]
+    gazes = [each.gaze[each.eye.groups == group] for each in eyes]
+    if all(np.array_equal(other, targets[0]) for other in targets):
+        return targets[0], combine(np.array(gazes), [each.weight for each in eyes])
+    return np.vstack(targets), np.vstack(gazes)
 
 
 def cross_validate(kind: Kind[Any], model: Any, eye: EyeData) -> Floats:
@@ -124,8 +135,9 @@ def layout_problem(name: str, kind: Kind[Any], points: Points) -> str | None:
     count = len(np.unique(points.group))
     if count < kind.min_targets and not points.moving.any():
         simpler = "" if name in ("auto", "linear") else ", or use the mapper 'auto'"
+        targets = "target" if count == 1 else "targets"
         return (
-            f"The eye was seen on {count} different target{'s' * (count != 1)}, but {name!r} needs "
+            f"The eye was seen on {count} different {targets}, but {name!r} needs "
             f"{kind.min_targets}. Show more targets{simpler}."
         )
     lesser, greater = np.sqrt(abs(np.linalg.eigvalsh(np.cov(points.target.T, bias=True))))
@@ -144,10 +156,14 @@ def signal_problem(eye: EyeData) -> str | None:
     within = median(np.array([fixation.spread for fixation in eye.fixations])) + 1e-9
     places = (eye.targets - eye.targets.mean(axis=0)) / (eye.targets.std(axis=0) + 1e-9)
     signals = (eye.signals - eye.signals.mean(axis=0)) / within
-    directions, gains, _ = np.linalg.svd(np.linalg.lstsq(places, signals, rcond=None)[0])
-    if gains[1] > 1:
+    slopes, *_ = np.linalg.lstsq(places, signals, rcond=None)
+    directions, (greater_gain, lesser_gain), _ = np.linalg.svd(slopes)
+    if lesser_gain > 1:
         return None
-    axis = ("sideways ", "up and down ")[abs(directions[:, 1]).argmax()] if gains[0] > 1 else ""
+    _, (across, down) = abs(directions.T)
+    axis = ""
+    if greater_gain > 1:
+        axis = "sideways " if across >= down else "up and down "
     return (
         f"The eye did not move {axis}with the targets. Check that the participant can see them, "
         "and that the tracker follows the eye and not a reflection."
@@ -155,12 +171,17 @@ def signal_problem(eye: EyeData) -> str | None:
 
 
 def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[HeldOutTarget, ...]:
-    """`robust` decides which to redo: under least squares one bad target spoils its neighbours."""
+    """Each target's held-out gaze and error, and whether to redo it.
+
+    `robust` decides that, since under least squares one bad target spoils its neighbours.
+    """
     limit_deg = max(_REDO_DEG, _REDO_MEDIANS * float(np.nanmedian(robust.error_deg)))
-    reports, gaze = [], held.gaze[: len(data.targets)]
+    reports = []
+    gaze = held.gaze[: len(data.targets)]
     if data.poses is not None:
-        seen = data.poses, data.screen
-        gaze = to_screen(to_ahead(data.targets, *seen) + gaze - held.target[: len(gaze)], *seen)
+        missed = gaze - held.target[: len(gaze)]
+        ahead = to_ahead(data.targets, data.poses, data.screen)
+        gaze = to_screen(ahead + missed, data.poses, data.screen)
     for number, (x, y) in enumerate(data.targets.tolist()):
         figures = [*gaze[number].tolist(), float(held.error_deg[number])]
         gaze_x, gaze_y, error = figures if np.isfinite(figures).all() else [None] * 3
@@ -172,6 +193,7 @@ def report_targets(data: Data, held: HeldOut, robust: HeldOut) -> tuple[HeldOutT
 def error_problems(
     held: HeldOut, robust: HeldOut, targets: tuple[HeldOutTarget, ...], limit_deg: float
 ) -> list[str]:
+    """Why the held-out errors refuse the fit, with a remedy after the last."""
     problems = [
         f"{axis} gaze does not follow the targets (R² {r2:.2f} on held-out targets)."
         for axis, r2, follows in zip(("Horizontal", "Vertical"), held.r2, held.follows, strict=True)
@@ -188,7 +210,8 @@ def error_problems(
 
 def _remedy(robust: HeldOut, targets: tuple[HeldOutTarget, ...], limit_deg: float) -> str:
     if redo := [(target.x, target.y) for target in targets if target.redo]:
-        return f"Redo the target{'s' * (len(redo) > 1)} at {named_places(redo, _NAMED)}."
+        which = "targets" if len(redo) > 1 else "target"
+        return f"Redo the {which} at {named_places(redo, _NAMED)}."
     if robust.expected_deg <= limit_deg and all(robust.follows):
         return f"Use the mapper 'auto', which reaches {robust.expected_deg:.1f}° on the same data."
     return "Adjust the tracker, ask the participant to look at each target, and calibrate again."

@@ -65,7 +65,8 @@ def _without_turns(t: Floats, eye: Floats, turned: Floats) -> Floats:
     """
     later = np.searchsorted(t, t + _LAG_S)
     first = np.flatnonzero(later < len(t))
-    moves, eye = turned[later[first]] - turned[first], eye.copy()
+    moves = turned[later[first]] - turned[first]
+    eye = eye.copy()
     for channel in eye.T:
         changes = channel[later[first]] - channel[first]
         if (seen := np.isfinite(changes + moves[:, 0])).sum() >= _FEWEST_STEPS:

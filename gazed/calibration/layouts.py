@@ -57,12 +57,13 @@ def layout(points: int, family: str = "corners") -> list[tuple[float, float]]:
 
 
 def usual_targets(purpose: str, pace: str, family: str) -> list[tuple[float, float]]:
+    """The targets that are shown where none are named."""
     if purpose == "calibration":
         return layout(DEFAULT_POINTS, family)
     return list(SHORT_VALIDATION_POINTS if pace == "gaze" else VALIDATION_POINTS)
 
 
 def named_places(places: Sequence[tuple[float, float]], most: int) -> str:
-    """For a message."""
+    """The first `most` places in words, and how many more there are."""
     named = ", ".join(f"({x:.3g}, {y:.3g})" for x, y in places[:most])
     return f"{named} and {len(places) - most} more" if len(places) > most else named

@@ -10,11 +10,9 @@ import numpy as np
 
 from gazed.calibration.collection import Window
 from gazed.drift.looks import Look
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.mapper import split_eyes
 from gazed.signal.history import History
-
-Place = tuple[float, float]
 
 CENTRE = (0.5, 0.5)
 REACTION_S = 0.1
@@ -43,11 +41,15 @@ class Settling:
 
     def shorten(self, windows: list[Window], now: float) -> None:
         """End the last window `now`, if the eye has settled. Otherwise it keeps its usual time."""
-        if windows and now < windows[-1].look.end:
-            previous = (windows[-2].look.x, windows[-2].look.y) if windows[1:] else CENTRE
-            windows[-1].look = self._rest(windows[-1].look, previous, now) or windows[-1].look
+        if not windows or now >= windows[-1].look.end:
+            return
+        *earlier, last = windows
+        previous = (earlier[-1].look.x, earlier[-1].look.y) if earlier else CENTRE
+        if rest := self._rest(last.look, previous, now):
+            last.look = rest
 
-    def _rest(self, look: Look, previous: Place, now: float) -> Look | None:
+    def _rest(self, look: Look, previous: Pair, now: float) -> Look | None:
+        """The look up to `now`, if an eye has jumped to its target and come to rest."""
         if look.onset is None or now - REST_S < look.onset + REACTION_S:
             return None
         before = self._history.between(look.onset - REACTION_S, look.onset + REACTION_S)
@@ -74,25 +76,26 @@ class Settling:
 class Plan:
     """The targets that are still to be shown."""
 
-    def __init__(self, places: Iterable[Place]) -> None:
+    def __init__(self, places: Iterable[Pair]) -> None:
         self.left = list(places)
-        self._repeated: list[Place] = []
+        self._repeated: list[Pair] = []
         # Where more than half go badly, the trouble is not one that repeating mends.
         self._most = (len(self.left) + 1) // 2
 
-    def shown(self, place: Place) -> bool:
+    def shown(self, place: Pair) -> bool:
         """Strikes it off. True if this showing takes the place of one that went badly."""
         if place not in self.left:
             return False
         self.left.remove(place)
         return place in self._repeated
 
-    def add(self, place: Place) -> None:
-        """Its earlier showing is forgotten already."""
+    def add(self, place: Pair) -> None:
+        """Put it last. Its earlier showing is forgotten already."""
         self._repeated = [each for each in self._repeated if each != place]
         self.left = [each for each in self.left if each != place] + [place]
 
-    def repeat(self, place: Place) -> None:
+    def repeat(self, place: Pair) -> None:
+        """Show it again, unless too much has been repeated."""
         room = len(self._repeated) < self._most and self._repeated.count(place) < MOST_REPEATS
         if room and place not in self.left:
             self._repeated.append(place)

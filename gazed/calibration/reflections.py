@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gazed.geometry.angles import Floats, to_deg
 from gazed.geometry.screen import Screen
-from gazed.mapping.reflections.lamps import Lamps, Points
+from gazed.mapping.reflections.lamps import Complexes, Lamps
 from gazed.mapping.reflections.learning import learn_lamps, learn_rest
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
@@ -56,5 +56,5 @@ def _choose(rows: Rows, screen: Screen, error_deg: Callable[[Rows], float]) -> L
     return replace(lamps, rest=learn_rest(lamps, pupil, _points(pairs)[:, 0], places, slack))
 
 
-def _points(pairs: Floats) -> Points:
+def _points(pairs: Floats) -> Complexes:
     return np.ascontiguousarray(pairs).view(np.complex128)

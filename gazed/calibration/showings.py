@@ -64,7 +64,8 @@ def steadied(t: Floats, target: Floats) -> Floats:
 
     That goes for its missed and false detections too. Exact targets and paths stay as they are.
     """
-    target, shown = target.copy(), np.flatnonzero((abs(target) < MAX_VALUE).all(axis=1))
+    target = target.copy()
+    shown = np.flatnonzero((abs(target) < MAX_VALUE).all(axis=1))
     changes = shown[1:][np.diff(target[shown], axis=0).any(axis=1)]
     if not (np.diff(t[changes]) < 2 * STEP_S).any():
         return target
@@ -73,7 +74,8 @@ def steadied(t: Floats, target: Floats) -> Floats:
     course = np.median(sliding_window_view(padded, _CELLS, axis=0), axis=2)
     jumps = abs(np.diff(course, axis=0)).max(axis=1) > _JITTER
     cuts = 1 + np.flatnonzero(jumps | (np.diff(t[shown[cells]]) > gap_s(t[shown])))
-    brief, jitters = np.zeros(len(t), bool), False
+    brief = np.zeros(len(t), bool)
+    jitters = False
     for rows, places in zip(np.split(shown, cells[cuts]), np.split(course, cuts), strict=True):
         lasted_s = t[rows[-1]] - t[rows[0]]
         brief[rows] = lasted_s < STEP_S
@@ -85,12 +87,13 @@ def steadied(t: Floats, target: Floats) -> Floats:
             target[rows] = np.nan  # a cell at either end may hold rows of the next target
             target[near[0] : near[-1] + 1] = middle
             jitters = True
-    target[brief & jitters] = np.nan  # false detections between two showings
+    if jitters:
+        target[brief] = np.nan  # false detections between two showings
     return target
 
 
 def _refuse_overlap(t: Floats, target: Floats) -> None:
-    """Sorting interleaves two windows that overlap, and each row would then pass for a target."""
+    """Refuse windows that overlap. Sorting interleaves them, so each row would pass for one."""
     there_and_back = (target[:-2] != target[1:-1]).any(axis=1) & (target[:-2] == target[2:]).all(1)
     if len(rows := np.flatnonzero(there_and_back[:-1] & there_and_back[1:])):
         raise GazedError(
@@ -108,8 +111,10 @@ def find_fixations(t: Floats, target: Floats) -> tuple[list[slice], NDArray[np.b
     cuts = np.flatnonzero((step > 0) | (pause > gap_s(t)))
     starts, ends = np.r_[0, cuts + 1], np.r_[cuts + 1, len(t)]
     glides = (step[cuts] < STEP) & (pause[cuts] < 2 * STEP_S)
-    brief, onsets = t[ends - 1] - t[starts] < STEP_S, t[starts]
-    gliding = np.r_[-np.inf, onsets[brief & (np.r_[glides, False] | np.r_[False, glides])], np.inf]
+    onsets = t[starts]
+    brief = t[ends - 1] - onsets < STEP_S
+    beside_glide = np.r_[glides, False] | np.r_[False, glides]
+    gliding = np.r_[-np.inf, onsets[brief & beside_glide], np.inf]
     # A brief showing amid a path is a false detection of the marker, which pursuit weeds out.
     after = np.searchsorted(gliding, onsets)
     moves = brief & (np.minimum(onsets - gliding[after - 1], gliding[after] - onsets) < _PATH_S)

@@ -19,10 +19,10 @@ from gazed.calibration.layouts import FAMILIES, SIZES, layout
 from gazed.calibration.showings import checked, find_fixations
 from gazed.calibration.validation import sample_errors
 from gazed.errors import GazedError
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.rows import Rows
 
-Layout: TypeAlias = tuple[tuple[float, float], ...]
+TargetSet: TypeAlias = tuple[Pair, ...]
 K = TypeVar("K", bound=Hashable)
 
 PAPER_MAPPERS = ("linear", "quadratic-paper", "cubic", "ann", "svr")
@@ -30,7 +30,7 @@ MIN_TARGETS = min(SIZES)
 
 
 @dataclass(frozen=True)
-class Session:
+class Studied:
     """One recording's samples of each phase, cut to their windows."""
 
     name: str
@@ -52,17 +52,17 @@ class Session:
             )
 
     @property
-    def targets(self) -> Layout:
+    def targets(self) -> TargetSet:
         return tuple((x, y) for x, y in np.unique(self.calibration.target, axis=0).tolist())
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One model. Its figures are None if it gave no position."""
+class Score:
+    """How one mapper did on one layout of one recording: None where it gave no position."""
 
     session: str
     mapper: str
-    layout: Layout
+    layout: TargetSet
     e_deg: float | None
     r2_x: float | None
     r2_y: float | None
@@ -82,9 +82,9 @@ class Summary:
     rejected: float
 
     @classmethod
-    def of(cls, trials: Sequence[Trial]) -> "Summary":
-        errors = np.array([math.inf if each.e_deg is None else each.e_deg for each in trials])
-        kept = errors[[not each.rejected for each in trials]]
+    def of(cls, scores: Sequence[Score]) -> "Summary":
+        errors = np.array([math.inf if each.e_deg is None else each.e_deg for each in scores])
+        kept = errors[[not each.rejected for each in scores]]
         return cls(
             float(kept.mean()) if len(kept) else None,
             float(kept.std(ddof=1)) if len(kept) > 1 else None,
@@ -93,7 +93,7 @@ class Summary:
         )
 
 
-def named_layouts() -> dict[Layout, list[str]]:
+def named_layouts() -> dict[TargetSet, list[str]]:
     """The families that offer each layout."""
     families = defaultdict(list)
     for family in FAMILIES:
@@ -102,12 +102,14 @@ def named_layouts() -> dict[Layout, list[str]]:
     return dict(families)
 
 
-def choose_layouts(targets: Layout, sizes: Iterable[int], count: int, seed: int) -> list[Layout]:
+def choose_layouts(
+    targets: TargetSet, sizes: Iterable[int], count: int, seed: int
+) -> list[TargetSet]:
     """Up to `count` subsets of each size, the named layouts first, and then all of the targets.
 
     The same targets give the same subsets, so that recordings can be compared on them.
     """
-    chosen: list[Layout] = []
+    chosen: list[TargetSet] = []
     for size in sorted({size for size in sizes if size < len(targets)}):
         chance = random.Random(f"{seed} {size}")
         found = {
@@ -121,20 +123,20 @@ def choose_layouts(targets: Layout, sizes: Iterable[int], count: int, seed: int)
     return [*chosen, targets]
 
 
-def run_trial(
-    session: Session, mapper: str, points: Layout, seconds: float = 0.0, seed: int = 0
-) -> Trial:
+def score_layout(
+    session: Studied, mapper: str, points: TargetSet, seconds: float = 0.0, seed: int = 0
+) -> Score:
     chosen = (session.calibration.target[:, None] == points).all(axis=2).any(axis=1)
     data = gather_rows(session.calibration[chosen], session.screen, seconds, seed)
     fitted = fit_mapper(data, mapper, session.device)
     target = session.validation.target
     gaze = fitted.gaze(session.validation) if fitted else np.full(target.shape, np.nan)
     errors = sample_errors(gaze, target, session.screen)
-    return Trial(session.name, mapper, points, errors["e_deg"], *errors["r2"])
+    return Score(session.name, mapper, points, errors["e_deg"], *errors["r2"])
 
 
-def summarise(trials: Iterable[Trial], key: Callable[[Trial], K]) -> dict[K, Summary]:
+def summarise(scores: Iterable[Score], key: Callable[[Score], K]) -> dict[K, Summary]:
     groups = defaultdict(list)
-    for trial in trials:
-        groups[key(trial)].append(trial)
+    for score in scores:
+        groups[key(score)].append(score)
     return {name: Summary.of(group) for name, group in groups.items()}

@@ -10,8 +10,8 @@ from tqdm import tqdm
 from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import (
     PAPER_MAPPERS,
+    Score,
     Summary,
-    Trial,
     choose_layouts,
     named_layouts,
     summarise,
@@ -20,7 +20,7 @@ from gazed.cli.describe import columns, figure
 from gazed.cli.setup_options import add_options, natural, setup_options
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
-from gazed.recording.studying import read_sessions, run_trials, write_trials
+from gazed.recording.studying import read_sessions, run_trials, write_scores
 from gazed.runtime.files import creating, free_paths
 
 MAPPERS = (*PAPER_MAPPERS, "auto")
@@ -77,13 +77,13 @@ def run(arguments: Namespace) -> int:
         for mapper in dict.fromkeys(arguments.mappers)
     ]
     under_way = run_trials(tasks, arguments.jobs, arguments.seconds, arguments.seed)
-    trials = list(tqdm(under_way, total=len(tasks), unit=" models", disable=None))
-    cells = summarise(trials, lambda trial: (trial.mapper, len(trial.layout)))
-    print(f"{len(sessions)} recording(s), {len(trials)} models")
+    scores = list(tqdm(under_way, total=len(tasks), unit=" models", disable=None))
+    cells = summarise(scores, lambda score: (score.mapper, len(score.layout)))
+    print(f"{len(sessions)} recording(s), {len(scores)} models")
     for title, text in _TABLES.items():
         print(f"\n{title}\n{_by_mapper_and_size(cells, text)}")
-    print(f"\nThe best and worst layouts, over all mappers\n{_by_layout(trials)}")
-    write_trials(table, trials)
+    print(f"\nThe best and worst layouts, over all mappers\n{_by_layout(scores)}")
+    write_scores(table, scores)
     from gazed.calibration.plots import draw_study
 
     with creating(plot) as file:
@@ -104,8 +104,8 @@ def _by_mapper_and_size(
     return columns([["targets", *map(str, sizes)], *rows])
 
 
-def _by_layout(trials: Sequence[Trial]) -> str:
-    cells, names = summarise(trials, lambda trial: trial.layout), named_layouts()
+def _by_layout(scores: Sequence[Score]) -> str:
+    cells, names = summarise(scores, lambda score: score.layout), named_layouts()
     used = {point for layout in cells for point in layout}
     # The paper's numbers, as in the manual, where the points are the paper's.
     papers = PAPER_POINTS[:13]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gazed.mapping.condense import condense
-from gazed.mapping.model import Kind, Model, Points, Values
+from gazed.mapping.model import Kind, Model, Points, Values, condense
 
 UNITS = 10
 # Weight decay per point takes the place of the paper's early stop, whose units it does not give.
@@ -60,7 +59,9 @@ def train(points: Points, decay: float = DECAY) -> Any:
 
 
 def export(network: Any) -> Network:
-    (weights, output), (bias, offset) = network.coefs_, network.intercepts_
+    """The trained network as plain numbers, with its output in screen fractions."""
+    weights, output = network.coefs_
+    bias, offset = network.intercepts_
     units = np.column_stack([weights.T, bias, TARGET_SPREAD * output])
     return Network(
         tuple((0.5 + TARGET_SPREAD * offset).tolist()), tuple(map(tuple, units.tolist()))

@@ -11,10 +11,12 @@ _BUILT_IN = {
     "cubic": "gazed.mapping.polynomial:CUBIC",
     "cerrolaza": "gazed.mapping.polynomial:CERROLAZA",
     "blignaut": "gazed.mapping.polynomial:BLIGNAUT",
-    "svr": "gazed.mapping.svr:KIND",
+    "svr": "gazed.mapping.radial:SVR",
     "ann": "gazed.mapping.ann:KIND",
-    "gaussian-process": "gazed.mapping.gaussian_process:KIND",
+    "gaussian-process": "gazed.mapping.radial:GAUSSIAN_PROCESS",
     "symbolic": "gazed.mapping.symbolic:KIND",
 }
 KINDS = Registry("mapper", "gazed.mappers", _BUILT_IN, lambda found: isinstance(found, Kind))
-find_kind, kind_names, check_kind = KINDS.find, KINDS.names, KINDS.home
+find_kind = KINDS.find
+kind_names = KINDS.names
+check_kind = KINDS.home

@@ -13,6 +13,9 @@ from gazed.geometry.screen import Screen
 
 Values = TypeVar("Values", float, Floats)
 
+# In spreads of the eye's signal: about a sixth of the screen.
+_STRAY = 0.5
+
 
 @dataclass(frozen=True)
 class Points:
@@ -52,6 +55,29 @@ class Points:
 def evenly(count: int, most: int) -> NDArray[np.intp]:
     """At most `most` evenly spaced indices below `count`."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def condense(points: Points, per_target: int, most: int) -> tuple[Floats, Floats]:
+    """Few eye and target positions in place of many near copies, for a kind that costs by them.
+
+    They are medians of each target's samples, and a thinned path. A target's samples are split into
+    `per_target` runs, or fewer if that would make over `most` points.
+    """
+    still, path = points[~points.moving], points[points.moving].thinned(most)
+    groups = np.unique(still.group)
+    count = min(per_target, max(1, most // max(1, len(groups))))
+    pairs = np.hstack([still.eye, still.target])
+    medians = [_run_medians(pairs[still.group == group], count) for group in groups]
+    eye, target = np.hsplit(np.vstack([*medians, np.hstack([path.eye, path.target])]), 2)
+    return eye, target
+
+
+def _run_medians(rows: Floats, count: int) -> Floats:
+    """Each run's median, or that of all rows if a blink or a false pupil has taken it over."""
+    runs = np.array([np.median(run, axis=0) for run in np.array_split(rows, min(count, len(rows)))])
+    middle = np.median(rows, axis=0)
+    runs[np.linalg.norm(runs - middle, axis=1) > _STRAY] = middle
+    return runs
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

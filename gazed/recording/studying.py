@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from gazed.calibration.study import Layout, Session, Trial, run_trial
+from gazed.calibration.study import Score, Studied, TargetSet, score_layout
 from gazed.errors import GazedError
 from gazed.recording.fit_setup import FitSetup, SetupOptions, find_setup
 from gazed.runtime import processes
@@ -15,17 +15,17 @@ from gazed.runtime.files import creating
 _COLUMNS = ("file", "mapper", "targets", "layout", "e_deg", "r2_x", "r2_y", "rejected")
 
 
-def read_session(path: Path, setup: FitSetup) -> Session:
+def read_session(path: Path, setup: FitSetup) -> Studied:
     """A file's last calibration and its validation, cut to their windows as for `gazed fit`."""
     file = setup.read(path)
     calibration, validation = file.calibration(), file.validation()
     testing = validation.rows if validation else calibration.rows[:0]
-    return Session(path.name, setup.screen, calibration.rows, testing, setup.device)
+    return Studied(path.name, setup.screen, calibration.rows, testing, setup.device)
 
 
 def read_sessions(
     folder: Path, options: SetupOptions, left_out: Callable[[str], None]
-) -> list[Session]:
+) -> list[Studied]:
     """A session for each file. One that cannot be used may be an earlier study's own table."""
     if not folder.is_dir():
         raise GazedError(f"{folder} is not a folder. For one file, use `gazed fit`.")
@@ -42,25 +42,25 @@ def read_sessions(
 
 
 def run_trials(
-    tasks: Sequence[tuple[Session, str, Layout]], jobs: int | None, seconds: float, seed: int
-) -> Iterator[Trial]:
-    """The trial of each session, mapper and layout, in order. By default all cores take part."""
+    tasks: Sequence[tuple[Studied, str, TargetSet]], jobs: int | None, seconds: float, seed: int
+) -> Iterator[Score]:
+    """The score of each session, mapper and layout, in order. By default all cores take part."""
     pool = processes.pool("study", min(jobs or os.cpu_count() or 1, len(tasks)))
     try:
-        futures = [pool.submit(run_trial, *task, seconds, seed) for task in tasks]
+        futures = [pool.submit(score_layout, *task, seconds, seed) for task in tasks]
         for future in futures:
             yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def write_trials(path: Path, trials: Sequence[Trial]) -> None:
-    """Write a table with a row for each trial."""
+def write_scores(path: Path, scores: Sequence[Score]) -> None:
+    """Write a table with a row for each score."""
     with creating(path) as file, io.TextIOWrapper(file, "utf-8", "replace", newline="") as text:
         writer = csv.writer(text)
         writer.writerow(_COLUMNS)
-        for trial in trials:
-            name = f"./{trial.session}"  # So no file's name is taken for a formula.
-            layout = " ".join(f"({x:g} {y:g})" for x, y in trial.layout)
-            figures = trial.e_deg, trial.r2_x, trial.r2_y, int(trial.rejected)
-            writer.writerow([name, trial.mapper, len(trial.layout), layout, *figures])
+        for score in scores:
+            name = f"./{score.session}"  # So no file's name is taken for a formula.
+            layout = " ".join(f"({x:g} {y:g})" for x, y in score.layout)
+            figures = score.e_deg, score.r2_x, score.r2_y, int(score.rejected)
+            writer.writerow([name, score.mapper, len(score.layout), layout, *figures])

@@ -1,7 +1,7 @@
 import pytest
 
 from gazed.calibration.layouts import layout
-from gazed.calibration.study import Summary, Trial, choose_layouts
+from gazed.calibration.study import Score, Summary, choose_layouts
 
 
 def test_a_study_tries_the_named_layouts_and_no_layout_twice():
@@ -13,5 +13,5 @@ def test_a_study_tries_the_named_layouts_and_no_layout_twice():
 
 def test_rejected_models_leave_the_mean_but_not_the_median():
     figures = [(1, 0.9, 0.9), (3, 0.5, 0.5), (20, 0.9, -1), (None, None, None)]
-    summary = Summary.of([Trial("a", "linear", (), *each) for each in figures])
+    summary = Summary.of([Score("a", "linear", (), *each) for each in figures])
     assert summary == Summary(2, pytest.approx(2**0.5), 11.5, 0.5)

@@ -15,18 +15,23 @@ from gazed.calibration.paths import DEFAULT_PATH, path
 from gazed.errors import GazedError
 from gazed.geometry.angles import error_deg
 from gazed.geometry.screen import Screen
-from gazed.mapping import ann, gaussian_process, svr
+from gazed.mapping import ann, radial
+from gazed.mapping.kinds import find_kind
 from gazed.mapping.mapper import Mapper
 
 SCREEN = Screen((370, 295), (1280, 1024), 500)
-MODULES = {"svr": svr, "ann": ann, "gaussian-process": gaussian_process}
+STEPS = {
+    "svr": (radial.train_svr, radial.export_svr),
+    "ann": (ann.train, ann.export),
+    "gaussian-process": (radial.train_process, radial.export_process),
+}
 LIBRARY = {
     "svr": lambda fitted, eye: np.column_stack([axis.predict(eye) for axis in fitted]),
     "ann": lambda fitted, eye: 0.5 + ann.TARGET_SPREAD * fitted.predict(eye),
     "gaussian-process": lambda fitted, eye: 0.5 + fitted.predict(eye),
 }
 UNSEEN = np.array(layout(29)[13:])
-pytestmark = pytest.mark.parametrize("kind", MODULES)
+pytestmark = pytest.mark.parametrize("kind", STEPS)
 
 
 def signal(target):
@@ -45,8 +50,9 @@ def points(t, eye, target):
 
 
 def test_plain_parameters_predict_what_the_library_does(kind):
-    fitted = MODULES[kind].train(points(*fixations()))
-    model = MODULES[kind].export(fitted)
+    train, export = STEPS[kind]
+    fitted = train(points(*fixations()))
+    model = export(fitted)
     eye = np.r_[np.random.default_rng(1).normal(0, 2, (2500, 2)), [[1000, -1000], [0, 0]]]
     expected = LIBRARY[kind](fitted, eye)
     np.testing.assert_allclose(model.predict(eye), expected, atol=1e-9)
@@ -64,19 +70,19 @@ def test_a_curved_signal_with_false_pupils_is_learned_at_1000_hz(kind):
 def test_pursuit_is_learned(kind):
     target = path(DEFAULT_PATH, 15, 100, 370 / 295)
     data = gather(np.arange(len(target)) / 100, signal(target), target, screen=SCREEN).eyes[0]
-    gaze = MODULES[kind].KIND.fit(data.points).predict((signal(UNSEEN) - data.centre) / data.scale)
+    gaze = find_kind(kind).fit(data.points).predict((signal(UNSEEN) - data.centre) / data.scale)
     assert error_deg(SCREEN, gaze, UNSEEN).mean() < 0.6
 
 
 @pytest.mark.parametrize(("rows", "gain"), [(1, 1), (50, 1), (100, 1), (650, 0)])
 def test_hopeless_points_still_give_a_finite_function(kind, rows, gain):
     t, eye, target = (column[:rows] for column in fixations())
-    model = MODULES[kind].KIND.fit(points(t, gain * eye, target))
+    model = find_kind(kind).fit(points(t, gain * eye, target))
     assert np.isfinite([model.evaluate(0.0, 0.0), model.evaluate(1000.0, -1000.0)]).all()
 
 
 def test_a_stored_mapper_runs_without_scikit_learn_and_damage_is_refused(kind):
-    model = MODULES[kind].KIND.fit(points(*fixations()))
+    model = find_kind(kind).fit(points(*fixations()))
     eye = {"model": msgspec.to_builtins(model), "centre": [0, 0], "scale": [1, 1]}
     stored = {"kind": kind, "eyes": [eye], "weights": [[1, 1]], "area": [0, 0, 1, 1]}
     script = (

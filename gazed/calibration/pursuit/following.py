@@ -10,7 +10,7 @@ from gazed.calibration.pursuit.coverage import monomials
 from gazed.calibration.pursuit.grid import (
     MIN_CELLS,
     STEP_S,
-    Mask,
+    CellMask,
     delayed,
     robust_sd,
     thinned,
@@ -36,9 +36,10 @@ _STILL_SPEED = 0.25  # as a share of the target's
 _CLEAR_WAIT_SD = 5.0  # an eye that wanders as it follows can mimic a shorter wait
 
 
-def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
+def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, CellMask]:
     """The eyes' lag, and a mask (eyes, cells) of their pursuit. Each helps to find the other."""
-    lag, masks = UNKNOWN, [np.isfinite(eye[:, 0]) for eye in eyes]
+    lag = UNKNOWN
+    masks = [np.isfinite(eye[:, 0]) for eye in eyes]
     # A plane cannot bend towards a lapse, so the lapses are gone before a cubic is tried.
     for degree in (1, 2, 3, 3):
         shown = delayed(target_deg, lag.seconds)
@@ -49,7 +50,9 @@ def follow(eyes: list[Floats], target_deg: Floats) -> tuple[Lag, Mask]:
     return lag, np.array(masks) & np.isfinite(delayed(target_deg, lag.seconds)[:, 0])
 
 
-def lag_at_start(eyes: list[Floats], followed: Mask, target_deg: Floats, lag: Lag) -> Lag | None:
+def lag_at_start(
+    eyes: list[Floats], followed: CellMask, target_deg: Floats, lag: Lag
+) -> Lag | None:
     """The lag by where the eye waited for the target to set off, or None if it was not seen to.
 
     A wrong `lag` turns the model of a circle, so the waiting eye seems to be further along the
@@ -64,7 +67,7 @@ def lag_at_start(eyes: list[Floats], followed: Mask, target_deg: Floats, lag: La
     return min(found, key=lambda each: each.sd_s, default=None)
 
 
-def _lead_s(eye: Floats, followed: Mask, target_deg: Floats, lag: Lag) -> Floats:
+def _lead_s(eye: Floats, followed: CellMask, target_deg: Floats, lag: Lag) -> Floats:
     """For each cell, how many seconds further along the path the eye is than its model expects."""
     cells = thinned(followed & np.isfinite(eye[:, 0]))
     model = _robust_fit(monomials(delayed(target_deg, lag.seconds)[cells], 2), eye[cells])
@@ -133,7 +136,7 @@ def _robust_fit(design: Floats, values: Floats) -> Floats:
     return coefficients
 
 
-def _pursuing(eye: Floats, shown_deg: Floats, trusted: Mask, degree: int) -> Mask:
+def _pursuing(eye: Floats, shown_deg: Floats, trusted: CellMask, degree: int) -> CellMask:
     """The cells without a saccade, a lapse or an outlier, by a model of the `trusted` cells."""
     present = np.isfinite(eye[:, 0] + shown_deg[:, 0])
     cells = thinned(trusted & present)
@@ -157,7 +160,7 @@ def _pursuing(eye: Floats, shown_deg: Floats, trusted: Mask, degree: int) -> Mas
     return present & ~widen(outlier | saccade, 1) & ~widen(lapse, 3)
 
 
-def _uncorrelated(gaze_deg: Floats, shown_deg: Floats, noise_deg: float) -> Mask:
+def _uncorrelated(gaze_deg: Floats, shown_deg: Floats, noise_deg: float) -> CellMask:
     """Where gaze and target move differently, by Pearson's r over both axes in a sliding window.
 
     Where neither moves by much more than the noise, r says nothing and the cell is not marked.
@@ -169,7 +172,7 @@ def _uncorrelated(gaze_deg: Floats, shown_deg: Floats, noise_deg: float) -> Mask
     def deviations(signal: Floats) -> Floats:
         values = np.where(present, windows(signal, _PEARSON_CELLS), 0)
         centred = values - values.sum(axis=2, keepdims=True) / count
-        return np.asarray(centred * present / np.sqrt(count))
+        return np.asarray(np.where(present, centred, 0) / np.sqrt(count))
 
     gaze, shown = deviations(gaze_deg), deviations(shown_deg)
     gaze_sd, shown_sd = (np.sqrt((d * d).sum(axis=(1, 2))) for d in (gaze, shown))

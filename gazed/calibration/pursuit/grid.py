@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
 
-Mask: TypeAlias = NDArray[np.bool_]
+CellMask: TypeAlias = NDArray[np.bool_]
 
 STEP_S = 0.02
 MIN_CELLS = 50
@@ -60,7 +60,7 @@ def windows(signal: Floats, cells: int) -> Floats:
     return sliding_window_view(padded, cells, axis=0)
 
 
-def widen(mask: Mask, cells: int) -> Mask:
+def widen(mask: CellMask, cells: int) -> CellMask:
     """The mask, extended by `cells` on both sides."""
     return np.convolve(mask, np.ones(2 * cells + 1))[cells : cells + len(mask)] > 0
 
@@ -71,7 +71,7 @@ def robust_sd(values: Floats) -> Floats:
     return _MAD_TO_SD * np.median(np.abs(finite), axis=0) if len(finite) else np.zeros(2)
 
 
-def thinned(mask: Mask) -> NDArray[np.intp]:
+def thinned(mask: CellMask) -> NDArray[np.intp]:
     """Enough of the marked cells for a fit, evenly spread."""
     cells = np.flatnonzero(mask)
     return cells[:: 1 + len(cells) // _MAX_FITTED_CELLS]

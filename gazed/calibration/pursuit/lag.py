@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazed.calibration.pursuit.coverage import monomials
-from gazed.calibration.pursuit.grid import MIN_CELLS, STEP_S, Mask, thinned
+from gazed.calibration.pursuit.grid import MIN_CELLS, STEP_S, CellMask, thinned
 from gazed.geometry.angles import Floats
 
 
@@ -41,7 +41,7 @@ def possible_miss_s(lag: Lag) -> float:
 
 
 def estimate_lag(
-    eyes: list[Floats], masks: list[Mask], target_deg: Floats, prior: Lag = UNKNOWN
+    eyes: list[Floats], masks: list[CellMask], target_deg: Floats, prior: Lag = UNKNOWN
 ) -> Lag:
     """The posterior mean and sd of a lag that is common to the eyes, from their masked cells."""
     lags, terms = _STEPS * STEP_S, _terms(target_deg)

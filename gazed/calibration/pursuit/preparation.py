@@ -15,7 +15,7 @@ from gazed.calibration.pursuit.following import follow, lag_at_start
 from gazed.calibration.pursuit.grid import (
     PAUSE_S,
     STEP_S,
-    Mask,
+    CellMask,
     delayed,
     resample,
     robust_sd,
@@ -102,9 +102,6 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
     usable = [np.where((elapsed_s > _ONSET_S)[:, None], one, np.nan) for one in unblinking]
     path_deg = to_deg(screen, path)
     lag, followed = follow(usable, path_deg)
-    import os
-
-    os.environ.get("D") and print(lag, lag_at_start(unblinking, followed, path_deg, lag))
     turned_deg = _way_deg(possible_miss_s(lag), path_deg)
     if turned_deg < _NOTED_TURN_DEG and lag.sd_s < UNKNOWN.sd_s / 2:
         turned_deg = 0.0
@@ -173,7 +170,7 @@ def _is_narrow(points_deg: Floats) -> bool:
     return len(seen) < 20 or bool(np.linalg.eigvalsh(np.cov(seen.T))[0] < _MIN_WIDTH_SD_DEG**2)
 
 
-def _passes(clock: Floats, resumed: Mask, grid: Floats) -> tuple[Floats, Floats]:
+def _passes(clock: Floats, resumed: CellMask, grid: Floats) -> tuple[Floats, Floats]:
     """For each cell, how far it is into its pass of the target, and how long that pass is."""
     first = np.r_[0, np.flatnonzero(resumed)]
     start, end = clock[first], clock[np.r_[first[1:] - 1, -1]]
@@ -181,14 +178,14 @@ def _passes(clock: Floats, resumed: Mask, grid: Floats) -> tuple[Floats, Floats]
     return grid - start[which], (end - start)[which]
 
 
-def _near_blink(eye: Floats) -> Mask:
-    """The lid drags the detected pupil before it hides it, and again as it opens."""
+def _near_blink(eye: Floats) -> CellMask:
+    """The cells that are lost or near a blink, where the lid drags the detected pupil."""
     lost = np.isnan(eye[:, 0])
     # The first cell is lost for want of a sample before it, which is no blink.
     return lost | widen(np.r_[False, lost[1:]], _BLINK_MARGIN_CELLS)
 
 
-def _normalised(eye: Floats, keep: Mask) -> Floats:
+def _normalised(eye: Floats, keep: CellMask) -> Floats:
     if not keep.any():
         return np.full_like(eye, np.nan)
     centred = eye - np.median(eye[keep], axis=0)
@@ -198,7 +195,7 @@ def _normalised(eye: Floats, keep: Mask) -> Floats:
 
 
 def _points(
-    grid: Floats, eyes: list[Floats], shown: Floats, followed: Mask
+    grid: Floats, eyes: list[Floats], shown: Floats, followed: CellMask
 ) -> tuple[Floats, Floats, Floats]:
     """Means over blocks of cells. Both eyes and the target are averaged over the same cells."""
     blocks = np.arange(len(grid) // _POINT_CELLS * _POINT_CELLS).reshape(-1, _POINT_CELLS)
@@ -208,10 +205,12 @@ def _points(
     chosen = np.flatnonzero(used.any(axis=0))
     if len(chosen) > MAX_POINTS:
         chosen = chosen[np.linspace(0, len(chosen) - 1, MAX_POINTS).astype(int)]
-    table = np.column_stack([grid, *eyes, shown])[blocks[chosen]]
-    means = table.mean(axis=1, where=cells[chosen, :, None])
-    eye = np.where(np.repeat(used.T[chosen], 2, axis=1), means[:, 1:-2], np.nan)
-    return means[:, 0], eye, means[:, -2:]
+
+    def means(values: Floats) -> Floats:
+        return np.asarray(values[blocks[chosen]].mean(axis=1, where=cells[chosen, :, None]))
+
+    eye = np.where(np.repeat(used.T[chosen], 2, axis=1), means(np.hstack(eyes)), np.nan)
+    return means(grid[:, None]).ravel(), eye, means(shown)
 
 
 def _stretches(points: int) -> NDArray[np.intp]:

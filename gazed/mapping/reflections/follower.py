@@ -48,7 +48,8 @@ class Follower:
 
     def __call__(self, t: float, pupil: complex, spots: Sequence[complex]) -> tuple[complex, bool]:
         """Where the pupil would be had the head not moved, and whether that can be relied on."""
-        since_s, turn = abs(t - self._t), self._turned(pupil - self._pupil) / self._scale
+        since_s = abs(t - self._t)
+        turn = self._turned(pupil - self._pupil) / self._scale
         arms = [pupil - spot for spot in spots]
         found = self._followed(t, pupil, arms) or self._searched(t, pupil, arms, turn)
         signal = self._measured(found, since_s, abs(turn)) if found else self._signal + turn

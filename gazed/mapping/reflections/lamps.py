@@ -1,4 +1,4 @@
-"""What a calibration knows of the lamps. Points are x + iy, in the tracker's units.
+"""What a calibration knows of the lamps. Complexes are x + iy, in the tracker's units.
 
 The *signal* is the pupil's place in the pattern of reflections, at the calibration's distance and
 counted from the middle of its targets. An *arm* leads from a reflection to the pupil.
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from gazed.samples import GLINTS_PER_EYE
 
-Points: TypeAlias = NDArray[np.complex128]
-Z = TypeVar("Z", complex, Points)
+Complexes: TypeAlias = NDArray[np.complex128]
+Z = TypeVar("Z", complex, Complexes)
 Stored: TypeAlias = tuple[float, float, float, float, float, float]
 Length: TypeAlias = Annotated[float, msgspec.Meta(gt=1e-15)]
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
 from gazed.mapping.model import evenly
-from gazed.mapping.reflections.lamps import Lamp, Lamps, Linear, Points, Rest, bends, stored
+from gazed.mapping.reflections.lamps import Complexes, Lamp, Lamps, Linear, Rest, bends, stored
 from gazed.mapping.reflections.matching import Match, Pattern
 from gazed.samples import GLINTS_PER_EYE, as_pairs
 
@@ -36,7 +36,7 @@ class _LampFit(NamedTuple):
     """Roughly, for a target."""
 
 
-def learn_lamps(pupil: Points, spots: Points, target: Points) -> Lamps | None:
+def learn_lamps(pupil: Complexes, spots: Complexes, target: Complexes) -> Lamps | None:
     """The lamps, if any show. Shapes are (n,), (n, GLINTS_PER_EYE) and (n,); NaN is unseen."""
     seen = np.isfinite(pupil)
     pupil, spots, target = pupil[seen], spots[seen], target[seen]
@@ -44,7 +44,8 @@ def learn_lamps(pupil: Points, spots: Points, target: Points) -> Lamps | None:
         return None
     views = _views(pupil, target)
     arms = _heaps(pupil[views], spots[views], target[views])
-    fit, frames = _fitted(pupil[views], arms, target[views]), evenly(len(pupil), _FRAMES)
+    fit = _fitted(pupil[views], arms, target[views])
+    frames = evenly(len(pupil), _FRAMES)
     pupil, spots, target = pupil[frames], spots[frames], target[frames]
     for _ in range(2):
         if fit:
@@ -52,7 +53,9 @@ def learn_lamps(pupil: Points, spots: Points, target: Points) -> Lamps | None:
     return fit.lamps if fit else None
 
 
-def learn_rest(lamps: Lamps, pupil: Points, placed: Points, target: Points, slack: float) -> Rest:
+def learn_rest(
+    lamps: Lamps, pupil: Complexes, placed: Complexes, target: Complexes, slack: float
+) -> Rest:
     """How to tell a slip. `placed` is where the reflections alone put the pupil, or NaN."""
     seen = np.isfinite(pupil)
     pupil, placed, target = pupil[seen], placed[seen], target[seen]
@@ -70,28 +73,31 @@ def learn_rest(lamps: Lamps, pupil: Points, placed: Points, target: Points, slac
     return Rest(stored(*weights[:3]), stored(*weights[3:]), slack, sighted)
 
 
-def _showings(target: Points, most: int) -> list[NDArray[np.intp]]:
+def _showings(target: Complexes, most: int) -> list[NDArray[np.intp]]:
     """The rows of each target, for up to so many of them."""
     _, first, group = np.unique(target, return_index=True, return_inverse=True)
     return [np.flatnonzero(group == each) for each in np.argsort(first)[evenly(len(first), most)]]
 
 
-def _median(points: Points) -> complex:
+def _median(points: Complexes) -> complex:
     return complex(np.median(points.real), np.median(points.imag))
 
 
-def _views(pupil: Points, target: Points) -> NDArray[np.intp]:
+def _views(pupil: Complexes, target: Complexes) -> NDArray[np.intp]:
     """A typical frame of each of a few targets."""
     showings = _showings(target, _VIEWS)
     return np.array([rows[abs(pupil[rows] - _median(pupil[rows])).argmin()] for rows in showings])
 
 
-def _guesses(pupil: Points, arms: Points, target: Points) -> Iterator[tuple[Points, int]]:
+def _guesses(
+    pupil: Complexes, arms: Complexes, target: Complexes
+) -> Iterator[tuple[Complexes, int]]:
     """Signals that the views may have had, each with the number of spots that were used for it."""
     for share in _ARM_SHARES:
         yield share * (pupil - pupil.mean()), 0
     # If the head moved, the pupil says little. Any three views' spots may then be of one lamp.
-    random, shown = np.random.default_rng(0), np.flatnonzero(np.isfinite(arms).any(axis=1))
+    random = np.random.default_rng(0)
+    shown = np.flatnonzero(np.isfinite(arms).any(axis=1))
     design = np.column_stack([np.ones(len(target)), target.real, target.imag])
     least_area = target.var() / 2
     for _ in range(_TRIALS if len(shown) > _LEAST_VIEWS else 0):
@@ -103,7 +109,7 @@ def _guesses(pupil: Points, arms: Points, target: Points) -> Iterator[tuple[Poin
                 yield signal - signal.mean(), 2
 
 
-def _is_corneal(signal: Points, pupil: Points) -> bool:
+def _is_corneal(signal: Complexes, pupil: Complexes) -> bool:
     """False if the pupil plainly moves no further than the signal, as against a spot on glasses."""
     signal = signal - signal.mean()
     if not (size := float(np.linalg.norm(signal))):
@@ -112,16 +118,18 @@ def _is_corneal(signal: Points, pupil: Points) -> bool:
     return bool(gain + (pupil - gain * signal).std() / size > _LEAST_GAIN)
 
 
-def _heaps(pupil: Points, spots: Points, target: Points) -> Points:
+def _heaps(pupil: Complexes, spots: Complexes, target: Complexes) -> Complexes:
     """The arm of each lamp in each view, with shape (views, lamps)."""
     arms = pupil[:, None] - spots
     view = np.nonzero(np.isfinite(arms))[0]
-    each, others = arms[np.isfinite(arms)], view[:, None] != view
+    each = arms[np.isfinite(arms)]
+    in_same_view = view[:, None] == view
     best, kept = 0.0, None
     for signal, used in _guesses(pupil, arms, target) if len(each) else ():
         if width := _HEAP * signal.std():
             rest = each - signal[view]
-            near = np.exp(-((abs(rest[:, None] - rest) / width) ** 2) / 4) * others
+            near = np.exp(-((abs(rest[:, None] - rest) / width) ** 2) / 4)
+            near[in_same_view] = 0
             # Each spot's company, beyond what chance would give it.
             gains = near.sum(axis=1) - 2 * len(each) * width**2 / (each.var() + width**2)
             if (score := gains.sum() - used * abs(gains.max())) > best:
@@ -129,20 +137,25 @@ def _heaps(pupil: Points, spots: Points, target: Points) -> Points:
     if kept is None:
         return np.empty((len(pupil), 0), complex)
     rest, near, width = kept
-    lamps: list[Points] = []
+    lamps: list[Complexes] = []
     while len(lamps) < GLINTS_PER_EYE and (crowd := near.sum(axis=1)).any():
-        middle = np.average(rest, weights=near[crowd.argmax()] + (rest == rest[crowd.argmax()]))
+        densest = crowd.argmax()
+        company = near[densest].copy()
+        company[rest == rest[densest]] += 1
+        middle = np.average(rest, weights=company)
         heap = np.flatnonzero((abs(rest - middle) < 3.5 * width) & (crowd > 0))
         heap = heap[np.argsort(-abs(rest[heap] - middle))]
         lamps.append(np.full(len(pupil), np.nan, complex))
         lamps[-1][view[heap]] = each[heap]  # of two in one view, the nearer is written last
-        near[heap] = near[:, heap] = near[crowd.argmax()] = 0
+        near[heap] = near[:, heap] = near[densest] = 0
     found = np.reshape(lamps, (-1, len(pupil))).T
     return found[:, np.isfinite(found).sum(axis=0) >= _LEAST_VIEWS]
 
 
-def _matched(fit: _LampFit, arms: Points, target: Points) -> Points:
-    pattern, unsure = Pattern(fit.lamps), _ON_TARGET * fit.lamps.reach
+def _matched(fit: _LampFit, arms: Complexes, target: Complexes) -> Complexes:
+    """Each frame's arm of each lamp, with shape (frames, lamps); NaN where it was not found."""
+    pattern = Pattern(fit.lamps)
+    unsure = _ON_TARGET * fit.lamps.reach
     found = np.full((len(arms), len(fit.lamps.lamps)), np.nan, complex)
 
     def expected(due: complex, signal: complex, _: Match) -> float:
@@ -154,7 +167,7 @@ def _matched(fit: _LampFit, arms: Points, target: Points) -> Points:
     return found
 
 
-def _fitted(pupil: Points, arms: Points, target: Points) -> _LampFit | None:
+def _fitted(pupil: Complexes, arms: Complexes, target: Complexes) -> _LampFit | None:
     """The signal of each frame and the arm of each lamp, each fitted to the other in turn."""
     is_lamp = [
         s.mean() >= _LEAST_SHARE and _is_corneal(arm[s], pupil[s])
@@ -193,7 +206,7 @@ def _fitted(pupil: Points, arms: Points, target: Points) -> _LampFit | None:
     return _LampFit(pattern, _linear(target, signal, 0, 1e-6))
 
 
-def _linear(z: Points, wanted: Points, usual: float, stiffness: float) -> Linear:
+def _linear(z: Complexes, wanted: Complexes, usual: float, stiffness: float) -> Linear:
     """Least squares, drawn towards a map that only multiplies by `usual`."""
     design = np.column_stack([np.ones(len(z)), z, z.conj()])
     gram = design.conj().T @ design + np.diag([0, stiffness, stiffness])
@@ -201,7 +214,7 @@ def _linear(z: Points, wanted: Points, usual: float, stiffness: float) -> Linear
     return Linear(shift, usual + turn, stretch)
 
 
-def _chance(signal: Points, seen: NDArray[np.bool_]) -> tuple[float, float, float]:
+def _chance(signal: Complexes, seen: NDArray[np.bool_]) -> tuple[float, float, float]:
     design: Floats = np.column_stack([np.ones(len(signal)), signal.real, signal.imag])
     middle, along_x, along_y = np.linalg.lstsq(design, seen.astype(float), 1e-9)[0].tolist()
     return middle, along_x, along_y

@@ -37,9 +37,11 @@ class Pattern:
     def __init__(self, lamps: Lamps) -> None:
         self.arm_at = [Linear.read(lamp.arm) for lamp in lamps.lamps]
         self.signal_at = [arm.inverse() for arm in self.arm_at]
-        self._seen, self._lamps = [lamp.seen for lamp in lamps.lamps], lamps
+        self._seen = [lamp.seen for lamp in lamps.lamps]
+        self._lamps = lamps
 
     def chance(self, lamp: int, signal: complex) -> float:
+        """The chance that this lamp shows at this gaze."""
         middle, along_x, along_y = self._seen[lamp]
         chance = middle + along_x * signal.real + along_y * signal.imag
         if chance < _LEAST_CHANCE:
@@ -76,15 +78,18 @@ class Pattern:
         self, first: int, arm: complex, signal: complex, arms: Sequence[complex], scale: float
     ) -> tuple[float, Match]:
         """The other lamps, if the spot at the end of `arm` is lamp `first`."""
-        found, score = {first: arm}, math.log(self.chance(first, signal))
+        found = {first: arm}
+        score = math.log(self.chance(first, signal))
         for lamp, arm_at in enumerate(self.arm_at):
             if lamp == first:
                 continue
-            chance, step = self.chance(lamp, signal), scale * arm_at(signal) - arm
+            chance = self.chance(lamp, signal)
+            step = scale * arm_at(signal) - arm
             gain, length = math.log(1 - chance), abs(step)
             for other in arms:
                 if abs(other - arm - step) < length / 2 and other not in found.values():
-                    miss, loose = (other - arm) / step - 1, (self._lamps.scatter / length) ** 2
+                    miss = (other - arm) / step - 1
+                    loose = (self._lamps.scatter / length) ** 2
                     along = miss.real**2 / (loose + DISTANCE_SD**2)
                     across = miss.imag**2 / (loose + _TURN_SD**2)
                     if (fit := math.log(chance) + _FOUND - (along + across) / 2) > gain:

@@ -22,7 +22,7 @@ class Reducer:
 
     def __init__(self, lamps: Sequence[Lamps | None]) -> None:
         self.lamps = lamps
-        self._followers = [each and Follower(each) for each in lamps]
+        self._followers = [Follower(each) if each else None for each in lamps]
         self.sure = True
         """Whether the last sample that showed a pupil was vouched for."""
 
@@ -45,12 +45,14 @@ class Reducer:
         vouched: tuple[float, ...] = ()
         any_seen = any_sure = False
         for index, follower in enumerate(self._followers):
-            (x, y), sure = eye[of_eye(index)], True
-            if x + y == x + y:
+            x, y = eye[of_eye(index)]
+            sure = True
+            if not math.isnan(x + y):
                 if follower:
                     place, sure = follower(t, complex(x, y), glints_of(glints, index))
                     x, y = place.real, place.imag
-                any_seen, any_sure = True, any_sure or sure
+                any_seen = True
+                any_sure |= sure
             guessed += (x, y)
             vouched += (x, y) if sure else _LOST
         if any_seen:

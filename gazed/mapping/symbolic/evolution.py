@@ -1,11 +1,20 @@
-"""Genetic programming over sums of terms: reproduction, mutation and crossover."""
+"""Genetic programming over sums of terms, and the test that tells better from luckier.
+
+The best of thousands of formulas beats its start on any data that steered the search, even if that
+data was cross-validated. So every third group is sealed: the search never sees it, and a rival has
+to win there.
+"""
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
+from gazed.geometry.angles import Floats
 from gazed.mapping.symbolic.regression import Regression, Terms
 from gazed.mapping.symbolic.tree import ARITY, Node, Tree, bare, grafted, node, size, subtrees
+
+Engine: TypeAlias = Callable[[Regression, Terms, int], Iterator[Terms]]
 
 OPERATORS = ("+", "-", "*", "/", "sin", "cos", "log", "exp")
 MAX_TERMS = 18
@@ -15,10 +24,18 @@ _POPULATION = 24
 _SURVIVORS = 4
 _TOURNAMENT = 3
 _CROSSOVER_SHARE = 0.25
+_MUTATIONS = {"add": 3, "swap": 2, "drop": 2, "extend": 1, "alter": 3, "tune": 2}  # their odds
 _DEPTHS = (1, 1, 2, 3)
 _PATIENCE = 8  # generations without progress, after which the population starts afresh
 _NATS_PER_NEW_NODE = 0.4
 _NATS_PER_DROPPED_TERM = 0.7
+
+MIN_GROUPS = 9
+
+_SEALED = slice(1, None, 3)
+_MIN_GAIN = 0.05
+_RIVAL_Z = 1.65
+_RIVAL_NATS = 8.0
 
 
 def cost(regression: Regression, terms: Terms, start: Terms) -> float:
@@ -38,7 +55,9 @@ def generations(
     """The fittest terms of each generation, without end. A seed gives the same sequence."""
     breeder = _Breeder(regression, random.Random(seed), operators)
     while True:
-        ranked, best, stalled = [start], None, 0
+        ranked = [start]
+        best = None
+        stalled = 0
         while stalled < _PATIENCE:
             if ranked[0] != best:
                 best = ranked[0]
@@ -52,9 +71,38 @@ def generations(
             yield ranked[0]
 
 
+def clearly_less(errors: Floats, than: Floats, z: float) -> bool:
+    """Whether errors fell by a useful share, and by a paired t-test as strict as `z` sds."""
+    gain = than - errors
+    if len(gain) < 3 or gain.mean() < _MIN_GAIN * than.mean() + 1e-6:
+        return False
+    critical_t = z * (1 + 1.5 / (len(gain) - 1))
+    return bool(gain.mean() * math.sqrt(len(gain)) > critical_t * gain.std(ddof=1))
+
+
+def champions(regression: Regression, start: Terms, engine: Engine, seed: int) -> Iterator[Terms]:
+    """After each of the engine's generations, the terms that hold the title."""
+
+    def judged(terms: Terms) -> tuple[float, Floats]:
+        regression.settle(terms)
+        return cost(regression, terms, start), regression.held_out(terms)[_SEALED]
+
+    held = latest = start
+    held_cost, held_errors = judged(held)
+    for rival in engine(regression.without(_SEALED), start, seed):
+        if rival != latest:
+            latest = rival
+            rival_cost, errors = judged(rival)
+            if rival_cost < held_cost - _RIVAL_NATS and clearly_less(errors, held_errors, _RIVAL_Z):
+                held, held_cost, held_errors = rival, rival_cost, errors
+        yield held
+
+
 class _Breeder:
     def __init__(self, regression: Regression, rng: random.Random, operators: Sequence[str]):
-        self._regression, self._rng, self._operators = regression, rng, operators
+        self._regression = regression
+        self._rng = rng
+        self._operators = operators
         self._variables = regression.domain.variables
 
     def child(self, ranked: list[Terms]) -> Terms:
@@ -88,9 +136,7 @@ class _Breeder:
 
     def _mutated(self, terms: list[Tree]) -> list[Tree]:
         rng = self._rng
-        choice = rng.choices(
-            ["add", "swap", "drop", "extend", "alter", "tune"], [3, 2, 2, 1, 3, 2]
-        )[0]
+        [choice] = rng.choices(list(_MUTATIONS), list(_MUTATIONS.values()))
         if choice == "add" or not terms:
             return self._with_tuned(terms, self._grown(rng.choice(_DEPTHS)))
         term = terms.pop(rng.randrange(len(terms)))

@@ -11,11 +11,11 @@ from gazed.geometry.angles import Floats
 from gazed.mapping.fixations import median
 from gazed.mapping.model import Points
 from gazed.mapping.polynomial import QUADRATIC
+from gazed.mapping.symbolic.evolution import MIN_GROUPS, Engine, champions, clearly_less
 from gazed.mapping.symbolic.evolution import generations as evolve
 from gazed.mapping.symbolic.eyeball import eyeball_steps
 from gazed.mapping.symbolic.formula import Formula
 from gazed.mapping.symbolic.regression import Domain, Regression, Terms
-from gazed.mapping.symbolic.selection import MIN_GROUPS, Engine, champions, clearly_less
 from gazed.mapping.symbolic.tree import evaluate, node, product, subtrees
 
 GENERATIONS_PER_S = 100
@@ -35,7 +35,8 @@ class _Form:
     def __init__(self, points: Points, eyeball: bool) -> None:
         weight = np.where(points.moving, _MOVING_WEIGHT, 1.0)
         steps = eyeball_steps(points.eye, points.target, weight, points.screen) if eyeball else ()
-        self._steps, linear = list(steps), "ab" if steps else "uv"
+        self._steps = list(steps)
+        linear = "ab" if steps else "uv"
         inputs = {"u": points.eye[:, 0], "v": points.eye[:, 1]}
         for name, tree in steps:
             inputs[name] = evaluate(tree, inputs)
@@ -43,7 +44,8 @@ class _Form:
         ranges, probes = {}, {}
         lattice = np.meshgrid(*[np.linspace(-0.05, 1.05, 9)] * 2)
         for name, clipped, spots in zip(linear, "pq", lattice, strict=True):
-            low, span = float(inputs[name].min()), max(float(np.ptp(inputs[name])), 0.01)
+            low = float(inputs[name].min())
+            span = max(float(np.ptp(inputs[name])), 0.01)
             limits = low - _MARGIN * span, low + (1 + _MARGIN) * span
             self._steps.append((clipped, node("clip", name, *limits)))
             inputs[clipped] = inputs[name]
@@ -58,7 +60,9 @@ class _Form:
             for axis, chosen in zip(self.axes, terms, strict=True)
         )
         unused = {"p", "q"} - {leaf for _, term in x + y for leaf in subtrees(term)}
-        return Formula(tuple(step for step in self._steps if step[0] not in unused), x, y)
+        return Formula(
+            tuple((name, tree) for name, tree in self._steps if name not in unused), x, y
+        )
 
 
 def _condensed(points: Points) -> Points:
@@ -66,7 +70,8 @@ def _condensed(points: Points) -> Points:
     keep, eye = points.moving.copy(), points.eye.copy()
     for group in np.unique(points.group[~points.moving]):
         rows = np.flatnonzero(points.group == group)
-        keep[rows[0]], eye[rows[0]] = True, median(points.eye[rows])
+        keep[rows[0]] = True
+        eye[rows[0]] = median(points.eye[rows])
     return replace(points, eye=eye)[keep]
 
 
@@ -127,7 +132,8 @@ def search(formula: Formula, points: Points, engine: Engine = evolve) -> Iterato
     first, tried = formula, held
     for best in map(list, zip(*runs, strict=False)):
         if best != tried:
-            tried, seen = best, _change_is_seen(form.formula(best), first, points)
+            tried = best
+            seen = _change_is_seen(form.formula(best), first, points)
             chosen = [new if ok else old for new, old, ok in zip(best, held, seen, strict=True)]
             if chosen != held:
                 held, formula = chosen, form.formula(chosen)
@@ -171,5 +177,5 @@ def fit(points: Points, *, generations: int | None = None, error: float = 0.0) -
 
 
 def determined(points: Points) -> bool:
-    """Shrinkage makes do with any fixations, but a circular path says nothing about its inside."""
+    """Whether the points suffice. Any fixations do, but a circle says nothing about its inside."""
     return not points.moving.all() or QUADRATIC.determined is None or QUADRATIC.determined(points)

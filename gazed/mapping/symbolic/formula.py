@@ -65,7 +65,8 @@ class Formula(Model, frozen=True, dict=True):
             bounds(tree, ranges)
 
     def evaluate(self, u: Values, v: Values) -> tuple[Values, Values]:
-        gaze: tuple[Values, Values] = self._functions[isinstance(u, float)](u, v)
+        on_arrays, on_floats = self._functions
+        gaze: tuple[Values, Values] = on_floats(u, v) if isinstance(u, float) else on_arrays(u, v)
         return gaze
 
     def formula(self) -> str:

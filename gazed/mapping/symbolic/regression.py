@@ -71,7 +71,9 @@ class Regression:
         domain: Domain,
     ) -> None:
         self.domain, self.observations = domain, float(weight.sum())
-        self._rows, self.output, self._weight = len(output), output, weight
+        self.output = output
+        self._rows = len(output)
+        self._weight = weight
         self.inputs = {name: inputs[name] for name in domain.ranges}
         self._values = {name: np.r_[inputs[name], domain.probes[name]] for name in domain.ranges}
         self._spread = float(np.std(output)) or 1.0
@@ -126,14 +128,16 @@ class Regression:
 
     def held_out(self, terms: Terms) -> Floats:
         """Each fold's mean absolute error, under weights that were solved without it."""
-        design = self._design(terms)[0][self._members]
+        whole, _ = self._design(terms)
+        design = whole[self._members]
         output = self.output[self._members][:, :, None]
-        weighted = (design * (self._trust[self._members] * self._filled)[:, :, None]).swapaxes(1, 2)
+        trust = np.where(self._filled, self._trust[self._members], 0)
+        weighted = (design * trust[:, :, None]).swapaxes(1, 2)
         grams, moments = weighted @ design, weighted @ output
         others = self._shrunk(grams.sum(axis=0)) - grams
         solutions = np.linalg.solve(others, moments.sum(axis=0) - moments)
         misses = np.abs(output - design @ solutions)[:, :, 0]
-        return np.asarray((misses * self._filled).sum(axis=1) / self._filled.sum(axis=1))
+        return np.asarray(misses.mean(axis=1, where=self._filled))
 
     def error(self, terms: Terms) -> float:
         """The held-out mean absolute error. Below a floor, all formulas count as exact."""

@@ -115,11 +115,13 @@ def show(tree: Tree, context: int = 0) -> str:
         return tree if isinstance(tree, str) else f"{tree:.5g}"
     if tree.op not in _PRECEDENCE:
         return f"{tree.op}({', '.join(map(show, tree.args))})"
-    level, (left, right) = _PRECEDENCE[tree.op], tree.args
+    level = _PRECEDENCE[tree.op]
+    left, right = tree.args
     if level == 1 and isinstance(right, float) and right < 0:
         return show(node("+" if tree.op == "-" else "-", left, -right), context)
     sign = f" {tree.op} " if level == 1 else tree.op
-    text = show(left, level) + sign + show(right, level + (tree.op in "-/"))
+    right_level = level + 1 if tree.op in "-/" else level
+    text = show(left, level) + sign + show(right, right_level)
     return f"({text})" if level < context else text
 
 
@@ -143,7 +145,9 @@ def bounds(tree: Tree, ranges: Mapping[str, Interval], max_phase: float = math.i
 
 
 def _apply(tree: Node, args: list[Interval], max_phase: float) -> Interval:
-    (low, high), (least, most) = args[0], args[-1]
+    """The interval of an operator's value, from those of its arguments."""
+    low, high = args[0]
+    least, most = args[-1]
     match tree.op:
         case "+":
             return low + least, high + most
@@ -164,6 +168,8 @@ def _apply(tree: Node, args: list[Interval], max_phase: float) -> Interval:
             return math.sqrt(low), math.sqrt(high)
         case "exp" if high < math.log(LARGEST):
             return math.exp(low), math.exp(high)
-        case "clip" if args[1][1] <= least:
-            return args[1][0], most
+        case "clip":
+            lowest_floor, highest_floor = args[1]
+            if highest_floor <= least:
+                return lowest_floor, most
     raise ValueError(f"the formula's {tree.op!r} is not safe for every eye position")
