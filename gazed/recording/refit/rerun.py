@@ -38,8 +38,23 @@ class _Switch(NamedTuple):
     fit: Refit | None = None
     correction: Correction | None = None
 
+    @property
+    def jumps(self) -> bool:
+        """Whether the correction steps here, for a slip."""
+        return self.correction is not None and self.t in self.correction.hindsight.jumps
+
+    def changes_gaze(self, before: "_Switch") -> bool:
+        """Whether samples are mapped or trusted otherwise from here on. Most facts do neither."""
+        if self.fit is not before.fit or self.correction is not before.correction or self.jumps:
+            return True
+        now, then = self.session, before.session
+        if now.run != then.run or now.trusted_epoch != then.trusted_epoch:
+            return True
+        return self.fit is None and now.active is not then.active
+
 
 def _switches(fits: Sequence[FitInUse]) -> Iterator[_Switch]:
+    """Each fact and each step of a correction, in order of time."""
     ends = [in_use.start for in_use in fits[1:]] + [np.inf]
     for in_use, end in zip(fits, ends, strict=True):
         jumps = [t for each in in_use.corrections for t in (each.start, *each.hindsight.jumps)]
@@ -55,6 +70,8 @@ def _switches(fits: Sequence[FitInUse]) -> Iterator[_Switch]:
 
 
 class Rerun:
+    """The gaze and the events of a refit. They are computed as it is made."""
+
     def __init__(
         self, recording: Recording, raw: Iterable[Block], fits: Sequence[FitInUse]
     ) -> None:
@@ -70,7 +87,10 @@ class Rerun:
         self._now = _Switch(-np.inf, Session.new(0.0))
         self._last_seen: Rows | None = None
         self._reducer: Reducer | None = None
-        switches = [self._now, *_switches(fits)]
+        switches = [self._now]
+        for switch in _switches(fits):
+            if switch.changes_gaze(switches[-1]):
+                switches.append(switch)
         starts = np.maximum.accumulate([switch.t for switch in switches])
         for block in raw:
             which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1
@@ -104,11 +124,9 @@ class Rerun:
         if active is None or to.session.run != before.session.run:
             self._keep(pipeline.end_events())
         last_seen: tuple[float, ...] = ()
-        if self._last_seen and (to.correction or before.correction):
-            jumped = to.correction and to.t in to.correction.hindsight.jumps
-            if jumped or to.correction is not before.correction:
-                then = dataclasses.replace(self._last_seen, t=np.maximum(self._last_seen.t, to.t))
-                last_seen = tuple(self._mapped(then).eye[0].tolist())
+        if self._last_seen and (to.jumps or to.correction is not before.correction):
+            then = dataclasses.replace(self._last_seen, t=np.maximum(self._last_seen.t, to.t))
+            last_seen = tuple(self._mapped(then).eye[0].tolist())
         pipeline.install(active, last_seen)
 
     def _mapped(self, rows: Rows) -> Rows:
