@@ -1,4 +1,4 @@
-"""What one client has set, and the answers to its requests."""
+"""What one client has set, the answers to its requests, and the markers that all share."""
 
 import asyncio
 from collections import deque
@@ -17,6 +17,7 @@ from gazed.opengaze.records import GROUPS, TICKS_PER_S, GazeRecord
 from gazed.protocol.open_gaze import Fields, Request
 
 MAX_STAY_S = 30.0
+NO_MARKER = "0"
 MAX_WAITING_MARKERS = 1000
 LAST_MARKER_S = 0.5
 """How long records may go on after they were stopped, to carry the markers from before."""
@@ -46,15 +47,68 @@ class _UserData(NamedTuple):
     lasts: bool
 
 
+class Markers:
+    """USER_DATA, which all clients share. Each marker gets a record of its own."""
+
+    def __init__(self) -> None:
+        self.listeners: set[Dialogue] = set()
+        """The clients that are being sent records."""
+        self._standing = NO_MARKER
+        self._waiting: deque[_UserData] = deque(maxlen=MAX_WAITING_MARKERS)
+        self._all_out = asyncio.Event()
+
+    @property
+    def newest(self) -> str:
+        return self._waiting[-1].text if self._waiting else self._standing
+
+    def add(self, marker: _UserData) -> None:
+        self._waiting.append(marker)
+        self._all_out.clear()
+        if not self.listeners:
+            self._skip()
+
+    def stamped(self, record: GazeRecord) -> GazeRecord:
+        """The record with its USER field. A marker goes with the first sample after it."""
+        text = self._standing
+        if self._waiting and self._waiting[0].t <= record.t:
+            text = self._take()
+        return record._replace(groups=record.groups | {"USER_DATA": {"USER": text}})
+
+    async def leave(self, listener: "Dialogue") -> None:
+        """Ends a client's records, once they have carried the markers so far."""
+        if self._waiting and listener in self.listeners:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._all_out.wait(), LAST_MARKER_S)
+        self.listeners.discard(listener)
+        if not self.listeners:
+            self._skip()
+
+    def forget(self) -> None:
+        self._standing = NO_MARKER
+
+    def _take(self) -> str:
+        marker = self._waiting.popleft()
+        self._standing = marker.text if marker.lasts else NO_MARKER
+        if not self._waiting:
+            self._all_out.set()
+        return marker.text
+
+    def _skip(self) -> None:
+        while self._waiting:
+            self._take()
+
+
 class Dialogue:
     def __init__(
-        self, daemon: AsyncClient, eyes: Sequence[str], send: Callable[[str, Fields], None]
+        self,
+        daemon: AsyncClient,
+        eyes: Sequence[str],
+        markers: Markers,
+        send: Callable[[str, Fields], None],
     ) -> None:
-        self._daemon, self._eyes, self._send = daemon, eyes, send
+        self._daemon, self._eyes = daemon, eyes
+        self._markers, self._send = markers, send
         self._on: dict[str, bool] = {}
-        self._user = "0"
-        self._markers: deque[_UserData] = deque(maxlen=MAX_WAITING_MARKERS)
-        self._markers_out = asyncio.Event()
         self._plan = PacedTargets()
         self._target: Pair | None = None
         self._result: Keys | None = None
@@ -62,21 +116,14 @@ class Dialogue:
         self.is_pygaze = asyncio.Event()
 
     def fields(self, record: GazeRecord) -> Fields | None:
-        """What this client wants of a record. A marker goes with the first sample after it."""
+        """What this client wants of a record, or None if it wants no records."""
         if not self._on.get("ENABLE_SEND_DATA"):
             return None
-        user = self._user
-        if self._markers and self._markers[0].t <= record.t:
-            _, user, lasts = self._markers.popleft()
-            self._user = user if lasts else "0"
-        if not self._markers:
-            self._markers_out.set()
-        groups = record.groups | {"USER_DATA": {"USER": user}}
-        wanted = (groups[name] for name in GROUPS if self._on.get(f"ENABLE_SEND_{name}"))
+        wanted = (record.groups[name] for name in GROUPS if self._on.get(f"ENABLE_SEND_{name}"))
         return {name: value for group in wanted for name, value in group.items()}
 
     async def answer(self, request: Request, t: float) -> None:
-        """`t` is when the request came."""
+        """Carries out and answers a request that came at `t`."""
         try:
             if request.sets:
                 await self._set(request.id, request.values, t)
@@ -89,12 +136,14 @@ class Dialogue:
     async def close(self) -> None:
         for name in list(self._tasks):
             await self._stop(name)
+        await self._markers.leave(self)
 
     async def _set(self, name: str, values: dict[str, str], t: float) -> None:
         plan = self._plan
         match name:
             case "USER_DATA":
-                await self._mark(_UserData(t, values["VALUE"], values.get("DUR") != "1"))
+                self._markers.add(_UserData(t, values["VALUE"], values.get("DUR") != "1"))
+                await self._daemon.mark(values["VALUE"], t)
             case "CALIBRATE_CLEAR":
                 self._plan = plan._replace(places=())
             case "CALIBRATE_RESET":
@@ -121,8 +170,10 @@ class Dialogue:
                     self._tasks[name] = asyncio.create_task(self._calibrate(plan, t))
             case _ if name in _SWITCHES:
                 on = _state(values)
-                if name == "ENABLE_SEND_DATA" and not on:
-                    await self._flush_markers()
+                if name == "ENABLE_SEND_DATA" and on:
+                    self._markers.listeners.add(self)
+                elif name == "ENABLE_SEND_DATA":
+                    await self._markers.leave(self)
                 self._on[name] = on
                 if self._began_with(_PYGAZE):
                     self.is_pygaze.set()
@@ -130,7 +181,7 @@ class Dialogue:
     async def _get(self, name: str) -> Fields:
         match name:
             case "USER_DATA":
-                return {"VALUE": self._markers[-1].text if self._markers else self._user}
+                return {"VALUE": self._markers.newest}
             case "CALIBRATE_CLEAR" | "CALIBRATE_RESET" | "CALIBRATE_ADDPOINT":
                 places = self._plan.places
                 return {"PTS": len(places)} | {
@@ -154,20 +205,6 @@ class Dialogue:
             case _ if name in _SWITCHES:
                 return {"STATE": self._on.get(name, False)}
         return _CONSTANTS[name]
-
-    async def _mark(self, marker: _UserData) -> None:
-        if self._on.get("ENABLE_SEND_DATA"):
-            self._markers.append(marker)
-            self._markers_out.clear()
-        else:
-            self._user = marker.text if marker.lasts else "0"
-        await self._daemon.mark(marker.text, marker.t)
-
-    async def _flush_markers(self) -> None:
-        if self._markers:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._markers_out.wait(), LAST_MARKER_S)
-            self._markers.clear()
 
     def _began_with(self, groups: Sequence[str]) -> bool:
         return list(self._on)[: len(groups)] == [f"ENABLE_SEND_{group}" for group in groups]

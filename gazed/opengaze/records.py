@@ -1,6 +1,7 @@
 """From gaze and fixations to the fields of records. Pure."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -15,25 +16,34 @@ LEAST_GAP_S = 0.0062
 """Clients parse each record in Python, and were written for at most 150 a second."""
 
 _UNMEASURED: dict[str, Fields] = {
+    "POG_AAC": {"APOGX": NOWHERE[0], "APOGY": NOWHERE[1], "APOGV": 0},
     "EYE_LEFT": dict.fromkeys(("LEYEX", "LEYEY", "LEYEZ", "LPUPILD", "LPUPILV"), 0),
     "EYE_RIGHT": dict.fromkeys(("REYEX", "REYEY", "REYEZ", "RPUPILD", "RPUPILV"), 0),
     "CURSOR": {"CX": NOWHERE[0], "CY": NOWHERE[1], "CS": 0},
+    "KB": {"KB": " ", "KBS": 0},
     "DIAL": {"DIAL": 0, "DIALV": 0},
     "GSR": {"GSR": 0, "GSRV": 0},
     "HR": {"HR": 0, "HRV": 0},
     "HR_PULSE": {"HRP": 0},
+    "HR_IBI": {"HRIBI": 0},
+    "TTL": {"TTL0": 0, "TTL1": "000000", "TTLV": 0},
+    "PIX": {"PIXX": NOWHERE[0], "PIXY": NOWHERE[1], "PIXS": 0, "PIXV": 0},
 }
 GROUPS = (
     *("COUNTER", "TIME", "TIME_TICK", "POG_FIX", "POG_LEFT", "POG_RIGHT", "POG_BEST"),
-    *("PUPIL_LEFT", "PUPIL_RIGHT", *_UNMEASURED, "USER_DATA"),
+    *("POG_AAC", "PUPIL_LEFT", "PUPIL_RIGHT", "EYE_LEFT", "EYE_RIGHT", "CURSOR", "KB", "BLINK"),
+    *("PUPILMM", "DIAL", "GSR", "HR", "HR_PULSE", "HR_IBI", "TTL", "PIX", "USER_DATA"),
 )
-"""What a client can ask for with ENABLE_SEND_, in the order of a record."""
+"""What a client can ask for with ENABLE_SEND_.
+
+Some read a record by position, so groups and their fields are in the order of Gazepoint's manual.
+"""
 
 
 class GazeRecord(NamedTuple):
     t: float
     groups: dict[str, Fields]
-    """All but USER_DATA, which is each client's own."""
+    """All but USER_DATA, which `Markers` adds."""
 
 
 def point(prefix: str, place: Sequence[float] | None, suffix: str = "") -> dict[str, float]:
@@ -47,11 +57,37 @@ def left_and_right(eyes: Sequence[str], values: Sequence[T]) -> tuple[T | None, 
     return named.get("left", named.get("both")), named.get("right", named.get("both"))
 
 
+class _Blinks:
+    def __init__(self) -> None:
+        self._count = 0
+        self._is_shut = False
+        self._last_s = 0.0
+        self._starts: deque[float] = deque()
+
+    def push(self, event: Keys) -> None:
+        self._is_shut = event["phase"] == "start"
+        if self._is_shut:
+            self._count += 1
+            self._starts.append(event["t"])
+        elif not event.get("aborted"):
+            self._last_s = event["duration_s"]
+        elif self._starts:
+            self._starts.pop()
+
+    def fields(self, t: float) -> Fields:
+        while self._starts and self._starts[0] < t - 60:
+            self._starts.popleft()
+        number = self._count if self._is_shut else 0
+        return {"BKID": number, "BKDUR": self._last_s, "BKPMIN": len(self._starts)}
+
+
 class Records:
     """Picks samples for records. Each keeps its own time, and its position is unfiltered."""
 
-    def __init__(self, eyes: Sequence[str]) -> None:
+    def __init__(self, eyes: Sequence[str], pupil_unit: str = "") -> None:
         self._eyes = eyes
+        self._has_pupil_mm = pupil_unit == "mm"
+        self._blinks = _Blinks()
         self._count = self._fixations = self._summed = 0
         self._last_t, self._was_ok = -math.inf, False
         self._fixating_since: float | None = None
@@ -69,6 +105,8 @@ class Records:
             if body["phase"] == "start":
                 self._fixating_since = body["t"]
                 self._fixations += 1
+        elif topic == "event.blink":
+            self._blinks.push(body)
         elif topic == "calibration.target" and self._mapper is None and body["state"] == "good":
             # Without a mapper there are no events, but Gazepoint counts these fixations too.
             self._fixations += 1
@@ -106,16 +144,25 @@ class Records:
             "POG_BEST": point("BPOG", place) if place else _no_sample(size_px),
             "PUPIL_LEFT": _pupil("L", left_size),
             "PUPIL_RIGHT": _pupil("R", right_size),
+            "BLINK": self._blinks.fields(t),
+            "PUPILMM": self._pupil_mm("L", left_size) | self._pupil_mm("R", right_size),
         }
         return GazeRecord(t, groups | _UNMEASURED)
 
     def _fixation(self, t: float, place: Sequence[float] | None) -> Fields:
-        if place and (since := self._fixating_since) is not None:
-            fields = point("FPOG", (self._sum_x / self._summed, self._sum_y / self._summed))
+        if place and self._fixating_since is not None:
+            since, is_valid = self._fixating_since, True
+            x, y = self._sum_x / self._summed, self._sum_y / self._summed
         else:
             # PsychoPy takes this for the present gaze, also between fixations.
-            since, fields = t, point("FPOG", place) | {"FPOGV": False}
-        return fields | {"FPOGS": since, "FPOGD": t - since, "FPOGID": self._fixations}
+            since, is_valid = t, False
+            x, y = place or NOWHERE
+        timing = {"FPOGS": since, "FPOGD": t - since, "FPOGID": self._fixations}
+        return {"FPOGX": x, "FPOGY": y, **timing, "FPOGV": is_valid}
+
+    def _pupil_mm(self, side: str, size: float | None) -> dict[str, float]:
+        size_mm = size if self._has_pupil_mm else None
+        return {f"{side}PMM": size_mm or 0.0, f"{side}PMMV": bool(size_mm)}
 
 
 def _no_sample(size_px: Sequence[int]) -> Fields:

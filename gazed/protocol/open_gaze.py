@@ -18,7 +18,8 @@ _OPENING = re.compile(r'<(GET|SET)\s+ID\s*=\s*"(\w{1,64})"', re.ASCII)
 _ANSWER = re.compile(r"<(REC|CAL|ACK|NACK|UPDATE)\b")
 _ATTRIBUTE = re.compile(r'\b(\w++)\s*+=\s*+"([^"]*+)"')
 # PyGaze and PsychoPy escape nothing, so a marker's text may hold quotation marks and line breaks.
-_MARKER = re.compile(r'\s*+VALUE="(.*?)"(?:\s*+DUR="(\d)")?\s*+', re.DOTALL)
+_MARKER = re.compile(r'\s*+VALUE="(.*?)"(?:\s*+DUR="(\d+)")?\s*+', re.DOTALL)
+_BETWEEN = re.compile(rb"(?<=/>)\s*+(?=<[GS]ET\s++ID\s*+=)")
 _UNPRINTABLE = re.compile("[\0-\x1f\ufffe\uffff]")
 
 
@@ -37,8 +38,13 @@ def is_unfinished_marker(line: bytes) -> bool:
     return line.startswith(b'<SET ID="USER_DATA" VALUE="') and not line.rstrip().endswith(b"/>")
 
 
+def elements(line: bytes) -> list[bytes]:
+    """The line's requests, since a client may leave out the line ends between them."""
+    return _BETWEEN.split(line)
+
+
 def decode(line: bytes) -> Request | None:
-    """None if this is not a GET or a SET."""
+    """A client's request, or None if this is not a GET or a SET."""
     text = line.decode(errors="backslashreplace").strip()
     if not ((opening := _OPENING.match(text)) and text.endswith("/>")):
         return None
@@ -59,14 +65,23 @@ def decode_answer(line: bytes) -> ServerMessage | None:
 
 
 def encode(tag: str, fields: Fields) -> bytes:
-    """In ASCII, and in a multiple of four bytes.
+    """A message in ASCII, and in a multiple of four bytes.
 
     PyGaze reads 4096 bytes at a time, and stops for good at a read that ends within a character
-    or holds only the end of a line.
+    or holds only the end of a line. Other clients match a record's spaces exactly, so it is padded
+    with a number's decimals where it can be.
     """
-    attributes = "".join(f'{name}="{_text(value)}" ' for name, value in fields.items())
-    start = f"<{tag} {attributes}".encode("ascii", "xmlcharrefreplace")
-    return start + b" " * (-len(start) % 4) + b"/>\r\n"
+    texts = {name: _text(value) for name, value in fields.items()}
+    missing = -len(_element(tag, texts)) % 4
+    for name, value in fields.items():
+        if isinstance(value, float):
+            return _element(tag, texts | {name: texts[name] + "0" * missing})
+    return _element(tag, texts, " " * missing)
+
+
+def _element(tag: str, texts: dict[str, str], padding: str = "") -> bytes:
+    attributes = "".join(f'{name}="{text}" ' for name, text in texts.items())
+    return f"<{tag} {attributes}{padding}/>\r\n".encode("ascii", "xmlcharrefreplace")
 
 
 def _text(value: float | str) -> str:

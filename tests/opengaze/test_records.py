@@ -5,7 +5,7 @@ import pytest
 
 from gazed.geometry.screen import Screen
 from gazed.opengaze.calibration import result_fields, summary_fields
-from gazed.opengaze.dialogue import Dialogue
+from gazed.opengaze.dialogue import Dialogue, Markers
 from gazed.opengaze.records import GROUPS, Records
 from gazed.protocol.open_gaze import Request
 
@@ -42,6 +42,31 @@ def test_gaze_that_is_not_ok_is_invalid_and_off_the_screen(state):
         assert not record[f"{each}POGV"]
         assert float(record[f"{each}POGX"]) < 0 and float(record[f"{each}POGY"]) < 0
     assert (float(record["BPOGX"]) * 1920, float(record["BPOGY"]) * 1080) == (-1, -1)
+
+
+def test_fields_are_in_the_order_of_gazepoints_manual():
+    groups = push(Records(["both"]), 1).groups
+    assert " ".join(name for group in GROUPS[:-1] for name in groups[group]) == (
+        "CNT TIME TIME_TICK FPOGX FPOGY FPOGS FPOGD FPOGID FPOGV LPOGX LPOGY LPOGV RPOGX RPOGY "
+        "RPOGV BPOGX BPOGY BPOGV APOGX APOGY APOGV LPCX LPCY LPD LPS LPV RPCX RPCY RPD RPS RPV "
+        "LEYEX LEYEY LEYEZ LPUPILD LPUPILV REYEX REYEY REYEZ RPUPILD RPUPILV CX CY CS KB KBS "
+        "BKID BKDUR BKPMIN LPMM LPMMV RPMM RPMMV DIAL DIALV GSR GSRV HR HRV HRP HRIBI "
+        "TTL0 TTL1 TTLV PIXX PIXY PIXS PIXV"
+    )
+
+
+def test_blinks_are_numbered_timed_and_counted_for_a_minute():
+    records = Records(["both"])
+    for number, t in enumerate((10, 20), 1):
+        records.push("event.blink", {"phase": "start", "t": t}, SCREEN.size_px, 0)
+        assert pick(fields(records, t + 0.1, None, "blink"), "BKID BKPMIN") == (number, number)
+        records.push("event.blink", {"phase": "end", "duration_s": t / 100}, SCREEN.size_px, 0)
+    assert pick(fields(records, 75), "BKID BKDUR BKPMIN") == (0, 0.2, 1)
+
+
+@pytest.mark.parametrize(("unit", "expected"), [("mm", (3.5, True)), ("pixels", (0, False))])
+def test_a_pupil_is_in_millimetres_only_if_the_tracker_measures_those(unit, expected):
+    assert pick(fields(Records(["left"], unit), 1, pupil=[3.5]), "LPMM LPMMV") == expected
 
 
 def test_each_eye_goes_by_its_name():
@@ -96,12 +121,13 @@ async def test_a_marker_goes_with_the_first_sample_after_it():
     class Daemon:
         async def mark(self, text, t): ...
 
-    dialogue, records = Dialogue(Daemon(), ["both"], lambda *_: None), Records(["both"])
+    markers, records = Markers(), Records(["both"])
+    dialogue = Dialogue(Daemon(), ["both"], markers, lambda *_: None)
     for name in ("ENABLE_SEND_USER_DATA", "ENABLE_SEND_DATA"):
         await dialogue.answer(Request(True, name, {"STATE": "1"}), 0)
     for t, text, once in [(1.5, "a", "1"), (1.6, "b", "1"), (4.5, "lasting", "0")]:
         await dialogue.answer(Request(True, "USER_DATA", {"VALUE": text, "DUR": once}), t)
-    users = [dialogue.fields(push(records, t))["USER"] for t in range(1, 7)]
+    users = [dialogue.fields(markers.stamped(push(records, t)))["USER"] for t in range(1, 7)]
     assert users == ["0", "a", "b", "0", "lasting", "lasting"]
 
 

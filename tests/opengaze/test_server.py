@@ -164,6 +164,23 @@ def test_bad_values_are_refused_and_change_nothing(lab):
         assert client.ask("GET", "CALIBRATE_ADDPOINT")["PTS"] == "5"
 
 
+def test_a_marker_is_in_the_records_of_every_connection(lab):
+    with Bare(lab.port) as logger, Bare(lab.port) as marker:
+        logger.enable("USER_DATA", "DATA")
+        marker.ask("SET", "USER_DATA", VALUE="go")
+        until(lambda: logger.next("REC")["USER"] == "go")
+        assert logger.ask("GET", "USER_DATA")["VALUE"] == "go"
+
+
+@pytest.mark.parametrize("between", ["\r\n", ""], ids=["on lines", "run together"])
+def test_markers_that_are_sent_just_before_a_close_are_all_recorded(lab, between):
+    markers, texts = lab.client.subscribe("marker "), [f"word {n}" for n in range(20)]
+    with Bare(lab.port) as client:
+        lines = (f'<SET ID="USER_DATA" VALUE="{text}" DUR="10" />' for text in texts)
+        client.sendall(between.join(lines).encode() + between.encode())
+    assert [markers.get(PATIENCE_S)[1]["text"] for _ in texts] == texts
+
+
 def test_a_web_page_cannot_command_it(lab):
     markers = lab.client.subscribe("marker ")
     with Bare(lab.port) as page, Bare(lab.port) as client:

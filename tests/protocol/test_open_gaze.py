@@ -47,4 +47,5 @@ def test_any_text_makes_one_line_that_pygaze_can_read_in_pieces(text):
     assert line.isascii() and len(line) % 4 == 0 and len(line.decode().splitlines()) == 1
     user = "".join(" " if each < " " or each in "\ufffe\uffff" else each for each in text)
     expected = {"CNT": "3", "BPOGV": "1", "TIME": "0.250000", "USER": user}
-    assert ElementTree.fromstring(line).attrib == expected
+    found = ElementTree.fromstring(line).attrib
+    assert found | {"TIME": found["TIME"][:8]} == expected and line.endswith(b'" />\r\n')
