@@ -17,7 +17,7 @@ from gazed.geometry.screen import Screen
 from gazed.geometry.tags import MAX_TAGS, Tag, layout_of
 from gazed.mapping.kinds import check_kind
 from gazed.profiles import SourceSettings, load_profile, profile_names, read_toml
-from gazed.protocol.commands import command_from
+from gazed.protocol.decoding import command_from
 from gazed.protocol.parsing import parse
 from gazed.sources.drivers import DRIVERS
 

@@ -12,7 +12,8 @@ from gazed.client.aio import AsyncClient
 from gazed.console.commands import LayoutQuery, PathQuery, Relay, StimuliQuery, Subscribe
 from gazed.console.topics import Outbox, Topics
 from gazed.errors import GazedError
-from gazed.protocol.commands import MAX_MESSAGE_BYTES, decode, refuse_service_command
+from gazed.protocol.commands import MAX_MESSAGE_BYTES
+from gazed.protocol.decoding import decode, refuse_service_command
 from gazed.protocol.parsing import parse
 
 MAX_UNANSWERED = 256

@@ -15,15 +15,8 @@ from gazed.errors import GazedError
 from gazed.mapping.kinds import kind_names
 from gazed.outputs.zeromq import Reply
 from gazed.protocol import commands
-from gazed.protocol.commands import (
-    MAX_COMMAND_BYTES,
-    MAX_MESSAGE_BYTES,
-    Command,
-    command_from,
-    decode,
-    own_keys,
-    without_areas,
-)
+from gazed.protocol.commands import MAX_COMMAND_BYTES, MAX_MESSAGE_BYTES, Command
+from gazed.protocol.decoding import command_from, decode, own_keys, without_areas
 from gazed.protocol.results import as_body
 from gazed.session import facts, views
 from gazed.session.records import Body, Person, Shift

@@ -1,9 +1,13 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from gazed.analysis.schedule import Schedule
 from gazed.formats.recording import Recording
+from gazed.lsl import now
+from gazed.sources.replay.pacing import Playback
+from gazed.sources.replay.recording import RecordingReplay, RecordingSettings
 from simulation.virtual import VirtualDaemon
 
 LEFT, RIGHT = (
@@ -110,6 +114,27 @@ def test_late_commands_count_at_their_times(daemon, order):
         (1, 0, 0.2, {"answer": "one"}),
         (2, 0.3, 0.8, {"answer": "two"}),
     ]
+
+
+def test_a_replay_keeps_late_commands_at_their_times(daemon, tmp_path):
+    since = daemon.t
+    daemon.look(0.2, 0.5, 0.5)
+    daemon.ask("end_trial", t=since + 0.2, answer="one")
+    daemon.ask("trial", t=since + 0.3, id=2, areas=[LEFT | {"word": "cat"}])
+    daemon.ask("trial", t=since, id=1)
+    daemon.ask("end_trial", t=since + 0.8, answer="two")
+    daemon.look(0.2, 0.5, 0.5)
+    live = exported(daemon, since)
+    settings = RecordingSettings(
+        device="replay", driver="recording", rate_hz=50, file=daemon.path, speed=1000
+    )
+    again, driver = VirtualDaemon(tmp_path / "again", None, rate_hz=50), RecordingReplay(settings)
+    driver.playback = Playback(again.dispatcher.command, again.core.restore)
+    again.t = now()
+    again.loop.run_until_complete(driver.run(Mock(samples=again.core.hub.samples)))
+    assert crossings(again) == crossings(daemon) == [("enter", "left", 2), ("leave", "left", 2)]
+    shown = next(m for m in again.about("trial") if m["areas"])
+    assert exported(again, shown["t"] - 0.3) == live
 
 
 def test_a_late_end_leaves_the_next_trial_under_way(daemon):

@@ -7,7 +7,8 @@ import pytest
 
 from gazed.client.wire import encode_request
 from gazed.errors import GazedError
-from gazed.protocol.commands import COMMANDS, Target, command_from, decode
+from gazed.protocol.commands import COMMANDS, Target
+from gazed.protocol.decoding import command_from, decode
 
 
 @pytest.mark.parametrize(
