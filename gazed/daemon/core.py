@@ -15,7 +15,7 @@ from gazed.config import Config
 from gazed.daemon.anchors import Anchors
 from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.carrier import Carrier
-from gazed.daemon.collector import Collector
+from gazed.daemon.collector import MAX_AHEAD_S, Collector
 from gazed.daemon.crash_state import CrashState, Interrupted
 from gazed.daemon.hub import Hub
 from gazed.daemon.inferred_anchors import InferredAnchors
@@ -152,11 +152,12 @@ class Core:
             active=active,
             frozen=was.frozen,
             validated=was.validated,
-            changes=was.changes,
-            trial=was.trial,
-            areas=was.areas,
-            areas_t=was.areas_t,
         )
+        # After a reboot the clock starts again, and the old commands would seem yet to come.
+        if was.areas_t < self.hub.now() + MAX_AHEAD_S:
+            resumed = replace(
+                resumed, changes=was.changes, trial=was.trial, areas=was.areas, areas_t=was.areas_t
+            )
         self.live.enter(facts.Snapshot(resumed))
         if active is None:
             self.pass_own_gaze(self.live.session.shift.t)

@@ -96,3 +96,11 @@ def test_a_late_restart_is_no_problem_if_nothing_was_being_recorded(daemon):
     daemon.finish()
     restart(daemon, late=True)
     assert problems(daemon) == ""
+
+
+def test_a_trial_from_before_a_reboot_is_not_taken_to_lie_ahead(daemon):
+    daemon.ask("trial", id=1)
+    daemon.crash()
+    daemon.t = 20.0
+    daemon.start()
+    assert daemon.ask("report")["trial"] is None
