@@ -29,6 +29,7 @@ COMMANDS = {
     "fit": "fit a mapper to a calibration file or a recording",
     "study": "compare mappers and layouts on a folder of calibration files",
     "export": "turn a recording into CSV, BIDS or an HTML report",
+    "timing": "measure the tracker's or the display's delay in a LabRecorder file",
     "detect": "find the pupil in a video or a folder of images",
     "marker": "write a printable calibration marker, or tags for a screen",
     "units": "write systemd units for this installation",
