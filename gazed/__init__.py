@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gazed.geometry.screen import Screen as Screen
     from gazed.recording.recordings import read as read
     from gazed.signal.labels import label_samples as label_samples
+    from gazed.signal.reading import assign_lines as assign_lines
     from gazed.sources.participant import SimulatedParticipant as SimulatedParticipant
     from gazed.vision.pupil import PupilDetector as PupilDetector
 
@@ -29,6 +30,7 @@ _HOMES = {
     "PupilDetector": "gazed.vision.pupil",
     "Screen": "gazed.geometry.screen",
     "SimulatedParticipant": "gazed.sources.participant",
+    "assign_lines": "gazed.signal.reading",
     "calibrate": "gazed.calibration.fit",
     "label_samples": "gazed.signal.labels",
     "read": "gazed.recording.recordings",

@@ -184,8 +184,8 @@ def _overall_match(eye_velocity: Floats, electrode_velocity: Floats) -> tuple[in
 def _match(eye_velocity: Floats, stretches: Floats, delays_ms: NDArray[np.intp]) -> float:
     """One saccade's delay, or NaN if the electrode did not follow it.
 
-    An amplifier's high-pass filter lets a step sag, which adds parts of the eye's position, and of its
-    sum, to the velocity. They would pass for an earlier saccade, so both signals lose them first.
+    An amplifier's high-pass filter lets a step sag, which adds parts of the eye's position and of
+    its sum to the velocity. They would pass for an earlier saccade, so both signals lose them.
     """
     position = np.cumsum(eye_velocity) - eye_velocity / 2
     sag, _ = np.linalg.qr(np.column_stack([np.ones(len(position)), position, np.cumsum(position)]))
