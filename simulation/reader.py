@@ -23,7 +23,7 @@ def read_through(random, areas):
         first = index == 0 or areas[index - 1]["line"] != area["line"]
         if first or random.random() < 0.8:
             words.append(index)
-        if not first and random.random() < 0.12:
+        if not first and words[-1] == index and random.random() < 0.15:
             words.append(index - 1)
     boxes = np.array([areas[index]["rect"] for index in words])
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2

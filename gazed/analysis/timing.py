@@ -15,7 +15,7 @@ from scipy.signal import fftconvolve
 
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats
-from gazed.signal.spacing import GAP_PERIODS
+from gazed.signal.spacing import gaps, spacing_of
 
 LEAST_EVENTS = 10
 MOST_EVENTS = 2000
@@ -54,9 +54,8 @@ class Trace(NamedTuple):
         if len(self.t) < 2:
             return np.full(wanted.shape, np.nan)
         found = np.interp(wanted, self.t, self.values, left=np.nan, right=np.nan)
-        steps_s = np.diff(self.t)
-        step_s = steps_s[np.clip(np.searchsorted(self.t, wanted) - 1, 0, len(steps_s) - 1)]
-        return np.where(step_s > GAP_PERIODS * np.median(steps_s), np.nan, found)
+        step = np.clip(np.searchsorted(self.t, wanted) - 1, 0, len(self.t) - 2)
+        return np.where(gaps(self.t, spacing_of(self.t))[step], np.nan, found)
 
 
 class Estimate(NamedTuple):

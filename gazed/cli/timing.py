@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from gazed.analysis.timing import Estimate, Timing
-from gazed.cli.offline import free_paths
 from gazed.errors import GazedError
 from gazed.export.timing_plot import write_timing_plot
 from gazed.formats.kinds import require_kind
 from gazed.formats.recording import Recording
 from gazed.recording.timing import time_display, time_tracker
+from gazed.runtime.files import free_paths
 
 
 def configure(parser: ArgumentParser) -> None:

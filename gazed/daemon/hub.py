@@ -16,6 +16,7 @@ from gazed.session.records import Body
 from gazed.signal.crossings import Crossing
 from gazed.signal.open_event import EventEnd, EyeEvent
 from gazed.signal.pipeline import Pipeline
+from gazed.signal.reading import LiveReading
 
 TRACE_HZ = 100
 
@@ -30,6 +31,8 @@ class Hub:
         self.epoch = 0
         self.on_new_epoch: Callable[[Sample], None]
         self.on_fixation: Callable[[EventEnd], object] = bool
+        self.reading: LiveReading | None = LiveReading()
+        """An import does without, since an export finds the lines in hindsight."""
         self.sinks: list[Sink] = []
         self.activity = Activity()
         self.last_seq_of_eye: dict[int, int] = {}
@@ -86,9 +89,15 @@ class Hub:
         self.progress.set()
 
     def _event(self, event: EyeEvent) -> None:
-        self.message(*event.message())
+        self._announce(event)
         if event.kind == "fixation" and isinstance(event, EventEnd) and not event.aborted:
             self.on_fixation(event)
+
+    def _announce(self, event: EyeEvent) -> None:
+        topic, body = event.message()
+        if self.reading and (on_text := self.reading.place(event, self.pipeline.crossings.screen)):
+            body |= on_text._asdict()
+        self.message(topic, body)
 
     def pose(self, pose: Pose) -> None:
         """From the scene camera, or from a replay."""
@@ -118,7 +127,7 @@ class Hub:
 
     def end_events(self) -> None:
         for event in self.pipeline.end_events():
-            self.message(*event.message())
+            self._announce(event)
 
     def message(self, topic: str, body: Body, unpublished: str | None = None) -> Body:
         """Publish and record a message, stamped now unless it has a time. Returns it."""

@@ -84,6 +84,8 @@ class LiveSession:
     def _show(self, showing: Showing) -> None:
         trial_id = showing.trial.id if showing.trial else None
         self._hub.pipeline.crossings.show(showing.start, showing.areas, trial_id, showing.trial)
+        if reading := self._hub.reading:
+            reading.show(showing)
         self.on_display(showing.areas, showing.start)
 
     def greeting(self, fresh: bool = False) -> Iterator[views.Message]:

@@ -1,9 +1,7 @@
 """The lines of a reader's fixations: for a caller's arrays, and for the texts on display live."""
 
-import math
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazed.errors import GazedError
 from gazed.geometry.angles import as_floats
-from gazed.geometry.areas import Area
 from gazed.geometry.screen import POSITION_RANGE, Screen
 from gazed.geometry.text import NO_LINE, Text, text_of
-from gazed.protocol.commands import Areas, command_from
+from gazed.protocol.commands import Areas
+from gazed.protocol.decoding import command_from
+from gazed.samples import MAX_VALUE
+from gazed.session.timetable import Showing
 from gazed.signal.lines import LineFollower, follow_lines
+from gazed.signal.open_event import EventEnd, EyeEvent
 
 _DISPLAYS = 64
 """A fixation is judged when it ends, by which time several more may have come."""
@@ -51,35 +52,39 @@ class OnText(NamedTuple):
     """The name of the word."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Shown:
-    since: float
-    areas: Sequence[Area] = ()
-    trial: object = None
-
-
 class LiveReading:
     """Follows the text on display. A new trial, or another page, is a new reading."""
 
     def __init__(self) -> None:
-        self._displays = deque([_Shown(-math.inf)], _DISPLAYS)
-        self._shown = self._displays[0]
+        self._displays = deque[Showing](maxlen=_DISPLAYS)
+        self._shown: Showing | None = None
         self._text: Text | None = None
         self._follower: LineFollower | None = None
 
-    def show(self, since: float, areas: Sequence[Area], trial: object) -> None:
-        """These areas are on display from then on. `trial` tells one trial from another."""
-        while self._displays and self._displays[-1].since >= since:
+    def show(self, showing: Showing) -> None:
+        """This is on display from its start, in place of any that were to come later."""
+        while self._displays and self._displays[-1].start >= showing.start:
             self._displays.pop()
-        self._displays.append(_Shown(since, areas, trial))
+        self._displays.append(showing)
 
-    def place(self, t: float, x: float, y: float, screen: Screen, ended: bool) -> OnText | None:
-        """Where a fixation at time `t` is on the text, if one is on display.
+    def place(self, event: EyeEvent, screen: Screen) -> OnText | None:
+        """Where a fixation is on the text. None for other events, and without a text.
 
-        Only a fixation that has `ended` is learnt from, since its mean position is known then.
+        Only its end is learnt from, since that has its mean position.
         """
-        earlier = (shown for shown in reversed(self._displays) if shown.since <= t)
-        self._turn_to(next(earlier, self._displays[0]), screen)
+        ended = isinstance(event, EventEnd)
+        t = event.t
+        if isinstance(event, EventEnd):
+            if event.aborted:
+                return None
+            t -= event.duration_s / 2
+        x, y = event.x, event.y
+        if event.kind != "fixation" or not abs(x) + abs(y) < MAX_VALUE:
+            return None
+        earlier = (shown for shown in reversed(self._displays) if shown.start <= t)
+        if (shown := next(earlier, None)) is None:
+            return None
+        self._turn_to(shown, screen)
         if not (self._text and self._follower):
             return None
         line = self._follower.push(x, y).line if ended else self._follower.peek(x, y)
@@ -88,11 +93,11 @@ class LiveReading:
         word = self._text.word_at(line, x)
         return OnText(line, word.name if word else None)
 
-    def _turn_to(self, shown: _Shown, screen: Screen) -> None:
+    def _turn_to(self, shown: Showing, screen: Screen) -> None:
         if shown is self._shown:
             return
         text = text_of(shown.areas, screen)
-        same_trial = shown.trial == self._shown.trial
+        same_trial = self._shown is not None and shown.trial == self._shown.trial
         if text and not (same_trial and self._text and text.continues(self._text)):
             self._follower = LineFollower(text)
         self._shown, self._text = shown, text

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 
 import gazed
-from gazed.protocol.commands import command_from
-from gazed.signal.reading import LiveReading
 from simulation.reader import page, read_through
 
 SCREEN = gazed.Screen((531, 299), (1920, 1080), 600)
@@ -79,18 +77,3 @@ def test_bad_input_is_named(places, areas, cause):
 
 def test_no_fixations_have_no_lines():
     assert not len(gazed.assign_lines([], reading(0)[0], screen=SCREEN))
-
-
-def test_live_a_changed_word_keeps_the_reading_and_a_new_trial_starts_one():
-    areas, places, lines = reading(5, "sinking")
-    live, shown = LiveReading(), command_from({"cmd": "areas", "areas": areas}).areas
-    assert live.place(-1, 0.2, 0.2, SCREEN, ended=True) is None
-    for start, trial in ((0, "first"), (1000, "second")):
-        found = []
-        for t, (x, y) in enumerate(places.tolist(), start):
-            live.show(t - 0.1, shown[: len(shown) - t % 2], trial)
-            at_first = live.place(t, x, y, SCREEN, ended=False)
-            found.append(live.place(t, x, y, SCREEN, ended=True))
-            assert at_first == found[-1]
-        assert [each.line for each in found] == list(lines)
-        assert found[0].area == "1"

@@ -86,6 +86,7 @@ def write_recording(
         recorder.open_draft(draft, started, None, source.config.to_dict())
         outcome = Outcome()
         daemon = VirtualCore(config, outcome, first.t - config.source.delay_ms / 1000)
+        daemon.core.hub.reading = None
         stack.callback(daemon.loop.close)
         try:
             try:
