@@ -19,8 +19,8 @@ def add_amplifier(path, t, channels):
     pack = xdf.number_sample(len(channels)).pack
     rows = b"".join(pack(xdf.STAMPED, *row) for row in zip(t, *channels.values(), strict=True))
     with path.open("ab") as file:
-        file.write(xdf.chunk(xdf.Tag.STREAM_HEADER, xdf.info_xml(header), 99))
-        file.write(xdf.chunk(xdf.Tag.SAMPLES, xdf.varlen(len(t)) + rows, 99))
+        file.write(xdf.chunk(xdf.ChunkTag.STREAM_HEADER, xdf.info_xml(header), 99))
+        file.write(xdf.chunk(xdf.ChunkTag.SAMPLES, xdf.varlen(len(t)) + rows, 99))
 
 
 @pytest.fixture(scope="module")
