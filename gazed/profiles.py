@@ -1,14 +1,15 @@
 """Device profiles: the TOML files that describe a tracker, and the keys that all have."""
 
-import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from gazed.errors import GazedError, suggest
 from gazed.protocol.parsing import resolve_path
+from gazed.protocol.results import as_body
 from gazed.samples import MIN_CONFIDENCE
 
 MAX_TOML_BYTES = 1 << 20
@@ -77,26 +78,43 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
         return self.plane_mm is not None
 
 
-def fit_settings(source: SourceSettings) -> dict[str, Any]:
-    """What a fit must know of the tracker."""
-    return {
-        "error_limit_deg": source.error_limit_deg,
-        "prior": source.prior,
-        "gaze": to_builtins(source.gaze),
-        "pupil_unit": source.pupil_unit,
-    }
+class FitSettings(Struct, frozen=True, kw_only=True):
+    """What a fit must know of the tracker. A key is None where a stored file does not say."""
+
+    error_limit_deg: float | None = None
+    prior: dict[str, Any] | None = None
+    gaze: GazeUnits | None = None
+    pupil_unit: str | None = None
+
+    def given(self) -> dict[str, Any]:
+        """Return the keys that have a value, as a profile has them."""
+        return {key: value for key, value in as_body(self).items() if value is not None}
 
 
-def device_facts(source: SourceSettings) -> dict[str, Any]:
-    """What is stored beside a calibration. `signal` is what gives the numbers their meaning."""
+class DeviceFacts(FitSettings, frozen=True, kw_only=True):
+    """What is stored of the tracker beside a calibration. One from `gazed fit` may say nothing."""
+
+    device: str | None = None
+    plane_mm: tuple[float, float, float] | None = None
+    signal: dict[str, Any] = {}
+    """The driver's settings that give the numbers their meaning, as JSON."""
+    source_state: dict[str, Any] = {}
+    """The driver's own state."""
+
+
+def fit_settings(source: SourceSettings) -> FitSettings:
+    return FitSettings(**{key: getattr(source, key) for key in FitSettings.__struct_fields__})
+
+
+def device_facts(source: SourceSettings, state: dict[str, Any] | None = None) -> DeviceFacts:
     signal = {key: getattr(source, key) for key in _SIGNAL_KEYS if hasattr(source, key)}
-    return fit_settings(source) | {
-        "device": source.device,
-        "plane_mm": source.plane_mm,
-        "signal": json.loads(
-            json.dumps(to_builtins(signal))
-        ),  # Tuples become lists, as in a stored one.
-    }
+    return DeviceFacts(
+        **asdict(fit_settings(source)),
+        device=source.device,
+        plane_mm=source.plane_mm,
+        signal=as_body(signal),
+        source_state=state or {},
+    )
 
 
 def shipped(folder: str) -> Path:

@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from gazed.analysis.people import Part, people_by_task
 from gazed.analysis.period import Period
-from gazed.analysis.schedule import Display, Schedule, Trial
+from gazed.analysis.schedule import Display, Schedule, ScheduledTrial
 from gazed.formats.area_table import AreaTable
 from gazed.formats.recording import Recording
 from gazed.geometry.areas import Area
@@ -33,7 +33,7 @@ class Placement:
     """An area in one place for a time. An area that moves has many, and a still one has one."""
 
     area: Area
-    trial: Trial | None
+    trial: ScheduledTrial | None
     start: float
     end: float = math.inf
 
@@ -58,13 +58,13 @@ class Design:
             self.placements = list(_within(narrowed, self.placements))
 
     @cached_property
-    def timed_trials(self) -> list[Trial]:
+    def timed_trials(self) -> list[ScheduledTrial]:
         """The trials that have any time, in its order. None overlaps another."""
         timed = [trial for trial in self.trials if trial.counts_from < trial.end]
         return sorted(timed, key=attrgetter("counts_from"))
 
     @cached_property
-    def occurrences(self) -> dict[Trial, int]:
+    def occurrences(self) -> dict[ScheduledTrial, int]:
         """For each whole trial: 1 if it is the first with its id, 2 if the second, and so on."""
         counts: Counter[tuple[float, int | str]] = Counter()
         found = {}
@@ -82,20 +82,20 @@ class Design:
         """The name that tables give a part's person."""
         return part.participant(self._unannounced)
 
-    def task(self, part: Part, trial: Trial | None) -> str | None:
+    def task(self, part: Part, trial: ScheduledTrial | None) -> str | None:
         """The task that tables give a row. A trial's variable of that name comes first."""
         if trial and trial.variables.get("task") is not None:
             return str(trial.variables["task"])
         return part.task
 
-    def trial_at(self, t: float) -> Trial | None:
+    def trial_at(self, t: float) -> ScheduledTrial | None:
         """The trial that was under way at a time."""
         index = bisect_right(self.timed_trials, t, key=attrgetter("counts_from"))
         if index and t < self.timed_trials[index - 1].end:
             return self.timed_trials[index - 1]
         return None
 
-    def trial_with_most_of(self, start: float, end: float) -> Trial | None:
+    def trial_with_most_of(self, start: float, end: float) -> ScheduledTrial | None:
         """The trial that overlaps an interval for longest, if any does."""
         first = bisect_right(self.timed_trials, start, key=attrgetter("end"))
         last = bisect_right(self.timed_trials, end, key=attrgetter("counts_from"))
@@ -153,7 +153,9 @@ def _placements(displays: list[Display]) -> list[Placement]:
     return placements
 
 
-def _within(narrowed: dict[Trial, Trial], placements: list[Placement]) -> Iterator[Placement]:
+def _within(
+    narrowed: dict[ScheduledTrial, ScheduledTrial], placements: list[Placement]
+) -> Iterator[Placement]:
     """The parts of placements that lie in the trials' periods."""
     for placement in placements:
         if placement.trial:

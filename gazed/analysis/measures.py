@@ -14,7 +14,7 @@ from gazed.analysis.design import Choices, Design
 from gazed.analysis.eye_events import RecordedEvent, eye_events
 from gazed.analysis.intervals import Traces, with_ends
 from gazed.analysis.people import Part
-from gazed.analysis.schedule import Trial
+from gazed.analysis.schedule import ScheduledTrial
 from gazed.analysis.states import StateTimes
 from gazed.analysis.visits import AreaMeasures, Hit, Stop
 from gazed.formats.blocks import NO_GAZE, Block, rows_of
@@ -36,7 +36,7 @@ class MeasuredFixation(NamedTuple):
     cut: bool
     saccade: RecordedEvent | None
     """The one that led to it."""
-    trial: Trial | None
+    trial: ScheduledTrial | None
     """The one that it spent longest in."""
     area: Area | None
     """The smallest of those that held it for longest."""
@@ -129,10 +129,10 @@ class Measures:
         return self.bound_deg(fixation.start, fixation.end, [(fixation.x, fixation.y)])
 
     @cached_property
-    def trial_quality(self) -> dict[Trial, TrialQuality]:
+    def trial_quality(self) -> dict[ScheduledTrial, TrialQuality]:
         return {trial: self._quality_of(trial) for trial in self.design.trials}
 
-    def has_gaze(self, trial: Trial) -> bool:
+    def has_gaze(self, trial: ScheduledTrial) -> bool:
         """Whether a trial has any gaze and eye events, without which its areas have no measures."""
         events = self.eye_events
         first = bisect_right(events, trial.counts_from, key=attrgetter("end"))
@@ -156,7 +156,7 @@ class Measures:
         return found
 
     @cached_property
-    def trial_fixations(self) -> defaultdict[Trial | None, list[MeasuredFixation]]:
+    def trial_fixations(self) -> defaultdict[ScheduledTrial | None, list[MeasuredFixation]]:
         found = defaultdict(list)
         for fixation in self.fixations:
             found[fixation.trial].append(fixation)
@@ -179,9 +179,9 @@ class Measures:
         return list(zip(areas[::2], areas[1::2], strict=True))
 
     @cached_property
-    def area_measures(self) -> dict[tuple[Trial, str], AreaMeasures]:
+    def area_measures(self) -> dict[tuple[ScheduledTrial, str], AreaMeasures]:
         """By trial and name, for the areas that gaze was in."""
-        found: defaultdict[tuple[Trial, str], AreaMeasures] = defaultdict(AreaMeasures)
+        found: defaultdict[tuple[ScheduledTrial, str], AreaMeasures] = defaultdict(AreaMeasures)
         for (trial, name), own in visits.by_area(self._fixation_hits).items():
             visits.add_fixations(found[trial, name], trial, own)
         _, steps = self._from_samples
@@ -231,7 +231,7 @@ class Measures:
                 places.append((event.start_x, event.start_y))
         return [(x, y) for x, y in places if x is not None and y is not None]
 
-    def _quality_of(self, trial: Trial) -> TrialQuality:
+    def _quality_of(self, trial: ScheduledTrial) -> TrialQuality:
         start, end = trial.counts_from, trial.end
         places = self._places_during(start, end)
         return TrialQuality(
@@ -241,7 +241,7 @@ class Measures:
             bound_deg=self.bound_deg(start, end, places) if start < end else None,
         )
 
-    def _own_area(self, hits: list[Hit], trial: Trial | None) -> Area | None:
+    def _own_area(self, hits: list[Hit], trial: ScheduledTrial | None) -> Area | None:
         """The smallest of the trial's areas that held a fixation for longest."""
         areas: dict[str, Area] = {}
         seconds: defaultdict[str, float] = defaultdict(float)

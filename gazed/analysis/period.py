@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from gazed.analysis.schedule import Trial
+from gazed.analysis.schedule import ScheduledTrial
 from gazed.errors import GazedError
 from gazed.formats.recording import Recording
 
@@ -51,8 +51,8 @@ class Period:
             raise GazedError("A period must end after it starts. Give its start first.")
 
     def narrow(
-        self, trials: list[Trial], recording: Recording, warnings: list[str]
-    ) -> dict[Trial, Trial]:
+        self, trials: list[ScheduledTrial], recording: Recording, warnings: list[str]
+    ) -> dict[ScheduledTrial, ScheduledTrial]:
         """For each trial, the part of it that counts. That is empty if it lacks the period."""
         marker_times: defaultdict[str, list[float]] = defaultdict(list)
         for marker in sorted(recording.about("marker"), key=lambda marker: marker["t"]):
@@ -69,7 +69,7 @@ class Period:
             warnings.append(self._lacking(lacking, len(trials), marker_times))
         return narrowed
 
-    def _of(self, trial: Trial, marker_times: dict[str, list[float]]) -> Trial:
+    def _of(self, trial: ScheduledTrial, marker_times: dict[str, list[float]]) -> ScheduledTrial:
         start = trial.start + self.start.seconds
         if self.start.marker is not None:
             times = marker_times.get(self.start.marker, [])
@@ -84,7 +84,9 @@ class Period:
             start = end = trial.start
         return replace(trial, start=start, end=end, counts_from=max(start, trial.counts_from))
 
-    def _lacking(self, lacking: list[Trial], count: int, markers: dict[str, list[float]]) -> str:
+    def _lacking(
+        self, lacking: list[ScheduledTrial], count: int, markers: dict[str, list[float]]
+    ) -> str:
         sentence = (
             f"{len(lacking)} of the {count} trials lack the period, first trial {lacking[0].id}. "
             "Their measures are empty."

@@ -13,7 +13,7 @@ from gazed.session.timetable import DisplayChange, Showing, showings
 
 
 @dataclass(eq=False)
-class Trial:
+class ScheduledTrial:
     id: int | str
     start: float
     variables: Body
@@ -32,7 +32,7 @@ class Display:
 
     start: float
     areas: tuple[Area, ...] = ()
-    trial: Trial | None = None
+    trial: ScheduledTrial | None = None
 
 
 @dataclass
@@ -74,8 +74,8 @@ def _stretches(moments: list[Moment]) -> list[_Stretch]:
 class Schedule:
     def __init__(self, recording: Recording) -> None:
         self.displays = [Display(-math.inf)]
-        self._trials: dict[tuple[int | str, float], Trial] = {}
-        self._end_variables: dict[Trial, Body] = {}
+        self._trials: dict[tuple[int | str, float], ScheduledTrial] = {}
+        self._end_variables: dict[ScheduledTrial, Body] = {}
         for stretch in _stretches(recording.moments):
             self._follow(stretch)
         self.trials = list(self._trials.values())
@@ -104,7 +104,7 @@ class Schedule:
                 under_way.end, under_way.cut = stretch.end, True
             self._show(Display(stretch.end))
 
-    def _trial_of(self, showing: Showing, stretch: _Stretch) -> Trial | None:
+    def _trial_of(self, showing: Showing, stretch: _Stretch) -> ScheduledTrial | None:
         """Return the same object for a trial that goes on after a crash."""
         if (told := showing.trial) is None:
             return None
@@ -112,7 +112,9 @@ class Schedule:
         if key not in self._trials:
             counts_from = max(told.start, stretch.seated_t)
             cut = not stretch.has_heard(showing.change)
-            self._trials[key] = Trial(told.id, told.start, told.variables, counts_from, cut=cut)
+            self._trials[key] = ScheduledTrial(
+                told.id, told.start, told.variables, counts_from, cut=cut
+            )
         return self._trials[key]
 
     def _add_end_variables(self) -> None:

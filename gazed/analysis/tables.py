@@ -16,8 +16,8 @@ from gazed.analysis.design import Placement
 from gazed.analysis.eye_events import RecordedEvent
 from gazed.analysis.measures import MeasuredFixation, Measures
 from gazed.analysis.reading import ReadingMeasures, reading_measures
-from gazed.analysis.schedule import Trial
-from gazed.analysis.timeline import Happening, experiment_events, happening
+from gazed.analysis.schedule import ScheduledTrial
+from gazed.analysis.timeline import TimelineRow, experiment_events, happening
 from gazed.analysis.visits import AreaMeasures
 from gazed.formats.area_table import CIRCLE, RECT
 from gazed.geometry.areas import Area
@@ -39,7 +39,7 @@ class Tables:
         if not self._design.trials:
             self._measures.warn("The recording has no trials.")
         rows: list[Row] = []
-        trials: list[Trial] = []
+        trials: list[ScheduledTrial] = []
         areas: list[Area | None] = []
         for trial in self._design.trials:
             own = list(self._trial_rows(trial))
@@ -86,12 +86,12 @@ class Tables:
             event._asdict() | self._when(event.t, trial)
             for event, trial in zip(events, own, strict=True)
         ]
-        frame = frame_of(rows, (*Happening._fields, "participant", "trial_time_s", "task"), None)
+        frame = frame_of(rows, (*TimelineRow._fields, "participant", "trial_time_s", "task"), None)
         ids = self._ids(own, self._design.trials)
         return frame.insert_column(frame.get_column_index("trial_time_s"), ids)
 
     def _table(
-        self, rows: list[Row], trials: Sequence[Trial | None], names: Iterable[str]
+        self, rows: list[Row], trials: Sequence[ScheduledTrial | None], names: Iterable[str]
     ) -> pl.DataFrame:
         """The rows, each after its participant, its trial and that trial's variables."""
         every = self._design.trials
@@ -102,7 +102,9 @@ class Tables:
         participant, *measured = frame.get_columns()
         return pl.DataFrame([participant, *leading, *measured])
 
-    def _ids(self, trials: Sequence[Trial | None], every: list[Trial]) -> pl.Series:
+    def _ids(
+        self, trials: Sequence[ScheduledTrial | None], every: list[ScheduledTrial]
+    ) -> pl.Series:
         return trial_ids(every)[_places(trials, every)]
 
     @cached_property
@@ -120,13 +122,13 @@ class Tables:
         taken = columns.NOT_FOR_AREA_KEYS | set(self._variable_names.values())
         return columns.column_names(keys, taken, "area_", self._measures.warn)
 
-    def _trial_of(self, event: Happening) -> Trial | None:
+    def _trial_of(self, event: TimelineRow) -> ScheduledTrial | None:
         """The trial in which an event began, or that which the other tables give it."""
         if event.kind in ("fixation", "trial"):
             return self._design.trial_with_most_of(event.t, event.t + event.duration_s)
         return self._design.trial_at(event.t)
 
-    def _when(self, t: float, trial: Trial | None) -> Row:
+    def _when(self, t: float, trial: ScheduledTrial | None) -> Row:
         """The cells that say whose row it is, and when."""
         part = self._design.part_at(trial.counts_from if trial else t)
         return {
@@ -136,7 +138,7 @@ class Tables:
             "trial_time_s": t - trial.start if trial else None,
         }
 
-    def _trial_rows(self, trial: Trial) -> Iterator[Row]:
+    def _trial_rows(self, trial: ScheduledTrial) -> Iterator[Row]:
         quality = self._measures.trial_quality[trial]
         whole = self._when(trial.start, trial) | {
             "duration_s": trial.end - trial.start,
@@ -158,7 +160,7 @@ class Tables:
                 row |= reading.get(place, ReadingMeasures())._asdict()
             yield row
 
-    def _reading(self, trial: Trial) -> dict[int, ReadingMeasures]:
+    def _reading(self, trial: ScheduledTrial) -> dict[int, ReadingMeasures]:
         places = {name: place for place, name in enumerate(trial.areas)}
         fixations = self._measures.trial_fixations[trial]
         words = [places[fixation.area.name] if fixation.area else None for fixation in fixations]
@@ -184,7 +186,7 @@ class Tables:
             row |= {f"saccade_{key}": value for key, value in _course(saccade).items()}
         return row
 
-    def _saccade_row(self, saccade: RecordedEvent, trial: Trial | None) -> Row:
+    def _saccade_row(self, saccade: RecordedEvent, trial: ScheduledTrial | None) -> Row:
         row = self._when(saccade.start, trial) | _course(saccade)
         row["doubtful"] = self._measures.doubtful(saccade.start, saccade.end)
         row["cut"] = int(saccade.cut)
@@ -196,7 +198,7 @@ class Tables:
             row["direction_deg"] = math.degrees(math.atan2(up_mm, right_mm))
         return row
 
-    def _area_row(self, placement: Placement, trial: Trial) -> Row:
+    def _area_row(self, placement: Placement, trial: ScheduledTrial) -> Row:
         area = placement.area
         row = self._when(trial.start, trial) | _about(area)
         row["occurrence"] = self._design.occurrences[trial]
@@ -214,15 +216,15 @@ class Tables:
         return row
 
 
-def trial_ids(trials: Sequence[Trial]) -> pl.Series:
+def trial_ids(trials: Sequence[ScheduledTrial]) -> pl.Series:
     """The column `trial`: whole numbers if all ids are, and otherwise text."""
     ids = columns.own_series("trial", [trial.id for trial in trials])
     return ids if trials else ids.cast(pl.Int64)
 
 
-def _places(trials: Sequence[Trial | None], every: list[Trial]) -> pl.Series:
+def _places(trials: Sequence[ScheduledTrial | None], every: list[ScheduledTrial]) -> pl.Series:
     """Where each trial is among `every`, and empty for a row that is in none."""
-    places: dict[Trial | None, int] = {trial: place for place, trial in enumerate(every)}
+    places: dict[ScheduledTrial | None, int] = {trial: place for place, trial in enumerate(every)}
     return pl.Series([places.get(trial) for trial in trials], dtype=pl.UInt32)
 
 

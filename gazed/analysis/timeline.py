@@ -18,7 +18,7 @@ INFERRED = "inferred anchor"
 _Told = TypeVar("_Told", Result, Validation)
 
 
-class Happening(NamedTuple):
+class TimelineRow(NamedTuple):
     t: float
     """The onset, on the daemon's clock."""
     duration_s: float
@@ -42,10 +42,10 @@ class Shown(NamedTuple):
     """What became of it, if it did not count."""
 
 
-def happening(event: RecordedEvent) -> Happening:
+def happening(event: RecordedEvent) -> TimelineRow:
     """An eye event as a row."""
     is_saccade = event.kind == "saccade"
-    return Happening(
+    return TimelineRow(
         t=event.start,
         duration_s=event.duration_s,
         kind=event.kind,
@@ -59,20 +59,20 @@ def happening(event: RecordedEvent) -> Happening:
     )
 
 
-def experiment_events(recording: Recording) -> list[Happening]:
+def experiment_events(recording: Recording) -> list[TimelineRow]:
     """Markers, trials, the windows in which a target was fixated, and mapper changes."""
     found = [
-        Happening(look.start, max(0.0, look.end - look.start), purpose, fate, look.x, look.y)
+        TimelineRow(look.start, max(0.0, look.end - look.start), purpose, fate, look.x, look.y)
         for look, purpose, fate in windows(recording)
     ]
-    found += [Happening(t, 0.0, "mapper", mapper) for t, mapper, _ in swaps(recording)]
+    found += [TimelineRow(t, 0.0, "mapper", mapper) for t, mapper, _ in swaps(recording)]
     for marker in recording.about("marker"):
         keys = json.dumps(marker["keys"], ensure_ascii=False) if "keys" in marker else None
-        found.append(Happening(marker["t"], 0.0, "marker", str(marker["text"]), keys=keys))
+        found.append(TimelineRow(marker["t"], 0.0, "marker", str(marker["text"]), keys=keys))
     for trial in Schedule(recording).trials:
         keys = json.dumps(trial.variables, ensure_ascii=False)
         duration_s = trial.end - trial.start
-        found.append(Happening(trial.start, duration_s, "trial", str(trial.id), keys=keys))
+        found.append(TimelineRow(trial.start, duration_s, "trial", str(trial.id), keys=keys))
     return sorted(found, key=attrgetter("t"))
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from gazed.analysis.design import Placement
 from gazed.analysis.eye_events import RecordedEvent
 from gazed.analysis.intervals import Trace
-from gazed.analysis.schedule import Trial
+from gazed.analysis.schedule import ScheduledTrial
 from gazed.analysis.states import StateTimes
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.areas import Area
@@ -136,7 +136,7 @@ def by_stop(found: Iterable[Hit]) -> defaultdict[int, list[Hit]]:
     return grouped
 
 
-def by_area(found: Iterable[Hit]) -> dict[tuple[Trial, str], list[Hit]]:
+def by_area(found: Iterable[Hit]) -> dict[tuple[ScheduledTrial, str], list[Hit]]:
     """The hits of each area of each trial."""
     grouped = defaultdict(list)
     for hit in found:
@@ -146,7 +146,11 @@ def by_area(found: Iterable[Hit]) -> dict[tuple[Trial, str], list[Hit]]:
 
 
 def add_dwell(
-    measures: AreaMeasures, trial: Trial, own: list[Hit], stops: list[Stop], states: StateTimes
+    measures: AreaMeasures,
+    trial: ScheduledTrial,
+    own: list[Hit],
+    stops: list[Stop],
+    states: StateTimes,
 ) -> None:
     """Fill in an area's entries and dwell, from the hits of all stops on it."""
     measures.first_entry_s = own[0].start - trial.start
@@ -174,7 +178,7 @@ def _stayed(last: Hit, hit: Hit, stops: list[Stop]) -> bool:
     return is_next and to_the_end and from_the_start
 
 
-def add_fixations(measures: AreaMeasures, trial: Trial, own: list[Hit]) -> None:
+def add_fixations(measures: AreaMeasures, trial: ScheduledTrial, own: list[Hit]) -> None:
     """Fill in an area's fixations, from the hits of whole fixations on it."""
     seconds: defaultdict[int, float] = defaultdict(float)
     for hit in own:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gazed.calibration.validation import is_narrow, judged
 from gazed.config import Config
-from gazed.daemon.collector import Collector, Run
+from gazed.daemon.collector import CollectionRun, Collector
 from gazed.daemon.hub import Hub
 from gazed.daemon.jobs import FitMapper, StoreValidation
 from gazed.daemon.live_session import LiveSession
@@ -41,15 +41,15 @@ class Calibrator:
         narrow validation after it."""
 
     async def next(self, command: commands.Next) -> Body:
-        each = await self._collector.wait_for_windows(command)
+        run = await self._collector.wait_for_windows(command)
         # A validation never repeats a target for its error, which is what it is there to measure.
-        if each.settling and not each.plan.left and each.collection.purpose == "calibration":
+        if run.settling and not run.plan.left and run.collection.purpose == "calibration":
             with suppress(GazedError):  # `finish` says what is wrong
-                for x, y in await self._mapper_store.stray_targets(each.collection.gather().rows):
-                    each.plan.repeat((x, y))
+                for x, y in await self._mapper_store.stray_targets(run.collection.gather().rows):
+                    run.plan.repeat((x, y))
         return {
-            "target": each.plan.left[0] if each.plan.left else None,
-            "left": len(each.plan.left),
+            "target": run.plan.left[0] if run.plan.left else None,
+            "left": len(run.plan.left),
         }
 
     async def finish(self, command: commands.Finish) -> Result | Validation:
@@ -64,12 +64,13 @@ class Calibrator:
         try:
             return await self._calibrate(done)
         except GazedError as error:
-            self._live.enter(facts.Refused(self._no_result(error)))
+            self._live.enter(facts.FitRefused(self._no_result(error)))
             raise
 
-    async def _calibrate(self, done: Run) -> Result:
+    async def _calibrate(self, done: CollectionRun) -> Result:
         gathered, session = done.collection.gather(), self._live.session
-        rows, notes, active = gathered.rows, gathered.notes, session.active
+        rows, notes = gathered.rows, gathered.notes
+        active = session.active
         if done.redoes and active and active.samples == done.redoes and active.definition:
             done.kind = active.definition.kind
             if active.anchor or active.inferred:
@@ -87,9 +88,10 @@ class Calibrator:
             self._witnesses = [(session.person, rows)]
         return result
 
-    async def _validate(self, done: Run) -> Validation:
+    async def _validate(self, done: CollectionRun) -> Validation:
         active, gathered = self._live.require_active(), done.collection.gather()
-        rows, done.measured = gathered.rows, active.id
+        rows = gathered.rows
+        done.measured = active.id
         measured = await self._mapper_store.measure(active, rows)
         figures = judged(
             measured.figures,
@@ -113,12 +115,15 @@ class Calibrator:
             raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
         check_kind(kind)
         session = self._live.session
-        refused = session.find(session.refusal.mapper or "") if session.refusal else None
-        if not (base := refused or session.active) or not base.samples:
+        refused = None
+        if session.refusal and session.refusal.mapper:
+            refused = session.find(session.refusal.mapper)
+        base = refused or session.active
+        if base is None or base.samples is None:
             raise GazedError("There are no collected samples to refit. Calibrate first.")
-        anchors = (
-            await self._mapper_store.calibration(base) if base.anchor or base.inferred else None
-        )
+        anchors = None
+        if base.anchor or base.inferred:
+            anchors = await self._mapper_store.calibration(base)
         record = base.refitted(new_id(), self._hub.now(), f"refitted as {kind}")
         rows = await self._mapper_store.samples(base.samples)
         result = await self._fit(record, rows, kind, anchors, [], self._collector.search_s)
@@ -146,11 +151,13 @@ class Calibrator:
         if made.not_stored:
             notes.append(made.not_stored)
         result = replace(made.record.result, notes=tuple(notes))
-        record, refit = replace(made.record, result=result), record.id != record.samples
+        record = replace(made.record, result=result)
+        refit = record.id != record.samples
         if not result.accepted:
-            self._live.enter(facts.Refused(result, record, refit))
+            self._live.enter(facts.FitRefused(result, record, refit))
             return result
-        record = await self.as_it_stands(record) if refit else record
+        if refit:
+            record = await self.as_it_stands(record)
         self._search.cancel()
         self._live.enter(facts.Activated(record, "refitted" if refit else "calibrated"))
         seconds = self._config().calibration.search_s if seconds is None else seconds
@@ -161,7 +168,8 @@ class Calibrator:
     async def choose(self, mapper_id: str, restore: Callable[[Body], None]) -> Body:
         """`restore` gives the driver the state that it had when a stored mapper was made."""
         record, source_state = await self._mapper_store.find(mapper_id)
-        person, owner, reply = self._live.session.person, record.owner, {"mapper": record.id}
+        person, owner = self._live.session.person, record.owner
+        reply = {"mapper": record.id}
         takes_owner = bool(owner and owner.known and not person.known)
         record = await self.as_it_stands(record, owner if takes_owner else None)
         if source_state:

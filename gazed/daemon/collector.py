@@ -31,7 +31,7 @@ GLANCE_S = 0.02
 
 
 @dataclass
-class Run:
+class CollectionRun:
     """One go at collecting, and what was asked of it."""
 
     collection: Collection
@@ -51,8 +51,10 @@ class Run:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        flatters = self.settling and self.collection.purpose == "validation"
-        return tuple(filter(None, (self.note, FLATTERS if flatters else None)))
+        notes = [self.note] if self.note else []
+        if self.settling and self.collection.purpose == "validation":
+            notes.append(FLATTERS)
+        return tuple(notes)
 
 
 class Collector:
@@ -60,10 +62,10 @@ class Collector:
         self, hub: Hub, live: LiveSession, link: Link, config: Callable[[], Config]
     ) -> None:
         self._hub, self._live, self._link, self._config = hub, live, link, config
-        self.open: Run | None = None
+        self.open: CollectionRun | None = None
         self.withdrawn: list[commands.Command] = []
         """Each `finish` or `next` that need not wait any longer, since a `cancel` is behind it."""
-        self._finished: Run | None = None
+        self._finished: CollectionRun | None = None
         self._others_until = -math.inf
         self._scene: asyncio.Task[None] | None = None
 
@@ -80,21 +82,23 @@ class Collector:
             return None
         active = session.active
         if done.collection.purpose == "validation":
-            stands = active and active.validation and active.id == done.measured
-            return "validation" if stands else None
-        shown = session.refusal.mapper if session.refusal else active and active.samples
-        return "calibration" if shown == done.id else None
+            if active and active.validation and active.id == done.measured:
+                return "validation"
+        elif session.refusal:
+            if session.refusal.mapper == done.id:
+                return "calibration"
+        elif active and active.samples == done.id:
+            return "calibration"
+        return None
 
     def begin(self, command: commands.Collect) -> Body:
         config = self._config()
-        purpose: Purpose
-        if isinstance(command, commands.Calibrate):
-            purpose, kind, seconds = "calibration", command.mapper, command.seconds
-            if kind is not None:
-                check_kind(kind)
-        else:
-            purpose, kind, seconds = "validation", None, None
+        purpose: Purpose = "calibration"
+        if not isinstance(command, commands.Calibrate):
+            purpose = "validation"
             self._live.require_active()
+        elif command.mapper is not None:
+            check_kind(command.mapper)
         if command.procedure != "screen" and config.source.plane_mm:
             raise GazedError("With tags, targets are shown on the screen. Leave `procedure` out.")
         if command.procedure != "screen" and config.scene is None:
@@ -111,17 +115,19 @@ class Collector:
         collection = Collection(purpose, window_ms, history, config.source.rate_hz)
         plan = Plan(command.plan or usual_targets(purpose, command.pace, config.source.layouts))
         settling = Settling(history, config.screen) if command.pace == "gaze" else None
-        each = Run(collection, self._hub.sample_now(), plan, settling, kind=kind, seconds=seconds)
-        self._begin(each)
+        run = CollectionRun(collection, self._hub.sample_now(), plan, settling)
+        if isinstance(command, commands.Calibrate):
+            run.kind, run.seconds = command.mapper, command.seconds
+        self._begin(run)
         if command.procedure != "screen":
             self._scene = asyncio.create_task(self._watch_scene(command.procedure))
-        return {"began": each.began}
+        return {"began": run.began}
 
     def require_samples(self) -> None:
         if not self._link.connected:
             raise GazedError(f"The tracker is not sending samples. {self._link.problem}")
 
-    def require_open(self) -> Run:
+    def require_open(self) -> CollectionRun:
         if self.open is None:
             raise GazedError(
                 "Nothing is being collected. Send `calibrate` or `validate` first. If you did, "
@@ -130,14 +136,15 @@ class Collector:
         return self.open
 
     def target(self, target: commands.Target, t: float) -> Body:
-        each, x, y = self.require_open(), target.x, target.y
-        collection = each.collection
+        run = self.require_open()
+        x, y = target.x, target.y
+        collection = run.collection
         shown = t + self._config().screen_delay_ms / 1000
         self.check_whose(shown if target.start is None else target.start)
         if target.moving:
             collection.move(x, y, shown)
             return {}
-        if each.plan.shown((x, y)):
+        if run.plan.shown((x, y)):
             collection.discard(x, y)
         if target.start is None or target.end is None:
             window = collection.show(x, y, shown)
@@ -162,30 +169,30 @@ class Collector:
             self._begin(replace(again, began=self._hub.sample_now(), feedback=dict(done.feedback)))
         else:
             self.require_open().collection.discard(x, y)
-        each = self.require_open()
-        each.plan.add((x, y))
-        t, purpose = self._hub.now(), each.collection.purpose
+        run = self.require_open()
+        run.plan.add((x, y))
+        t, purpose = self._hub.now(), run.collection.purpose
         self._tell(TargetFeedback(t=t, x=x, y=y, purpose=purpose, state="discarded"))
-        return {"began": each.began}
+        return {"began": run.began}
 
-    async def wait_for_windows(self, command: commands.Command) -> Run:
+    async def wait_for_windows(self, command: commands.Command) -> CollectionRun:
         """Until the last window has closed, which a settled eye brings forward."""
-        each = self.require_open()
+        run = self.require_open()
 
         def withdrawn() -> bool:
             return any(c is command for c in self.withdrawn)
 
-        while (now := self._complete_until()) < (closes_at := each.collection.closes_at):
+        while (now := self._complete_until()) < (closes_at := run.collection.closes_at):
             if withdrawn():
                 raise GazedError(
-                    f"The {each.collection.purpose} was cancelled before its last window closed."
+                    f"The {run.collection.purpose} was cancelled before its last window closed."
                 )
             await self.wait_until(min(closes_at, now + GLANCE_S), withdrawn)
             self.tick()
         self.tick()
-        return each
+        return run
 
-    async def finish(self, command: commands.Finish) -> Run:
+    async def finish(self, command: commands.Finish) -> CollectionRun:
         self._check_same_mapper(self.require_open())
         self._stop_scene()
         done = await self.wait_for_windows(command)
@@ -200,7 +207,10 @@ class Collector:
     def means_open(
         self, command: commands.Target | commands.Next | commands.Finish | commands.Cancel
     ) -> bool:
-        return command.began in (None, self.open and self.open.began)
+        """Whether the command is meant for the run that is open, or names none."""
+        if command.began is None:
+            return True
+        return self.open is not None and self.open.began == command.began
 
     def cancel(self) -> None:
         self._stop_scene()
@@ -224,16 +234,16 @@ class Collector:
         return window
 
     def tick(self) -> None:
-        if not (each := self.open):
+        if not (run := self.open):
             return
-        collection, now = each.collection, self._complete_until()
-        if each.settling:
-            each.settling.shorten(collection.windows, now)
+        collection, now = run.collection, self._complete_until()
+        if run.settling:
+            run.settling.shorten(collection.windows, now)
         for window in collection.cut(now):
             self.record(window, collection.purpose)
             self._tell(feedback := collection.feedback(window, self._hub.now()))
-            if each.settling and feedback.state == "poor":
-                each.plan.repeat((window.look.x, window.look.y))
+            if run.settling and feedback.state == "poor":
+                run.plan.repeat((window.look.x, window.look.y))
 
     def record(self, window: Window, purpose: str) -> None:
         self._hub.record("calibration.window", {"t": self._hub.now()} | window.describe(purpose))
@@ -265,32 +275,33 @@ class Collector:
                 "person's. Send `participant` first."
             )
 
-    def _check_same_mapper(self, each: Run) -> None:
+    def _check_same_mapper(self, run: CollectionRun) -> None:
         active = self._live.session.active
-        if each.measured and not (active and active.id == each.measured):
+        if run.measured and not (active and active.id == run.measured):
             raise GazedError(
                 "The mapper has changed since this validation, so its targets cannot be redone. "
                 "Send `validate` for a new one."
             )
 
-    def _begin(self, each: Run) -> None:
-        self.open = each
-        self._live.enter(facts.Began(each.collection.purpose))
+    def _begin(self, run: CollectionRun) -> None:
+        self.open = run
+        self._live.enter(facts.Began(run.collection.purpose))
 
-    def _end(self, each: Run) -> None:
-        self.open, collection = None, each.collection
+    def _end(self, run: CollectionRun) -> None:
+        self.open = None
+        collection = run.collection
         self._live.enter(
             facts.Collected(
                 purpose=collection.purpose,
-                id=each.id or None,
-                began=each.began,
+                id=run.id or None,
+                began=run.began,
                 looks=collection.looks,
                 discarded=tuple(collection.discarded),
                 path=tuple(collection.path),
-                redoes=each.redoes,
-                targets=tuple(each.feedback.values()),
+                redoes=run.redoes,
+                targets=tuple(run.feedback.values()),
                 device=fit_settings(self._config().source),
-                notes=each.notes,
+                notes=run.notes,
             )
         )
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from gazed import __version__
@@ -30,7 +29,7 @@ from gazed.daemon.search import Search
 from gazed.daemon.trials import Trials
 from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
-from gazed.formats.calibrations import Tracker, stored_owner
+from gazed.formats.calibrations import check_suits, stored_owner
 from gazed.geometry.areas import Area
 from gazed.mapping.identity import OWN_GAZE, identity_mapper
 from gazed.outputs.zeromq import Publisher
@@ -111,14 +110,14 @@ class Core:
         self._inferred_anchors.display(areas, since)
 
     def _worker_setup(self) -> WorkerSetup:
-        device = device_facts(self._config.source) | {"source_state": self.driver.state()}
+        device = device_facts(self._config.source, self.driver.state())
         return WorkerSetup(self._config.screen, self._config.storage.directory, device)
 
     def note(self) -> None:
         """Leave word of the present state, in case of a crash and for a refit."""
         if not self._closed:
             self._carrier.follow(self.recording.recorder, self.live.session)
-            tracker = msgspec.convert(self._worker_setup().device, Tracker)
+            tracker = self._worker_setup().device
             session = self.live.session.own_part()
             wanted, broke_off = self.recording.wanted, self.recording.broke_off
             self._crash_state.note(Interrupted(session, wanted, tracker, broke_off))
@@ -140,7 +139,7 @@ class Core:
         was, active = crashed.session, None
         with suppress(GazedError):
             if was.active and not was.active.is_blank:
-                crashed.tracker.check(was.active, self._config.source)
+                check_suits(was.active, crashed.tracker, self._config.source)
                 if crashed.tracker.source_state:
                     self.driver.restore(crashed.tracker.source_state)
                 active = replace(was.active, seen_t=None)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from gazed.formats.calibrations import Tracker
+from gazed.profiles import DeviceFacts
 from gazed.runtime.files import make_private_folder, write_whole
 from gazed.session.state import Session
 
@@ -20,7 +20,7 @@ class Interrupted(msgspec.Struct, frozen=True):
     session: Session
     recording: bool
     """A recording was running, or about to."""
-    tracker: Tracker
+    tracker: DeviceFacts
     broke_off: str | None = None
     """Why an earlier recording is not going on."""
 

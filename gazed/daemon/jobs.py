@@ -11,10 +11,10 @@ from msgspec import Struct
 from gazed.drift.anchoring import Effect, Footing
 from gazed.drift.evidence import KnownFixation
 from gazed.drift.looks import InferredAnchor, Look
-from gazed.formats.calibrations import Tracker
 from gazed.geometry.screen import Screen
 from gazed.mapping.rows import Rows
-from gazed.protocol.results import AnchorOutcome, Body, Measurement, Purpose, Validation
+from gazed.profiles import DeviceFacts
+from gazed.protocol.results import AnchorOutcome, Measurement, Purpose, Validation
 from gazed.session.records import MapperRecord
 
 Answer = TypeVar("Answer")
@@ -25,7 +25,7 @@ class WorkerSetup(Struct, frozen=True):
 
     screen: Screen
     storage: Path
-    device: Body
+    device: DeviceFacts
 
 
 class Job(Struct, Generic[Answer], frozen=True):
@@ -134,7 +134,7 @@ class MeasureAgain(Job[list[KnownFixation]], frozen=True):
 
 class LoadedMapper(Struct, frozen=True):
     mapper: NewMapper
-    tracker: Tracker
+    device: DeviceFacts
 
 
 class LoadMapper(Job[LoadedMapper], frozen=True):

@@ -10,8 +10,9 @@ from gazed.daemon.problems import Problems
 from gazed.daemon.worker import Worker
 from gazed.drift.evidence import KnownFixation
 from gazed.errors import GazedError
-from gazed.formats.calibrations import Tracker
+from gazed.formats.calibrations import check_suits
 from gazed.mapping.rows import Rows
+from gazed.profiles import DeviceFacts
 from gazed.protocol.results import Purpose
 from gazed.session.records import Body, MapperRecord
 from gazed.session.state import LISTED_MAPPERS
@@ -49,16 +50,16 @@ class MapperStore:
     async def find(self, mapper_id: str) -> tuple[MapperRecord, Body]:
         """An earlier mapper that suits this tracker, and the driver's state if it was stored."""
         record = self._live.session.find(mapper_id)
-        tracker = Tracker(plane_mm=self._driver.settings.plane_mm)
+        device = DeviceFacts(plane_mm=self._driver.settings.plane_mm)
         if record is None:
             loaded = await self._worker.do(jobs.LoadMapper(mapper_id))
             self._remember(loaded.mapper)
-            record, tracker = loaded.mapper.record, loaded.tracker
+            record, device = loaded.mapper.record, loaded.device
         if record.definition is None:
             reasons = record.result.reasons if record.result else ()
             raise GazedError(f"{mapper_id} has no mapper. {' '.join(reasons)}")
-        tracker.check(record, self._driver.settings)
-        return record, tracker.source_state
+        check_suits(record, device, self._driver.settings)
+        return record, device.source_state
 
     async def calibration(self, mapper: MapperRecord) -> bytes:
         """JSON that only the worker opens, since it needs SciPy."""

@@ -28,7 +28,7 @@ from gazed.geometry.angles import error_deg
 from gazed.geometry.areas import Area
 from gazed.mapping.mapper import Mapper, combine
 from gazed.mapping.rows import Rows
-from gazed.protocol.results import AnchorOutcome
+from gazed.protocol.results import AnchorOutcome, as_body
 from gazed.runtime.files import make_private_folder
 from gazed.session.records import MapperRecord
 
@@ -54,7 +54,7 @@ def _warm_up(job: jobs.WarmUp, setup: WorkerSetup) -> None:
 @carry_out.register
 def _fit(job: jobs.FitMapper, setup: WorkerSetup) -> NewMapper:
     fitted = calibrate_rows(
-        job.rows, screen=setup.screen, mapper=job.kind, device=setup.device, seconds=0
+        job.rows, screen=setup.screen, mapper=job.kind, device=setup.device.given(), seconds=0
     )
     return _keep(setup, job.record, _following(job.record, fitted, job.anchors_of))
 
@@ -64,7 +64,7 @@ def _find_stray_targets(
     job: jobs.FindStrayTargets, setup: WorkerSetup
 ) -> tuple[tuple[float, float], ...]:
     return (
-        calibrate_rows(job.rows, screen=setup.screen, device=setup.device, seconds=0)
+        calibrate_rows(job.rows, screen=setup.screen, device=setup.device.given(), seconds=0)
         .fit_report()
         .redo
     )
@@ -74,7 +74,7 @@ def search(setup: WorkerSetup, rows: Rows, seconds: float) -> Iterator[bytes]:
     """Yield each better calibration that a symbolic search finds. It has a process of its own."""
     from gazed.calibration.search import improve_rows
 
-    for better in improve_rows(rows, setup.screen, setup.device, seconds):
+    for better in improve_rows(rows, setup.screen, setup.device.given(), seconds):
         yield msgspec.json.encode(better.to_dict())
 
 
@@ -209,7 +209,7 @@ def _keep(setup: WorkerSetup, record: MapperRecord, calibration: Calibration) ->
     made = _new_mapper(record, calibration)
     try:
         with _storing(path := calibrations.calibration_path(setup.storage, record.id)):
-            about = setup.device | calibrations.origin_keys(record)
+            about = as_body(setup.device) | calibrations.origin_keys(record)
             calibrations.save_calibration(path, calibration.to_dict(), **about)
     except GazedError as error:
         return replace(made, not_stored=str(error))

@@ -11,7 +11,7 @@ from typing import Any
 from gazed import __version__
 from gazed.analysis.measures import Measures
 from gazed.analysis.people import Part, people
-from gazed.analysis.timeline import Happening, experiment_events, happening
+from gazed.analysis.timeline import TimelineRow, experiment_events, happening
 from gazed.errors import GazedError
 from gazed.export.physio import Physio
 from gazed.formats.recording import Recording
@@ -92,7 +92,7 @@ class BidsRun:
             generator = [{"Name": "gazed", "Version": __version__}]
             _write_json(description, about | {"DatasetType": "raw", "GeneratedBy": generator})
 
-    def _row(self, event: Happening, zero: float, *more: str | float | None) -> bytes:
+    def _row(self, event: TimelineRow, zero: float, *more: str | float | None) -> bytes:
         x, y = event.x, event.y
         position = (None, None) if x is None or y is None else self.recording.screen.to_px(x, y)
         onset = self.recording.file_time(event.t) - zero

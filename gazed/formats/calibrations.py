@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gazed.drift.evidence import NO_EVIDENCE
 from gazed.errors import GazedError
-from gazed.profiles import SourceSettings, device_facts
+from gazed.profiles import DeviceFacts, SourceSettings, device_facts
 from gazed.protocol.results import Validation
 from gazed.runtime.files import write_whole
 from gazed.session.records import Body, Flaw, MapperRecord, Person
@@ -26,43 +26,39 @@ VALIDATION_SUFFIX = ".validation"
 _ID = re.compile(r"\w[\w.+-]{0,199}")
 
 
-class Tracker(msgspec.Struct, frozen=True):
-    """What a stored calibration says of its tracker. A file from `gazed fit` may say nothing."""
-
-    device: str | None = None
-    signal: Body = {}
-    source_state: Body = {}
-    plane_mm: tuple[float, float, float] | None = None
-
-    def check(self, mapper: MapperRecord, source: SourceSettings) -> None:
-        eyes = len(mapper.definition.eyes) if mapper.definition else 0
-        if self.device not in (None, source.device) or eyes != len(source.eyes):
+def check_suits(mapper: MapperRecord, stored: DeviceFacts, source: SourceSettings) -> None:
+    """Raise unless the mapper, which was made for the tracker `stored`, suits this `source`."""
+    eyes = len(mapper.definition.eyes) if mapper.definition else 0
+    if stored.device not in (None, source.device) or eyes != len(source.eyes):
+        raise GazedError(
+            f"{mapper.id} was made for {stored.device or 'a tracker'} with {eyes} eye(s), not "
+            "for this one. Calibrate again."
+        )
+    if stored.plane_mm != source.plane_mm:
+        made = "with tags and a [screen] of other measures" if source.plane_mm else "with tags"
+        raise GazedError(
+            f"{mapper.id} was made {made if stored.plane_mm else 'without tags'}, so its "
+            "positions would be wrong here. Calibrate again."
+        )
+    for key, value in device_facts(source).signal.items():
+        if stored.signal.get(key, value) != value:
             raise GazedError(
-                f"{mapper.id} was made for {self.device or 'a tracker'} with {eyes} eye(s), not "
-                "for this one. Calibrate again."
+                f"{mapper.id} was made with [source] {key} = {stored.signal[key]}, and that is "
+                f"now {value}. Calibrate again, or change it back."
             )
-        if self.plane_mm != source.plane_mm:
-            made = "with tags and a [screen] of other measures" if source.plane_mm else "with tags"
-            raise GazedError(
-                f"{mapper.id} was made {made if self.plane_mm else 'without tags'}, so its "
-                "positions would be wrong here. Calibrate again."
-            )
-        for key, value in device_facts(source)["signal"].items():
-            if self.signal.get(key, value) != value:
-                raise GazedError(
-                    f"{mapper.id} was made with [source] {key} = {self.signal[key]}, and that is "
-                    f"now {value}. Calibrate again, or change it back."
-                )
 
 
 def origin_keys(record: MapperRecord) -> Body:
     """What is stored of a record. The rest follows from the calibration, or ends with the run."""
     kept = replace(record, definition=None, result=None, forecast=None, evidence=NO_EVIDENCE)
     kept = replace(kept, seen_t=None, unconfirmed=False)
-    return {"participant": record.owner and record.owner.label, **msgspec.to_builtins(kept)}
+    return {
+        "participant": record.owner.label if record.owner else None,
+        **msgspec.to_builtins(kept),
+    }
 
 
-def origin_of(path: Path, document: Body) -> tuple[MapperRecord, Tracker]:
+def origin_of(path: Path, document: Body) -> tuple[MapperRecord, DeviceFacts]:
     """The inverse of `origin_keys`, with the validation that was stored later."""
     keys = {"why": "fitted offline"} | document | {"id": path.stem, "unconfirmed": False}
     record, label = msgspec.convert(keys, MapperRecord), document.get("participant")
@@ -72,7 +68,7 @@ def origin_of(path: Path, document: Body) -> tuple[MapperRecord, Tracker]:
         figures = msgspec.convert(_read(beside), Validation)
         flaw: Flaw | None = None if figures.passed else "failed"
         record = replace(record, validation=figures, flaw=flaw)
-    return record, msgspec.convert(document, Tracker)
+    return record, msgspec.convert(document, DeviceFacts)
 
 
 def stored_owner(storage: Path, mapper_id: str | None) -> Person | None:

@@ -4,9 +4,10 @@ from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 
 from gazed.mapping.rows import Rows
+from gazed.profiles import FitSettings
 
 
 class StoredRows(Struct, frozen=True):
@@ -40,8 +41,7 @@ class CarriedSamples(Struct, frozen=True):
     t: float
     collection: str
     rows: StoredRows
-    device: dict[str, Any] = field(default_factory=dict)
-    """The gate's limit and the prior."""
+    device: FitSettings = FitSettings()
 
 
 class CarriedAnchors(Struct, frozen=True):

@@ -21,6 +21,7 @@ from gazed.drift.looks import Look
 from gazed.formats.schema import Setup
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Definition
+from gazed.profiles import FitSettings
 from gazed.protocol.results import AnchorOutcome, CheckResult, Measurement, Result
 from gazed.samples import MAX_VALUE
 from gazed.session import facts
@@ -167,7 +168,7 @@ class _Reader:
                 if cmd == "finish":
                     self._collections.setdefault(m["mapper"], self._finished.id)
                 if not m["accepted"]:
-                    self._enter(facts.Refused(msgspec.convert(m, Result), refit=cmd == "use"))
+                    self._enter(facts.FitRefused(msgspec.convert(m, Result), refit=cmd == "use"))
             case "calibration.validation" if session.active:
                 start = min((look.start for look in self._finished.looks), default=m["t"])
                 about = (start, self._finished.id) if cmd == "finish" else (0.0, None)
@@ -230,7 +231,9 @@ class _Reader:
             id=f"collection-{len(self.facts)}" if finished and (looks or self._path) else None,
             looks=tuple(looks),
             path=tuple(sorted([*self._open.path, *self._path])),
-            device={key: self._device[key] for key in ("error_limit_deg", "prior")},
+            device=FitSettings(
+                error_limit_deg=self._device["error_limit_deg"], prior=self._device["prior"]
+            ),
         )
         self._finished, self._path = done if finished else self._finished, []
         self._enter(done)

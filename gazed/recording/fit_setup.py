@@ -98,7 +98,7 @@ def read_screen(path: Path) -> Screen:
 def _configured(lab: Config) -> FitSetup:
     return FitSetup(
         screen=lab.screen,
-        device=device_facts(lab.source),
+        device=device_facts(lab.source).given(),
         mapper=lab.calibration.mapper,
         window_ms=lab.calibration.window_ms,
         limit_deg=lab.calibration.limit_deg,

@@ -70,7 +70,7 @@ def _last_recorded(recording: Recording, options: SetupOptions) -> LastCalibrati
     history = RecordedHistory(recording, setup.window_ms)
     collected, calibration, validation = history.last_calibration()
     if not (options.config or options.screen):
-        recorded = {"device": recording.device["device"]} | collected.device
+        recorded = {"device": recording.device["device"]} | collected.device.given()
         setup = replace(setup, device=recorded | setup.device)
         validations = [fact for fact, _ in recording.moments if isinstance(fact, Validated)]
         if validations and not (options.device or options.limit_deg):

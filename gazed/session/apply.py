@@ -87,7 +87,7 @@ def apply(session: Session, fact: Fact) -> Session:
         case facts.Collected(targets=targets, purpose=purpose):
             validated = purpose == "validation"
             return replace(session, collecting=None, targets=targets, validated=validated)
-        case facts.Refused(mapper=mapper):
+        case facts.FitRefused(mapper=mapper):
             session = session.keeping(mapper) if mapper else session
             return session if fact.refit else replace(session, refusal=fact.result)
         case facts.Activated(mapper=mapper, cause="improved" | "undone"):

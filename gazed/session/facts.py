@@ -14,6 +14,7 @@ from gazed.drift.hazards import Hazard
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.geometry.areas import Area
 from gazed.mapping.mapper import Definition
+from gazed.profiles import FitSettings
 from gazed.protocol.results import AnchorOutcome, CheckResult, Result, TargetFeedback, Validation
 from gazed.session.records import Body, MapperRecord, Person, Purpose, Record, Shift, Trial
 from gazed.session.state import Session
@@ -91,13 +92,13 @@ class Collected(Fact, frozen=True):
     """Time, x and y of a moving target."""
     redoes: str | None = None
     targets: tuple[TargetFeedback, ...] = ()
-    device: Body = field(default_factory=dict)
+    device: FitSettings = FitSettings()
     """The gate's limit and the prior at that time, since a reload can change them."""
     notes: tuple[str, ...] = ()
     """On how the targets were shown."""
 
 
-class Refused(Fact, frozen=True):
+class FitRefused(Fact, frozen=True, tag="session.refused"):
     """A fit was made or tried, and is not put to use."""
 
     result: Result
@@ -204,7 +205,7 @@ AnyFact: TypeAlias = (
     | Mended
     | Began
     | Collected
-    | Refused
+    | FitRefused
     | Activated
     | Validated
     | Checked

@@ -27,7 +27,7 @@ def messages(fact: facts.Fact, before: Session, after: Session) -> Iterator[Mess
     match fact:
         case facts.Activated(cause="calibrated" | "refitted") if fact.mapper.result:
             yield "calibration.result", as_body(fact.mapper.result)
-        case facts.Refused():
+        case facts.FitRefused():
             yield "calibration.result", as_body(fact.result)
         case facts.Validated():
             yield "calibration.validation", as_body(fact.figures)
@@ -138,18 +138,28 @@ def person_problem(session: Session) -> str | None:
 
 
 def person_warnings(moments: Iterable[Moment]) -> list[str]:
-    """Return a warning for each person who was assumed after a crash, and never confirmed."""
+    """Return a warning for each person who was assumed after a restart, and never confirmed.
+
+    A file that runs across a restart goes on with its last person, even if gazed forgot them.
+    """
     unconfirmed: list[Person] = []
-    assumed = None
-    for _, session in moments:
-        if session.person_assumed and assumed is None:
-            unconfirmed.append(session.person)
-        elif not session.person_assumed and session.person == assumed:
-            unconfirmed.pop()
-        assumed = session.person if session.person_assumed else None
+    last_known, in_question = None, False
+    for fact, session in moments:
+        person = session.person
+        if person.known and not session.person_assumed:
+            if in_question and person == last_known:
+                unconfirmed.pop()
+            last_known, in_question = person, False
+            continue
+        if person.known:
+            last_known = person
+        at_work = isinstance(fact, facts.TrialBegan | facts.Collected)
+        if last_known and not in_question and (session.person_assumed or at_work):
+            unconfirmed.append(last_known)
+            in_question = True
     return [
-        f"gazed was restarted after a crash, and nobody confirmed that {_name(person)} still sat "
-        "there. What follows the restart may be another person's."
+        f"gazed was restarted, and nobody confirmed that {_name(person)} still sat there. "
+        "What follows the restart may be another person's."
         for person in dict.fromkeys(unconfirmed)
     ]
 

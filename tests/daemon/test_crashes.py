@@ -104,3 +104,11 @@ def test_a_trial_from_before_a_reboot_is_not_taken_to_lie_ahead(daemon):
     daemon.t = 20.0
     daemon.start()
     assert daemon.ask("report")["trial"] is None
+
+
+def test_a_file_that_runs_across_a_late_restart_warns_of_its_person(daemon):
+    finish = daemon.record_across_people()
+    restart(daemon, late=True)
+    daemon.ask("trial", id=1)
+    daemon.look(0.5, 0.5, 0.2)
+    assert "nobody confirmed that p01" in warnings(finish())

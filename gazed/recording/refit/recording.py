@@ -88,7 +88,7 @@ class Refitted(Recording):
     def _fit(
         self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
     ) -> Refit:
-        gathered, device = self._history.gather(collected), self.device | collected.device
+        gathered, device = self._history.gather(collected), self.device | collected.device.given()
         fitted = self._fitted.get(collected.id) or fit(gathered.rows, device=device)
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
