@@ -7,7 +7,7 @@ from gazed.analysis.measures import Measures
 from gazed.analysis.quality import part_qualities, quality_of
 from gazed.analysis.timeline import INFERRED, results, validations, windows
 from gazed.formats.recording import Recording
-from gazed.session.records import Body
+from gazed.protocol.results import Body
 
 
 def paragraph(measures: Measures) -> str:

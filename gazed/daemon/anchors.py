@@ -20,9 +20,9 @@ from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.mapping.rows import Rows
 from gazed.protocol import commands
-from gazed.protocol.results import AnchorOutcome, CheckResult, as_body
+from gazed.protocol.results import AnchorOutcome, Body, CheckResult, as_body
 from gazed.session import facts, trust
-from gazed.session.records import Body, MapperRecord
+from gazed.session.records import MapperRecord
 from gazed.session.trust import agreement_deg
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from gazed.daemon.hub import Hub
 from gazed.lsl import now
-from gazed.session.records import Body
+from gazed.protocol.results import Body
 
 PER_SECOND = 2000
 BURST = 10_000

@@ -19,9 +19,9 @@ from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.kinds import check_kind
 from gazed.mapping.rows import Rows
 from gazed.protocol import commands
-from gazed.protocol.results import Result, Validation, as_body
+from gazed.protocol.results import Body, Result, Validation, as_body
 from gazed.session import facts, trust
-from gazed.session.records import Body, MapperRecord, Person
+from gazed.session.records import MapperRecord, Person
 
 
 class Calibrator:

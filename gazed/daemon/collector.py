@@ -18,9 +18,8 @@ from gazed.formats.calibrations import new_id
 from gazed.mapping.kinds import check_kind
 from gazed.profiles import fit_settings
 from gazed.protocol import commands
-from gazed.protocol.results import TargetFeedback, as_body
+from gazed.protocol.results import Body, Purpose, TargetFeedback, as_body
 from gazed.session import facts
-from gazed.session.records import Body, Purpose
 from gazed.signal.history import HISTORY_S
 
 MAX_AHEAD_S = 65.0

@@ -34,8 +34,9 @@ from gazed.geometry.areas import Area
 from gazed.mapping.identity import OWN_GAZE, identity_mapper
 from gazed.outputs.zeromq import Publisher
 from gazed.profiles import device_facts
+from gazed.protocol.results import Body
 from gazed.session import facts, views
-from gazed.session.records import Body, MapperRecord, Shift
+from gazed.session.records import MapperRecord, Shift
 from gazed.session.state import Session
 from gazed.signal.pipeline import Pipeline
 from gazed.sources.drivers import DRIVERS

@@ -17,9 +17,9 @@ from gazed.outputs.zeromq import Reply
 from gazed.protocol import commands
 from gazed.protocol.commands import MAX_COMMAND_BYTES, MAX_MESSAGE_BYTES, Command
 from gazed.protocol.decoding import command_from, decode, own_keys, without_areas
-from gazed.protocol.results import as_body
+from gazed.protocol.results import Body, as_body
 from gazed.session import facts, views
-from gazed.session.records import Body, Person, Shift
+from gazed.session.records import Person, Shift
 
 MAX_WAITING = BURST
 SOON_S = 0.25

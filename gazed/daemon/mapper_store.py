@@ -13,8 +13,8 @@ from gazed.errors import GazedError
 from gazed.formats.calibrations import check_suits
 from gazed.mapping.rows import Rows
 from gazed.profiles import DeviceFacts
-from gazed.protocol.results import Purpose
-from gazed.session.records import Body, MapperRecord
+from gazed.protocol.results import Body, Purpose
+from gazed.session.records import MapperRecord
 from gazed.session.state import LISTED_MAPPERS
 from gazed.sources.driver import BaseDriver
 

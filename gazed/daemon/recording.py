@@ -11,7 +11,7 @@ from gazed.daemon.live_session import LiveSession
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.outputs.recorder import Recorder
-from gazed.session.records import Body
+from gazed.protocol.results import Body
 
 PATIENCE_S = 10.0
 LISTED_RECORDINGS = 20

@@ -11,10 +11,10 @@ from gazed.daemon.problems import log
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.mapping.rows import Rows
+from gazed.protocol.results import Body
 from gazed.runtime.processes import Child
 from gazed.runtime.system import IDLE
 from gazed.session import facts
-from gazed.session.records import Body
 
 
 class Search:

@@ -18,9 +18,9 @@ from gazed.errors import GazedError
 from gazed.lsl import now
 from gazed.outputs.lsl import Outlets
 from gazed.outputs.zeromq import Publisher, Reply
+from gazed.protocol.results import Body
 from gazed.runtime import system
 from gazed.runtime.processes import Child
-from gazed.session.records import Body
 from gazed.sources.replay.pacing import Playback, ReplayDriver
 
 TICK_S = 0.1

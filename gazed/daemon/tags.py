@@ -17,8 +17,8 @@ from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose
 from gazed.geometry.tags import Corners, Tag, TagLayout, layout_of
 from gazed.protocol import commands
+from gazed.protocol.results import Body
 from gazed.runtime.processes import Child
-from gazed.session.records import Body
 from gazed.signal.stage import STALE_S
 from gazed.vision.apriltags import pattern
 from gazed.vision.head_tracker import Sighting

@@ -16,8 +16,8 @@ from gazed.daemon.work import carry_out
 from gazed.daemon.worker import Worker
 from gazed.outputs.streams import Sink
 from gazed.outputs.zeromq import Publisher
+from gazed.protocol.results import Body
 from gazed.samples import Gaze, Sample
-from gazed.session.records import Body
 
 
 class Audience:

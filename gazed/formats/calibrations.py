@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from gazed.drift.evidence import NO_EVIDENCE
 from gazed.errors import GazedError
 from gazed.profiles import DeviceFacts, SourceSettings, device_facts
-from gazed.protocol.results import Validation
+from gazed.protocol.results import Body, Validation
 from gazed.runtime.files import write_whole
-from gazed.session.records import Body, Flaw, MapperRecord, Person
+from gazed.session.records import Flaw, MapperRecord, Person
 
 FORMAT = "gazed-calibration"
 FORMAT_VERSION = 2

@@ -22,11 +22,11 @@ from gazed.formats.schema import Setup
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Definition
 from gazed.profiles import FitSettings
-from gazed.protocol.results import AnchorOutcome, CheckResult, Measurement, Result
+from gazed.protocol.results import AnchorOutcome, Body, CheckResult, Measurement, Result
 from gazed.samples import MAX_VALUE
 from gazed.session import facts
 from gazed.session.apply import apply
-from gazed.session.records import Body, MapperRecord, Person, Shift
+from gazed.session.records import MapperRecord, Person, Shift
 from gazed.session.state import Session
 
 _SLIPPED = "The signal had shifted, and the mapper now follows it."

@@ -15,8 +15,16 @@ from gazed.drift.looks import InferredAnchor, Look
 from gazed.geometry.areas import Area
 from gazed.mapping.mapper import Definition
 from gazed.profiles import FitSettings
-from gazed.protocol.results import AnchorOutcome, CheckResult, Result, TargetFeedback, Validation
-from gazed.session.records import Body, MapperRecord, Person, Purpose, Record, Shift, Trial
+from gazed.protocol.results import (
+    AnchorOutcome,
+    Body,
+    CheckResult,
+    Purpose,
+    Result,
+    TargetFeedback,
+    Validation,
+)
+from gazed.session.records import MapperRecord, Person, Record, Shift, Trial
 from gazed.session.state import Session
 from gazed.session.timetable import DisplayChange
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from gazed.drift.bound import Bound
 from gazed.drift.hazards import Hazard
 from gazed.geometry.areas import Area
-from gazed.protocol.results import Result, TargetFeedback
+from gazed.protocol.results import Purpose, Result, TargetFeedback
 from gazed.session import timetable
-from gazed.session.records import MapperRecord, Person, Purpose, Record, Shift, Trial
+from gazed.session.records import MapperRecord, Person, Record, Shift, Trial
 from gazed.session.timetable import DisplayChange, Showing
 
 LISTED_MAPPERS = 100

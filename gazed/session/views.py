@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from gazed.geometry.screen import Pair
-from gazed.protocol.results import as_body
+from gazed.protocol.results import Body, as_body
 from gazed.session import facts, trust
 from gazed.session.apply import Moment
-from gazed.session.records import Body, MapperRecord, Person
+from gazed.session.records import MapperRecord, Person
 from gazed.session.state import Session
 
 Message = tuple[str, Body]

@@ -12,10 +12,10 @@ import numpy as np
 from gazed.formats.recording import Recording
 from gazed.formats.schema import LOST
 from gazed.geometry.pose import POSE_CHANNELS, Pose
+from gazed.protocol.results import Body
 from gazed.samples import STRAIGHT_AFTER_S, Sample
 from gazed.session.apply import display_changes
 from gazed.session.facts import Fact, TrialFact
-from gazed.session.records import Body
 from gazed.session.state import Session
 from gazed.session.timetable import DisplayChange
 from gazed.sources.driver import Feed
