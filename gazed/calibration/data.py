@@ -12,10 +12,10 @@ from gazed.calibration.reflections import choose_lamps
 from gazed.calibration.showings import FAR_OFF, checked, find_fixations
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, error_deg
-from gazed.geometry.screen import POSITION_RANGE, Screen
+from gazed.geometry.screen import POSITION_RANGE, Pair, Screen
 from gazed.mapping.auto import fit_fixations
 from gazed.mapping.fixations import Fixation, median, pair, summarise
-from gazed.mapping.mapper import Pair, normalise, split_eyes
+from gazed.mapping.mapper import normalise, split_eyes
 from gazed.mapping.model import Points, evenly
 from gazed.mapping.prior import UNKNOWN_TRACKER
 from gazed.mapping.reflections.lamps import Lamps

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from gazed.drift.anchoring import Effect
 from gazed.geometry.angles import Floats, error_deg
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.auto import Surface, invert, plain_deg
 from gazed.mapping.fixations import MAX_SUMMARY, Fixation, pair
-from gazed.mapping.mapper import EyeMap, Pair, affine
+from gazed.mapping.mapper import EyeMap, affine
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
 from gazed.mapping.response import Posterior, Response
 

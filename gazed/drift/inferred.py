@@ -18,9 +18,8 @@ from gazed.drift.uncertainty import RADII
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, as_floats
 from gazed.geometry.areas import Area
-from gazed.geometry.screen import POSITION_RANGE, Screen
+from gazed.geometry.screen import POSITION_RANGE, Pair, Screen
 from gazed.mapping.fixations import Fixation
-from gazed.mapping.mapper import Pair
 from gazed.mapping.prior import Prior
 from gazed.mapping.response import UNIT_DEG, Posterior, directions
 

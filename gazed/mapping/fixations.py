@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
-from gazed.mapping.mapper import Pair
+from gazed.geometry.screen import Pair
 from gazed.mapping.model import Points, evenly
 
 MAX_SUMMARY = 300

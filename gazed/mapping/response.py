@@ -14,10 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 from gazed.mapping import timing
 from gazed.mapping.fixations import Fixation, median, pair
-from gazed.mapping.mapper import Pair
 from gazed.mapping.prior import PARTS, UNKNOWN_TRACKER, Prior
 from gazed.mapping.timing import DRIFT_S
 
