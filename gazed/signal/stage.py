@@ -7,10 +7,8 @@ import numpy as np
 
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import BRIDGED_S, UNKNOWN, Pose, PoseLog, homographies
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
 from gazed.signal.history import HISTORY_S
-
-Pair = tuple[float, float]
 
 STALE_S = 0.25
 """A pose is used for this long after its frame, which includes the time that it took to arrive."""
