@@ -21,7 +21,7 @@ from gazed.mapping.mapper import EyeMap, Pair, combine, split_eyes
 from gazed.mapping.prior import Prior
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
-from gazed.mapping.rows import Rows
+from gazed.mapping.rows import Rows, runs
 
 # One fit serves this many anchors, and sees as many again on each side of them.
 _BLOCK = MAX_ANCHORS // 3
@@ -106,11 +106,10 @@ class EyeInHindsight:
 
     def predict(self, t: Floats, eye: Floats) -> Floats:
         """Gaze for each sample, by the maps of the anchors before and after it."""
-        gaze = np.empty(eye.shape)
+        gaze = np.empty(eye.shape, order="F")
         following = np.searchsorted(self._times, t, "right")
-        order = np.argsort(following, kind="stable")
-        numbers, starts = np.unique(following[order], return_index=True)
-        for number, rows in zip(numbers, np.split(order, starts)[1:], strict=True):
+        for rows in runs(following):
+            number = following[rows.start]
             gaze[rows] = self._maps[max(number - 1, 0)].predict(eye[rows])
             if 0 < number < len(self._maps):
                 change = self._maps[number].predict(eye[rows]) - gaze[rows]

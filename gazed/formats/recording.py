@@ -45,11 +45,18 @@ _ROUNDING_S = 1e-9
 class Recording:
     is_refitted = False
 
-    def __init__(self, path: Path | str, name: str | None = None) -> None:
-        """`name` chooses between daemons, where one file has the streams of several."""
-        self.path = Path(path)
-        self.name = name
-        self._streams = streams = RecordedStreams(self.path, name)
+    def __init__(self, path: "Path | str | Recording", name: str | None = None) -> None:
+        """`name` chooses between daemons, where one file has the streams of several.
+
+        Given a recording, it reads the same streams, and saves indexing the file again.
+        """
+        if isinstance(path, Recording):
+            streams, name = path._streams, path.name
+        else:
+            streams = RecordedStreams(Path(path), name)
+        self._streams: RecordedStreams = streams
+        self.path = streams.path
+        self.name: str | None = name
         self._start, self._end = -np.inf, np.inf
         self.version = streams.version
         self.origin = f"as gazed {self.version} published it"

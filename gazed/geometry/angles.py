@@ -22,7 +22,8 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
 
 
 def _tangents(screen: Screen, positions: ArrayLike) -> Floats:
-    offsets = np.asarray(positions, dtype=float) - screen.centre
+    # In column order, NumPy is several times faster over many pairs.
+    offsets = np.asarray(positions, dtype=float, order="F") - screen.centre
     return np.asarray(offsets * screen.size_mm / screen.distance_mm)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -98,3 +99,9 @@ def _channel(name: str, values: ArrayLike | None, shape: tuple[int, int]) -> Flo
     if channel.shape != shape:
         raise GazedError(f"{name} must have the shape {shape} here, not {channel.shape}.")
     return channel
+
+
+def runs(values: NDArray[Any]) -> list[slice]:
+    """The stretches of rows over which the values stay the same."""
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+    return [slice(start, end) for start, end in pairwise([*starts.tolist(), len(values)])]

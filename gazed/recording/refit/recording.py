@@ -29,7 +29,7 @@ class Refitted(Recording):
 
     def __init__(
         self,
-        path: Path | str,
+        path: Path | str | Recording,
         name: str | None = None,
         mapper: str = "auto",
         window_ms: tuple[float, float] | None = None,

@@ -6,19 +6,19 @@ at a time, and the pipeline gets a mapper that leaves it as it is.
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
+from gazed.formats.blocks import rows_of
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Block, Message, Recording
 from gazed.mapping.mapper import AS_IS
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
-from gazed.mapping.rows import Rows
+from gazed.mapping.rows import Rows, runs
 from gazed.outputs.streams import RowMaker, gaze_channels, message_json
 from gazed.recording.refit.fits import Correction, FitInUse, Refit
 from gazed.samples import NO_REFLECTION_EPOCH, SampleBlock
@@ -57,16 +57,29 @@ def _switches(fits: Sequence[FitInUse]) -> Iterator[_Switch]:
     """Each fact and each step of a correction, in order of time."""
     ends = [in_use.start for in_use in fits[1:]] + [np.inf]
     for in_use, end in zip(fits, ends, strict=True):
-        jumps = [t for each in in_use.corrections for t in (each.start, *each.hindsight.jumps)]
-        changes: list[tuple[float, Session | None]] = [
-            (session.shift.t if session.epoch != before.epoch else fact.t, session)
-            for (_, before), (fact, session) in pairwise(in_use.moments[:1] + in_use.moments)
-        ]
-        changes += [(t, None) for t in jumps if in_use.start < t < end]
         session = in_use.moments[0].session
-        for t, changed in sorted(changes, key=lambda change: change[0]):
-            session = changed or session
-            yield _Switch(t, session, in_use.fit, in_use.correction_at(t) if in_use.fit else None)
+        for change in sorted(_changes(in_use, end), key=attrgetter("t")):
+            session = change.session or session
+            correction = in_use.correction_at(change.t) if in_use.fit else None
+            yield _Switch(change.t, session, in_use.fit, correction)
+
+
+class _Change(NamedTuple):
+    t: float
+    session: Session | None = None
+    """None where only the correction changes."""
+
+
+def _changes(in_use: FitInUse, end: float) -> Iterator[_Change]:
+    """The changes in one fit's time, in no order. A new epoch counts from its first sample."""
+    epoch = in_use.moments[0].session.epoch
+    for fact, session in in_use.moments:
+        yield _Change(fact.t if session.epoch == epoch else session.shift.t, session)
+        epoch = session.epoch
+    for correction in in_use.corrections:
+        for t in correction.start, *correction.hindsight.jumps:
+            if in_use.start < t < end:
+                yield _Change(t)
 
 
 class Rerun:
@@ -94,9 +107,9 @@ class Rerun:
         starts = np.maximum.accumulate([switch.t for switch in switches])
         for block in raw:
             which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1
-            for rows in _runs(which):
+            for rows in runs(which):
                 self._switch(switches[which[rows.start]])
-                self._run(_part(block, rows))
+                self._run(rows_of(block, rows))
         self._keep(self._pipeline.end_events())
 
     def gaze(self) -> Iterator[Block]:
@@ -138,8 +151,9 @@ class Rerun:
 
     def _run(self, block: Block) -> None:
         rows = self._recording.rows(block)
-        if len(last_seen := np.flatnonzero(np.isfinite(rows.eye).any(axis=1))[-1:]):
-            self._last_seen = rows[last_seen]
+        seen = np.flatnonzero(np.isfinite(rows.eye.T, order="C").any(axis=0))
+        if len(seen):
+            self._last_seen = rows[seen[-1:]]
         if self._stage:
             self._stage.expect(rows.t)
         if self._reducer:
@@ -148,11 +162,11 @@ class Rerun:
             rows = dataclasses.replace(rows, eye=eye, epoch=epoch, glints=None)
         if block["late"].any():  # These make no gaze.
             timely = block["late"] == 0
-            block, rows = _part(block, timely), rows[timely]
+            block, rows = rows_of(block, timely), rows[timely]
         rows = self._mapped(rows)
         # An event is in doubt if the newest sample is, so no batch spans two epochs.
-        for same_epoch in _runs(rows.epoch):
-            self._run_epoch(_part(block, same_epoch), rows[same_epoch])
+        for same_epoch in runs(rows.epoch):
+            self._run_epoch(rows_of(block, same_epoch), rows[same_epoch])
 
     def _run_epoch(self, block: Block, rows: Rows) -> None:
         pipeline = self._pipeline
@@ -168,13 +182,3 @@ class Rerun:
 
     def _keep(self, events: Iterable[EyeEvent]) -> None:
         self._events.append(b"\n".join(message_json(*event.message()) for event in events))
-
-
-def _runs(values: NDArray[Any]) -> list[slice]:
-    """The stretches over which the values stay the same."""
-    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
-    return [slice(start, end) for start, end in pairwise([*starts.tolist(), len(values)])]
-
-
-def _part(block: Block, rows: slice | NDArray[np.bool_]) -> Block:
-    return {label: column[rows] for label, column in block.items()}
