@@ -41,7 +41,7 @@ _CYCLE_60_HZ = np.r_[5 / 6, np.ones(15), 5 / 6] / (50 / 3)
 _VELOCITY = np.convolve(np.convolve(_CYCLE_50_HZ, _CYCLE_60_HZ), (0.5, 0, -0.5))
 
 
-class Trace(NamedTuple):
+class TimedTrace(NamedTuple):
     """One channel, with NaN where it is lost."""
 
     name: str
@@ -80,7 +80,7 @@ class Timing:
     """By name, each signal's mean course at those offsets from an event, from 0 to 1."""
 
 
-def tracker_timing(gaze: Sequence[Trace], saccades_t: Floats, electrode: Trace) -> Timing:
+def tracker_timing(gaze: Sequence[TimedTrace], saccades_t: Floats, electrode: TimedTrace) -> Timing:
     """How late gaze is. `gaze` has its two axes, and `saccades_t` each saccade's middle."""
     saccades_t = _evenly(saccades_t)
     margin_ms = _AROUND_SACCADE_MS + len(_VELOCITY) // 2
@@ -126,7 +126,7 @@ def tracker_timing(gaze: Sequence[Trace], saccades_t: Floats, electrode: Trace) 
     return _summed_up(saccades_t[used], each_ms, len(clear), near_ms, curves)
 
 
-def display_timing(markers_t: Floats, light: Trace) -> Timing:
+def display_timing(markers_t: Floats, light: TimedTrace) -> Timing:
     """How late the display is: from each marker to where the light has half changed."""
     markers_t = _evenly(np.unique(markers_t))
     first_ms, last_ms = LIGHT_WINDOW_MS

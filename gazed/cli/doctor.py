@@ -23,7 +23,7 @@ from gazed.sources.drivers import DRIVERS
 from gazed.sources.replay.pacing import ReplaySettings
 from gazed.sources.serial.port import SerialSettings
 
-Finding = tuple[Literal["ok", "warn", "FAIL"], str]
+Diagnosis = tuple[Literal["ok", "warn", "FAIL"], str]
 
 LISTEN_S = 2.0
 RATE_TOLERANCE = 0.1
@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> int:
     return int(failed)
 
 
-def _geometry(config: Config) -> Iterator[Finding]:
+def _geometry(config: Config) -> Iterator[Diagnosis]:
     screen = config.screen
     width_deg, height_deg = np.subtract(screen.to_deg(1, 1), screen.to_deg(0, 0))
     yield "ok", f"Valid. The screen spans {width_deg:.0f}° by {height_deg:.0f}°."
@@ -60,7 +60,7 @@ def _geometry(config: Config) -> Iterator[Finding]:
         yield "warn", "size_mm and size_px differ in shape. Measure the picture, width first."
 
 
-def _ports(config: Config) -> Iterator[Finding]:
+def _ports(config: Config) -> Iterator[Diagnosis]:
     async def bind() -> None:
         with Sockets(config):
             pass
@@ -102,7 +102,7 @@ async def _listen(driver: BaseDriver[Any], probe: _Probe) -> None:
         await running
 
 
-def _tracker(config: Config) -> Iterator[Finding]:
+def _tracker(config: Config) -> Iterator[Diagnosis]:
     settings = config.source
     driver, probe = DRIVERS.find(settings.driver)(settings), _Probe()
     try:
@@ -151,7 +151,7 @@ def _serial_ports() -> str:
     return f"Serial ports here: {ports or 'none'}."
 
 
-def _lsl(config: Config) -> Iterator[Finding]:
+def _lsl(config: Config) -> Iterator[Diagnosis]:
     settings = config.lsl
     try:
         pylsl = lsl.load()
@@ -176,7 +176,7 @@ def _lsl(config: Config) -> Iterator[Finding]:
         yield "warn", f"Several streams are named {settings.markers!r}. Close all but one."
 
 
-def _disk(config: Config) -> Iterator[Finding]:
+def _disk(config: Config) -> Iterator[Diagnosis]:
     folder = config.storage.directory
     existing = next(level for level in (folder, *folder.parents) if level.exists())
     try:

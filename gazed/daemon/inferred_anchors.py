@@ -40,14 +40,14 @@ _LONGEST_WAIT_S = 10.0
 
 
 @dataclass(frozen=True)
-class _Display:
+class _PackedAreas:
     since: float
     areas: bytes
     """They are packed once, since there may be a thousand. Empty if none is an anchor area."""
 
 
 @dataclass(frozen=True)
-class _Waiting:
+class _WaitingFixation:
     look: Look
     areas: bytes
     mapper: str | None
@@ -77,8 +77,8 @@ class InferredAnchors:
         self._hub, self._live, self._mapper_store, self._worker = hub, live, mapper_store, worker
         self._problems, self._turn, self._config = problems, turn, config
         self.enabled = True
-        self._displays = deque([_Display(-math.inf, b"")], _DISPLAYS)
-        self._waiting: deque[_Waiting] = deque(maxlen=MAX_WAITING)
+        self._displays = deque([_PackedAreas(-math.inf, b"")], _DISPLAYS)
+        self._waiting: deque[_WaitingFixation] = deque(maxlen=MAX_WAITING)
         self._draft: _Draft | None = None
         self._made: str | None = None
         """The mapper that was inferred last. Its file goes once nothing rests on it."""
@@ -88,7 +88,7 @@ class InferredAnchors:
     def display(self, areas: Sequence[Area], since: float) -> None:
         packed = msgspec.msgpack.encode(areas) if any(area.anchor for area in areas) else b""
         if packed != self._displays[-1].areas:
-            self._displays.append(_Display(since, packed))
+            self._displays.append(_PackedAreas(since, packed))
 
     def tick(self) -> None:
         if self._waiting and self.enabled and (self._task is None or self._task.done()):
@@ -111,7 +111,7 @@ class InferredAnchors:
             end = min(end, display.since)
         if areas and end - start >= SHORTEST_S and (active := self._learner()):
             look = Look(event.x, event.y, max(start, end - LONGEST_S), end)
-            self._waiting.append(_Waiting(look, areas, active.before_inferred))
+            self._waiting.append(_WaitingFixation(look, areas, active.before_inferred))
 
     def _learner(self) -> MapperRecord | None:
         """A signal in doubt may be anywhere, and a validation must measure one mapper."""
@@ -134,7 +134,7 @@ class InferredAnchors:
                     log.error("Inferring an anchor failed.", exc_info=error)
                 self._problems.set("learning of drift", f"Anchor areas teach nothing. {error}")
 
-    def _cut(self, active: MapperRecord | None, waiting: _Waiting) -> AreaFixation | None:
+    def _cut(self, active: MapperRecord | None, waiting: _WaitingFixation) -> AreaFixation | None:
         """A waiting fixation with its samples, unless it can no longer teach the active mapper."""
         look = waiting.look
         if not active or active.before_inferred != waiting.mapper:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gazed.analysis import timing
-from gazed.analysis.timing import LEAST_SACCADE_DEG, Timing, Trace
+from gazed.analysis.timing import LEAST_SACCADE_DEG, TimedTrace, Timing
 from gazed.errors import GazedError
 from gazed.formats.other_streams import read_stream
 from gazed.formats.recording import Recording
@@ -25,7 +25,7 @@ def time_tracker(recording: Recording, channel: str) -> Timing:
         places.append(np.column_stack([block["x"], block["y"]])[timely])
     t = recording.file_time(np.concatenate(times))
     x_deg, y_deg = to_deg(recording.screen, np.concatenate(places)).T
-    gaze = Trace("x", t, x_deg), Trace("y", t, y_deg)
+    gaze = TimedTrace("x", t, x_deg), TimedTrace("y", t, y_deg)
     return timing.tracker_timing(gaze, recording.file_time(np.array(middles_t)), electrode)
 
 
@@ -44,11 +44,11 @@ def time_display(recording: Recording, channel: str, marker: str | None = None) 
     return timing.display_timing(recording.file_time(np.array(times)), light)
 
 
-def _trace(recording: Recording, channel: str) -> Trace:
+def _trace(recording: Recording, channel: str) -> TimedTrace:
     name, _, label = channel.rpartition(":")
     if not (name and label):
         raise GazedError(f"Name a channel as STREAM:CHANNEL, such as amp:HEOG, not {channel!r}.")
     stream = read_stream(recording.path, name)
     values = stream.channel(label).astype(float)
     in_order = stream.t > np.maximum.accumulate(np.append(-np.inf, stream.t[:-1]))
-    return Trace(channel, stream.t[in_order], values[in_order])
+    return TimedTrace(channel, stream.t[in_order], values[in_order])

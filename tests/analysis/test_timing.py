@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from gazed.analysis.timing import Trace, display_timing, tracker_timing
+from gazed.analysis.timing import TimedTrace, display_timing, tracker_timing
 from gazed.errors import GazedError
 
 RUN_S = 120
@@ -23,14 +23,14 @@ class Jumps:
     def gaze(self, rate_hz, delay_ms):
         t = np.arange(0, RUN_S, 1 / rate_hz)
         seen = self.place_deg(t - delay_ms(t) / 1000) + self.random.normal(0, 0.1, (len(t), 2))
-        return Trace("x", t, seen[:, 0]), Trace("y", t, seen[:, 1])
+        return TimedTrace("x", t, seen[:, 0]), TimedTrace("y", t, seen[:, 1])
 
     def electrode(self, direction=(-15, 0), high_pass_hz=0.1, mains_hz=50):
         t = np.arange(0, RUN_S, 1 / 500)
         kept = np.exp(-2 * np.pi * high_pass_hz / 500)
         volts = lfilter([1, -1], [1, -kept], self.place_deg(t) @ direction)
         volts += 40 * np.sin(2 * np.pi * mains_hz * t) + self.random.normal(0, 5, len(t))
-        return Trace("amp:EOG", t, volts)
+        return TimedTrace("amp:EOG", t, volts)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_saccades_beside_a_blink_or_a_gap_are_left_out():
     x.values[abs(x.t[:, None] - eye.t[:20] - 0.1).min(axis=1) < 0.05] = np.nan
     name, t, volts = eye.electrode()
     kept = abs(t[:, None] - eye.t[20:40]).min(axis=1) > 0.015
-    found = tracker_timing((x, y), eye.t, Trace(name, t[kept], volts[kept]))
+    found = tracker_timing((x, y), eye.t, TimedTrace(name, t[kept], volts[kept]))
     assert found.t.min() > eye.t[39]
     assert found.delay_ms.value == pytest.approx(15, abs=0.5)
 
@@ -76,7 +76,7 @@ def test_saccades_beside_a_blink_or_a_gap_are_left_out():
 @pytest.mark.parametrize("course", [np.cumsum, np.asarray, np.zeros_like])
 def test_a_channel_without_the_eye_is_refused_by_name(course):
     eye, t = Jumps(3), np.arange(0, RUN_S, 1 / 500)
-    other = Trace("amp:Cz", t, course(eye.random.normal(0, 8, len(t))))
+    other = TimedTrace("amp:Cz", t, course(eye.random.normal(0, 8, len(t))))
     with pytest.raises(GazedError, match="amp:Cz does not follow the eye"):
         tracker_timing(eye.gaze(100, lambda t: 0), eye.t, other)
 
@@ -84,7 +84,7 @@ def test_a_channel_without_the_eye_is_refused_by_name(course):
 def photodiode(changes_t, random, gain=1.0):
     t = np.arange(0, RUN_S, 1 / 1000)
     lit = np.searchsorted(changes_t, t) % 2
-    return Trace("amp:PHOTO", t, gain * lit + random.normal(0, 0.01, len(t)))
+    return TimedTrace("amp:PHOTO", t, gain * lit + random.normal(0, 0.01, len(t)))
 
 
 @pytest.mark.parametrize("gain", [1, -3])

@@ -13,7 +13,7 @@ from gazed.recording.importing.source import Samples
 from gazed.samples import NO_GLINTS, PER_EYE, Sample
 
 
-class Reading(NamedTuple):
+class EyeReading(NamedTuple):
     t: float
     datum: Datum
     frame: float = math.nan
@@ -21,18 +21,18 @@ class Reading(NamedTuple):
     damaged: bool = False
 
 
-def readings(samples: Iterable[Sample], eye_id: Literal[0, 1]) -> Iterator[Reading]:
+def readings(samples: Iterable[Sample], eye_id: Literal[0, 1]) -> Iterator[EyeReading]:
     """From the samples of one eye's frames."""
     for frame, s in enumerate(samples):
         datum = Datum(eye_id, s.t, s.confidence, (s.eye[0], s.eye[1]), s.pupil[0])
-        yield Reading(s.t, datum, frame, s.glints, math.isnan(s.confidence))
+        yield EyeReading(s.t, datum, frame, s.glints, math.isnan(s.confidence))
 
 
-def side_by_side(eyes: Iterable[Iterable[Reading]]) -> Iterator[Reading]:
+def side_by_side(eyes: Iterable[Iterable[EyeReading]]) -> Iterator[EyeReading]:
     return heapq.merge(*eyes, key=attrgetter("t"))
 
 
-def paired(data: Iterable[Reading], settings: SourceSettings) -> Samples:
+def paired(data: Iterable[EyeReading], settings: SourceSettings) -> Samples:
     """A sample for each reading, in order of time. Two eyes at the very same time share one."""
     eyes, ids = Eyes(settings.eyes, settings.min_confidence), [EYE_IDS[e] for e in settings.eyes]
     glints = [NO_GLINTS] * len(ids)

@@ -19,7 +19,7 @@ from gazed.formats.pupil.procedures import Procedure, path_of, procedures, world
 from gazed.geometry.lens import Lens
 from gazed.profiles import SourceSettings
 from gazed.recording.importing import pupil_data
-from gazed.recording.importing.eyes import Reading, paired
+from gazed.recording.importing.eyes import EyeReading, paired
 from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.source import Logged, Source, general, settings_for
 
@@ -44,7 +44,7 @@ def open_pupil(request: ImportRequest) -> Iterator[Source]:
         data = pupil_data.exported(path, settings)
     settings = general(settings, rate_hz=data.rate_hz)
     first = next(data.readings)
-    earlier, targets = list[Reading](), Phases()
+    earlier, targets = list[EyeReading](), Phases()
     if request.targets:
         config = request.require_lab("pupil-core")
     else:
@@ -83,13 +83,13 @@ def _best(folder: Path) -> str:
 
 def _as_targets(
     done: Sequence[Procedure], lens: Lens, folder: Path, first_t: float, settings: SourceSettings
-) -> tuple[list[Reading], Phases]:
+) -> tuple[list[EyeReading], Phases]:
     """The pupil data that the targets need from before `first_t`, and the targets.
 
     Capture adds the calibration in force to each recording. Its clock may have been set since.
     """
     stamps, _ = pupil_data.stamps_since_reset(folder / PUPIL_FILES["recorded"])
-    ids, earlier = [EYE_IDS[eye] for eye in settings.eyes], list[Reading]()
+    ids, earlier = [EYE_IDS[eye] for eye in settings.eyes], list[EyeReading]()
     paths: dict[str, list[list[ListedTarget]]] = {"calibration": [], "validation": []}
     for procedure in reversed(done):
         pupils = procedure.pupils
@@ -98,7 +98,7 @@ def _as_targets(
         shift_s = 0.0
         if times and not recorded and max(times) >= first_t:
             shift_s = first_t - _APART_S - max(times)
-        own = (Reading(datum.timestamp + shift_s, datum) for datum in pupils if datum.id in ids)
+        own = (EyeReading(datum.timestamp + shift_s, datum) for datum in pupils if datum.id in ids)
         earlier[:0] = sorted((each for each in own if each.t < first_t), key=attrgetter("t"))
         first_t = earlier[0].t if earlier else first_t
         if path := path_of(procedure, lens, shift_s):

@@ -21,7 +21,7 @@ from gazed.formats.rate import usual_rate_hz
 from gazed.formats.sheet import Columns, read_sheet
 from gazed.geometry.angles import Floats
 from gazed.profiles import SourceSettings
-from gazed.recording.importing.eyes import Reading, readings, side_by_side
+from gazed.recording.importing.eyes import EyeReading, readings, side_by_side
 from gazed.recording.importing.source import settings_for
 from gazed.samples import Sample
 
@@ -30,7 +30,7 @@ _STEPS_S = (STEPS_S[0], math.inf)
 
 
 class Pupils(NamedTuple):
-    readings: Iterator[Reading]
+    readings: Iterator[EyeReading]
     """In order of time."""
     rate_hz: float
     expected: int | None
@@ -50,13 +50,13 @@ def stored(path: Path, settings: SourceSettings, notes: list[str]) -> Pupils:
     data = PupilData(path, settings.eyes)
     rate_hz, (stamps, went_back) = data.rate_hz(), stamps_since_reset(path)
 
-    def read() -> Iterator[Reading]:
+    def read() -> Iterator[EyeReading]:
         # Scripts often set Pupil's clock just after they start a recording. The last clock counts.
         origins = (origin for _, origin in data.timeline(rate_hz, _STEPS_S))
         may_be_reset = went_back or stamps is None
         last_origin = deque(origins, maxlen=1).pop() if may_be_reset else next(origins)
         for datum, origin in data.timeline(rate_hz, _STEPS_S):
-            yield Reading(datum.timestamp + (last_origin - origin), datum)
+            yield EyeReading(datum.timestamp + (last_origin - origin), datum)
         if data.resets:
             notes.append(
                 "Pupil's clock was set back during the recording. The samples from before were "
@@ -72,9 +72,9 @@ def note_damage(file: PlData, notes: list[str]) -> None:
         notes.append(f"{len(file.damage)} damaged records of {file.path} were left out.")
 
 
-def _in_order(data: Iterable[Reading]) -> Iterator[Reading]:
+def _in_order(data: Iterable[EyeReading]) -> Iterator[EyeReading]:
     """Capture writes the eyes as they arrive. Live, the one that is behind makes no gaze."""
-    held: list[tuple[float, int, Reading]] = []
+    held: list[tuple[float, int, EyeReading]] = []
     for number, reading in enumerate(data):
         heapq.heappush(held, (reading.t, number, reading))
         while held[0][0] < reading.t - LATE_S:
@@ -88,9 +88,11 @@ def exported(path: Path, settings: SourceSettings) -> Pupils:
     rows = rows[np.isin(rows[:, 1], [EYE_IDS[eye] for eye in settings.eyes])]
     rate_hz = usual_rate_hz(max((rows[rows[:, 1] == id_, 0] for id_ in (0, 1)), key=len), path)
 
-    def read() -> Iterator[Reading]:
+    def read() -> Iterator[EyeReading]:
         for t, eye_id, confidence, x, y, size in map(np.ndarray.tolist, rows):
-            yield Reading(t, Datum(cast(Literal[0, 1], int(eye_id)), t, confidence, (x, y), size))
+            yield EyeReading(
+                t, Datum(cast(Literal[0, 1], int(eye_id)), t, confidence, (x, y), size)
+            )
 
     return Pupils(read(), rate_hz, len(rows))
 
@@ -132,7 +134,7 @@ def found_again(folder: Path, settings: SourceSettings, notes: list[str]) -> Pup
                 sample.eye = sample.eye[0] / width, 1 - sample.eye[1] / height
                 yield sample
 
-    def read() -> Iterator[Reading]:
+    def read() -> Iterator[EyeReading]:
         with detectors() as children:
             yield from side_by_side(
                 readings(normalised(parts, children), EYE_IDS[eye]) for eye, parts in films.items()
