@@ -1,7 +1,7 @@
 """Who did which trial when, and where its areas were: as recorded, or as chosen afterwards."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -56,12 +56,8 @@ class Design:
             narrowed = choices.period.narrow(self.trials, recording, self.warnings)
             self.trials = list(narrowed.values())
             self.placements = list(_within(narrowed, self.placements))
-
-    @cached_property
-    def timed_trials(self) -> list[ScheduledTrial]:
-        """The trials that have any time, in its order. None overlaps another."""
-        timed = [trial for trial in self.trials if trial.counts_from < trial.end]
-        return sorted(timed, key=attrgetter("counts_from"))
+        self.timed_trials = _timed(self.trials)
+        self._timed_whole_trials = _timed(self.whole_trials)
 
     @cached_property
     def occurrences(self) -> dict[ScheduledTrial, int]:
@@ -97,14 +93,11 @@ class Design:
 
     def trial_with_most_of(self, start: float, end: float) -> ScheduledTrial | None:
         """The trial that overlaps an interval for longest, if any does."""
-        first = bisect_right(self.timed_trials, start, key=attrgetter("end"))
-        last = bisect_right(self.timed_trials, end, key=attrgetter("counts_from"))
-        overlaps_s = {
-            trial: min(end, trial.end) - max(start, trial.counts_from)
-            for trial in self.timed_trials[first:last]
-            if trial.counts_from < end
-        }
-        return max(overlaps_s, key=overlaps_s.__getitem__, default=None)
+        return _with_most_of(self.timed_trials, start, end)
+
+    def whole_trial_with_most_of(self, start: float, end: float) -> ScheduledTrial | None:
+        """The same as if there were no period."""
+        return _with_most_of(self._timed_whole_trials, start, end)
 
     def _place(self, table: AreaTable) -> list[Placement]:
         """Give the trials the areas of a table, in place of their own."""
@@ -133,6 +126,22 @@ class Design:
                 f"{', '.join(table.chosen_by)}."
             )
         return placements
+
+
+def _timed(trials: list[ScheduledTrial]) -> list[ScheduledTrial]:
+    """The trials that have any time, in its order. None overlaps another."""
+    timed = [trial for trial in trials if trial.counts_from < trial.end]
+    return sorted(timed, key=attrgetter("counts_from"))
+
+
+def _with_most_of(timed: list[ScheduledTrial], start: float, end: float) -> ScheduledTrial | None:
+    first = bisect_right(timed, start, key=attrgetter("end"))
+    last = bisect_left(timed, end, key=attrgetter("counts_from"))
+    return max(
+        timed[first:last],
+        key=lambda trial: min(end, trial.end) - max(start, trial.counts_from),
+        default=None,
+    )
 
 
 def _placements(displays: list[Display]) -> list[Placement]:

@@ -9,6 +9,9 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gazed.analysis import visits
 from gazed.analysis.design import Choices, Design
 from gazed.analysis.eye_events import RecordedEvent, eye_events
@@ -17,8 +20,10 @@ from gazed.analysis.people import Part
 from gazed.analysis.schedule import ScheduledTrial
 from gazed.analysis.states import StateTimes
 from gazed.analysis.visits import AreaMeasures, Hit, Stop
+from gazed.analysis.words import Word, words_of
 from gazed.formats.blocks import NO_GAZE, Block, rows_of
 from gazed.formats.recording import Recording
+from gazed.geometry.angles import Floats
 from gazed.geometry.areas import Area
 from gazed.geometry.screen import Pair
 from gazed.signal.spacing import data_loss
@@ -40,7 +45,8 @@ class MeasuredFixation(NamedTuple):
     """The one that it spent longest in."""
     area: Area | None
     """The smallest of those that held it for longest."""
-    line: int | None = None
+    line: int | None
+    """On a text, the line that was being read."""
 
 
 class TrialQuality(NamedTuple):
@@ -91,10 +97,20 @@ class Measures:
         for block in blocks:
             yield block | {"t": block["t"] - self.delay_s}
 
+    @cached_property
+    def pauses(self) -> list[tuple[float, float]]:
+        """The times in which an imported tracker was not recording, less the delay."""
+        return [(start - self.delay_s, end - self.delay_s) for start, end in self.recording.pauses]
+
+    def in_pause(self, t: Floats) -> NDArray[np.bool_]:
+        """Which samples are no part of the recording, as those of an earlier calibration are."""
+        starts, ends = np.reshape(self.pauses, (-1, 2)).T
+        return np.searchsorted(starts, t) > np.searchsorted(ends, t, "right")
+
     def gaze_blocks(self, labels: Sequence[str]) -> Iterator[Block]:
-        """Yield these columns of the samples that made gaze, which are in order of time."""
+        """Yield these columns of the samples that made gaze, in order of time and less pauses."""
         for block in self.blocks():
-            made_gaze = block["state"] != NO_GAZE
+            made_gaze = (block["state"] != NO_GAZE) & ~self.in_pause(block["t"])
             wanted = {label: block[label] for label in labels}
             if made_gaze.all():
                 yield wanted
@@ -148,11 +164,12 @@ class Measures:
             if before.kind == "saccade" and event.start - before.end < SETTLING_S
         }
         found = []
-        for number, (start, end, x, y, event) in enumerate(self._fixation_stops):
+        for number, (start, end, x, y, event, word) in enumerate(self._fixation_stops):
             trial = self.design.trial_with_most_of(start, end)
             area = self._own_area(own_hits[number], trial)
             saccade = saccade_before.get(event)
-            found.append(MeasuredFixation(start, end, x, y, event.cut, saccade, trial, area))
+            line = word.line if word else None
+            found.append(MeasuredFixation(start, end, x, y, event.cut, saccade, trial, area, line))
         return found
 
     @cached_property
@@ -165,12 +182,22 @@ class Measures:
     def saccade_areas(
         self, saccades: Sequence[RecordedEvent]
     ) -> list[tuple[Area | None, Area | None]]:
-        """The smallest area at the start of each saccade, and that at its end."""
+        """The smallest area at the start of each saccade, and that at its end.
+
+        On a text, they are the words of the fixations before and after it.
+        """
+        word_before, word_after = {}, {}
+        for earlier, later in pairwise(self.eye_events):
+            if later.start - earlier.end < SETTLING_S:
+                word_before[later] = self._words.get(earlier)
+                word_after[earlier] = self._words.get(later)
         stops = []
         for saccade in saccades:
             start, end = visits.ends_of(saccade) or (_NOWHERE, _NOWHERE)
-            stops.append(Stop(saccade.start, saccade.start, *start, saccade))
-            stops.append(Stop(saccade.end, saccade.end, *end, saccade))
+            stops.append(
+                Stop(saccade.start, saccade.start, *start, saccade, word_before.get(saccade))
+            )
+            stops.append(Stop(saccade.end, saccade.end, *end, saccade, word_after.get(saccade)))
         own_hits = visits.by_stop(visits.hits(stops, self.design.placements, self.recording.screen))
         areas = [
             self._own_area(own_hits[number], self.design.trial_at(stop.event.start))
@@ -184,9 +211,7 @@ class Measures:
         found: defaultdict[tuple[ScheduledTrial, str], AreaMeasures] = defaultdict(AreaMeasures)
         for (trial, name), own in visits.by_area(self._fixation_hits).items():
             visits.add_fixations(found[trial, name], trial, own)
-        _, steps = self._from_samples
-        still = [stop for stop in self._fixation_stops if not visits.moves(stop.event)]
-        stops = sorted(still + steps, key=attrgetter("start"))
+        stops = self._stops
         hits = visits.hits(stops, self.design.placements, self.recording.screen)
         for (trial, name), own in visits.by_area(hits).items():
             visits.add_dwell(found[trial, name], trial, own, stops, self.states)
@@ -195,8 +220,9 @@ class Measures:
     @cached_property
     def _from_samples(self) -> tuple[StateTimes, list[Stop]]:
         """All that needs the samples, in one pass: their states, and the steps of moving gaze."""
-        states = StateTimes(self.recording, [part.start for part in self.design.parts])
-        moving = list(filter(visits.moves, self.eye_events)) if self.design.placements else []
+        part_starts = [part.start for part in self.design.parts]
+        states = StateTimes(self.recording.eye_labels, self.pauses, part_starts)
+        moving = list(filter(visits.moves, self.eye_events))
         traces = Traces([(event.start, event.end) for event in moving])
         steps: list[Stop] = []
         blocks = self.gaze_blocks(("t", "x", "y", "state", *self.recording.eye_labels))
@@ -209,9 +235,13 @@ class Measures:
         return states, steps
 
     @cached_property
+    def _words(self) -> dict[RecordedEvent, Word]:
+        return words_of(self.eye_events, self.design, self.recording.screen)
+
+    @cached_property
     def _fixation_stops(self) -> list[Stop]:
         return [
-            Stop(event.start, event.end, event.x, event.y, event)
+            Stop(event.start, event.end, event.x, event.y, event, self._words.get(event))
             for event in self.eye_events
             if event.kind == "fixation" and event.x is not None and event.y is not None
         ]
@@ -220,16 +250,18 @@ class Measures:
     def _fixation_hits(self) -> list[Hit]:
         return visits.hits(self._fixation_stops, self.design.placements, self.recording.screen)
 
+    @cached_property
+    def _stops(self) -> list[Stop]:
+        """Where gaze was outside saccades and blinks, in order of time."""
+        _, steps = self._from_samples
+        still = [stop for stop in self._fixation_stops if not visits.moves(stop.event)]
+        moving = [step._replace(word=self._words.get(step.event)) for step in steps]
+        return sorted(still + moving, key=attrgetter("start"))
+
     def _places_during(self, start: float, end: float) -> list[Pair]:
-        """Where gaze rested in an interval, and where any pursuit began and ended."""
-        events, places = self.eye_events, []
-        first = bisect_right(events, start, key=attrgetter("end"))
-        for event in events[first : bisect_left(events, end, key=attrgetter("start"))]:
-            if event.kind in ("fixation", "pursuit"):
-                places.append((event.x, event.y))
-            if event.kind == "pursuit":
-                places.append((event.start_x, event.start_y))
-        return [(x, y) for x, y in places if x is not None and y is not None]
+        first = bisect_right(self._stops, start, key=attrgetter("end"))
+        last = bisect_left(self._stops, end, key=attrgetter("start"))
+        return [(stop.x, stop.y) for stop in self._stops[first:last]]
 
     def _quality_of(self, trial: ScheduledTrial) -> TrialQuality:
         start, end = trial.counts_from, trial.end

@@ -7,7 +7,6 @@ import numpy as np
 
 from gazed.analysis.intervals import Intervals
 from gazed.formats.blocks import Block
-from gazed.formats.recording import Recording
 from gazed.formats.schema import DOUBTFUL, OK, STATES, UNCALIBRATED
 from gazed.geometry.angles import Floats
 
@@ -17,7 +16,12 @@ KINDS = (*STATES, "no samples")
 class StateTimes:
     """Add all the samples that made gaze, and then ask about any interval."""
 
-    def __init__(self, recording: Recording, part_starts: Sequence[float]) -> None:
+    def __init__(
+        self,
+        eye_labels: Sequence[str],
+        pauses: Sequence[tuple[float, float]],
+        part_starts: Sequence[float],
+    ) -> None:
         """Samples are counted apart from each of `part_starts` on."""
         self.by_state = [Intervals() for _ in STATES]
         self.start = self.end = 0.0
@@ -25,10 +29,10 @@ class StateTimes:
         self.gaps = 0
         self.samples = np.zeros(len(part_starts), int)
         self.unseen_samples = np.zeros(len(part_starts), int)
-        self._eye_labels = recording.eye_labels
+        self._eye_labels = eye_labels
         self._part_starts = part_starts
         self._paused = Intervals()
-        self._paused.add(*np.reshape(recording.pauses, (-1, 2)).T)
+        self._paused.add(*np.reshape(pauses, (-1, 2)).T)
 
     def add(self, block: Block, ends: Floats) -> None:
         """Take the next samples, and until when each stands."""

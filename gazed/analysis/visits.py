@@ -18,6 +18,7 @@ from gazed.analysis.eye_events import RecordedEvent
 from gazed.analysis.intervals import Trace
 from gazed.analysis.schedule import ScheduledTrial
 from gazed.analysis.states import StateTimes
+from gazed.analysis.words import Word
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.areas import Area
 from gazed.geometry.screen import Pair, Screen
@@ -37,6 +38,8 @@ class Stop(NamedTuple):
     x: float
     y: float
     event: RecordedEvent
+    word: Word | None = None
+    """On a text, this decides which word it is on, and not its position."""
 
 
 class Hit(NamedTuple):
@@ -110,6 +113,21 @@ def size_of(area: Area, screen: Screen) -> tuple[float, str]:
     return math.prod(area.size_deg(screen)), area.name
 
 
+class _Words:
+    """The stops' words as arrays."""
+
+    def __init__(self, stops: Sequence[Stop]) -> None:
+        words = [stop.word or Word(None, None, math.nan, math.nan) for stop in stops]
+        self.names = np.array([word.name for word in words], object)
+        self._starts = np.array([word.start for word in words])
+        self._ends = np.array([word.end for word in words])
+
+    def tell_of(self, placement: Placement, first: int, last: int) -> NDArray[np.bool_]:
+        """Which of these stops have been placed on the text that an area is a word of."""
+        start = placement.start
+        return (self._starts[first:last] <= start) & (start < self._ends[first:last])
+
+
 def hits(stops: Sequence[Stop], placements: Sequence[Placement], screen: Screen) -> list[Hit]:
     """Each time that a stop spent in an area, in order of time. The stops are in order too."""
     if not stops or not placements:
@@ -118,9 +136,13 @@ def hits(stops: Sequence[Stop], placements: Sequence[Placement], screen: Screen)
     y = np.array([stop.y for stop in stops])
     firsts = np.searchsorted([s.end for s in stops], [p.start for p in placements], "right")
     lasts = np.searchsorted([s.start for s in stops], [p.end for p in placements])
+    words = _Words(stops)
     found = []
     for placement, first, last in zip(placements, firsts.tolist(), lasts.tolist(), strict=True):
         inside = holds(placement.area, screen, x[first:last], y[first:last])
+        if placement.area.line is not None:
+            by_line = words.tell_of(placement, first, last)
+            inside = np.where(by_line, words.names[first:last] == placement.area.name, inside)
         for offset in inside.nonzero()[0].tolist():
             stop = stops[first + offset]
             start, end = max(stop.start, placement.start), min(stop.end, placement.end)

@@ -61,7 +61,8 @@ class Physio:
 
     def _own_rows(self, block: Block) -> Block | None:
         """The table's columns for this eye's readings in a block, if it has any."""
-        own = np.flatnonzero(np.isin(block["only"], (-1, self._eye)))
+        is_own = np.isin(block["only"], (-1, self._eye))
+        own = np.flatnonzero(is_own & ~self._measures.in_pause(block["t"]))
         if not len(own):
             return None
         gaze = self._with_gaze(block, own)

@@ -170,7 +170,8 @@ def _area_row(line: int, ours: dict[str, str], own: dict[str, str], number: int)
     fields["text"] = ours.get("text") or None
     (text_line,) = numbers("line")
     fields["line"] = None if math.isnan(text_line) else text_line
-    fields["keys"] = {key: _typed(cell) for key, cell in own.items() if cell.strip()}
+    commas = any("," in ours.get(name, "") for name in (*RECT, *CIRCLE))
+    fields["keys"] = {key: _typed(cell, commas) for key, cell in own.items() if cell.strip()}
     try:
         if ours.get("polygon", "").strip().lower() not in MISSING:
             fields["polygon"] = msgspec.json.decode(ours["polygon"])
@@ -192,10 +193,11 @@ def _unless_empty(value: float, otherwise: float) -> float:
     return otherwise if math.isnan(value) else value
 
 
-def _typed(cell: str) -> Value:
+def _typed(cell: str, decimal_commas: bool) -> Value:
     """The value of an area's own key: a number or a truth value if it reads as one."""
     value = _comparable(cell)
-    if isinstance(value, str) or _PADDED.match(cell):
+    other_mark = "." if decimal_commas else ","  # It may group thousands, or part a list.
+    if isinstance(value, str) or other_mark in cell or _PADDED.match(cell):
         return cell
     return int(value) if _WHOLE.fullmatch(cell) else value
 

@@ -110,7 +110,7 @@ def on_all_cores(job: Callable[[Member], T], members: Sequence[Member]) -> list[
     is_slow = samples > SAMPLES_WORTH_A_PROCESS or any(member.refit for member in members)
     if len(members) == 1 or not is_slow:
         return [job(member) for member in members]
-    from joblib import Parallel, cpu_count, delayed  # type: ignore[import-untyped]
+    from joblib import Parallel, cpu_count, delayed
 
     cores = min(cpu_count(), len(members))
     return list(Parallel(cores, batch_size=1, max_nbytes=None)(map(delayed(job), members)))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import polars as pl
 
@@ -31,6 +31,9 @@ from gazed.recording.members import (
     variables_of,
 )
 from gazed.recording.progress import Progress, silently
+
+if TYPE_CHECKING:
+    import mne
 
 PathName: TypeAlias = str | os.PathLike[str]
 MAX_DELAY_MS = 1000
@@ -163,6 +166,16 @@ class Recordings:
         """The names of the columns of `samples`, and its rows in parts that take little memory."""
         names = merged_order(sample_columns(member.file) for member in self.members)
         return names, (part for each in self.each() for part in sample_frames(each))
+
+    def to_mne(self, with_stream: str | None = None) -> "mne.io.RawArray":
+        """One recording for MNE-Python. `with_stream` adds another stream, such as the EEG."""
+        from gazed.analysis.mne_raw import mne_raw
+
+        if len(self.members) > 1:
+            raise GazedError("MNE takes one recording at a time. Read each file by itself.")
+        with self.explaining_damage():
+            (raw,) = [mne_raw(each, with_stream) for each in self.each()]
+        return raw
 
     def each(self) -> Iterator[Measures]:
         """Yield each recording's measures in turn, and then pass on its warnings."""

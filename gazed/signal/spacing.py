@@ -18,6 +18,8 @@ STEADY_SPREAD = 1.25
 LEAST_WAIT, MOST_WAIT = 1.5, 6.0
 """A gap is longer than the long steps, by a factor between these."""
 ALWAYS_A_GAP_S = 0.5
+BURST_SHARE = 0.2
+"""Samples come in bursts if those between two waits take less than this share of a wait."""
 CATCH_UP_SAMPLES = 8
 """Samples that were only stamped late are back on time within so many."""
 _INSTANT_S = 1e-6
@@ -46,12 +48,23 @@ def spacing_of(t: Floats, otherwise: Spacing | None = None) -> Spacing:
         return otherwise
     if not len(steps_s):
         return Spacing.steady(0.0)
+    spacing = _of_steps(steps_s)
+    waits_s = steps_s[steps_s > spacing.longest_wait_s]
+    if len(waits_s) >= ENOUGH_STEPS and (usual_s := np.median(waits_s)) < ALWAYS_A_GAP_S:
+        between_s = spacing.period_s * len(steps_s) / len(waits_s)
+        if between_s < BURST_SHARE * usual_s:  # The samples are stamped a chunk at a time.
+            wait_s = _of_steps(waits_s).longest_wait_s
+            return Spacing(float(steps_s[steps_s <= wait_s].mean()), wait_s)
+    return spacing
+
+
+def _of_steps(steps_s: Floats) -> Spacing:
     short_s, usual_s, long_s, longest_s = np.percentile(steps_s, (25, 50, 75, 95), method="lower")
     if long_s <= STEADY_SPREAD * short_s:
         on_time = np.abs(steps_s - usual_s) < usual_s / 2
         return Spacing.steady(float(steps_s[on_time].mean()))
     # The further the longest steps are from the others, the longer an ordinary wait can be.
-    factor = np.clip((longest_s / long_s) ** 2, LEAST_WAIT, MOST_WAIT)
+    factor = np.clip((longest_s / long_s) ** 3, LEAST_WAIT, MOST_WAIT)
     wait_s = max(min(factor * longest_s, ALWAYS_A_GAP_S), LEAST_WAIT * long_s)
     return Spacing(float(steps_s[steps_s <= wait_s].mean()), float(wait_s))
 

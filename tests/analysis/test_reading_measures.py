@@ -1,6 +1,11 @@
+from collections import Counter
+
+import numpy as np
 import pytest
 
+import gazed
 from gazed.analysis.reading import reading_measures
+from simulation.reader import page, read_through
 
 
 def test_the_measures_of_a_sentence_with_a_skip_and_regressions():
@@ -17,3 +22,38 @@ def test_the_measures_of_a_sentence_with_a_skip_and_regressions():
 @pytest.mark.parametrize("words", [[], [None, None]])
 def test_without_a_fixation_on_a_word_all_are_skipped(words):
     assert reading_measures(words, [0.2] * len(words)) == {}
+
+
+@pytest.fixture(scope="module")
+def reading(tracker):
+    """Two pages, read with gaze that sinks by more than a line. Gives the words that were read."""
+    daemon, random, truth = tracker(), np.random.default_rng(1), []
+    for number in range(2):
+        areas = page(random, lines=4)
+        words, places = read_through(random, areas)
+        daemon.look(0.5, 0.95, 0.2)
+        daemon.ask("trial", id=number, areas=[*areas, {"name": "page", "rect": [0, 0, 1, 0.6]}])
+        for (x, y), sunk in zip(places, np.linspace(0, 0.07, len(places)), strict=True):
+            daemon.look(x, y + sunk, 0.2)
+        daemon.ask("end_trial")
+        truth += [(number, str(word + 1), areas[word]["line"]) for word in words]
+    return gazed.read(daemon.finish()), truth
+
+
+def test_each_table_has_the_word_of_the_line_that_was_read(reading):
+    data, truth = reading
+    fixations = data.fixations().drop_nulls("area")
+    assert fixations["trial", "area", "line"].rows() == truth
+    counts = Counter((trial, word) for trial, word, _ in truth)
+    for row in data.trials().drop_nulls("line").to_dicts():
+        count = counts[row["trial"], row["area"]]
+        assert (row["fixations"], row["dwell_s"]) == (count, pytest.approx(0.2 * count, abs=0.09))
+    led = data.saccades().join(fixations, left_on=["t", "trial"], right_on=["saccade_t", "trial"])
+    assert len(led) > 50 and led["end_area"].to_list() == led["area"].to_list()
+
+
+def test_a_period_changes_no_fixations_word(reading):
+    data, _ = reading
+    late = data.period(5, "end").fixations().drop_nulls("trial")
+    same = data.fixations().join(late, on="t", how="semi")
+    assert len(late) > 10 and late["area", "line"].equals(same["area", "line"])
