@@ -65,7 +65,7 @@ class Member:
             return copy(self.file)
         from gazed.recording.refit.recording import Refitted  # It brings SciPy.
 
-        return Refitted(self.file.path, self.file.name, progress=progress, **asdict(self.refit))
+        return Refitted(self.file, progress=progress, **asdict(self.refit))
 
     def measures(self, progress: Progress = silently) -> Measures:
         """The recording with its choices, ready to be measured."""
