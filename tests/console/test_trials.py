@@ -23,3 +23,19 @@ def test_a_page_runs_a_trial(lab, visit):
     assert (count, variables, area["name"]) == (1000, {"condition": "easy"}, "word")
     assert area["rect"] == pytest.approx([0.25, 0.25, 0.5, 0.5])
     assert "is a column" in refusal and lab.client.status()["trial"] is None
+
+
+MARKS = """async () => {
+    const tracker = await new (await import("/static/gazed.js")).Gazed().ready();
+    await tracker.request("mark", { text: "response", rt: NaN });
+    const refused = [{ cmd: "undo" }, { t: NaN }].map((keys) => tracker.trial(1, keys));
+    return Promise.all(refused.map((each) => each.catch((error) => error.message)));
+}"""
+
+
+def test_nan_is_missing_and_no_key_changes_the_command_or_its_time(lab, visit):
+    markers = lab.client.subscribe("marker")
+    name, time = visit(f"{lab.url}/static/base.css").evaluate(MARKS)
+    _, marker = markers.get()
+    assert marker["keys"] == {"rt": None}
+    assert ("named ref or cmd" in name, "not a number" in time) == (True, True)
