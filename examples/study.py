@@ -1,11 +1,11 @@
 """A whole study with its analysis: is a rare word looked at longer? python study.py [ADDRESS]"""
 
-import subprocess
 import sys
 import time
 import tkinter as tk
 
-import pandas as pd
+import matplotlib.pyplot as plt
+import polars as pl
 
 import gazed
 
@@ -34,6 +34,7 @@ with gazed.Client(*sys.argv[1:]) as tracker:  # calibrated from the console
         tracker.end_trial(word=rare, fixated=bool(held))
     recording = tracker.record(on=False)["recording"]
 
-subprocess.run(["gazed", "export", recording, "--trials", "trials.csv", "--force"], check=True)
-rows = pd.read_csv("trials.csv").query("fixated and data_loss < 0.25 and bound_deg < 4")
-print(rows.groupby("area")[["dwell_s", "first_fixation_s"]].mean())
+rows = gazed.read(recording).trials().filter("fixated", pl.col("data_loss") < 0.25)
+print(means := dict(rows.group_by("area").agg(pl.col("dwell_s").mean()).sort("area").rows()))
+plt.bar(list(means), list(means.values()))
+plt.savefig("dwell.png")

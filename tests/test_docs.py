@@ -59,8 +59,8 @@ def test_snippets_run(page, tmp_path):
     for block in blocks(page, "toml"):
         assert tomllib.loads(block)
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    # Snippets that need a daemon or its tables are run against one by test_examples.py.
-    alone = [b for b in blocks(page, "python") if not re.search("Client|read_csv", b)]
+    # Those that need a daemon or recordings are run by test_examples.py and test_recipes.py.
+    alone = [b for b in blocks(page, "python") if not re.search(r"Client|read_csv|gazed\.read", b)]
     scripts = [[sys.executable, "-c", b] for b in alone]
     scripts += [["sh", "-ec", b] for b in blocks(page, "sh") if not re.search("make |bench", b)]
     for script in scripts:

@@ -1,9 +1,7 @@
 import gzip
 import json
 import re
-import runpy
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -163,17 +161,6 @@ def test_bids_asks_for_a_subject_that_the_recording_lacks(export, tmp_path):
     unnamed = VirtualDaemon(tmp_path, label=None)
     unnamed.look(0.5, 0.5, 1)
     assert "Give --subject" in export("--bids", tmp_path / "b", recording=unnamed.finish())[1]
-
-
-def test_the_mne_example(daemon):
-    example = Path(__file__).parents[2] / "examples/load_into_mne.py"
-    raw = runpy.run_path(str(example))["load"](daemon.path)
-    assert raw.get_channel_types() == ["eyegaze", "eyegaze"]
-    np.testing.assert_allclose(raw.get_data()[:, 1860], (320, 768), atol=6)
-    assert np.isnan(raw.get_data()[:, 1915:2105]).all()
-    onsets = dict(zip(raw.annotations.description, raw.annotations.onset, strict=True))
-    assert onsets["-5"] == pytest.approx(18.29)
-    assert {"fixation", "BAD_blink"} <= onsets.keys()
 
 
 @pytest.mark.parametrize(("rates_hz", "warns"), [((100, 100), False), ((100, 120), True)])
