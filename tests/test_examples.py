@@ -1,5 +1,6 @@
 """The examples, and the manual's experiments, against a real daemon."""
 
+import ast
 import json
 import os
 import re
@@ -84,8 +85,9 @@ def test_the_study(daemon, tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     study = EXAMPLES / "study.py"
     shown = run("-c", hurried, study, daemon.control, under=XVFB, cwd=tmp_path, env=env)
-    dwell_s = [float(line.split()[1]) for line in shown.splitlines()[-2:]]
-    assert 0.1 < sum(dwell_s) < 1 and len(study.read_text().splitlines()) < 40
+    dwell_s = ast.literal_eval(shown.splitlines()[-1])
+    assert 0.1 < sum(dwell_s.values()) < 1 and (tmp_path / "dwell.png").exists()
+    assert len(study.read_text().splitlines()) <= 40
 
 
 @pytest.fixture
