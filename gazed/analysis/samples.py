@@ -15,7 +15,7 @@ from gazed.formats.schema import STATES
 from gazed.geometry.angles import Floats, to_deg
 
 _NONE = -1
-"""As an index, it takes the empty cell at the end of a list of names."""
+"""As an index, it takes an empty cell."""
 
 
 def sample_columns(recording: Recording) -> list[str]:
@@ -33,19 +33,46 @@ def sample_frames(measures: Measures) -> Iterator[pl.DataFrame]:
     recording = measures.recording
     labeller = _Labeller(measures)
     names = sample_columns(recording)
+    measured = *recording.eye_labels, "confidence", *recording.pupil_labels
+    measured += recording.per_eye_labels
     mapper_ids = recording.mapper_ids
-    states = _names([*STATES, "none"])
+    states = _Cells([*STATES, "none"])
     for block in measures.blocks():
-        position = np.column_stack([block["x"], block["y"]])
-        cells: dict[str, Floats | pl.Series] = {**block, "t": recording.file_time(block["t"])}
+        position = np.array([block["x"], block["y"]]).T  # Each column lies together.
+        # Copies, since a view would keep in memory all the channels that it was read with.
+        cells: dict[str, Floats | pl.Series] = {label: block[label].copy() for label in measured}
+        cells["t"] = recording.file_time(block["t"])
+        cells["x"], cells["y"] = position.T
         cells["x_px"], cells["y_px"] = (position * recording.screen.size_px).round(3).T
         cells["x_deg"], cells["y_deg"] = to_deg(recording.screen, position).round(5).T
-        for label in ("outside", *recording.frame_labels):
+        cells["outside"] = pl.Series(block["outside"].astype(np.int8))
+        for label in recording.frame_labels:
             cells[label] = pl.Series(block[label], nan_to_null=True).cast(pl.Int64)
-        cells["state"] = states[block["state"].astype(int)]
+        cells["state"] = states.take(block["state"].astype(np.intp))
         cells["mapper"] = _mappers(block["mapper"], mapper_ids)
         cells |= labeller.label(block)
         yield pl.DataFrame({name: cells[name] for name in names}, nan_to_null=True)
+
+
+class _Cells:
+    """The values that a column can have, to be taken by index."""
+
+    def __init__(self, values: Sequence[str | None] | pl.Series) -> None:
+        series = values if isinstance(values, pl.Series) else pl.Series(values, dtype=pl.String)
+        self._series = series.extend_constant(None, 1).rechunk()
+        self._constant = series.clear()
+        self._constant_place = _NONE
+
+    def take(self, index: NDArray[np.intp]) -> pl.Series:
+        """These values. Blocks that have one value throughout share its memory."""
+        places = np.where(index == _NONE, len(self._series) - 1, index).astype(np.uint32)
+        if places.min() < places.max():
+            return self._series[places]
+        place = int(places[0])
+        if place != self._constant_place or len(self._constant) < len(places):
+            self._constant = self._series.new_from_index(place, len(places))
+            self._constant_place = place
+        return self._constant[: len(places)]
 
 
 class _Labeller:
@@ -55,23 +82,23 @@ class _Labeller:
         self._screen = measures.recording.screen
         design = measures.design
         self._part_starts = np.array([part.start for part in design.parts])
-        self._participants = _names([design.participant(part) for part in design.parts])
+        self._participants = _Cells([design.participant(part) for part in design.parts])
 
         trials = design.timed_trials
-        self._trial_ids = trial_ids(trials or design.trials).extend_constant(None, 1)
+        self._trial_ids = _Cells(trial_ids(trials or design.trials))
         self._trial_zeros = np.array([*(trial.start for trial in trials), np.nan])
         self._trial_starts = np.array([trial.counts_from for trial in trials])
         # A trial that the file cuts off ends at the last sample, which belongs to it.
         ends = (np.nextafter(trial.end, np.inf) if trial.cut else trial.end for trial in trials)
         self._trial_ends = np.array([*ends, -np.inf])
         tasks = [design.task(design.part_at(trial.counts_from), trial) for trial in trials]
-        self._tasks = _names([*(part.task for part in design.parts), *tasks])
+        self._tasks = _Cells([*(part.task for part in design.parts), *tasks])
 
         # The smallest comes last, and so takes the samples that it shares with others.
         self._placements = sorted(
             design.placements, key=lambda p: visits.size_of(p.area, self._screen), reverse=True
         )
-        self._area_names = _names([placement.area.name for placement in self._placements])
+        self._area_names = _Cells([placement.area.name for placement in self._placements])
         self._area_starts = np.array([placement.start for placement in self._placements])
         self._area_ends = np.array([placement.end for placement in self._placements])
 
@@ -81,12 +108,13 @@ class _Labeller:
         part = np.searchsorted(self._part_starts, t, "right") - 1
         trial = np.searchsorted(self._trial_starts, t, "right") - 1
         trial[t >= self._trial_ends[trial]] = _NONE
+        task = np.where(trial == _NONE, part, len(self._part_starts) + trial)
         return {
-            "participant": self._participants[part],
-            "task": self._tasks[np.where(trial == _NONE, part, len(self._part_starts) + trial)],
-            "trial": self._trial_ids[trial],
+            "participant": self._participants.take(part),
+            "task": self._tasks.take(task),
+            "trial": self._trial_ids.take(trial),
             "trial_time_s": (t - self._trial_zeros[trial]).round(6),
-            "area": self._area_names[self._smallest_areas(block)],
+            "area": self._area_names.take(self._smallest_areas(block)),
         }
 
     def _smallest_areas(self, block: Block) -> NDArray[np.intp]:
@@ -104,13 +132,8 @@ class _Labeller:
         return found
 
 
-def _names(names: Sequence[str | None]) -> pl.Series:
-    """Text to be taken by index, with an empty cell at its end."""
-    return pl.Series([*names, None], dtype=pl.String)
-
-
 def _mappers(codes: Floats, ids: dict[int, str]) -> pl.Series:
     """Each sample's mapper. One that the file does not describe goes by its code."""
     changes = np.diff(codes, prepend=-1) != 0
     names = [ids.get(code, str(code)) if code else None for code in map(int, codes[changes])]
-    return _names(names).gather(np.cumsum(changes) - 1)
+    return _Cells(names).take(np.cumsum(changes) - 1)
