@@ -18,7 +18,8 @@ import numpy as np
 from scipy.stats import gmean, spearmanr
 
 from benchmarks.priors import Recording, Window, joined, learn, read_recordings
-from gazed.calibration.fit import Calibration, calibrate, read_device
+from gazed.calibration.device import read_device
+from gazed.calibration.fit import Calibration, calibrate
 from gazed.calibration.layouts import layout
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Screen

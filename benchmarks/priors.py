@@ -20,8 +20,8 @@ from gazed.calibration.showings import find_fixations
 from gazed.formats.table import read_table
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
+from gazed.mapping.posterior import Posterior
 from gazed.mapping.prior import PARTS, UNKNOWN_TRACKER, Prior
-from gazed.mapping.response import Posterior
 
 ROUNDS = 4
 LEARNED = ("noise", "spread", "drift", "trend", "settling", "gain_drift", "quadratic", "cubic")

@@ -9,12 +9,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from gazed.calibration.data import ROWS_PER_FIXATION
+from gazed.calibration.anchor_window import fixations_in, one_fixation
+from gazed.calibration.device import DeviceLike, read_device
 from gazed.calibration.gate import Findings
 from gazed.calibration.head import held_still, usual_pose
 from gazed.calibration.showings import checked
 from gazed.drift.anchoring import Effect, Footing, jumps
-from gazed.drift.anchors import Lesson, Track
+from gazed.drift.anchors import Lesson, Track, eye_weights, pupil_shifts
 from gazed.drift.bound import Bound
 from gazed.drift.evidence import Evidence
 from gazed.drift.forecast import Forecast
@@ -26,10 +27,11 @@ from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.pose import to_ahead
 from gazed.geometry.screen import Pair, Screen
-from gazed.mapping.fixations import Fixation, median, pair, settle
-from gazed.mapping.mapper import Mapper, decode, encode, split_eyes
-from gazed.mapping.model import evenly
+from gazed.mapping.fixations import Fixation, median, pair
+from gazed.mapping.identity import FRACTIONS, identity_mapper
+from gazed.mapping.mapper import Mapper, decode, encode, require_eyes
 from gazed.mapping.prior import Prior
+from gazed.mapping.pupil_findings import pupil_findings, unseen_size_deg
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import FitReport
@@ -39,7 +41,6 @@ AnchorArrays: TypeAlias = (
 )
 """The arguments of `Calibration.anchor`."""
 
-_MAX_ANCHOR_MOTION = 0.05
 _UNSEEN = "The eye was not seen during the anchor. Repeat it."
 _SHIFTED = "The signal had shifted, and the mapper now follows it."
 # Where the eyes differ, the first of these is the anchor's effect.
@@ -86,6 +87,20 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if any(e and t and e.scale != t.scale for e, t in zip(eyes, self.tracks, strict=True)):
             raise ValueError("an eye's map and its fixations differ in scale")
 
+    @staticmethod
+    def identity(screen: Screen, eyes: int = 1, device: DeviceLike = None) -> "Calibration":
+        """The start for a tracker that gives gaze: that passes unchanged, until an anchor comes.
+
+        Gaze is in screen fractions, unless the `device` has other units as its `gaze`.
+        """
+        if eyes not in (1, 2):
+            raise GazedError(f"eyes must be 1 or 2, not {eyes!r}.")
+        profile = read_device(device)
+        mapper = identity_mapper(screen, profile.gaze or FRACTIONS, eyes)
+        tracks = tuple(Track.of_own_gaze(eye.centre, eye.scale) for eye in mapper.eyes if eye)
+        prior = profile.expected(own_gaze=True)
+        return Calibration(mapper, screen, Findings(mapper.kind, ()), prior, tracks)
+
     @property
     def accepted(self) -> bool:
         return not self.findings.reasons
@@ -107,19 +122,33 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             accepted=self.accepted,
             formula=self.mapper.formula if self.mapper else None,
             redo=tuple((target.x, target.y) for target in self.findings.targets if target.redo),
+            pupil=pupil_findings(self.mapper, self.screen) if self.mapper else None,
         )
 
-    def predict(self, eye: ArrayLike, *, glints: ArrayLike | None = None) -> Floats:
+    def predict(
+        self, eye: ArrayLike, *, pupil: ArrayLike | None = None, glints: ArrayLike | None = None
+    ) -> Floats:
         """Screen fractions, from shape (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
-        return self._mapper().predict(eye, glints=glints)
+        return self._mapper().predict(eye, pupil=pupil, glints=glints)
 
     def gaze(self, rows: Rows) -> Floats:
         """`predict`, for samples with every channel that the tracker has."""
         return self._mapper().gaze(rows)
 
-    def bound_deg(self, t: float, place: Pair | None = None) -> float:
-        """The radius that holds 90% of fixations at time `t`, at a place or over the whole area."""
-        return Bound(self.forecast(), self.evidence).deg(t, place)
+    def bound_deg(
+        self, t: float, place: Pair | None = None, *, pupil: ArrayLike | None = None
+    ) -> float | None:
+        """The radius that holds 90% of fixations at time `t`, at a place or over the whole area.
+
+        It allows for a `pupil` of a size that has not been seen. A tracker's own gaze has no bound
+        until it has been measured.
+        """
+        bound = Bound(self.forecast(), self.evidence)
+        if not bound.is_known:
+            return None
+        if pupil is None:
+            return bound.deg(t, place)
+        return bound.deg(t, place) + unseen_size_deg(self._mapper(), self.screen, pupil)
 
     def forecast(self) -> Forecast:
         """What the model expects of its own error."""
@@ -129,7 +158,10 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 posterior = track.posterior(track.anchors, self.screen, self.prior)
                 last = (track.anchors or track.fixations)[-1]
                 knots.append([knot(last, posterior, -1, track, mapped, self.screen, lattice)])
-        return joined(knots, mapper.weights, lattice)
+        tracks = list(filter(None, self.tracks))
+        known = (not anchor.inferred for track in tracks for anchor in track.anchors)
+        measured = tracks[0].is_calibrated or any(known)
+        return replace(joined(knots, mapper.weights, lattice), assumed=not measured)
 
     @property
     def evidence(self) -> Evidence:
@@ -141,18 +173,25 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return replace(self, later_evidence=corrected(evidence, self.gaze, self.screen))
 
     def anchor(
-        self, t: ArrayLike, eye: ArrayLike, target: ArrayLike, shifted: bool = False
+        self,
+        t: ArrayLike,
+        eye: ArrayLike,
+        target: ArrayLike,
+        shifted: bool = False,
+        *,
+        pupil: ArrayLike | None = None,
     ) -> "Calibration":
         """A new calibration that has learned from one more fixation on a known point.
 
         `shifted` says that the signal may have jumped by any amount, so this anchor is believed.
+        Anchors with different sizes of the `pupil` teach the shift that comes with those.
         """
         footing = Footing.SHIFTED if shifted else Footing.STEADY
-        return self.anchor_rows(Rows.of(t, eye, target), footing)
+        return self.anchor_rows(Rows.of(t, eye, target, pupil=pupil), footing)
 
     def anchor_rows(self, rows: Rows, footing: Footing = Footing.STEADY) -> "Calibration":
         """`anchor`, for samples with every channel that the tracker has, on any footing."""
-        rows = _one_fixation(rows)
+        rows = one_fixation(rows)
         lessons = [] if footing is Footing.SHIFTED else self._lessons(rows, jumped=False)
         if jumps(footing, confirms_slip=_effect(lessons) is Effect.SLIP):
             lessons = self._lessons(rows, jumped=True)
@@ -184,14 +223,20 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return replace(after, later_evidence=evidence)
 
     def anchor_among(
-        self, t: ArrayLike, eye: ArrayLike, places: ArrayLike, radius_deg: ArrayLike = 0.0
+        self,
+        t: ArrayLike,
+        eye: ArrayLike,
+        places: ArrayLike,
+        radius_deg: ArrayLike = 0.0,
+        *,
+        pupil: ArrayLike | None = None,
     ) -> "Calibration":
         """A new calibration that has seen a fixation on one of these (k, 2) places, or on none.
 
         It learns as far as it is sure, and later fixations can change its mind. `radius_deg` is
         the size of the places, or of each.
         """
-        return self.anchor_rows_among(Rows.of(t, eye), places, radius_deg)
+        return self.anchor_rows_among(Rows.of(t, eye, pupil=pupil), places, radius_deg)
 
     def anchor_rows_among(
         self, rows: Rows, places: ArrayLike, radius_deg: ArrayLike = 0.0
@@ -210,7 +255,8 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not nearest:
             return self
         rows = dataclasses.replace(rows, target=np.tile(spots[nearest[0]], (len(rows), 1)))
-        if not any(eyes := self._fixations(rows)):
+        eyes = [parts[0] if parts else None for parts in self._fixations(rows, whole=True)]
+        if not any(eyes):
             return self
         near = tuple(Place(pair(spots[n]), pair(ahead[n]), float(radii[n])) for n in nearest)
         new = Unannounced(float(rows.t[0]), float(rows.t[-1]), tuple(eyes), near, len(spots))
@@ -225,10 +271,14 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         tracks = list(self.tracks)
         for number, (own, theirs) in enumerate(zip(self.tracks, other.tracks, strict=False)):
             if own and theirs:
-                anchors = [own.adopt(anchor, theirs) for anchor in theirs.anchors]
+                anchors = [
+                    own.adopt(anchor, theirs.centre, theirs.scale) for anchor in theirs.anchors
+                ]
                 if anchors or own.anchors:
                     own = own.learn(anchors, self.screen, self.prior)
-                doubted = own.adopt(theirs.doubted, theirs) if theirs.doubted else None
+                doubted = theirs.doubted
+                if doubted:
+                    doubted = own.adopt(doubted, theirs.centre, theirs.scale)
                 tracks[number] = replace(own, doubted=doubted)
         after = self._following(tracks)
         after = replace(after, anchored=other.anchored, inference=other.inference.closed())
@@ -249,12 +299,14 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 eyes.append(None)
                 continue
             later = list(filter(None, (fixations[number] for fixations in seen)))
-            times = {fixation.t for fixation in later}
+            times = {fixation.t for parts in later for fixation in parts}
             earlier = [anchor for anchor in track.anchors if anchor.t not in times]
             track = track.learn(earlier, self.screen, self.prior)
             kept = believed(track, later, self.screen, self.prior)
             eyes.append(EyeInHindsight(mapped, track, kept, self.screen, self.prior, lattice))
-        return Hindsight(eyes, mapper.weights, mapper.lamps, lattice)
+        tracks = [eye.track if eye else None for eye in eyes]
+        weights = eye_weights(tracks, mapper.weights, self.screen, self.prior)
+        return Hindsight(eyes, weights, mapper.lamps, pupil_shifts(tracks), lattice)
 
     def to_dict(self) -> dict[str, Any]:
         return encode(self)
@@ -272,39 +324,39 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _lessons(self, rows: Rows, jumped: bool) -> list[Lesson | None]:
         """What each eye makes of a known anchor. None for an eye that was not seen."""
         return [
-            track.take(fixation, self.screen, self.prior) if track and fixation else None
-            for track, fixation in zip(self.tracks, self._fixations(rows, jumped), strict=True)
+            track.take(parts, self.screen, self.prior) if track and parts else None
+            for track, parts in zip(self.tracks, self._fixations(rows, jumped), strict=True)
         ]
 
-    def _in_hindsight(self, anchor: AnchorArrays | AnchorRows) -> list[Fixation | None]:
-        """Each eye's fixation for an anchor, as `hindsight` takes it."""
+    def _in_hindsight(self, anchor: AnchorArrays | AnchorRows) -> list[list[Fixation]]:
+        """Each eye's fixations for an anchor, as `hindsight` takes it."""
         if not isinstance(anchor, AnchorRows):
             t, eye, target, *shifted = anchor
             anchor = AnchorRows(Rows.of(t, eye, target), any(shifted))
-        rows, vague_deg = _one_fixation(anchor.rows), anchor.vague_deg
+        rows, vague_deg = one_fixation(anchor.rows), anchor.vague_deg
         if vague_deg is None:
             return self._fixations(rows, anchor.shifted)
         return [
-            replace(each, inferred=True, vague_deg=vague_deg, jumped=anchor.shifted)
-            if each
-            else None
-            for each in self._fixations(rows)
+            [
+                replace(each, inferred=True, vague_deg=vague_deg, jumped=anchor.shifted)
+                for each in one
+            ]
+            for one in self._fixations(rows, whole=True)
         ]
 
-    def _fixations(self, rows: Rows, jumped: bool = False) -> list[Fixation | None]:
-        """A checked window's fixation for each eye, or None where that was not seen."""
+    def _fixations(
+        self, rows: Rows, jumped: bool = False, whole: bool = False
+    ) -> list[list[Fixation]]:
+        """For each eye, the fixations in a checked window: see `fixations_in`."""
+        require_eyes(rows.eye, len(self.tracks))
         rows = held_still(reduced(self._mapper().lamps, rows), [slice(0, None)], self.screen)
-        target = median(rows.target)
-        seen = np.flatnonzero(np.isfinite(rows.eye).any(axis=1))
-        rows = rows[seen[evenly(len(seen), ROWS_PER_FIXATION)]]
-        eyes = split_eyes(rows.eye, len(self.tracks))
         found = [
-            _fixation(track, rows.t, one, target, jumped) if track else None
-            for track, one in zip(self.tracks, eyes, strict=True)
+            fixations_in(rows.of_eye(index), track, jumped, whole) if track else []
+            for index, track in enumerate(self.tracks)
         ]
         # An eye that missed a jump would keep its shift, and spoil gaze unnoticed.
         if jumped and any(track and not one for track, one in zip(self.tracks, found, strict=True)):
-            return [None] * len(found)
+            return [[] for _ in found]
         return found
 
     def _usual_gaze(self, rows: Rows) -> Floats | None:
@@ -322,28 +374,12 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             else mapped
             for mapped, old, new in zip(self.mapper.eyes, self.tracks, tracks, strict=True)
         )
-        return replace(self, mapper=replace(self.mapper, eyes=eyes), tracks=tuple(tracks))
-
-
-def _one_fixation(rows: Rows) -> Rows:
-    """The rows, checked to be those of an anchor."""
-    rows = checked(rows)
-    if not rows or np.ptp(rows.target, axis=0).max() > _MAX_ANCHOR_MOTION:
-        raise GazedError("An anchor needs the samples of one fixation on one still target.")
-    return rows
+        weights = eye_weights(tracks, self.mapper.weights, self.screen, self.prior)
+        mapper = replace(self.mapper, eyes=eyes, weights=weights, pupil_shifts=pupil_shifts(tracks))
+        return replace(self, mapper=mapper, tracks=tuple(tracks))
 
 
 def _effect(lessons: Sequence[Lesson | None]) -> Effect | None:
     """An anchor's effect on the eyes together. None if neither was seen."""
     effects = {lesson.effect for lesson in lessons if lesson}
     return next((effect for effect in _REASONS if effect in effects), None)
-
-
-def _fixation(
-    track: Track, t: Floats, eye: Floats, target: Floats, jumped: bool
-) -> Fixation | None:
-    seen = np.isfinite(eye).all(axis=1)
-    if not seen.any():
-        return None
-    signal = (eye[seen] - track.centre) / track.scale
-    return replace(settle(t[seen], signal, target), jumped=jumped)

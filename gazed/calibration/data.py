@@ -14,17 +14,19 @@ from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import POSITION_RANGE, Pair, Screen
 from gazed.mapping.auto import fit_fixations
+from gazed.mapping.dilation import without_shift
 from gazed.mapping.fixations import Fixation, median, pair, summarise
 from gazed.mapping.mapper import normalise, split_eyes
 from gazed.mapping.model import Points, evenly
 from gazed.mapping.prior import UNKNOWN_TRACKER
+from gazed.mapping.pupil import PupilShift
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
 from gazed.samples import MAX_VALUE
 
 ENOUGH_FIXATIONS = 5
-ROWS_PER_FIXATION = 150
+_ROWS_PER_FIXATION = 150
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ class EyeData:
     @cached_property
     def targets(self) -> Floats:
         return np.array([fixation.target for fixation in self.fixations])
+
+    def without(self, shift: PupilShift | None) -> "EyeData":
+        """The same data, as it would be with a pupil of the usual size."""
+        points = self.points
+        if shift is None or points.pupil is None or not shift.is_learnt:
+            return self
+        dilations = np.clip(shift.dilations(points.eye, points.pupil), *shift.seen)
+        points = replace(points, eye=points.eye - np.outer(dilations, shift.slope))
+        fixations = tuple(without_shift(fixation, shift) for fixation in self.fixations)
+        return replace(self, points=points, fixations=fixations)
 
 
 @dataclass(frozen=True)
@@ -91,39 +103,65 @@ def _held_out_deg(data: Data) -> float:
 
 
 def _gather(rows: Rows, screen: Screen, seconds: float, seed: int) -> Data:
-    places = rows.target
-    fixations, moves = find_fixations(rows.t, places)
+    showings, moves = find_fixations(rows.t, rows.target)
     low, high = POSITION_RANGE
-    if not moves.any() and len(off := places[((places < low) | (places > high)).any(axis=1)]):
-        raise GazedError(FAR_OFF.format(off[0].tolist()))
-    numbers: dict[tuple[float, ...], int] = {}
-    still = held_still(rows, fixations, screen)
-    t, eye, target = still.t, still.eye, still.target
-    parts = [(t[:0], eye[:0], target[:0], np.zeros(0, np.intp))]
-    for shown in fixations:
-        number = numbers.setdefault(tuple(places[shown.start]), len(numbers))
-        seen = shown.start + np.flatnonzero(np.isfinite(eye[shown]).any(axis=1))
-        kept = seen[evenly(len(seen), ROWS_PER_FIXATION)]
-        parts.append((t[kept], eye[kept], target[kept], np.full(len(kept), number)))
-    path = pursued(replace(rows, eye=eye)[moves], screen) if moves.any() else None
-    if path and path.turned_deg and len(numbers) >= ENOUGH_FIXATIONS:
-        note = "The path was left out: on it, a lag cannot be told from a tilted camera."
-        path = Pursuit(t[:0], eye[:0], target[:0], lag_ms=path.lag_ms, notes=(note,))
-    if path:
-        parts.append((path.t, path.eye, path.target, path.stretch + len(numbers)))
-    t, eye, target, group = (np.concatenate(column) for column in zip(*parts, strict=True))
-    order, pairs = np.argsort(t, kind="stable"), split_eyes(eye)
-    each_s = seconds / max(1, int(np.isfinite(pairs).any(axis=(1, 2)).sum()))
-    eyes = tuple(
-        _normalised(
-            Points(t, one, target, group, group >= len(numbers), screen, each_s, seed)[order]
+    is_off = ((rows.target < low) | (rows.target > high)).any(axis=1)
+    if is_off.any() and not moves.any():
+        raise GazedError(FAR_OFF.format(rows.target[is_off][0].tolist()))
+
+    still = held_still(rows, showings, screen)
+    numbers: dict[Pair, int] = {}
+    parts, groups = [still[:0]], [np.zeros(0, np.intp)]
+    for shown in showings:
+        number = numbers.setdefault(pair(rows.target[shown.start]), len(numbers))
+        parts.append(thinned(still[shown]))
+        groups.append(np.full(len(parts[-1]), number))
+    path = None
+    if moves.any():
+        path = _usable(pursued(replace(rows, eye=still.eye)[moves], screen), len(numbers))
+        nearest = np.minimum(np.searchsorted(still.t, path.t), len(still) - 1)
+        parts.append(replace(still[nearest], t=path.t, eye=path.eye, target=path.target))
+        groups.append(path.stretch + len(numbers))
+
+    used, group = Rows.joined(parts), np.concatenate(groups)
+    seen_eyes = int(np.isfinite(split_eyes(used.eye)).any(axis=(1, 2)).sum())
+    eyes = []
+    for index in range(used.eyes):
+        one = used.of_eye(index)
+        points = Points(
+            one.t,
+            one.eye,
+            one.target,
+            group,
+            moving=group >= len(numbers),
+            screen=screen,
+            seconds=seconds / max(seen_eyes, 1),
+            seed=seed,
+            pupil=None if one.pupil is None else one.pupil.ravel(),
         )
-        for one in pairs
-    )
-    poses = None
-    if rows.poses is not None and numbers:
-        poses = np.array([usual_pose(rows.poses[(places == at).all(axis=1)]) for at in numbers])
-    return Data(eyes, np.reshape(list(numbers), (-1, 2)), path, screen, poses)
+        eyes.append(_normalised(points[np.argsort(one.t, kind="stable")]))
+    targets = np.reshape(list(numbers), (-1, 2))
+    return Data(tuple(eyes), targets, path, screen, _usual_poses(rows, targets))
+
+
+def thinned(rows: Rows) -> Rows:
+    """As many of one fixation's rows as are of use, of those in which an eye was seen."""
+    seen = np.flatnonzero(np.isfinite(rows.eye).any(axis=1))
+    return rows[seen[evenly(len(seen), _ROWS_PER_FIXATION)]]
+
+
+def _usable(path: Pursuit, still_targets: int) -> Pursuit:
+    """The path, or none of it if it is doubtful and the still targets are enough."""
+    if not path.turned_deg or still_targets < ENOUGH_FIXATIONS:
+        return path
+    note = "The path was left out: on it, a lag cannot be told from a tilted camera."
+    return Pursuit(path.t[:0], path.eye[:0], path.target[:0], lag_ms=path.lag_ms, notes=(note,))
+
+
+def _usual_poses(rows: Rows, targets: Floats) -> Floats | None:
+    if rows.poses is None or not len(targets):
+        return None
+    return np.array([usual_pose(rows.poses[(rows.target == at).all(axis=1)]) for at in targets])
 
 
 def _normalised(points: Points) -> EyeData | None:
@@ -135,7 +173,8 @@ def _normalised(points: Points) -> EyeData | None:
     middles = [median(points.eye[points.group == group]) for group in still]
     places = np.vstack([*middles, points.eye[points.moving]])
     spread = places.std(axis=0)
-    centre, scale = pair(places.mean(axis=0)), pair(np.where(spread > 1 / MAX_VALUE, spread, 1.0))
+    centre = pair(places.mean(axis=0))
+    scale = pair(np.where(spread > 1 / MAX_VALUE, spread, 1.0))
     points = replace(points, eye=normalise(points.eye, centre, scale))
     fixations, groups = summarise(points)
     return EyeData(points, centre, scale, tuple(fixations), groups)

@@ -1,52 +1,35 @@
 """From samples to a calibration: fit each eye, weigh the eyes, and put the result to the gate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gazed.calibration import gate
 from gazed.calibration.calibration import Calibration
 from gazed.calibration.data import Data, EyeData, gather_rows
-from gazed.drift.anchors import Track
-from gazed.errors import GazedError
+from gazed.calibration.device import DeviceLike, read_device
+from gazed.calibration.pursuit import Pursuit
+from gazed.drift.anchors import Track, pupil_shifts
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
 from gazed.mapping import auto
 from gazed.mapping.fixations import pair
+from gazed.mapping.identity import AREA, normalising
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.model import Kind, Model
-from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
+from gazed.mapping.posterior import Posterior
+from gazed.mapping.prior import Prior
 from gazed.mapping.rows import Rows
-from gazed.profiles import load_profile
+from gazed.profiles import GazeUnits
 from gazed.protocol.results import HeldOutTarget, PursuitFigures
-from gazed.samples import MIN_CONFIDENCE
 
-__all__ = ["Calibration", "calibrate", "calibrate_rows", "fit_data", "fit_mapper", "read_device"]
-
-DeviceLike: TypeAlias = str | Mapping[str, Any] | None
+__all__ = ["Calibration", "calibrate", "calibrate_rows", "fit_data", "fit_mapper"]
 
 _AREA_MARGIN = 0.25
-
-
-class Device(msgspec.Struct, frozen=True):
-    """What calibration takes from a device's profile."""
-
-    error_limit_deg: Annotated[float, msgspec.Meta(gt=0)] = 5.0
-    min_confidence: float = MIN_CONFIDENCE
-    prior: Prior = UNKNOWN_TRACKER
-
-
-def read_device(device: DeviceLike) -> Device:
-    profile = load_profile(device) if isinstance(device, str) else device or {}
-    try:
-        return msgspec.convert({k: v for k, v in profile.items() if v is not None}, Device)
-    except msgspec.ValidationError as error:
-        raise GazedError(f"The device's profile is not valid: {error}.") from error
 
 
 def calibrate(
@@ -59,6 +42,7 @@ def calibrate(
     device: DeviceLike = None,
     seconds: float = 1.0,
     seed: int = 0,
+    pupil: ArrayLike | None = None,
     glints: ArrayLike | None = None,
 ) -> Calibration:
     """Fit a mapper to samples that are already cut to their windows.
@@ -66,9 +50,10 @@ def calibrate(
     `t` (n,) is in seconds, `eye` (n, 2 or 4) in any unit with NaN where lost, and `target` (n, 2)
     in screen fractions. Rows with one target are a fixation, and a target that moves is a pursuit.
     `device`, a profile or its name, brings an error limit and a prior; `seconds` bounds a search.
+    `pupil` has its size, with shape (n,) or a column for each eye.
     Poor data raises nothing: the calibration is returned with the reasons for refusing it.
     """
-    rows = Rows.of(t, eye, target, glints=glints)
+    rows = Rows.of(t, eye, target, pupil=pupil, glints=glints)
     return calibrate_rows(
         rows, screen=screen, mapper=mapper, device=device, seconds=seconds, seed=seed
     )
@@ -91,7 +76,7 @@ def calibrate_rows(
 class _EyeFit:
     """`held_out` is the mapper's gaze for each fixation, and `robust` is that of `auto`."""
 
-    model: Model
+    mapped: EyeMap[Any]
     track: Track
     held_out: Floats
     robust: Floats
@@ -105,25 +90,28 @@ def fit_data(
 ) -> Calibration:
     """`calibrate` on gathered data, with each eye's model if that has been found already."""
     found, profile = find_kind(kind), read_device(device)
-    notes: list[str] = []
-    path_problems: tuple[str, ...] = ()
-    pursuit = None
-    if path := data.pursuit:
-        notes, path_problems = list(path.notes), path.reasons
-        pursuit = PursuitFigures(float(path.lag_ms), float(path.kept_share), float(path.coverage))
+    units = profile.gaze if found is auto.KIND else None
+    prior = profile.expected(own_gaze=units is not None)
+    path = data.pursuit
+    notes = list(path.notes) if path else []
+    path_problems = path.reasons if path else ()
     if not any(data.eyes):
         reasons = path_problems or ("The eye was not seen on any target. Check the tracker.",)
-        lost = [HeldOutTarget(x, y, None, None, None, True) for x, y in data.targets.tolist()]
-        report = gate.Findings(kind, reasons, tuple(notes), targets=tuple(lost), pursuit=pursuit)
-        return Calibration(None, data.screen, report, profile.prior)
+        lost = tuple(HeldOutTarget(x, y, None, None, None, True) for x, y in data.targets.tolist())
+        findings = gate.Findings(kind, reasons, tuple(notes), targets=lost, pursuit=_about(path))
+        return Calibration(None, data.screen, findings, prior)
 
     if kind != "linear" and _needs_fallback(data, found):
         notes.append(f"The path cannot determine {kind!r}, so 'linear' is used instead.")
         kind, found, models = "linear", find_kind("linear"), None
-    fits = [
-        _fit_eye(eye, kind, found, model, profile.prior) if eye else None
-        for eye, model in zip(data.eyes, models or [None] * len(data.eyes), strict=True)
-    ]
+    fits: list[_EyeFit | None] = []
+    for eye, model in zip(data.eyes, models or [None] * len(data.eyes), strict=True):
+        if eye is None:
+            fits.append(None)
+        elif units:
+            fits.append(_fit_own_gaze(eye, units, prior))
+        else:
+            fits.append(_fit_eye(eye, kind, found, model, prior))
     if (spoiler := _spoiler(data, fits, profile.error_limit_deg)) is not None:
         notes.append(f"Eye {spoiler + 1} could not be calibrated, so only the other is used.")
         fits[spoiler] = None
@@ -139,16 +127,26 @@ def fit_data(
     robust = gate.score(data, [fit.robust if fit else None for fit in fits], weights)
     targets = gate.report_targets(data, held, robust)
     problems = [fit.problem for fit in fits if fit and fit.problem][:1]
-    problems = problems or gate.error_problems(held, robust, targets, profile.error_limit_deg)
-    # A path that failed is no reason to refuse fixations that suffice without it.
-    (problems if problems else notes).extend(path_problems)
-    report = gate.Findings(
-        kind, tuple(problems), tuple(notes), held.expected_deg, pair(held.r2), targets, pursuit
+    if not problems:
+        problems = gate.error_problems(held, robust, targets, profile.error_limit_deg)
+    if problems:
+        problems += path_problems
+    else:  # A path that failed is no reason to refuse fixations that suffice without it.
+        notes += path_problems
+    findings = gate.Findings(
+        kind, tuple(problems), tuple(notes), held.expected_deg, pair(held.r2), targets, _about(path)
     )
 
-    mapper = _mapper(kind, data, [fit.model if fit else None for fit in fits], weights)
     tracks = tuple(fit.track if fit else None for fit in fits)
-    return Calibration(mapper, data.screen, report, profile.prior, tracks)
+    mapper = Mapper(
+        kind,
+        eyes=tuple(fit.mapped if fit else None for fit in fits),
+        weights=tuple(map(pair, weights)),
+        area=AREA if units else _area(data),
+        lamps=data.lamps,
+        pupil_shifts=pupil_shifts(tracks),
+    )
+    return Calibration(mapper, data.screen, findings, prior, tracks)
 
 
 def fit_mapper(data: Data, kind: str, device: DeviceLike = None) -> Mapper[Any] | None:
@@ -156,9 +154,18 @@ def fit_mapper(data: Data, kind: str, device: DeviceLike = None) -> Mapper[Any] 
     found = find_kind(kind)
     if found is auto.KIND or not any(data.eyes):
         return fit_data(data, kind, device).mapper
-    seen = np.array([[bool(eye)] * 2 for eye in data.eyes])
-    models = [found.fit(eye.points) if eye else None for eye in data.eyes]
-    return _mapper(kind, data, models, seen / seen.sum(axis=0))
+    share = 1 / sum(map(bool, data.eyes))
+    eyes = tuple(
+        EyeMap(found.fit(eye.points), eye.centre, eye.scale) if eye else None for eye in data.eyes
+    )
+    weights = tuple((share, share) if eye else (0.0, 0.0) for eye in eyes)
+    return Mapper(kind, eyes, weights, _area(data), data.lamps)
+
+
+def _about(path: Pursuit | None) -> PursuitFigures | None:
+    if path is None:
+        return None
+    return PursuitFigures(float(path.lag_ms), float(path.kept_share), float(path.coverage))
 
 
 def _needs_fallback(data: Data, kind: Kind[Any]) -> bool:
@@ -173,28 +180,49 @@ def _needs_fallback(data: Data, kind: Kind[Any]) -> bool:
 def _fit_eye(
     eye: EyeData, name: str, kind: Kind[Any], model: Model | None, prior: Prior
 ) -> _EyeFit:
-    surface, response, robust, drift_deg = auto.fit_fixations(
-        eye.fixations, eye.groups, eye.points.screen, prior
-    )
+    fit = auto.fit_fixations(eye.fixations, eye.groups, eye.points.screen, prior)
+    track = Track(eye.centre, eye.scale, eye.fixations, fit.response)
     if kind is auto.KIND:
-        model, held_out = surface, robust
+        model, held_out = fit.surface, fit.held_out
     else:
+        eye = eye.without(fit.response.pupil)
         model = model or kind.fit(eye.points)
         held_out = gate.cross_validate(kind, model, eye)
     return _EyeFit(
-        model,
-        Track(eye.centre, eye.scale, eye.fixations, response),
+        EyeMap(model, eye.centre, eye.scale),
+        track,
         held_out,
-        robust,
-        drift_deg,
+        fit.held_out,
+        fit.drift_deg,
         miss=abs(held_out - eye.targets).mean(axis=0),
         problem=gate.layout_problem(name, kind, eye.points) or gate.signal_problem(eye),
     )
 
 
+def _fit_own_gaze(eye: EyeData, units: GazeUnits, prior: Prior) -> _EyeFit:
+    """`auto` for a tracker that gives gaze, of which only the error is fitted."""
+    screen = eye.points.screen
+    blank = Track.of_own_gaze(*normalising(units, screen))
+    fixations = tuple(blank.adopt(each, eye.centre, eye.scale) for each in eye.fixations)
+    posterior = Posterior(fixations, len(fixations), screen, prior)
+    track = Track(blank.centre, blank.scale, fixations, posterior.coming())
+    held_out = eye.targets + posterior.held_out(eye.groups) / 2  # The screen spans 2.
+    return _EyeFit(
+        track.correct(EyeMap(auto.UNCHANGED, track.centre, track.scale), screen),
+        track,
+        held_out,
+        held_out,
+        drift_deg=0.0,
+        miss=abs(held_out - eye.targets).mean(axis=0),
+        problem=gate.layout_problem("auto", auto.KIND, eye.points) or gate.signal_problem(eye),
+    )
+
+
 def _spoiler(data: Data, fits: Sequence[_EyeFit | None], limit_deg: float) -> int | None:
     """The eye that is unfit to stand in for the other, as it must whenever that one closes."""
-    left, right = (*fits, None)[:2]
+    if len(fits) < 2:
+        return None
+    left, right = fits
     if not (left and right):
         return None
     if bool(left.problem) != bool(right.problem):
@@ -212,12 +240,8 @@ def _weights(fits: Sequence[_EyeFit | None]) -> Floats:
     return np.asarray(merit / merit.sum(axis=0))
 
 
-def _mapper(kind: str, data: Data, models: Sequence[Model | None], weights: Floats) -> Mapper[Any]:
-    eyes = tuple(
-        EyeMap(model, eye.centre, eye.scale) if eye and model else None
-        for eye, model in zip(data.eyes, models, strict=True)
-    )
+def _area(data: Data) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom of the calibrated area, with a margin."""
     targets = np.vstack([eye.targets for eye in data.eyes if eye])
     margin = _AREA_MARGIN * np.ptp(targets, axis=0)
-    area = (*pair(targets.min(axis=0) - margin), *pair(targets.max(axis=0) + margin))
-    return Mapper(kind, eyes, tuple(map(pair, weights)), area, data.lamps)
+    return *pair(targets.min(axis=0) - margin), *pair(targets.max(axis=0) + margin)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from numpy.typing import ArrayLike
 
 from gazed.calibration.data import gather_rows
-from gazed.calibration.fit import Calibration, DeviceLike, fit_data
+from gazed.calibration.device import DeviceLike
+from gazed.calibration.fit import Calibration, fit_data
 from gazed.geometry.screen import Screen
 from gazed.mapping.rows import Rows
 from gazed.mapping.symbolic import Formula
@@ -41,11 +42,10 @@ def improve_rows(
     if not best.accepted or best.mapper is None or best.mapper.kind != "symbolic":
         return
     formulas: list[Formula | None] = [one.model if one else None for one in best.mapper.eyes]
-    runs = {
-        number: search(formula, one.points)
-        for number, (formula, one) in enumerate(zip(formulas, data.eyes, strict=True))
-        if formula and one
-    }
+    runs = {}
+    for number, eye in enumerate(data.eyes):
+        if eye and (formula := formulas[number]) and (track := best.tracks[number]):
+            runs[number] = search(formula, eye.without(track.response.pupil).points)
     while runs and in_time():
         found = {number: next(run, None) for number, run in runs.items()}
         runs = {number: run for number, run in runs.items() if found[number]}

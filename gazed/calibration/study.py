@@ -14,7 +14,8 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from gazed.calibration.data import gather_rows
-from gazed.calibration.fit import DeviceLike, fit_mapper
+from gazed.calibration.device import DeviceLike
+from gazed.calibration.fit import fit_mapper
 from gazed.calibration.layouts import FAMILIES, SIZES, layout
 from gazed.calibration.showings import checked, find_fixations
 from gazed.calibration.validation import sample_errors

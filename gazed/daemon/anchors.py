@@ -3,10 +3,11 @@
 `drift/anchoring.py` says what an anchor does on each footing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import asdict, replace
 
+from gazed.calibration.collection import Window, window_problem
 from gazed.config import Config
 from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.collector import Collector
@@ -38,10 +39,27 @@ class Anchors:
     ) -> None:
         self._hub, self._live, self._collector = hub, live, collector
         self._mapper_store, self._calibrator, self._config = mapper_store, calibrator, config
+        self.learns = True
+        """Whether checks and validations improve a tracker's own gaze. In an import they do not."""
+        calibrator.on_validated = self.learn
 
     async def anchor(self, command: commands.Anchor) -> AnchorOutcome:
         self._live.require_active()
-        window = await self._collector.fixation(command, "anchor")
+        return await self._anchor(await self._collector.fixation(command, "anchor"))
+
+    async def learn(self, windows: Iterable[Window]) -> None:
+        """Improve a tracker's own gaze by known fixations that have just been measured."""
+        session, source = self._live.session, self._config().source
+        if not (self.learns and source.gaze) or session.frozen:
+            return
+        if session.active is None or session.active.borrowed:
+            return
+        for window in windows:
+            # After a possible shift, only an anchor that was meant as one may move gaze.
+            if not (self._live.session.shifted or window_problem(window, source.rate_hz)):
+                await self._anchor(window)
+
+    async def _anchor(self, window: Window) -> AnchorOutcome:
         look, rows, session = window.look, window.rows(), self._live.session
         base = active = self._live.require_active()
         if reason := self._why_unused(look, active):
@@ -113,6 +131,7 @@ class Anchors:
         )
         self._collector.record(window, "check")
         self._live.enter(facts.Checked(window.look, miss_deg, limit_deg, result, known))
+        await self.learn([window])
         return result
 
     def _why_unused(self, look: Look, active: MapperRecord) -> str | None:

@@ -1,10 +1,11 @@
 """The commands that fit, validate and choose mappers. They take turns, in the order they came."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from gazed.calibration.collection import Window
 from gazed.calibration.validation import is_narrow, judged
 from gazed.config import Config
 from gazed.daemon.collector import CollectionRun, Collector
@@ -36,6 +37,7 @@ class Calibrator:
     ) -> None:
         self._hub, self._live, self._collector = hub, live, collector
         self._mapper_store, self._search, self._config = mapper_store, search, config
+        self.on_validated: Callable[[list[Window]], Awaitable[None]]
         self._witnesses: list[tuple[Person, Rows]] = []
         """What older mappers are held to: the latest validation or accepted calibration, and any
         narrow validation after it."""
@@ -108,6 +110,7 @@ class Calibrator:
         self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
         if not active.borrowed and active.id != OWN_GAZE:
             self._mapper_store.store(StoreValidation(figures))
+        await self.on_validated(done.collection.windows)
         return figures
 
     async def refit(self, kind: str) -> Result:

@@ -23,6 +23,7 @@ from gazed.daemon.link import Link
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.problems import Problems, log
+from gazed.daemon.pupil_watch import PupilWatch
 from gazed.daemon.recording import LiveRecording
 from gazed.daemon.reload import at_rate, changes_signal, merge
 from gazed.daemon.search import Search
@@ -31,12 +32,12 @@ from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import check_suits, stored_owner
 from gazed.geometry.areas import Area
-from gazed.mapping.identity import OWN_GAZE, identity_mapper
+from gazed.mapping.identity import OWN_GAZE
 from gazed.outputs.zeromq import Publisher
 from gazed.profiles import device_facts
 from gazed.protocol.results import Body
 from gazed.session import facts, views
-from gazed.session.records import MapperRecord, Shift
+from gazed.session.records import Shift
 from gazed.session.state import Session
 from gazed.signal.pipeline import Pipeline
 from gazed.sources.drivers import DRIVERS
@@ -89,6 +90,7 @@ class Core:
         self._carrier = Carrier(hub, mapper_store, self.turn, self.config)
         self.trials = Trials(hub, live, collector, self.recording)
         self.marker_status: Callable[[], Body] | None = None
+        self._pupil_watch = PupilWatch(hub, live, self.config)
         self._closed = False
         self.tags: ScreenTags | None = None
         if config.source.plane_mm:
@@ -168,19 +170,11 @@ class Core:
 
     def pass_own_gaze(self, since: float) -> None:
         """If the tracker gives gaze, pass that on unchanged, and trust it from `since`."""
-        source, session = self._config.source, self.live.session
-        if source.gaze is None:
+        if self._config.source.gaze is None:
             return
-        mapper = identity_mapper(self._config.screen, source.gaze, len(source.eyes))
-        record = MapperRecord(
-            id=OWN_GAZE,
-            why="the tracker's own gaze",
-            t=since,
-            owner=session.person,
-            definition=mapper.definition(),
-            fit=OWN_GAZE,
-            seen_t=max(since, session.shift.t),
-        )
+        session = self.live.session
+        record = self._mapper_store.own_gaze(self._config.screen)
+        record = replace(record, t=since, owner=session.person, seen_t=max(since, session.shift.t))
         self.live.enter(facts.Activated(record, "own gaze"))
 
     def recalibrated(self, t: float) -> Body:
@@ -200,6 +194,7 @@ class Core:
     def restore(self, recorded: Session, seq: int) -> None:
         """For replay: take on a recorded session's mapper and its doubt."""
         self._inferred_anchors.enabled = False  # What was inferred is in the recorded mappers.
+        self._pupil_watch.enabled = False
         self.hub.pipeline.next_seq, own = seq, self.live.session
         shift = Shift(own.shift.t, recorded.shift.cause)
         if active := recorded.active:
@@ -241,6 +236,7 @@ class Core:
         self.hub.tick(self.hub.now())
         self.collector.tick()
         self._inferred_anchors.tick()
+        self._pupil_watch.tick()
         self.recording.tick()
         if self.tags:
             self.tags.tick()
@@ -258,6 +254,8 @@ class Core:
             "console": f"http://{config.console.address}" if config.console else None,
             "screen": asdict(config.screen),
             "gives_gaze": config.source.gaze is not None,
+            "gives_pupil": bool(config.source.pupil_unit),
+            "pupil": self._pupil_watch.findings(),
             "scene": config.in_scene,
             "tags": self.tags.status() if self.tags else None,
             "window_ms": config.calibration.window_ms,

@@ -3,6 +3,9 @@
 import asyncio
 from typing import Any
 
+import msgspec
+
+from gazed.calibration.calibration import Calibration
 from gazed.daemon import jobs
 from gazed.daemon.jobs import Job, NewMapper
 from gazed.daemon.live_session import LiveSession
@@ -11,8 +14,10 @@ from gazed.daemon.worker import Worker
 from gazed.drift.evidence import KnownFixation
 from gazed.errors import GazedError
 from gazed.formats.calibrations import check_suits
+from gazed.geometry.screen import Screen
+from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.rows import Rows
-from gazed.profiles import DeviceFacts
+from gazed.profiles import DeviceFacts, fit_settings
 from gazed.protocol.results import Body, Purpose
 from gazed.session.records import MapperRecord
 from gazed.session.state import LISTED_MAPPERS
@@ -30,6 +35,22 @@ class MapperStore:
 
     async def make(self, job: Job[NewMapper]) -> NewMapper:
         return self._take(await self._worker.do(job))
+
+    def own_gaze(self, screen: Screen) -> MapperRecord:
+        """The mapper that passes the tracker's own gaze. It needs no fit, and is not stored."""
+        source = self._driver.settings
+        blank = Calibration.identity(screen, len(source.eyes), fit_settings(source).given())
+        assert blank.mapper is not None
+        record = MapperRecord(
+            id=OWN_GAZE,
+            why="the tracker's own gaze",
+            definition=blank.mapper.definition(),
+            fit=OWN_GAZE,
+            forecast=blank.forecast(),
+            evidence=blank.evidence,
+        )
+        self._remember(NewMapper(record, msgspec.json.encode(blank.to_dict())))
+        return record
 
     async def anchor(self, job: jobs.ApplyAnchor) -> jobs.AnchoredMapper:
         anchored = await self._worker.do(job)

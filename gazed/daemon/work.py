@@ -26,6 +26,7 @@ from gazed.formats import calibrations
 from gazed.formats.table import read_table, write_table
 from gazed.geometry.angles import error_deg
 from gazed.geometry.areas import Area
+from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.mapper import Mapper, combine
 from gazed.mapping.rows import Rows
 from gazed.protocol.results import AnchorOutcome, as_body
@@ -100,6 +101,7 @@ def _apply_anchor(job: jobs.ApplyAnchor, setup: WorkerSetup) -> jobs.AnchoredMap
         error_deg=report.error_deg,
         applied=report.applied,
         reason=report.reason,
+        pupil=after.fit_report().pupil,
     )
     return jobs.AnchoredMapper(_keep(setup, record, after), report.effect, outcome)
 
@@ -199,7 +201,7 @@ def _new_mapper(record: MapperRecord, calibration: Calibration) -> NewMapper:
         definition=definition,
         forecast=calibration.forecast() if calibration.mapper else None,
         evidence=calibration.evidence,
-        result=None if record.borrowed else result,
+        result=None if record.borrowed or record.fit == OWN_GAZE else result,
     )
     return NewMapper(record, msgspec.json.encode(calibration.to_dict()))
 

@@ -10,25 +10,29 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazed.drift.anchoring import Effect
+from gazed.drift.judging import Judge
+from gazed.drift.memory import remembered
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.auto import Surface, invert, plain_deg
+from gazed.mapping.dilation import without_shift
 from gazed.mapping.fixations import MAX_SUMMARY, Fixation, pair
+from gazed.mapping.identity import corrections
 from gazed.mapping.mapper import EyeMap, affine
-from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
-from gazed.mapping.response import Posterior, Response
+from gazed.mapping.posterior import Posterior
+from gazed.mapping.prior import Prior
+from gazed.mapping.pupil import PupilShift
+from gazed.mapping.response import TRACKERS_OWN, Response
 
-MAX_ANCHORS = 24
-"""Of the known ones. Those that were inferred have their own room, and never push them out."""
-MAX_INFERRED = 32
-
-# An anchor is doubted if it misses by more than this many standard deviations, within these bounds.
-_DOUBTS = 6.0
-_TOLERANCE_DEG = (2.0, 12.0)
-_AGREEMENT = 0.3
 _OVERRULING_DOUBTS = 3.0
 _SAME_S = 1.0
 _LATTICE = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 3)] * 2), axis=-1).reshape(-1, 2)
+
+_WHOLE_SCREEN = np.array([(x, y) for x in (0.0, 0.5, 1.0) for y in (0.0, 0.5, 1.0)])
+_NO_FIXATION = Fixation(0.0, (0.0, 0.0), (0.0, 0.0), (0.5, 0.5), vague_deg=90.0)
+"""Stands for a calibration where there was none. It is too vague to say anything."""
+_LEAST_MISS_DEG = 0.05
+_BY_CHANCE = 1.5
 
 # One anchor asks for the same posterior several times: for its map, its bound and the next anchor.
 _posterior = lru_cache(maxsize=8)(Posterior)
@@ -54,61 +58,52 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     doubted: Fixation | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.fixations) <= MAX_SUMMARY or self.anchors != latest(self.anchors):
-            raise ValueError(
-                f"an eye has 1 to {MAX_SUMMARY} fixations, {MAX_ANCHORS} known anchors at most"
-            )
-        if min(self.scale) <= 0:
-            raise ValueError("an eye's scale must be positive")
+        if not 0 < len(self.fixations) <= MAX_SUMMARY or len(self.anchors) > MAX_SUMMARY:
+            raise ValueError(f"an eye has 1 to {MAX_SUMMARY} fixations, and no more anchors")
+        if not all(self.scale):
+            raise ValueError("an eye's scale cannot be zero")
+
+    @staticmethod
+    def of_own_gaze(centre: Pair, scale: Pair) -> "Track":
+        """That of a tracker that gives gaze, before any known fixation."""
+        return Track(centre, scale, (_NO_FIXATION,), TRACKERS_OWN)
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.fixations != (_NO_FIXATION,)
+
+    @property
+    def pupil_shift(self) -> PupilShift | None:
+        """The response's shift, for the signal in the tracker's units."""
+        shift = self.response.pupil
+        return replace(shift, centre=self.centre, scale=self.scale) if shift else None
 
     @property
     def targets(self) -> Floats:
+        """Places that span the area in which gaze is to be right."""
+        if self.response.gives_gaze:
+            return _WHOLE_SCREEN
         return np.array([fixation.target for fixation in self.fixations])
 
-    def take(self, anchor: Fixation, screen: Screen, prior: Prior) -> Lesson:
-        """Judge a known anchor, and learn from it or hold it back."""
+    def take(self, parts: Sequence[Fixation], screen: Screen, prior: Prior) -> Lesson:
+        """Judge a known anchor, and learn from it or hold it back.
+
+        It has several `parts` if the pupil's size changed in its time. They stand or fall together.
+        """
+        by_size = sorted(parts, key=lambda part: part.pupil or 0)
+        anchor = replace(by_size[len(parts) // 2], jumped=parts[0].jumped)
         track = self.overruled_by(anchor, screen, prior)
-        effect, learnt = track.judge(anchor, screen)
-        if not learnt:
+        posterior = track.posterior(track.anchors, screen, prior) if prior.gives_gaze else None
+        judge = Judge(track.response, posterior, track.targets, screen)
+        effect, borne_out = judge.verdict(anchor, track.doubted)
+        if effect is Effect.HELD_BACK:
             return Lesson(replace(track, doubted=anchor), effect, ())
+        learnt = (borne_out, *parts) if borne_out else tuple(parts)
         return Lesson(track.learn(track.before(learnt[0]) + learnt, screen, prior), effect, learnt)
 
-    def judge(self, anchor: Fixation, screen: Screen) -> tuple[Effect, tuple[Fixation, ...]]:
-        """What to make of an anchor, and the fixations to learn from because of it.
-
-        One far miss is taken for a look elsewhere. Two in a row that agree are a slip.
-        """
-        if anchor.jumped:
-            return Effect.JUMP, (anchor,)
-        surface = invert(self.response, screen, self.targets)
-        target = np.array([anchor.target])
-        expected = self.response.expect(screen, target)
-
-        def size_deg(miss: Floats) -> float:
-            return float(error_deg(screen, *surface.predict(expected + np.outer((0, 1), miss))))
-
-        def miss_of(fixation: Fixation) -> Floats:
-            wanted = self.response.expect(screen, np.array([fixation.target]))
-            return np.asarray(fixation.eye - wanted[0])
-
-        def is_usual(miss: Floats) -> bool:
-            least, most = _TOLERANCE_DEG
-            size = size_deg(miss)
-            doubt = np.maximum(self.response.doubt, 1e-9)
-            return size < least or (size < most and bool(np.hypot(*miss / doubt) < _DOUBTS))
-
-        miss = miss_of(anchor)
-        if is_usual(miss):
-            return Effect.APPLIED, (anchor,)
-        if self.doubted:
-            change = miss - miss_of(self.doubted)
-            if is_usual(change) or np.hypot(*change) < _AGREEMENT * np.hypot(*miss):
-                return Effect.SLIP, (replace(self.doubted, jumped=True), anchor)
-        return Effect.HELD_BACK, ()
-
     def learn(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
-        """The track with these anchors in place of its own; only the latest are kept."""
-        kept = latest(anchors)
+        """The track with these anchors in place of its own, as far as there is room."""
+        kept = remembered(anchors, prior.gives_gaze)
         response = self.tempered(self.posterior(kept, screen, prior).coming(), screen, prior)
         return replace(self, response=response, anchors=kept, doubted=None)
 
@@ -117,7 +112,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
         So its change since the calibration is believed as far as it stands out from the noise.
         """
-        if prior != UNKNOWN_TRACKER:
+        if not prior.is_unknown:
             return response
         first = self.posterior((), screen, prior).coming()
         change = response.expect(screen, self.targets) - first.expect(screen, self.targets)
@@ -139,7 +134,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Without its inferred anchors, if a known one shows that they have led it astray."""
 
         def doubts(track: Track) -> float:
-            miss = known.eye - track.response.expect(screen, np.array([known.target]))[0]
+            miss = track.response.miss(screen, known)
             return float(np.hypot(*miss / np.maximum(self.response.doubt, 1e-9)))
 
         if known.jumped or doubts(self) < _OVERRULING_DOUBTS:
@@ -148,21 +143,31 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return sure if doubts(sure) < doubts(self) / 2 else self
 
     def posterior(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> Posterior:
-        return _posterior((*self.fixations, *anchors), len(self.fixations), screen, prior)
+        """What the calibration's fixations and these anchors say."""
+        fixations = self.fixations
+        if anchors and not self.is_calibrated:
+            fixations = (replace(_NO_FIXATION, t=anchors[0].t),)  # Drift counts from there.
+        return _posterior((*fixations, *anchors), len(fixations), screen, prior)
 
-    def adopt(self, fixation: Fixation, other: "Track") -> Fixation:
-        """Another track's fixation, normalised as this track's are."""
-        ratio = np.divide(other.scale, self.scale)
-        eye = fixation.eye * ratio + np.subtract(other.centre, self.centre) / self.scale
-        return replace(fixation, eye=pair(eye), spread=pair(ratio * fixation.spread))
+    def adopt(self, fixation: Fixation, centre: Pair, scale: Pair) -> Fixation:
+        """A fixation that was normalised by another centre and scale, as this track's are."""
+        ratio = np.divide(scale, self.scale)
+        eye = fixation.eye * ratio + np.subtract(centre, self.centre) / self.scale
+        return replace(fixation, eye=pair(eye), spread=pair(abs(ratio) * fixation.spread))
+
+    def without(self, shift: PupilShift | None) -> "Track":
+        """The track with the calibration as it would be had the pupil kept its usual size."""
+        return replace(self, fixations=tuple(without_shift(each, shift) for each in self.fixations))
 
     def correct(self, mapped: EyeMap[Any], screen: Screen) -> EyeMap[Any]:
         """An eye's map, brought into line with the response.
 
         A map keeps its form: its input is shifted, as by a slip of the headset, and what error
         remains is taken off as an offset and a gain. But `auto` is made anew, unless it is a plain
-        fit that is still good enough.
+        fit that is still good enough. A tracker's own gaze only gains a field of corrections.
         """
+        if self.response.gives_gaze:
+            return replace(mapped, field=corrections(self.response, screen))
         targets, model = self.targets, mapped.model
         shift = self.response.expect(screen, targets).mean(axis=0)
         centre = pair(shift * self.scale + self.centre)
@@ -179,7 +184,8 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 or self.misfit(kept, screen) < plain_deg(len(places)) ** 2
             ):
                 return kept
-        weights = pair(np.subtract(self.response.weights[0], shift)), *self.response.weights[1:]
+        level, *others = self.response.weights
+        weights = pair(np.subtract(level, shift)), *others
         surface = invert(replace(self.response, weights=weights), screen, targets)
         return EyeMap(surface, centre, self.scale)
 
@@ -195,20 +201,27 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return float(np.mean(error_deg(screen, gaze, spots) ** 2))
 
 
-def latest(anchors: Sequence[Fixation]) -> tuple[Fixation, ...]:
-    """Those that there is room for. The jump of one that is forgotten passes to the next."""
-    kept: list[Fixation] = []
-    known = inferred = 0
-    for anchor in reversed(anchors):
-        # Nothing older than the last known one is kept, lest a known jump pass to an inferred one.
-        is_full = known == MAX_ANCHORS or (anchor.inferred and inferred == MAX_INFERRED)
-        if is_full:
-            if anchor.jumped:
-                kept[-1] = replace(kept[-1], jumped=True)
-            continue
-        kept.append(anchor)
-        if anchor.inferred:
-            inferred += 1
-        else:
-            known += 1
-    return tuple(reversed(kept))
+def pupil_shifts(tracks: Sequence[Track | None]) -> tuple[PupilShift | None, ...]:
+    """Each eye's shift, or nothing if no size of a pupil has been seen."""
+    shifts = tuple(track.pupil_shift if track else None for track in tracks)
+    return shifts if any(shifts) else ()
+
+
+def eye_weights(
+    tracks: Sequence[Track | None], usual: tuple[Pair, ...], screen: Screen, prior: Prior
+) -> tuple[Pair, ...]:
+    """The eyes' shares in a tracker's own gaze, or else the `usual` ones.
+
+    They are even, unless anchors show that one eye is worse by more than chance.
+    """
+    learnt = [track for track in tracks if track and track.anchors]
+    if not prior.gives_gaze or len(learnt) < 2:
+        return usual
+    first, second = (
+        track.posterior(track.anchors, screen, prior).usual_miss_deg() + _LEAST_MISS_DEG
+        for track in learnt
+    )
+    count = min(len(track.fixations) + len(track.anchors) for track in learnt)
+    lead, chance = np.log(second / first), _BY_CHANCE / np.sqrt(count)
+    share = 1 / (1 + np.exp(-2 * (lead - np.clip(lead, -chance, chance))))
+    return pair(share), pair(1 - share)

@@ -10,21 +10,24 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from gazed.drift.anchors import MAX_ANCHORS, Track
+from gazed.drift.anchors import Track
 from gazed.drift.forecast import Forecast, Knot, Lattice
+from gazed.drift.memory import RAW_ROOM, chosen, telling
 from gazed.drift.uncertainty import joined, knot
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats
-from gazed.geometry.screen import Screen
+from gazed.geometry.screen import Pair, Screen
+from gazed.mapping.dilation import without_shift
 from gazed.mapping.fixations import Fixation
-from gazed.mapping.mapper import EyeMap, Pair, combine, split_eyes
+from gazed.mapping.mapper import EyeMap, combine, split_eyes
 from gazed.mapping.prior import Prior
+from gazed.mapping.pupil import PupilShift, unshifted
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows, runs
 
 # One fit serves this many anchors, and sees as many again on each side of them.
-_BLOCK = MAX_ANCHORS // 3
+_BLOCK = RAW_ROOM.known // 3
 
 
 @dataclass(frozen=True)
@@ -39,19 +42,19 @@ class AnchorRows:
 
 
 def believed(
-    track: Track, anchors: Sequence[Fixation], screen: Screen, prior: Prior
+    track: Track, anchors: Sequence[Sequence[Fixation]], screen: Screen, prior: Prior
 ) -> list[Fixation]:
-    """Those of one eye's anchors that its track learns from, when it takes them in order."""
+    """What one eye's track learns from, when it takes these anchors in order, each in its parts."""
     kept = list(track.anchors)
     waiting: list[Fixation] = []
     overruled: set[float] = set()
-    for anchor in anchors:
-        if anchor.inferred:
+    for parts in anchors:
+        if parts[0].inferred:
             # It costs no fit of its own, until a known anchor has to be judged by it.
-            waiting.append(anchor)
+            waiting += parts
             continue
         track = track.with_inferred((*track.anchors, *waiting), screen, prior)
-        lesson = track.take(anchor, screen, prior)
+        lesson = track.take(parts, screen, prior)
         overruled |= _inferred_times(track) - _inferred_times(lesson.track)
         kept += [*waiting, *lesson.learnt]
         track, waiting = lesson.track, []
@@ -76,6 +79,14 @@ class EyeInHindsight:
     ) -> None:
         # Those that the track has already are from before the recording, perhaps on another clock.
         earlier = len(set(track.anchors) & set(anchors))
+        self.track = track.learn(anchors, screen, prior)
+        """As it is after the last anchor."""
+        # The pupil's shift does not drift, so the one that all anchors give holds throughout.
+        shift = self.track.response.pupil
+        track = track.without(shift)
+        anchors = [without_shift(anchor, shift) for anchor in anchors]
+        # Nor does much of a tracker's own error, so distant anchors tell of that too.
+        lasting = telling(anchors, gives_gaze=True) if prior.gives_gaze else []
         every = [track.fixations[-1], *anchors]
         start, *later = every[earlier:]
         if later and later[0].t < start.t:
@@ -87,12 +98,9 @@ class EyeInHindsight:
         self._maps: list[EyeMap[Any]] = []
         self.knots: list[Knot] = []
         known = [number for number, anchor in enumerate(anchors) if not anchor.inferred]
-        epochs = np.cumsum([anchor.jumped for anchor in anchors])
         for first in range(earlier, len(every), _BLOCK):
-            used = _around(first, known, len(anchors))
-            jumped = (np.diff(epochs[used], prepend=0) > 0).tolist()
-            seen = [replace(anchors[n], jumped=j) for n, j in zip(used, jumped, strict=True)]
-            posterior = track.posterior(seen, screen, prior)
+            used = sorted({*_around(first, known, len(anchors)), *lasting})
+            posterior = track.posterior(chosen(anchors, set(used)), screen, prior)
             for number in range(first, min(first + _BLOCK, len(every))):
                 fixation = self._fixations[number - earlier]
                 at = len(track.fixations) - 1 + bisect_left(used, number)
@@ -139,14 +147,15 @@ class Hindsight:
     eyes: Sequence[EyeInHindsight | None]
     weights: Sequence[Pair]
     lamps: Sequence[Lamps | None]
+    pupil_shifts: Sequence[PupilShift | None]
     lattice: Lattice
 
-    def predict(self, t: ArrayLike, eye: ArrayLike) -> Floats:
+    def predict(self, t: ArrayLike, eye: ArrayLike, *, pupil: ArrayLike | None = None) -> Floats:
         """From shapes (n,) and (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
         count = split_eyes(eye, len(self.eyes)).shape[1]
         if np.shape(t) != (count,):
             raise GazedError(f"Give one time for each of {count} samples, not {np.shape(t)}.")
-        return combine(self.each_eye(Rows.of(t, eye)), self.weights)
+        return combine(self.each_eye(Rows.of(t, eye, pupil=pupil)), self.weights)
 
     @cached_property
     def jumps(self) -> list[float]:
@@ -156,9 +165,24 @@ class Hindsight:
     def forecast(self) -> Forecast:
         return joined([eye.knots for eye in self.eyes if eye], self.weights, self.lattice)
 
+    @property
+    def tracks(self) -> tuple[Track | None, ...]:
+        """Each eye's, as it is after the last anchor."""
+        return tuple(eye.track if eye else None for eye in self.eyes)
+
+    @property
+    def outlasts_shifts(self) -> bool:
+        """Whether its anchors have taught what no shift undoes: a field, or the pupil's shift."""
+        gives_gaze = any(track and track.response.gives_gaze for track in self.tracks)
+        return gives_gaze or any(shift and shift.is_learnt for shift in self.pupil_shifts)
+
+    def prepared(self, rows: Rows) -> Rows:
+        """The rows with their reflections and the pupil's shift taken off, which goes by time."""
+        return unshifted(self.pupil_shifts, reduced(self.lamps, rows))
+
     def each_eye(self, rows: Rows) -> Floats:
         """Each eye's own gaze, with shape (eyes, n, 2)."""
-        t, pairs = rows.t, split_eyes(reduced(self.lamps, rows).eye, len(self.eyes))
+        t, pairs = rows.t, split_eyes(self.prepared(rows).eye, len(self.eyes))
         each = [
             eye.predict(t, one) if eye else np.full(one.shape, np.nan)
             for eye, one in zip(self.eyes, pairs, strict=True)

@@ -20,8 +20,9 @@ from gazed.geometry.angles import Floats, as_floats
 from gazed.geometry.areas import Area
 from gazed.geometry.screen import POSITION_RANGE, Pair, Screen
 from gazed.mapping.fixations import Fixation
+from gazed.mapping.posterior import Posterior
 from gazed.mapping.prior import Prior
-from gazed.mapping.response import UNIT_DEG, Posterior, directions
+from gazed.mapping.response import UNIT_DEG, directions
 
 CANDIDATES = 5
 """Only the places nearest to a fixation are weighed."""

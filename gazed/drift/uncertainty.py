@@ -12,7 +12,8 @@ from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.fixations import Fixation
 from gazed.mapping.mapper import EyeMap
-from gazed.mapping.response import Posterior, directions
+from gazed.mapping.posterior import Posterior
+from gazed.mapping.response import directions
 from gazed.mapping.timing import DRIFT_S
 
 RADII = 2.1

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Screen
+from gazed.mapping.dilation import without_shift
 from gazed.mapping.fixations import Fixation, summarise
 from gazed.mapping.mapper import Affine, affine
 from gazed.mapping.model import Kind, Model, Points, Values
+from gazed.mapping.posterior import Posterior
 from gazed.mapping.prior import UNKNOWN_TRACKER, Prior
-from gazed.mapping.response import Posterior, Response
+from gazed.mapping.response import Response
 
 _POWERS = np.array([(i, j) for j in range(5) for i in range(5 - j)])
 _DEGREES = _POWERS.sum(axis=1)
@@ -99,7 +101,8 @@ class AutoFit(NamedTuple):
 def fit_fixations(
     fixations: Sequence[Fixation], groups: NDArray[np.intp], screen: Screen, prior: Prior
 ) -> AutoFit:
-    signals, targets = np.array([(f.eye, f.target) for f in fixations]).swapaxes(0, 1)
+    """The map that these fixations give, and how well it does on each that is held out."""
+    targets = np.array([fixation.target for fixation in fixations])
     posterior = Posterior(fixations, len(fixations), screen, prior)
     response = posterior.coming()
     surface = invert(response, screen, targets)
@@ -110,6 +113,7 @@ def fit_fixations(
     if not any(fixation.moving for fixation in fixations):
         reached_deg = float(np.sqrt(np.mean(error_deg(screen, held_out, targets) ** 2)))
         bound_deg = min(_PLAIN_BONUS * reached_deg, plain_deg(len(np.unique(groups))))
+        signals = np.array([without_shift(each, response.pupil).eye for each in fixations])
         surface = _plain(signals, targets, screen, bound_deg) or surface
     return AutoFit(surface, response, held_out, drift_deg)
 

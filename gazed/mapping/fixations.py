@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Pair
 from gazed.mapping.model import Points, evenly
+from gazed.samples import MAX_VALUE
 
 MAX_SUMMARY = 300
 _MAX_PATH_POINTS = 200
+_SIZE_ROWS = 5
 _GAP_S = 1.0
 _SEEKERS = 40
 _LATE_BIAS = 0.7
@@ -36,9 +38,13 @@ class Fixation(msgspec.Struct, frozen=True, array_like=True):
     jumped: bool = False
     inferred: bool = False
     vague_deg: _Spread = 0.0
+    pupil: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    """The pupil's size, in the tracker's unit."""
+    renewed: bool = False
+    """It is the first after a jump in which a tracker that gives gaze was calibrated again."""
 
 
-def settle(t: Floats, eye: Floats, target: Floats) -> Fixation:
+def settle(t: Floats, eye: Floats, target: Floats, pupil: Floats | None = None) -> Fixation:
     """The middle of the densest half of a window's finite samples.
 
     A median alone is dragged by blinks, false pupils and a late saccade, which all lie to one
@@ -51,20 +57,29 @@ def settle(t: Floats, eye: Floats, target: Floats) -> Fixation:
     radii = np.partition(abs(seekers[:, None] - seekers), half)[:, half]
     middle = median(eye[abs(places - seekers[radii.argmin()]) <= _RADII * radii.min()])
     spread = _MAD_TO_SD * median(abs(eye - middle))
-    return Fixation(float(t[len(t) // 2]), pair(middle), pair(spread), pair(target))
+    size = None if pupil is None else _usual_size(pupil)
+    return Fixation(float(t[len(t) // 2]), pair(middle), pair(spread), pair(target), pupil=size)
+
+
+def _usual_size(pupil: Floats) -> float | None:
+    sizes = pupil[(pupil > 0) & (pupil < MAX_VALUE)]
+    return float(median(sizes)) if len(sizes) else None
 
 
 def summarise(points: Points) -> tuple[list[Fixation], NDArray[np.intp]]:
     """One fixation for each showing of a target and a few for each stretch, with their groups."""
     still, path = np.flatnonzero(~points.moving), np.flatnonzero(points.moving)
     t, eye, target = points.t, points.eye, points.target
-    found = {
-        row: Fixation(float(t[row]), pair(eye[row]), (0.0, 0.0), pair(target[row]), moving=True)
-        for row in path[evenly(len(path), _MAX_PATH_POINTS)]
-    }
+    pupil = np.full(len(t), np.nan) if points.pupil is None else points.pupil
+    found: dict[int, Fixation] = {}
+    for row in path[evenly(len(path), _MAX_PATH_POINTS)]:
+        size = _usual_size(pupil[max(row - _SIZE_ROWS, 0) : row + _SIZE_ROWS + 1])
+        found[row] = Fixation(
+            float(t[row]), pair(eye[row]), (0.0, 0.0), pair(target[row]), moving=True, pupil=size
+        )
     ended = (np.diff(points.group[still]) != 0) | (np.diff(t[still]) > gap_s(t[still]))
     for rows in filter(len, np.split(still, np.flatnonzero(ended) + 1)):
-        found[rows[0]] = settle(t[rows], eye[rows], target[rows[0]])
+        found[rows[0]] = settle(t[rows], eye[rows], target[rows[0]], pupil[rows])
     kept = np.sort(list(found))[evenly(len(found), MAX_SUMMARY)]
     return [found[row] for row in kept], points.group[kept]
 

@@ -2,13 +2,16 @@
 
 from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.auto import UNCHANGED, Surface
+from gazed.mapping.field import NODES, Field
 from gazed.mapping.mapper import EyeMap, Mapper
+from gazed.mapping.response import Response, own_signal
 from gazed.profiles import GazeUnits
 
 OWN_GAZE = "tracker"
 """Its id. It is the same for everyone, and is made afresh and not stored."""
 FRACTIONS = GazeUnits("fraction")
-_AREA = (-0.25, -0.25, 1.25, 1.25)
+AREA = (-0.25, -0.25, 1.25, 1.25)
+_ROUNDS, _STEP = 10, 0.7
 
 
 def normalising(units: GazeUnits, screen: Screen) -> tuple[Pair, Pair]:
@@ -19,7 +22,16 @@ def normalising(units: GazeUnits, screen: Screen) -> tuple[Pair, Pair]:
     return centre, (width / 2, down * height / 2)
 
 
+def corrections(response: Response, screen: Screen) -> Field:
+    """What must be added to a tracker's own gaze, if this is its response."""
+    targets = NODES.copy()
+    for _ in range(_ROUNDS):
+        # Part of each step is enough, and still converges where the error changes steeply.
+        targets += _STEP * (own_signal(NODES) - response.expect(screen, targets)) / 2
+    return Field.of(targets - NODES)
+
+
 def identity_mapper(screen: Screen, units: GazeUnits, eyes: int) -> Mapper[Surface]:
     """A mapper that changes only the units, and averages the eyes."""
     eye = EyeMap(UNCHANGED, *normalising(units, screen))
-    return Mapper("auto", (eye,) * eyes, ((1 / eyes, 1 / eyes),) * eyes, _AREA)
+    return Mapper("auto", (eye,) * eyes, ((1 / eyes, 1 / eyes),) * eyes, AREA)

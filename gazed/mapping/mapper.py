@@ -9,14 +9,16 @@ from numpy.typing import ArrayLike
 
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, as_floats
+from gazed.geometry.screen import Pair
+from gazed.mapping.field import Field
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.model import M, Values
+from gazed.mapping.pupil import PupilShift, unshifted, unshifted_without_times
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
 from gazed.samples import MAX_VALUE, PER_EYE
 
-Pair: TypeAlias = tuple[float, float]
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
 T = TypeVar("T")
 
@@ -28,16 +30,20 @@ _APART_S = 60.0
 """Samples that come without times are taken to be so far apart that each stands alone."""
 
 
-class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True):
+class EyeMap(
+    msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True, omit_defaults=True
+):
     """One eye's function: model(u, v) + drift, with (u, v) = (eye − centre) / scale.
 
-    `drift` holds the coefficients of 1, u and v, for x and then for y.
+    `drift` holds the coefficients of 1, u and v, for x and then for y. Any `field` is added last,
+    at the place which that gives.
     """
 
     model: M
     centre: Pair
     scale: Pair
     drift: Affine = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    field: Field | None = None
 
     def __post_init__(self) -> None:
         if min(map(abs, self.scale)) < 1 / MAX_VALUE:
@@ -51,6 +57,9 @@ class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
                 return math.nan, math.nan
             u, v = max(-REACH, min(u, REACH)), max(-REACH, min(v, REACH))
         gaze_x, gaze_y = self._evaluate(u, v)
+        if self.field:
+            dx, dy = self.field.point(gaze_x, gaze_y)
+            return gaze_x + dx, gaze_y + dy
         return float(gaze_x), float(gaze_y)
 
     def predict(self, eye: Floats) -> Floats:
@@ -60,7 +69,10 @@ class EyeMap(msgspec.Struct, Generic[M], frozen=True, forbid_unknown_fields=True
         if not seen.any():
             return np.full(eye.shape, np.nan)
         u, v = np.where(seen, normalise(eye, self.centre, self.scale).T, 0.0)
-        return np.where(seen, self._evaluate(u, v), np.nan).T
+        gaze = np.transpose(self._evaluate(u, v))
+        if self.field:
+            gaze += self.field.at(gaze)
+        return np.where(seen, gaze.T, np.nan).T
 
     def _evaluate(self, u: Values, v: Values) -> tuple[Values, Values]:
         x, y = self.model.evaluate(u, v)
@@ -88,6 +100,7 @@ class Definition(
     `eyes` holds None for an eye that gave no usable data, and `weights` each eye's share in x
     and y. Gaze beyond `area` (x0, y0, x1, y1) is far from anything that was calibrated.
     With `lamps`, the eyes' maps take pupils that the corneal reflections have corrected.
+    Any `pupil_shifts` are taken off after that.
     """
 
     kind: str
@@ -95,12 +108,13 @@ class Definition(
     weights: tuple[Pair, ...]
     area: tuple[float, float, float, float]
     lamps: tuple[Lamps | None, ...] = ()
+    pupil_shifts: tuple[PupilShift | None, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.eyes) > 2 or len(self.weights) != len(self.eyes) or not any(self.eyes):
             raise ValueError("a mapper has one or two eyes, and weights for each")
-        if len(self.lamps) not in (0, len(self.eyes)):
-            raise ValueError("lamps are given for each eye")
+        if not {len(self.lamps), len(self.pupil_shifts)} <= {0, len(self.eyes)}:
+            raise ValueError("lamps and pupil shifts are given for each eye")
         for eye, shares in zip(self.eyes, self.weights, strict=True):
             if not all(share > 0 if eye else share == 0 for share in shares):
                 raise ValueError("weights are positive for a mapped eye, and zero for another")
@@ -117,10 +131,13 @@ class Mapper(Definition[M], frozen=True):
         formulas = [eye.model.formula() for eye in self.eyes if eye]
         return " | ".join(filter(None, formulas)) or None
 
-    def predict(self, eye: ArrayLike, *, glints: ArrayLike | None = None) -> Floats:
+    def predict(
+        self, eye: ArrayLike, *, pupil: ArrayLike | None = None, glints: ArrayLike | None = None
+    ) -> Floats:
         """From shape (n, 2 or 4) to shape (n, 2); NaN where no calibrated eye was seen."""
         count = split_eyes(eye, len(self.eyes)).shape[1]
-        return self.gaze(Rows.of(_APART_S * np.arange(count), eye, glints=glints))
+        rows = Rows.of(_APART_S * np.arange(count), eye, pupil=pupil, glints=glints)
+        return self.gaze(unshifted_without_times(self.pupil_shifts, reduced(self.lamps, rows)))
 
     def gaze(self, rows: Rows) -> Floats:
         """The eyes' gaze together, with shape (n, 2)."""
@@ -128,7 +145,7 @@ class Mapper(Definition[M], frozen=True):
 
     def each_eye(self, rows: Rows) -> Floats:
         """Each eye's own gaze, with shape (eyes, n, 2)."""
-        eye = reduced(self.lamps, rows).eye
+        eye = unshifted(self.pupil_shifts, reduced(self.lamps, rows)).eye
         pairs = zip(self.eyes, split_eyes(eye, len(self.eyes)), strict=True)
         return np.array(
             [mapped.predict(one) if mapped else np.full(one.shape, np.nan) for mapped, one in pairs]
@@ -146,12 +163,12 @@ class Mapper(Definition[M], frozen=True):
 
     @staticmethod
     def from_dict(stored: object) -> "Mapper[Any]":
-        model = find_kind(decode(stored, _Named, "mapper").kind).model
+        model = find_kind(decode(stored, _OfKind, "mapper").kind).model
         mapper: Mapper[Any] = decode(stored, Mapper[model], "mapper")  # type: ignore[valid-type]
         return mapper
 
 
-class _Named(msgspec.Struct):
+class _OfKind(msgspec.Struct):
     kind: str
 
 
@@ -166,19 +183,25 @@ def normalise(eye: Floats, centre: Pair, scale: Pair) -> Floats:
         return np.asarray(np.clip((eye - centre) / scale, -REACH, REACH))
 
 
+def require_eyes(eye: Floats, count: int) -> None:
+    """Refuse samples that are not of so many eyes."""
+    if eye.ndim != 2 or eye.shape[1] != PER_EYE * count:
+        shape = f"(n, {PER_EYE * count})"
+        raise GazedError(f"This calibration needs eye samples of shape {shape}, not {eye.shape}.")
+
+
 def split_eyes(eye: ArrayLike, count: int | None = None) -> Floats:
     """From shape (n, channels) to (eyes, n, 2). With `count`, of that many eyes."""
     rows = as_floats(eye, "eye")
-    if count and (rows.ndim != 2 or rows.shape[1] != PER_EYE * count):
-        shape = f"(n, {PER_EYE * count})"
-        raise GazedError(f"This calibration needs eye samples of shape {shape}, not {rows.shape}.")
+    if count:
+        require_eyes(rows, count)
     return rows.reshape(len(rows), rows.shape[1] // PER_EYE, PER_EYE).swapaxes(0, 1)
 
 
 def combine(gaze: Floats, weights: ArrayLike) -> Floats:
     """The weighted mean, over the eyes that were seen, of gaze with shape (eyes, n, 2)."""
     seen = np.isfinite(gaze)
-    shares = seen * np.asarray(weights)[:, None]
+    shares = np.where(seen, np.asarray(weights)[:, None], 0)
     with np.errstate(invalid="ignore"):
         return np.asarray((np.where(seen, gaze, 0) * shares).sum(axis=0) / shares.sum(axis=0))
 

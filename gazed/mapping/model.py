@@ -33,6 +33,8 @@ class Points:
     screen: Screen
     seconds: float = 0.0
     seed: int = 0
+    pupil: Floats | None = None
+    """The pupil's sizes. A kind may ignore them: their shift has been taken off `eye`."""
 
     def __len__(self) -> int:
         return len(self.t)
@@ -45,6 +47,7 @@ class Points:
             target=self.target[rows],
             group=self.group[rows],
             moving=self.moving[rows],
+            pupil=None if self.pupil is None else self.pupil[rows],
         )
 
     def thinned(self, rows: int) -> Self:

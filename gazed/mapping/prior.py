@@ -25,6 +25,9 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     bend_x: _Bend = (0.0,) * 7
     bend_y: _Bend = (0.0,) * 7
+    gives_gaze: bool = False
+    """The signal is gaze already. Only then are there the parts `offset`, `gain` and `field`."""
+    pupil_is_area: bool = False
     noise: _Sizes = (0.01, 0.01)
     spread: _Sizes = (0.6, 0.6)
     wander: _Sizes = (0.01, 0.01)
@@ -39,11 +42,34 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     quadratic: _Sizes = (0.03, 0.03)
     cubic: _Sizes = (0.008, 0.008)
     quartic: _Sizes = (0.002, 0.002)
+    pupil: _Sizes = (0.08, 0.08)
+    """For a pupil of twice its usual diameter."""
+    offset: _Sizes = (0.02, 0.02)
+    gain: _Sizes = (0.015, 0.015)
+    field: _Sizes = (0.014, 0.014)
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it says nothing of how this tracker errs."""
+        return msgspec.structs.replace(self, pupil_is_area=False) == UNKNOWN_TRACKER
 
     def log_sizes(self) -> Floats:
         """Shape (2, parts)."""
         return np.log([getattr(self, part) for part in PARTS]).T
 
 
-PARTS = Prior.__struct_fields__[2:]
+PARTS = tuple(field.name for field in msgspec.structs.fields(Prior) if field.type == _Sizes)
 UNKNOWN_TRACKER = Prior()
+GAZE_TRACKER = Prior(
+    gives_gaze=True,
+    noise=(0.014, 0.014),
+    drift=(0.004, 0.004),
+    trend=(0.0003, 0.0003),
+    settling=(0.002, 0.002),
+    gain_drift=(0.002, 0.002),
+    bowl=(0.005, 0.005),
+    barrel=(0.005, 0.005),
+    quadratic=(0.013, 0.013),
+    cubic=(0.005, 0.005),
+)
+"""For a tracker that gives gaze."""

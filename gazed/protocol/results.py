@@ -55,6 +55,23 @@ class PursuitFigures(Struct, frozen=True):
     coverage: float | None
 
 
+class EyeShift(Struct, frozen=True):
+    """How far one eye's gaze would move, right and down, from its narrowest pupil to its widest."""
+
+    x_deg: float
+    y_deg: float
+    sizes: tuple[float, float]
+    """Those two, in the tracker's unit."""
+
+
+class PupilFindings(Struct, frozen=True):
+    """The shift with the pupil's size that a mapper takes off."""
+
+    shift_deg: float | None
+    """That of the eyes together. None if the sizes were too alike to show it."""
+    eyes: tuple[EyeShift | None, ...]
+
+
 class FitReport(Struct, frozen=True, kw_only=True):
     """A fit's verdict and its cross-validated figures."""
 
@@ -68,6 +85,7 @@ class FitReport(Struct, frozen=True, kw_only=True):
     targets: tuple[HeldOutTarget, ...] = ()
     redo: tuple[tuple[float, float], ...] = ()
     pursuit: PursuitFigures | None = None
+    pupil: PupilFindings | None = None
 
     def as_result(self, t: float, mapper: str | None) -> "Result":
         """Return it as the result of the fit `mapper`, which was made at `t`."""
@@ -147,3 +165,4 @@ class AnchorOutcome(Struct, frozen=True, kw_only=True):
     reason: str | None = None
     replaces: str | UnsetType | None = UNSET
     """The mapper of an earlier anchor, whose place this one takes."""
+    pupil: PupilFindings | None = None

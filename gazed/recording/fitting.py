@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gazed.calibration.collection import Gathered
-from gazed.calibration.fit import Calibration, calibrate_rows, read_device
+from gazed.calibration.device import read_device
+from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.calibration.validation import judged, validate
 from gazed.errors import GazedError
 from gazed.formats.calibrations import save_calibration

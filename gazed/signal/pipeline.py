@@ -4,7 +4,8 @@
              +-> median -> 1€ filter -> mapper -------> gaze.smooth
              +-> history
 
-Corneal reflections are taken off before all but the history, by a `Reducer`.
+Corneal reflections are taken off before all but the history, by a `Reducer`, and then the
+pupil's shift, by an `Unshifter`.
 Where the head moves, a `Stage` follows the mapper, and the 1€ filter follows that.
 
 `fast` does only what `gaze.fast` needs. `follow` does the rest, once that has been sent.
@@ -23,6 +24,7 @@ from gazed.geometry.angles import Floats, to_deg
 from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.fixations import pair
 from gazed.mapping.mapper import EyeMap
+from gazed.mapping.pupil import Unshifter, unshifter_for
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.profiles import SourceSettings
 from gazed.samples import PER_EYE, STRAIGHT_AFTER_S, Gaze, GazeBlock, Sample, SampleBlock, of_eye
@@ -52,6 +54,7 @@ class Pipeline:
         self.history.poses = self.stage.log if self.stage else None
         self.active: Active | None = None
         self.reducer: Reducer | None = None
+        self._unshifter: Unshifter | None = None
         self.next_seq = 0
         self.late = 0
         """Samples that were too old to make gaze. It is no fault to be behind the other eye."""
@@ -109,6 +112,8 @@ class Pipeline:
             self._hide_jump(before, active, last_seen or self._last_seen)
         self.active = active
         self.reducer = reducer_for(active.mapper.lamps if active else (), self.reducer)
+        shifts = active.mapper.pupil_shifts if active else ()
+        self._unshifter = unshifter_for(shifts, self._unshifter)
         self._fast.install(active)
         self._smooth.install(active)
         for index, eye in enumerate(active.mapper.eyes if active else ()):
@@ -133,7 +138,7 @@ class Pipeline:
 
         Unless `live`, blinks are not hidden: the caller will do so by their events.
         """
-        topic, reducer = self._fast, self.reducer
+        topic, reducer, unshifter = self._fast, self.reducer, self._unshifter
         blinking = self._detector.blinking if live else False
         self._timely = timely = []
         self._mapped = mapped = []
@@ -144,6 +149,8 @@ class Pipeline:
             sample.t -= self._delay_s
             if sample.t > topic.last_t:
                 reduced = reducer.sample(sample) if reducer else sample
+                if unshifter:
+                    reduced = unshifter.sample(reduced)
                 gaze.append(topic.gaze(reduced, blinking))
                 mapped.append(reduced)
             elif sample.eye_index == self.newest.eye_index:
@@ -193,7 +200,7 @@ class Pipeline:
 
     def takes(self, block: SampleBlock) -> bool:
         """Whether the block can go through as arrays. If not, it must go sample by sample."""
-        if self.stage or self.reducer or not block:
+        if self.stage or self.reducer or self._unshifter or not block:
             return False
         latest_t = max(self.newest.t, self._fast.last_t)
         return bool((np.diff(block.t - self._delay_s, prepend=latest_t) > 0).all())

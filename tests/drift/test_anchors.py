@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gazed import GazedError
-from gazed.drift.anchors import MAX_ANCHORS
+from gazed.drift.memory import RAW_ROOM
 from gazed.geometry.angles import error_deg
 from simulation.sessions import (
     MIDDLE,
@@ -116,7 +116,7 @@ def test_an_anchor_that_missed_an_eye_is_not_applied():
 
 def test_hours_of_anchors_follow_the_drift_in_bounded_size():
     rng, after, by, sizes = np.random.default_rng(0), fit(), np.zeros(2), []
-    for number in range(20 * MAX_ANCHORS):
+    for number in range(20 * RAW_ROOM.known):
         by = by + rng.normal(2, 4, 2) + 2000 * (number == 50)
         look = rng.random(2) if number % 10 == 5 else MIDDLE
         anchor = fixate(MIDDLE, moved(by), looks=look, start=30 + 20 * number, seed=number)

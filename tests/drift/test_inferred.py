@@ -5,7 +5,7 @@ import pytest
 
 from gazed import Calibration, GazedError, calibrate
 from gazed.calibration.layouts import layout
-from gazed.drift.anchors import MAX_INFERRED
+from gazed.drift.memory import MAX_INFERRED
 from gazed.geometry.angles import error_deg
 from simulation.sessions import (
     MIDDLE,

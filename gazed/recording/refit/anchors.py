@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
+from msgspec.structs import replace
+
 from gazed.drift.anchoring import Effect
 from gazed.drift.hindsight import AnchorRows
 from gazed.drift.looks import InferredAnchor, Look
@@ -23,10 +25,18 @@ _INFERRED_GAP_S = 1.0
 
 
 @dataclass(frozen=True)
+class _Measured:
+    """A known fixation that was only measured at `t`."""
+
+    t: float
+    look: Look
+
+
+@dataclass(frozen=True)
 class _Step:
     """A fact by which one live mapper gave way to the next."""
 
-    fact: facts.Anchored | facts.Inferred | facts.Checked
+    fact: facts.Anchored | facts.Inferred | _Measured
     corrected: MapperRecord | None
     shift_t: float
     """When the signal had last shifted, as far as was known then."""
@@ -51,7 +61,7 @@ class RefitAnchors:
     def __init__(
         self, moments: Sequence[Moment], history: RecordedHistory, inferred: bool, checks: bool
     ) -> None:
-        """With `inferred` those anchors count too. With `checks`, each check is an anchor."""
+        """With `inferred` those anchors count too. With `checks`, so do checks and validations."""
         self._history, self._inferred, self._checks = history, inferred, checks
         self._made_by = {
             after.active.id: _Step(fact, before.active, before.shift.t)
@@ -66,18 +76,36 @@ class RefitAnchors:
         first = steps[0].corrected if steps else last
         calibration = self._history.with_earlier_anchors(fit.calibration, first, self._inferred)
         if self._checks:
-            steps += [
-                _Step(fact, session.active, session.shift.t)
-                for fact, session in in_use.moments
-                if isinstance(fact, facts.Checked)
-            ]
-            steps.sort(key=lambda step: step.fact.t)
+            steps = sorted([*steps, *self._measured(in_use)], key=lambda step: step.fact.t)
         corrections = []
         for side in self._sides([step for step in steps if step.fact.t > fit.ended], fit):
             # Their samples are fetched one at a time, since all of them grow with the recording.
             hindsight = calibration.hindsight(map(self._rows, side.anchors))
             corrections.append(Correction(side.start, hindsight, side.earliest_t))
+            if hindsight.outlasts_shifts:
+                calibration = replace(calibration, tracks=hindsight.tracks)
         return corrections
+
+    def _measured(self, in_use: FitInUse) -> Iterator[_Step]:
+        """The checks and validation targets that were never made anchors, as in an import.
+
+        One that was made an anchor counts as that, and so not at all if it was undone.
+        """
+        collections = {each.id: each for each in self._history.collections}
+        anchored = {
+            step.fact.look
+            for step in self._made_by.values()
+            if isinstance(step.fact, facts.Anchored)
+        }
+        for fact, session in in_use.moments:
+            looks: Sequence[Look] = ()
+            if isinstance(fact, facts.Checked):
+                looks = [fact.look]
+            elif isinstance(fact, facts.Validated) and fact.samples in collections:
+                looks = collections[fact.samples].looks
+            for look in looks:
+                if look not in anchored and not session.shifted:
+                    yield _Step(_Measured(fact.t, look), session.active, session.shift.t)
 
     def _steps_to(self, mapper: MapperRecord | None) -> list[_Step]:
         """The steps that led to a mapper, from the first."""

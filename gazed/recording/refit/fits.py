@@ -12,7 +12,6 @@ from gazed.calibration.calibration import Calibration
 from gazed.drift.hindsight import Hindsight
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import combine
-from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
 from gazed.session import facts
 from gazed.session.apply import Moment
@@ -48,14 +47,14 @@ class Correction:
     """A shift came at `start`, so the first anchor after it holds back to there."""
 
     def each_eye(self, rows: Rows) -> Floats:
-        rows = reduced(self.hindsight.lamps, rows)
+        rows = self.hindsight.prepared(rows)
         t = np.maximum(rows.t, self.earliest_t)
         return self.hindsight.each_eye(dataclasses.replace(rows, t=t))
 
     def gaze(self, rows: Rows, t: float | None = None) -> Floats:
         """The gaze of these samples, or what they would give at the time `t`."""
         if t is not None:
-            rows = reduced(self.hindsight.lamps, rows)
+            rows = self.hindsight.prepared(rows)
             rows = dataclasses.replace(rows, t=np.full(len(rows), t))
         return combine(self.each_eye(rows), self.hindsight.weights)
 

@@ -1,5 +1,6 @@
 """A recording whose results, validations, gaze and events are computed afresh."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.errors import GazedError
 from gazed.formats.recording import BLOCK_ROWS, Block, Message, Recording
+from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.kinds import find_kind
 from gazed.recording.refit.anchors import RefitAnchors
 from gazed.recording.refit.fits import Refit, fits_in_use
@@ -45,7 +47,9 @@ class Refitted(Recording):
         super().__init__(path, name)
         find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
         self._history = RecordedHistory(self, window_ms)
-        self._history.require_calibration()
+        source = self.setup.settings()
+        if source.gaze is None or mapper != "auto":
+            self._history.require_calibration()
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
         anchors = "anchors" if inferred else "only known anchors"
         self.origin = (
@@ -61,11 +65,20 @@ class Refitted(Recording):
                 self.fits[collected.id or ""] = self._fit(collected, f"refit-{number}", fit)
             except GazedError as error:
                 self._refusals.append(f"refit-{number} was refused. {error}")
+        if source.gaze:
+            blank = Calibration.identity(self.screen, len(source.eyes), self.device)
+            record = MapperRecord(OWN_GAZE, "refitted", fit=OWN_GAZE)
+            self.fits[OWN_GAZE] = Refit(record, blank, -math.inf, -math.inf, -math.inf, epoch=0)
         if not self.fits:
             raise GazedError(" ".join(self._refusals))
         self._in_use = fits_in_use(self.moments, list(self.fits.values()))
-        chosen = RefitAnchors(self.moments, self._history, inferred, checks=False)
+        chosen = RefitAnchors(self.moments, self._history, inferred, checks=source.gaze is not None)
         trust = RefitTrust(self._history, self.screen, self._refusals)
+        own_gaze = (each for each in self._in_use if each.fit is self.fits.get(OWN_GAZE))
+        for number, in_use in enumerate(own_gaze, 1):
+            if in_use.fit:  # Each person's is learnt apart, and so is another mapper.
+                record = replace(in_use.fit.record, id=f"refit-{OWN_GAZE}-{number}")
+                in_use.fit = dataclasses.replace(in_use.fit, record=record)
         for in_use in self._in_use:
             if in_use.fit:
                 in_use.corrections = chosen.corrections(in_use, in_use.fit)

@@ -17,6 +17,7 @@ from gazed.formats.blocks import rows_of
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Block, Message, Recording
 from gazed.mapping.mapper import AS_IS
+from gazed.mapping.pupil import Unshifter, unshifter_for
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.mapping.rows import Rows, runs
 from gazed.outputs.streams import RowMaker, gaze_channels, message_json
@@ -100,6 +101,7 @@ class Rerun:
         self._now = _Switch(-np.inf, Session.new(0.0))
         self._last_seen: Rows | None = None
         self._reducer: Reducer | None = None
+        self._unshifter: Unshifter | None = None
         switches = [self._now]
         for switch in _switches(fits):
             if switch.changes_gaze(switches[-1]):
@@ -126,14 +128,17 @@ class Rerun:
             return
         pipeline, before = self._pipeline, self._now
         self._now = to
-        if to.fit and (mapper := to.fit.calibration.mapper):
+        if to.fit and to.correction and (mapper := to.fit.calibration.mapper):
             eyes = tuple(AS_IS if eye else None for eye in mapper.eyes)
-            as_is = replace(mapper, eyes=eyes, lamps=())
+            weights = tuple(to.correction.hindsight.weights)
+            as_is = replace(mapper, eyes=eyes, weights=weights, lamps=(), pupil_shifts=())
             active: Active | None = Active(to.fit.record.id, as_is, to.session.trusted_epoch)
         else:
             active = active_in(to.session, pipeline.active)
         lamps = to.correction.hindsight.lamps if to.correction else ()
         self._reducer = reducer_for(lamps, self._reducer)
+        shifts = to.correction.hindsight.pupil_shifts if to.correction else ()
+        self._unshifter = unshifter_for(shifts, self._unshifter)
         if active is None or to.session.run != before.session.run:
             self._keep(pipeline.end_events())
         last_seen: tuple[float, ...] = ()
@@ -163,7 +168,10 @@ class Rerun:
         if block["late"].any():  # These make no gaze.
             timely = block["late"] == 0
             block, rows = rows_of(block, timely), rows[timely]
-        rows = self._mapped(rows)
+        signal = rows
+        if self._unshifter:  # It is kept here, so that its filter goes on from block to block.
+            signal = dataclasses.replace(rows, eye=self._unshifter.rows(rows), pupil=None)
+        rows = dataclasses.replace(self._mapped(signal), pupil=rows.pupil)
         # An event is in doubt if the newest sample is, so no batch spans two epochs.
         for same_epoch in runs(rows.epoch):
             self._run_epoch(rows_of(block, same_epoch), rows[same_epoch])

@@ -130,6 +130,9 @@ class RefitTrust:
                     unseen=gathered.unseen,
                     flawed=earlier is not None and not earlier.passed,
                 )
+                if fit.calibration.prior.gives_gaze:
+                    # That gaze has learnt from these targets, so they would flatter it.
+                    figures = replace(fact.figures, mapper=fit.record.id)
                 fact = replace(fact, figures=figures, known=self._known(rows, in_use, since))
         self._validations[fit.record.id] = fact.figures
         return fact
