@@ -1,5 +1,6 @@
 """`gazed import`: an eye video, a Pupil recording or another tracker's data as a recording."""
 
+import re
 import shlex
 import signal
 import sys
@@ -10,10 +11,12 @@ from tqdm import tqdm
 
 from gazed.cli.describe import describe_result, describe_validation
 from gazed.errors import GazedError
+from gazed.geometry.screen import Screen
 from gazed.protocol.results import Result
 from gazed.recording.importing.importers import open_sources
 from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.run import Outcome, write_recording
+from gazed.recording.importing.source import Source
 from gazed.runtime.files import check_free
 
 
@@ -24,7 +27,8 @@ def configure(parser: ArgumentParser) -> None:
         type=Path,
         nargs="+",
         help="a video or folder of frames (for two eyes: the right, then the left), a Pupil "
-        "folder or pupil_positions.csv, an XDF file, or a calibration CSV",
+        "folder or pupil_positions.csv, an EyeLink ASC file, an export of Tobii Pro Lab, an XDF "
+        "file, a calibration CSV, or any table",
     )
     add("--output", type=Path, metavar="XDF", help="default: NAME-gazed.xdf in the current folder")
     either = parser.add_mutually_exclusive_group().add_argument
@@ -44,6 +48,7 @@ def configure(parser: ArgumentParser) -> None:
         choices=("recorded", "offline", "detect"),
         help="of a Pupil folder: Capture's (default), Player's, or gazed's from the eye videos",
     )
+    add("--text", action="store_true", help="the interest areas are words: give each its line")
     add("--force", action="store_true", help="replace the output if it exists")
 
 
@@ -55,6 +60,7 @@ def run(arguments: Namespace) -> int:
         targets=arguments.targets,
         timestamps=tuple(arguments.timestamps),
         pupils=arguments.pupils,
+        text=arguments.text,
     )
     output = arguments.output or Path(f"{request.path.resolve().stem}-gazed.xdf")
     inputs = (*request.paths, *request.timestamps, request.targets, request.config)
@@ -65,20 +71,48 @@ def run(arguments: Namespace) -> int:
     check_free(output, arguments.force)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no draft is left behind
     status = 0
+    written: list[Path] = []
     for source in open_sources(request):
+        path = output
+        if source.name:
+            path = _one_of_several(output, source.name, written)
+            check_free(path, arguments.force)
+        written.append(path)
         with tqdm(total=source.expected, unit=" samples", unit_scale=True, disable=None) as bar:
-            outcome = write_recording(source, output, bar.update)
-        status = max(status, _tell(outcome, output))
+            outcome = write_recording(source, path, bar.update)
+        status = max(status, _tell(outcome, source, path))
     return status
 
 
-def _tell(outcome: Outcome, output: Path) -> int:
+def _one_of_several(output: Path, name: str, taken: list[Path]) -> Path:
+    """The output's path with a recording's name added, and a number if that is taken."""
+    stem = f"{output.stem}_" + re.sub(r"\W+", "-", name)[:80]
+    if any(path.stem.casefold() == stem.casefold() for path in taken):
+        stem += f"_{len(taken) + 1}"
+    return output.with_stem(stem)
+
+
+def _describe_screen(screen: Screen) -> str:
+    width_deg = screen.apart_deg((0, 0.5), (1, 0.5))
+    height_deg = screen.apart_deg((0.5, 0), (0.5, 1))
+    return (
+        "By the file, the screen has {} x {} pixels".format(*screen.size_px)
+        + f" and spans {width_deg:.1f}° x {height_deg:.1f}°, as "
+        + "{:g} x {:g} mm do at {:g} mm. For other measures, give --screen.".format(
+            *screen.plane_mm
+        )
+    )
+
+
+def _tell(outcome: Outcome, source: Source, output: Path) -> int:
     """Print what came of one recording, and return the exit status."""
     for report in outcome.reports:
         text = (
             describe_result(report) if isinstance(report, Result) else describe_validation(report)
         )
         print(f"At {report.t:.1f} s. {text}\n")
+    if source.screen_is_the_files:
+        print(_describe_screen(source.config.screen))
     span = f"from {outcome.first_t:.3f} to {outcome.last_t:.3f} s"
     print(f"Wrote {output}: {outcome.count} samples {span}.")
     accepted = [report.accepted for report in outcome.reports if isinstance(report, Result)]
@@ -86,6 +120,8 @@ def _tell(outcome: Outcome, output: Path) -> int:
         print(f"For its gaze: gazed export {shlex.quote(str(output))} --refit --csv gaze.csv")
     for warning in outcome.warnings:
         print(f"gazed: {warning}", file=sys.stderr)
+    if source.config.source.gaze:
+        return 0
     no_gaze = "so the recording has raw samples but no gaze."
     if not accepted:
         print(

@@ -14,7 +14,11 @@ class DiskList:
         """Append every part before reading any."""
         self._ends.append(self._ends[-1] + self._file.write(part))
 
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
     def parts(self, first: int = 0, stop: int | None = None) -> Iterator[bytes]:
-        for number in range(len(self._ends) - 1)[first:stop]:
+        """The parts from number `first`, and before `stop`."""
+        for number in range(len(self))[first:stop]:
             self._file.seek(start := self._ends[number])
             yield self._file.read(self._ends[number + 1] - start)

@@ -3,15 +3,18 @@
 Its reader goes in this package, and its importer in `recording/importing/`.
 """
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from gazed.errors import GazedError
+from gazed.formats.eyelink.lines import is_asc
 from gazed.formats.pupil.folder import is_neon, is_pupil, is_pupil_day
 from gazed.formats.sheet import SheetLayout, has_header
 from gazed.formats.table import SAMPLES
 from gazed.formats.targets import TARGETS
+from gazed.formats.tobii import is_export
 
 
 class Format(NamedTuple):
@@ -31,6 +34,18 @@ def _has_columns(layout: SheetLayout) -> Callable[[Path], bool]:
     return lambda path: path.is_file() and has_header(path, layout)
 
 
+def _is_other_text(path: Path) -> bool:
+    """Whether the file begins without the control characters that any video or image has."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return bool(head) and not _CONTROL.search(head)
+
+
+_TABLES = {"calibration", "targets"}
+_HEAD_BYTES = 4096
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _VIDEOS = (".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpg", ".webm", ".wmv")
 
 FORMATS = (
@@ -86,6 +101,23 @@ FORMATS = (
         "a mapper. Its samples are in the .csv file beside it, which `gazed fit` takes",
     ),
     Format(
+        "eyelink",
+        lambda path: _ends_in(".asc")(path) or is_asc(path),
+        "an EyeLink's ASC file. `gazed import` makes a recording of it",
+        importer="tracker_file:open_eyelink",
+    ),
+    Format(
+        "tobii",
+        is_export,
+        "an export of Tobii Pro Lab. `gazed import` makes recordings of it",
+        importer="tracker_file:open_tobii",
+    ),
+    Format(
+        "workbook",
+        _ends_in(".xlsx", ".xls", ".ods"),
+        'a workbook. Save its sheet as "CSV UTF-8", or export it as TSV, and give that file',
+    ),
+    Format(
         "calibration",
         _has_columns(SAMPLES),
         "a calibration file. Give it to `gazed fit`, with --csv for its gaze",
@@ -95,6 +127,13 @@ FORMATS = (
         "targets",
         _has_columns(TARGETS),
         "a table of targets. Give it to `gazed import` as --targets, beside the eye's data",
+    ),
+    Format(
+        "table",
+        _is_other_text,
+        "text that gazed does not know. For a table of samples, give `gazed import` a --config "
+        'with device = "table", which names its columns. `gazed init table` writes one to fill in',
+        importer="table:open_table",
     ),
 )
 """A file is of the first that recognises it."""
@@ -113,8 +152,10 @@ def format_named(name: str) -> Format:
 def require_kind(path: Path, *taken: str) -> None:
     """Refuse a file of a known format other than these, and name the command that takes it.
 
-    A file of no known format passes, since its reader can say best what is wrong with it.
+    A file of no known format passes, and so does any text where a table is taken,
+    since its reader can say best what is wrong with it.
     """
     found = format_of(path)
-    if found and found.name not in taken:
+    may_be_meant = found is not None and found.name == "table" and bool(_TABLES & set(taken))
+    if found and found.name not in taken and not may_be_meant:
         raise GazedError(f"{path} is {found.advice}.")

@@ -20,11 +20,17 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none"})
 
 _HEADER_WITHIN_LINES = 50
 _CHUNK_ROWS = 2_000
+_FLAGS = {"true": "1", "valid": "1", "false": "0", "invalid": "0"}
 _NUMBER = re.compile(r"""[\s"]*[-+−]?\d*[.,]?\d+(e[-+]?\d+)?[\s",;]*""", re.IGNORECASE)
 
 T = TypeVar("T")
 TextRow: TypeAlias = tuple[int, list[str]]
 """A row's line, and its cells."""
+
+
+def column_name(cell: str) -> str:
+    """A header's cell in lower case, with `_` between its words."""
+    return re.sub(r"[\s.-]+", "_", cell.strip().lower())
 
 
 class SheetLayout(NamedTuple):
@@ -36,6 +42,12 @@ class SheetLayout(NamedTuple):
     """For a column of text: what makes numbers of its cells, given their lines."""
     aliases: Mapping[str, str] = {}
     """Other names that a column goes by."""
+    may_be_unnamed: bool = False
+    """Its one column needs no header."""
+    texts: tuple[str, ...] = ()
+    """Optional columns that stay text."""
+    name_of: Callable[[str], str] = column_name
+    """From a header's cell to its column's name."""
 
 
 class _Header(NamedTuple):
@@ -51,6 +63,20 @@ class _Header(NamedTuple):
 class Columns(dict[str, Floats]):
     """By their names, and with "line". An empty cell is NaN."""
 
+    texts: Mapping[str, list[str]] = {}
+    """The columns that stay text. Only `sheet_parts` gives them."""
+
+    def text(self, name: str) -> list[str]:
+        """A column of text, whose cells are empty if the table lacks it."""
+        return self.texts.get(name) or [""] * len(self["line"])
+
+    def rows(self, which: slice | NDArray[np.intp]) -> "Columns":
+        """These rows of every column."""
+        numbers = np.arange(len(self["line"]))[which].tolist()
+        chosen = Columns({name: column[which] for name, column in self.items()})
+        chosen.texts = {name: [cells[n] for n in numbers] for name, cells in self.texts.items()}
+        return chosen
+
     def refuse(self, rows: NDArray[np.bool_] | np.bool_, problem: str) -> None:
         if rows.any():
             raise GazedError(f"line {self['line'][rows.argmax()]:.0f}: {problem}")
@@ -59,7 +85,46 @@ class Columns(dict[str, Floats]):
 def read_sheet(path: Path, layout: SheetLayout, assemble: Callable[[Columns], T]) -> T:
     """What `assemble` makes of the columns. A `GazedError` names the file, line and cause."""
     with _explained(path), _open(path) as file:
-        return assemble(_read_columns(_lines(file), layout))
+        parts = list(_parts(_find_header(_lines(file), layout), layout))
+        return assemble(_joined(parts))
+
+
+def sheet_parts(path: Path, layout: SheetLayout, notes: list[str]) -> Iterator[Columns]:
+    """A table of any length, some rows at a time. Errors are as for `read_sheet`.
+
+    A last line that breaks off is left out, and `notes` is told of it.
+    """
+    with _explained(path), _open(path) as file:
+        header = _find_header(_lines(file), layout)
+
+        def whole_lines() -> Iterator[str]:
+            for line in header.rest:
+                is_last = not line.endswith(("\n", "\r"))
+                if (
+                    is_last
+                    and line.strip()
+                    and line.count(header.delimiter) < len(header.cells) - 1
+                ):
+                    notes.append(f"{path} breaks off in its last line, which was left out.")
+                else:
+                    yield line
+
+        yield from _parts(header._replace(rest=whole_lines()), layout)
+
+
+def header_cells(path: Path, name: str) -> list[str]:
+    """The cells of the header, which is the first line that has a column of this name."""
+    with _explained(path), _open(path) as file:
+        return _find_header(_lines(file), SheetLayout((name,))).cells
+
+
+def flags(name: str) -> Callable[[list[str], list[int]], Floats]:
+    """For `SheetLayout.words`: a column of numbers, or of words such as "true" and "invalid"."""
+
+    def numbers(cells: list[str], lines: list[int]) -> Floats:
+        return _numbers(name, [_FLAGS.get(cell.strip().lower(), cell) for cell in cells], lines)
+
+    return numbers
 
 
 def read_text_sheet(
@@ -117,16 +182,11 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def column_name(cell: str) -> str:
-    """A header's cell in lower case, with `_` between its words."""
-    return re.sub(r"[\s.-]+", "_", cell.strip().lower())
-
-
 def _find_header(file: Iterator[str], layout: SheetLayout) -> _Header:
     """The header, after any lines of a title."""
     missing = required = list(layout.required)
     # A single column needs no name, but then no title either, which might be a spoilt number.
-    may_be_unnamed = len(required) == 1
+    may_be_unnamed = layout.may_be_unnamed
     for number, line in enumerate(islice(file, _HEADER_WITHIN_LINES), 1):
         if may_be_unnamed and _NUMBER.fullmatch(line):
             delimiter = "," if line.rstrip().endswith(",") else ";"
@@ -134,7 +194,7 @@ def _find_header(file: Iterator[str], layout: SheetLayout) -> _Header:
         may_be_unnamed &= not line.strip()
         for delimiter in ";,\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            names = [layout.aliases.get(name, name) for name in map(column_name, cells)]
+            names = [layout.aliases.get(name, name) for name in map(layout.name_of, cells)]
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return _Header(cells, names, delimiter, number, file)
@@ -160,8 +220,7 @@ def _rows(header: _Header) -> Iterator[TextRow]:
         yield line, row
 
 
-def _read_columns(file: Iterator[str], layout: SheetLayout) -> Columns:
-    header = _find_header(file, layout)
+def _parts(header: _Header, layout: SheetLayout) -> Iterator[Columns]:
     names = header.names
     known = layout.required + layout.optional
     for name in known:
@@ -173,22 +232,33 @@ def _read_columns(file: Iterator[str], layout: SheetLayout) -> Columns:
                 f"the column {near[0]!r} is almost `{word}`. Correct it, or rename it."
             )
     places = {name: names.index(name) for name in known if name in names}
-    parts: dict[str, list[Floats]] = {name: [] for name in chain(places, ["line"])}
+    text_places = {name: names.index(name) for name in layout.texts if name in names}
     decimal_marks: dict[str, str] = {}
     rows = _rows(header)
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
+    chunk = list(islice(rows, _CHUNK_ROWS))
+    if not chunk:
+        raise GazedError("there are no rows under the header.")
+    while chunk:
         lines = [line for line, _ in chunk]
-        parts["line"].append(np.array(lines, dtype=float))
+        part = Columns(line=np.array(lines, dtype=float))
         for name, place in places.items():
             cells = [row[place] for _, row in chunk]
             if name in layout.words:
-                parts[name].append(layout.words[name](cells, lines))
+                part[name] = layout.words[name](cells, lines)
             else:
                 _check_decimal_mark(cells, lines, decimal_marks)
-                parts[name].append(_numbers(name, cells, lines))
-    if not parts["line"]:
-        raise GazedError("there are no rows under the header.")
-    return Columns({name: np.concatenate(parts.pop(name)) for name in list(parts)})
+                part[name] = _numbers(name, cells, lines)
+        part.texts = {
+            name: [row[place].strip() for _, row in chunk] for name, place in text_places.items()
+        }
+        yield part
+        chunk = list(islice(rows, _CHUNK_ROWS))
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    """The parts as one. They are emptied on the way, so that no row is held twice."""
+    names = list(parts[0])
+    return Columns({name: np.concatenate([part.pop(name) for part in parts]) for name in names})
 
 
 def _check_decimal_mark(cells: list[str], lines: list[int], seen: dict[str, str]) -> None:

@@ -15,6 +15,7 @@ DRIVERS = Registry(
         "lsl_stream": "gazed.sources.lsl_stream:StreamDriver",
         "open_gaze": "gazed.sources.gazepoint:GazepointDriver",
         "simulated": "gazed.sources.simulated:SimulatedDriver",
+        "table": "gazed.sources.table:TableDriver",
         "replay": "gazed.sources.replay.table:TableReplay",
         "recording": "gazed.sources.replay.recording:RecordingReplay",
         "pupil_recording": "gazed.sources.replay.pldata:PupilReplay",

@@ -23,7 +23,7 @@ from gazed.samples import Sample
 from gazed.sources.camera.webcam import WebcamSettings
 
 _NAMES = ("time", "times", "time_s", "time_(s)", "t_s", "timestamp", "timestamps", "timestamp_s")
-_TIMESTAMPS = SheetLayout(("t",), aliases=dict.fromkeys(_NAMES, "t"))
+_TIMESTAMPS = SheetLayout(("t",), aliases=dict.fromkeys(_NAMES, "t"), may_be_unnamed=True)
 
 
 class Film:

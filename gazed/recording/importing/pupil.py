@@ -16,6 +16,7 @@ from gazed.formats.pupil.datum import EYE_IDS
 from gazed.formats.pupil.folder import INFO_FILES, PUPIL_FILES, eye_videos, folder_of, started
 from gazed.formats.pupil.pldata import PlData
 from gazed.formats.pupil.procedures import Procedure, path_of, procedures, world_lens
+from gazed.formats.schema import PAUSE_TOPIC
 from gazed.geometry.lens import Lens
 from gazed.profiles import SourceSettings
 from gazed.recording.importing import pupil_data
@@ -63,7 +64,7 @@ def open_pupil(request: ImportRequest) -> Iterator[Source]:
         replace(config, source=settings),
         paired(chain(earlier, [first], data.readings), settings),
         data.expected and data.expected + len(earlier),
-        happenings=_annotations(folder, notes),
+        happenings=_pause_before(first.t, earlier) + _annotations(folder, notes),
         targets=targets,
         notes=notes,
         started=started(folder),
@@ -104,6 +105,11 @@ def _as_targets(
         if path := path_of(procedure, lens, shift_s):
             paths[procedure.purpose].insert(0, path)
     return earlier, Phases(paths["calibration"], paths["validation"])
+
+
+def _pause_before(first_t: float, earlier: list[EyeReading]) -> list[Logged]:
+    """The time before the recording began, from which only a calibration's data is known."""
+    return [Logged(earlier[0].t - _APART_S, PAUSE_TOPIC, {"end": first_t})] if earlier else []
 
 
 def _annotations(folder: Path, notes: list[str]) -> list[Logged]:

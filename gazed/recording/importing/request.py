@@ -20,6 +20,8 @@ class ImportRequest:
     targets: Path | None = None
     timestamps: tuple[Path, ...] = ()
     pupils: str | None = None
+    text: bool = False
+    """Each trial's areas are the words of a text."""
 
     @property
     def path(self) -> Path:

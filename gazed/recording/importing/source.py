@@ -11,11 +11,14 @@ from gazed.calibration.targets import Phases
 from gazed.config import Config
 from gazed.profiles import SourceSettings, load_profile
 from gazed.protocol.results import Body
-from gazed.samples import Sample
+from gazed.samples import Sample, SampleBlock
+from gazed.session.facts import Fact
 from gazed.sources.drivers import DRIVERS
 from gazed.sources.replay.cues import Cue
 
-Samples: TypeAlias = Generator[Sample, None, None]
+_SMOOTH_HZ = 50
+
+Samples: TypeAlias = Generator[Sample | SampleBlock, None, None]
 
 
 class Logged(NamedTuple):
@@ -33,7 +36,7 @@ class LslMarker(NamedTuple):
     channels: list[bytes]
 
 
-Happening: TypeAlias = Cue | Logged | LslMarker
+Happening: TypeAlias = Cue | Logged | LslMarker | Fact
 
 
 @dataclass
@@ -52,6 +55,17 @@ class Source:
     has_frames: bool = False
     started: datetime | None = None
     """When the data was recorded, if it says."""
+    start_t: float | None = None
+    """When the session begins, if that is before its first sample."""
+    name: str | None = None
+    """What tells it from the other sources of its file, if there are any."""
+    screen_is_the_files: bool = False
+    """The screen's geometry was worked out from the data, so the user should see it."""
+
+
+def smoothing_samples(rate_hz: float) -> int:
+    """So many samples make one of `gaze.smooth`, which nobody watches during an import."""
+    return min(max(1, round(rate_hz / _SMOOTH_HZ)), 1000)
 
 
 def settings_for(device: str, lab: Config | None) -> SourceSettings:
