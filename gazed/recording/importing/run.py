@@ -79,6 +79,7 @@ def write_recording(
         daemon = VirtualCore(config, outcome, first_t if source.start_t is None else source.start_t)
         daemon.core.hub.reading = None
         stack.callback(daemon.loop.close)
+        daemon.core.anchors.learns = False  # An import changes no position that a tracker gave.
         try:
             try:
                 daemon.listen(recorder)
