@@ -7,6 +7,7 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from gazed.geometry.pose import Pose
+from gazed.geometry.screen import Pair
 from gazed.outputs.recorder import Recorder
 from gazed.outputs.streams import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
@@ -31,6 +32,7 @@ class Hub:
         self.epoch = 0
         self.on_new_epoch: Callable[[Sample], None]
         self.on_fixation: Callable[[EventEnd], object] = bool
+        self.bound_at: Callable[[float, Pair], float | None] = lambda _t, _place: None
         self.reading: LiveReading | None = LiveReading()
         """An import does without, since an export finds the lines in hindsight."""
         self.sinks: list[Sink] = []
@@ -97,6 +99,8 @@ class Hub:
         topic, body = event.message()
         if self.reading and (on_text := self.reading.place(event, self.pipeline.crossings.screen)):
             body |= on_text._asdict()
+        if event.kind == "fixation" and isinstance(event, EventEnd) and not event.aborted:
+            body["bound_deg"] = self.bound_at(event.t, (body["x"], body["y"]))
         self.message(topic, body)
 
     def pose(self, pose: Pose) -> None:

@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import dropwhile
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from gazed.daemon.hub import Hub
 from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.geometry.areas import Area
+from gazed.geometry.pose import to_ahead
+from gazed.geometry.screen import Pair
+from gazed.mapping.fixations import pair
 from gazed.protocol.results import Body
 from gazed.samples import Sample
 from gazed.session import facts, trust, views
@@ -28,6 +32,7 @@ class LiveSession:
         self._published: Body = {"trial": None, "areas": ()}
         self.on_display: Callable[[Sequence[Area], float], None]
         hub.on_new_epoch = self._note_shift
+        hub.bound_at = self._bound_at
 
     def require_active(self) -> MapperRecord:
         if self.session.active is None:
@@ -49,7 +54,7 @@ class LiveSession:
         hub.record(*_stored(fact))
         if isinstance(fact, facts.Seated):
             hub.activity.clear()
-        elif after.active is not before.active or isinstance(fact, facts.Checked | facts.Shifted):
+        elif after.active is not before.active or after.hazards != before.hazards:
             hub.activity.bounds += [(fact.t, views.bound_deg(s, fact.t)) for s in (before, after)]
         for topic, body in views.messages(fact, before, after):
             if topic == "calibration.mapper":
@@ -59,7 +64,7 @@ class LiveSession:
         if after.changes is not before.changes:
             self._announce_display(before, fact.t)
         self._problems.set("person", views.person_problem(after))
-        self._problems.set("gaze", trust.doubt(after))
+        self._problems.set("gaze", trust.problem(after, fact.t))
         self._changed()
 
     def display(self) -> None:
@@ -99,6 +104,17 @@ class LiveSession:
         for topic, body in views.greeting(session, seq):
             yield topic, {"t": t} | body
         yield _stored(facts.Snapshot(session.own_part(), t=t, seq=seq))
+
+    def _bound_at(self, t: float, place: Pair) -> float | None:
+        """The bound at a place on the screen."""
+        pipeline = self._hub.pipeline
+        if pipeline.lacks_reflections:
+            return None
+        if pipeline.stage is None:
+            return views.bound_deg(self.session, t, place)
+        pose = pipeline.stage.log.at(np.array([t]))
+        ahead = to_ahead(np.array([place]), pose, pipeline.crossings.screen)[0]
+        return views.bound_deg(self.session, t, pair(ahead) if np.isfinite(ahead).all() else None)
 
     def _note_shift(self, first: Sample) -> None:
         self.enter(facts.Shifted(Shift(first.t, "signal"), first.epoch))

@@ -20,6 +20,8 @@ from gazed.geometry.screen import Pair
 _MOST_DEG = 90.0
 # Fixations scatter around a miss that has been shown, so covering it takes a margin.
 _COVER, _SCATTER = 1.1, 1 / 3
+_PER_MEDIAN = 1.8
+"""The radius that holds 90% of normal errors, in their median size."""
 # Less widening than this is in the nature of a 90% radius, and is not worth a word.
 _NOTABLE, _NOTABLE_DEG = 2.0, 1.0
 _SPOILT_DEG = 3.0
@@ -56,7 +58,7 @@ class Bound:
         """The radius at a place, or else for the calibrated area as a whole."""
         if place is not None:
             return float(self.deg_at(t, np.array([place], float))[0])
-        usual_deg = self.forecast.deg(t)
+        usual_deg = self._usual_deg(t)
         area = self.forecast.spots
         each_deg = self._widened(area, np.full(len(area), usual_deg), usual_deg)
         confirmed_deg = max(evidence.confirmed_deg(usual_deg) for evidence in self._evidence())
@@ -65,11 +67,14 @@ class Bound:
 
     def deg_at(self, t: float, places: Floats) -> Floats:
         """The radius at each of some (n, 2) places."""
-        return self._widened(places, self.forecast.deg_at(t, places), self.forecast.deg(t))
+        usual_deg = self._usual_deg(t)
+        more = usual_deg**2 - self.forecast.deg(t) ** 2
+        forecast_deg = np.sqrt(self.forecast.deg_at(t, places) ** 2 + more)
+        return self._widened(places, forecast_deg, usual_deg)
 
     def widening(self, t: float) -> Widening | None:
         """Why the bound is much wider than the forecast somewhere, if it is."""
-        usual_deg, evidence = self.forecast.deg(t), self.evidence
+        usual_deg, evidence = self._usual_deg(t), self.evidence
         sizes_deg = {
             Widening(each.cause, each.why, None, each.remedy, True): each.deg or 0.0
             for each in self.hazards
@@ -82,6 +87,12 @@ class Bound:
         notable_deg = max((_NOTABLE - 1) * usual_deg, _NOTABLE_DEG)
         notable = [cause for cause, size_deg in sizes_deg.items() if size_deg > notable_deg]
         return max(notable, key=lambda cause: (cause.serious, sizes_deg[cause]), default=None)
+
+    def _usual_deg(self, t: float) -> float:
+        """The forecast for the whole area, unless known fixations scatter more than it allows."""
+        forecast_deg = self.forecast.deg(t)
+        scatter_deg = max(evidence.scatter_deg(forecast_deg) for evidence in self._evidence())
+        return max(forecast_deg, _PER_MEDIAN * scatter_deg)
 
     def _widened(self, places: Floats, forecast_deg: Floats, usual_deg: float) -> Floats:
         bound_deg = np.hypot(forecast_deg, self.evidence.gain_deg(places, usual_deg))

@@ -7,6 +7,7 @@ mapper could explain both. So a good fixation at the centre does not wipe out a 
 
 import math
 from collections.abc import Iterable
+from statistics import median
 
 import numpy as np
 from msgspec import Struct
@@ -156,6 +157,12 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
             share = max(share, math.sqrt(np.linalg.eigvalsh(covariance).max()))
         gain = UnknownGain(pair[0].look.start, share) if share > _NEGLIGIBLE_GAIN else None
         return replace(self, gain=gain)
+
+    def scatter_deg(self, forecast_deg: float) -> float:
+        """The typical miss as found, of those that may be chance. It takes two to tell."""
+        found_deg = [each.found_deg for each in self.fixations if not each.fitted]
+        ordinary_deg = [deg for deg in found_deg if deg < ALIKE * forecast_deg]
+        return median(ordinary_deg) if len(ordinary_deg) > 1 else 0.0
 
     def past(self, usual_deg: float) -> list[KnownFixation]:
         """The fixations that are missed by more than is usual, the worst first."""

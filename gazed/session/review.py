@@ -21,6 +21,7 @@ from gazed.drift.looks import Look
 from gazed.geometry.angles import Floats
 from gazed.session import facts
 from gazed.session.apply import Moment
+from gazed.session.trust import is_too_far
 
 ToMapper: TypeAlias = Callable[[Floats, float, float], Floats]
 """Gives places on the screen in the mapper's terms, for the time from a start to an end."""
@@ -135,18 +136,15 @@ def _looking_back(stretch: list[Moment]) -> LookingBack:
                     del findings[last]
                 findings[fixation.look] = Finding(fixation, fact.t, session.limit_deg or math.inf)
             if finding := findings.get(fixation.look):
-                finding.corrected = fixation.corrected
+                finding.corrected |= fixation.corrected
     return LookingBack(start, list(findings.values()), evidence)
 
 
 def _before_failures(stretch: list[Moment], back: LookingBack) -> Iterator[tuple[float, float]]:
     """The time that leads up to each validation whose error was past the limit."""
     for fact, _ in stretch:
-        if isinstance(fact, facts.Validated):
-            figures = fact.figures
-            error_deg = figures.accuracy_deg if figures.targets else figures.e_deg
-            if (error_deg or 0) > figures.limit_deg:
-                yield back.last_before(fact.start), fact.t
+        if isinstance(fact, facts.Validated) and is_too_far(fact.figures):
+            yield back.last_before(fact.start), fact.t
 
 
 def _noticed(moments: Sequence[Moment]) -> dict[Hazard, float]:

@@ -14,8 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gazed.drift.anchoring import Effect, Footing
+from gazed.drift.bound import Mend
 from gazed.drift.evidence import Evidence, KnownFixation
 from gazed.drift.looks import Look
+from gazed.protocol.results import Validation
 from gazed.session import older_evidence
 from gazed.session.facts import Anchored, Checked, Validated
 from gazed.session.records import Flaw, MapperRecord, Shift, ShiftCause
@@ -45,32 +47,47 @@ class Doubt(Struct, frozen=True):
 
     cause: str
     why: str
+    mend: Mend | None
+    """None if no command does."""
     remedy: str
 
 
-def grounds(session: Session) -> Doubt | None:
+def doubt(session: Session) -> Doubt | None:
     """What speaks against gaze, if anything does."""
     active = session.active
     if active is None:
         return None
     if active.flaw:
-        return Doubt(active.flaw, _FLAWS[active.flaw], "Pass a validation, or calibrate again.")
+        # A validation that did not see the eye says nothing against the calibration.
+        is_wrong = active.flaw == "failed" and is_too_far(active.validation)
+        remedy = "Pass a validation, or calibrate again."
+        mend: Mend = "calibrate" if is_wrong else "validate"
+        return Doubt(active.flaw, _FLAWS[active.flaw], mend, remedy)
     if session.shifted:
         cause: ShiftCause = "restart" if active.seen_t is None else session.shift.cause
         wanted = "a second anchor or a check" if active.unconfirmed else "a check or an anchor"
-        return Doubt(cause, _SHIFTS[cause], f"Send {wanted}, or calibrate again.")
+        mend = "anchor" if cause == "misses" or disagreement_deg(session) else "check"
+        return Doubt(cause, _SHIFTS[cause], mend, f"Send {wanted}, or calibrate again.")
     unbounded = (hazard for hazard in session.hazards if hazard.deg is None)
-    return next((Doubt(each.cause, each.why, each.remedy) for each in unbounded), None)
+    return next((Doubt(each.cause, each.why, None, each.remedy) for each in unbounded), None)
 
 
-def doubt(session: Session) -> str | None:
+def problem(session: Session, t: float) -> str | None:
     """A sentence for `status.problems`, if gaze is doubtful or likely to be off."""
-    if found := grounds(session):
+    if found := doubt(session):
         return f"Gaze is doubtful: {found.why}. {found.remedy}"
     bound = session.bound
-    if bound and (widening := bound.widening(bound.forecast.knots[-1].t)) and widening.serious:
+    if bound and (widening := bound.widening(t)) and widening.serious:
         return f"Gaze may be off: {widening.why}. {widening.remedy}"
     return None
+
+
+def is_too_far(validation: Validation | None) -> bool:
+    """Whether its error is past the limit. A moving target has no fixations to judge by."""
+    if validation is None:
+        return False
+    error_deg = validation.accuracy_deg if validation.targets else validation.e_deg
+    return (error_deg or 0) > validation.limit_deg
 
 
 def footing(session: Session, mapper: MapperRecord) -> Footing:

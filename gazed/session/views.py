@@ -101,7 +101,7 @@ def status(session: Session, t: float) -> Body:
     return {
         "mapper": _id(session),
         "doubtful": session.doubtful,
-        "doubt": msgspec.to_builtins(trust.grounds(session)),
+        "doubt": msgspec.to_builtins(trust.doubt(session)),
         "bound_deg": bound_deg(session, t),
         "widened": msgspec.to_builtins(bound.widening(t)) if bound else None,
         "missed_deg": trust.disagreement_deg(session),

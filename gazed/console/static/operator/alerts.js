@@ -38,8 +38,9 @@ function refused(now) {
 }
 
 function doubted(now) {
-  const { title, why, mend } = worry(now) ?? {};
+  const { title, why, mend, remedy } = worry(now) ?? {};
   if (!title) return null;
+  if (!mend) return ["bad", `${title}: ${why}. ${remedy}`];
   if (mayBegin(now, mend)) {
     return ["bad", `${title}: ${why}.`, [`${RUNS[mend]} now`, "begin", mend]];
   }

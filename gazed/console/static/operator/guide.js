@@ -3,14 +3,6 @@
 import { degrees, percent } from "../dom.js";
 
 const SEEN_WELL = 0.8;
-const MOSTLY = 0.5;
-const MENDS = {
-  failed: "calibrate",
-  refused: "validate",
-  borrowed: "validate",
-  contradicted: "validate",
-  misses: "anchor",
-};
 
 const STEP_OF = { calibration: "calibrate", calibrate: "calibrate", redo: "calibrate" };
 
@@ -71,29 +63,33 @@ export function setUp({ status, eyes, glints, page }) {
   ].filter(Boolean);
 }
 
-/** A check that failed, if nothing has been measured or changed since. */
-function failedCheck({ entries }) {
-  const last = entries.findLast(({ topic, applied, cause }) =>
-    topic === "calibration.mapper"
-      ? ["calibrated", "chosen"].includes(cause)
-      : applied || topic === "calibration.check" || topic === "calibration.validation"
-  );
-  return last?.topic === "calibration.check" && !last.passed ? last : null;
+/** A known fixation that gaze does not agree with, in words. */
+function lastMiss({ missed_deg }, { entries }) {
+  if (!missed_deg) return null;
+  const last = entries.findLast(({ topic }) => /^calibration\.(check|anchor)$/.test(topic));
+  const [title, name] = last?.topic === "calibration.anchor"
+    ? ["Anchor missed", "anchor"]
+    : ["Check failed", "check"];
+  return { title, why: `the last ${name} was ${degrees(missed_deg)} off`, mend: "anchor" };
 }
 
-/** What speaks against gaze: its `title`, `why`, and the run that would `mend` it. Or null. */
-export function worry({ status: { doubt, mapper, scene }, report, activity }) {
-  const check = mapper && failedCheck(activity);
-  if (!doubt && !check) return null;
-  // A validation that did not see the eye says nothing against the calibration.
-  const unseen = doubt?.cause === "failed" && report.validation?.data_loss > MOSTLY;
-  const mend = unseen ? "validate" : MENDS[doubt?.cause] ?? (check ? "anchor" : "check");
-  const missed = check && `the last check was ${degrees(check.median_offset_deg)} off`;
-  return {
-    title: doubt ? "Gaze is doubtful" : "Check failed",
-    why: [doubt?.why, missed].filter(Boolean).join(", and "),
-    mend: scene && mend !== "calibrate" ? "validate" : mend,
-  };
+/**
+ * What speaks against gaze: its `title`, `why`, the run that would `mend` it if any does, and the
+ * `remedy` in words. Or null.
+ */
+export function worry({ status, activity }) {
+  const { doubt, widened, scene } = status;
+  const miss = lastMiss(status, activity);
+  let found = miss;
+  if (doubt) {
+    const why = miss ? `${doubt.why}, and ${miss.why}` : doubt.why;
+    found = { ...doubt, title: "Gaze is doubtful", why };
+  } else if (widened?.serious && !miss) {
+    found = { ...widened, title: "Gaze may be off" };
+  }
+  // A scene camera has no page to show a cross on.
+  if (scene && found?.mend && found.mend !== "calibrate") return { ...found, mend: "validate" };
+  return found;
 }
 
 /** Whether gaze can be trusted, as a tone, a title and a detail. */
@@ -106,6 +102,9 @@ export function trust(now) {
   if (eyes.length && !eyes.some(({ seen }) => seen)) return ["bad", "Eye not seen", "Gaze is lost"];
   if (status.tags?.placed === false) return ["bad", "Screen not found", "No tags are in view"];
   if (status.lacks_reflections) return ["bad", "Gaze is doubtful", "No reflections are in view"];
+  if (status.widened) {
+    return ["warn", `Gaze is within ${degrees(status.bound_deg)}`, status.widened.why];
+  }
   const bound = status.bound_deg && `90% of fixations within ${degrees(status.bound_deg)}`;
   if (!report.validation) return ["warn", "Not validated", "Its accuracy has not been measured"];
   const { accuracy_deg, e_deg } = report.validation;
