@@ -104,11 +104,16 @@ def merged_order(tables: Iterable[Sequence[str]]) -> list[str]:
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The tables of several recordings as one."""
-    order = merged_order(frame.columns for frame in frames)
-    return pl.concat(frames, how="diagonal_relaxed", rechunk=False).select(map(column, order))
+    """The tables of several recordings as one. A column takes the type that holds all its values.
 
-
-def column(name: str) -> pl.Expr:
-    """The column of exactly this name, which Polars would take for a pattern if it were `*`."""
-    return pl.col(f"^{pl.escape_regex(name)}$")
+    It goes column by column, since Polars would take a user's name such as `*` for a pattern.
+    """
+    by_name = [{series.name: series for series in frame} for frame in frames]
+    columns = []
+    for name in merged_order(frame.columns for frame in frames):
+        parts = [
+            pl.DataFrame({"cells": own.get(name, pl.Series([]).clear(len(frame)))})
+            for own, frame in zip(by_name, frames, strict=True)
+        ]
+        columns.append(pl.concat(parts, how="vertical_relaxed", rechunk=False)["cells"].alias(name))
+    return pl.DataFrame(columns)

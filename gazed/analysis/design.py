@@ -45,8 +45,10 @@ class Design:
         self._unannounced = choices.unannounced or recording.path.stem
         schedule = Schedule(recording)
         self.whole_trials = schedule.trials
-        if choices.areas:
+        if choices.areas and self.whole_trials:
             self.whole_placements = self._place(choices.areas)
+        elif choices.areas:
+            self.whole_placements = self._place_throughout(choices.areas)
         else:
             self.whole_placements = _placements(schedule.displays)
 
@@ -126,6 +128,14 @@ class Design:
                 f"{', '.join(table.chosen_by)}."
             )
         return placements
+
+    def _place_throughout(self, table: AreaTable) -> list[Placement]:
+        """Without trials, show each person the areas that are for no trial in particular."""
+        return [
+            Placement(row.area, None, part.start, part.end)
+            for part in self.parts
+            for row in table.rows_for({"participant": self.participant(part), "task": part.task})
+        ]
 
 
 def _timed(trials: list[ScheduledTrial]) -> list[ScheduledTrial]:

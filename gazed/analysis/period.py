@@ -3,7 +3,9 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from gazed.analysis.schedule import ScheduledTrial
 from gazed.errors import GazedError
@@ -50,6 +52,23 @@ class Period:
         ):
             raise GazedError("A period must end after it starts. Give its start first.")
 
+    def require_markers(self, recordings: Sequence[Recording]) -> None:
+        """Refuse a period whose marker is in none of these recordings."""
+        wanted = {edge.marker for edge in (self.start, self.end) if edge.marker is not None}
+        seen: dict[str, None] = {}
+        for recording in recordings:
+            if wanted <= seen.keys():
+                return
+            seen |= dict.fromkeys(str(marker["text"]) for marker in recording.about("marker"))
+        if missing := wanted - seen.keys():
+            text = min(missing)
+            examples = get_close_matches(text[:200], seen, 3) or list(seen)[:5]
+            offer = " or ".join(repr(example[:60]) for example in examples)
+            remedy = f"Give a whole one, such as {offer}." if offer else "There are no markers."
+            raise GazedError(
+                f"The period needs a marker {text!r}, and none has that text. {remedy}"
+            )
+
     def narrow(
         self, trials: list[ScheduledTrial], recording: Recording, warnings: list[str]
     ) -> dict[ScheduledTrial, ScheduledTrial]:
@@ -66,7 +85,10 @@ class Period:
                 )
         narrowed = {trial: self._of(trial, marker_times) for trial in trials}
         if lacking := [part for part in narrowed.values() if part.end == part.start]:
-            warnings.append(self._lacking(lacking, len(trials), marker_times))
+            warnings.append(
+                f"{len(lacking)} of the {len(trials)} trials lack the period, first trial "
+                f"{lacking[0].id}. Their measures are empty."
+            )
         return narrowed
 
     def _of(self, trial: ScheduledTrial, marker_times: dict[str, list[float]]) -> ScheduledTrial:
@@ -83,16 +105,3 @@ class Period:
         if not start < end <= trial.end:
             start = end = trial.start
         return replace(trial, start=start, end=end, counts_from=max(start, trial.counts_from))
-
-    def _lacking(
-        self, lacking: list[ScheduledTrial], count: int, markers: dict[str, list[float]]
-    ) -> str:
-        sentence = (
-            f"{len(lacking)} of the {count} trials lack the period, first trial {lacking[0].id}. "
-            "Their measures are empty."
-        )
-        for text in (self.start.marker, self.end.marker):
-            if text is not None and text not in markers:
-                known = ", ".join(repr(other[:40]) for other in list(markers)[:8]) or "none"
-                return f"{sentence} No marker has the text {text!r}. The first are: {known}."
-        return sentence

@@ -8,7 +8,7 @@ from gazed.analysis.timeline import results
 from gazed.cli.progress import with_progress
 from gazed.errors import GazedError
 from gazed.export import bids
-from gazed.export.csv import write_parts, write_table
+from gazed.export.csv import write_csv
 from gazed.recording.members import TABLES
 from gazed.recording.recordings import Recordings, read
 from gazed.runtime.files import check_free
@@ -101,11 +101,13 @@ def _as_chosen(arguments: Namespace, data: Recordings) -> Recordings:
 
 def _write(arguments: Namespace, data: Recordings) -> None:
     """BIDS comes last, since it may refuse what the others take."""
-    for name, table in data.tables([name for name in TABLES if getattr(arguments, name)]).items():
-        write_table(getattr(arguments, name), table)
-        print(f"Wrote {getattr(arguments, name)}")
+    paths = {name: path for name in TABLES if (path := getattr(arguments, name))}
+    data.prepare(list(paths))
+    for name, path in paths.items():
+        write_csv(path, *data.in_parts(name), marked=True)
+        print(f"Wrote {path}")
     if arguments.csv:
-        write_parts(arguments.csv, *data.sample_parts())
+        write_csv(arguments.csv, *data.in_parts("samples"))
         print(f"Wrote {arguments.csv}")
     if arguments.report:
         from gazed.export.report import write_report  # It brings Matplotlib.
@@ -125,8 +127,15 @@ def _write_bids(arguments: Namespace, data: Recordings) -> None:
         "task": arguments.task,
         "run": arguments.run_index,
     }
+    written: dict[str, Path] = {}
     for measures in data.each():
+        path = measures.recording.path
         dataset = bids.BidsRun(measures, arguments.bids, labels)
+        if (earlier := written.setdefault(dataset.stem, path)) != path:
+            raise GazedError(
+                f"{earlier} and {path} would both be {dataset.stem} in BIDS. Export each by "
+                "itself, with a --run or a --subject of its own."
+            )
         dataset.check_free(arguments.force)
         dataset.write()
         for warning in dataset.warnings:

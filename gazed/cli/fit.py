@@ -130,9 +130,9 @@ def _write_gaze(arguments: Namespace, fit: FileFit) -> list[str]:
     from gazed.analysis.measures import Measures
     from gazed.analysis.samples import sample_columns, sample_frames
     from gazed.cli.progress import with_progress
-    from gazed.export.csv import write_parts
+    from gazed.export.csv import write_csv
 
     with fit.recording(not arguments.no_inferred, with_progress) as recording:
         parts = sample_frames(Measures(recording, progress=with_progress))
-        write_parts(arguments.csv, sample_columns(recording), parts)
+        write_csv(arguments.csv, sample_columns(recording), parts)
     return [*recording.warnings, f"Wrote {arguments.csv}"]

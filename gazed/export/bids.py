@@ -43,7 +43,7 @@ class BidsRun:
         pairs = {key: f"{key}-{value}" for key, value in entities.items()}
         self._task_name: dict[str, Any] = {"TaskName": entities["task"]}
         self._folder = root.joinpath(*(pairs[key] for key in ("sub", "ses") if key in pairs), "beh")
-        self._stem = "_".join(pairs.values())
+        self.stem = "_".join(pairs.values())
         self._label = part.person.label if given.get("sub") is None else None
         _check_subject(root, entities["sub"], self._label)
         self.warnings: list[str] = []
@@ -56,7 +56,7 @@ class BidsRun:
 
     def _path(self, suffix: str, eye: int | None = None) -> Path:
         entity = "" if eye is None else f"recording-eye{eye + 1}_"
-        return self._folder / f"{self._stem}_{entity}{suffix}"
+        return self._folder / f"{self.stem}_{entity}{suffix}"
 
     def check_free(self, overwrite: bool) -> None:
         for eye in (None, *self._eyes):

@@ -12,18 +12,16 @@ from gazed.formats.spreadsheet_text import inert
 from gazed.runtime.files import creating
 
 
-def write_table(path: Path, frame: pl.DataFrame) -> None:
-    """Write a table, with the byte order mark by which spreadsheets know it for UTF-8."""
-    with creating(path) as file:
-        file.write(codecs.BOM_UTF8)
-        _write_header(file, frame.columns)
-        for part in frame.iter_slices():
-            _write_rows(file, part, frame.columns)
+def write_csv(
+    path: Path, names: Sequence[str], parts: Iterable[pl.DataFrame], *, marked: bool = False
+) -> None:
+    """Write a table with these columns. Each part is written while the next is being made.
 
-
-def write_parts(path: Path, names: Sequence[str], parts: Iterable[pl.DataFrame]) -> None:
-    """Write a long table with these columns. Each part is written while the next is being made."""
+    A `marked` file has the byte order mark by which spreadsheets know it for UTF-8.
+    """
     with creating(path) as file, ThreadPoolExecutor(1) as thread:
+        if marked:
+            file.write(codecs.BOM_UTF8)
         writing = thread.submit(_write_header, file, names)
         for part in parts:
             writing.result()

@@ -74,7 +74,7 @@ class AreaTable:
                 kept.append(row)
         if len(by_name) > MAX_AREAS:
             raise GazedError(
-                f"{self.name} gives trial {trial['trial']} {len(by_name)} areas. "
+                f"{self.name} gives {_name_of(trial)} {len(by_name)} areas. "
                 f"There may be {MAX_AREAS}."
             )
         return kept
@@ -87,8 +87,8 @@ class AreaTable:
             if other._replace(line=row.line) == row:
                 return True
         raise GazedError(
-            f"{self.name}: lines {earlier[-1].line} and {row.line} both give trial "
-            f"{trial['trial']} an area named {row.area.name!r}. Its rows are chosen by "
+            f"{self.name}: lines {earlier[-1].line} and {row.line} both give "
+            f"{_name_of(trial)} an area named {row.area.name!r}. Its rows are chosen by "
             f"{', '.join(self.chosen_by) or 'no column'}. Name each area once for a trial, in "
             "`trial` or a column that is named like a variable. For an area that moves, give "
             "`from_s` and `until_s` in order."
@@ -113,6 +113,10 @@ def area_table_of(
         return AreaTable("The table of areas", header, as_text, variables)
     except GazedError as error:
         raise GazedError(f"The table of areas: {error}") from None
+
+
+def _name_of(trial: Mapping[str, object]) -> str:
+    return f"trial {trial['trial']}" if "trial" in trial else "the recording"
 
 
 def _cell(value: object) -> str:

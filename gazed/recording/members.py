@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple, TypeVar
 
 import polars as pl
+from tqdm import tqdm
 
-from gazed.analysis.columns import stacked
-from gazed.analysis.design import Choices
+from gazed.analysis.design import Choices, Design
 from gazed.analysis.measures import Measures
 from gazed.analysis.quality import PartQuality, part_qualities, quality_table
 from gazed.analysis.schedule import Schedule
@@ -44,10 +44,25 @@ class RefitOptions:
         find_kind(self.mapper)
 
 
-class MemberTables(NamedTuple):
-    """One recording's share of a study's tables."""
+class Share(NamedTuple):
+    """One recording's rows of a table, packed so that a whole study's take little memory."""
 
-    frames: dict[str, pl.DataFrame]
+    empty: pl.DataFrame
+    """The table's columns, without its rows."""
+    packed: bytes
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> "Share":
+        return cls(frame.clear(), frame.write_ipc(None, compression="zstd").getvalue())
+
+    def frame(self) -> pl.DataFrame:
+        return pl.read_ipc(self.packed)
+
+
+class MemberTables(NamedTuple):
+    """One recording's part in a study's tables."""
+
+    shares: dict[str, Share]
     quality: list[PartQuality]
     warnings: list[str]
 
@@ -65,11 +80,15 @@ class Member:
             return copy(self.file)
         from gazed.recording.refit.recording import Refitted  # It brings SciPy.
 
-        return Refitted(self.file, progress=progress, **asdict(self.refit))
+        return Refitted(copy(self.file), progress=progress, **asdict(self.refit))
 
     def measures(self, progress: Progress = silently) -> Measures:
         """The recording with its choices, ready to be measured."""
         return Measures(self.open(progress), self.choices, progress)
+
+    def has_areas(self) -> bool:
+        """Whether any area is ever on display, with these choices."""
+        return bool(Design(copy(self.file), self.choices).whole_placements)
 
     def tables(self, names: Sequence[str]) -> MemberTables:
         """Make these tables. An error says which recording it is about."""
@@ -84,16 +103,16 @@ class Member:
 def tables_of(measures: Measures, names: Sequence[str]) -> MemberTables:
     """Make these of one recording's `TABLES`."""
     tables = Tables(measures)
-    frames = {name: _FRAMES[name](tables) for name in names if name != "quality"}
+    shares = {name: Share.of(_FRAMES[name](tables)) for name in names if name != "quality"}
     quality = part_qualities(measures) if "quality" in names else []
-    return MemberTables(frames, quality, measures.warnings)
+    return MemberTables(shares, quality, measures.warnings)
 
 
-def joined(shares: Sequence[MemberTables], name: str) -> pl.DataFrame:
-    """One of `TABLES` for all the recordings."""
+def shares_of(made: Sequence[MemberTables], name: str) -> list[Share]:
+    """The parts of one of `TABLES`. That of quality has one, since a row may span recordings."""
     if name == "quality":
-        return quality_table(part for share in shares for part in share.quality)
-    return stacked([share.frames[name] for share in shares])
+        return [Share.of(quality_table(part for each in made for part in each.quality))]
+    return [each.shares[name] for each in made]
 
 
 def variables_of(member: Member) -> set[str]:
@@ -112,5 +131,8 @@ def on_all_cores(job: Callable[[Member], T], members: Sequence[Member]) -> list[
         return [job(member) for member in members]
     from joblib import Parallel, cpu_count, delayed
 
-    cores = min(cpu_count(), len(members))
-    return list(Parallel(cores, batch_size=1, max_nbytes=None)(map(delayed(job), members)))
+    pool = Parallel(
+        min(cpu_count(), len(members)), return_as="generator", batch_size=1, max_nbytes=None
+    )
+    results = pool(map(delayed(job), members))
+    return list(tqdm(results, total=len(members), unit=" recordings", leave=False, disable=None))

@@ -3,6 +3,7 @@
 import math
 import os
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -25,8 +26,9 @@ from gazed.recording.members import (
     TABLES,
     Member,
     RefitOptions,
-    joined,
+    Share,
     on_all_cores,
+    shares_of,
     tables_of,
     variables_of,
 )
@@ -52,7 +54,7 @@ class Recordings:
     warn: Callable[[str], None] = _python_warning
     """Is told each warning once, when it arises."""
     _warned: dict[str, None] = field(default_factory=dict, init=False)
-    _tables: dict[str, pl.DataFrame] = field(default_factory=dict, init=False)
+    _shares: dict[str, list[Share]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"<Recordings of {', '.join(member.file.path.name for member in self.members)}>"
@@ -101,7 +103,13 @@ class Recordings:
             table = area_table_of(areas.columns, areas.iter_rows(), variables)
         else:
             table = read_area_table(Path(areas), variables)
-        return self._choosing(lambda choices: replace(choices, areas=table))
+        chosen = self._choosing(lambda choices: replace(choices, areas=table))
+        if not any(member.has_areas() for member in chosen.members):
+            raise GazedError(
+                f"{table.name} has no row for any trial. Its rows are chosen by "
+                f"{', '.join(table.chosen_by)}: compare those columns with the table of trials."
+            )
+        return chosen
 
     def period(self, start: str | float, end: str | float) -> Self:
         """The same recordings, with only this part of each trial. Its times count from `start`.
@@ -109,6 +117,7 @@ class Recordings:
         Each is `"start"`, `"end"`, a marker's text, or seconds from the trial's start.
         """
         period = Period(Edge.parse(start), Edge.parse(end))
+        period.require_markers([member.file for member in self.members])
         return self._choosing(lambda choices: replace(choices, period=period))
 
     def delay(self, ms: float) -> Self:
@@ -152,20 +161,31 @@ class Recordings:
         """A row for each person and task."""
         return self._table("quality")
 
-    def tables(self, names: Sequence[str]) -> dict[str, pl.DataFrame]:
-        """Several tables, for which each recording is read only once. `samples` is none of them."""
-        if missing := [name for name in names if name not in self._tables]:
-            if any(member.refit for member in self.members):
-                # The other tables cost little beside a refit, and may save another.
-                missing = [name for name in TABLES if name not in self._tables]
-            with self.explaining_damage():
-                self._make(missing)
-        return {name: self._tables[name].clone() for name in names}
+    def prepare(self, names: Sequence[str]) -> None:
+        """Make several tables but `samples` at once, so that each recording is read only once."""
+        missing = [name for name in names if name not in self._shares]
+        if not missing:
+            return
+        if any(member.refit for member in self.members):
+            # The other tables cost little beside a refit, and may save another.
+            missing = [name for name in TABLES if name not in self._shares]
+        with self.explaining_damage():
+            if len(self.members) == 1:
+                made = [tables_of(self._only, missing)]
+            else:
+                made = on_all_cores(partial(Member.tables, names=missing), self.members)
+        self._pass_on(self.members, [each.warnings for each in made])
+        self._shares.update({name: shares_of(made, name) for name in missing})
 
-    def sample_parts(self) -> tuple[list[str], Iterator[pl.DataFrame]]:
-        """The names of the columns of `samples`, and its rows in parts that take little memory."""
-        names = merged_order(sample_columns(member.file) for member in self.members)
-        return names, (part for each in self.each() for part in sample_frames(each))
+    def in_parts(self, name: str) -> tuple[list[str], Iterator[pl.DataFrame]]:
+        """The names of a table's columns, and its rows in parts that take little memory."""
+        if name == "samples":
+            names = merged_order(sample_columns(member.file) for member in self.members)
+            return names, (part for each in self.each() for part in sample_frames(each))
+        self.prepare([name])
+        shares = self._shares[name]
+        empty = stacked([share.empty for share in shares])
+        return empty.columns, (stacked([empty, share.frame()]) for share in shares)
 
     def to_mne(self, with_stream: str | None = None) -> "mne.io.RawArray":
         """One recording for MNE-Python. `with_stream` adds another stream, such as the EEG."""
@@ -182,7 +202,7 @@ class Recordings:
         for member in self.members:
             measures = self._only if len(self.members) == 1 else member.measures(self.progress)
             yield measures
-            self._pass_on(member, measures.warnings)
+            self._pass_on([member], [measures.warnings])
 
     @contextmanager
     def explaining_damage(self) -> Iterator[None]:
@@ -207,22 +227,22 @@ class Recordings:
         return member.measures(self.progress)
 
     def _table(self, name: str) -> pl.DataFrame:
-        return self.tables([name])[name]
+        _, parts = self.in_parts(name)
+        return pl.concat(parts)
 
-    def _make(self, names: list[str]) -> None:
-        if len(self.members) == 1:
-            made = [tables_of(self._only, names)]
-        else:
-            made = on_all_cores(partial(Member.tables, names=names), self.members)
-        for member, own in zip(self.members, made, strict=True):
-            self._pass_on(member, own.warnings)
-        self._tables.update({name: joined(made, name) for name in names})
-
-    def _pass_on(self, member: Member, sentences: list[str]) -> None:
-        for sentence in sentences:
-            if (warning := self._about(member, sentence)) not in self._warned:
-                self._warned[warning] = None
-                self.warn(warning)
+    def _pass_on(self, members: Sequence[Member], warnings: Sequence[list[str]]) -> None:
+        """Tell each member's new warnings. One that several have is told once."""
+        concerned = defaultdict(list)
+        for member, sentences in zip(members, warnings, strict=True):
+            for sentence in sentences:
+                if (warning := self._about(member, sentence)) not in self._warned:
+                    self._warned[warning] = None
+                    concerned[sentence].append(member)
+        for sentence, (first, *others) in concerned.items():
+            if others:
+                self.warn(f"{first.file.path} and {len(others)} more: {sentence}")
+            else:
+                self.warn(self._about(first, sentence))
 
     def _about(self, member: Member, sentence: str) -> str:
         return sentence if len(self.members) == 1 else f"{member.file.path}: {sentence}"

@@ -119,9 +119,8 @@ def test_a_period_counts_from_its_start_and_is_empty_in_a_trial_that_lacks_it(da
 
 
 def test_a_period_names_the_markers_that_there_are(data):
-    with pytest.warns(UserWarning, match="No marker has the text 'Probe'") as caught:
-        data.period("Probe", "end").trials()
-    assert "The first are: 'probe'" in str(caught[0].message)
+    with pytest.raises(gazed.GazedError, match=r"marker 'Probe', .* such as 'probe'"):
+        data.period("Probe", "end")
 
 
 @pytest.mark.parametrize("edges", [("end", "start"), (2, 1), (-0.2, 1), ("nan", 1), (None, 1)])
@@ -153,10 +152,10 @@ def test_areas_can_be_named_by_a_variable_that_only_some_recordings_have(data, t
         "My areas\n\nImage;Hand;Left;Top;Right;Bottom;Kind\n"
         "a.png;left;0,4;0,4;0,6;0,6;007\n;left;0,1;0,4;0,3;0,6;\n"
     )
-    with pytest.warns(UserWarning, match="no areas for 2 of the 2 trials"):
-        with pytest.raises(gazed.GazedError, match="lines 4 and 5 both give trial 0 an area"):
-            data.use_areas(path).trials()
-        path.write_text(path.read_text().replace("\n;left", "\na.png;left"))
+    with pytest.raises(gazed.GazedError, match="lines 4 and 5 both give trial 0 an area"):
+        data.use_areas(path)
+    path.write_text(path.read_text().replace("\n;left", "\na.png;left"))
+    with pytest.warns(UserWarning, match="no areas for [12] of the 2 trials"):
         rows = data.use_areas(path).trials().drop_nulls("area")
     assert rows["participant", "trial", "area", "Kind"].rows() == [
         ("p2", 0, "1", "007"),
@@ -174,12 +173,46 @@ def test_areas_can_be_named_by_a_variable_that_only_some_recordings_have(data, t
         ("trial,left,top,right,bottom,line\n1,0,0,1,1,1.5\n", "line 2 is no area"),
         ("trial,polygon\n1,round\n", "line 2 is no area"),
         ("trial,x,y,radius_deg\n", "no rows"),
+        ("image,x,y,radius_deg\na.jpg,0.5,0.5,1\n", "no row for any trial.* chosen by image"),
     ],
 )
 def test_a_mistake_in_the_areas_is_named(data, tmp_path, text, message):
     (path := tmp_path / "areas.csv").write_text(text)
     with pytest.raises(gazed.GazedError, match=message):
         data.use_areas(path)
+
+
+def test_a_recording_without_trials_can_be_given_areas(tracker):
+    daemon = tracker()
+    daemon.look(0.2, 0.5, 0.4)
+    areas = pl.DataFrame({"area": ["dot"], "x": [0.2], "y": [0.5], "radius_deg": [1]})
+    fixations = gazed.read(daemon.finish()).use_areas(areas).fixations()
+    assert fixations["area"].to_list() == [None, "dot"]
+
+
+def test_variables_of_any_name_and_kind_keep_their_values(tracker, run_export, tmp_path):
+    paths = []
+    for own in (
+        {"*": 1, "^a.*$": 1, "": 1, "=x": True, "big": 2**62 + 1},
+        {"*": "one", "abc": 1.5},
+    ):
+        daemon = tracker()
+        daemon.ask("trial", id=len(paths) or "first", **own)
+        daemon.look(0.2, 0.5, 0.2)
+        paths.append(daemon.finish())
+    assert gazed.read(paths).trials()[:, 1:8].to_dict(as_series=False) == {
+        "trial": ["first", "1"],
+        "*": ["1", "one"],
+        "^a.*$": [1, None],
+        "my_": [1, None],
+        "=x": [True, None],
+        "big": [str(2**62 + 1), None],
+        "abc": [None, 1.5],
+    }
+    run_export(*paths, "--trials", tmp_path / "a.csv")
+    header, first, _ = (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()
+    assert header.startswith("participant,trial,*,^a.*$,my_,'=x,") and ",True," in first
+    assert "would both be sub-p01" in run_export(*paths, "--bids", tmp_path, "--force")[1]
 
 
 def test_people_without_labels_are_told_apart(tracker, tmp_path):
