@@ -53,6 +53,8 @@ class SourceSettings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     """Empty where the tracker gives no pupil size."""
     glints: bool = False
     """The samples have corneal reflections."""
+    lean_mm: Annotated[float, Meta(ge=0, le=1000)] = 100.0
+    """How far the head can lean in, which the bound allows for while only one lamp is seen."""
     min_confidence: Positive = MIN_CONFIDENCE
     """An eye that the tracker is less sure of is lost: see `samples.is_seen`."""
     delay_ms: Annotated[float, Meta(ge=-1000, le=1000)] = 0.0

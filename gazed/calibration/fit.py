@@ -23,6 +23,7 @@ from gazed.mapping.mapper import EyeMap, Mapper
 from gazed.mapping.model import Kind, Model
 from gazed.mapping.posterior import Posterior
 from gazed.mapping.prior import Prior
+from gazed.mapping.reflections.posture import ONE_LAMP_NOTE
 from gazed.mapping.rows import Rows
 from gazed.profiles import GazeUnits
 from gazed.protocol.results import HeldOutTarget, PursuitFigures
@@ -121,6 +122,9 @@ def fit_data(
             f"The signal drifted by {drift_deg:.1f}° during the calibration, so the error may soon "
             "grow. Let the headset settle, and send anchors."
         )
+
+    if any(lamps and len(lamps.lamps) == 1 for lamps in data.lamps):
+        notes.append(ONE_LAMP_NOTE)
 
     weights = _weights(fits)
     held = gate.score(data, [fit.held_out if fit else None for fit in fits], weights)

@@ -98,7 +98,7 @@ class Collector:
             self._live.require_active()
         elif command.mapper is not None:
             check_kind(command.mapper)
-        if command.procedure != "screen" and config.source.plane_mm:
+        if command.procedure != "screen" and config.source.follows_head:
             raise GazedError("With tags, targets are shown on the screen. Leave `procedure` out.")
         if command.procedure != "screen" and config.scene is None:
             raise GazedError(

@@ -16,6 +16,7 @@ from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.carrier import Carrier
 from gazed.daemon.collector import MAX_AHEAD_S, Collector
 from gazed.daemon.crash_state import CrashState, Interrupted
+from gazed.daemon.hazards import HeadWatch
 from gazed.daemon.hub import Hub
 from gazed.daemon.inferred_anchors import InferredAnchors
 from gazed.daemon.jobs import WorkerSetup
@@ -92,12 +93,13 @@ class Core:
         self.marker_status: Callable[[], Body] | None = None
         self._pupil_watch = PupilWatch(hub, live, self.config)
         self._closed = False
+        self._head_watch = HeadWatch(hub, live, config)
         self.tags: ScreenTags | None = None
-        if config.source.plane_mm:
+        if config.source.follows_head:
             from gazed.daemon import tags  # It brings OpenCV.
 
             self.tags = tags.ScreenTags(
-                hub, problems, config, config.storage.directory / "tags" / name
+                hub, live, problems, config, config.storage.directory / "tags" / name
             )
 
     def require_tags(self) -> "ScreenTags":
@@ -238,6 +240,7 @@ class Core:
         self._inferred_anchors.tick()
         self._pupil_watch.tick()
         self.recording.tick()
+        self._head_watch.tick()
         if self.tags:
             self.tags.tick()
 

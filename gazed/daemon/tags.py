@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from gazed.config import Config
+from gazed.daemon.hazards import Explanation, Gauge, hazard_of
 from gazed.daemon.hub import Hub
+from gazed.daemon.live_session import LiveSession
 from gazed.daemon.problems import Problems
 from gazed.errors import GazedError
 from gazed.formats.located import load_located, save_located
@@ -19,9 +21,11 @@ from gazed.geometry.tags import Corners, Tag, TagLayout, layout_of
 from gazed.protocol import commands
 from gazed.protocol.results import Body
 from gazed.runtime.processes import Child
+from gazed.session import facts
 from gazed.signal.stage import STALE_S
 from gazed.vision.apriltags import pattern
-from gazed.vision.head_tracker import Sighting
+from gazed.vision.head_tracker import MISPLACED, Sighting
+from gazed.vision.tag_trust import TagTrust
 
 RETRY_S = 1.0
 STARTING_S = 3.0
@@ -34,14 +38,23 @@ LOCATING_FRAMES = 5
 SQUARE = 0.1
 """By what share a located tag's sides and diagonals may differ from a square's."""
 _STARTING = "The scene camera has not sent a frame yet."
+_RELOCATE = "Put it back, or give its new place with `locate` or in [screen] tags."
+_POOR_FIT = Explanation(
+    "the tags fit each other less well than they did, as if one had moved", _RELOCATE
+)
+_MISLED = Explanation("a tag had moved", _RELOCATE)
 _POSES = "gazed.sources.camera.scene_process:poses"
 
 
 class ScreenTags:
-    def __init__(self, hub: Hub, problems: Problems, config: Config, file: Path) -> None:
+    def __init__(
+        self, hub: Hub, live: LiveSession, problems: Problems, config: Config, file: Path
+    ) -> None:
         """`file` keeps the places of located tags."""
         assert hub.pipeline.stage
-        self._hub, self._stage, self._problems = hub, hub.pipeline.stage, problems
+        self._hub, self._stage = hub, hub.pipeline.stage
+        self._live, self._problems = live, problems
+        self._trust, self._gauge = TagTrust(), Gauge(live, "tags")
         self._config, self._file = config, file
         self.has_camera = config.source.driver != "recording"
         """A replay brings its poses with it."""
@@ -59,7 +72,9 @@ class ScreenTags:
 
     @property
     def layout(self) -> TagLayout:
-        return (self._located if self._locating is None else {}) | self._configured | self._drawn
+        """The tags that poses are to rest on."""
+        located = self._located if self._locating is None else {}
+        return self._trust.expect(located | self._configured | self._drawn)
 
     async def run(self) -> None:
         while True:
@@ -78,6 +93,7 @@ class ScreenTags:
             await asyncio.sleep(RETRY_S)
 
     def take(self, sighting: Sighting) -> None:
+        sighting = self._checked(sighting)
         self._hub.pose(sighting.pose)
         self._latest, self._failure = sighting, None
         self._times.append(sighting.pose.t)
@@ -85,6 +101,20 @@ class ScreenTags:
         if self._locating is not None and len(given) >= LOCATING_TAGS:
             for number, corners in sighting.others.items():
                 self._locating[number].append(corners)
+
+    def _checked(self, sighting: Sighting) -> Sighting:
+        """The sighting, without its pose if that rests on a tag that may have moved far."""
+        t = sighting.pose.t
+        if misled := self._trust.take(sighting):
+            # It is over as soon as it is known, but exports reach back to it.
+            hazard = hazard_of("moved tag", misled.since, misled.deg, _MISLED)
+            self._live.enter(facts.Impaired(hazard))
+            self._live.enter(facts.Mended(hazard.cause))
+        doubt_deg = self._trust.doubt_deg(sighting.used)
+        if doubt_deg == math.inf:
+            return Sighting(Pose(t), MISPLACED)
+        self._gauge.read(t, doubt_deg, _POOR_FIT)
+        return sighting
 
     def draw(self, command: commands.Tags) -> Body:
         width, height = self._config.screen.size_mm
@@ -121,7 +151,7 @@ class ScreenTags:
         return {"located": sorted(found)}
 
     async def started(self) -> None:
-        """A camera that is still starting would miss the first targets."""
+        """Waits for a camera that is still starting, which would miss the first targets."""
         await self._wait(STARTING_S, lambda: self._failure != _STARTING or not self.has_camera)
 
     async def _wait(self, seconds: float, done: Callable[[], bool] = lambda: False) -> None:
@@ -132,6 +162,17 @@ class ScreenTags:
 
     def tick(self) -> None:
         self._problems.set(PART, self._problem())
+        self._problems.set("tag", self._moved())
+
+    def _moved(self) -> str | None:
+        """A sentence on the tags that are not where they should be, if there are any."""
+        sentences = [
+            f"Tag {number} is {off_mm:.0f} mm from its place, and is not used."
+            for number, off_mm in self._trust.moved_mm.items()
+        ]
+        if disputed := ", ".join(map(str, self._trust.disputed)):
+            sentences.append(f"One of the tags {disputed} has moved, so none is used alone.")
+        return " ".join([*sentences, _RELOCATE]) if sentences else None
 
     def _problem(self) -> str | None:
         stage, now = self._stage, self._now()
@@ -146,6 +187,8 @@ class ScreenTags:
                 f"The scene camera's newest frame is over {STALE_S:g} s from the eye's newest "
                 "sample. Check that it is running, and [scene] delay_ms."
             )
+        elif self._trust.moved_mm.keys() & self._latest.others.keys():
+            cause = "A tag that has moved is in view, and too few others. Bring more into view."
         elif self.layout:
             cause = self._latest.problem or ""
         else:

@@ -27,6 +27,10 @@ UNKNOWN = (math.nan,) * len(POSE_CHANNELS)
 BRIDGED_S = 0.2
 """The longest time between two poses over which the head is taken to have moved evenly."""
 _HELD_S = 0.05
+_CAMERA_TO_EYE_MM = 25.0
+_TARGETS_SHARE = 0.8
+_PER_DEG_BEYOND, _PER_SQUARE_DEG_BEYOND = 0.04, 0.02
+"""How a mapper's error grows beyond its targets, with simulated eye cameras and photodiodes."""
 PLACE, DISTANCE, HOMOGRAPHY = slice(0, 3), 2, slice(3, None)
 """Where those parts are among `POSE_CHANNELS`."""
 
@@ -116,6 +120,19 @@ def project(homography: Floats, points: Floats) -> Floats:
     """NaN for a line of sight that does not meet the plane."""
     moved = (homography[..., :2] @ points[..., None])[..., 0] + homography[..., 2]
     return np.asarray(moved[..., :2] / np.where(moved[..., 2:] > 0, moved[..., 2:], np.nan))
+
+
+def distance_error_deg(screen: Screen, calibrated_mm: float, now_mm: float) -> float:
+    """The error that a head may add by being at another distance than it was calibrated at.
+
+    The camera is not at the eye, so their lines of sight meet at one distance only. And from
+    nearer, the eye must turn further than it did for any target.
+    """
+    parallax_deg = math.degrees(_CAMERA_TO_EYE_MM * abs(1 / now_mm - 1 / calibrated_mm))
+    reach_mm = _TARGETS_SHARE * math.hypot(*screen.size_mm) / 2
+    beyond = math.atan(reach_mm / now_mm) - math.atan(reach_mm / calibrated_mm)
+    beyond_deg = max(math.degrees(beyond), 0.0)
+    return parallax_deg + beyond_deg * (_PER_DEG_BEYOND + _PER_SQUARE_DEG_BEYOND * beyond_deg)
 
 
 def seen_from(poses: Floats, screen: Screen) -> Screen:

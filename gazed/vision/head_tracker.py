@@ -52,6 +52,8 @@ class Sighting(Struct, frozen=True):
     error_px: float | None = None
     others: dict[int, Floats] = {}
     """The tags that the pose does not rest on, and their corners in the screen's plane or NaN."""
+    misfit_deg: float = 0.0
+    """`error_px` as an angle."""
 
 
 class _PoseFit(NamedTuple):
@@ -70,41 +72,45 @@ class HeadTracker:
     def __init__(self, screen: Screen, focal_px: float) -> None:
         self._screen, self._focal_px = screen, focal_px
         self._middle = np.divide(screen.size_mm, 2)
-        self._last: tuple[float, _PoseFit] | None = None
+        self._last: _PoseFit | None = None
+        self._last_t = -math.inf
 
     def __call__(self, t: float, seen: Mapping[int, Floats], layout: TagLayout) -> Sighting:
-        """`seen` has the directions of each tag's corners."""
+        """What a frame says of the head. `seen` has the directions of each tag's corners."""
         used = sorted(n for n in seen if n in layout and np.isfinite(seen[n]).all())
         unplaced = dict.fromkeys(seen, np.full((4, 2), np.nan))
         if not used:
             return Sighting(Pose(t), UNSEEN, others=unplaced)
 
-        def fitted(numbers: list[int]) -> tuple[_PoseFit, list[int]]:
+        def fitted(numbers: list[int]) -> _PoseFit:
             corners = np.vstack([layout[n] for n in numbers]) - self._middle
-            return self._fit(t, corners, np.vstack([seen[n] for n in numbers])), numbers
+            return self._fit(t, corners, np.vstack([seen[n] for n in numbers]))
 
-        fit, used = fitted(used)
+        fit = fitted(used)
         if fit.cost > _USUAL_COST * len(used) and len(used) > 2:
             # One may have been moved or be partly covered, and the pose would bend to suit it.
-            without = (fitted([n for n in used if n != out]) for out in used)
-            best = min(without, key=lambda each: each[0].cost)
-            fit, used = best if best[0].cost < fit.cost / _OUTVOTED else (fit, used)
+            without = {out: fitted([n for n in used if n != out]) for out in used}
+            odd = min(without, key=lambda out: without[out].cost)
+            if without[odd].cost < fit.cost / _OUTVOTED:
+                fit = without[odd]
+                used.remove(odd)
         if not _is_close(fit):
             return Sighting(Pose(t), MISPLACED, others=unplaced)
-        self._last = t, fit
+        self._last, self._last_t = fit, t
         if not _doubt_deg(fit) < DOUBT_DEG:
             return Sighting(Pose(t), TOO_SMALL, others=unplaced)
         values, size_mm = self._values(fit), self._screen.size_mm
         homography = values[3:].reshape(3, 3)
         others = {n: project(homography, at) * size_mm for n, at in seen.items() if n not in used}
         pose = Pose(t, tuple(values.tolist()), len(used))
-        return Sighting(pose, None, tuple(used), fit.error * self._focal_px, others)
+        error_px = fit.error * self._focal_px
+        return Sighting(pose, None, tuple(used), error_px, others, math.degrees(fit.error))
 
     def _fit(self, t: float, corners: Floats, directions: Floats) -> _PoseFit:
         noise = CORNER_PX / self._focal_px
-        if self._last and t - self._last[0] < FORGET_S:
-            then, last = self._last
-            spread = last.covariance[3:6, 3:6] + (SPEED_MM_S * (t - then)) ** 2 * np.eye(3)
+        last, since_s = self._last, t - self._last_t
+        if last and since_s < FORGET_S:
+            spread = last.covariance[3:6, 3:6] + (SPEED_MM_S * since_s) ** 2 * np.eye(3)
             fit = _solve(corners, directions, noise, last.place, last.place, spread)
             if _is_close(fit):
                 return fit

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gazed.mapping.reflections.lamps import Lamps, Linear, Rest, bends, unstored
 from gazed.mapping.reflections.matching import DISTANCE_SD, Match, Pattern
@@ -23,6 +24,17 @@ _SURE, _UNSURE_PER_S, _UNSURE, _UNSURE_SHARE = 0.08, 0.6, 0.35, 0.3
 _LOOK_ALIKE = 4.0  # log odds against a lone spot that was no lamp a moment ago
 _EXCUSED = 0.7  # the share of a lamp's absence that is forgiven the second time
 _SAME_SPOT, _SACCADE = 0.1, 0.5  # reaches, from one sample to the next
+
+
+class Posture(NamedTuple):
+    """Where the head was at a sample, against where it was in the calibration."""
+
+    t: float
+    shift: complex = 0j
+    """Across the camera's image, in the tracker's units."""
+    scale: float = 1.0
+    """The pattern's size, as last measured. It grows as the head comes nearer."""
+    knows_distance: bool = True
 
 
 class Follower:
@@ -68,6 +80,13 @@ class Follower:
         elif not (sure or self._slip):
             sure = self._is_blind(rest, pupil)
         return pupil - self._slip, sure
+
+    def posture(self) -> Posture:
+        """The head's place at the last sample that showed a lamp."""
+        if not self._found or (self._rest and not self._slip):
+            return Posture(self._t)
+        shift = self._pupil - self._resting.shift - self._scale * self._moved(self._signal)
+        return Posture(self._t, shift, self._scale, knows_distance=len(self._found) > 1)
 
     def _is_blind(self, rest: Rest, pupil: complex) -> bool:
         """Whether the eye has turned further than on any target that showed reflections."""

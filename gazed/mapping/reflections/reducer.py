@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
-from gazed.mapping.reflections.follower import Follower
+from gazed.mapping.reflections.follower import Follower, Posture
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.rows import Rows
 from gazed.samples import NO_REFLECTION_EPOCH, Sample, glints_of, of_eye
@@ -30,6 +30,12 @@ class Reducer:
         """A copy to be mapped. If it is not vouched for, it has an epoch that no mapper fits."""
         eye = self._pairs(sample.t, sample.eye, sample.glints)
         return replace(sample, eye=eye, epoch=sample.epoch if self.sure else NO_REFLECTION_EPOCH)
+
+    def posture(self, eye: int) -> Posture:
+        """The head's latest place, by an eye that has lamps."""
+        follower = self._followers[eye]
+        assert follower
+        return follower.posture()
 
     def rows(self, rows: Rows) -> tuple[Floats, NDArray[np.bool_]]:
         """The pairs for these samples, and which of them are vouched for."""
