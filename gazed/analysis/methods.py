@@ -32,7 +32,7 @@ def _apparatus(recording: Recording) -> Iterator[str]:
     if not recording.setup.scene:
         size = "{:g} × {:g} mm ({} × {} pixels)".format(*screen.size_mm, *screen.size_px)
         yield f"The screen measured {size}, at a distance of {screen.distance_mm:.0f} mm."
-        if device.get("plane_mm"):
+        if recording.setup.follows_head:
             yield "That is a median: the head was free to move, and was tracked by AprilTags."
 
 

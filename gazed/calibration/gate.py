@@ -98,7 +98,7 @@ def score(data: Data, gazes: Sequence[Floats | None], weights: ArrayLike) -> Hel
             errors_deg[group] = error_deg(data.screen, gaze, target).mean()
     expected_deg = float(np.nanmean(errors_deg))
     if data.pursuit and len(data.pursuit.t):
-        expected_deg += data.pursuit.turned_deg
+        expected_deg = float(np.hypot(expected_deg, data.pursuit.turned_deg))
     elif np.isfinite(errors_deg).sum() == _FEWEST:
         expected_deg *= _INSIDE_FEWEST
     return HeldOut(mean_target, mean_gaze, errors_deg, expected_deg)

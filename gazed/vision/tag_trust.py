@@ -20,7 +20,7 @@ _BACK_SHARE = 0.3
 _USUAL_FRAMES, _LEAST_USUAL_FRAMES = 300, 15
 _POOR_FACTOR, _POOR_MARGIN_DEG = 3.0, 0.015
 """Lenses and paper always misfit a little. A poor fit is this much worse than the usual one."""
-_GAZE_PER_MISFIT = 18.0
+_GAZE_PER_MISFIT = 25.0
 """The pose takes up most of a small move, so gaze is this much further off than the corners."""
 
 
@@ -85,7 +85,7 @@ class TagTrust:
             return self._doubt(in_view, math.inf) if len(in_view) > 1 else None
         if len(used) > 1 and not self._fits_poorly(sighting.misfit_deg):
             return self._confirm(used, others, sighting)
-        if self.doubt_deg(sighting.used) < math.inf:
+        if not self.doubt_deg(sighting.used):
             for tag in used:
                 tag.unchecked_since = min(tag.unchecked_since, sighting.pose.t)
         return self._doubt(used, _GAZE_PER_MISFIT * sighting.misfit_deg) if len(used) > 1 else None

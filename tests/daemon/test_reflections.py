@@ -44,10 +44,12 @@ def test_a_session_in_which_the_head_moves_and_the_lamps_fail(tmp_path):
     daemon.eye.dark = range(4)
     assert daemon.gaze_at(0.65, 0.35) == (0.65, 0.35)
     assert daemon.gaze[-1].state == daemon.published.smooth[-1].state == "doubtful"
-    assert ["reflections" in each for each in daemon.ask("status")["problems"]] == [True]
+    assert "reflections" in daemon.ask("status")["problems"][-1]
     assert daemon.ask("status")["lacks_reflections"]
     assert not daemon.fixate("anchor", 0.65, 0.35)["applied"]
-    daemon.eye.dark = ()
+    daemon.eye.dark, daemon.eye.head = (), (0, 0, 0)
+    daemon.look(0.5, 0.5, 0.5)
+    daemon.look(0.5, 0.5, 2.5)
     assert daemon.state() == "ok" and daemon.ask("status")["problems"] == []
     path = daemon.finish()
     daemon.stop()

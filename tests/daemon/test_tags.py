@@ -291,7 +291,7 @@ def test_a_recording_is_refitted_between_its_poses_and_exported(daemon, tmp_path
         < live_deg / 3
     )
     assert np.isnan(gaze[-40:]).all()
-    assert refitted.moments[-1].session.active.validation["accuracy_deg"] < 0.1
+    assert refitted.moments[-1].session.active.validation.accuracy_deg < 0.1
     distances = load_streams(file)["pose"]["time_series"][:, 2]
     assert 515 < np.nanmin(distances) < np.nanmax(distances) < 605
 
