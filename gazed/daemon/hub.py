@@ -11,9 +11,9 @@ from gazed.geometry.screen import Pair
 from gazed.outputs.recorder import Recorder
 from gazed.outputs.streams import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
+from gazed.protocol.results import Body
 from gazed.samples import Gaze, Sample, SampleBlock
 from gazed.session.activity import Activity
-from gazed.session.records import Body
 from gazed.signal.crossings import Crossing
 from gazed.signal.open_event import EventEnd, EyeEvent
 from gazed.signal.pipeline import Pipeline
