@@ -13,7 +13,7 @@ from gazed.outputs.streams import Sink
 from gazed.outputs.zeromq import Publisher, nil_for_nan
 from gazed.protocol.results import Body
 from gazed.samples import Gaze, Sample, SampleBlock
-from gazed.session.activity import Activity
+from gazed.session.activity import ActivityLog
 from gazed.signal.crossings import Crossing
 from gazed.signal.open_event import EventEnd, EyeEvent
 from gazed.signal.pipeline import Pipeline
@@ -36,7 +36,7 @@ class Hub:
         self.reading: LiveReading | None = LiveReading()
         """An import does without, since an export finds the lines in hindsight."""
         self.sinks: list[Sink] = []
-        self.activity = Activity()
+        self.activity = ActivityLog()
         self.last_seq_of_eye: dict[int, int] = {}
         """By `Sample.eye_index`, which shows how many cameras are sending."""
         self._traced_t = clock()

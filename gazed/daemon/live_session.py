@@ -43,14 +43,17 @@ class LiveSession:
 
     def enter(self, fact: facts.Fact) -> None:
         """It runs on the loop, so a swap falls between two samples."""
-        hub, pipeline, before = self._hub, self._hub.pipeline, self.session
+        hub, pipeline = self._hub, self._hub.pipeline
+        before = self.session
         fact = replace(fact, t=max(hub.sample_now(), self._latest.t), seq=pipeline.next_seq)
         after = apply(before, fact)
         if (active := active_in(after, pipeline.active)) is None:
             hub.end_events()
         if active is not pipeline.active:
             pipeline.install(active)
-        self.session, self._latest, hub.epoch = after, fact, after.epoch
+        self.session = after
+        self._latest = fact
+        hub.epoch = after.epoch
         hub.record(*_stored(fact))
         if isinstance(fact, facts.Seated):
             hub.activity.clear()
@@ -93,9 +96,10 @@ class LiveSession:
             reading.show(showing)
         self.on_display(showing.areas, showing.start)
 
-    def greeting(self, fresh: bool = False) -> Iterator[views.Message]:
+    def greeting(self, fresh: bool = False) -> Iterator[views.TopicMessage]:
         """The state so far. Unless `fresh` it is dated by its last change, as its repeats are."""
-        session, t, seq = self.session, self._latest.t, self._latest.seq
+        session = self.session
+        t, seq = self._latest.t, self._latest.seq
         if fresh:
             t, seq = self._hub.sample_now(), self._hub.pipeline.next_seq
         if session.person.known:
@@ -120,6 +124,6 @@ class LiveSession:
         self.enter(facts.Shifted(Shift(first.t, "signal"), first.epoch))
 
 
-def _stored(fact: facts.Fact) -> views.Message:
+def _stored(fact: facts.Fact) -> views.TopicMessage:
     body = msgspec.to_builtins(fact)
     return body["topic"], body

@@ -21,7 +21,7 @@ _KEPT = {
 }
 
 
-class Activity:
+class ActivityLog:
     def __init__(self) -> None:
         self.count = 0
         """Grows with each entry, so that a display knows when to ask."""

@@ -11,12 +11,12 @@ from gazed.session.apply import Moment
 from gazed.session.records import MapperRecord, Person
 from gazed.session.state import Session
 
-Message = tuple[str, Body]
+TopicMessage = tuple[str, Body]
 
 _WHY = {"chosen": "chosen with `use`", "undone": "an anchor was undone"}
 
 
-def messages(fact: facts.Fact, before: Session, after: Session) -> Iterator[Message]:
+def messages(fact: facts.Fact, before: Session, after: Session) -> Iterator[TopicMessage]:
     if after.collecting != before.collecting:
         yield "calibration.state", {"collecting": after.collecting}
     if isinstance(fact, facts.Seated | facts.Activated) or _id(after) != _id(before):
@@ -68,7 +68,7 @@ def _kind(mapper: MapperRecord | None) -> str | None:
     return mapper.result.kind if mapper and mapper.result else None
 
 
-def _announcement(session: Session, cause: str, why: str, seq: int) -> Message:
+def _announcement(session: Session, cause: str, why: str, seq: int) -> TopicMessage:
     active = session.active
     return "calibration.mapper", {
         "mapper": _id(session),
@@ -81,7 +81,7 @@ def _announcement(session: Session, cause: str, why: str, seq: int) -> Message:
     }
 
 
-def greeting(session: Session, seq: int) -> Iterator[Message]:
+def greeting(session: Session, seq: int) -> Iterator[TopicMessage]:
     """What a reader has missed that comes now."""
     active = session.active
     yield _announcement(session, "restored", why_in_use(facts.Fact(), session), seq)
