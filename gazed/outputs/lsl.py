@@ -18,7 +18,7 @@ from gazed.outputs.streams import (
     pose_row,
 )
 from gazed.samples import Gaze, Sample
-from gazed.session.views import Message
+from gazed.session.views import TopicMessage
 
 CHUNK_ROWS = 6
 """From this many rows, one call through NumPy is cheaper than a call for each."""
@@ -29,7 +29,9 @@ REPEAT_STATE_S = 10.0
 class Outlets:
     """A `Sink` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
 
-    def __init__(self, setup: Setup, name: str, greeting: Callable[[], Iterable[Message]]) -> None:
+    def __init__(
+        self, setup: Setup, name: str, greeting: Callable[[], Iterable[TopicMessage]]
+    ) -> None:
         """Opens the outlets. `greeting` gives what a reader that comes late has missed."""
         pylsl, streams = lsl.load(), describe(setup, name)
         self._outlets = {role: _open(pylsl, stream) for role, stream in streams.items()}

@@ -11,9 +11,7 @@ from gazed.drift.forecast import Forecast
 from gazed.drift.looks import Look
 from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.mapper import Definition
-from gazed.protocol.results import Body as Body
-from gazed.protocol.results import Purpose as Purpose
-from gazed.protocol.results import Result, Validation
+from gazed.protocol.results import Body, Result, Validation
 
 Flaw: TypeAlias = Literal["failed", "refused", "borrowed", "contradicted"]
 """What speaks against a mapper as a whole, so that only a validation can clear it."""
