@@ -24,7 +24,7 @@ _WHOLE = re.compile(r"\s*[+-]?\d+\s*")
 _PADDED = re.compile(r"\s*(0\d|\d{16})")
 """Digits that are a name rather than a number, such as 007."""
 
-Value: TypeAlias = str | float | bool
+AreaValue: TypeAlias = str | float | bool
 Variables: TypeAlias = Callable[[], Collection[str]]
 """Gives the names of the trials' variables. It is called only if they are needed."""
 
@@ -46,7 +46,7 @@ class AreaTable:
         self.name = name
         columns = _named_columns(header, variables)
         self.chosen_by = list(columns.choosing)
-        self._rows: dict[tuple[str, ...], defaultdict[tuple[Value, ...], list[AreaRow]]] = {}
+        self._rows: dict[tuple[str, ...], defaultdict[tuple[AreaValue, ...], list[AreaRow]]] = {}
         for line, cells in rows:
             whose = {
                 key: _comparable(as_given(cells[index]))
@@ -197,7 +197,7 @@ def _unless_empty(value: float, otherwise: float) -> float:
     return otherwise if math.isnan(value) else value
 
 
-def _typed(cell: str, decimal_commas: bool) -> Value:
+def _typed(cell: str, decimal_commas: bool) -> AreaValue:
     """The value of an area's own key: a number or a truth value if it reads as one."""
     value = _comparable(cell)
     other_mark = "." if decimal_commas else ","  # It may group thousands, or part a list.
@@ -206,7 +206,7 @@ def _typed(cell: str, decimal_commas: bool) -> Value:
     return int(value) if _WHOLE.fullmatch(cell) else value
 
 
-def _comparable(value: object) -> Value:
+def _comparable(value: object) -> AreaValue:
     """A value in the form that outlasts a spreadsheet, which rewrites 01, 1.0 and TRUE."""
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
     text = text.strip()
