@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gazed.drift.anchoring import Effect
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Screen
-from gazed.mapping.auto import invert
+from gazed.mapping.auto import UNCHANGED, invert
 from gazed.mapping.dilation import dilation_of
 from gazed.mapping.fixations import Fixation
 from gazed.mapping.posterior import Posterior
@@ -40,7 +40,7 @@ class Judge:
         self._response = response
         self._posterior = posterior
         self._screen = screen
-        self._surface = invert(response, screen, targets)
+        self._surface = UNCHANGED if response.gives_gaze else invert(response, screen, targets)
 
     def verdict(self, anchor: Fixation, doubted: Fixation | None) -> tuple[Effect, Fixation | None]:
         """The anchor's effect, and the `doubted` one before it if that is now borne out."""

@@ -1,9 +1,11 @@
 """A smooth field over the screen: two values at each node of a lattice, interpolated between."""
 
+from functools import cached_property
 from typing import Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Pair
@@ -25,7 +27,7 @@ _ACROSS, _DOWN = (_COLUMNS - 1) / _SPAN, (_ROWS - 1) / _SPAN
 _RIGHT, _BOTTOM = _COLUMNS - 1 - 1e-9, _ROWS - 1 - 1e-9
 
 
-class Field(msgspec.Struct, frozen=True, array_like=True):
+class Field(msgspec.Struct, frozen=True, array_like=True, dict=True):
     """Beyond the outermost nodes, it keeps their values."""
 
     x: tuple[float, ...]
@@ -61,12 +63,18 @@ class Field(msgspec.Struct, frozen=True, array_like=True):
 
     def at(self, places: Floats) -> Floats:
         """`point`, from shape (n, 2) to shape (n, 2). The places must be finite."""
-        scaled = np.clip((places - _LOW) * (_ACROSS, _DOWN), 0, (_RIGHT, _BOTTOM))
-        shares, cells = np.modf(scaled)
-        right, lower = np.hsplit(shares, 2)
-        above = (cells @ (1, _COLUMNS)).astype(np.intp)
+        x, y = places.T
+        right, column = np.modf(((x - _LOW) * _ACROSS).clip(0, _RIGHT))
+        lower, row = np.modf(((y - _LOW) * _DOWN).clip(0, _BOTTOM))
+        above = (row * _COLUMNS + column).astype(np.intp)
         below = above + _COLUMNS
-        values = np.array([self.x, self.y]).T
+        values = self._values
         top = (1 - right) * values[above] + right * values[above + 1]
         bottom = (1 - right) * values[below] + right * values[below + 1]
-        return np.asarray((1 - lower) * top + lower * bottom)
+        found = (1 - lower) * top + lower * bottom
+        return np.array([found.real, found.imag]).T
+
+    @cached_property
+    def _values(self) -> NDArray[np.complex128]:
+        """x + iy, so that both are interpolated at once."""
+        return np.asarray(np.array(self.x) + 1j * np.array(self.y))

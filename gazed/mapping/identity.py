@@ -11,7 +11,7 @@ OWN_GAZE = "tracker"
 """Its id. It is the same for everyone, and is made afresh and not stored."""
 FRACTIONS = GazeUnits("fraction")
 AREA = (-0.25, -0.25, 1.25, 1.25)
-_ROUNDS, _STEP = 10, 0.7
+_ROUNDS, _STEP = 5, 0.8
 
 
 def normalising(units: GazeUnits, screen: Screen) -> tuple[Pair, Pair]:
@@ -24,11 +24,12 @@ def normalising(units: GazeUnits, screen: Screen) -> tuple[Pair, Pair]:
 
 def corrections(response: Response, screen: Screen) -> Field:
     """What must be added to a tracker's own gaze, if this is its response."""
-    targets = NODES.copy()
+    errors = (response.expect(screen, NODES) - own_signal(NODES)) / 2
+    error, correction = Field.of(errors), -errors
     for _ in range(_ROUNDS):
         # Part of each step is enough, and still converges where the error changes steeply.
-        targets += _STEP * (own_signal(NODES) - response.expect(screen, targets)) / 2
-    return Field.of(targets - NODES)
+        correction -= _STEP * (correction + error.at(NODES + correction))
+    return Field.of(correction)
 
 
 def identity_mapper(screen: Screen, units: GazeUnits, eyes: int) -> Mapper[Surface]:

@@ -12,6 +12,7 @@ one more error of a modest size, beside a field of errors that are local.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
 from gazed.mapping import timing
 from gazed.mapping.dilation import dilations, is_varied
+from gazed.mapping.estimation import estimate, robust_plane
 from gazed.mapping.field import NODES, Field
 from gazed.mapping.fixations import Fixation, median, pair
 from gazed.mapping.prior import PARTS, Prior
@@ -48,34 +50,7 @@ _AHEAD_S = 15.0
 _LONGEST_LEAD_S = 10.0
 
 _WILD_DEG = 3.0
-
-_STEPS = 7
-_MAX_STEP = 0.8
-_FLOOR = 1e-4  # keeps the covariance of noiseless data invertible
-
-# A fixation counts less once its squared held-out residual is over _OUTLIER variances. It is then
-# given _EXCESS times the variance that would make it ordinary, and its other channel is suspect.
-_OUTLIER = 16.0
-_EXCESS = 2.0
-_JOINT = 0.5
-
-# How far the log sizes may stray from the prior's: each alone, a part in both channels, and all
-# the parts that are errors together, as between a good tracker and a poor one. A device's own
-# prior is firm on how its errors divide into noise and drift, which few fixations hardly show.
-_ERRORS = ("noise", "wander", "sway", "drift", "trend", "settling", "gain_drift")
-_IS_ERROR = np.isin(PARTS * 2, _ERRORS)
-
-
-def _firmness(alone: float, both: float, others: tuple[float, float] = (0.6, 0.5)) -> Floats:
-    """The precision of the log sizes, from the variances of the errors' and of the others'."""
-    each, shared = np.where(_IS_ERROR[:, None], (alone, both), others).T
-    in_both_channels = np.tile(np.eye(len(PARTS)), (2, 2))
-    covariance = np.diag(each) + shared * in_both_channels + np.outer(_IS_ERROR, _IS_ERROR)
-    return np.asarray(np.linalg.inv(covariance))
-
-
-_LOOSE, _FIRM = _firmness(0.6, 0.5), _firmness(0.15, 0.15)
-_GAZE = _firmness(0.15, 0.3, (0.15, 0.3))
+"""A greater miss counts as this much in an eye's usual one."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +64,10 @@ class _Looks:
     """How many jumps came before."""
     era: NDArray[np.intp]
     """How many of those left nothing of the tracker's error as it was."""
+
+    @cached_property
+    def curves(self) -> Floats:
+        return curvature(self.places)
 
 
 class Posterior:
@@ -107,9 +86,6 @@ class Posterior:
     ) -> None:
         self._fixations, self._trusted = tuple(fixations), trusted
         self._screen, self._gives_gaze = screen, prior.gives_gaze
-        self._firmness = _LOOSE if loose or prior.is_unknown else _FIRM
-        if prior.gives_gaze and not loose:
-            self._firmness = _GAZE
         eye = np.array([fixation.eye for fixation in fixations])
         spread = np.array([fixation.spread for fixation in fixations])
         places = directions(screen, np.array([fixation.target for fixation in fixations]))
@@ -130,7 +106,7 @@ class Posterior:
             self._axes = np.eye(2)
         else:
             design = np.column_stack([np.ones(len(eye)), places])
-            self._plane = _robust_plane(design[:trusted], eye[:trusted])
+            self._plane = robust_plane(design[:trusted], eye[:trusted])
             self._gain = np.maximum(np.hypot(*self._plane[1:]), 0.01)
             self._axes = self._plane[1:] / self._gain
 
@@ -142,9 +118,18 @@ class Posterior:
         self._levels = np.zeros((len(self._is_free), 2))
         for epoch in np.unique(looks.epoch[self._is_free[looks.epoch]]):
             self._levels[epoch] = median(left[looks.epoch == epoch])
-        self._left = (left - self._levels[looks.epoch]).T
+        left -= self._levels[looks.epoch]
         self._shapes = self._curvature_priors()
-        self._estimate(prior)
+        free, lasting = self._lasting(looks, looks, self._shapes)
+        self.log_sizes, self._precision, self._pull = estimate(
+            left.T, free + self._vagueness(), lasting | self._passing(), trusted, prior, loose
+        )
+        self._variances = dict(zip(PARTS, np.exp(2 * self.log_sizes).T[..., None], strict=True))
+        """Each part's, with shape (2, 1)."""
+        sized = [self._variances[part][..., None] * each for part, each in self._shapes.items()]
+        self._shape: Floats = np.sum(sized, axis=0)
+        """The covariance of the curvature's weights."""
+        self._usual_noise = self._noise(median(self._spread))
 
     def coming(self) -> Response:
         """The response to use from now on: that of halfway to when the next anchor is due."""
@@ -155,11 +140,12 @@ class Posterior:
     def response(self, at: int, later_s: float = 0.0) -> Response:
         """The response at the time of one of the fixations, or with its trend carried on."""
         looks, variance = self._looks, self._variances
-        pull = self._pull * (looks.era == looks.era[at])
+        pull = np.where(looks.era == looks.era[at], self._pull, 0)
         walk, settling = timing.drifts(looks.clock, looks.clock[at])
         level = variance["drift"] * walk + variance["settling"] * settling
         level += variance["trend"] * timing.trend(looks.clock, looks.clock[at] + later_s)
-        level += (looks.epoch == looks.epoch[at]) & self._is_free[looks.epoch[at]]
+        if self._is_free[looks.epoch[at]]:
+            level[:, looks.epoch == looks.epoch[at]] += 1
         slope = variance["gain_drift"] * walk
         field = None
         if self._gives_gaze:
@@ -168,14 +154,13 @@ class Posterior:
             field = Field.of((variance["field"] * pull @ near).T * self._gain)
         else:
             slope += 1
-        shape = sum(variance[part][..., None] * shape for part, shape in self._shapes.items())
         weights = np.zeros((TERMS, 2))
         weights[0] = (level * pull).sum(axis=1) + self._levels[looks.epoch[at]]
         weights[1:3] = (slope * pull @ looks.places).T
-        weights[3:] = self._bend + np.einsum("aij,aj->ia", shape, pull @ curvature(looks.places))
+        weights[3:] = self._bend + np.einsum("aij,aj->ia", self._shape, pull @ looks.curves)
         weights *= self._gain
         weights[:3] += self._plane
-        doubt = self._noise(median(self._spread)) + variance["drift"].ravel() * _AHEAD_S / DRIFT_S
+        doubt = self._usual_noise + variance["drift"].ravel() * _AHEAD_S / DRIFT_S
         return Response(
             weights=tuple(map(pair, weights)),
             doubt=pair(np.sqrt(doubt) * self._gain),
@@ -187,9 +172,9 @@ class Posterior:
     def variance_deg(self, at: int, places: Floats, later_s: float = 0.0) -> Floats:
         """The mean squared error of a usual fixation at each of some `directions`."""
         clock = np.full(len(places), self._looks.clock[at] + later_s)
-        _, covariance = self._predict(self._after(at, clock, places))
+        _, covariance = self._given(self._after(at, clock, places))
         variance = np.maximum(np.einsum("aii->ia", covariance), 0)
-        variance += self._noise(median(self._spread))
+        variance += self._usual_noise
         return np.asarray(variance @ (self._to_deg**2).sum(axis=1))
 
     @property
@@ -219,7 +204,8 @@ class Posterior:
         looks = self._after(
             -1, np.repeat(clock, count), places.reshape(-1, 2), np.repeat(dilation, count)
         )
-        signal, covariance = self._predict(looks)
+        left, covariance = self._given(looks)
+        signal = self._starting_point(looks.places) + left * self._gain
         misses = (eye[:, None] - signal.reshape(places.shape)) / self._gain @ self._to_deg
         shared = np.tensordot(squares.T, covariance[:, ::count, ::count], 1)
         return misses, shared, self._noise((spread / self._gain) ** 2) @ squares
@@ -243,13 +229,12 @@ class Posterior:
             era=np.full(len(clock), self._looks.era[at]),
         )
 
-    def _predict(self, looks: _Looks) -> tuple[Floats, Floats]:
-        """The signal for some looks, and its covariance in units of gaze."""
+    def _given(self, looks: _Looks) -> tuple[Floats, Floats]:
+        """What the fixations add to the starting point for some looks, and its covariance."""
         shared = self._covariance(looks, self._looks)
         left = (shared @ self._pull[..., None])[..., 0].T + self._levels[looks.epoch]
-        signal = self._starting_point(looks.places) + left * self._gain
         own = self._covariance(looks, looks)
-        return signal, own - shared @ self._precision @ shared.swapaxes(1, 2)
+        return left, own - shared @ self._precision @ shared.swapaxes(1, 2)
 
     def _starting_point(self, places: Floats) -> Floats:
         """The signal at some directions, before the Gaussian process adds to it."""
@@ -267,11 +252,6 @@ class Posterior:
         left = variance - variance**2 * (dilation @ self._precision @ dilation)
         doubt = np.sqrt(np.maximum(left, 0))
         return replace(self._pupil, slope=pair(slope * self._gain), doubt=pair(doubt * self._gain))
-
-    @property
-    def _variances(self) -> dict[str, Floats]:
-        """Each part's, with shape (2, 1)."""
-        return dict(zip(PARTS, np.exp(2 * self.log_sizes).T[..., None], strict=True))
 
     def _noise(self, spread: Floats) -> Floats:
         """A fixation's variance around the response, from its window's. Both in units of gaze."""
@@ -309,7 +289,9 @@ class Posterior:
             shapes[part] = np.array([np.diag(used)] * 2)
         return shapes
 
-    def _lasting(self, a: _Looks, b: _Looks) -> tuple[Floats, dict[str, Floats]]:
+    def _lasting(
+        self, a: _Looks, b: _Looks, shapes: dict[str, Floats]
+    ) -> tuple[Floats, dict[str, Floats]]:
         """The covariance of what may have any size, and that of each lasting part at size 1."""
         walk, settling = timing.drifts(a.clock[:, None], b.clock)
         plane = a.places @ b.places.T
@@ -320,24 +302,25 @@ class Posterior:
             "settling": settling,
             "gain_drift": walk * plane,
         }
-        curves_a, curves_b = curvature(a.places), curvature(b.places)
-        for part, shape in self._shapes.items():
-            parts[part] = curves_a @ shape @ curves_b.T
+        parts |= {part: a.curves @ shape @ b.curves.T for part, shape in shapes.items()}
         if self._gives_gaze:
             parts |= {"offset": np.ones_like(plane), "gain": plane}
             parts["field"] = _nearness(a.places, b.places)
         else:
             free += plane
         if self._looks.era[-1]:
-            parts = {part: each * (a.era[:, None] == b.era) for part, each in parts.items()}
+            same_era = a.era[:, None] == b.era
+            parts = {part: np.where(same_era, each, 0) for part, each in parts.items()}
         # The shift is the eye's own, and outlasts a tracker's calibration.
         return free, parts | {"pupil": np.outer(a.dilation, b.dilation)}
 
     def _covariance(self, a: _Looks, b: _Looks) -> Floats:
         """That of the lasting parts together, with shape (2, len(a), len(b))."""
-        free, parts = self._lasting(a, b)
-        variance = self._variances
-        return np.asarray(free + sum(variance[part][..., None] * parts[part] for part in parts))
+        free, parts = self._lasting(a, b, {"curvature": self._shape})
+        covariance = free + parts.pop("curvature")
+        for part, kernel in parts.items():
+            covariance += self._variances[part][..., None] * kernel
+        return covariance
 
     def _passing(self) -> dict[str, Floats]:
         """The covariance, at size 1, of each part that says nothing about later looks."""
@@ -350,69 +333,19 @@ class Posterior:
             parts["sway"] = on_path * timing.matern(apart_s / _SWAY_S)
         return parts
 
-    def _estimate(self, prior: Prior) -> None:
-        """Newton steps on the parts' sizes, while outliers are given variance of their own."""
-        count, parts, trusted = len(self._fixations), len(PARTS), self._trusted
-        fixed, lasting = self._lasting(self._looks, self._looks)
-        kernels = np.zeros((2, parts, count, count))
-        for part, kernel in (lasting | self._passing()).items():
-            kernels[:, PARTS.index(part)] = kernel
-        same, flat, places = np.eye(count), kernels.reshape(2, parts, -1), self._looks.places
-        # Half of a guess's error comes again at the same place, so repeats do not make it sure.
-        vague = np.array([f.vague_deg for f in self._fixations]) / UNIT_DEG
-        alike = (places[:, None] == places).all(axis=2)
-        fixed += np.outer(vague, vague) * (alike + same) / 2
-        usual = prior.log_sizes()
-        self.log_sizes = usual
-        squares = self._left**2
-        excess = np.maximum(squares - 9 * median(squares.T[:trusted])[:, None], 0)
-        excess[:, trusted:] = 0
-        for step in range(_STEPS + 1):
-            variance = np.exp(2 * self.log_sizes)
-            covariance = (variance[:, None] @ flat).reshape(2, count, count) + fixed
-            self._precision = np.linalg.inv(covariance + (excess[:, None] + _FLOOR**2) * same)
-            self._pull = (self._precision @ self._left[..., None])[..., 0]
-            if step == _STEPS:
-                return
+    def _vagueness(self) -> Floats:
+        """The covariance of the errors of fixations whose targets are only believed.
 
-            # The curvature is the average information of Gilmour et al. (1995): O(n²) a part.
-            pushes = variance[..., None] * (kernels @ self._pull[:, None, :, None])[..., 0]
-            explained = (pushes @ self._pull[..., None])[..., 0]
-            spent = variance * (flat @ self._precision.reshape(2, -1, 1))[..., 0]
-            information = 2 * pushes @ self._precision @ pushes.swapaxes(1, 2)
-            hessian = self._firmness + np.diag(np.maximum(spent - explained, 0).ravel())
-            hessian[:parts, :parts] += information[0]
-            hessian[parts:, parts:] += information[1]
-            slope = (explained - spent).ravel() - self._firmness @ (self.log_sizes - usual).ravel()
-            change = np.linalg.solve(hessian, slope).reshape(2, parts)
-            self.log_sizes = self.log_sizes + np.clip(change, -_MAX_STEP, _MAX_STEP)
-
-            certainty = np.einsum("aii->ai", self._precision)
-            expected = np.maximum(1 / certainty - excess, _FLOOR**2)
-            surprise = (self._pull / certainty) ** 2 / expected
-            surprise = np.maximum(surprise, _JOINT * surprise.max(axis=0))
-            wanted = _EXCESS * expected * np.maximum(surprise / _OUTLIER - 1, 0)
-            excess = (excess + wanted) / 2 if step else wanted
+        Half of such an error comes again at the same place, so repeats do not make it sure.
+        """
+        vague = np.array([fixation.vague_deg for fixation in self._fixations]) / UNIT_DEG
+        places = self._looks.places
+        at_same_place = (places[:, None] == places).all(axis=2)
+        shared = np.where(at_same_place, np.outer(vague, vague), 0)
+        return np.asarray((shared + np.diag(vague**2)) / 2)
 
 
 def _nearness(a: Floats, b: Floats) -> Floats:
     """The field's covariance at size 1, between two sets of directions."""
-    apart = np.linalg.norm(a[:, None] - b, axis=2) * UNIT_DEG / _FIELD_DEG
+    apart = abs((a @ (1, 1j))[:, None] - b @ (1, 1j)) * (UNIT_DEG / _FIELD_DEG)
     return timing.matern(apart)
-
-
-def _robust_plane(design: Floats, eye: Floats) -> Floats:
-    """The least median of squares over small subsets, refined by reweighting."""
-    ridge = 1e-9 * np.eye(3)
-    subsets = np.random.default_rng(0).integers(len(eye), size=(60, 4))
-    few = design[subsets].swapaxes(1, 2)
-    planes = np.linalg.solve(few @ few.swapaxes(1, 2) + ridge, few @ eye[subsets])
-    misses = ((design @ planes - eye) ** 2).sum(axis=2)
-    # Any three fixations fit a plane exactly, so more than half must be asked for.
-    rank = min(len(eye) // 2 + 1, len(eye) - 1)
-    miss = misses[np.sort(misses)[:, rank].argmin()]
-    for _ in range(3):
-        weighted = design.T / (1 + miss / (4 * np.sort(miss)[rank] + 1e-9))
-        plane = np.linalg.solve(weighted @ design + ridge, weighted @ eye)
-        miss = ((design @ plane - eye) ** 2).sum(axis=1)
-    return np.asarray(plane)

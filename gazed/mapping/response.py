@@ -44,7 +44,7 @@ def curvature(places: Floats) -> Floats:
     xx, yy, xy = x * x - 0.4, y * y - 0.3, x * y
     cubic = [x * (xx - 0.3), xx * y, x * yy, y * (yy - 0.2)]
     quartic = [x * x * (xx - 0.6), xy * (xx - 0.3), xx * yy, xy * (yy - 0.2), y * y * (yy - 0.4)]
-    return np.stack([xx, xy, yy, *cubic, *quartic], axis=1)
+    return np.array([xx, xy, yy, *cubic, *quartic]).T
 
 
 class Response(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
