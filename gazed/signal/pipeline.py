@@ -13,6 +13,7 @@ A file's samples go the same way as arrays, through `map_block` and `follow_bloc
 """
 
 import math
+from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -36,6 +37,9 @@ from gazed.signal.smoothing import Medians, OneEuro
 from gazed.signal.stage import Stage
 from gazed.signal.topics import NOWHERE, Active, GazeTopic
 
+KEPT_MAPPERS = 32
+"""More than come and go between an event and its announcement."""
+
 
 class Mapped(NamedTuple):
     """What a block of samples made."""
@@ -45,6 +49,14 @@ class Mapped(NamedTuple):
     """Each after the row that revealed it."""
     blinking: NDArray[np.bool_]
     """`Pipeline.blinking` after each row."""
+
+
+class _Former(NamedTuple):
+    """A mapper that was in use until a time, and the event detector's offset under it."""
+
+    until_t: float
+    active: Active
+    offset_deg: Pair
 
 
 class Pipeline:
@@ -68,6 +80,7 @@ class Pipeline:
         self._last_seen: tuple[float, ...] = ()
         self._offset_deg = (0.0, 0.0)
         """Added to gaze for the event detector, so that it sees no jump when the mapper changes."""
+        self._formers: deque[_Former] = deque(maxlen=KEPT_MAPPERS)
         self.crossings = Crossings(screen)
         self.configure(source, screen)
 
@@ -124,6 +137,7 @@ class Pipeline:
 
     def _hide_jump(self, before: Active, after: Active, last_seen: tuple[float, ...]) -> None:
         """Offsets gaze for the event detector by as much as the new mapper moves it."""
+        self._formers.append(_Former(self._fast.last_t, before, self._offset_deg))
         old = pair(before.mapper.predict([self._last_seen])[0])
         new = pair(after.mapper.predict([last_seen])[0])
         if self.stage:
@@ -265,6 +279,7 @@ class Pipeline:
                 event.cut = True
         self._last_seen = ()
         self._offset_deg = (0.0, 0.0)
+        self._formers.clear()
         if self.stage:
             self.stage.forget()
         return events
@@ -286,10 +301,17 @@ class Pipeline:
         if self.active is None:
             return []
         completed = list(events)
-        dx, dy = self._offset_deg
+        present = _Former(math.inf, self.active, self._offset_deg)
         for event in completed:
-            event.mapper = self.active.id
-            event.doubtful = self.newest.epoch != self.active.epoch or self.lacks_reflections
+            # It may be announced after the mapper of its time has been replaced.
+            then = present
+            for former in reversed(self._formers):
+                if former.until_t < event.t:
+                    break
+                then = former
+            event.mapper = then.active.id
+            event.doubtful = self.newest.epoch != then.active.epoch or self.lacks_reflections
+            dx, dy = then.offset_deg
             event.x_deg -= dx
             event.y_deg -= dy
             event.x, event.y = self._screen.from_deg(event.x_deg, event.y_deg)

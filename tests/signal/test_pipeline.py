@@ -7,6 +7,7 @@ import pytest
 import gazed
 from gazed.config import config_from
 from gazed.samples import Sample
+from gazed.signal.open_event import EventEnd
 from gazed.signal.pipeline import Pipeline
 from gazed.signal.topics import Active
 from simulation.rig import GRID, SCREEN
@@ -107,3 +108,17 @@ def test_gaze_goes_on_from_one_eye_without_a_wait_or_a_jump(closed):
     assert np.ptp([(g.x, g.y) for g in fast + smooth], axis=0).max() < 0.005
     assert fast[150].eyes[closed] is None
     assert fast[150].eyes[1 - closed] == pytest.approx(both[1 - closed])
+
+
+@pytest.mark.parametrize(("swap_ms", "mapper", "x"), [(400, "second", 0.2), (501, "first", 0.4)])
+def test_a_fixation_is_placed_by_the_mapper_that_was_in_use_when_it_ended(swap_ms, mapper, x):
+    under, halving = pipeline(), pipeline(scale=2).active._replace(id="second")
+    ends = []
+    for ms in range(600):
+        if ms == swap_ms:
+            under.install(halving)
+        eye = (0.4 + 0.002 * max(0, ms - 499), 0.5)
+        _, events = under.follow(under.fast([Sample(ms / 1000, eye)]))
+        ends += [event for event in events if isinstance(event, EventEnd)]
+    assert (ends[0].kind, ends[0].mapper) == ("fixation", mapper)
+    assert ends[0].x == pytest.approx(x, abs=0.002)
