@@ -5,9 +5,11 @@ import dataclasses
 import numpy as np
 import pytest
 
+import gazed
 from gazed.geometry.screen import Screen
 from gazed.mapping.identity import identity_mapper
 from gazed.profiles import GazeUnits
+from simulation.rig import GRID
 from simulation.virtual import VirtualDaemon
 
 
@@ -72,3 +74,91 @@ def test_recalibrated_is_refused_for_a_raw_tracker(tmp_path):
     daemon = VirtualDaemon(tmp_path, record=False)
     assert "Send `calibrate`" in daemon.send("recalibrated")["error"]
     daemon.stop()
+
+
+def teach(daemon, cmd="anchor"):
+    return [daemon.fixate(cmd, *place) for place in GRID[::2]]
+
+
+@pytest.mark.parametrize("way", ["anchors", "checks", "validation", "calibration"])
+def test_each_kind_of_known_fixation_improves_gaze_and_gives_a_bound(daemon, way):
+    if way == "validation":
+        assert daemon.validate()["accuracy_deg"] > 1  # It is measured before it is learnt from.
+    elif way == "calibration":
+        assert daemon.calibrate()["accepted"]
+    else:
+        first, *_, last = teach(daemon, way.removesuffix("s"))
+        key = "error_deg" if way == "anchors" else "accuracy_deg"
+        assert last[key] < 0.3 < 1 < first[key]
+    assert gaze_at(daemon) == (0.4, 0.6)
+    assert 0 < daemon.ask("status")["bound_deg"] < 1.5
+
+
+def test_a_frozen_mapper_is_only_measured(daemon):
+    daemon.ask("freeze", on=True)
+    teach(daemon, "check")
+    assert gaze_at(daemon) == (0.42, 0.57)
+    assert daemon.ask("status")["bound_deg"] > 1
+
+
+@pytest.mark.parametrize("cmd", ["recalibrated", "participant", "anchor"])
+def test_what_was_learnt_is_dropped_once_the_tracker_is_right_again(daemon, cmd):
+    teach(daemon)
+    daemon.shift = np.zeros(2)
+    if cmd == "anchor":
+        assert [daemon.fixate(cmd, x, 0.3)["applied"] for x in (0.3, 0.7)] == [False, True]
+    else:
+        daemon.ask(cmd)
+    assert gaze_at(daemon) == (0.4, 0.6)
+
+
+def test_a_fixation_from_before_recalibrated_teaches_nothing(daemon):
+    start = daemon.t
+    daemon.look(0.5, 0.5, 0.5)
+    end = daemon.t
+    daemon.ask("recalibrated")
+    assert not daemon.ask("anchor", x=0.5, y=0.5, start=start, end=end)["applied"]
+    assert gaze_at(daemon) == (0.42, 0.57)
+
+
+def test_what_was_learnt_outlasts_a_crash_and_a_restart_and_can_be_undone(daemon):
+    daemon.fixate("anchor")
+    daemon.crash()
+    daemon.start()
+    daemon.ask("undo")
+    daemon.fixate("check", 0.52, 0.47, instead=(0.5, 0.5))
+    assert gaze_at(daemon) == (0.42, 0.57)
+
+    daemon.ask("recalibrated")
+    learnt = teach(daemon)[-1]["mapper"]
+    daemon.stop()
+    daemon.start()
+    assert gaze_at(daemon) == (0.42, 0.57)
+    assert daemon.ask("status")["restorable"] == learnt
+    daemon.ask("use", id=learnt)
+    assert daemon.fixate("check")["passed"]
+    assert gaze_at(daemon) == (0.4, 0.6)
+
+
+def test_another_kind_takes_over_a_calibration_and_its_anchors(daemon):
+    daemon.calibrate()
+    daemon.shift += 0.01
+    teach(daemon)
+    for kind in ("quadratic", "auto"):
+        assert daemon.ask("use", mapper=kind)["kind"] == kind
+        assert gaze_at(daemon) == (0.4, 0.6)
+
+
+def test_a_refit_corrects_each_side_of_recalibrated_by_its_own_later_fixations(daemon):
+    spans = []
+    for daemon.shift in np.array([(0.02, -0.03), (-0.02, 0.0)]):
+        spans.append(daemon.look(0.4, 0.6, 0.5)[[5, -5], 0])
+        accuracy_deg = daemon.validate()["accuracy_deg"]
+        daemon.ask("recalibrated")
+    refitted = gazed.read(daemon.finish()).refit()
+    samples = refitted.samples()
+    for start, end in spans:
+        rows = samples.filter(samples["t"].is_between(start, end))
+        assert set(rows["state"]) == {"ok"}
+        assert rows["x", "y"].mean().row(0) == pytest.approx((0.4, 0.6), abs=0.004)
+    assert refitted.quality()["accuracy_deg"][0] == pytest.approx(accuracy_deg, abs=0.01)
