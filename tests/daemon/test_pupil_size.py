@@ -24,7 +24,7 @@ class LitDaemon(VirtualDaemon):
 
     def miss_deg(self, brightness):
         """At `PLACE`, once the pupil has adapted."""
-        self.ask("show", x=0.5, y=0.5, brightness=brightness)
+        self.core.driver.light(brightness)
         self.look(*PLACE, 3)
         seen = [(gaze.x, gaze.y) for gaze in self.gaze[-50:] if gaze.state == "ok"]
         return error_deg(self.config.screen, np.median(seen, axis=0), PLACE)
@@ -68,7 +68,7 @@ def test_the_fade_takes_the_shift_off_live_and_in_a_refit_from_the_start(daemon,
 
 def test_it_passes_to_another_kind_and_one_undo_takes_it_back(daemon):
     daemon.fade()
-    daemon.ask("use", mapper="cubic")
+    daemon.ask("use", mapper="quadratic")
     assert daemon.miss_deg(0.0) < 0.3
     daemon.ask("undo")
     assert daemon.miss_deg(0.0) > 1

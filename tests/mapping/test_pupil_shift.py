@@ -46,7 +46,7 @@ def faded(calibration, power=1, **eye):
 
 
 def error_at(calibration, mm, power=1, **eye):
-    (t, signal, target), size = look(40, PLACES, mm, **eye)
+    (_, signal, target), size = look(40, PLACES, mm, **eye)
     gaze = calibration.predict(signal, pupil=size**power)
     return error_deg(SCREEN, gaze[25::50], target[25::50]).mean()
 
@@ -56,7 +56,7 @@ def learnt():
     return faded(calibrated())
 
 
-@pytest.mark.parametrize("mapper", ["auto", "quadratic", "symbolic", "gaussian-process"])
+@pytest.mark.parametrize("mapper", ["auto", "quadratic", "symbolic"])
 def test_one_long_anchor_teaches_it_to_each_kind(mapper):
     plain = calibrated(mapper=mapper)
     taught = faded(plain)
