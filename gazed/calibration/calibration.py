@@ -169,8 +169,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.later_evidence or from_held_out(self.findings.targets, self.screen)
 
     def with_evidence(self, evidence: Evidence) -> "Calibration":
-        """This calibration, held to the evidence about the one that it follows."""
-        return replace(self, later_evidence=corrected(evidence, self.gaze, self.screen))
+        """This fit, held to the evidence about another fit to the same targets."""
+        own = from_held_out(self.findings.targets, self.screen)
+        own = own.adding(own.lacking(corrected(evidence, self.gaze, self.screen)))
+        own = replace(own, gain=evidence.gain, suspicion=evidence.suspicion)
+        return replace(self, later_evidence=own)
 
     def anchor(
         self,
@@ -264,7 +267,9 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         weighed = infer(self.inference, new, self.tracks, weights, self.screen, self.prior)
         after = replace(self._following(weighed.tracks), inference=weighed.inference)
         evidence = self.evidence.suspecting(weighed.suspicion)
-        return after.with_evidence(evidence) if evidence != Evidence.on(self.screen) else after
+        if evidence == Evidence.on(self.screen):
+            return after
+        return replace(after, later_evidence=corrected(evidence, after.gaze, self.screen))
 
     def with_anchors_of(self, other: "Calibration") -> "Calibration":
         """This fit, with the other's anchors in place of its own, and held to its evidence."""

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from gazed.drift.evidence import ALIKE, Evidence
 from gazed.drift.forecast import Forecast
-from gazed.drift.hazards import Hazard
+from gazed.drift.hazards import MOST_INFERRED_DEG, Hazard
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Pair
 
@@ -80,9 +80,12 @@ class Bound:
             for each in self.hazards
         }
         if each := evidence.suspicion:
-            sizes_deg[Widening(each.cause, each.why, "anchor", each.remedy, True)] = each.deg or 0.0
+            serious = evidence.suspected_deg > MOST_INFERRED_DEG
+            by_areas = Widening(each.cause, each.why, "anchor", each.remedy, serious)
+            sizes_deg[by_areas] = evidence.suspected_deg
         if missed := evidence.past(usual_deg):
             sizes_deg[_by_misses(evidence, usual_deg)] = missed[0].miss_deg
+        sizes_deg[_BY_MOVE] = evidence.unconfirmed_deg(usual_deg)
         sizes_deg[_BY_GAIN] = float(evidence.gain_deg(self.forecast.spots, usual_deg).max())
         notable_deg = max((_NOTABLE - 1) * usual_deg, _NOTABLE_DEG)
         notable = [cause for cause, size_deg in sizes_deg.items() if size_deg > notable_deg]
@@ -96,9 +99,10 @@ class Bound:
 
     def _widened(self, places: Floats, forecast_deg: Floats, usual_deg: float) -> Floats:
         bound_deg = np.hypot(forecast_deg, self.evidence.gain_deg(places, usual_deg))
-        for evidence in self._evidence():
-            shown_deg = evidence.shown_deg(places, usual_deg)
-            bound_deg = np.maximum(bound_deg, _COVER * shown_deg + _SCATTER * usual_deg)
+        shown_deg = np.max([each.shown_deg(places, usual_deg) for each in self._evidence()], axis=0)
+        if not self.found_later:
+            shown_deg = np.maximum(shown_deg, self.evidence.unconfirmed_deg(usual_deg))
+        bound_deg = np.maximum(bound_deg, _COVER * shown_deg + _SCATTER * usual_deg)
         return np.asarray(np.minimum(bound_deg + self._hazards_deg(), _MOST_DEG))
 
     def _evidence(self) -> list[Evidence]:
@@ -108,6 +112,13 @@ class Bound:
         return sum(each.deg or 0.0 for each in (*self.hazards, self.evidence.suspicion) if each)
 
 
+_BY_MOVE = Widening(
+    "moved",
+    "one anchor alone has moved gaze by more than is usual",
+    "check",
+    "Send a check or an anchor.",
+    serious=False,
+)
 _BY_GAIN = Widening(
     "gain",
     "the headset may sit differently, and gaze has not been measured across the screen since",

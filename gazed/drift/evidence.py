@@ -128,8 +128,11 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
 
     def suspecting(self, suspicion: Hazard | None) -> "Evidence":
         """With this suspicion too. The larger counts, from when the first began."""
-        if suspicion is None or self.suspicion is None:
-            return replace(self, suspicion=suspicion or self.suspicion)
+        if suspicion is None:
+            return self
+        if self.suspicion is None:
+            since = max([suspicion.since, *(each.look.end for each in self.fixations)])
+            return replace(self, suspicion=replace(suspicion, since=since))
         larger = max(self.suspicion, suspicion, key=lambda each: each.deg or 0)
         return replace(self, suspicion=replace(larger, since=self.suspicion.since))
 
@@ -163,6 +166,18 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         found_deg = [each.found_deg for each in self.fixations if not each.fitted]
         ordinary_deg = [deg for deg in found_deg if deg < ALIKE * forecast_deg]
         return median(ordinary_deg) if len(ordinary_deg) > 1 else 0.0
+
+    def unconfirmed_deg(self, usual_deg: float) -> float:
+        """How far the last anchor moved gaze, if that was unusual and nothing else showed it.
+
+        The person may have looked beside the point.
+        """
+        if not self.fixations or self.fixations[-1].found_deg <= usual_deg:
+            return 0.0
+        *earlier, last = self.fixations
+        if earlier and earlier[-1].corrected and ALIKE * earlier[-1].found_deg > last.found_deg:
+            return 0.0
+        return max(last.found_deg - last.miss_deg, 0.0)
 
     def past(self, usual_deg: float) -> list[KnownFixation]:
         """The fixations that are missed by more than is usual, the worst first."""

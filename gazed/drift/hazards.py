@@ -2,6 +2,11 @@
 
 from msgspec import Struct
 
+AREAS = "areas"
+"""The cause of a suspicion: misses at anchor areas may be looks at something beside them."""
+MOST_INFERRED_DEG = 2.0
+"""Such misses move gaze only if they are no larger than this, or than the forecast."""
+
 
 class Hazard(Struct, frozen=True):
     """Something that may spoil gaze everywhere, such as a lamp that has gone out."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gazed.drift.anchors import Track
 from gazed.drift.attribution import Attribution, Candidates, attribute
-from gazed.drift.hazards import Hazard
+from gazed.drift.hazards import AREAS, MOST_INFERRED_DEG, Hazard
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.drift.uncertainty import RADII
 from gazed.errors import GazedError
@@ -28,8 +28,6 @@ CANDIDATES = 5
 """Only the places nearest to a fixation are weighed."""
 OPEN = 12
 """The latest fixations, which those that follow can still outvote."""
-MOST_JUMP_DEG = 2.0
-"""Past this and the forecast, misses may as well be looks at something beside the places."""
 
 _SURE = 0.6
 # The model's sizes are estimates themselves, so its errors have longer tails than it says.
@@ -164,11 +162,13 @@ def infer(
 
     suspicion = None
     for slip in slips:
-        if size_deg := _too_far_deg(candidates, sure, slip):
-            sure = {number: each for number, each in sure.items() if number < slip}
-            since = inference.open[max(sure)].end if sure else _last_t(tracks, settled)
+        if size_deg := _unusual_deg(candidates, sure, slip):
+            before = {number: each for number, each in sure.items() if number < slip}
+            since = inference.open[max(before)].end if before else _last_t(tracks, settled)
             suspicion = _suspicion(since, size_deg)
-            break
+            if size_deg > MOST_INFERRED_DEG:
+                sure = before
+                break
 
     fixations, slipped = [], False
     for number, fixation in enumerate(inference.open):
@@ -199,22 +199,22 @@ def _last_t(tracks: Sequence[Track | None], settled: Sequence[Sequence[Fixation]
     return max((fixation.t for fixation in anchors or targets), default=0.0)
 
 
-def _too_far_deg(candidates: Candidates, sure: dict[int, Attribution], slip: int) -> float | None:
-    """The size of a slip, if that is more than gaze may be moved by without a known fixation."""
+def _unusual_deg(candidates: Candidates, sure: dict[int, Attribution], slip: int) -> float | None:
+    """The size of a slip, if that is more than the forecast allows for."""
     after = [candidates.misses[n, each.candidate] for n, each in sure.items() if n >= slip]
     if not after:
         return None
     size_deg = float(np.hypot(*np.median(after, axis=0)))
     variance = (candidates.drift[:, slip, slip] + candidates.noise[slip]).sum() / _CAUTION
-    return size_deg if size_deg > max(MOST_JUMP_DEG, RADII * math.sqrt(variance)) else None
+    return size_deg if size_deg > RADII * math.sqrt(variance) else None
 
 
 def _suspicion(since: float, size_deg: float) -> Hazard:
     why = (
-        f"fixations miss the anchor areas alike by {size_deg:.1f}°, so the headset has slipped or "
-        "there is something else to look at"
+        f"fixations missed the anchor areas alike by {size_deg:.1f}°, so the headset has slipped "
+        "or there is something else to look at"
     )
-    return Hazard("areas", since, round(size_deg, 1), why, "Send an anchor.")
+    return Hazard(AREAS, since, round(size_deg, 1), why, "Send an anchor.")
 
 
 def _vague_deg(candidates: Candidates, number: int, attribution: Attribution) -> float:

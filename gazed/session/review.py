@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazed.drift.bound import Bound
 from gazed.drift.evidence import NO_EVIDENCE
-from gazed.drift.hazards import Hazard
+from gazed.drift.hazards import AREAS, Hazard
 from gazed.drift.looking_back import Finding, LookingBack
 from gazed.drift.looks import Look
 from gazed.geometry.angles import Floats
@@ -102,6 +102,8 @@ class Review:
         hazards = [*live.hazards, live.evidence.suspicion, *(self._hazards[n] for n in unnoticed)]
         by_size = sorted(filter(None, hazards), key=lambda hazard: hazard.deg or 0)
         largest = {hazard.cause: hazard for hazard in by_size}
+        if back.is_followed(t):
+            largest.pop(AREAS, None)  # A known fixation has decided.
         return Bound(live.forecast, evidence, tuple(largest.values()), back.at(t))
 
 

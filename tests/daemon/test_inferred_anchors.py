@@ -99,7 +99,7 @@ def test_a_refit_has_them_unless_told_not_to(daemon, tmp_path):
     assert not fates(Refitted(path, inferred=False))
     refit = Refitted(path)
     assert last_x(refit) == pytest.approx(0.5, abs=0.005)
-    assert 0 < refit.review.bound_deg(daemon.t - 1, daemon.t) < 1
+    assert 1.4 < refit.review.bound_deg(daemon.t - 1, daemon.t) < 3
     for command in "export", "fit":
         table = tmp_path / f"{command}.csv"
         assert gazed(command, path, "--csv", table, "--no-inferred", cwd=tmp_path).returncode == 0
@@ -140,6 +140,8 @@ def test_the_bound_grows_is_widened_by_a_validation_and_shrinks_with_anchors(dae
     assert fresh < bound_deg() < 1
     assert daemon.validate()["accuracy_deg"] < bound_deg()
     tour(daemon)
+    assert daemon.ask("status")["widened"]["cause"] == "areas"
+    daemon.fixate("check")
     assert bound_deg() < 1
 
 

@@ -132,7 +132,7 @@ def test_the_bound_holds_for_a_wandering_signal_and_follows_the_anchors():
             if number == 40:
                 assert calibration.bound_deg(26) < bound_deg < calibration.bound_deg(36000) < 90
                 calibration = calibration.anchor(t, eye, target)
-                assert calibration.bound_deg(t[-1]) < bound_deg
+                assert calibration.forecast().deg(t[-1]) < bound_deg
     assert 0.5 < np.quantile(held, 0.9) < 1
 
 
