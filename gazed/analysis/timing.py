@@ -58,7 +58,7 @@ class TimedTrace(NamedTuple):
         return np.where(gaps(self.t, spacing_of(self.t))[step], np.nan, found)
 
 
-class Estimate(NamedTuple):
+class DelayEstimate(NamedTuple):
     value: float
     uncertainty: float
     """Half the width of its 95% interval."""
@@ -66,10 +66,10 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Timing:
-    delay_ms: Estimate
-    jitter_ms: Estimate
+    delay_ms: DelayEstimate
+    jitter_ms: DelayEstimate
     """The standard deviation of single delays about their trend, with the sensor's own noise."""
-    drift_ms_per_min: Estimate
+    drift_ms_per_min: DelayEstimate
     t: Floats
     delays_ms: Floats
     """One for each saccade or marker that was used, at its time `t`."""
@@ -227,7 +227,7 @@ def _summed_up(
     draws = np.random.default_rng(0).integers(len(t), size=(_RESAMPLES, len(t)))
     found = _figures(minutes, delays_ms)
     low, high = np.percentile(_figures(minutes[draws], delays_ms[draws]), (2.5, 97.5), axis=1)
-    delay, jitter, drift = map(Estimate, found.tolist(), ((high - low) / 2).tolist())
+    delay, jitter, drift = map(DelayEstimate, found.tolist(), ((high - low) / 2).tolist())
     return Timing(delay, jitter, drift, t, delays_ms, offered, offsets_ms, curves)
 
 

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from gazed.analysis.timing import Estimate, Timing
+from gazed.analysis.timing import DelayEstimate, Timing
 from gazed.errors import GazedError
 from gazed.export.timing_plot import write_timing_plot
 from gazed.formats.kinds import require_kind
@@ -74,7 +74,7 @@ def _figures(timing: Timing) -> dict[str, float]:
     }
 
 
-def _plus_or_minus(estimate: Estimate) -> str:
+def _plus_or_minus(estimate: DelayEstimate) -> str:
     return f"{estimate.value:6.2f} ± {estimate.uncertainty:.2f}"
 
 
