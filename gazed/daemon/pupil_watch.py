@@ -11,7 +11,7 @@ from gazed.daemon.live_session import LiveSession
 from gazed.drift.hazards import Hazard
 from gazed.mapping.fixations import median
 from gazed.mapping.pupil_findings import pupil_findings, unseen_size_deg
-from gazed.protocol.results import PupilFindings
+from gazed.protocol.results import Body, as_body
 from gazed.session import facts
 
 _CAUSE = "pupil"
@@ -31,10 +31,11 @@ class PupilWatch:
         self._looked_t = -math.inf
         self.enabled = True
 
-    def findings(self) -> PupilFindings | None:
+    def findings(self) -> Body | None:
         """What the active mapper knows of the pupil's shift."""
         active = self._hub.pipeline.active
-        return pupil_findings(active.mapper, self._config().screen) if active else None
+        found = pupil_findings(active.mapper, self._config().screen) if active else None
+        return as_body(found) if found else None
 
     def tick(self) -> None:
         now = self._hub.pipeline.newest.t

@@ -324,7 +324,8 @@ class Pipeline:
 
 def _degrees_per_unit(eye: EyeMap[Any], screen: Screen) -> Pair:
     """How far gaze moves for one unit of each feature, across the calibrated range."""
-    (x, y), (dx, dy) = eye.centre, eye.scale
+    x, y = eye.centre
+    dx, dy = map(abs, eye.scale)
 
     def apart_deg(a: Pair, b: Pair) -> float:
         return math.dist(screen.to_deg(*eye.point(*a)), screen.to_deg(*eye.point(*b)))

@@ -56,6 +56,14 @@ def test_gaze_passes_at_once_and_for_each_person_with_no_bound(daemon):
     assert (status["bound_deg"], status["problems"]) == (None, [])
 
 
+def test_smoothing_keeps_up_where_y_goes_up(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False, gaze={"unit": "px", "y": "up"})
+    daemon.look(0.5, 0.1, 0.3)
+    daemon.look(0.5, 0.9, 0.1)
+    assert daemon.published.smooth[-1].y == pytest.approx(0.1, abs=0.01)
+    daemon.stop()
+
+
 def test_gaze_passes_after_a_crash(daemon):
     daemon.crash()
     daemon.start()
