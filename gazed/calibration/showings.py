@@ -1,6 +1,7 @@
 """A caller's rows of samples and targets: checked, and parted into fixations and paths."""
 
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -23,6 +24,12 @@ _PATH_S = 1.0
 # A still marker's detected position stays within this many screens. _CELLS outvote a false one.
 _JITTER = 0.04
 _CELL_S, _CELLS = 0.02, 11
+# A head that is still settling moves a marker by less than this, and for less than _SETTLING_S.
+_SETTLING = 0.15
+_SETTLING_S = 3.0
+
+Numbers: TypeAlias = NDArray[np.intp]
+"""Those of the rows of one showing."""
 
 FAR_OFF = (
     "The target {} is far off the screen. Give targets as fractions of the screen, from 0 to 1 "
@@ -74,22 +81,82 @@ def steadied(t: Floats, target: Floats) -> Floats:
     course = np.median(sliding_window_view(padded, _CELLS, axis=0), axis=2)
     jumps = abs(np.diff(course, axis=0)).max(axis=1) > _JITTER
     cuts = 1 + np.flatnonzero(jumps | (np.diff(t[shown[cells]]) > gap_s(t[shown])))
-    brief = np.zeros(len(t), bool)
-    jitters = False
+    brief: list[Numbers] = []
+    still: list[Numbers] = []
+    wandering: list[Numbers] = []
     for rows, places in zip(np.split(shown, cells[cuts]), np.split(course, cuts), strict=True):
-        lasted_s = t[rows[-1]] - t[rows[0]]
-        brief[rows] = lasted_s < STEP_S
-        if lasted_s < STEP_S or np.ptp(places, axis=0).max() > _JITTER:
-            continue
-        middle = median(target[rows])
-        near = rows[abs(target[rows] - middle).max(axis=1) <= _JITTER]
-        if np.diff(target[near], axis=0).any(axis=1).sum() > 1 + lasted_s / (2 * STEP_S):
+        if _lasted_s(t, rows) < STEP_S:
+            brief.append(rows)
+        elif np.ptp(places, axis=0).max() > _JITTER:
+            wandering.append(rows)
+        elif _jitters(t, target, rows):
+            still.append(rows)
+    if not still:
+        return target
+    unused = brief  # false detections between two showings
+    if _are_settling(t, target, wandering, still):
+        unused = brief + wandering
+        settled = (_settled(target, rows) for rows in wandering)
+        still += [rows for rows in settled if _lasted_s(t, rows) >= STEP_S]
+    found = target.copy()
+    for rows in unused:
+        target[rows] = np.nan
+    for parts in _one_marker_each(t, found, still):
+        middle = median(found[np.concatenate(parts)])
+        for rows in parts:
+            near = _near_middle(found, rows)
             target[rows] = np.nan  # a cell at either end may hold rows of the next target
             target[near[0] : near[-1] + 1] = middle
-            jitters = True
-    if jitters:
-        target[brief] = np.nan  # false detections between two showings
     return target
+
+
+def _lasted_s(t: Floats, rows: Numbers) -> float:
+    return float(t[rows[-1]] - t[rows[0]])
+
+
+def _near_middle(target: Floats, rows: Numbers) -> Numbers:
+    """The rows of a showing, less its false detections."""
+    is_near: NDArray[np.bool_] = abs(target[rows] - median(target[rows])).max(axis=1) <= _JITTER
+    return rows[is_near]
+
+
+def _jitters(t: Floats, target: Floats, rows: Numbers) -> bool:
+    """Whether a showing changes its place more often than exact targets could."""
+    changes = np.diff(target[_near_middle(target, rows)], axis=0).any(axis=1).sum()
+    return bool(changes > 1 + _lasted_s(t, rows) / (2 * STEP_S))
+
+
+def _are_settling(
+    t: Floats, target: Floats, wandering: list[Numbers], still: list[Numbers]
+) -> bool:
+    """Whether these few showings among still ones moved only as a head does that is settling."""
+    if len(wandering) >= len(still):
+        return False
+    return all(
+        _lasted_s(t, rows) < _SETTLING_S and np.ptp(target[rows], axis=0).max() < _SETTLING
+        for rows in wandering
+    )
+
+
+def _settled(target: Floats, rows: Numbers) -> Numbers:
+    """The last rows of a showing, from when the marker had come to rest."""
+    backwards = target[rows[::-1]]
+    reach = np.maximum.accumulate(backwards) - np.minimum.accumulate(backwards)
+    return rows[-int((reach.max(axis=1) <= _JITTER / 2).sum()) :]
+
+
+def _one_marker_each(t: Floats, target: Floats, still: list[Numbers]) -> list[list[Numbers]]:
+    """The showings, with those together that only a pause in the marker's detection has parted."""
+    markers: list[list[Numbers]] = []
+    for rows in sorted(still, key=lambda rows: rows[0]):
+        if markers:
+            last = markers[-1][-1]
+            moved = abs(median(target[rows]) - median(target[last])).max()
+            if moved <= _JITTER and t[rows[0]] - t[last[-1]] < _SETTLING_S:
+                markers[-1].append(rows)
+                continue
+        markers.append([rows])
+    return markers
 
 
 def _refuse_overlap(t: Floats, target: Floats) -> None:

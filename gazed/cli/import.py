@@ -19,6 +19,12 @@ from gazed.recording.importing.run import Outcome, write_recording
 from gazed.recording.importing.source import Source
 from gazed.runtime.files import check_free
 
+_WAYS_OUT = (
+    'Where targets cannot be shown again, try a --config with mapper = "linear" under '
+    "[calibration], which needs only three, or with a lower min_confidence under [source]. In a "
+    "Pupil folder, --pupils detect may find the eye where Capture did not."
+)
+
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -129,6 +135,6 @@ def _tell(outcome: Outcome, source: Source, output: Path) -> int:
             file=sys.stderr,
         )
     elif not any(accepted):
-        print(f"gazed: No calibration was accepted, {no_gaze}", file=sys.stderr)
+        print(f"gazed: No calibration was accepted, {no_gaze} {_WAYS_OUT}", file=sys.stderr)
         return 1
     return 0

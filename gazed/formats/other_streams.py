@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyxdf
@@ -46,6 +47,16 @@ class OtherStream:
         )
 
 
+def load_xdf(path: Path, numbers: list[int], **options: Any) -> list[dict[str, Any]]:
+    """These streams as pyxdf loads them with these options, or an error for users."""
+    logging.getLogger("pyxdf").setLevel(logging.ERROR)
+    try:
+        streams: list[dict[str, Any]] = pyxdf.load_xdf(path, numbers, **options)[0]
+    except Exception as error:  # It raises whatever damage happens to lead to.
+        raise GazedError(f"Cannot read {path}: {error!r}. It seems to be damaged.") from error
+    return streams
+
+
 def read_stream(path: Path, name: str) -> OtherStream:
     """The one stream of numbers in the file that has this name."""
     every = XdfFile(path).streams
@@ -64,16 +75,12 @@ def read_stream(path: Path, name: str) -> OtherStream:
             f"The stream {name!r} of {path} has no samples. Start it, and record again."
         )
 
-    logging.getLogger("pyxdf").setLevel(logging.ERROR)
-    try:
-        [loaded], _ = pyxdf.load_xdf(
-            path,
-            [number],
-            jitter_break_threshold_seconds=_DROPOUT_S,
-            jitter_break_threshold_samples=_DROPOUT_SAMPLES,
-        )
-    except Exception as error:  # It raises whatever damage happens to lead to.
-        raise GazedError(f"Cannot read {path}: {error!r}. It seems to be damaged.") from error
+    [loaded] = load_xdf(
+        path,
+        [number],
+        jitter_break_threshold_seconds=_DROPOUT_S,
+        jitter_break_threshold_samples=_DROPOUT_SAMPLES,
+    )
 
     labels = [str(index + 1) for index in range(stream.channels)]
     units = [""] * stream.channels

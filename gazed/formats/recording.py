@@ -20,7 +20,7 @@ from gazed.errors import GazedError
 from gazed.formats.blocks import BLOCK_ROWS, NO_GAZE, Block, hide_blinks, rows_of, with_gaze
 from gazed.formats.clock_offsets import ClockLine
 from gazed.formats.recorded_streams import Message, RecordedStreams
-from gazed.formats.schema import DOUBTFUL, OK, PAUSE_TOPIC, mapper_code
+from gazed.formats.schema import DOUBTFUL, OK, PAUSE_TOPIC, RATE_TOPIC, mapper_code
 from gazed.geometry.angles import Floats
 from gazed.geometry.areas import Area
 from gazed.geometry.pose import POSE_CHANNELS, PoseLog, seen_from, to_ahead
@@ -116,6 +116,11 @@ class Recording:
         """The start and end of each time in which an imported tracker was not recording."""
         told = self._streams.messages("results", f'"{PAUSE_TOPIC}"'.encode())
         return sorted((m["t"], m["end"]) for m in told if m["topic"] == PAUSE_TOPIC)
+
+    @cached_property
+    def rate_changes(self) -> list[tuple[float, float]]:
+        """Each time at which an imported tracker went over to another rate, and that rate."""
+        return [(m["t"], m["rate_hz"]) for m in self.about(RATE_TOPIC)]
 
     # The session
 

@@ -15,6 +15,8 @@ FORMAT_VERSION = 3
 
 PAUSE_TOPIC = "pause"
 """A message that says that an imported tracker was not recording from `t` until `end`."""
+RATE_TOPIC = "rate"
+"""A message that says that an imported tracker ran at another `rate_hz` from `t`."""
 
 STATES = ("ok", "doubtful", "lost", "blink", "uncalibrated")
 """A gaze stream's `state` channel is an index into this. The order is part of the format."""

@@ -100,6 +100,8 @@ class TrackerFile:
     """What the user should know. It may grow until the last block has been read."""
     sample_count: int | None = None
     started: datetime | None = None
+    rate_changes: list[tuple[float, float]] = field(default_factory=list)
+    """Each time from which the tracker ran at another rate, and that rate."""
 
 
 def sample_block(t: Floats, gaze: Floats, pupil: Floats | None) -> SampleBlock:

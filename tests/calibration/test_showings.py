@@ -37,3 +37,30 @@ def test_paths_and_exact_targets_are_not_steadied(name):
     near = np.repeat([(0.5, 0.5), (0.52, 0.5)] * 10, 100, axis=0)
     target = path(name, 20, 100, 1.6) if name in PATHS else near
     np.testing.assert_equal(steadied(np.arange(2000) / 100, target), target)
+
+
+def five_markers():
+    """Times at 30 Hz, and places that jitter. Each marker is seen for 1.3 s of every 2.5 s."""
+    t = (2.5 * np.arange(5)[:, None] + np.arange(39) / 30).ravel()
+    places = np.repeat(NINE[::2], 39, axis=0)
+    return t, places + np.random.default_rng(0).normal(0, 0.001, places.shape)
+
+
+def distinct(target):
+    return np.unique(target[np.isfinite(target[:, 0])], axis=0)
+
+
+def test_a_marker_counts_from_when_the_head_has_settled():
+    t, target = five_markers()
+    target[:20, 0] += np.linspace(0.07, 0, 20)
+    found = steadied(t, target)
+    assert np.isnan(found[:10]).all()
+    assert found[-1 - 4 * 39] == pytest.approx(NINE[0], abs=0.003)
+    assert len(distinct(found)) == 5
+
+
+def test_a_pause_in_a_markers_detection_makes_no_second_target():
+    t, target = five_markers()
+    t[60:] += 1.0
+    target[60:78] += 0.01
+    assert len(distinct(steadied(t, target))) == 5

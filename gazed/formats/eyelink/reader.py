@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -59,13 +60,18 @@ def read_asc(path: Path) -> TrackerFile:
         size_px=size_px,
         screen=outline.screen(size_px),
         eyes=eyes,
-        rate_hz=min(block.rate_hz for block in blocks),  # So no block's spacing passes for gaps.
+        rate_hz=blocks[0].rate_hz,
         pupil_unit="area" if pupil == "AREA" else "arbitrary",
         blocks=read,
         recorded=recorded,
         log=log,
         notes=notes,
         started=outline.started,
+        rate_changes=[
+            ((block.start_ms - 0.5) / 1000, block.rate_hz)
+            for before, block in pairwise(blocks)
+            if block.rate_hz != before.rate_hz
+        ],
     )
 
 

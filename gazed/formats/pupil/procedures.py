@@ -18,6 +18,10 @@ from gazed.geometry.screen import POSITION_RANGE
 USUAL_SIZE_PX = (1280, 720)
 USUAL_FOCAL_WIDTHS = 0.65
 """The focal length of Pupil Core's wide-angle lens at that size, in widths of the image."""
+_IN_VR = (
+    "A {} in virtual reality, with targets in mm (`mm_pos`), was not read. For gaze on a plane, "
+    "give its targets as --targets."
+)
 _SUBJECTS = {
     "calibration.calibration_data": "calibration",  # before Capture 2.0
     "calibration.setup": "calibration",
@@ -26,9 +30,17 @@ _SUBJECTS = {
 }
 
 
-class Marker(Struct):
+class Marker(NamedTuple):
     timestamp: float
     norm_pos: tuple[float, float]
+    screen_pos: tuple[float, float] | None = None
+
+
+class _Reference(Struct):
+    """A marker, or else a place in a virtual scene, which has `mm_pos` and no `norm_pos`."""
+
+    timestamp: float
+    norm_pos: tuple[float, float] | None = None
     screen_pos: tuple[float, float] | None = None
 
 
@@ -37,7 +49,7 @@ class _Datum(Datum):
 
 
 class _Lists(Struct):
-    ref_list: list[Marker] = []
+    ref_list: list[_Reference] = []
     pupil_list: list[_Datum] = []
 
 
@@ -61,12 +73,16 @@ class _Intrinsics(Struct):
     cam_type: str
 
 
-def procedures(file: PlData) -> Iterator[Procedure]:
+def procedures(file: PlData, notes: list[str]) -> Iterator[Procedure]:
+    """Each calibration and validation once. `notes` is told of any that cannot be used."""
     seen = set()
     for told in file.messages(_Notification):
         lists = told.calib_data or told
         purpose = next((p for s, p in _SUBJECTS.items() if told.subject.startswith(s)), None)
-        markers = sorted(lists.ref_list, key=lambda marker: marker.timestamp)
+        references = sorted(lists.ref_list, key=lambda reference: reference.timestamp)
+        markers = [Marker(r.timestamp, r.norm_pos, r.screen_pos) for r in references if r.norm_pos]
+        if purpose and references and not markers and (note := _IN_VR.format(purpose)) not in notes:
+            notes.append(note)
         if purpose and markers and (began := markers[0].timestamp) not in seen:
             seen.add(began)
             flat: list[Datum] = [datum for datum in lists.pupil_list if "2d" in datum.method]

@@ -31,6 +31,7 @@ _BY_INDEX = {"fflags": "+sortdts"}
 # PyAV 18, the last for Python 3.11, decodes a file's title on opening, and may fail at it.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _UNSTATED_RATE_HZ = 25
+_BARE_STREAMS = ("mjpeg", "jpeg_pipe", "h264", "hevc")
 _MOST_FAILED_READS = 100
 _LONGEST_GAP_S = 600
 _STRETCHED = ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
@@ -75,6 +76,8 @@ class Video:
             raise GazedError(f"Cannot read {path} as a video. Check that a player can show it.")
         stream.codec_context.options, stream.codec_context.thread_count = dict(_STRICT), 1
         self.rate_hz = float(stream.guessed_rate or _UNSTATED_RATE_HZ)
+        self.is_timed = self._file.format.name not in _BARE_STREAMS
+        """A bare stream has no times, and its rate is only a guess."""
         self.length = stream.frames
         """As the file states it; 0 if it does not."""
         self._colours, self._size_px = colours, (stream.width, stream.height)

@@ -15,6 +15,7 @@ from gazed.vision.pupil_image import Array
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
 _SLIDE_SHOW_HZ = 5.0
+_MOST_MISSING = 1_000_000
 
 
 class Frame(NamedTuple):
@@ -29,6 +30,8 @@ class Footage(NamedTuple):
     rate_hz: float
     size_px: tuple[int, int]  # of the first whole frame
     is_video: bool
+    is_timed: bool = False  # its frames have times of their own
+    numbers: list[int] | None = None  # of a folder's images, from 0, if their names skip some
 
 
 def open_footage(path: Path) -> Footage:
@@ -56,7 +59,25 @@ def _images(paths: list[Path]) -> Footage:
     decode_jpeg = JpegDecoder("gray")
     frames = (Frame(_read_image(path, decode_jpeg), _as_text(path.name)) for path in paths)
     frames_again, size_px = _with_size(frames, f"{paths[0]} as an image, or any after it")
-    return Footage(frames_again, len(paths), _SLIDE_SHOW_HZ, size_px, is_video=False)
+    return Footage(
+        frames_again, len(paths), _SLIDE_SHOW_HZ, size_px, is_video=False, numbers=_numbers(paths)
+    )
+
+
+def _numbers(paths: list[Path]) -> list[int] | None:
+    """Each image's place in the count that their names keep, if some are missing from it."""
+    found = [re.fullmatch(r"(.*?)(\d{1,18})(\D*)", path.name) for path in paths]
+    names = [name for name in found if name]
+    if len(names) < max(len(paths), 3) or len({(name[1], name[3]) for name in names}) > 1:
+        return None
+    numbers = np.array([int(name[2]) for name in names])
+    steps = np.diff(numbers)
+    step = steps.min()
+    # Names that are times, or picked frames, have no one step that most of them take.
+    if step < 1 or (steps % step).any() or np.median(steps) > step or steps.max() == step:
+        return None
+    places: list[int] = ((numbers - numbers[0]) // step).tolist()
+    return places if places[-1] < _MOST_MISSING + len(places) else None
 
 
 def _as_text(name: str) -> str:
@@ -80,7 +101,9 @@ def _video(path: Path) -> Footage:
     video = Video(path, "gray")
     frames = (Frame(gray, f"{t:.6f}", t) for t, gray in video)
     frames_again, size_px = _with_size(frames, f"any frame of {path}")
-    return Footage(frames_again, video.length, video.rate_hz, size_px, is_video=True)
+    return Footage(
+        frames_again, video.length, video.rate_hz, size_px, is_video=True, is_timed=video.is_timed
+    )
 
 
 def _with_size(frames: Iterator[Frame], what: str) -> tuple[Iterator[Frame], tuple[int, int]]:

@@ -14,25 +14,23 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import cv2
 
 from gazed.errors import GazedError
+from gazed.formats.video.film import TimedFrame
 from gazed.runtime.processes import pool
 from gazed.samples import Sample
 from gazed.sources.camera.eye_process import measure
 from gazed.sources.camera.webcam import WebcamSettings
 from gazed.vision.pupil import PupilDetector
-from gazed.vision.pupil_image import Array
 
 RUN_BYTES = 12 << 20
 RUN_FRAMES = (32, 512)
 LEAD_FRAMES = 4
 CHILDREN = min(os.cpu_count() or 1, 4)
 """One decoder keeps no more of them busy."""
-
-Timed: TypeAlias = tuple[float, Array | None]
 
 
 class Detectors(NamedTuple):
@@ -41,12 +39,12 @@ class Detectors(NamedTuple):
     """Runs go to the children as files, at a third of what a pipe costs."""
 
     def samples(
-        self, frames: Iterator[Timed], size_px: tuple[int, int], settings: WebcamSettings
+        self, frames: Iterator[TimedFrame], size_px: tuple[int, int], settings: WebcamSettings
     ) -> Iterator[Sample]:
         """One for each frame. That of a damaged frame is lost."""
         length = min(max(RUN_BYTES // math.prod(size_px), RUN_FRAMES[0]), RUN_FRAMES[1])
         pending: deque[Future[list[Sample]]] = deque()
-        lead: list[Timed] = []
+        lead: list[TimedFrame] = []
         while run := list(islice(frames, length)):
             with NamedTemporaryFile(dir=self.folder, delete=False) as file:
                 pickle.dump((lead, run), file, pickle.HIGHEST_PROTOCOL)

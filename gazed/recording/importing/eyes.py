@@ -5,24 +5,17 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from gazed.formats.pupil.datum import EYE_IDS, Datum, Eyes
+from gazed.formats.pupil.pupils import EyeReading
 from gazed.profiles import SourceSettings
 from gazed.recording.importing.source import Samples
 from gazed.samples import NO_GLINTS, PER_EYE, Sample
 
 
-class EyeReading(NamedTuple):
-    t: float
-    datum: Datum
-    frame: float = math.nan
-    glints: tuple[float, ...] = ()
-    damaged: bool = False
-
-
 def readings(samples: Iterable[Sample], eye_id: Literal[0, 1]) -> Iterator[EyeReading]:
-    """From the samples of one eye's frames."""
+    """The readings, from the samples of one eye's frames."""
     for frame, s in enumerate(samples):
         datum = Datum(eye_id, s.t, s.confidence, (s.eye[0], s.eye[1]), s.pupil[0])
         yield EyeReading(s.t, datum, frame, s.glints, math.isnan(s.confidence))

@@ -13,6 +13,7 @@ from gazed.daemon.link import SILENCE_PERIODS, SILENCE_S
 from gazed.daemon.virtual import VirtualCore
 from gazed.errors import GazedError
 from gazed.formats.plausible import LATE_S
+from gazed.formats.schema import RATE_TOPIC
 from gazed.outputs.recorder import Recorder
 from gazed.protocol.results import Body
 from gazed.recording.importing.source import Happening, Logged, LslMarker, Source
@@ -157,6 +158,8 @@ class Player:
             self._daemon.dispatcher.marker(happening.channels, happening.t)
         elif isinstance(happening, Logged):
             self._hub.record(happening.topic, {"t": happening.t} | happening.body)
+            if happening.topic == RATE_TOPIC:
+                self._daemon.core.take_rate(happening.body["rate_hz"])
         elif isinstance(happening, Fact):
             self._daemon.core.live.enter(happening)
         elif command := self._within_samples(happening.command):

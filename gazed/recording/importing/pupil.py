@@ -16,11 +16,17 @@ from gazed.formats.pupil.datum import EYE_IDS
 from gazed.formats.pupil.folder import INFO_FILES, PUPIL_FILES, eye_videos, folder_of, started
 from gazed.formats.pupil.pldata import PlData
 from gazed.formats.pupil.procedures import Procedure, path_of, procedures, world_lens
+from gazed.formats.pupil.pupils import (
+    EyeReading,
+    exported_pupils,
+    note_damage,
+    stamps_since_reset,
+    stored_pupils,
+)
 from gazed.formats.schema import PAUSE_TOPIC
 from gazed.geometry.lens import Lens
 from gazed.profiles import SourceSettings
-from gazed.recording.importing import pupil_data
-from gazed.recording.importing.eyes import EyeReading, paired
+from gazed.recording.importing.eyes import paired
 from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.source import Logged, Source, general, settings_for
 
@@ -38,11 +44,13 @@ def open_pupil(request: ImportRequest) -> Iterator[Source]:
     elif pupils:
         raise GazedError(f"--pupils chooses within a folder. Leave it out, or give {folder}.")
     if pupils == "detect":
-        data = pupil_data.found_again(folder, settings, notes)
+        from gazed.recording.importing.films import pupils_found_again  # It brings OpenCV.
+
+        data = pupils_found_again(folder, settings, notes)
     elif path.suffix.lower() == ".pldata":
-        data = pupil_data.stored(path, settings, notes)
+        data = stored_pupils(path, settings.eyes, notes)
     else:
-        data = pupil_data.exported(path, settings)
+        data = exported_pupils(path, settings.eyes)
     settings = general(settings, rate_hz=data.rate_hz)
     first = next(data.readings)
     earlier, targets = list[EyeReading](), Phases()
@@ -50,8 +58,8 @@ def open_pupil(request: ImportRequest) -> Iterator[Source]:
         config = request.require_lab("pupil-core")
     else:
         notifications = PlData(folder / "notify.pldata")
-        done = list(procedures(notifications)) if notifications.path.is_file() else []
-        pupil_data.note_damage(notifications, notes)
+        done = list(procedures(notifications, notes)) if notifications.path.is_file() else []
+        note_damage(notifications, notes)
         markers = [marker for each in done for marker in each.markers]
         lens = lab.scene.lens() if lab and lab.scene else world_lens(folder, markers, notes)
         # The markers are dated by the world camera's frames, which a screen's delay is not in.
@@ -89,7 +97,7 @@ def _as_targets(
 
     Capture adds the calibration in force to each recording. Its clock may have been set since.
     """
-    stamps, _ = pupil_data.stamps_since_reset(folder / PUPIL_FILES["recorded"])
+    stamps, _ = stamps_since_reset(folder / PUPIL_FILES["recorded"])
     ids, earlier = [EYE_IDS[eye] for eye in settings.eyes], list[EyeReading]()
     paths: dict[str, list[list[ListedTarget]]] = {"calibration": [], "validation": []}
     for procedure in reversed(done):
@@ -125,5 +133,5 @@ def _annotations(folder: Path, notes: list[str]) -> list[Logged]:
             found.append(Logged(float(t), "marker", {"text": text, "keys": keys}))
         else:
             notes.append(f"The annotation {text[:60]!r} has no time, and was left out.")
-    pupil_data.note_damage(file, notes)
+    note_damage(file, notes)
     return found

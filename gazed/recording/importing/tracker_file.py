@@ -8,7 +8,7 @@ from itertools import pairwise
 from gazed.config import Config
 from gazed.errors import GazedError
 from gazed.formats.eyelink.reader import read_asc
-from gazed.formats.schema import PAUSE_TOPIC
+from gazed.formats.schema import PAUSE_TOPIC, RATE_TOPIC
 from gazed.formats.tobii import read_export
 from gazed.formats.tracker_file import FileMarker, TrackerFile
 from gazed.geometry.screen import Screen
@@ -70,6 +70,7 @@ def _source(file: TrackerFile, profile: str, request: ImportRequest) -> Source:
     for trial in log.trials:
         happenings += trial_facts(trial, request.text, file.notes)
     happenings += map(_marker, log.markers)
+    happenings += [Logged(t, RATE_TOPIC, {"rate_hz": hz}) for t, hz in file.rate_changes]
     times = [each.t for each in happenings] + [t for span in file.recorded for t in span]
     start_t = min(times) - _LEAD_S
     seated = Cue(start_t, {"cmd": "participant", "label": file.participant})

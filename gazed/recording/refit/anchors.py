@@ -103,6 +103,8 @@ class RefitAnchors:
                 looks = [fact.look]
             elif isinstance(fact, facts.Validated) and fact.samples in collections:
                 looks = collections[fact.samples].looks
+            elif isinstance(fact, facts.Validated):  # A tracker's own, whose samples are carried.
+                looks = [known.look for known in fact.known]
             for look in looks:
                 if look not in anchored and not session.shifted:
                     yield _Step(_Measured(fact.t, look), session.active, session.shift.t)

@@ -5,6 +5,7 @@ at a time, and the pipeline gets a mapper that leaves it as it is.
 """
 
 import dataclasses
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from gazed.mapping.pupil import Unshifter, unshifter_for
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
 from gazed.mapping.rows import Rows, runs
 from gazed.outputs.streams import RowMaker, gaze_channels, message_json
+from gazed.profiles import SourceSettings
 from gazed.recording.refit.fits import Correction, FitInUse, Refit
 from gazed.samples import NO_REFLECTION_EPOCH, SampleBlock
 from gazed.session.state import Session
@@ -107,7 +109,7 @@ class Rerun:
             if switch.changes_gaze(switches[-1]):
                 switches.append(switch)
         starts = np.maximum.accumulate([switch.t for switch in switches])
-        for block in raw:
+        for block in self._at_their_rates(raw, source):
             which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1
             for rows in runs(which):
                 self._switch(switches[which[rows.start]])
@@ -122,6 +124,20 @@ class Rerun:
     def events(self, containing: bytes) -> Iterator[Message]:
         lines = (line for part in self._events.parts() for line in part.splitlines())
         return (msgspec.json.decode(line) for line in lines if containing in line)
+
+    def _at_their_rates(self, raw: Iterable[Block], source: SourceSettings) -> Iterator[Block]:
+        """The blocks, cut wherever the pipeline has to be given another rate between them."""
+        changes = deque(self._recording.rate_changes)
+        for block in raw:
+            while changes and changes[0][0] <= block["t"][-1]:
+                t, rate_hz = changes.popleft()
+                is_before = block["t"] < t
+                if is_before.any():
+                    yield rows_of(block, is_before)
+                block = rows_of(block, ~is_before)
+                self._keep(self._pipeline.end_events())
+                self._pipeline.take_rate(replace(source, rate_hz=rate_hz))
+            yield block
 
     def _switch(self, to: _Switch) -> None:
         if to is self._now:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gazed.errors import GazedError
+from gazed.formats.video.film import read_timestamps
 from gazed.recording.importing import detection
-from gazed.recording.importing.films import read_timestamps
 from simulation.drawn_eye import DrawnEye
 from simulation.rig import GRID
 from simulation.scenes import write_video
@@ -106,8 +106,8 @@ def test_a_pupil_folders_videos_are_detected_in_pupils_units(gazed, threads):
 @pytest.mark.parametrize(
     ("times", "first_target_t", "cause"),
     [
-        (np.arange(89) / 10, 0, "has 90 frames, but t.txt has 89 times"),
-        (np.arange(91) / 10, 0, "has 90 frames, but t.txt has 91 times"),
+        (np.arange(89) / 10, 0, "has 90 frames, but its timestamps have 89 times"),
+        (np.arange(91) / 10, 0, "has 90 frames, but its timestamps have 91 times"),
         (np.arange(90) * 100, 0, "in seconds"),
         (np.arange(90) % 60 / 10, 0, "line 61: the time goes back"),
         (np.arange(90) / 10, 5000, "which run from 0.000 to 8.900 s"),
@@ -121,6 +121,57 @@ def test_wrong_times_leave_no_file(gazed, threads, tmp_path, times, first_target
     assert status == 1
     assert cause in errors
     assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_a_bare_stream_takes_the_configured_rate_or_asks_for_times(gazed, threads):
+    Path("eye.mjpeg").write_bytes(b"".join(cv2.imencode(".jpg", IMAGES[n])[1] for n in SHOWN[:20]))
+    assert "have no times" in gazed("import", "eye.mjpeg", *configure(device="webcam"))[2]
+    rows, _ = imported(gazed, "eye.mjpeg", *configure(device="webcam", rate_hz=120))
+    assert rows["t"] == pytest.approx(np.arange(20) / 120)
+
+
+@pytest.mark.parametrize("has_timestamps", [False, True])
+def test_frames_keep_their_times_where_earlier_ones_are_missing(gazed, threads, has_timestamps):
+    frames, options = folder(), configure(device="webcam", rate_hz=10)
+    for number in range(30, 38):
+        Path(f"frames/{number}.png").unlink()
+    if has_timestamps:
+        np.savetxt("t.txt", np.arange(90) / 10)
+        options += ("--timestamps", "t.txt")
+    rows, said = imported(gazed, frames, *options)
+    assert rows["t"] == pytest.approx(np.arange(90) / 10)
+    assert rows["frame"][np.isnan(rows["eye_x"])].tolist() == list(range(30, 38))
+    assert "cost 8 of the frames" in said
+
+
+def stray(t):
+    return np.where(np.arange(len(t)) == 40, t - 5, t)
+
+
+def reset(t):
+    return np.where(np.arange(len(t)) < 40, t + 900, t)
+
+
+@pytest.mark.parametrize(
+    ("stated", "count", "warning"),
+    [
+        (lambda t: t[:-1], 89, "90 frames, but 89 times"),
+        (lambda t: np.append(t, t[-1] + 0.1), 90, "90 frames, but 91 times"),
+        (stray, 90, "out of order"),
+        (reset, 90, "clock was set back"),
+    ],
+)
+def test_a_pupil_folders_odd_timestamps_cost_only_a_warning(gazed, threads, stated, count, warning):
+    Path("rec").mkdir()
+    Path("rec/info.player.json").write_text("{}")
+    video("rec/eye0.avi")
+    np.save("rec/eye0_timestamps.npy", stated(t := 50 + np.arange(90) / 10))
+    Path("rec/eye0_001.avi").touch()
+    np.save("rec/eye0_001_timestamps.npy", [])
+    rows, said = imported(gazed, "rec")
+    assert rows["t"] == pytest.approx(t[:count])
+    assert warning in said
+    assert "eye0_001.avi has no timestamps" in said
 
 
 def test_a_folders_rate_is_never_guessed(gazed, threads):

@@ -85,6 +85,22 @@ def test_the_calibration_from_before_a_recording_gives_its_gaze(gazed, is_old, e
     assert (marker["t"], marker["text"], marker["keys"]) == (103.5, "go", {"t": "own"})
 
 
+def test_a_calibration_in_virtual_reality_is_named_as_not_read(gazed):
+    write("pupil", data(0, 2, 100))
+    lists = {"ref_list": [{"mm_pos": [0, 0, 2000], "timestamp": 100.5}], "pupil_list": []}
+    write("notify", [notify("calibration.setup.v2", calib_data=lists)])
+    _, said = imported(gazed, "rec")
+    assert ("virtual reality" in said, "damaged" in said) == (True, False)
+
+
+def test_the_time_before_a_recording_began_is_a_pause(gazed):
+    write("pupil", data(0, 10, 7300))
+    write("notify", [notify("calibration.setup.v2", calib_data=procedure(0, 100))])
+    write_lens()
+    imported(gazed, "rec")
+    assert Recording("out.xdf").pauses == [pytest.approx((99, 7300), abs=0.01)]
+
+
 def test_a_screens_delay_does_not_move_what_the_world_camera_saw(gazed):
     write("pupil", data(0, 10, 100))
     write("notify", [notify("calibration.setup.v2", calib_data=procedure(0, 100))])
