@@ -14,6 +14,7 @@ if data:
     runs += [
         ["detector", *data],
         ["importing", *data],
+        ["eyelink", *data],
         ["reflections", *data],
         ["tags", *data],
         ["mappers", *data, "kinds"],

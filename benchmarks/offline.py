@@ -21,6 +21,7 @@ from benchmarks.crossings import dots, page
 from gazed.calibration.layouts import layout
 from simulation.virtual import VirtualDaemon
 
+GAZED = str(Path(sys.executable).with_name("gazed"))
 RATE_HZ = 1000
 CASES = {
     "CSV": ["--csv", "out.csv"],
@@ -50,17 +51,22 @@ def record(folder: Path, hours: float) -> Path:
     return daemon.finish()
 
 
-def measure(arguments: list[str], folder: Path) -> tuple[float, float, float]:
-    """Seconds by the clock and of CPU time, and megabytes."""
-    command = [str(Path(sys.executable).with_name("gazed")), "export", "--force", *arguments]
+def cost(command: list[str], folder: Path) -> tuple[float, float, float]:
+    """Runs a process. Returns its seconds by the clock and of CPU time, and its megabytes."""
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed")
     wall_s, cpu_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    Path(folder, "out.csv").unlink(missing_ok=True)
     return wall_s, cpu_s, usage.ru_maxrss / 1000
+
+
+def measure(arguments: list[str], folder: Path) -> tuple[float, float, float]:
+    """The `cost` of an export, whose large file is then removed."""
+    measured = cost([GAZED, "export", "--force", *arguments], folder)
+    Path(folder, "out.csv").unlink(missing_ok=True)
+    return measured
 
 
 def main() -> None:
