@@ -25,7 +25,7 @@ COMMANDS = {
     "status": "show a running daemon's health",
     "watch": "print a running daemon's messages",
     "calibrate": "show targets in the browser and print the result",
-    "import": "make a recording of an eye video, a Pupil folder or another tracker's XDF",
+    "import": "make a recording of another tracker's file, an eye video or a table",
     "fit": "fit a mapper to a calibration file or a recording",
     "study": "compare mappers and layouts on a folder of calibration files",
     "export": "turn a recording into CSV, BIDS or an HTML report",

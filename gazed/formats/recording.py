@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from gazed.errors import GazedError
-from gazed.formats.blocks import BLOCK_ROWS, NO_GAZE, Block, hide_blinks, rows_of, with_gaze
+from gazed.formats.blocks import BLOCK_ROWS, Block, hide_blinks, rows_of, with_gaze
 from gazed.formats.clock_offsets import ClockLine
 from gazed.formats.recorded_streams import Message, RecordedStreams
 from gazed.formats.schema import DOUBTFUL, OK, PAUSE_TOPIC, RATE_TOPIC, mapper_code
@@ -31,8 +31,6 @@ from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, AreasShown, Fact, TrialBegan
 from gazed.session.review import Review
 from gazed.session.views import person_warnings
-
-__all__ = ["BLOCK_ROWS", "NO_GAZE", "Block", "Message", "Recording"]
 
 Time = TypeVar("Time", float, Floats)
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from gazed.formats.recording import Block, Recording
+from gazed.formats.blocks import Block
+from gazed.formats.recording import Recording
 
 Progress: TypeAlias = Callable[[Recording, Iterable[Block]], Iterable[Block]]
 """Passes a recording's blocks through unchanged, and may count them on the way."""

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.errors import GazedError
-from gazed.formats.recording import BLOCK_ROWS, Block, Message, Recording
+from gazed.formats.blocks import BLOCK_ROWS, Block
+from gazed.formats.recorded_streams import Message
+from gazed.formats.recording import Recording
 from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.kinds import find_kind
 from gazed.recording.refit.anchors import RefitAnchors

@@ -14,9 +14,10 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from gazed.formats.blocks import rows_of
+from gazed.formats.blocks import Block, rows_of
 from gazed.formats.disk_list import DiskList
-from gazed.formats.recording import Block, Message, Recording
+from gazed.formats.recorded_streams import Message
+from gazed.formats.recording import Recording
 from gazed.mapping.mapper import AS_IS
 from gazed.mapping.pupil import Unshifter, unshifter_for
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
