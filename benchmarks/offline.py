@@ -23,6 +23,7 @@ from simulation.virtual import VirtualDaemon
 
 GAZED = str(Path(sys.executable).with_name("gazed"))
 RATE_HZ = 1000
+PEOPLE = 30
 CASES = {
     "CSV": ["--csv", "out.csv"],
     "trials and fixations": ["--trials", "trials.csv", "--fixations", "out.csv"],
@@ -69,6 +70,25 @@ def measure(arguments: list[str], folder: Path) -> tuple[float, float, float]:
     return measured
 
 
+def in_python(path: Path) -> dict[str, list[str]]:
+    """Commands for `gazed.read`: one recording's samples, and a study of copies of it."""
+    study = path.parent / "study"
+    study.mkdir()
+    for number in range(PEOPLE):
+        (study / f"{number}.xdf").hardlink_to(path)
+    calls = {"samples()": (path, "samples"), f"trials() of {PEOPLE}": (study, "trials")}
+    return {
+        job: [sys.executable, "-c", f"import gazed; gazed.read({str(source)!r}).{table}()"]
+        for job, (source, table) in calls.items()
+    }
+
+
+def report(hours: float, path: Path, job: str, runs: list[tuple[float, float, float]]) -> None:
+    """Print the median of a job's runs."""
+    figures = "{:.1f} | {:.1f} | {:.0f}".format(*np.median(runs, axis=0))
+    print(f"| {hours:g} | {path.stat().st_size / 1e6:.0f} | {job} | {figures} |")
+
+
 def main() -> None:
     print("| Hours | File, MB | Job | Time, s | CPU, s | Peak memory, MB |\n" + "|---" * 6 + "|")
     for hours in map(float, sys.argv[1:] or ["1"]):
@@ -77,8 +97,10 @@ def main() -> None:
             for job, arguments in CASES.items():
                 repeats = range(3 if hours <= 1 else 1)
                 runs = [measure([str(path), *arguments], Path(name)) for _ in repeats]
-                figures = "{:.1f} | {:.1f} | {:.0f}".format(*np.median(runs, axis=0))
-                print(f"| {hours:g} | {path.stat().st_size / 1e6:.0f} | {job} | {figures} |")
+                report(hours, path, job, runs)
+            if hours <= 1:
+                for job, command in in_python(path).items():
+                    report(hours, path, job, [cost(command, Path(name))])
 
 
 if __name__ == "__main__":

@@ -59,18 +59,29 @@ class RecordedStreams:
         if set(needed) - set(labels) or len(labels) != self._streams[role].channels:
             raise GazedError(f"The header of {self.path} is damaged: its channels are {labels}.")
 
-    def blocks(self, role: str, rows: int = BLOCK_ROWS) -> Iterator[Block]:
-        """A stream's samples. The column `late` is 1 for any but the newest so far."""
+    def blocks(self, role: str, rows: int = BLOCK_ROWS, since: float = -np.inf) -> Iterator[Block]:
+        """A stream's samples. The column `late` is 1 for any but the newest so far.
+
+        Those before `since` may be left out, which saves reading a whole file for its end.
+        """
         if role not in self:
             return
+        first_chunk = -_LAST_CHUNKS if self._end_reaches_back(role, since) else 0
         labels = ["t", *self.labels(role)]
         newest_t = -np.inf
-        for table in self._file.numbers(self._streams[role], rows):
+        for table in self._file.numbers(self._streams[role], rows, first_chunk):
             block = dict(zip(labels, table.T, strict=True))
             so_far = np.maximum.accumulate(np.append(newest_t, block["t"]))
             block["late"] = (block["t"] <= so_far[:-1]).astype(float)
             newest_t = so_far[-1]
             yield block
+
+    def _end_reaches_back(self, role: str, t: float) -> bool:
+        """Whether a stream's last chunks have all that it has from a time on."""
+        if t == -np.inf:
+            return False
+        first = next(self._file.numbers(self._streams[role], 1, -_LAST_CHUNKS), None)
+        return first is not None and bool(first[:, 0].min() <= t)
 
     def messages(self, role: str, containing: bytes = b"") -> Iterator[Message]:
         """A stream's messages. Only those whose JSON contains these bytes are decoded."""

@@ -236,7 +236,7 @@ class Recording:
         """The end that an event would have had, if any gaze follows its start."""
         parts = [
             rows_of(block, (start["t"] < block["t"]) & (block["t"] < before))
-            for block in self.stream("fast")
+            for block in self.stream("fast", since=start["t"])
         ]
         if not parts or not self._holds(start["t"]):
             return
@@ -254,9 +254,9 @@ class Recording:
 
     # Samples
 
-    def stream(self, role: str, rows: int = BLOCK_ROWS) -> Iterator[Block]:
-        """The samples of "raw", "fast" or "smooth". `late` is 1 for any but the newest so far."""
-        return self._streams.blocks(role, rows)
+    def stream(self, role: str, rows: int = BLOCK_ROWS, since: float = -np.inf) -> Iterator[Block]:
+        """The samples of "raw", "fast" or "smooth", as `RecordedStreams.blocks` gives them."""
+        return self._streams.blocks(role, rows, since)
 
     def blocks(self) -> Iterator[Block]:
         """Every raw sample, beside the `gaze.fast` that it made, and hidden within blinks."""

@@ -94,8 +94,10 @@ class Refitted(Recording):
     def warnings(self) -> list[str]:
         return super().warnings + self._refusals
 
-    def stream(self, role: str, rows: int = BLOCK_ROWS) -> Iterator[Block]:
-        return self._rerun().gaze() if role == "fast" else super().stream(role, rows)
+    def stream(
+        self, role: str, rows: int = BLOCK_ROWS, since: float = -math.inf
+    ) -> Iterator[Block]:
+        return self._rerun().gaze() if role == "fast" else super().stream(role, rows, since)
 
     def _events(self, containing: bytes) -> Iterator[Message]:
         return self._rerun().events(containing)
