@@ -20,7 +20,7 @@ class Reading:
     place: tuple[float, float]
     doubtful: float
     """The share of its gaze."""
-    bound_deg: float | None
+    bound_deg: float | None = None
     trial: int | None = None
 
 
@@ -76,11 +76,10 @@ class Lab:
         daemon = self.daemon
         self.place = tuple(map(float, place))
         times = daemon.t + np.arange(1, round(seconds * RATE_HZ) + 1) / RATE_HZ
-        daemon.published.clear()
+        daemon.gaze.clear()
         self.tracker.drift(seconds, self.random)
         self.tracker.send(daemon, times, np.array(place), self.random)
         daemon.run(daemon.core.tick)
-        status = daemon.ask("status")
         return Look(
             start=float(times[0]),
             end=float(times[-1]),
@@ -90,17 +89,18 @@ class Lab:
             uneven=self.uneven,
             after=self.misfortune,
             trial=self.trial,
-            recording=status["recording"],
-            live=self._live_reading(status),
+            recording=daemon.ask("status")["recording"],
+            live=self._live_reading(),
         )
 
-    def _live_reading(self, status):
+    def _live_reading(self):
+        """Returns what `gaze.fast` said. The bound comes later, with the fixation's end."""
         seen = [gaze for gaze in self.daemon.gaze if gaze.x is not None]
         if len(seen) < len(self.daemon.gaze) / 2:
             return None
         place = np.median([(gaze.x, gaze.y) for gaze in seen], axis=0)
         doubtful = sum(gaze.state == "doubtful" for gaze in seen) / len(seen)
-        return Reading(tuple(place.tolist()), doubtful, status["bound_deg"])
+        return Reading(tuple(place.tolist()), doubtful)
 
     def look_at(self, point):
         """Has the eye rest on a point, as nearly as people do. Returns the look."""
@@ -130,6 +130,7 @@ class Lab:
     def wait(self, seconds):
         """Lets time pass with no samples, which costs nothing. The drift goes on."""
         self.tracker.drift(seconds, self.random)
+        self.daemon.run(self.daemon.core.hub.silent, self.daemon.t + 1 / RATE_HZ)
         self.daemon.t += seconds
 
     def change_error(self, uneven=False):

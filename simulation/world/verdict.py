@@ -1,7 +1,7 @@
 """Holds what gazed said of each free look against the truth: live, exported and refitted."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,12 +53,20 @@ class Verdict:
 
 def judge(lab):
     """Returns the verdicts on a session whose daemon has stopped."""
-    verdicts = [_verdict(lab, "live", look, look.live) for look in lab.free_looks if look.live]
+    verdicts = []
+    ends = [each for each in lab.daemon.about("event.fixation") if each["phase"] == "end"]
+    published = [end | {"t": end["t"] - end["duration_s"]} for end in ends]
+    for look in lab.free_looks:
+        if look.live and (fixation := _fixation_of(look, published)):
+            reading = replace(look.live, bound_deg=fixation["bound_deg"])
+            verdicts.append(_verdict(lab, "live", look, reading))
     for path in dict.fromkeys(look.recording for look in lab.free_looks):
         looks = [look for look in lab.free_looks if look.recording == path]
         for view, fixations in _tables(path).items():
             for look in looks:
-                if reading := _reading(fixations, look):
+                if row := _fixation_of(look, fixations):
+                    place = row["x"], row["y"]
+                    reading = Reading(place, row["doubtful"], row["bound_deg"], row["trial"])
                     verdicts.append(_verdict(lab, view, look, reading))
     return verdicts
 
@@ -75,12 +83,12 @@ def _tables(path):
         return tables | {"refitted": refitted.fixations().to_dicts()}
 
 
-def _reading(fixations, look):
-    """Returns what the table says of the fixation that is under way in the middle of the look."""
+def _fixation_of(look, fixations):
+    """Returns the fixation that is under way in the middle of the look."""
     middle = (look.start + look.end) / 2
     for row in fixations:
         if row["t"] <= middle <= row["t"] + row["duration_s"]:
-            return Reading((row["x"], row["y"]), row["doubtful"], row["bound_deg"], row["trial"])
+            return row
     return None
 
 
