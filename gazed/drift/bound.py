@@ -100,8 +100,9 @@ class Bound:
     def _widened(self, places: Floats, forecast_deg: Floats, usual_deg: float) -> Floats:
         bound_deg = np.hypot(forecast_deg, self.evidence.gain_deg(places, usual_deg))
         shown_deg = np.max([each.shown_deg(places, usual_deg) for each in self._evidence()], axis=0)
-        if not self.found_later:
-            shown_deg = np.maximum(shown_deg, self.evidence.unconfirmed_deg(usual_deg))
+        if not self.found_later:  # Else a later fixation has decided.
+            undecided_deg = self.evidence.unconfirmed_deg(usual_deg), self.evidence.suspected_deg
+            shown_deg = np.maximum(shown_deg, max(undecided_deg))
         bound_deg = np.maximum(bound_deg, _COVER * shown_deg + _SCATTER * usual_deg)
         return np.asarray(np.minimum(bound_deg + self._hazards_deg(), _MOST_DEG))
 
@@ -109,7 +110,7 @@ class Bound:
         return [self.evidence, *self.found_later]
 
     def _hazards_deg(self) -> float:
-        return sum(each.deg or 0.0 for each in (*self.hazards, self.evidence.suspicion) if each)
+        return sum(each.deg or 0.0 for each in self.hazards)
 
 
 _BY_MOVE = Widening(

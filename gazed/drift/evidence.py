@@ -12,6 +12,7 @@ from statistics import median
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from gazed.drift.hazards import Hazard
 from gazed.drift.looks import Look
@@ -195,24 +196,27 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         One miss counts at the places that are nearer to it than to any fixation that fitted. Two
         count everywhere, except near those that have fitted since.
         """
-        shown_deg = np.zeros(len(places))
-        if not self.fixations:
-            return shown_deg
         misses_deg = np.array([each.miss_deg for each in self.fixations])
+        missed = np.flatnonzero(ALIKE * misses_deg > usual_deg)
+        if not len(missed):
+            return np.zeros(len(places))
         offsets = np.array([each.place for each in self.fixations])[:, None] - places
         apart_deg = np.linalg.norm(offsets * self.span_deg, axis=2) + _SAME_DEG
-        confirmed_deg = self.confirmed_deg(usual_deg)
-        for number in np.flatnonzero(ALIKE * misses_deg > usual_deg):
-            miss_deg = misses_deg[number]
-            fits = ALIKE * misses_deg < miss_deg
-            nearness = apart_deg[fits].min(axis=0, initial=np.inf) / apart_deg[number]
-            shown_deg = np.maximum(shown_deg, miss_deg * np.minimum(nearness, 1) ** 2)
-            if confirmed_deg and miss_deg > usual_deg:
-                fits[:number] = False
-                nearness = apart_deg[fits].min(axis=0, initial=np.inf) / apart_deg[number]
-                spread_deg = min(miss_deg, confirmed_deg) * np.minimum(2 * nearness, 1)
-                shown_deg = np.maximum(shown_deg, spread_deg)
-        return shown_deg
+
+        def nearness(fits: NDArray[np.bool_]) -> Floats:
+            """For each miss and place, the distance to the nearest of its fits over its own."""
+            to_fit_deg = np.where(fits[..., None], apart_deg, np.inf).min(axis=1)
+            return np.asarray(to_fit_deg / apart_deg[missed])
+
+        miss_deg = misses_deg[missed, None]
+        fits = ALIKE * misses_deg < miss_deg
+        shown_deg = miss_deg * np.minimum(nearness(fits), 1) ** 2
+        if confirmed_deg := self.confirmed_deg(usual_deg):
+            since = np.arange(len(misses_deg)) > missed[:, None]
+            shared_deg = np.where(miss_deg > usual_deg, np.minimum(miss_deg, confirmed_deg), 0)
+            shared_deg = shared_deg * np.minimum(2 * nearness(fits & since), 1)
+            shown_deg = np.maximum(shown_deg, shared_deg)
+        return np.asarray(shown_deg.max(axis=0))
 
     def gain_deg(self, places: Floats, usual_deg: float) -> Floats:
         """What an unknown gain may add at each of some (n, 2) places."""

@@ -160,13 +160,17 @@ def infer(
     }
     slips = [number for number, each in enumerate(attributions) if each.slipped]
 
+    # Misses that are alike may be a slip, or looks at something beside the places.
     suspicion = None
-    for slip in slips:
-        if size_deg := _unusual_deg(candidates, sure, slip):
-            before = {number: each for number, each in sure.items() if number < slip}
+    for first in sorted({0, *slips}):
+        size_deg = _shared_miss_deg(candidates, sure, first)
+        is_unusual = first in slips and size_deg > _forecast_deg(candidates, first)
+        is_large = size_deg > MOST_INFERRED_DEG
+        if is_unusual or (is_large and _returns(inference, sure)):
+            before = {number: each for number, each in sure.items() if number < first}
             since = inference.open[max(before)].end if before else _last_t(tracks, settled)
             suspicion = _suspicion(since, size_deg)
-            if size_deg > MOST_INFERRED_DEG:
+            if is_unusual and is_large:
                 sure = before
                 break
 
@@ -199,14 +203,22 @@ def _last_t(tracks: Sequence[Track | None], settled: Sequence[Sequence[Fixation]
     return max((fixation.t for fixation in anchors or targets), default=0.0)
 
 
-def _unusual_deg(candidates: Candidates, sure: dict[int, Attribution], slip: int) -> float | None:
-    """The size of a slip, if that is more than the forecast allows for."""
-    after = [candidates.misses[n, each.candidate] for n, each in sure.items() if n >= slip]
-    if not after:
-        return None
-    size_deg = float(np.hypot(*np.median(after, axis=0)))
-    variance = (candidates.drift[:, slip, slip] + candidates.noise[slip]).sum() / _CAUTION
-    return size_deg if size_deg > RADII * math.sqrt(variance) else None
+def _returns(inference: Inference, sure: dict[int, Attribution]) -> bool:
+    """Whether gaze has come back to a place, as it would to something that stands beside it."""
+    places = [inference.open[number].places[each.candidate].at for number, each in sure.items()]
+    return len(set(places)) < len(places)
+
+
+def _shared_miss_deg(candidates: Candidates, sure: dict[int, Attribution], first: int) -> float:
+    """The miss that the inferred anchors from this one on have in common."""
+    misses = [candidates.misses[n, each.candidate] for n, each in sure.items() if n >= first]
+    return float(np.hypot(*np.median(misses, axis=0))) if misses else 0.0
+
+
+def _forecast_deg(candidates: Candidates, number: int) -> float:
+    """The radius in which a fixation was expected, before any of the open ones was learnt from."""
+    variance = (candidates.drift[:, number, number] + candidates.noise[number]).sum() / _CAUTION
+    return RADII * math.sqrt(variance)
 
 
 def _suspicion(since: float, size_deg: float) -> Hazard:

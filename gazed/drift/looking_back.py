@@ -69,10 +69,6 @@ class LookingBack:
         every = [each.standing for each in ahead] + [each.corrected for each in ahead]
         return tuple(evidence for evidence in every if evidence.fixations)
 
-    def is_followed(self, t: float) -> bool:
-        """Whether any known fixation came after this time."""
-        return bool(self.ends) and t < self.ends[-1]
-
     def last_before(self, t: float) -> float:
         """When the last known fixation before this time ended, or else when the stretch began."""
         earlier = bisect_left(self.ends, t)

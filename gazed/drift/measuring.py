@@ -21,6 +21,8 @@ Gazer: TypeAlias = Callable[[Rows], Floats]
 _FAR_DEG = 2.0
 _WHOLE_LEVERAGE = 0.7
 """That of a corner among five targets, where the fit follows it wherever it lies."""
+_OUTVOTING = 9
+"""Among this many, the model leaves out a stray target, and its forecast allows for that."""
 _EVER = -1e12
 """A time before all others. Facts are JSON, which has no infinity."""
 
@@ -68,7 +70,8 @@ def from_held_out(targets: Sequence[HeldOutTarget], screen: Screen) -> Evidence:
     fixations = []
     for target, leverage in zip(seen, leverages.tolist(), strict=True):
         miss_deg = (target.error_deg or 0) * min(leverage / _WHOLE_LEVERAGE, 1)
-        miss_deg = round(miss_deg, 3) if miss_deg > _FAR_DEG else 0.0
+        is_outvoted = target.redo and len(seen) >= _OUTVOTING
+        miss_deg = 0.0 if is_outvoted or miss_deg <= _FAR_DEG else round(miss_deg, 3)
         look = Look(target.x, target.y, _EVER, _EVER)
         fixations.append(KnownFixation(look, miss_deg, miss_deg, fitted=True))
     if not any(fixation.miss_deg for fixation in fixations):

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import TypeAlias
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.drift.bound import Bound
@@ -97,13 +97,12 @@ class Review:
             return None
         back = self._looking_back[number]
         standing = (each for each in live.evidence.fixations if each.look not in back.strays)
-        evidence = msgspec.structs.replace(live.evidence, fixations=tuple(standing), suspicion=None)
         unnoticed = np.flatnonzero((self._hazards_since <= t) & (t < self._hazards_noticed))
         hazards = [*live.hazards, live.evidence.suspicion, *(self._hazards[n] for n in unnoticed)]
         by_size = sorted(filter(None, hazards), key=lambda hazard: hazard.deg or 0)
         largest = {hazard.cause: hazard for hazard in by_size}
-        if back.is_followed(t):
-            largest.pop(AREAS, None)  # A known fixation has decided.
+        suspicion = largest.pop(AREAS, None)
+        evidence = replace(live.evidence, fixations=tuple(standing), suspicion=suspicion)
         return Bound(live.forecast, evidence, tuple(largest.values()), back.at(t))
 
 

@@ -75,6 +75,18 @@ def test_a_wrong_guess_is_outvoted(steady):
     assert error_of(after) < 0.15
 
 
+@pytest.mark.parametrize("start", [30, 36000])
+def test_looks_at_labels_beside_the_places_are_covered_whether_or_not_gaze_moves(start):
+    scatter = np.random.default_rng(0).normal(0, 10, (13, 2))
+    looks = [fixate(at, moved(scatter[n]), start=2 * n) for n, at in enumerate(THIRTEEN)]
+    before = calibrate(
+        *map(np.concatenate, zip(*looks, strict=True)), screen=SCREEN, device="jazz-novo"
+    )
+    after = glance(before, DOTS * 4, moved((0, -150)), start=start)
+    assert (error_of(after) > 2) == (before.bound_deg(start) > 3)
+    assert after.bound_deg(start + 32) > max(error_of(after), 2.5)
+
+
 def test_a_known_anchor_overrules_guesses(steady):
     misled = glance(steady, DOTS * 4, moved((80, 0)))
     assert error_of(misled) > 1.4
