@@ -61,8 +61,8 @@ def _calibration(recording: Recording) -> Iterator[str]:
     counted = [shown.purpose for shown in windows(recording) if shown.fate is None]
     if known := counted.count("anchor"):
         yield f"Drift was corrected from {_count(known, 'fixation')} of known targets."
-    if guessed := counted.count(INFERRED):
-        yield f"Drift was corrected from {_count(guessed, 'fixation')} inferred to be on a target."
+    if inferred := counted.count(INFERRED):
+        yield f"Drift was corrected from {_count(inferred, 'fixation')} inferred to be on a target."
     if recording.is_refitted:
         yield f"Gaze was {recording.origin}."
 

@@ -112,7 +112,7 @@ def windows(recording: Recording) -> list[Shown]:
 
     for m in recording.about("calibration.window"):
         note(Look(m["x"], m["y"], m["start"], m["end"]), m["purpose"], "unfinished")
-    guesses: dict[str | None, dict[float, Look]] = {}
+    inferred: dict[str | None, dict[float, Look]] = {}
     for fact, _ in recording.moments:
         match fact:
             case facts.Collected():
@@ -126,13 +126,13 @@ def windows(recording: Recording) -> list[Shown]:
             case facts.Activated(undoes=Look() as look):
                 note(look, "anchor", "undone")
             case facts.Inferred():
-                since = guesses.setdefault(fact.base, {})
-                for start in (*fact.withdrawn, *(guess.look.start for guess in fact.anchors)):
+                since = inferred.setdefault(fact.base, {})
+                for start in (*fact.withdrawn, *(anchor.look.start for anchor in fact.anchors)):
                     if earlier := since.pop(start, None):
                         note(earlier, INFERRED, "withdrawn")
-                for guess in fact.anchors:
-                    note(since.setdefault(guess.look.start, guess.look), INFERRED, None)
+                for anchor in fact.anchors:
+                    note(since.setdefault(anchor.look.start, anchor.look), INFERRED, None)
             case facts.Activated(cause="undone", mapper=mapper):
-                for look in guesses.pop(mapper.id, {}).values():
+                for look in inferred.pop(mapper.id, {}).values():
                     note(look, INFERRED, "undone")
     return list(found.values())

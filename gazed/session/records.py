@@ -78,8 +78,11 @@ class MapperRecord(Record, frozen=True):
 
     @property
     def origin(self) -> str | None:
-        """What all the mappers of one calibration share, whatever their kind and anchors."""
-        return self.samples or self.fit
+        """What all the mappers of one calibration share, whatever their kind and anchors.
+
+        Another person's mapper has none, so that no refit takes its place.
+        """
+        return None if self.borrowed else self.samples or self.fit
 
     @property
     def before_inferred(self) -> str | None:

@@ -122,8 +122,10 @@ def _stretches(moments: Sequence[Moment]) -> Iterator[list[Moment]]:
 
 def _looking_back(stretch: list[Moment]) -> LookingBack:
     start = stretch[0].fact.t
-    if (first := stretch[0].session.active) and first.result:
-        start = max(start, first.result.t)  # A refit applies from before its own targets.
+    for fact, session in stretch:
+        if isinstance(fact, facts.Collected) and session.active:
+            # A refit applies from before its own targets, at which it was seen to fit.
+            start = fact.t if fact.id and fact.id == session.active.samples else start
     findings: dict[Look, Finding] = {}
     evidence = NO_EVIDENCE
     for fact, session in stretch:

@@ -219,3 +219,37 @@ def test_a_hazard_counts_from_when_it_began(session, deg, least_deg):
     session.trial()
     for before, during, mended in session.exports():
         assert before < 0.5 and during >= least_deg and mended < 0.5
+
+
+def test_a_refit_keeps_the_verdict_of_a_validation_in_an_earlier_file(session):
+    session.gain = 0.5
+    session.quickly("validate", GRID[::2])
+    session.ask("record", task="search")
+    session.trial()
+    assert np.isinf(session.exports()).all()
+
+
+def test_a_refit_does_not_take_the_place_of_a_borrowed_mapper(tmp_path):
+    daemon = VirtualDaemon(tmp_path, rate_hz=50)
+    finish = daemon.record_across_people()
+    theirs = daemon.calibrate()["mapper"]
+    daemon.ask("participant", label="p02")
+    daemon.ask("use", id=theirs)
+    daemon.fixate("check")
+    daemon.look(0.3, 0.3, 0.5)
+    assert gazed.read(finish()).refit().fixations()["doubtful"][-1] == 1
+
+
+def test_a_miss_counts_back_after_a_reboot_has_set_the_clock_back(session):
+    session.stop()
+    session.t = 100.0
+    session.start()
+    session.ask("participant", label="p01")
+    session.ask("record")
+    session.ask("use", id=session.first["mapper"])
+    session.fixate("check")
+    session.trial(0.5, 0.5)
+    session.slip(2.5)
+    for _ in range(2):
+        session.fixate("check")
+    assert session.exports().min() > 2.5

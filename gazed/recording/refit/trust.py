@@ -138,12 +138,14 @@ class RefitTrust:
         return fact
 
     def _flaw(self, live: MapperRecord | None, fit: Refit) -> Flaw | None:
+        """The verdict of the refit's own validation, and any live one that it cannot revise."""
         validation = self._validations.get(fit.record.id)
         if validation and not validation.passed:
             return "failed"
-        if live and fit.replaces(live) and live.flaw == "contradicted":
-            return "contradicted"
-        return None
+        flaw = live.flaw if live and fit.replaces(live) else None
+        # A validation from before the file cannot be measured again.
+        stands = flaw == "contradicted" or (flaw == "failed" and validation is None)
+        return flaw if stands else None
 
 
 def _fits(in_use: FitInUse, fit: Refit) -> Iterator[bool]:
