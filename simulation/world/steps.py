@@ -229,7 +229,8 @@ def lamp_fails(lab):
 
 
 def lean(lab):
-    lab.tracker.seat_mm = lab.random.uniform((-20, -15, -50), (20, 15, 30))
+    right_mm, down_mm, back_mm = lab.random.uniform((-20, -15, -50), (20, 15, 30))
+    lab.tracker.seat_mm = np.array([right_mm, down_mm, back_mm if lab.tracker.can_lean else 0])
     lab.change_error(uneven=True)
 
 
@@ -369,6 +370,7 @@ OWN_MISFORTUNES = {
     "headset": (),
     "gaze": (recalibrated,),
     "lamps": (lamp_fails, lean, lamp_fails_and_lean),
+    "one lamp": (lean,),
     "tags": (tag_moves, tags_hidden, moved_tag_is_left_alone),
 }
 """Those that only one kind of tracker can have."""

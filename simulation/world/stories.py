@@ -17,7 +17,7 @@ MOST_MISFORTUNES = 4
 OWN_WEIGHT = 4
 """A misfortune that only a rarer tracker can have is this much likelier there than others."""
 CLEAN_EVERY = 4
-TRACKER_SHARES = {"headset": 0.5, "gaze": 0.2, "lamps": 0.2, "tags": 0.1}
+TRACKER_SHARES = {"headset": 0.5, "gaze": 0.2, "lamps": 0.17, "one lamp": 0.03, "tags": 0.1}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Story:
         """Returns a calibration and some trials, with other steps strewn among them."""
         random = np.random.default_rng([seed, 0])
         tracker = str(random.choice(list(TRACKER_SHARES), p=list(TRACKER_SHARES.values())))
-        clean = seed % CLEAN_EVERY == 0
+        clean = seed % CLEAN_EVERY == 0 and tracker != "one lamp"
         actions = [steps.trial] * TRIALS + list(random.choice(steps.ORDINARY, ORDINARY_STEPS))
         if not clean:
             possible = steps.MISFORTUNES + OWN_WEIGHT * steps.OWN_MISFORTUNES[tracker]

@@ -177,21 +177,27 @@ class GazeTracker(Tracker):
 
 
 class RemoteCamera(Tracker):
-    """A camera under the screen, with one, two or four lamps. The head sways about `seat_mm`."""
+    """A camera under the screen, with one, two or four lamps. The head sways about `seat_mm`.
+
+    One lamp cannot show a lean. So it comes with a forehead rest, and gazed is told of that.
+    """
 
     screen = replace(lit_eye.SCREEN, size_mm=(400, 225), size_px=(1920, 1080))
     """Small enough that a lamp below it is still reflected when the eye looks at its top."""
+    LAMP_COUNTS = (1, 2, 4)
     SWAY_MM = 2
     PIXELS_PER_DEG = 0.65
     """How far the pupil moves against the reflections."""
 
     def __init__(self, random):
         super().__init__(random)
-        self.eye = lit_eye.LitEye(lit_eye.LAMPS[random.choice([1, 2, 4])])
+        self.eye = lit_eye.LitEye(lit_eye.LAMPS[random.choice(self.LAMP_COUNTS)])
+        self.can_lean = len(self.eye.lamps) > 1
         self.seat_mm = np.zeros(3)
 
     def settings(self):
-        return super().settings() | {"glints": True}
+        rest = {} if self.can_lean else {"lean_mm": 0}
+        return super().settings() | {"glints": True} | rest
 
     def _signal(self, times, place, error_deg, random):
         self.eye.head = self.seat_mm + random.normal(0, self.SWAY_MM, 3)
@@ -202,6 +208,16 @@ class RemoteCamera(Tracker):
         glints = np.array(packed_glints(spots))
         glints = glints + random.normal(0, self.eye.noise_px, (len(times), len(glints)))
         return np.hstack([pupils, glints])
+
+
+class OneLamp(RemoteCamera):
+    """One lamp and no rest. Its depth is unknown throughout, so none of its sessions is clean."""
+
+    LAMP_COUNTS = (1,)
+
+    def __init__(self, random):
+        super().__init__(random)
+        self.can_lean = True
 
 
 class TaggedHeadset(Tracker):
@@ -250,4 +266,10 @@ class TaggedHeadset(Tracker):
         tags.take(self._follow(t, seen, tags.layout))
 
 
-TRACKERS = {"headset": Headset, "gaze": GazeTracker, "lamps": RemoteCamera, "tags": TaggedHeadset}
+TRACKERS = {
+    "headset": Headset,
+    "gaze": GazeTracker,
+    "lamps": RemoteCamera,
+    "one lamp": OneLamp,
+    "tags": TaggedHeadset,
+}
