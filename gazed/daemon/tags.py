@@ -35,6 +35,8 @@ NICENESS = 5
 LOCATING_TAGS = 3
 """Others are located only in frames that show this many whose place was given."""
 LOCATING_FRAMES = 5
+BRISK_DEG = 0.7
+"""A new pose that corrects gaze by less does so within the scatter of a fixation."""
 SQUARE = 0.1
 """By what share a located tag's sides and diagonals may differ from a square's."""
 _STARTING = "The scene camera has not sent a frame yet."
@@ -42,6 +44,7 @@ _RELOCATE = "Put it back, or give its new place with `locate` or in [screen] tag
 _POOR_FIT = Explanation(
     "the tags fit each other less well than they did, as if one had moved", _RELOCATE
 )
+_BRISK = Explanation("the head turned faster than the scene camera could follow", "Turn slowly.")
 _MISLED = Explanation("a tag had moved", _RELOCATE)
 _POSES = "gazed.sources.camera.scene_process:poses"
 
@@ -54,7 +57,8 @@ class ScreenTags:
         assert hub.pipeline.stage
         self._hub, self._stage = hub, hub.pipeline.stage
         self._live, self._problems = live, problems
-        self._trust, self._gauge = TagTrust(), Gauge(live, "tags")
+        self._trust = TagTrust()
+        self._by_fit, self._by_turn = Gauge(live, "tags"), Gauge(live, "turn")
         self._config, self._file = config, file
         self.has_camera = config.source.driver != "recording"
         """A replay brings its poses with it."""
@@ -95,6 +99,10 @@ class ScreenTags:
     def take(self, sighting: Sighting) -> None:
         sighting = self._checked(sighting)
         self._hub.pose(sighting.pose)
+        correction_deg = self._stage.correction_deg
+        self._by_turn.read(
+            sighting.pose.t, correction_deg if correction_deg > BRISK_DEG else 0, _BRISK
+        )
         self._latest, self._failure = sighting, None
         self._times.append(sighting.pose.t)
         given = (self._configured | self._drawn).keys() & sighting.used
@@ -113,7 +121,7 @@ class ScreenTags:
         doubt_deg = self._trust.doubt_deg(sighting.used)
         if doubt_deg == math.inf:
             return Sighting(Pose(t), MISPLACED)
-        self._gauge.read(t, doubt_deg, _POOR_FIT)
+        self._by_fit.read(t, doubt_deg, _POOR_FIT)
         return sighting
 
     def draw(self, command: commands.Tags) -> Body:

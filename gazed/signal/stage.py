@@ -29,6 +29,8 @@ class Stage:
         self.newest = Pose(-math.inf)
         self._recent: deque[Pose] = deque(maxlen=4)
         self.distance_mm = screen.distance_mm
+        self.correction_deg = 0.0
+        """How far the newest pose showed the last gaze to have been off."""
         self._t = self._from = self._until = -math.inf
         self._matrix = self._speed = _STILL
         self.forget()
@@ -46,10 +48,12 @@ class Stage:
         if pose.t <= self.newest.t:
             return
         self.newest = pose
+        self.correction_deg = 0.0
         if not pose.tags:
             self._until = self._t + UNSEEN_S
             return
-        last, old = self._last, self.place(*self._last)
+        last_t, *last = self._last
+        old = self.place(last_t, *last)
         self.log.extend(np.array([(pose.t, *pose.values)]))
         earlier = [p for p in self._recent if SHORTEST_STEP_S <= pose.t - p.t <= BRIDGED_S]
         self._recent.append(pose)
@@ -57,12 +61,14 @@ class Stage:
         if earlier:
             change = matrix - self._matrices(np.array(earlier[-1].values))
             self._speed = tuple((change / (pose.t - earlier[-1].t)).tolist())
-        self._matrix, self.distance_mm = tuple(matrix.tolist()), pose.values[2]
-        self._t, self._from, self._until = pose.t, pose.t - STALE_S, pose.t + STALE_S
-        new = self.place(*last)
+        self._matrix, self.distance_mm = tuple(matrix.tolist()), pose.distance_mm
+        self._t = pose.t
+        self._from, self._until = pose.t - STALE_S, pose.t + STALE_S
+        new = self.place(last_t, *last)
         if not math.isnan(old[0] + new[0]):
-            dx, dy = self.eased(last[0], 0.0, 0.0)
-            self._ease, self._eased_t = (dx + old[0] - new[0], dy + old[1] - new[1]), last[0]
+            self.correction_deg = self._screen.apart_deg(old, new)
+            dx, dy = self.eased(last_t, 0.0, 0.0)
+            self._ease, self._eased_t = (dx + old[0] - new[0], dy + old[1] - new[1]), last_t
 
     def knows(self, t: float) -> bool:
         """Whether the screen's place at this time is known."""

@@ -118,6 +118,17 @@ def test_a_headset_that_is_nearer_than_it_was_is_covered(tagged):
         assert near_deg > 3 > usual_deg
 
 
+def test_a_brisk_turn_widens_the_bound_for_a_moment(tagged):
+    start = tagged.t + 0.3
+    tagged.head = lambda t: worn.view(yaw=np.clip(60 * (t - start), 0, 12), back=650)
+    tagged.look(0.5, 0.5, 0.8)
+    places = [(gaze.x, gaze.y) for gaze in tagged.gaze if gaze.t > start]
+    worst_deg = error_deg(worn.DISPLAY, places, (0.5, 0.5)).max()
+    assert 1 < worst_deg < tagged.ask("status")["bound_deg"]
+    tagged.look(0.5, 0.5, 2.5)
+    assert tagged.ask("status")["bound_deg"] < 0.7
+
+
 def test_an_outvoted_tag_is_named_and_not_used_until_it_is_back(tagged):
     tagged.in_view = moved(1, (0, 40))
     miss_deg, status = trial(tagged)

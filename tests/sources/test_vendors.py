@@ -69,6 +69,18 @@ def test_a_recording_goes_on_when_a_tracker_comes_back_at_another_rate(tmp_path)
     assert status["recording"] != before and "reading" in status["recording"]
 
 
+def test_gazepoints_own_calibration_drops_what_was_learnt(tmp_path):
+    with GazepointControl() as tracker:
+        tracker.miss = (0.03, 0.0)
+        with Daemon(tmp_path, {"device": "gazepoint", "address": tracker.address}) as daemon:
+            for point in [(0.2, 0.2), (0.8, 0.8), POINT]:
+                daemon.client.anchor(*point, *daemon.fixate(*point, tracker.look))
+            assert daemon.gaze_at(*POINT, tracker.look).x == pytest.approx(POINT[0], abs=0.01)
+            tracker.calibrate()
+            until(lambda: daemon.client.status()["mapper"] == "tracker")
+            assert place(daemon.gaze_at(*POINT, tracker.look)) == POINT
+
+
 def test_a_polled_eyelink_has_each_sample_once_and_at_its_own_time():
     labels = ["leftEyeX", "leftEyeY", "rightEyeX", "rightEyeY", "leftPupilArea", "rightPupilArea"]
     described = [Described(label) for label in [*labels, "eyelink_timestamp"]]
