@@ -31,6 +31,10 @@ class Explanation(NamedTuple):
 _SIT_BACK = "Have the participant sit as before, or calibrate again."
 _POSTURES = {
     "moved": Explanation("the head is nearer, further or more aside than it was", _SIT_BACK),
+    "glint": Explanation(
+        "the reflections disagree, as if a glint on glasses had passed for a lamp",
+        "Tilt the glasses, or move the lamps and calibrate again.",
+    ),
     "one lamp": Explanation(
         "the head has moved, and one lamp cannot tell a lean from a look",
         "Add a second lamp, or use a chin rest and set [source] lean_mm.",

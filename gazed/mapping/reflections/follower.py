@@ -35,6 +35,8 @@ class Posture(NamedTuple):
     scale: float = 1.0
     """The pattern's size, as last measured. It grows as the head comes nearer."""
     knows_distance: bool = True
+    discord: float = 0.0
+    """How far the lamps are from agreeing on the signal, beyond their usual scatter."""
 
 
 class Follower:
@@ -86,7 +88,8 @@ class Follower:
         if not self._found or (self._rest and not self._slip):
             return Posture(self._t)
         shift = self._pupil - self._resting.shift - self._scale * self._moved(self._signal)
-        return Posture(self._t, shift, self._scale, knows_distance=len(self._found) > 1)
+        discord = max(max(map(abs, self._leads.values())) - 2 * self._scatter, 0.0)
+        return Posture(self._t, shift, self._scale, len(self._found) > 1, discord)
 
     def _is_blind(self, rest: Rest, pupil: complex) -> bool:
         """Whether the eye has turned further than on any target that showed reflections."""

@@ -26,12 +26,14 @@ _PUPIL_RADIUS_MM = 10.0
 """From the centre of the eye."""
 _ALONE_S = 0.2
 """A lamp that is missed for less has only been hidden by a lid or a lash."""
+_PER_DISCORD = 2.0
+"""A glint that passes for a lamp also bends the pattern's size, which hides part of it."""
 _PER_SHIFT = 1.5
 """A lean also shifts the pupil against its reflection, by at least the error over this."""
 
 
 class PostureError(NamedTuple):
-    cause: Literal["moved", "one lamp", "lamp lost"]
+    cause: Literal["moved", "glint", "one lamp", "lamp lost"]
     deg: float
     """Infinite if gaze cannot be relied on at all."""
 
@@ -67,6 +69,9 @@ class PostureJudge:
             return PostureError("moved", math.inf)
         aside_deg = math.degrees(abs(posture.shift) * self._mm_per_shift / self._distance_mm)
         moved_deg = _LEFT_OVER * (aside_deg + abs(posture.scale - 1) * self._longest_arm_deg)
+        discord_deg = _PER_DISCORD * posture.discord * self._deg_per_signal
+        if posture.knows_distance and discord_deg > moved_deg:
+            return PostureError("glint", moved_deg + discord_deg)
         if posture.t - self._measured.t < _ALONE_S:
             return PostureError("moved", moved_deg)
         # A head that has not shifted since its distance was known has not leant either.
