@@ -58,9 +58,9 @@ class _Cells:
     """The values that a column can have, to be taken by index."""
 
     def __init__(self, values: Sequence[str | None] | pl.Series) -> None:
-        series = values if isinstance(values, pl.Series) else pl.Series(values, dtype=pl.String)
-        self._series = series.extend_constant(None, 1).rechunk()
-        self._constant = series.clear()
+        dtype = values.dtype if isinstance(values, pl.Series) else pl.String
+        self._series = pl.Series([*values, None], dtype=dtype)
+        self._constant = self._series[:0]
         self._constant_place = _NONE
 
     def take(self, index: NDArray[np.intp]) -> pl.Series:

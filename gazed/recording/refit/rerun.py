@@ -18,6 +18,7 @@ from gazed.formats.blocks import Block, rows_of
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recorded_streams import Message
 from gazed.formats.recording import Recording
+from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import AS_IS
 from gazed.mapping.pupil import Unshifter, unshifter_for
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
@@ -119,8 +120,8 @@ class Rerun:
 
     def gaze(self) -> Iterator[Block]:
         for part in filter(None, self._gaze.parts()):
-            table = np.frombuffer(part).reshape(-1, len(self._labels))
-            yield dict(zip(self._labels, table.T, strict=True))
+            columns = np.frombuffer(part).reshape(len(self._labels), -1)
+            yield dict(zip(self._labels, columns, strict=True))
 
     def events(self, containing: bytes) -> Iterator[Message]:
         lines = (line for part in self._events.parts() for line in part.splitlines())
@@ -130,8 +131,11 @@ class Rerun:
         """The blocks, cut wherever the pipeline has to be given another rate between them."""
         changes = deque(self._recording.rate_changes)
         for block in raw:
-            while changes and changes[0][0] <= block["t"][-1]:
-                t, rate_hz = changes.popleft()
+            while changes:
+                t, rate_hz = changes[0]
+                if t > block["t"][-1]:
+                    break
+                changes.popleft()
                 is_before = block["t"] < t
                 if is_before.any():
                     yield rows_of(block, is_before)
@@ -198,12 +202,15 @@ class Rerun:
         samples = SampleBlock(rows.t, rows.eye, block["confidence"], rows.pupil, int(rows.epoch[0]))
         if len(samples) >= FEWEST_ROWS and pipeline.takes(samples):
             mapped = pipeline.map_block(samples, live=False)
-            self._gaze.append(self._rows.gaze_block(mapped.gaze).tobytes())
+            self._keep_gaze(self._rows.gaze_block(mapped.gaze))
             self._keep(event for _, event in mapped.events)
         else:
             fast = pipeline.fast(self._recording.samples(block, rows), live=False)
-            self._gaze.append(np.array(self._rows.gaze(fast), float).tobytes())
+            self._keep_gaze(np.array(self._rows.gaze(fast), float))
             self._keep(pipeline.events(fast))
+
+    def _keep_gaze(self, rows: Floats) -> None:
+        self._gaze.append(rows.tobytes(order="F"))  # By column, as it will be read.
 
     def _keep(self, events: Iterable[EyeEvent]) -> None:
         self._events.append(b"\n".join(message_json(*event.message()) for event in events))

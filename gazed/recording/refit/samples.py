@@ -13,6 +13,7 @@ from gazed.calibration.calibration import Calibration
 from gazed.calibration.collection import Collection, Gathered, Window, check_window
 from gazed.drift.looks import Look
 from gazed.errors import GazedError
+from gazed.formats.blocks import rows_of
 from gazed.formats.carried import CarriedAnchors, CarriedFixation, CarriedSamples
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Recording
@@ -140,7 +141,8 @@ class RecordedHistory(History):
         for block in recording.stream("raw"):
             t = block["t"]
             wanted = is_known(t) | (is_inferred(t) & (block["seq"] % step == 0))
-            if rows := recording.rows(block)[wanted & (block["late"] == 0)]:
+            kept = np.flatnonzero(wanted & (block["late"] == 0))
+            if rows := recording.rows(rows_of(block, kept)):
                 self._parts.append(packed(rows))
                 self._last_t.append(rows.t[-1])
 
