@@ -225,7 +225,8 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
     return Config(
         source=source,
         screen=screen,
-        screen_delay_ms=delay_ms,
+        # A calibration file dates each target by when it was on the screen.
+        screen_delay_ms=0.0 if source.driver == "replay" else delay_ms,
         scene=scene,
         tags=tags,
         calibration=section("calibration", CalibrationSettings),

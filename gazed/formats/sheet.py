@@ -70,6 +70,12 @@ class Columns(dict[str, Floats]):
         """A column of text, whose cells are empty if the table lacks it."""
         return self.texts.get(name) or [""] * len(self["line"])
 
+    def followed_by(self, later: "Columns") -> "Columns":
+        """These rows, and then those of a later part of the same table."""
+        both = Columns({name: np.append(column, later[name]) for name, column in self.items()})
+        both.texts = {name: cells + later.texts[name] for name, cells in self.texts.items()}
+        return both
+
     def rows(self, which: slice | NDArray[np.intp]) -> "Columns":
         """These rows of every column."""
         numbers = np.arange(len(self["line"]))[which].tolist()

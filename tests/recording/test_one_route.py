@@ -44,8 +44,8 @@ def gaze_in(name):
 
 def replayed(folder, monkeypatch):
     """The gaze of a daemon that replays the file, in virtual time."""
-    source = {"device": "replay", "file": "a.csv"}
-    daemon = VirtualDaemon(folder, label=None, record=False, tables={"source": source})
+    tables = {"source": {"device": "replay", "file": "a.csv"}, "screen": SCREEN | {"delay_ms": 50}}
+    daemon = VirtualDaemon(folder, label=None, record=False, tables=tables)
 
     async def until(pacer, t):
         daemon.t = t + pacer.shift_s

@@ -14,6 +14,9 @@ _SIGN_OF_ASC = re.compile(
 )
 # EyeLink's own fixations, saccades and blinks are left out, since gazed finds them afresh.
 _KEYWORD_LINE = re.compile(rb"\n(\*\*|MSG|START|END|SAMPLES|PUPIL|BUTTON|INPUT)[ \t]([^\r\n]*)")
+_PLAINLY_WHOLE = re.compile(rb"MSG.* TRIAL_RESULT \S+\s*|END.*RES(\s+\d+[.,]\d\d){2}\s*")
+BROKEN_OFF = "broken off"
+"""The keyword of a last line that lacks its line break, and may lack more."""
 
 
 class Line(NamedTuple):
@@ -56,11 +59,24 @@ def pieces(path: Path, start: int, end: int) -> Iterator[tuple[int, bytes]]:
 
 def keyword_lines(path: Path) -> Iterator[Line]:
     """The header, the messages, and the lines that begin, describe and end a block of samples."""
+    end = 0
     for position, piece in pieces(path, 0, path.stat().st_size):
-        for found in _KEYWORD_LINE.finditer(b"\n" + piece):
-            # Bytes that are not UTF-8 stay, as escapes such as \xe4.
-            rest = found[2].decode(errors="backslashreplace").strip()
-            yield Line(position + found.start(), found[1].decode(), rest)
+        yield from _lines_in(piece, position)
+        end = position + len(piece)
+    with path.open("rb") as file:
+        file.seek(end)
+        unfinished = file.read()
+    if _PLAINLY_WHOLE.fullmatch(unfinished):
+        yield from _lines_in(unfinished, end)
+    elif unfinished.strip():
+        yield Line(end, BROKEN_OFF, "")
+
+
+def _lines_in(piece: bytes, position: int) -> Iterator[Line]:
+    for found in _KEYWORD_LINE.finditer(b"\n" + piece):
+        # Bytes that are not UTF-8 stay, as escapes such as \xe4.
+        rest = found[2].decode(errors="backslashreplace").strip()
+        yield Line(position + found.start(), found[1].decode(), rest)
 
 
 def number(word: str) -> float:

@@ -11,7 +11,7 @@ from statistics import median
 
 from gazed.errors import GazedError
 from gazed.formats.eyelink.areas import DisplayReader
-from gazed.formats.eyelink.lines import Line, keyword_lines, number
+from gazed.formats.eyelink.lines import BROKEN_OFF, Line, keyword_lines, number
 from gazed.formats.eyelink.messages import MessageReader, TimedText, pixels_per_degree, timed_text
 from gazed.formats.eyelink.samples import RecordingBlock, SampleReader
 from gazed.formats.rate import MAX_RATE_HZ
@@ -48,7 +48,7 @@ def read_asc(path: Path) -> TrackerFile:
         for block in blocks:
             yield from samples.blocks(block)
         if unreadable := outline.unreadable + samples.unreadable:
-            notes.append(f"{unreadable} lines of {path} cannot be read, and were left out.")
+            notes.append(f"Lines of {path} that cannot be read were left out: {unreadable}.")
 
     recorded = []
     for block in blocks:
@@ -143,6 +143,8 @@ class _Outline:
 
     def _read(self, line: Line) -> None:
         words, block = line.rest.split(), self._open
+        if line.keyword == BROKEN_OFF:
+            raise ValueError("not a whole line")
         match line.keyword:
             case "**":
                 self._header(line.rest)

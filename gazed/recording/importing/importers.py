@@ -64,6 +64,8 @@ def _common_format(request: ImportRequest) -> Format:
 def _importable(path: Path, request: ImportRequest) -> Format:
     if not path.exists():
         raise GazedError(f"There is no file or folder {path}.")
+    if path.is_file() and not path.stat().st_size and path.suffix.lower() in _TABLE_SUFFIXES:
+        raise GazedError(f"{path} is empty. Export or copy it again.")
     found = format_of(path)
     names_columns = request.lab is not None and request.lab.source.driver == "table"
     if names_columns and path.is_file() and (found is None or found.name in _TABLES):

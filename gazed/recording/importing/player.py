@@ -1,6 +1,7 @@
 """Hands a source's samples and happenings to the daemon's core, in order and in virtual time."""
 
 import math
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
@@ -32,6 +33,10 @@ Read: TypeAlias = Sample | SampleBlock
 def start_of(read: Read) -> float:
     """The time of its first sample."""
     return read.t if isinstance(read, Sample) else float(read.t[0])
+
+
+def _is_marker(happening: Happening) -> bool:
+    return isinstance(happening, Logged) and happening.topic == "marker"
 
 
 class Player:
@@ -73,6 +78,8 @@ class Player:
         if source.start_t is not None:
             cues = [cue._replace(t=max(cue.t, self._first_t)) for cue in cues]
         waiting = deque(sorted([*source.happenings, *cues], key=lambda happening: happening.t))
+        # A marker changes nothing for the samples around it, and there may be one for each frame.
+        cuts = [happening.t for happening in waiting if not _is_marker(happening)] + [math.inf]
         may_happen = source.start_t is not None
         for read in self._unbroken(reads):
             while read:
@@ -82,7 +89,7 @@ class Player:
                 if isinstance(read, Sample):
                     yield read
                     break
-                count = self._rows_at_once(read, waiting[0].t if waiting else math.inf)
+                count = self._rows_at_once(read, cuts[bisect_left(cuts, start_of(read))])
                 yield read[:count]
                 read = read[count:]
         self._has_more = False

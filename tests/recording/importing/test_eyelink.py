@@ -46,9 +46,10 @@ def pixels(data):
         lambda content: content,
         lambda content: content.replace(b"\n", b"\r\n"),
         lambda content: content.replace(b"\t", b" "),
+        bytes.rstrip,
         lambda content: content.replace(b".", b",").replace(b",\t", b".\t"),
     ],
-    ids=["as written", "Windows", "spaces", "decimal commas"],
+    ids=["as written", "Windows", "spaces", "no last line break", "decimal commas"],
 )
 def test_every_sample_keeps_its_time_and_place(imported, monkeypatch, change):
     monkeypatch.setattr(lines, "PIECE_BYTES", 1001)  # so that pieces end within a millisecond
@@ -162,7 +163,7 @@ def test_damaged_lines_cost_only_themselves(imported):
     data, said = imported(asc_block(5000, gaze := reading(500)), change=damage)
     np.testing.assert_allclose(pixels(data), np.delete(gaze, [100, 200], axis=0), atol=1e-3)
     assert data.events().filter(kind="marker")["text"].to_list() == ["caf\\xe9"]
-    assert "2 lines" in said
+    assert "left out: 2" in said
 
 
 @pytest.mark.parametrize(

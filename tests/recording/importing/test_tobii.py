@@ -48,6 +48,17 @@ def test_an_export_keeps_its_samples_stimuli_and_events(gazed, monkeypatch, deci
     assert data.quality()["accuracy_deg"][0] == 0.42
 
 
+def test_times_in_microseconds_are_known_by_their_steps(gazed, monkeypatch):
+    monkeypatch.setattr(sheet, "_CHUNK_ROWS", 2)
+    rows = list(pro_lab_rows("P01", 0, GAZE[:20], STIMULI[:20]))
+    for row in rows:
+        del row["Recording timestamp [ms]"]
+        row["Recording timestamp"] = row.pop("Eyetracker timestamp [μs]", 0)
+    Path("a.tsv").write_text(pro_lab_export(rows), "utf-8")
+    assert gazed("import", "a.tsv")[0] == 0
+    assert read("a-gazed.xdf").samples()["t"].to_numpy() == pytest.approx(T[:20] - 7000, abs=1e-6)
+
+
 def test_each_participant_gets_a_recording_of_their_own(gazed):
     names = "P01", "../P02", "p01"
     rows = chain(*(pro_lab_rows(name, 7_000_000_000, GAZE, STIMULI) for name in names))
