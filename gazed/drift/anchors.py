@@ -95,7 +95,7 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         track = self.overruled_by(anchor, screen, prior)
         posterior = track.posterior(track.anchors, screen, prior) if prior.gives_gaze else None
         judge = Judge(track.response, posterior, track.targets, screen)
-        effect, borne_out = judge.verdict(anchor, track.doubted)
+        effect, borne_out = judge.verdict(anchor, track.doubted, track.anchors)
         if effect is Effect.HELD_BACK:
             return Lesson(replace(track, doubted=anchor), effect, ())
         learnt = (borne_out, *parts) if borne_out else tuple(parts)

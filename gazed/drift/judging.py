@@ -5,6 +5,8 @@ gives gaze, two in a row that agree with that, and not with what was learnt, sho
 has been calibrated again.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -28,7 +30,8 @@ _SHIFT_DEG = 12.0
 # An anchor speaks for the tracker's own gaze if that misses by under this share of the learnt miss,
 # which is over this size and this many standard deviations.
 _OWN_SHARE = 0.4
-_OWN_DEG, _OWN_DOUBTS = 0.5, 3.0
+_OWN_DEG, _OWN_DOUBTS = 0.5, 3.5
+_STRAIGHT_AFTER = 4
 
 
 class Judge:
@@ -42,18 +45,22 @@ class Judge:
         self._screen = screen
         self._surface = UNCHANGED if response.gives_gaze else invert(response, screen, targets)
 
-    def verdict(self, anchor: Fixation, doubted: Fixation | None) -> tuple[Effect, Fixation | None]:
+    def verdict(
+        self, anchor: Fixation, doubted: Fixation | None, earlier: Sequence[Fixation]
+    ) -> tuple[Effect, Fixation | None]:
         """The anchor's effect, and the `doubted` one before it if that is now borne out."""
         if anchor.jumped:
             return Effect.JUMP, None
         if self._speaks_for_tracker(anchor):
             if doubted and self._speaks_for_tracker(doubted):
-                return Effect.SLIP, replace(doubted, jumped=True, renewed=True)
+                # Straight after a slip, it is likelier that the slip was none.
+                undoes_slip = any(each.jumped for each in earlier[-_STRAIGHT_AFTER:])
+                return Effect.SLIP, replace(doubted, jumped=True, renewed=not undoes_slip)
             return Effect.HELD_BACK, None
         miss = self._response.miss(self._screen, anchor)
         if self._is_usual(miss, anchor):
             return Effect.APPLIED, None
-        if doubted:
+        if doubted and not (self._response.gives_gaze and self._own_deg(anchor) > _MOST_DEG):
             change = miss - self._response.miss(self._screen, doubted)
             if self._is_usual(change, anchor) or np.hypot(*change) < _AGREEMENT * np.hypot(*miss):
                 return Effect.SLIP, replace(doubted, jumped=True)
@@ -69,11 +76,15 @@ class Judge:
         if not self._response.gives_gaze or self._unseen_dilation(anchor):
             return False
         miss = self._response.miss(self._screen, anchor)
-        own_miss = replace(TRACKERS_OWN, pupil=self._response.pupil).miss(self._screen, anchor)
         size_deg = self._size_deg(miss, anchor)
-        if size_deg < _OWN_DEG or self._size_deg(own_miss, anchor) > _OWN_SHARE * size_deg:
+        if size_deg < _OWN_DEG or self._own_deg(anchor) > _OWN_SHARE * size_deg:
             return False
         return self._doubts(miss, anchor) > _OWN_DOUBTS
+
+    def _own_deg(self, anchor: Fixation) -> float:
+        """How far the tracker's own gaze misses the anchor, apart from the pupil's shift."""
+        own = replace(TRACKERS_OWN, pupil=self._response.pupil)
+        return self._size_deg(own.miss(self._screen, anchor), anchor)
 
     def _unseen_dilation(self, anchor: Fixation) -> float:
         """How far the anchor's pupil is from any that was seen, or 0 if it is like them."""
