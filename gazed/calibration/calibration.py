@@ -161,7 +161,8 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         tracks = list(filter(None, self.tracks))
         known = (not anchor.inferred for track in tracks for anchor in track.anchors)
         measured = tracks[0].is_calibrated or any(known)
-        return replace(joined(knots, mapper.weights, lattice), assumed=not measured)
+        forecast = joined(knots, mapper.weights, lattice, self.prior.gives_gaze)
+        return replace(forecast, assumed=not measured)
 
     @property
     def evidence(self) -> Evidence:

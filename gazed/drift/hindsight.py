@@ -163,7 +163,8 @@ class Hindsight:
         return sorted({t for eye in self.eyes if eye for t in eye.jumps})
 
     def forecast(self) -> Forecast:
-        return joined([eye.knots for eye in self.eyes if eye], self.weights, self.lattice)
+        knots = [eye.knots for eye in self.eyes if eye]
+        return joined(knots, self.weights, self.lattice, self.gives_gaze)
 
     @property
     def tracks(self) -> tuple[Track | None, ...]:
@@ -171,10 +172,13 @@ class Hindsight:
         return tuple(eye.track if eye else None for eye in self.eyes)
 
     @property
+    def gives_gaze(self) -> bool:
+        return any(track and track.response.gives_gaze for track in self.tracks)
+
+    @property
     def outlasts_shifts(self) -> bool:
         """Whether its anchors have taught what no shift undoes: a field, or the pupil's shift."""
-        gives_gaze = any(track and track.response.gives_gaze for track in self.tracks)
-        return gives_gaze or any(shift and shift.is_learnt for shift in self.pupil_shifts)
+        return self.gives_gaze or any(shift and shift.is_learnt for shift in self.pupil_shifts)
 
     def prepared(self, rows: Rows) -> Rows:
         """The rows with their reflections and the pupil's shift taken off, which goes by time."""

@@ -18,6 +18,8 @@ from gazed.mapping.timing import DRIFT_S
 
 RADII = 2.1
 """A normal error would need 1.5 to 1.65 of its root mean square. Real ones have longer tails."""
+_SHARED = 0.3
+"""Of the variance of two eyes' errors in a tracker's own gaze."""
 
 
 def lattice_of(tracks: Sequence[Track | None]) -> Lattice:
@@ -55,17 +57,27 @@ def knot(
     return Knot(fixation.t, float(whole.mean()), walk, trend, fixation.jumped, _radii_deg(each))
 
 
-def joined(eyes: Sequence[Sequence[Knot]], weights: Sequence[Pair], lattice: Lattice) -> Forecast:
-    """The forecast of the eyes together. Their errors are taken to be alike, not to cancel."""
+def joined(
+    eyes: Sequence[Sequence[Knot]], weights: Sequence[Pair], lattice: Lattice, own_gaze: bool
+) -> Forecast:
+    """The forecast of the eyes together.
+
+    On a headset both slip as one, so their errors are taken to be alike. In a tracker's `own_gaze`,
+    a part of them is each eye's own, and cancels.
+    """
     shares = [share for share in np.mean(weights, axis=1).tolist() if share]
     each = [Forecast(tuple(sorted(knots, key=lambda knot: knot.t)), lattice) for knots in eyes]
     if len(each) == 1:
         return each[0]
     places = lattice.places
 
+    weight = np.array(shares)
+    if own_gaze:
+        weight = _SHARED * weight + (1 - _SHARED) * weight**2
+
     def together(own: Knot) -> Knot:
-        square = np.average([eye.deg(own.t) ** 2 for eye in each], weights=shares)
-        squares = np.average([eye.deg_at(own.t, places) ** 2 for eye in each], 0, shares)
+        square = weight @ [eye.deg(own.t) ** 2 for eye in each]
+        squares = weight @ [eye.deg_at(own.t, places) ** 2 for eye in each]
         return replace(own, square=float(square), lattice_deg=_radii_deg(squares))
 
     leading = each[int(np.argmax(shares))]

@@ -45,7 +45,7 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pupil: _Sizes = (0.08, 0.08)
     """For a pupil of twice its usual diameter."""
     offset: _Sizes = (0.02, 0.02)
-    gain: _Sizes = (0.015, 0.015)
+    gain: _Sizes = (0.018, 0.018)
     field: _Sizes = (0.014, 0.014)
 
     @property
@@ -62,14 +62,14 @@ PARTS = tuple(field.name for field in msgspec.structs.fields(Prior) if field.typ
 UNKNOWN_TRACKER = Prior()
 GAZE_TRACKER = Prior(
     gives_gaze=True,
-    noise=(0.014, 0.014),
-    drift=(0.004, 0.004),
+    noise=(0.017, 0.017),
+    drift=(0.0035, 0.0035),
     trend=(0.0003, 0.0003),
     settling=(0.002, 0.002),
     gain_drift=(0.002, 0.002),
     bowl=(0.005, 0.005),
     barrel=(0.005, 0.005),
-    quadratic=(0.013, 0.013),
+    quadratic=(0.016, 0.016),
     cubic=(0.005, 0.005),
 )
 """For a tracker that gives gaze."""
