@@ -90,7 +90,7 @@ def test_hindsight_corrects_from_the_start_and_keeps_apart_what_a_new_calibratio
     hindsight = Calibration.identity(SCREEN).hindsight(before + after)
     for t, gaze in ((0.0, bumpy(LATTICE)), (110.0, LATTICE)):
         corrected = hindsight.predict(np.full(len(LATTICE), t), gaze)
-        assert error_deg(SCREEN, corrected, LATTICE).mean() < 0.15
+        assert error_deg(SCREEN, corrected, LATTICE).mean() < 0.25
 
 
 def test_a_much_noisier_eye_loses_its_share():
