@@ -35,7 +35,7 @@ def check_suits(mapper: MapperRecord, stored: DeviceFacts, source: SourceSetting
             "for this one. Calibrate again."
         )
     if stored.plane_mm != source.plane_mm:
-        made = "with tags and a [screen] of other measures" if source.plane_mm else "with tags"
+        made = "with tags and a [screen] of other measures" if source.follows_head else "with tags"
         raise GazedError(
             f"{mapper.id} was made {made if stored.plane_mm else 'without tags'}, so its "
             "positions would be wrong here. Calibrate again."

@@ -27,7 +27,7 @@ _HEADER_BYTES = 4
 """The length that a `Connection` puts before each pickle. It has no form for asyncio."""
 
 
-class _Answer(NamedTuple):
+class _FromChild(NamedTuple):
     """One message from a child."""
 
     kind: Literal["yield", "return", "error"]
@@ -108,10 +108,10 @@ class Child:
         body = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         self._writer.write(len(body).to_bytes(_HEADER_BYTES) + body)
 
-    async def _receive(self) -> _Answer:
+    async def _receive(self) -> _FromChild:
         try:
             size = int.from_bytes(await self._reader.readexactly(_HEADER_BYTES))
-            answer: _Answer = pickle.loads(await self._reader.readexactly(size))
+            answer: _FromChild = pickle.loads(await self._reader.readexactly(size))
         except (asyncio.IncompleteReadError, ConnectionError) as error:
             raise ChildDied(f"The {self._name} process ended unexpectedly.") from error
         if answer.kind == "error":
@@ -148,14 +148,14 @@ def _serve(
             function, arguments = parent.recv()
             try:
                 with system.making_way(idle) if computes else contextlib.nullcontext():
-                    reply = _Answer("return", _do(parent, function, (*sockets, *arguments)))
+                    reply = _FromChild("return", _do(parent, function, (*sockets, *arguments)))
             except (EOFError, ConnectionError):
                 raise
             except GazedError as error:
-                reply = _Answer("error", str(error))
+                reply = _FromChild("error", str(error))
             except Exception as error:
                 traceback.print_exc()
-                reply = _Answer(
+                reply = _FromChild(
                     "error", f"The {name} process failed: {error!r}. The log has details."
                 )
             parent.send(reply)
@@ -168,7 +168,7 @@ def _do(parent: Connection, function: str, arguments: tuple[object, ...]) -> obj
     with contextlib.suppress(StopIteration):
         item = next(result)
         while True:
-            parent.send(_Answer("yield", item))
+            parent.send(_FromChild("yield", item))
             item = result.send(parent.recv() if parent.poll() else None)
     return None
 

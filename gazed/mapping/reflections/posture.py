@@ -7,7 +7,7 @@ enlarges every arm. Two lamps show that by their spacing, but one cannot: it the
 import math
 from collections.abc import Callable
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.reflections.follower import Posture
@@ -32,8 +32,11 @@ _PER_SHIFT = 1.5
 """A lean also shifts the pupil against its reflection, by at least the error over this."""
 
 
+PostureCause: TypeAlias = Literal["moved", "glint", "one lamp", "lamp lost"]
+
+
 class PostureError(NamedTuple):
-    cause: Literal["moved", "glint", "one lamp", "lamp lost"]
+    cause: PostureCause
     deg: float
     """Infinite if gaze cannot be relied on at all."""
 
@@ -71,7 +74,9 @@ class PostureJudge:
         moved_deg = _LEFT_OVER * (aside_deg + abs(posture.scale - 1) * self._longest_arm_deg)
         discord_deg = _PER_DISCORD * posture.discord * self._deg_per_signal
         if posture.knows_distance and discord_deg > moved_deg:
-            return PostureError("glint", moved_deg + discord_deg)
+            # A head that has moved puts the lamps at odds too, but by less.
+            cause: PostureCause = "glint" if discord_deg > 2 * moved_deg else "moved"
+            return PostureError(cause, moved_deg + discord_deg)
         if posture.t - self._measured.t < _ALONE_S:
             return PostureError("moved", moved_deg)
         # A head that has not shifted since its distance was known has not leant either.

@@ -21,7 +21,7 @@ YOUNGEST_S, OLDEST_S = -0.02, 10.0
 """What a live datum's age on arrival can be."""
 
 
-class _Held(NamedTuple, Generic[T]):
+class _Unprobed(NamedTuple, Generic[T]):
     datum: T
     stamp: float
     arrived: float
@@ -29,7 +29,7 @@ class _Held(NamedTuple, Generic[T]):
 
 class PupilClock(Generic[T]):
     def __init__(self, losses: Counter[str]) -> None:
-        self.held: list[_Held[T]] = []
+        self.held: list[_Unprobed[T]] = []
         """Data that wait for a probe."""
         self._losses = losses
         self._offset_s, self._error_s = 0.0, math.inf
@@ -51,7 +51,7 @@ class PupilClock(Generic[T]):
             and self._believable(t, now)
         ):
             return t
-        self.held.append(_Held(datum, stamp, now))
+        self.held.append(_Unprobed(datum, stamp, now))
         return None
 
     def probe(self, sent: float, stamp: float, received: float) -> list[tuple[T, float]]:
