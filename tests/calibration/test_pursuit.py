@@ -240,3 +240,18 @@ def test_a_circle_of_unknown_lag_does_not_spoil_enough_fixations():
     fitted = calibrate(np.r_[t, 25 + t[:900]], eye, np.vstack([circle, grid]), screen=SCREEN)
     assert error_deg(SCREEN, fitted.predict(circle), circle).max() < 0.1
     assert "left out" in fitted.report()["notes"][0]
+
+
+@pytest.mark.parametrize("noise", [0.1, 1.0])
+def test_a_plus_sign_is_accepted_with_advice_to_add_the_corners(noise):
+    t, turns = np.arange(0, 18, 1 / 60), [0, 2.5, 7.5, 10, 12, 16, 18]
+
+    def plus(at):
+        x = np.interp(at, turns, [0.5, 1, 0, 0.5, 0.5, 0.5, 0.5])
+        return np.column_stack([x, np.interp(at, turns, [0.5, 0.5, 0.5, 0.5, 0, 1, 0.5])])
+
+    eye = 100 * plus(t - 0.06) + np.random.default_rng(0).normal(0, noise, (len(t), 2))
+    calibration = calibrate(t, eye, plus(t), screen=SCREEN)
+    assert calibration.accepted
+    assert "says nothing of the corners" in " ".join(calibration.report()["notes"])
+    assert calibration.predict([(80, 30)])[0] == pytest.approx((0.8, 0.3), abs=0.02)

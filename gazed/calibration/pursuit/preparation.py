@@ -47,6 +47,7 @@ _MAX_STRETCHES = 30
 _MIN_KEPT_SHARE = 0.25
 _MIN_WIDTH_SD_DEG = 0.75
 _LOW_COVERAGE = 0.25
+_MIDDLE = 0.1  # as a share of the path's width or height
 _NOTED_TURN_DEG = 0.4
 
 
@@ -138,7 +139,7 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
         kept_share=kept_share,
         coverage=covered,
         degree=degree,
-        notes=_notes(turned_deg, degree, covered),
+        notes=_notes(turned_deg, degree, covered, _crosses_its_middle(target_points)),
         turned_deg=turned_deg,
     )
 
@@ -189,7 +190,8 @@ def _normalised(eye: Floats, keep: CellMask) -> Floats:
     if not keep.any():
         return np.full_like(eye, np.nan)
     centred = eye - np.median(eye[keep], axis=0)
-    spread = robust_sd(centred[keep])
+    # On some paths an axis rests most of the time, and its usual spread is then only its noise.
+    spread = np.maximum(robust_sd(centred[keep]), np.quantile(abs(centred[keep]), 0.9, axis=0) / 2)
     unit = np.clip(centred / np.where(spread > 0, spread, np.inf), -20, 20)
     return np.where(keep[:, None], unit, np.nan)
 
@@ -223,7 +225,12 @@ def _way_deg(seconds: float, path_deg: Floats) -> float:
     return seconds * float(np.nanmedian(np.hypot(*np.diff(path_deg, axis=0).T))) / STEP_S
 
 
-def _notes(turned_deg: float, degree: int, covered: float) -> tuple[str, ...]:
+def _crosses_its_middle(path: Floats) -> bool:
+    middle = (path.min(axis=0) + path.max(axis=0)) / 2
+    return bool((abs(path - middle) / np.ptp(path, axis=0)).max(axis=1).min() < _MIDDLE)
+
+
+def _notes(turned_deg: float, degree: int, covered: float, crosses_middle: bool) -> tuple[str, ...]:
     notes = []
     if turned_deg:
         notes.append(
@@ -231,7 +238,12 @@ def _notes(turned_deg: float, degree: int, covered: float) -> tuple[str, ...]:
             f"{turned_deg:.1f}°, which the error includes. Validate, or use a path that turns both "
             "ways, such as 'lissajous'."
         )
-    if degree == 1:
+    if degree == 1 and crosses_middle:
+        notes.append(
+            "This path alone does not determine a quadratic: it says nothing of the corners. "
+            "Add a fixation in each, or use a path that reaches them."
+        )
+    elif degree == 1:
         notes.append(
             "This path alone does not determine a quadratic: it says nothing of its inside. "
             "Add a fixation in the middle, or use a path that crosses the middle."
