@@ -135,7 +135,7 @@ class Tables:
             "participant": self._design.participant(part),
             "task": self._design.task(part, trial),
             "t": self._file_time(t),
-            "trial_time_s": t - trial.start if trial else None,
+            "trial_time_s": round(t - trial.start, columns.DIGITS) if trial else None,
         }
 
     def _trial_rows(self, trial: ScheduledTrial) -> Iterator[Row]:
