@@ -119,6 +119,11 @@ def device_facts(source: SourceSettings, state: dict[str, Any] | None = None) ->
     )
 
 
+def is_area(pupil_unit: str) -> bool:
+    """Whether a pupil's size in this unit, such as "area" or "mm2", is no diameter."""
+    return "area" in pupil_unit.lower() or pupil_unit.endswith(("2", "²"))
+
+
 def shipped(folder: str) -> Path:
     """A data folder: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent

@@ -7,7 +7,7 @@ import msgspec
 
 from gazed.errors import GazedError
 from gazed.mapping.prior import GAZE_TRACKER, UNKNOWN_TRACKER, Prior
-from gazed.profiles import GazeUnits, load_profile
+from gazed.profiles import GazeUnits, is_area, load_profile
 from gazed.samples import MIN_CONFIDENCE
 
 DeviceLike: TypeAlias = str | Mapping[str, Any] | None
@@ -26,8 +26,7 @@ class Device(msgspec.Struct, frozen=True):
     def expected(self, own_gaze: bool = False) -> Prior:
         """The whole prior: for a map from scratch, or for one that starts from the `own_gaze`."""
         usual = msgspec.structs.asdict(GAZE_TRACKER if own_gaze else UNKNOWN_TRACKER)
-        is_area = "area" in self.pupil_unit.lower() or self.pupil_unit.endswith(("2", "²"))
-        settled = {"gives_gaze": own_gaze, "pupil_is_area": is_area}
+        settled = {"gives_gaze": own_gaze, "pupil_is_area": is_area(self.pupil_unit)}
         return _checked(usual | self.prior | settled, Prior)
 
 

@@ -15,6 +15,7 @@ from gazed.formats.recording import Recording
 from gazed.formats.schema import DOUBTFUL, OK, mapper_code
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Mapper
+from gazed.profiles import is_area
 from gazed.protocol.results import Body
 from gazed.samples import of_eye
 from gazed.session.facts import Collected
@@ -126,7 +127,8 @@ class Physio:
         """The keys that describe the table, once it is written. The run began at `start`."""
         recording, device = self._recording, self._recording.device
         side, span_s = device["eyes"][self._eye], self._last_t - self.first_t
-        size = {"Description": "Pupil diameter.", "Units": device["pupil_unit"]}
+        measure = "area" if is_area(device["pupil_unit"]) else "diameter"
+        size = {"Description": f"Pupil {measure}.", "Units": device["pupil_unit"]}
         columns = {
             "timestamp": {"Description": "When the eye was sampled: LSL's clock.", "Units": "s"},
             "x_coordinate": {"Description": "Gaze, from the left.", "Units": "pixel"},

@@ -17,6 +17,8 @@ from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.geometry.angles import Floats
 
 _NO_VALUES = np.empty(0)
+_STRAY_S = 10.0
+"""A stamp this far before those on both sides of it, such as 0, is not the sample's time."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,14 @@ class SentStream:
     t: Floats
     """As live, the sender's stamps are not smoothed."""
     rows: Iterable[list[Any]]
+    undated: frozenset[int] = frozenset()
+    """The numbers of the rows that have no time, and so are left out."""
 
     def samples(self) -> Iterator[tuple[float, list[Any]]]:
         """Each sample's time and values."""
         # pyxdf drops the time of a stray last sample (labstreaminglayer/pylsl#67).
-        return zip(map(float, self.t), self.rows, strict=False)
+        dated = (row for number, row in enumerate(self.rows) if number not in self.undated)
+        return zip(map(float, self.t), dated, strict=False)
 
 
 class _RowsOnDisk:
@@ -84,5 +89,17 @@ def read_streams(file: XdfFile, large: list[int], small: list[int]) -> dict[int,
                 f"Some timestamps of {file.path} are not numbers. It seems to be damaged."
             )
         rows = on_disk.get(number, loaded["time_series"])
-        found[number] = SentStream(file.streams[number], t, rows)
+        strays = _strays(t) if number in on_disk else []
+        found[number] = SentStream(
+            file.streams[number], np.delete(t, strays), rows, frozenset(strays)
+        )
     return found
+
+
+def _strays(t: Floats) -> list[int]:
+    """The numbers of the stamps that lie far before their neighbours."""
+    if len(t) < 2:
+        return []
+    around = np.pad(t, 1, constant_values=np.inf)
+    numbers: list[int] = np.flatnonzero(t < np.minimum(around[:-2], around[2:]) - _STRAY_S).tolist()
+    return numbers

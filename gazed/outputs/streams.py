@@ -14,7 +14,7 @@ from gazed import __version__
 from gazed.formats.schema import FORMAT_VERSION, STATES, Setup, mapper_code
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import POSE_CHANNELS, Pose
-from gazed.profiles import SourceSettings
+from gazed.profiles import SourceSettings, is_area
 from gazed.samples import (
     EYE_CHANNELS,
     GLINT_CHANNELS,
@@ -142,7 +142,8 @@ def _pupil_channels(source: SourceSettings) -> list[ChannelInfo]:
     if not source.pupil_unit:
         return []
     eyes = zip(PUPIL_CHANNELS, source.eyes, strict=False)
-    return [_channel(label, "Diameter", source.pupil_unit, eye) for label, eye in eyes]
+    kind = "Area" if is_area(source.pupil_unit) else "Diameter"
+    return [_channel(label, kind, source.pupil_unit, eye) for label, eye in eyes]
 
 
 def _points(source: SourceSettings, names: Sequence[Sequence[str]], kind: str) -> list[ChannelInfo]:

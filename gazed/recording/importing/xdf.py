@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from gazed.daemon.marker_streams import marker_bytes
 from gazed.errors import GazedError
@@ -11,8 +11,11 @@ from gazed.formats.rate import usual_rate_hz
 from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.formats.xdf_senders import SentStream, listed, read_streams, streams_named
 from gazed.recording.importing.request import ImportRequest
-from gazed.recording.importing.source import LslMarker, Samples, Source, general
+from gazed.recording.importing.source import LslMarker, Source, general
+from gazed.samples import Sample
 from gazed.sources.lsl_stream import Described, StreamReader, StreamSettings
+
+RATE_SAMPLES = 2000
 
 
 def open_xdf(request: ImportRequest) -> Iterator[Source]:
@@ -36,10 +39,10 @@ def open_xdf(request: ImportRequest) -> Iterator[Source]:
         raise GazedError(f"The stream {settings.stream!r} is the eye's. Correct [lsl] markers.")
     streams = read_streams(file, eyes, senders)
     parts = _in_turn([streams[number] for number in eyes], f"{settings.stream!r} of {path}")
-    readers = [StreamReader(settings, _described(part.header), Counter()) for part in parts]
 
-    def samples() -> Samples:
-        for restarts, (part, reader) in enumerate(zip(parts, readers, strict=True)):
+    def samples() -> Iterator[Sample]:
+        for restarts, part in enumerate(parts):
+            reader = StreamReader(settings, _described(part.header), Counter())
             for t, row in part.samples():
                 for sample in reader.samples(t, row):
                     sample.epoch = 0 if settings.keeps_offset else restarts
@@ -51,7 +54,11 @@ def open_xdf(request: ImportRequest) -> Iterator[Source]:
         notes.append("Some markers are not UTF-8 text, and have lost letters.")
     if file.damage:
         notes.append(f"{path} is damaged or cut short, from byte {min(file.damage)}.")
-    source = general(settings, rate_hz=usual_rate_hz(parts[0].t, path))
+    if undated := sum(len(part.undated) for part in parts):
+        notes.append(f"Samples whose timestamp is far out of order are left out: {undated}.")
+    # By the samples and not the rows, since a sender that polls may repeat them.
+    times = [sample.t for sample in islice(samples(), RATE_SAMPLES)]
+    source = general(settings, rate_hz=usual_rate_hz(times, path))
     count = sum(len(part.t) for part in parts)
     yield Source(replace(lab, source=source), samples(), count, happenings=markers, notes=notes)
 

@@ -65,6 +65,29 @@ def test_another_trackers_stream_is_calibrated_on_its_markers(gazed, recorded):
     assert not Path("state").exists()
 
 
+@pytest.mark.parametrize("number", [0, 400, 949])
+def test_a_sample_that_is_stamped_0_is_lost_alone(gazed, tmp_path, number):
+    stamps = np.where(np.arange(len(T)) == number, 0, T)
+    rows = [struct.pack("<Bd2d", xdf.STAMPED, t, n, 0) for n, t in enumerate(stamps)]
+    (path := tmp_path / "lab.xdf").write_bytes(
+        xdf.MAGIC + stream(1, "eye", "double64", ["x", "y"], rows, 0)
+    )
+    found, said = imported(gazed, path, *configure(device="lsl", stream="eye"))
+    assert found["t"] == pytest.approx(np.delete(T, number)) and "out of order" in said
+    assert found["eye_x"].tolist() == np.delete(np.arange(len(T)), number).tolist()
+
+
+def test_an_eyelinks_stream_has_each_sample_once_at_the_trackers_rate(gazed, tmp_path):
+    labels = ["leftEyeX", "leftEyeY", "rightEyeX", "rightEyeY", "leftPupilArea", "rightPupilArea"]
+    polled = ((100 + n / 1000, 4 * (n // 4)) for n in range(2000))
+    rows = [struct.pack("<Bd7d", xdf.STAMPED, t, 640, 256, 0, 0, 900, 0, ms) for t, ms in polled]
+    eye = stream(1, "EyeLink", "double64", [*labels, "eyelink_timestamp"], rows, 0)
+    (path := tmp_path / "lab.xdf").write_bytes(xdf.MAGIC + eye)
+    found, _ = imported(gazed, path, *configure(device="eyelink"))
+    assert found["t"] == pytest.approx(100 + np.arange(500) / 250, abs=1e-4)
+    assert Recording("out.xdf").setup.settings().rate_hz == 250
+
+
 def test_a_streams_values_are_not_held_in_memory(gazed, tmp_path):
     count, channels = 20_000, 64
     pack = struct.Struct(f"<Bd{channels}d").pack
