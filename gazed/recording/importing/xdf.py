@@ -1,7 +1,7 @@
 """Another tracker's stream in an XDF file as a source."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
 
@@ -40,7 +40,7 @@ def open_xdf(request: ImportRequest) -> Iterator[Source]:
     streams = read_streams(file, eyes, senders)
     parts = _in_turn([streams[number] for number in eyes], f"{settings.stream!r} of {path}")
 
-    def samples() -> Iterator[Sample]:
+    def samples() -> Generator[Sample, None, None]:
         for restarts, part in enumerate(parts):
             reader = StreamReader(settings, _described(part.header), Counter())
             for t, row in part.samples():
