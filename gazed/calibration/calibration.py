@@ -21,8 +21,9 @@ from gazed.drift.evidence import Evidence
 from gazed.drift.forecast import Forecast
 from gazed.drift.hindsight import AnchorRows, EyeInHindsight, Hindsight, believed
 from gazed.drift.inferred import CANDIDATES, Inference, Place, Unannounced, checked_places, infer
-from gazed.drift.measuring import corrected, from_held_out, known_fixation
+from gazed.drift.measuring import corrected, known_fixation
 from gazed.drift.uncertainty import joined, knot, lattice_of
+from gazed.drift.unconfirmed import unconfirmed_targets
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.pose import to_ahead
@@ -78,7 +79,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     anchored: AnchorReport | None = None
     inference: Inference = msgspec.field(default=Inference(), name="glances")
     later_evidence: Evidence | None = None
-    """The evidence, once there is more of it than the findings."""
+    """The evidence, once there is more of it than the calibration's own targets."""
 
     def __post_init__(self) -> None:
         eyes = self.mapper.eyes if self.mapper else ()
@@ -167,11 +168,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def evidence(self) -> Evidence:
         """What known fixations say about its error."""
-        return self.later_evidence or from_held_out(self.findings.targets, self.screen)
+        return self.later_evidence or unconfirmed_targets(self.mapper, self.tracks, self.screen)
 
     def with_evidence(self, evidence: Evidence) -> "Calibration":
         """This fit, held to the evidence about another fit to the same targets."""
-        own = from_held_out(self.findings.targets, self.screen)
+        own = unconfirmed_targets(self.mapper, self.tracks, self.screen)
         own = own.adding(own.lacking(corrected(evidence, self.gaze, self.screen)))
         own = replace(own, gain=evidence.gain, suspicion=evidence.suspicion)
         return replace(self, later_evidence=own)

@@ -94,12 +94,12 @@ class Bound:
     def _usual_deg(self, t: float) -> float:
         """The forecast for the whole area, unless known fixations scatter more than it allows."""
         forecast_deg = self.forecast.deg(t)
-        scatter_deg = max(evidence.scatter_deg(forecast_deg) for evidence in self._evidence())
-        return max(forecast_deg, _PER_MEDIAN * scatter_deg)
+        return max(forecast_deg, _PER_MEDIAN * self.evidence.scatter_deg(forecast_deg))
 
     def _widened(self, places: Floats, forecast_deg: Floats, usual_deg: float) -> Floats:
         bound_deg = np.hypot(forecast_deg, self.evidence.gain_deg(places, usual_deg))
         shown_deg = np.max([each.shown_deg(places, usual_deg) for each in self._evidence()], axis=0)
+        shown_deg = np.maximum(shown_deg, self.evidence.spoilt_deg(places))
         if not self.found_later:  # Else a later fixation has decided.
             undecided_deg = self.evidence.unconfirmed_deg(usual_deg), self.evidence.suspected_deg
             shown_deg = np.maximum(shown_deg, max(undecided_deg))
@@ -136,6 +136,7 @@ def _by_misses(evidence: Evidence, usual_deg: float) -> Widening:
         why = f"the calibration's target at {where} is {worst.miss_deg:.1f}° from what the rest say"
         serious = worst.miss_deg > _SPOILT_DEG
         return Widening("target", why, "validate", "Validate there, or calibrate again.", serious)
+    others = [each for each in others if not each.fitted]
     if not others or ALIKE * others[0].miss_deg < worst.miss_deg:
         why = f"a known fixation at {where} was missed by {worst.miss_deg:.1f}°"
         return Widening("miss", why, "check", "Send a check or an anchor there.", serious=False)

@@ -8,9 +8,10 @@ mapper could explain both. So a good fixation at the centre does not wipe out a 
 import math
 from collections.abc import Iterable
 from statistics import median
+from typing import Annotated
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -29,6 +30,8 @@ REMOUNTED_GAIN = 0.25
 _NEGLIGIBLE_GAIN = 0.02
 ALIKE = 2.0
 """Two misses are alike if they are within this factor."""
+_BY_CHANCE = 1.5
+_SLOWER = 3.0
 _SAME_DEG = 0.5
 _MOST_DRIFT_DEG = 2.0
 _CENTRE = (0.5, 0.5)
@@ -54,7 +57,7 @@ class KnownFixation(Struct, frozen=True, array_like=True):
     reading: Reading | None = None
     """A typical sample, by which another mapper can be held to it."""
     fitted: bool = False
-    """It is a target of the calibration, and missed by a fit to the other targets."""
+    """It is a target of the calibration, and the miss is that if it was not looked at."""
 
     @property
     def place(self) -> Pair:
@@ -69,7 +72,7 @@ class UnknownGain(Struct, frozen=True, array_like=True):
     """From `since` on, gaze may be stretched or turned by this share."""
 
     since: float
-    share: float
+    share: Annotated[float, Meta(gt=0)]
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
@@ -115,8 +118,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
 
     def refutes(self, fit: KnownFixation, miss: KnownFixation) -> bool:
         """Whether one fixation fits too well for the other's miss to be the mapper's."""
-        most_deg = ALIKE * fit.miss_deg + STEEPEST * self._apart_deg(fit.place, miss.place)
-        return most_deg + _SAME_DEG < miss.miss_deg
+        least_deg = miss.miss_deg - self._slope(miss) * self._apart_deg(fit.place, miss.place)
+        return ALIKE * fit.miss_deg + _SAME_DEG < least_deg
 
     def lacking(self, other: "Evidence") -> list[KnownFixation]:
         """The other's fixations that came after all of these."""
@@ -165,7 +168,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     def scatter_deg(self, forecast_deg: float) -> float:
         """The typical miss as found, of those that may be chance. It takes two to tell."""
         found_deg = [each.found_deg for each in self.fixations if not each.fitted]
-        ordinary_deg = [deg for deg in found_deg if deg < ALIKE * forecast_deg]
+        ordinary_deg = [deg for deg in found_deg if deg < _BY_CHANCE * forecast_deg]
         return median(ordinary_deg) if len(ordinary_deg) > 1 else 0.0
 
     def unconfirmed_deg(self, usual_deg: float) -> float:
@@ -187,7 +190,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
 
     def confirmed_deg(self, usual_deg: float) -> float:
         """The size of miss that two fixations have shown, or 0 if it is no more than usual."""
-        missed = self.past(usual_deg)
+        missed = [each for each in self.past(usual_deg) if not each.fitted]
         return missed[1].miss_deg if len(missed) > 1 else 0.0
 
     def shown_deg(self, places: Floats, usual_deg: float) -> Floats:
@@ -196,12 +199,12 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         One miss counts at the places that are nearer to it than to any fixation that fitted. Two
         count everywhere, except near those that have fitted since.
         """
-        misses_deg = np.array([each.miss_deg for each in self.fixations])
-        missed = np.flatnonzero(ALIKE * misses_deg > usual_deg)
+        known = [each for each in self.fixations if not each.fitted]
+        misses_deg = np.array([each.miss_deg for each in known])
+        missed = np.flatnonzero(misses_deg > usual_deg)
         if not len(missed):
             return np.zeros(len(places))
-        offsets = np.array([each.place for each in self.fixations])[:, None] - places
-        apart_deg = np.linalg.norm(offsets * self.span_deg, axis=2) + _SAME_DEG
+        apart_deg = self._from_each_deg(known, places)
 
         def nearness(fits: NDArray[np.bool_]) -> Floats:
             """For each miss and place, the distance to the nearest of its fits over its own."""
@@ -213,10 +216,21 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         shown_deg = miss_deg * np.minimum(nearness(fits), 1) ** 2
         if confirmed_deg := self.confirmed_deg(usual_deg):
             since = np.arange(len(misses_deg)) > missed[:, None]
-            shared_deg = np.where(miss_deg > usual_deg, np.minimum(miss_deg, confirmed_deg), 0)
-            shared_deg = shared_deg * np.minimum(2 * nearness(fits & since), 1)
-            shown_deg = np.maximum(shown_deg, shared_deg)
+            reach = np.minimum(2 * nearness(fits & since), 1)
+            shown_deg = np.maximum(shown_deg, np.minimum(miss_deg, confirmed_deg) * reach)
         return np.asarray(shown_deg.max(axis=0))
+
+    def spoilt_deg(self, places: Floats) -> Floats:
+        """What the calibration's unconfirmed targets may have done to some (n, 2) places."""
+        spoilt_deg = np.zeros(len(places))
+        for target in (each for each in self.fixations if each.fitted):
+            fits = [each for each in self.fixations if ALIKE * each.miss_deg < target.miss_deg]
+            apart_deg, *from_fits_deg = self._from_each_deg([target, *fits], places)
+            nearness = np.min(from_fits_deg, axis=0, initial=np.inf) / apart_deg
+            # The fit may have blamed the wrong target, and then the error falls off more slowly.
+            left_deg = target.miss_deg - self._slope(target) / _SLOWER * apart_deg
+            spoilt_deg = np.maximum(spoilt_deg, left_deg * np.minimum(nearness, 1))
+        return spoilt_deg
 
     def gain_deg(self, places: Floats, usual_deg: float) -> Floats:
         """What an unknown gain may add at each of some (n, 2) places."""
@@ -242,6 +256,17 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         levers_deg = places_deg - pivot_deg
         precision = np.eye(2) / gain.share**2 + levers_deg.T * weights @ levers_deg
         return pivot_deg, np.asarray(np.linalg.inv(precision), float)
+
+    def _from_each_deg(self, fixations: list[KnownFixation], places: Floats) -> Floats:
+        """The distance from each fixation to each place, which is never quite zero."""
+        offsets = np.array([each.place for each in fixations])[:, None] - places
+        return np.asarray(np.linalg.norm(offsets * self.span_deg, axis=2) + _SAME_DEG)
+
+    def _slope(self, miss: KnownFixation) -> float:
+        """How fast a miss may fall off around its place. A fit bends gently towards a target."""
+        if not miss.fitted:
+            return STEEPEST
+        return miss.miss_deg / max(self._apart_deg(miss.place, _CENTRE), self.span_deg[1] / 2)
 
     def _apart_deg(self, a: Pair, b: Pair) -> float:
         width_deg, height_deg = self.span_deg

@@ -14,17 +14,8 @@ from gazed.geometry.pose import to_ahead
 from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import median
 from gazed.mapping.rows import Rows
-from gazed.protocol.results import HeldOutTarget
 
 Gazer: TypeAlias = Callable[[Rows], Floats]
-
-_FAR_DEG = 2.0
-_WHOLE_LEVERAGE = 0.7
-"""That of a corner among five targets, where the fit follows it wherever it lies."""
-_OUTVOTING = 9
-"""Among this many, the model leaves out a stray target, and its forecast allows for that."""
-_EVER = -1e12
-"""A time before all others. Facts are JSON, which has no infinity."""
 
 
 def known_fixation(rows: Rows, gaze: Floats, screen: Screen) -> KnownFixation | None:
@@ -56,27 +47,6 @@ def known_fixations(
     """The miss at each showing of a target that was seen. A moving target counts as one."""
     known = (known_fixation(rows[at], gaze[at], screen) for at in showings or [slice(0, None)])
     return tuple(filter(None, known))
-
-
-def from_held_out(targets: Sequence[HeldOutTarget], screen: Screen) -> Evidence:
-    """The evidence of a calibration's own targets: any that the others put far from its place.
-
-    Either it was not looked at, or it alone says how the signal bends there. Nothing confirms it.
-    Its miss counts as far as the fit leans on it, which is little among many targets.
-    """
-    seen = [target for target in targets if target.error_deg is not None]
-    plane = np.reshape([(1, target.x, target.y) for target in seen], (-1, 3))
-    leverages = np.diag(plane @ np.linalg.pinv(plane))
-    fixations = []
-    for target, leverage in zip(seen, leverages.tolist(), strict=True):
-        miss_deg = (target.error_deg or 0) * min(leverage / _WHOLE_LEVERAGE, 1)
-        is_outvoted = target.redo and len(seen) >= _OUTVOTING
-        miss_deg = 0.0 if is_outvoted or miss_deg <= _FAR_DEG else round(miss_deg, 3)
-        look = Look(target.x, target.y, _EVER, _EVER)
-        fixations.append(KnownFixation(look, miss_deg, miss_deg, fitted=True))
-    if not any(fixation.miss_deg for fixation in fixations):
-        return Evidence.on(screen)
-    return replace(Evidence.on(screen), fixations=tuple(fixations))
 
 
 def held_to(gaze: Gazer, fixations: Sequence[KnownFixation], screen: Screen) -> list[KnownFixation]:

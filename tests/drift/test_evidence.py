@@ -47,6 +47,13 @@ def test_two_missed_corners_speak_for_the_others():
     assert (widening.cause, widening.mend, widening.serious) == ("misses", "calibrate", True)
 
 
+def test_a_spoilt_target_counts_near_its_corner_until_an_edge_beside_it_fits():
+    spoilt = Evidence(fixations=(KnownFixation(Look(*CORNER, -9, -9), 6, 6, fitted=True),))
+    anchored = after((CENTRE, 0.1), evidence=spoilt)
+    assert bound_deg(anchored, CORNER) > 6 and bound_deg(anchored, CENTRE) < 0.5
+    assert bound_deg(after(((0.1, 0.5), 0.2), evidence=spoilt), CORNER) < 0.5
+
+
 def test_one_fixation_counts_once_and_at_its_own_time():
     miss = KnownFixation(Look(*CENTRE, 0.0, 0.5), 5, 5)
     assert len(Evidence().adding([miss, miss]).fixations) == 1

@@ -253,3 +253,13 @@ def test_a_miss_counts_back_after_a_reboot_has_set_the_clock_back(session):
     for _ in range(2):
         session.fixate("check")
     assert session.exports().min() > 2.5
+
+
+def test_a_refit_puts_no_slip_before_a_validation_that_passed(session):
+    session.t += 60
+    session.quickly("validate", GRID[::2])
+    session.slip(6)
+    for _ in range(2):
+        session.fixate("anchor")
+    session.trial()
+    assert session.exports().max() < 1

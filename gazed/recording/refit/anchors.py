@@ -40,6 +40,8 @@ class _Step:
     corrected: MapperRecord | None
     shift_t: float
     """When the signal had last shifted, as far as was known then."""
+    checked_t: float = -math.inf
+    """When a check or a validation had last seen gaze fit."""
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,17 @@ class RefitAnchors:
     ) -> None:
         """With `inferred` those anchors count too. With `checks`, so do checks and validations."""
         self._history, self._inferred, self._checks = history, inferred, checks
-        self._made_by = {
-            after.active.id: _Step(fact, before.active, before.shift.t)
-            for (_, before), (fact, after) in pairwise(moments)
-            if isinstance(fact, facts.Anchored | facts.Inferred) and after.active
-        }
+        self._made_by: dict[str, _Step] = {}
+        checked_t = -math.inf
+        for (_, before), (fact, after) in pairwise(moments):
+            if before.active is None or after.active is None:
+                continue
+            if isinstance(fact, facts.Anchored | facts.Inferred):
+                step = _Step(fact, before.active, before.shift.t, checked_t)
+                self._made_by[after.active.id] = step
+            elif isinstance(fact, facts.Checked | facts.Validated) and not checks:
+                has_fitted = after.active.seen_t != before.active.seen_t
+                checked_t = fact.t if has_fitted else checked_t
 
     def corrections(self, in_use: FitInUse, fit: Refit) -> list[Correction]:
         """The corrected gaze of a fit's time, for each side of each shift."""
@@ -137,6 +145,8 @@ class RefitAnchors:
                 after_shift = jumped and step.shift_t > fit.first_t
                 if after_shift and step.shift_t > sides[-1].start:
                     sides.append(_Side(step.shift_t, earliest_t=float(rows.t[-1])))
+                if isinstance(fact, facts.Anchored) and fact.effect is Effect.SLIP:
+                    sides += _after_a_check(sides[-1], step.checked_t, fit)
                 sides[-1].anchors.append(_KnownAnchor(fact.look, after_shift))
         sides[-1].anchors += self._spaced(inferred)
         return sides
@@ -161,3 +171,19 @@ class RefitAnchors:
         if isinstance(anchor, InferredAnchor):
             return AnchorRows(rows, anchor.slipped, anchor.vague_deg)
         return AnchorRows(rows, anchor.is_first_after_shift)
+
+
+def _after_a_check(side: _Side, checked_t: float, fit: Refit) -> list[_Side]:
+    """A side of its own for a slip, if gaze was seen to fit since the anchor before it.
+
+    The side's last anchor is the first of the slip, and moves there. Left where it is, the slip
+    would be put halfway between two anchors, which may be before that check.
+    """
+    if not side.anchors or not isinstance(first := side.anchors[-1], _KnownAnchor):
+        return []
+    anchored_t = max([fit.ended, side.start, *(each.look.end for each in side.anchors[-2:-1])])
+    if not anchored_t < checked_t < first.look.start:
+        return []
+    side.anchors.pop()
+    start = (checked_t + first.look.start) / 2
+    return [_Side(start, first.look.end, [_KnownAnchor(first.look, is_first_after_shift=True)])]
