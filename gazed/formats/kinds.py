@@ -43,7 +43,7 @@ def _is_other_text(path: Path) -> bool:
     return bool(head) and not _CONTROL.search(head)
 
 
-_TABLES = {"calibration", "targets"}
+_TEXT_FORMATS = {"calibration", "targets", "configuration"}
 _HEAD_BYTES = 4096
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _VIDEOS = (".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpg", ".webm", ".wmv")
@@ -152,10 +152,11 @@ def format_named(name: str) -> Format:
 def require_kind(path: Path, *taken: str) -> None:
     """Refuse a file of a known format other than these, and name the command that takes it.
 
-    A file of no known format passes, and so does any text where a table is taken,
-    since its reader can say best what is wrong with it.
+    A file of no known format passes, since its reader can say best what is wrong with it. So does
+    any unknown text, where text is taken.
     """
     found = format_of(path)
-    may_be_meant = found is not None and found.name == "table" and bool(_TABLES & set(taken))
-    if found and found.name not in taken and not may_be_meant:
+    if found is None or found.name in taken:
+        return
+    if found.name != "table" or _TEXT_FORMATS.isdisjoint(taken):
         raise GazedError(f"{path} is {found.advice}.")

@@ -108,7 +108,7 @@ def test_a_damaged_image_of_a_folder_costs_only_itself(detect):
     [
         ("missing.avi", "no file or folder"),
         (". --csv out.csv", "holds no images"),
-        ("broken/notes.doc", "as a video"),
+        ("broken/notes.doc", "text that gazed does not know"),
         ("broken/2.png --video out.avi", "2.png as an image"),
         ("eye.avi --video out.gif", ".avi or .mp4"),
         ("eye.avi --video eye.avi --force", "names of their own"),

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gazed import read
+from gazed import GazedError, read
+from gazed.formats.kinds import require_kind
 from simulation.rig import GRID, SCREEN
 from tests.recording.importing.command_line import configure, imported, miss, write_targets
 
@@ -91,3 +92,10 @@ def test_a_file_that_is_not_read_is_told_the_way_in(gazed, name, content, way_in
     Path(name).write_bytes(content)
     status, _, errors = gazed("import", Path(name).parts[0], *configure(device="webcam"))
     assert (status, way_in in errors) == (1, True)
+
+
+def test_unknown_text_is_refused_only_where_no_text_is_taken(tmp_path):
+    (path := tmp_path / "lab.conf").write_text("[source]\n")
+    require_kind(path, "configuration")
+    with pytest.raises(GazedError, match="text that gazed does not know"):
+        require_kind(path, "xdf")
