@@ -44,7 +44,9 @@ _RELOCATE = "Put it back, or give its new place with `locate` or in [screen] tag
 _POOR_FIT = Explanation(
     "the tags fit each other less well than they did, as if one had moved", _RELOCATE
 )
-_BRISK = Explanation("the head turned faster than the scene camera could follow", "Turn slowly.")
+_BRISK = Explanation(
+    "the head or a tag has moved faster than the camera could follow", "Turn slowly."
+)
 _MISLED = Explanation("a tag had moved", _RELOCATE)
 _POSES = "gazed.sources.camera.scene_process:poses"
 
@@ -99,10 +101,9 @@ class ScreenTags:
     def take(self, sighting: Sighting) -> None:
         sighting = self._checked(sighting)
         self._hub.pose(sighting.pose)
-        correction_deg = self._stage.correction_deg
-        self._by_turn.read(
-            sighting.pose.t, correction_deg if correction_deg > BRISK_DEG else 0, _BRISK
-        )
+        # With other tags than before, the correction may be that of a tag which had moved.
+        is_brisk = self._stage.correction_deg > BRISK_DEG and sighting.used == self._latest.used
+        self._by_turn.read(sighting.pose.t, self._stage.correction_deg if is_brisk else 0, _BRISK)
         self._latest, self._failure = sighting, None
         self._times.append(sighting.pose.t)
         given = (self._configured | self._drawn).keys() & sighting.used

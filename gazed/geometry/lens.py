@@ -47,7 +47,9 @@ class Lens:
 
     def screen(self) -> Screen:
         """The image as a camera without distortion would have taken it, a metre from the eye."""
-        (width, height), (fx, fy), (cx, cy) = self.size_px, self.focal_px, self.principal_px
+        width, height = self.size_px
+        fx, fy = self.focal_px
+        cx, cy = self.principal_px
         centre = (cx + 0.5) / width, (cy + 0.5) / height
         return Screen((1000 * width / fx, 1000 * height / fy), self.size_px, 1000, centre)
 

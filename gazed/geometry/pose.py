@@ -31,8 +31,10 @@ _CAMERA_TO_EYE_MM = 25.0
 _TARGETS_SHARE = 0.8
 _PER_DEG_BEYOND, _PER_SQUARE_DEG_BEYOND = 0.04, 0.02
 """How a mapper's error grows beyond its targets, with simulated eye cameras and photodiodes."""
-PLACE, DISTANCE, HOMOGRAPHY = slice(0, 3), 2, slice(3, None)
-"""Where those parts are among `POSE_CHANNELS`."""
+# Where those parts are among `POSE_CHANNELS`.
+PLACE = slice(0, 3)
+DISTANCE = 2
+HOMOGRAPHY = slice(3, None)
 
 
 class Pose(Struct, frozen=True):

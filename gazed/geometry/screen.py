@@ -53,7 +53,9 @@ class Screen:
 
     def apart_deg(self, a: Pair, b: Pair) -> float:
         """The angle at the eye between two positions."""
-        (width, height), (cx, cy), z = self.size_mm, self.centre, self.distance_mm
+        width, height = self.size_mm
+        cx, cy = self.centre
+        z = self.distance_mm
         ax, ay = (a[0] - cx) * width, (a[1] - cy) * height
         bx, by = (b[0] - cx) * width, (b[1] - cy) * height
         cross = math.hypot((ay - by) * z, (ax - bx) * z, ax * by - ay * bx)
@@ -61,7 +63,9 @@ class Screen:
 
     def to_deg(self, x: float, y: float) -> Pair:
         """Degrees right of and below `centre`, each axis on its own."""
-        (width, height), (cx, cy), z = self.size_mm, self.centre, self.distance_mm
+        width, height = self.size_mm
+        cx, cy = self.centre
+        z = self.distance_mm
         return degrees(atan2((x - cx) * width, z)), degrees(atan2((y - cy) * height, z))
 
     def from_deg(self, x_deg: float, y_deg: float) -> Pair:

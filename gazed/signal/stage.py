@@ -57,8 +57,11 @@ class Stage:
         self.log.extend(np.array([(pose.t, *pose.values)]))
         earlier = [p for p in self._recent if SHORTEST_STEP_S <= pose.t - p.t <= BRIDGED_S]
         self._recent.append(pose)
-        matrix, self._speed = self._matrices(np.array(pose.values)), _STILL
-        if earlier:
+        matrix = self._matrices(np.array(pose.values))
+        if not earlier:
+            self._speed = _STILL
+        elif earlier[-1].tags == pose.tags:
+            # Other tags give a slightly different pose, and that step is no movement.
             change = matrix - self._matrices(np.array(earlier[-1].values))
             self._speed = tuple((change / (pose.t - earlier[-1].t)).tolist())
         self._matrix, self.distance_mm = tuple(matrix.tolist()), pose.distance_mm

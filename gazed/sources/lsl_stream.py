@@ -66,7 +66,9 @@ class StreamDriver(BaseDriver[StreamSettings]):
 
     async def run(self, feed: Feed) -> None:
         # An inlet has no descriptor to wait on. Its thread blocks in liblsl, without the GIL.
-        loop, stop, pylsl = asyncio.get_running_loop(), threading.Event(), lsl.load()
+        loop = asyncio.get_running_loop()
+        stop = threading.Event()
+        pylsl = lsl.load()
 
         def publish(samples: list[Sample]) -> None:
             if not stop.is_set():
@@ -164,7 +166,7 @@ class StreamReader:
         # A float32 stream sends the nearest value that it can hold.
         lost = (*settings.lost_values, *FULL_SCALE)
         self._lost = frozenset((*lost, *array("f", lost)))
-        has_clock = settings.clock_channel and settings.clock_channel in labels
+        has_clock = settings.clock_channel != "" and settings.clock_channel in labels
         self._clock_column = labels.index(settings.clock_channel) if has_clock else None
         self._clock = DeviceClock(losses)
         self._device_s = -math.inf

@@ -31,6 +31,9 @@ DOUBT_DEG = 1.0
 """A pose is not used if it leaves the middle of the screen less certain than this."""
 FORGET_S = 1.0
 _STEPS = 12
+_TURN, _PLACE = slice(0, 3), slice(3, 6)
+_WARP = slice(6, 8)
+"""Where these are among the parameters of a fit."""
 _USUAL_COST = 50.0
 """For one tag whose corners are each a pixel off."""
 _OUTVOTED = 8.0
@@ -110,7 +113,7 @@ class HeadTracker:
         noise = CORNER_PX / self._focal_px
         last, since_s = self._last, t - self._last_t
         if last and since_s < FORGET_S:
-            spread = last.covariance[3:6, 3:6] + (SPEED_MM_S * since_s) ** 2 * np.eye(3)
+            spread = last.covariance[_PLACE, _PLACE] + (SPEED_MM_S * since_s) ** 2 * np.eye(3)
             fit = _solve(corners, directions, noise, last.place, last.place, spread)
             if _is_close(fit):
                 return fit
@@ -153,14 +156,16 @@ def _solve(
     left, _, right = np.linalg.svd(rays.T @ (_lifted(corners, 0) - place))
     turn, warp = left * (1, 1, np.linalg.det(left @ right)) @ right, np.zeros(2)
     prior = np.diag([0.0] * 6 + [WARP**-2] * 2)
-    prior[3:6, 3:6] = np.linalg.inv(spread)
+    prior[_PLACE, _PLACE] = np.linalg.inv(spread)
     for _ in range(_STEPS):
         found, slopes = _rays(corners, turn, place, warp)
         misses, astray = (rays - found).ravel(), np.concatenate([(0, 0, 0), place - usual, warp])
         covariance = np.asarray(np.linalg.inv(slopes.T @ slopes / noise**2 + prior), float)
         step = covariance @ (slopes.T @ misses / noise**2 - prior @ astray)
-        turn, place, warp = cv2.Rodrigues(step[:3])[0] @ turn, place + step[3:6], warp + step[6:]
-        if abs(step[3:6]).max() < 0.05:
+        turn = cv2.Rodrigues(step[_TURN])[0] @ turn
+        place = place + step[_PLACE]
+        warp = warp + step[_WARP]
+        if abs(step[_PLACE]).max() < 0.05:
             break
     cost = misses @ misses / noise**2 + astray @ prior @ astray
     return _PoseFit(cost, math.sqrt(misses @ misses / len(rays)), turn, place, warp, covariance)

@@ -168,7 +168,7 @@ def _edges(gray: MatLike, ring: _Ring) -> list[_Ring] | None:
     outlines = []
     for sign, low, high in ((1, 0.25, 0.8), (-1, 0.8, 1.2), (1, 1.2, 2.05)):
         middle = steps[np.argmax(sign * mean_slope * ((low < steps) & (steps < high)))]
-        rise = np.maximum(sign * slopes, 0) * (np.abs(steps - middle) < 0.3)
+        rise = np.where(np.abs(steps - middle) < 0.3, np.maximum(sign * slopes, 0), 0)
         seen = rise.sum(axis=1) > _MIN_CONTRAST
         if seen.mean() < 0.8:
             return None

@@ -112,6 +112,7 @@ def test_a_head_that_is_much_nearer_than_its_lamps_were_learnt_gives_doubtful_ga
 def test_a_headset_that_is_nearer_than_it_was_is_covered(tagged):
     assert trial(tagged)[1]["bound_deg"] < 0.7
     tagged.head = lambda _: worn.view(back=330)
+    tagged.look(0.5, 0.5, 2.2)
     miss_deg, status = trial(tagged, (0.9, 0.1))
     assert miss_deg < status["bound_deg"] and "nearer" in status["problems"][0]
     for usual_deg, near_deg in exported_bounds_deg(tagged):

@@ -53,6 +53,8 @@ def test_gaze_passes_unchanged_at_the_trackers_true_rate(tmp_path, device):
     assert (status["source"]["nominal_rate_hz"], status["problems"]) == (rate_hz, [])
     t = gazed.read(path).samples()["t"].to_numpy()
     assert np.median(np.diff(t)) == pytest.approx(1 / rate_hz, rel=0.03)
+    replayed = settings(device="replay", file=path)
+    assert (replayed.rate_hz, replayed.finds_rate) == (rate_hz, False)
 
 
 def test_a_recording_goes_on_when_a_tracker_comes_back_at_another_rate(tmp_path):

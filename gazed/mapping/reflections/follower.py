@@ -20,7 +20,10 @@ _ALL_SLIP = 1.5  # slacks
 _LEAST_SCALE, _MOST_SCALE = 0.5, 2.0
 # How far the signal may be from where the pupil's movement leads, in reaches: at least, for each
 # second since the lamps were last seen, and at most. A share of that movement is added.
-_SURE, _UNSURE_PER_S, _UNSURE, _UNSURE_SHARE = 0.08, 0.6, 0.35, 0.3
+_SURE = 0.08
+_UNSURE_PER_S = 0.6
+_UNSURE = 0.35
+_UNSURE_SHARE = 0.3
 _LOOK_ALIKE = 4.0  # log odds against a lone spot that was no lamp a moment ago
 _EXCUSED = 0.7  # the share of a lamp's absence that is forgiven the second time
 _SAME_SPOT, _SACCADE = 0.1, 0.5  # reaches, from one sample to the next

@@ -25,8 +25,8 @@ BLOCK_ROWS = 256
 """Few enough to decode between two reads."""
 OVERDUE_S = 2.0
 SHORTEST_SILENCE_S = 0.1
-_NOT_TAKEN = ("device", "driver", "delay_ms")
-"""The recorded times have the delay taken off already."""
+_NOT_TAKEN = ("device", "driver", "delay_ms", "finds_rate")
+"""The recorded times have the delay taken off already, and the recorded rate is the true one."""
 
 
 class RecordingSettings(ReplaySettings, kw_only=True, frozen=True):
