@@ -16,7 +16,7 @@ test: $(VENV)/.dev-installed
 
 # New random sessions on each run. `make test-long SEED=N` repeats the run that printed N.
 test-long: $(VENV)/.dev-installed
-	GAZED_SEED=$(SEED) $(BIN)/pytest -n 2 tests/daemon/test_random_sessions.py $(ARGS)
+	GAZED_SEED=$(SEED) $(BIN)/pytest -n 2 tests/daemon/test_random_sessions.py tests/daemon/test_truth.py $(ARGS)
 
 test-versions: test-oldest test-newest
 

@@ -64,7 +64,7 @@ class Lab:
         self.mappers = []
         """The ids of the participant's calibrations."""
         self.stretch = self.sitting = self.trials = 0
-        self.uneven = tracker == "gaze"
+        self.uneven = self.tracker.is_warped
         self.misfortune = "nothing"
         self.trial = None
         self.place = (0.5, 0.5)

@@ -33,6 +33,8 @@ class Tracker:
 
     screen = None
     sees_pupil = True
+    is_warped = False
+    """Its error comes in patches, of which a fixation elsewhere says nothing."""
     eyes = ("right",)
 
     def __init__(self, random):
@@ -135,6 +137,7 @@ class Headset(Tracker):
     def __init__(self, random):
         super().__init__(random)
         kind = random.choice([pursuers.head_camera, pursuers.glasses, pursuers.limbus])
+        self.is_warped = kind is pursuers.glasses
         self.sees_pupil = kind is not pursuers.limbus
         if random.random() < 0.2:
             self.eyes = ("right", "left")
@@ -152,6 +155,7 @@ class GazeTracker(Tracker):
     """It has a calibration of its own, whose error is a smooth field over the screen."""
 
     screen = pursuers.SCREEN
+    is_warped = True
     FIELD_DEG = (0.3, 1.2)
     WAVES = 6
 
