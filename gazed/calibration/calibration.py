@@ -309,10 +309,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             times = {fixation.t for parts in later for fixation in parts}
             earlier = [anchor for anchor in track.anchors if anchor.t not in times]
             track = track.learn(earlier, self.screen, self.prior)
-            kept = believed(track, later, self.screen, self.prior)
+            kept, tally = believed(track, later, self.screen, self.prior)
+            track = replace(track, tally=tally)
             eyes.append(EyeInHindsight(mapped, track, kept, self.screen, self.prior, lattice))
         tracks = [eye.track if eye else None for eye in eyes]
-        weights = eye_weights(tracks, mapper.weights, self.screen, self.prior)
+        weights = eye_weights(tracks, mapper.weights)
         return Hindsight(eyes, weights, mapper.lamps, pupil_shifts(tracks), lattice)
 
     def to_dict(self) -> dict[str, Any]:
@@ -381,7 +382,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             else mapped
             for mapped, old, new in zip(self.mapper.eyes, self.tracks, tracks, strict=True)
         )
-        weights = eye_weights(tracks, self.mapper.weights, self.screen, self.prior)
+        weights = eye_weights(tracks, self.mapper.weights)
         mapper = replace(self.mapper, eyes=eyes, weights=weights, pupil_shifts=pupil_shifts(tracks))
         return replace(self, mapper=mapper, tracks=tuple(tracks))
 

@@ -13,6 +13,7 @@ from gazed.calibration.data import Data, EyeData, gather_rows
 from gazed.calibration.device import DeviceLike, read_device
 from gazed.calibration.pursuit import Pursuit
 from gazed.drift.anchors import Track, pupil_shifts
+from gazed.drift.eye_shares import Tally
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Screen
 from gazed.mapping import auto
@@ -209,8 +210,10 @@ def _fit_own_gaze(eye: EyeData, units: GazeUnits, prior: Prior) -> _EyeFit:
     blank = Track.of_own_gaze(*normalising(units, screen))
     fixations = tuple(blank.adopt(each, eye.centre, eye.scale) for each in eye.fixations)
     posterior = Posterior(fixations, len(fixations), screen, prior)
-    track = Track(blank.centre, blank.scale, fixations, posterior.coming())
-    held_out = eye.targets + posterior.held_out(eye.groups) / 2  # The screen spans 2.
+    misses = posterior.held_out(eye.groups)
+    tally = Tally().adding(misses)
+    track = Track(blank.centre, blank.scale, fixations, posterior.coming(), tally=tally)
+    held_out = eye.targets + misses / 2  # The screen spans 2.
     return _EyeFit(
         track.correct(EyeMap(auto.UNCHANGED, track.centre, track.scale), screen),
         track,

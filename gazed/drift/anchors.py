@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazed.drift.anchoring import Effect
+from gazed.drift.eye_shares import Tally, shares
 from gazed.drift.judging import Judge
 from gazed.drift.memory import remembered
 from gazed.geometry.angles import Floats, error_deg
@@ -31,8 +32,6 @@ _LATTICE = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 3)] * 2), axis=-1).resha
 _WHOLE_SCREEN = np.array([(x, y) for x in (0.0, 0.5, 1.0) for y in (0.0, 0.5, 1.0)])
 _NO_FIXATION = Fixation(0.0, (0.0, 0.0), (0.0, 0.0), (0.5, 0.5), vague_deg=90.0)
 """Stands for a calibration where there was none. It is too vague to say anything."""
-_LEAST_MISS_DEG = 0.05
-_BY_CHANCE = 1.5
 
 # One anchor asks for the same posterior several times: for its map, its bound and the next anchor.
 _posterior = lru_cache(maxsize=8)(Posterior)
@@ -56,6 +55,8 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     response: Response
     anchors: tuple[Fixation, ...] = ()
     doubted: Fixation | None = None
+    tally: Tally = Tally()
+    """Kept for a tracker that gives gaze."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.fixations) <= MAX_SUMMARY or len(self.anchors) > MAX_SUMMARY:
@@ -96,6 +97,9 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         posterior = track.posterior(track.anchors, screen, prior) if prior.gives_gaze else None
         judge = Judge(track.response, posterior, track.targets, screen)
         effect, borne_out = judge.verdict(anchor, track.doubted, track.anchors)
+        if prior.gives_gaze and not anchor.jumped:
+            miss = track.response.miss(screen, anchor)
+            track = replace(track, tally=track.tally.adding(miss[None]))
         if effect is Effect.HELD_BACK:
             return Lesson(replace(track, doubted=anchor), effect, ())
         learnt = (borne_out, *parts) if borne_out else tuple(parts)
@@ -207,21 +211,7 @@ def pupil_shifts(tracks: Sequence[Track | None]) -> tuple[PupilShift | None, ...
     return shifts if any(shifts) else ()
 
 
-def eye_weights(
-    tracks: Sequence[Track | None], usual: tuple[Pair, ...], screen: Screen, prior: Prior
-) -> tuple[Pair, ...]:
-    """The eyes' shares in a tracker's own gaze, or else the `usual` ones.
-
-    They are even, unless anchors show that one eye is worse by more than chance.
-    """
-    learnt = [track for track in tracks if track and track.anchors]
-    if not prior.gives_gaze or len(learnt) < 2:
-        return usual
-    first, second = (
-        track.posterior(track.anchors, screen, prior).usual_miss_deg() + _LEAST_MISS_DEG
-        for track in learnt
-    )
-    count = min(len(track.fixations) + len(track.anchors) for track in learnt)
-    lead, chance = np.log(second / first), _BY_CHANCE / np.sqrt(count)
-    share = 1 / (1 + np.exp(-2 * (lead - np.clip(lead, -chance, chance))))
-    return pair(share), pair(1 - share)
+def eye_weights(tracks: Sequence[Track | None], usual: tuple[Pair, ...]) -> tuple[Pair, ...]:
+    """The eyes' shares by their tallies, if both have one, or else the `usual` ones."""
+    tallies = [track.tally for track in tracks if track and track.tally.count]
+    return shares(*tallies) if len(tallies) == 2 else usual

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from gazed.drift.anchors import Track
+from gazed.drift.eye_shares import Tally
 from gazed.drift.forecast import Forecast, Knot, Lattice
 from gazed.drift.memory import RAW_ROOM, chosen, telling
 from gazed.drift.uncertainty import joined, knot
@@ -43,8 +44,8 @@ class AnchorRows:
 
 def believed(
     track: Track, anchors: Sequence[Sequence[Fixation]], screen: Screen, prior: Prior
-) -> list[Fixation]:
-    """What one eye's track learns from, when it takes these anchors in order, each in its parts."""
+) -> tuple[list[Fixation], Tally]:
+    """What one eye's track learns from, and its tally, when it takes these anchors in order."""
     kept = list(track.anchors)
     waiting: list[Fixation] = []
     overruled: set[float] = set()
@@ -58,7 +59,8 @@ def believed(
         overruled |= _inferred_times(track) - _inferred_times(lesson.track)
         kept += [*waiting, *lesson.learnt]
         track, waiting = lesson.track, []
-    return [each for each in kept + waiting if not (each.inferred and each.t in overruled)]
+    kept = [each for each in kept + waiting if not (each.inferred and each.t in overruled)]
+    return kept, track.tally
 
 
 def _inferred_times(track: Track) -> set[float]:

@@ -49,9 +49,6 @@ _SWAY_S = 10.0  # and the head leans after it for this long, but comes back, unl
 _AHEAD_S = 15.0
 _LONGEST_LEAD_S = 10.0
 
-_WILD_DEG = 3.0
-"""A greater miss counts as this much in an eye's usual one."""
-
 
 @dataclass(frozen=True)
 class _Looks:
@@ -257,12 +254,6 @@ class Posterior:
         """A fixation's variance around the response, from its window's. Both in units of gaze."""
         variance = self._variances
         return np.asarray(variance["noise"].ravel() + variance["spread"].ravel() * spread)
-
-    def usual_miss_deg(self) -> Floats:
-        """The mean size on each axis, in degrees, of the fixations' held-out errors."""
-        residuals = self._pull / np.einsum("aii->ai", self._precision)
-        misses_deg = abs(residuals.T[1:] @ self._to_deg)
-        return np.asarray(np.minimum(misses_deg, _WILD_DEG).mean(axis=0))
 
     def held_out(self, groups: NDArray[np.intp]) -> Floats:
         """Each fixation's signal, less what the other groups predict for it."""
