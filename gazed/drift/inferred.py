@@ -282,6 +282,6 @@ def _candidates(
         chances=chances,
         drift=_CAUTION * drift,
         noise=_CAUTION * noise,
-        field=max(posterior.field for posterior in posteriors if posterior),
+        field=max(posterior.area_deg2 for posterior in posteriors if posterior),
         habit=(on, off),
     )

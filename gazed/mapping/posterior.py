@@ -175,7 +175,7 @@ class Posterior:
         return np.asarray(variance @ (self._to_deg**2).sum(axis=1))
 
     @property
-    def field(self) -> float:
+    def area_deg2(self) -> float:
         """The calibrated area, in square degrees."""
         places = self._looks.places[: self._trusted]
         if self._gives_gaze:
