@@ -4,7 +4,6 @@ It starts from the model's forecast, and nothing narrows that. Known fixations w
 what they have shown, and so does whatever is not known: the gain, and any hazard.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -16,6 +15,7 @@ from gazed.drift.forecast import Forecast
 from gazed.drift.hazards import MOST_INFERRED_DEG, Hazard
 from gazed.geometry.angles import Floats
 from gazed.geometry.screen import Pair
+from gazed.mapping.fixations import median
 
 _MOST_DEG = 90.0
 # Fixations scatter around a miss that has been shown, so covering it takes a margin.
@@ -55,7 +55,10 @@ class Bound:
         return bool(self.evidence.fixations) or not self.forecast.assumed
 
     def deg(self, t: float, place: Pair | None = None) -> float:
-        """The radius at a place, or else for the calibrated area as a whole."""
+        """The radius at a place, or else its median over the calibrated area.
+
+        The latter also covers any miss that several fixations have shown.
+        """
         if place is not None:
             return float(self.deg_at(t, np.array([place], float))[0])
         usual_deg = self._usual_deg(t)
@@ -63,7 +66,7 @@ class Bound:
         each_deg = self._widened(area, np.full(len(area), usual_deg), usual_deg)
         confirmed_deg = max(evidence.confirmed_deg(usual_deg) for evidence in self._evidence())
         covering_deg = _COVER * confirmed_deg + _SCATTER * usual_deg + self._hazards_deg()
-        return min(max(math.sqrt(np.mean(each_deg**2)), covering_deg), _MOST_DEG)
+        return min(max(float(median(each_deg)), covering_deg), _MOST_DEG)
 
     def deg_at(self, t: float, places: Floats) -> Floats:
         """The radius at each of some (n, 2) places."""
@@ -136,8 +139,7 @@ def _by_misses(evidence: Evidence, usual_deg: float) -> Widening:
         why = f"the calibration's target at {where} is {worst.miss_deg:.1f}° from what the rest say"
         serious = worst.miss_deg > _SPOILT_DEG
         return Widening("target", why, "validate", "Validate there, or calibrate again.", serious)
-    others = [each for each in others if not each.fitted]
-    if not others or ALIKE * others[0].miss_deg < worst.miss_deg:
+    if ALIKE * evidence.confirmed_deg(usual_deg) < worst.miss_deg:
         why = f"a known fixation at {where} was missed by {worst.miss_deg:.1f}°"
         return Widening("miss", why, "check", "Send a check or an anchor there.", serious=False)
     why = f"{len(others) + 1} known fixations were missed, by up to {worst.miss_deg:.1f}°"

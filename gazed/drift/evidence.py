@@ -6,6 +6,7 @@ mapper could explain both. So a good fixation at the centre does not wipe out a 
 """
 
 import math
+from bisect import insort
 from collections.abc import Iterable
 from statistics import median
 from typing import Annotated
@@ -22,6 +23,9 @@ from gazed.geometry.screen import Pair, Screen
 
 MAX_KNOWN = 32
 _PER_PLACE = 2
+_RECENT = 16
+"""Of the fixations before these the worst are kept, so they are no fair sample."""
+_ONE_IN = 5
 
 STEEPEST = 0.5
 """The most by which a mapper's error is taken to change, in degrees for each degree of gaze."""
@@ -113,7 +117,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         if len(there) >= _PER_PLACE:
             kept.remove(there[0])
         elif len(kept) >= MAX_KNOWN:
-            kept.remove(min(kept[: MAX_KNOWN // 2], key=lambda each: each.miss_deg))
+            kept.remove(min(kept[:-_RECENT], key=lambda each: each.miss_deg))
         return kept
 
     def refutes(self, fit: KnownFixation, miss: KnownFixation) -> bool:
@@ -167,7 +171,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
 
     def scatter_deg(self, forecast_deg: float) -> float:
         """The typical miss as found, of those that may be chance. It takes two to tell."""
-        found_deg = [each.found_deg for each in self.fixations if not each.fitted]
+        found_deg = [each.found_deg for each in self.fixations[-_RECENT:] if not each.fitted]
         ordinary_deg = [deg for deg in found_deg if deg < _BY_CHANCE * forecast_deg]
         return median(ordinary_deg) if len(ordinary_deg) > 1 else 0.0
 
@@ -189,19 +193,30 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         return sorted(missed, key=lambda each: -each.miss_deg)
 
     def confirmed_deg(self, usual_deg: float) -> float:
-        """The size of miss that two fixations have shown, or 0 if it is no more than usual."""
-        missed = [each for each in self.past(usual_deg) if not each.fitted]
-        return missed[1].miss_deg if len(missed) > 1 else 0.0
+        """The miss that the fixations since some time share, or 0 if it is no more than usual.
+
+        It takes two, and a fifth of them, since the odd one is missed by chance.
+        """
+        misses_deg: list[float] = []
+        confirmed_deg = 0.0
+        for each in reversed(self.fixations):
+            if not each.fitted:
+                insort(misses_deg, each.miss_deg)
+            if len(misses_deg) > 1:
+                needed = max(2, len(misses_deg) // _ONE_IN + 1)
+                confirmed_deg = max(confirmed_deg, misses_deg[-needed])
+        return confirmed_deg if confirmed_deg > usual_deg else 0.0
 
     def shown_deg(self, places: Floats, usual_deg: float) -> Floats:
         """The miss to reckon with at each of some (n, 2) places.
 
-        One miss counts at the places that are nearer to it than to any fixation that fitted. Two
-        count everywhere, except near those that have fitted since.
+        One miss counts at the places that are nearer to it than to any fixation that fitted. A far
+        one that came last may be a slip, and counts everywhere. So do two, except near later fits.
         """
         known = [each for each in self.fixations if not each.fitted]
         misses_deg = np.array([each.miss_deg for each in known])
-        missed = np.flatnonzero(misses_deg > usual_deg)
+        is_old = np.arange(len(known)) < len(known) - _RECENT
+        missed = np.flatnonzero(misses_deg > np.where(is_old, ALIKE * usual_deg, usual_deg))
         if not len(missed):
             return np.zeros(len(places))
         apart_deg = self._from_each_deg(known, places)
@@ -213,6 +228,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
 
         miss_deg = misses_deg[missed, None]
         fits = ALIKE * misses_deg < miss_deg
+        if misses_deg[-1] > ALIKE * usual_deg:
+            fits[-1] = False
         shown_deg = miss_deg * np.minimum(nearness(fits), 1) ** 2
         if confirmed_deg := self.confirmed_deg(usual_deg):
             since = np.arange(len(misses_deg)) > missed[:, None]

@@ -39,6 +39,10 @@ def test_no_number_of_fits_at_the_centre_wipes_out_a_miss_in_a_corner():
     assert bound_deg(evidence, OPPOSITE) < 1.5
 
 
+def test_a_fit_before_the_last_miss_vouches_for_nothing():
+    assert bound_deg(after((CORNER, 0.1), (CENTRE, 6)), CORNER) > 6
+
+
 def test_two_missed_corners_speak_for_the_others():
     evidence = after((CORNER, 4), (CENTRE, 0.1), ((0.1, 0.9), 4), (CENTRE, 0.1))
     assert bound_deg(evidence, OPPOSITE) > 4
@@ -52,6 +56,13 @@ def test_a_spoilt_target_counts_near_its_corner_until_an_edge_beside_it_fits():
     anchored = after((CENTRE, 0.1), evidence=spoilt)
     assert bound_deg(anchored, CORNER) > 6 and bound_deg(anchored, CENTRE) < 0.5
     assert bound_deg(after(((0.1, 0.5), 0.2), evidence=spoilt), CORNER) < 0.5
+
+
+def test_two_odd_misses_among_many_fits_count_only_where_they_were():
+    fits = [((x, y), 0.1) for x in (0.3, 0.5, 0.7, 0.9) for y in (0.3, 0.5, 0.7)]
+    evidence = after((CORNER, 3), ((0.1, 0.9), 3), *fits)
+    assert bound_deg(evidence) < 1 and bound_deg(evidence, CORNER) > 3
+    assert not Bound(FORECAST, evidence).widening(0).serious
 
 
 def test_one_fixation_counts_once_and_at_its_own_time():
