@@ -219,6 +219,11 @@ def config_from(tables: dict[str, Any], folder: Path) -> Config:
     source = _with_head(
         source, screen, bool(tags), sees_screen={"scene", "screen"} <= tables.keys()
     )
+    if source.gaze and (source.follows_head or source.glints):
+        raise GazedError(
+            "With [source] gaze, the tracker itself allows for the head. Remove `gaze` to "
+            "calibrate its signal in gazed, or else remove the reflections or the scene camera."
+        )
     opengaze = section("opengaze", OpenGazeSettings) if "opengaze" in tables else None
     if opengaze and source.driver == "open_gaze":
         _check_apart(getattr(source, "address", ""), opengaze.address)

@@ -42,6 +42,11 @@ def test_the_defaults_open_nothing_to_the_network(load):
         (GOOD.replace("jazz-novo", "jazz"), "jazz-novo"),
         (GOOD.replace("[screen]", "prot = 1\n[screen]"), "Did you mean 'port'"),
         (GOOD.replace("[screen]", 'driver = "pacing"\n[screen]'), "no driver"),
+        (GOOD.replace("[screen]", 'gaze = {unit = "cm"}\n[screen]'), "gaze"),
+        (
+            GOOD.replace("[screen]", 'gaze = {unit = "px"}\nglints = true\n[screen]'),
+            "Remove `gaze`",
+        ),
         (GOOD + "[Console]", "Did you mean 'console'"),
         (GOOD + "[calibration]\nwindow_ms = [0.7, 1.8]", "milliseconds"),
         (GOOD + '[calibration]\nmapper = "quad"', "quadratic"),

@@ -196,7 +196,6 @@ class Core:
     def restore(self, recorded: Session, seq: int) -> None:
         """For replay: take on a recorded session's mapper and its doubt."""
         self._inferred_anchors.enabled = False  # What was inferred is in the recorded mappers.
-        self._pupil_watch.enabled = False
         self.hub.pipeline.next_seq, own = seq, self.live.session
         shift = Shift(own.shift.t, recorded.shift.cause)
         if active := recorded.active:

@@ -28,8 +28,7 @@ class PupilWatch:
         self._hub = hub
         self._live = live
         self._config = config
-        self._looked_t = -math.inf
-        self.enabled = True
+        self._due_t = -math.inf
 
     def findings(self) -> Body | None:
         """What the active mapper knows of the pupil's shift."""
@@ -39,9 +38,9 @@ class PupilWatch:
 
     def tick(self) -> None:
         now = self._hub.pipeline.newest.t
-        if not (self.enabled and abs(now - self._looked_t) >= _EVERY_S):
+        if now < self._due_t:
             return
-        self._looked_t = now
+        self._due_t = now + _EVERY_S
         hazard = next((each for each in self._live.session.hazards if each.cause == _CAUSE), None)
         allowed_deg = (hazard.deg if hazard else None) or 0.0
         needed_deg = self._needed_deg(now)

@@ -1,16 +1,22 @@
 """A tracker that gives gaze, in the daemon."""
 
+import asyncio
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gazed
+from gazed import lsl
+from gazed.config import config_from
+from gazed.daemon.core import Core
 from gazed.geometry.screen import Screen
 from gazed.mapping.identity import identity_mapper
 from gazed.profiles import GazeUnits
-from simulation.rig import GRID
-from simulation.virtual import VirtualDaemon
+from gazed.sources.replay.pacing import Playback
+from simulation.rig import GRID, SCREEN
+from simulation.virtual import Subscriber, VirtualDaemon
 
 
 @pytest.fixture
@@ -170,3 +176,17 @@ def test_a_refit_corrects_each_side_of_recalibrated_by_its_own_later_fixations(d
         assert set(rows["state"]) == {"ok"}
         assert rows["x", "y"].mean().row(0) == pytest.approx((0.4, 0.6), abs=0.004)
     assert refitted.quality()["accuracy_deg"][0] == pytest.approx(accuracy_deg, abs=0.01)
+
+
+def test_a_replay_gives_the_live_gaze(daemon, tmp_path):
+    teach(daemon)
+    daemon.ask("recalibrated")
+    daemon.look(0.4, 0.6, 0.2)
+    tables = {"source": {"device": "replay", "file": str(daemon.finish()), "speed": 1000}}
+    config = config_from(tables | {"screen": SCREEN, "storage": {"directory": "other"}}, tmp_path)
+    core = Core(config, published := Subscriber(), lsl.now)
+    core.driver.playback = Playback(restore=core.restore, interrupt=core.hub.end_events)
+    asyncio.run(core.driver.run(SimpleNamespace(samples=core.hub.samples)))
+    assert core.status()["gives_gaze"]
+    replayed, live = ([(g.x, g.y, g.state) for g in gaze] for gaze in (published.fast, daemon.gaze))
+    assert replayed == live
