@@ -21,3 +21,12 @@ class Hazard(Struct, frozen=True):
     """A clause, such as "one of two lamps is not seen"."""
     remedy: str
     """A sentence."""
+
+
+def suspected(since: float, size_deg: float) -> Hazard:
+    """The suspicion that like misses at anchor areas raise."""
+    why = (
+        f"fixations missed the anchor areas alike by {size_deg:.1f}°, so the headset has slipped "
+        "or there is something else to look at"
+    )
+    return Hazard(AREAS, since, round(size_deg, 1), why, "Send an anchor.")

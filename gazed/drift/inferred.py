@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gazed.drift.anchors import Track
 from gazed.drift.attribution import Attribution, Candidates, attribute
-from gazed.drift.hazards import AREAS, MOST_INFERRED_DEG, Hazard
+from gazed.drift.hazards import MOST_INFERRED_DEG, Hazard, suspected
 from gazed.drift.looks import InferredAnchor, Look
 from gazed.drift.uncertainty import RADII
 from gazed.errors import GazedError
@@ -169,7 +169,7 @@ def infer(
         if is_unusual or (is_large and _returns(inference, sure)):
             before = {number: each for number, each in sure.items() if number < first}
             since = inference.open[max(before)].end if before else _last_t(tracks, settled)
-            suspicion = _suspicion(since, size_deg)
+            suspicion = suspected(since, size_deg)
             if is_unusual and is_large:
                 sure = before
                 break
@@ -219,14 +219,6 @@ def _forecast_deg(candidates: Candidates, number: int) -> float:
     """The radius in which a fixation was expected, before any of the open ones was learnt from."""
     variance = (candidates.drift[:, number, number] + candidates.noise[number]).sum() / _CAUTION
     return RADII * math.sqrt(variance)
-
-
-def _suspicion(since: float, size_deg: float) -> Hazard:
-    why = (
-        f"fixations missed the anchor areas alike by {size_deg:.1f}°, so the headset has slipped "
-        "or there is something else to look at"
-    )
-    return Hazard(AREAS, since, round(size_deg, 1), why, "Send an anchor.")
 
 
 def _vague_deg(candidates: Candidates, number: int, attribution: Attribution) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gazed.drift.hazards import Hazard
-from gazed.session import facts, trust
+from gazed.session import facts, older_evidence, trust
 from gazed.session.facts import Fact
 from gazed.session.records import Person
 from gazed.session.state import Session
@@ -103,7 +103,8 @@ def apply(session: Session, fact: Fact) -> Session:
         case facts.Inferred() if session.active:
             mapper = session.active.with_inferred(fact.mapper, fact.t)
             mapper = replace(mapper, definition=fact.definition, forecast=fact.forecast)
-            return session.superseding(replace(mapper, evidence=fact.evidence or mapper.evidence))
+            evidence = fact.evidence or older_evidence.of_inferred(session.active, fact)
+            return session.superseding(replace(mapper, evidence=evidence))
     return session
 
 

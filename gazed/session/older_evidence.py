@@ -1,11 +1,15 @@
 """Evidence for recordings of formats 1 and 2, whose facts give only each miss as it was found."""
 
+import numpy as np
 from msgspec.structs import replace
 
 from gazed.drift.anchoring import Effect
 from gazed.drift.evidence import NO_EVIDENCE, Evidence, KnownFixation
+from gazed.drift.hazards import suspected
 from gazed.drift.looks import Look
-from gazed.session.facts import Anchored, Validated
+from gazed.errors import GazedError
+from gazed.mapping.mapper import Mapper
+from gazed.session.facts import Anchored, Inferred, Validated
 from gazed.session.records import MapperRecord
 from gazed.session.state import Session
 
@@ -40,6 +44,20 @@ def of_anchor(before: MapperRecord, fact: Anchored) -> Evidence:
     if fact.effect is Effect.SLIP and fact.forecast:
         return evidence.slipped(fact.forecast.deg(fact.t))
     return evidence
+
+
+def of_inferred(before: MapperRecord, fact: Inferred) -> Evidence:
+    """The evidence after inferred anchors, which could then make gaze jump by any amount."""
+    slips = [anchor.look.start for anchor in fact.anchors if anchor.slipped]
+    if not (slips and before.definition and fact.definition):
+        return before.evidence
+    try:
+        old, new = Mapper.of(before.definition), Mapper.of(fact.definition)
+    except GazedError:  # Its kind is not installed, which a plain export does not need.
+        return before.evidence
+    middle = np.hstack([eye.centre if eye else (np.nan, np.nan) for eye in old.eyes])[None]
+    moved_deg = (new.predict(middle) - old.predict(middle)) * before.evidence.span_deg
+    return before.evidence.suspecting(suspected(slips[0], float(np.linalg.norm(moved_deg))))
 
 
 def of_mapper(mapper: MapperRecord, session: Session | None) -> MapperRecord:

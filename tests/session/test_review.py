@@ -106,6 +106,18 @@ def test_a_slip_past_the_limit_puts_the_time_before_it_in_doubt(session):
     assert list(np.isinf(refitted)) == [False, True, False, False]
 
 
+def reviewed_without_evidence(session):
+    def as_in_format_2(fact):
+        match fact:
+            case facts.Anchored() | facts.Inferred():
+                return replace(fact, evidence=None)
+            case facts.Activated():
+                return replace(fact, mapper=replace(fact.mapper, evidence=NO_EVIDENCE))
+        return fact
+
+    return Review(list(moments(map(as_in_format_2, Recording(session.finish()).facts()))))
+
+
 def test_a_recording_without_evidence_is_reviewed_alike(session):
     session.fixate("anchor")
     session.trial()
@@ -115,16 +127,7 @@ def test_a_recording_without_evidence_is_reviewed_alike(session):
     session.trial()
     session.ask("undo")
     session.trial()
-
-    def as_in_format_2(fact):
-        match fact:
-            case facts.Anchored():
-                return replace(fact, evidence=None)
-            case facts.Activated():
-                return replace(fact, mapper=replace(fact.mapper, evidence=NO_EVIDENCE))
-        return fact
-
-    review = Review(list(moments(map(as_in_format_2, Recording(session.finish()).facts()))))
+    review = reviewed_without_evidence(session)
     assert [review.bound_deg(*span) > 2.5 for span in session.spans] == [True, False, True]
 
 
@@ -263,3 +266,23 @@ def test_a_refit_puts_no_slip_before_a_validation_that_passed(session):
         session.fixate("anchor")
     session.trial()
     assert session.exports().max() < 1
+
+
+def test_a_stray_anchor_does_not_hide_where_a_refit_puts_a_slip(session):
+    session.fixate("anchor")
+    session.t += 1
+    session.fixate("anchor", instead=(0.5, 0.9))
+    session.trial()
+    session.slip(4)
+    for _ in range(2):
+        session.fixate("anchor")
+    assert session.exports().min() > 4
+
+
+def test_a_jump_by_anchor_areas_is_covered_in_a_recording_without_evidence(session):
+    session.slip(1.6)
+    session.ask("areas", areas=[{"circle": [*at, 0.7], "anchor": True} for at in BUTTONS])
+    for button in BUTTONS * 4:
+        session.look(*button, 0.4)
+    session.trial()
+    assert 1.3 < reviewed_without_evidence(session).bound_deg(*session.spans[0]) < 3

@@ -4,6 +4,7 @@ Live, the known fixations were met by other mappers, so each is measured again o
 exported. A refit can raise doubt, but it lifts none that a shift raised live.
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
@@ -24,6 +25,7 @@ from gazed.session import facts
 from gazed.session.apply import Moment, apply
 from gazed.session.records import Flaw, MapperRecord
 from gazed.session.state import Session
+from gazed.session.trust import agreement_deg
 
 
 class RefitTrust:
@@ -39,18 +41,19 @@ class RefitTrust:
         forecasts = {each.start: each.hindsight.forecast() for each in in_use.corrections}
         # A session that hears of nothing but the measurements of this gaze.
         own = Session.new(fit.began).using(self._at_first(in_use, fit))
-        anchored_t = max(in_use.start, fit.ended)
+        fitted_t = max(in_use.start, fit.ended)
         for (fact, session), fits_signal in zip(in_use.moments, _fits(in_use, fit), strict=True):
             if isinstance(fact, facts.Checked | facts.Anchored | facts.Validated):
                 own = self._corrected(own, in_use, fact.t)
                 if isinstance(fact, facts.Validated):
-                    fact = self._validated(fact, in_use, fit, anchored_t)
+                    fact = self._validated(fact, in_use, fit, fitted_t)
                     own = apply(own, fact)
                 else:
-                    own = apply(own, self._checked(fact, own, in_use, anchored_t))
-                anchored_t = fact.t
+                    own = apply(own, self._checked(fact, own, in_use, fitted_t))
+                if _fitted_last(own):
+                    fitted_t = fact.t
             elif isinstance(fact, facts.Inferred):
-                anchored_t = fact.t
+                fitted_t = max([fitted_t, *(anchor.look.end for anchor in fact.anchors)])
             record = replace(
                 fit.record,
                 owner=session.person,
@@ -76,15 +79,15 @@ class RefitTrust:
         evidence = corrected(own.active.evidence, gaze, self._screen)
         return own.using(replace(own.active, evidence=evidence))
 
-    def _known(self, rows: Rows, in_use: FitInUse, anchored_t: float) -> tuple[KnownFixation, ...]:
+    def _known(self, rows: Rows, in_use: FitInUse, fitted_t: float) -> tuple[KnownFixation, ...]:
         """The fixations in these rows, as the exported gaze misses them.
 
-        Gaze may have got from the anchor before to here at any moment, and not evenly. So each
+        Gaze may have got from where it last fitted to here at any moment, and not evenly. So each
         counts as found with the miss that it would have had by the correction of that time.
         """
         showings, _ = find_fixations(rows.t, rows.target)
         gaze_now = in_use.correction_at(rows.t[0]).gaze(rows)
-        gaze_then = in_use.correction_at(anchored_t).gaze(rows, anchored_t)
+        gaze_then = in_use.correction_at(fitted_t).gaze(rows, fitted_t)
         now, then = (
             known_fixations(rows, gaze, showings, self._screen) for gaze in (gaze_now, gaze_then)
         )
@@ -158,6 +161,13 @@ def _fits(in_use: FitInUse, fit: Refit) -> Iterator[bool]:
             else:
                 # The refit has the anchors of the last mapper, and not any that were undone.
                 yield _is_seen(session) and _is_seen(sessions[-1])
+
+
+def _fitted_last(session: Session) -> bool:
+    """Whether the active mapper agrees with its latest known fixation."""
+    assert session.active is not None
+    most_deg = agreement_deg(session.active, session.limit_deg or math.inf)
+    return all(each.miss_deg <= most_deg for each in session.active.evidence.fixations[-1:])
 
 
 def _is_seen(session: Session) -> bool:
