@@ -103,11 +103,17 @@ class Bound:
         bound_deg = np.hypot(forecast_deg, self.evidence.gain_deg(places, usual_deg))
         shown_deg = np.max([each.shown_deg(places, usual_deg) for each in self._evidence()], axis=0)
         shown_deg = np.maximum(shown_deg, self.evidence.spoilt_deg(places))
-        if not self.found_later:  # Else a later fixation has decided.
-            undecided_deg = self.evidence.unconfirmed_deg(usual_deg), self.evidence.suspected_deg
-            shown_deg = np.maximum(shown_deg, max(undecided_deg))
+        shown_deg = np.maximum(shown_deg, self._undecided_deg(usual_deg))
         bound_deg = np.maximum(bound_deg, _COVER * shown_deg + _SCATTER * usual_deg)
         return np.asarray(np.minimum(bound_deg + self._hazards_deg(), _MOST_DEG))
+
+    def _undecided_deg(self, usual_deg: float) -> float:
+        """The miss that may be there, unless a later known fixation has decided otherwise."""
+        suspected_deg = self.evidence.suspected_deg
+        if not self.found_later:
+            return max(suspected_deg, self.evidence.unconfirmed_deg(usual_deg))
+        # Gaze follows small misses at anchor areas, and may have come back by the next fixation.
+        return suspected_deg if suspected_deg <= MOST_INFERRED_DEG else 0.0
 
     def _evidence(self) -> list[Evidence]:
         return [self.evidence, *self.found_later]

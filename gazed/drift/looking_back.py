@@ -13,6 +13,9 @@ from msgspec.structs import replace
 
 from gazed.drift.evidence import ALIKE, Evidence, KnownFixation
 
+_LASTING_DEG = 1.5
+"""A smaller miss that an anchor corrected is taken for drift."""
+
 
 @dataclass
 class Finding:
@@ -40,7 +43,7 @@ class _Ahead:
     standing: Evidence
     """Those that no anchor corrected. Each counts back to a fixation that refutes it."""
     corrected: Evidence
-    """Those that an anchor corrected were shifts of all gaze, so any fixation that fit ends one."""
+    """Those that an anchor corrected count as shifts of all gaze, back to any fixation that fit."""
 
 
 class LookingBack:
@@ -92,12 +95,16 @@ class LookingBack:
     def _before(self, ahead: _Ahead, finding: Finding) -> _Ahead:
         """What bears on the time before a finding, from what bears on the time after it."""
         left = finding.fixation
-        shifts = [
-            each for each in ahead.corrected.fixations if each.miss_deg < ALIKE * left.miss_deg
-        ]
-        standing = self._nothing.followed_by(list(ahead.standing.fixations), left)
+        standing, shifts = list(ahead.standing.fixations), list(ahead.corrected.fixations)
+        if shifts and ALIKE * left.miss_deg < max(each.miss_deg for each in shifts):
+            # Unless this fit refutes them, they may have been errors of their places all along.
+            if not any(self._nothing.refutes(left, each) for each in shifts):
+                standing += [each for each in shifts if each.miss_deg > _LASTING_DEG]
+            shifts = []
+        standing = self._nothing.followed_by(standing, left)
         if finding.corrected:
-            shifts = [max([*shifts, finding.as_found], key=lambda each: each.miss_deg)]
+            worst = sorted(shifts, key=lambda each: each.miss_deg)[-1:]
+            shifts = [*worst, finding.as_found]
             standing.append(replace(left, miss_deg=0.0))
         else:
             standing.append(finding.as_found)

@@ -73,4 +73,6 @@ def of_mapper(mapper: MapperRecord, session: Session | None) -> MapperRecord:
         return replace(mapper, evidence=active.evidence)
     later = own.lacking(active.evidence)
     as_found = (replace(each, miss_deg=each.found_deg) for each in later)
-    return replace(mapper, evidence=own.adding(as_found))
+    # They were found by later mappers, so a fit among them does not speak for this one.
+    misses = [each for each in as_found if not any(own.refutes(each, m) for m in own.fixations)]
+    return replace(mapper, evidence=own.adding(misses))

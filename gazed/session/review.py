@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
 from gazed.drift.bound import Bound
-from gazed.drift.evidence import NO_EVIDENCE
+from gazed.drift.evidence import NO_EVIDENCE, Evidence
 from gazed.drift.hazards import AREAS, Hazard
 from gazed.drift.looking_back import Finding, LookingBack
 from gazed.drift.looks import Look
@@ -153,8 +153,21 @@ def _before_failures(stretch: list[Moment], back: LookingBack) -> Iterator[tuple
 def _noticed(moments: Sequence[Moment]) -> dict[Hazard, float]:
     """When each hazard was first known."""
     noticed: dict[Hazard, float] = {}
+    evidence = NO_EVIDENCE
     for fact, session in moments:
-        suspicion = session.active.evidence.suspicion if session.active else None
-        for hazard in filter(None, (*session.hazards, suspicion)):
+        if isinstance(fact, facts.Activated) and fact.cause in ("undone", "chosen"):
+            noticed |= dict.fromkeys(_taken_back(evidence), fact.t)
+        evidence = session.active.evidence if session.active else NO_EVIDENCE
+        for hazard in filter(None, (*session.hazards, evidence.suspicion)):
             noticed.setdefault(hazard, fact.t)
     return noticed
+
+
+def _taken_back(evidence: Evidence) -> Iterator[Hazard]:
+    """The last moves of a mapper that gave way to an earlier one. No later fixation tests them."""
+    why, remedy = "the last correction was taken back", "Send an anchor."
+    for last in evidence.fixations[-1:]:
+        if last.corrected:
+            yield Hazard("undone", last.look.end, last.found_deg - last.miss_deg, why, remedy)
+    if evidence.suspicion:
+        yield replace(evidence.suspicion, cause="undone")

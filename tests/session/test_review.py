@@ -124,7 +124,9 @@ def test_a_recording_without_evidence_is_reviewed_alike(session):
     session.slip(2.5)
     for _ in range(2):
         session.fixate("anchor")
+    session.fixate("check")
     session.trial()
+    session.fixate("check")
     session.ask("undo")
     session.trial()
     review = reviewed_without_evidence(session)
@@ -286,3 +288,24 @@ def test_a_jump_by_anchor_areas_is_covered_in_a_recording_without_evidence(sessi
         session.look(*button, 0.4)
     session.trial()
     assert 1.3 < reviewed_without_evidence(session).bound_deg(*session.spans[0]) < 3
+
+
+def test_the_time_of_an_anchor_that_was_undone_stays_covered(session):
+    session.t += 60
+    session.fixate("anchor", instead=(0.5 + 1.5 * DEG, 0.5))
+    session.trial()
+    session.ask("undo")
+    session.fixate("check")
+    session.trial()
+    during, after = session.exports()[0]
+    assert during > 1.3 and after < 1
+
+
+def test_a_slip_that_one_place_dates_is_dated_for_all(session):
+    session.trial(0.1, 0.5)
+    session.fixate("anchor")
+    session.slip(5)
+    for x in (0.1, 0.5):
+        session.fixate("anchor", x)
+    exported, _ = session.exports()
+    assert exported < 1

@@ -41,7 +41,7 @@ class RefitTrust:
         forecasts = {each.start: each.hindsight.forecast() for each in in_use.corrections}
         # A session that hears of nothing but the measurements of this gaze.
         own = Session.new(fit.began).using(self._at_first(in_use, fit))
-        fitted_t = max(in_use.start, fit.ended)
+        fitted_t, was_inferred = _last_fitted_t(in_use, fit), False
         for (fact, session), fits_signal in zip(in_use.moments, _fits(in_use, fit), strict=True):
             if isinstance(fact, facts.Checked | facts.Anchored | facts.Validated):
                 own = self._corrected(own, in_use, fact.t)
@@ -49,11 +49,12 @@ class RefitTrust:
                     fact = self._validated(fact, in_use, fit, fitted_t)
                     own = apply(own, fact)
                 else:
-                    own = apply(own, self._checked(fact, own, in_use, fitted_t))
+                    own = apply(own, self._checked(fact, own, in_use, fitted_t, was_inferred))
                 if _fitted_last(own):
-                    fitted_t = fact.t
+                    fitted_t, was_inferred = fact.t, False
             elif isinstance(fact, facts.Inferred):
                 fitted_t = max([fitted_t, *(anchor.look.end for anchor in fact.anchors)])
+                was_inferred = True
             record = replace(
                 fit.record,
                 owner=session.person,
@@ -97,13 +98,23 @@ class RefitTrust:
         )
 
     def _checked(
-        self, fact: facts.Checked | facts.Anchored, own: Session, in_use: FitInUse, since: float
+        self,
+        fact: facts.Checked | facts.Anchored,
+        own: Session,
+        in_use: FitInUse,
+        since: float,
+        was_inferred: bool,
     ) -> facts.Fact:
-        """A check or an anchor, measured on the exported gaze."""
+        """A check or an anchor, measured on the exported gaze.
+
+        If anchors were inferred since the last, the live miss shows how far those had gone astray.
+        """
         rows = self._history.fixation(fact.look)
         if not rows:
             return fact  # Its samples are not in the file, so what was found live stands.
         known = next(iter(self._known(rows, in_use, since)), None)
+        if known and was_inferred:
+            known = replace(known, found_deg=max(known.found_deg, fact.miss_deg or 0.0))
         miss_deg = known.miss_deg if known else None
         if isinstance(fact, facts.Checked):
             return replace(fact, miss_deg=miss_deg, known=known)
@@ -161,6 +172,13 @@ def _fits(in_use: FitInUse, fit: Refit) -> Iterator[bool]:
             else:
                 # The refit has the anchors of the last mapper, and not any that were undone.
                 yield _is_seen(session) and _is_seen(sessions[-1])
+
+
+def _last_fitted_t(in_use: FitInUse, fit: Refit) -> float:
+    """When the calibration had last been seen to fit, as it came into use."""
+    live = in_use.moments[0].session.active
+    seen_t = live.seen_t if live and fit.replaces(live) else None
+    return max(fit.ended, in_use.start if seen_t is None else seen_t)
 
 
 def _fitted_last(session: Session) -> bool:
