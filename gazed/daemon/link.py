@@ -15,13 +15,11 @@ from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.formats.rate import MAX_RATE_HZ
 from gazed.samples import Sample
-from gazed.signal.spacing import spacing_of
+from gazed.signal.spacing import SILENCE_S, silence_s, spacing_of
 from gazed.sources.driver import BaseDriver, Feed
 from gazed.sources.replay.pacing import ReplaySettings
 
 RETRY_S = 0.25
-SILENCE_S = 0.2
-SILENCE_PERIODS = 4
 RATE_TICKS = 21
 WRONG_RATE_FACTOR = 1.5
 TRIAL_S, TRIAL_SAMPLES = 0.3, 20
@@ -53,7 +51,7 @@ class Link:
     @property
     def _silence_s(self) -> float:
         driver = self.driver
-        return max(SILENCE_S, SILENCE_PERIODS / driver.settings.rate_hz) + driver.lateness_s
+        return silence_s(driver.settings.rate_hz) + driver.lateness_s
 
     @property
     def connected(self) -> bool:

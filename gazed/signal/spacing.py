@@ -23,6 +23,12 @@ BURST_SHARE = 0.2
 CATCH_UP_SAMPLES = 8
 """Samples that were only stamped late are back on time within so many."""
 _INSTANT_S = 1e-6
+SILENCE_S, SILENCE_PERIODS = 0.2, 4
+
+
+def silence_s(rate_hz: float) -> float:
+    """The wait for a sample after which a tracker has fallen silent, and its eye events end."""
+    return max(SILENCE_S, SILENCE_PERIODS / rate_hz)
 
 
 class Spacing(NamedTuple):

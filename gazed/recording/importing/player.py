@@ -10,7 +10,6 @@ from typing import TypeAlias
 import numpy as np
 
 from gazed.daemon.collector import GRACE_S
-from gazed.daemon.link import SILENCE_PERIODS, SILENCE_S
 from gazed.daemon.virtual import VirtualCore
 from gazed.errors import GazedError
 from gazed.formats.plausible import LATE_S
@@ -20,6 +19,7 @@ from gazed.protocol.results import Body
 from gazed.recording.importing.source import Happening, Logged, LslMarker, Source
 from gazed.samples import Sample, SampleBlock
 from gazed.session.facts import Fact
+from gazed.signal.spacing import silence_s
 from gazed.sources.replay.cues import cues_of
 
 TICK_S = 0.5
@@ -52,7 +52,7 @@ class Player:
         self.notes: list[str] = []
         self._daemon, self._hub = daemon, daemon.core.hub
         self._recorder, self._progress, self._first_t = recorder, progress, first_t
-        self._silence_s = max(SILENCE_S, SILENCE_PERIODS / daemon.config.source.rate_hz)
+        self._silence_s = silence_s(daemon.config.source.rate_hz)
         self._tick_t = self._read_t = -math.inf
         self._told = self._unordered = self._targets = 0
         self._outside: list[float] = []

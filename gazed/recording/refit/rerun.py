@@ -30,6 +30,7 @@ from gazed.samples import NO_REFLECTION_EPOCH, SampleBlock
 from gazed.session.state import Session
 from gazed.signal.open_event import EyeEvent
 from gazed.signal.pipeline import Pipeline
+from gazed.signal.spacing import silence_s
 from gazed.signal.stage import Interpolated
 from gazed.signal.topics import Active, active_in
 
@@ -111,7 +112,7 @@ class Rerun:
             if switch.changes_gaze(switches[-1]):
                 switches.append(switch)
         starts = np.maximum.accumulate([switch.t for switch in switches])
-        for block in self._at_their_rates(raw, source):
+        for block in self._at_their_rates(self._unbroken(raw, source), source):
             which = np.searchsorted(starts, np.maximum.accumulate(block["t"]), "right") - 1
             for rows in runs(which):
                 self._switch(switches[which[rows.start]])
@@ -126,6 +127,18 @@ class Rerun:
     def events(self, containing: bytes) -> Iterator[Message]:
         lines = (line for part in self._events.parts() for line in part.splitlines())
         return (msgspec.json.decode(line) for line in lines if containing in line)
+
+    def _unbroken(self, raw: Iterable[Block], source: SourceSettings) -> Iterator[Block]:
+        """The blocks, cut wherever the tracker fell silent. Events end there, as they did live."""
+        newest_t = -np.inf
+        for block in raw:
+            newest = np.maximum.accumulate(np.append(newest_t, block["t"]))
+            newest_t = newest[-1]
+            after_silence = np.diff(newest) > silence_s(source.rate_hz)
+            for rows in runs(np.cumsum(after_silence)):
+                if after_silence[rows.start]:
+                    self._keep(self._pipeline.end_events())
+                yield rows_of(block, rows)
 
     def _at_their_rates(self, raw: Iterable[Block], source: SourceSettings) -> Iterator[Block]:
         """The blocks, cut wherever the pipeline has to be given another rate between them."""

@@ -74,6 +74,15 @@ def test_eyes_rates_and_pupils_may_change_between_blocks(imported):
     assert data.quality()["data_loss"][0] == 0
 
 
+def test_a_refit_with_nothing_to_learn_has_the_imports_events_where_a_block_ends(imported):
+    ends_in_a_blink = reading(1000)
+    ends_in_a_blink[-100:] = np.nan
+    data, _ = imported(asc_block(5000, ends_in_a_blink), asc_block(9000, reading(1000)))
+    states, refitted = data.samples()["state"], data.refit().samples()["state"]
+    assert states[999] == "blink"
+    assert refitted.to_list() == states.to_list()
+
+
 def study():
     Path("aoi").mkdir(exist_ok=True)
     Path("aoi/words.ias").write_text(WORDS)
