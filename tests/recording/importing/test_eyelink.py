@@ -76,11 +76,13 @@ def test_eyes_rates_and_pupils_may_change_between_blocks(imported):
 
 def test_a_refit_with_nothing_to_learn_has_the_imports_events_where_a_block_ends(imported):
     ends_in_a_blink = reading(1000)
+    ends_in_a_blink[-130:-100, 1] += 8 * np.arange(30)  # The closing lid drags gaze down.
     ends_in_a_blink[-100:] = np.nan
     data, _ = imported(asc_block(5000, ends_in_a_blink), asc_block(9000, reading(1000)))
-    states, refitted = data.samples()["state"], data.refit().samples()["state"]
-    assert states[999] == "blink"
-    assert refitted.to_list() == states.to_list()
+    imported_blinks, refitted_blinks = (
+        each.events().filter(kind="blink")["t"].to_list() for each in (data, data.refit())
+    )
+    assert refitted_blinks == imported_blinks == [pytest.approx(5.87, abs=0.003)]
 
 
 def study():
