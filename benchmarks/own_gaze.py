@@ -15,6 +15,7 @@ from scipy.stats import gmean
 
 from gazed import Calibration, Screen
 from gazed.geometry.angles import error_deg
+from gazed.mapping.mapper import split_eyes
 from gazed.mapping.rows import Rows
 from gazed.recording.fit_setup import read_screen
 
@@ -32,7 +33,7 @@ def read_fixations(path: Path) -> list[Rows]:
     found = [
         Rows.of(run["t"].to_numpy(), run[EYES].to_numpy(), run[TARGET].to_numpy()) for run in runs
     ]
-    return [rows for rows in found if np.isfinite(rows.eye).any()]
+    return [rows for rows in found if np.isfinite(split_eyes(rows.eye)).all(axis=2).any()]
 
 
 def usual_gaze(calibration: Calibration, rows: Rows):

@@ -42,11 +42,11 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     quadratic: _Sizes = (0.03, 0.03)
     cubic: _Sizes = (0.008, 0.008)
     quartic: _Sizes = (0.002, 0.002)
-    pupil: _Sizes = (0.08, 0.08)
+    pupil: _Sizes = (0.12, 0.12)
     """For a pupil of twice its usual diameter."""
-    offset: _Sizes = (0.02, 0.02)
+    offset: _Sizes = (0.035, 0.035)
     gain: _Sizes = (0.018, 0.018)
-    field: _Sizes = (0.014, 0.014)
+    field: _Sizes = (0.018, 0.018)
 
     @property
     def is_unknown(self) -> bool:
@@ -63,10 +63,10 @@ UNKNOWN_TRACKER = Prior()
 GAZE_TRACKER = Prior(
     gives_gaze=True,
     noise=(0.017, 0.017),
-    drift=(0.0035, 0.0035),
+    drift=(0.003, 0.003),
     trend=(0.0003, 0.0003),
     settling=(0.002, 0.002),
-    gain_drift=(0.002, 0.002),
+    gain_drift=(0.0012, 0.0012),
     bowl=(0.005, 0.005),
     barrel=(0.005, 0.005),
     quadratic=(0.016, 0.016),

@@ -23,8 +23,9 @@ from gazed.samples import MAX_VALUE, PER_EYE, Sample, of_eye
 
 LIKE_SEEN = 0.15
 """A pupil that is within this dilation of those that were seen is like them."""
-_MARGIN = 0.3
-"""The shift is carried on for this much dilation beyond what was seen, and then stays as it is."""
+# The shift is carried on for this much dilation beyond what was seen, and then stays as it is.
+# A size that is far too small is more often a fault than one that is far too large.
+_NARROWER, _WIDER = 0.3, 0.8
 MOST_TURN = 2.5
 """Foreshortening is followed up to this normalised signal."""
 
@@ -105,7 +106,7 @@ class PupilShift(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     def reach(self) -> Pair:
         """The dilations between which the shift is followed."""
         least, greatest = self.seen
-        return least - _MARGIN, greatest + _MARGIN
+        return least - _NARROWER, greatest + _WIDER
 
     @property
     def per_dilation(self) -> Pair:
