@@ -25,16 +25,17 @@ _ERRORS = ("noise", "wander", "sway", "drift", "trend", "settling", "gain_drift"
 _IS_ERROR = np.isin(PARTS * 2, _ERRORS)
 
 
-def _firmness(alone: float, both: float, others: tuple[float, float] = (0.6, 0.5)) -> Floats:
-    """The precision of the log sizes, from the variances of the errors' and of the others'."""
-    each, shared = np.where(_IS_ERROR[:, None], (alone, both), others).T
+def _firmness(alone: Floats, both: Floats) -> Floats:
+    """The precision of the log sizes, from each one's variances `alone` and in `both` channels."""
     in_both_channels = np.tile(np.eye(len(PARTS)), (2, 2))
-    covariance = np.diag(each) + shared * in_both_channels + np.outer(_IS_ERROR, _IS_ERROR)
+    covariance = np.diag(alone) + both * in_both_channels + np.outer(_IS_ERROR, _IS_ERROR)
     return np.asarray(np.linalg.inv(covariance))
 
 
-_LOOSE, _FIRM = _firmness(0.6, 0.5), _firmness(0.15, 0.15)
-_GAZE = _firmness(0.15, 0.3, (0.15, 0.3))
+_LOOSE = _firmness(np.full(len(_IS_ERROR), 0.6), np.full(len(_IS_ERROR), 0.5))
+_FIRM = _firmness(np.where(_IS_ERROR, 0.15, 0.6), np.where(_IS_ERROR, 0.15, 0.5))
+# A tracker's own gaze mostly keeps still, but must be followed where it does not.
+_GAZE = _firmness(np.full(len(_IS_ERROR), 0.15), np.where(np.isin(PARTS * 2, "drift"), 2.0, 0.3))
 
 
 class Estimate(NamedTuple):
