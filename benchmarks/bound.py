@@ -18,7 +18,7 @@ from simulation.world.verdict import VIEWS, Figures
 
 HEADER = (
     "| Sessions | View | Fixations | `ok` | Bound holds | Bound / miss "
-    "| No bound | Far off | Though shown | Misfiled |\n|---|---|--:|--:|--:|--:|--:|--:|--:|--:|"
+    "| No bound | Far off | After like misses | Though shown | Misfiled |\n|---|---|" + "--:|" * 9
 )
 
 
@@ -45,7 +45,7 @@ def report(name, verdicts):
         print(
             f"| {name} | {view} | {figures.fixations} | {figures.ok:.1%} | {figures.held:.1%} "
             f"| {figures.width:.2f} | {figures.unbounded} | {figures.far_off} "
-            f"| {figures.ignoring_evidence} | {figures.misfiled} |"
+            f"| {figures.far_off_again} | {figures.ignoring_evidence} | {figures.misfiled} |"
         )
 
 
@@ -58,6 +58,8 @@ def measure(seeds, jobs):
             groups["all"].append(verdict)
             groups["all clean" if story.clean else "all unlucky"].append(verdict)
             groups[f"with {story.tracker}"].append(verdict)
+            if story.clean:
+                groups[f"with {story.tracker}, clean"].append(verdict)
             groups[f"since {verdict.after}"].append(verdict)
     print(HEADER)
     for name in sorted(groups):

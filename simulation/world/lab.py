@@ -35,6 +35,10 @@ class Look:
     """Goes up with each misfortune that changes the error."""
     sitting: int
     """Goes up with each interruption, change of person or calibration."""
+    calibration: int
+    """Which of the participant's calibrations is in use, from 1."""
+    reversals: int
+    """How often a correction may have been taken back, by `undo` or `use`."""
     uneven: bool
     """The error may differ across the screen, so that one place says little of another."""
     after: str
@@ -63,7 +67,7 @@ class Lab:
         self.free_looks, self.known_fixations = [], []
         self.mappers = []
         """The ids of the participant's calibrations."""
-        self.stretch = self.sitting = self.trials = 0
+        self.stretch = self.sitting = self.calibration = self.reversals = self.trials = 0
         self.uneven = self.tracker.is_warped
         self.misfortune = "nothing"
         self.trial = None
@@ -86,6 +90,8 @@ class Lab:
             place=self.place,
             stretch=self.stretch,
             sitting=self.sitting,
+            calibration=self.calibration,
+            reversals=self.reversals,
             uneven=self.uneven,
             after=self.misfortune,
             trial=self.trial,
@@ -125,6 +131,15 @@ class Lab:
         while not reply:
             self.look(self.place, 1 / RATE_HZ)
         assert "gazed failed" not in reply.get("error", ""), reply
+        if reply.get("accepted") and cmd == "finish":
+            self.mappers.append(reply["mapper"])
+            self.calibration = len(self.mappers)
+        if reply["ok"] and cmd in ("undo", "use"):
+            self.reversals += 1
+            if "id" in keys:
+                self.calibration = self.mappers.index(keys["id"]) + 1
+        if cmd in ("participant", "recalibrated"):
+            self.calibration = 0
         return reply
 
     def wait(self, seconds):

@@ -80,8 +80,6 @@ def _collect(lab, cmd, points, spoilt=None):
             lab.vouch(look)
     else:
         lab.send("cancel")
-    if result.get("accepted"):
-        lab.mappers.append(result["mapper"])
     return result
 
 

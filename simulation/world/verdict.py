@@ -13,6 +13,7 @@ FAR_DEG = 1.0
 NEAR_DEG = 4.0
 SHOWN_SHARE = 0.75
 """A known fixation shows a miss if it was itself missed by at least this share of it."""
+FITTING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Verdict:
     doubtful: float
     shown_by: int
     """How many known fixations had shown the miss."""
+    ever_shown_by: int
+    """The same, with those whose own miss had been mended since."""
     misfiled: bool
     """A table has it in the wrong trial."""
 
@@ -59,7 +62,7 @@ def judge(lab):
     for look in lab.free_looks:
         if look.live and (fixation := _fixation_of(look, published)):
             reading = replace(look.live, bound_deg=fixation["bound_deg"])
-            verdicts.append(_verdict(lab, "live", look, reading))
+            verdicts.append(verdict_on(lab, "live", look, reading))
     for path in dict.fromkeys(look.recording for look in lab.free_looks):
         looks = [look for look in lab.free_looks if look.recording == path]
         for view, fixations in _tables(path).items():
@@ -67,7 +70,7 @@ def judge(lab):
                 if row := _fixation_of(look, fixations):
                     place = row["x"], row["y"]
                     reading = Reading(place, row["doubtful"], row["bound_deg"], row["trial"])
-                    verdicts.append(_verdict(lab, view, look, reading))
+                    verdicts.append(verdict_on(lab, view, look, reading))
     return verdicts
 
 
@@ -92,16 +95,18 @@ def _fixation_of(look, fixations):
     return None
 
 
-def _verdict(lab, view, look, reading):
+def verdict_on(lab, view, look, reading):
+    """Returns the verdict on what one view says of a look."""
     screen = lab.tracker.screen
     miss_deg = screen.apart_deg(reading.place, look.place)
-    shown_by = 0
-    for known in _evidence(lab.known_fixations, look, in_hindsight=view != "live"):
-        is_near = screen.apart_deg(known.place, look.place) < NEAR_DEG
-        if not known.live or (look.uneven and not is_near):
-            continue
-        if screen.apart_deg(known.live.place, known.place) >= SHOWN_SHARE * miss_deg:
-            shown_by += 1
+    evidence = [
+        known
+        for known in _evidence(lab.known_fixations, look, in_hindsight=view != "live")
+        if known.live and (_is_near(screen, known, look) or not look.uneven)
+    ]
+    showing = [known for known in evidence if _miss_deg(screen, known) >= SHOWN_SHARE * miss_deg]
+    fitting = [known for known in evidence if _miss_deg(screen, known) < FITTING_SHARE * miss_deg]
+    standing = [known for known in showing if not _was_mended(screen, known, fitting, look)]
     return Verdict(
         view=view,
         after=look.after,
@@ -110,9 +115,38 @@ def _verdict(lab, view, look, reading):
         miss_deg=miss_deg,
         bound_deg=reading.bound_deg,
         doubtful=reading.doubtful,
-        shown_by=shown_by,
+        shown_by=len(standing),
+        ever_shown_by=len(showing),
         misfiled=view != "live" and reading.trial != look.trial,
     )
+
+
+def _miss_deg(screen, known):
+    return screen.apart_deg(known.live.place, known.place)
+
+
+def _is_near(screen, known, look):
+    return screen.apart_deg(known.place, look.place) < NEAR_DEG
+
+
+def _was_mended(screen, missed, fitting, look):
+    """Whether a known fixation's miss was over before the look, whose own miss is then a new one.
+
+    It takes a new calibration, or two later fixations that fit, with nothing taken back since.
+    A miss at the look's own place is mended only by fits at that place.
+    """
+    if missed.start > look.start:
+        return False
+    if missed.calibration < look.calibration:
+        return True
+    since = [
+        fit
+        for fit in fitting
+        if missed.start < fit.start < look.start and fit.reversals == look.reversals
+    ]
+    if _is_near(screen, missed, look):
+        since = [fit for fit in since if _is_near(screen, fit, look)]
+    return len(since) >= 2
 
 
 def _evidence(known_fixations, look, in_hindsight):
@@ -151,6 +185,8 @@ class Figures:
     """The bound over the miss, as geometric means."""
     unbounded: int
     far_off: int
+    far_off_again: int
+    """Those that follow two like misses, even if these had been mended."""
     ignoring_evidence: int
     misfiled: int
 
@@ -165,6 +201,7 @@ class Figures:
             width=np.exp(np.mean([np.log(each.bound_deg / each.miss_deg) for each in bounded])),
             unbounded=len(ok) - len(bounded),
             far_off=sum(each.is_far_off for each in ok),
+            far_off_again=sum(each.is_far_off and each.ever_shown_by >= 2 for each in ok),
             ignoring_evidence=sum(each.ignores_evidence for each in ok),
             misfiled=sum(each.misfiled for each in verdicts),
         )
