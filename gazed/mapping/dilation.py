@@ -17,6 +17,7 @@ LEAST_RANGE = 0.2
 _FORESHORTENING = np.array([0.06, 0.06, 0.03, 0.02, 0.03])
 _CHANGE = 0.03
 _MOST = 0.5
+_FURTHEST = 2.5  # no pupil is further from its usual size, even as an area
 _ROUNDS = 6
 
 
@@ -38,7 +39,7 @@ def dilations(
     foreshortening = _foreshortening(terms, apparent)
     true = apparent - terms @ foreshortening
     usual = float(median(true[sized < trusted]) if sized[0] < trusted else true.mean())
-    found[sized] = np.expm1(true - usual)
+    found[sized] = np.expm1(np.clip(true - usual, -_FURTHEST, _FURTHEST))
     a, b, c, d, e = foreshortening.tolist()
     seen = float(found[sized].min()), float(found[sized].max())
     return PupilShift(float(np.exp(usual)), seen, (a, b, c, d, e), is_area=is_area), found

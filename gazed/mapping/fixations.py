@@ -14,6 +14,7 @@ from gazed.samples import MAX_VALUE
 MAX_SUMMARY = 300
 _MAX_PATH_POINTS = 200
 _SIZE_ROWS = 5
+_MOST_SCATTER = 0.4
 _GAP_S = 1.0
 _SEEKERS = 40
 _LATE_BIAS = 0.7
@@ -62,8 +63,12 @@ def settle(t: Floats, eye: Floats, target: Floats, pupil: Floats | None = None) 
 
 
 def _usual_size(pupil: Floats) -> float | None:
+    """The median size. None if there is none, or if they scatter as no pupil's do."""
     sizes = pupil[(pupil > 0) & (pupil < MAX_VALUE)]
-    return float(median(sizes)) if len(sizes) else None
+    if not len(sizes):
+        return None
+    usual = float(median(sizes))
+    return usual if median(abs(sizes - usual)) < _MOST_SCATTER * usual else None
 
 
 def summarise(points: Points) -> tuple[list[Fixation], NDArray[np.intp]]:

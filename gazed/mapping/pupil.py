@@ -37,10 +37,14 @@ _BREAK_S, _FORGET_S = 0.15, 1.0
 # No pupil narrows by this share within the smoothing's time: it is a lid, unless it lasts.
 _COLLAPSE = 0.15
 _LID_S = 0.5
+# A noisy size must fall by this many of its usual steps, which are averaged over so many ticks.
+_NOISES, _NOISE_TICKS = 3.0, 50
 
 # Sizes without times are taken for consecutive samples if they usually change by less than this.
 _SERIES_STEP = 0.08
 _SERIES_ROWS = 9
+# In such a series, a lid moves by over this much a row, and by this many of the usual steps.
+_LID_STEP, _LID_STEPS = 0.01, 5.0
 
 
 class PupilShift(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -136,6 +140,7 @@ class SizeFilter:
         """The value at the last sample that was given, and a tick later."""
         self._t = self._seen_t = -math.inf
         self._held_s = 0.0
+        self._last = self._noise = 0.0
 
     def take(self, t: float, value: float) -> None:
         if not 0 <= t - self._t < _BREAK_S:
@@ -145,13 +150,16 @@ class SizeFilter:
             return
         pause_s, self._seen_t = t - self._seen_t, t
         if pause_s > _FORGET_S:
-            self.start = self.end = value
+            self.start = self.end = self._last = value
             self._held_s = 0.0
             return
+        self._noise += (min(abs(value - self._last), 2 * _COLLAPSE) - self._noise) / _NOISE_TICKS
+        self._last = value
+        collapse = max(_COLLAPSE, _NOISES * self._noise)
         step_s, gap = min(pause_s, _LONGEST_STEP_S), value - self.end
-        self._held_s = self._held_s + step_s if gap < -_COLLAPSE else 0.0
+        self._held_s = self._held_s + step_s if gap < -collapse else 0.0
         if not 0 < self._held_s < _LID_S:
-            self.end += min(gap, 2 * _COLLAPSE) * -math.expm1(-step_s / _SMOOTHING_S)
+            self.end += min(gap, 2 * collapse) * -math.expm1(-step_s / _SMOOTHING_S)
 
 
 class Unshifter:
@@ -255,10 +263,13 @@ def unshifted_without_times(shifts: Sequence[PupilShift | None], rows: Rows) -> 
 
 
 def _steadied(values: Floats) -> Floats:
-    """A series' running median, with its gaps bridged. Unrelated values stay as they are."""
+    """A series' running median, with gaps and lids bridged. Unrelated values stay as they are."""
     seen = np.flatnonzero(np.isfinite(values))
-    known = values[seen]
-    if len(known) < _SERIES_ROWS or np.median(abs(np.diff(known))) > _SERIES_STEP:
+    steps = abs(np.diff(values[seen]))
+    if len(seen) < _SERIES_ROWS or (usual_step := float(np.median(steps))) > _SERIES_STEP:
         return np.nan_to_num(values)
+    is_steep = steps > max(_LID_STEP, _LID_STEPS * usual_step)
+    seen = seen[~(np.r_[False, is_steep] & np.r_[is_steep, False])]
+    known = values[seen]
     windows = sliding_window_view(np.pad(known, _SERIES_ROWS // 2, "edge"), _SERIES_ROWS)
     return np.asarray(np.interp(np.arange(len(values)), seen, np.median(windows, axis=1)))

@@ -91,6 +91,16 @@ def test_without_a_shift_it_does_no_harm():
     assert error_at(faded(calibrated(per_mm=(0, 0)), per_mm=(0, 0)), 6.4, per_mm=(0, 0)) < 0.12
 
 
+@pytest.mark.parametrize("sizes", [[0.0], [np.inf], [-4.0], np.exp(np.sin(np.arange(97) ** 2) * 5)])
+def test_a_channel_that_is_no_size_changes_nothing(sizes):
+    (t, eye, target), _ = look(20, MIDDLE, np.linspace(3, 6, 500), seconds=10)
+    pupil, plain = np.resize(sizes, len(t)), calibrated()
+    taught = plain.anchor(t, eye, target, pupil=pupil)
+    assert taught.predict(eye, pupil=pupil) == pytest.approx(
+        plain.anchor(t, eye, target).predict(eye)
+    )
+
+
 def test_a_long_look_elsewhere_teaches_nothing():
     (t, eye, target), size = look(20, (0.8, 0.2), np.linspace(3, 6, 500), seconds=10)
     after = calibrated().anchor(t, eye, np.full_like(target, 0.5), pupil=size)
@@ -128,6 +138,19 @@ def test_noise_and_a_closing_lid_stay_out_of_gaze(learnt):
     errors_deg = error_deg(SCREEN, learnt.gaze(rows), MIDDLE)
     unfiltered_deg = 0.12 * np.hypot(*PER_MM)
     assert np.nanmax(errors_deg) < 0.25 and np.nanstd(errors_deg) < unfiltered_deg / 2
+
+
+def test_they_do_so_too_where_the_samples_have_no_times(learnt):
+    rows = blinking_rows()
+    quiet = np.where(rows.pupil > 5.5, 6.0, rows.pupil)
+    assert np.nanmax(error_deg(SCREEN, learnt.predict(rows.eye, pupil=quiet), MIDDLE)) < 0.25
+
+
+def test_a_very_noisy_size_is_not_taken_for_a_lid(learnt):
+    rows = blinking_rows()
+    sizes = 6 * np.exp(np.random.default_rng(0).normal(0, 0.15, len(rows)))
+    gaze = learnt.gaze(Rows.of(rows.t, rows.eye, pupil=sizes))
+    assert error_deg(SCREEN, np.nanmean(gaze[500:], axis=0), MIDDLE) < 0.15
 
 
 def test_samples_one_by_one_give_what_blocks_give(learnt):
