@@ -127,10 +127,15 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def predict(
-        self, eye: ArrayLike, *, pupil: ArrayLike | None = None, glints: ArrayLike | None = None
+        self,
+        eye: ArrayLike,
+        *,
+        pupil: ArrayLike | None = None,
+        glints: ArrayLike | None = None,
+        t: ArrayLike | None = None,
     ) -> Floats:
         """Screen fractions, from shape (n, 2 or 4) to shape (n, 2); NaN where the eye was lost."""
-        return self._mapper().predict(eye, pupil=pupil, glints=glints)
+        return self._mapper().predict(eye, pupil=pupil, glints=glints, t=t)
 
     def gaze(self, rows: Rows) -> Floats:
         """`predict`, for samples with every channel that the tracker has."""

@@ -132,9 +132,19 @@ class Mapper(Definition[M], frozen=True):
         return " | ".join(filter(None, formulas)) or None
 
     def predict(
-        self, eye: ArrayLike, *, pupil: ArrayLike | None = None, glints: ArrayLike | None = None
+        self,
+        eye: ArrayLike,
+        *,
+        pupil: ArrayLike | None = None,
+        glints: ArrayLike | None = None,
+        t: ArrayLike | None = None,
     ) -> Floats:
-        """From shape (n, 2 or 4) to shape (n, 2); NaN where no calibrated eye was seen."""
+        """From shape (n, 2 or 4) to shape (n, 2); NaN where no calibrated eye was seen.
+
+        With the samples' times `t`, the pupil's size and the reflections are followed as live.
+        """
+        if t is not None:
+            return self.gaze(Rows.of(t, eye, pupil=pupil, glints=glints))
         count = split_eyes(eye, len(self.eyes)).shape[1]
         rows = Rows.of(_APART_S * np.arange(count), eye, pupil=pupil, glints=glints)
         return self.gaze(unshifted_without_times(self.pupil_shifts, reduced(self.lamps, rows)))

@@ -135,7 +135,7 @@ def blinking_rows():
 
 def test_noise_and_a_closing_lid_stay_out_of_gaze(learnt):
     rows = blinking_rows()
-    errors_deg = error_deg(SCREEN, learnt.gaze(rows), MIDDLE)
+    errors_deg = error_deg(SCREEN, learnt.predict(rows.eye, pupil=rows.pupil, t=rows.t), MIDDLE)
     unfiltered_deg = 0.12 * np.hypot(*PER_MM)
     assert np.nanmax(errors_deg) < 0.25 and np.nanstd(errors_deg) < unfiltered_deg / 2
 
