@@ -119,6 +119,12 @@ def test_the_page_on_drift(follow):
     assert follow("docs/how-to/drift.md") == ["True"]
 
 
+def test_the_page_on_trackers_that_give_gaze(follow, daemon):
+    before = daemon.client.status()["mapper"]
+    follow("docs/how-to/gaze-trackers.md")
+    assert daemon.client.status()["mapper"] != before
+
+
 def test_the_tutorial(follow, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (recording,) = follow("docs/tutorial.md")
