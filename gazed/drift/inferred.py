@@ -31,7 +31,7 @@ OPEN = 12
 
 _SURE = 0.6
 # The model's sizes are estimates themselves, so its errors have longer tails than it says.
-_CAUTION = 2.0
+_CAUTION = 1.4
 # What is assumed of a participant at first, in fixations on and off the places, and how it fades.
 _HABIT = (0.3, 0.25)
 _FADING = 0.9

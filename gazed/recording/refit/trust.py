@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from gazed.calibration.showings import find_fixations
 from gazed.calibration.validation import judged, measure
-from gazed.drift.evidence import Evidence, KnownFixation
+from gazed.drift.evidence import Evidence, KnownFixation, UnknownGain
 from gazed.drift.measuring import corrected, known_fixations
 from gazed.errors import GazedError
 from gazed.geometry.screen import Screen
@@ -42,7 +42,8 @@ class RefitTrust:
         # A session that hears of nothing but the measurements of this gaze.
         own = Session.new(fit.began).using(self._at_first(in_use, fit))
         fitted_t, was_inferred = _last_fitted_t(in_use, fit), False
-        for (fact, session), fits_signal in zip(in_use.moments, _fits(in_use, fit), strict=True):
+        each = zip(in_use.moments, _fits(in_use, fit), _unknown_gains(in_use, fit), strict=True)
+        for (fact, session), fits_signal, gain in each:
             if isinstance(fact, facts.Checked | facts.Anchored | facts.Validated):
                 own = self._corrected(own, in_use, fact.t)
                 if isinstance(fact, facts.Validated):
@@ -60,7 +61,7 @@ class RefitTrust:
                 owner=session.person,
                 seen_t=session.shift.t if fits_signal and not own.shifted else None,
                 forecast=forecasts[in_use.correction_at(fact.t).start],
-                evidence=_with_unknowns(_evidence(own), session.active, fit),
+                evidence=_with_unknowns(_evidence(own), gain, session.active, fit),
                 validation=self._validations.get(fit.record.id),
                 flaw=self._flaw(session.active, fit),
             )
@@ -197,9 +198,26 @@ def _evidence(session: Session) -> Evidence:
     return session.active.evidence
 
 
-def _with_unknowns(evidence: Evidence, live: MapperRecord | None, fit: Refit) -> Evidence:
+def _unknown_gains(in_use: FitInUse, fit: Refit) -> list[UnknownGain | None]:
+    """What was unknown of the gain at each moment.
+
+    A refit follows a slip from its first anchor on, which is sooner than live gaze did.
+    """
+    gains: list[UnknownGain | None] = []
+    later = None
+    for fact, session in reversed(in_use.moments):
+        live = session.active
+        if later is None or fact.t < later.since:
+            later = live.evidence.gain if live and fit.replaces(live) else None
+        gains.append(later)
+    return gains[::-1]
+
+
+def _with_unknowns(
+    evidence: Evidence, gain: UnknownGain | None, live: MapperRecord | None, fit: Refit
+) -> Evidence:
     """The evidence with what was unknown live, which a refit does not know either."""
     if live is None or not fit.replaces(live):
         return evidence
-    unknowns = replace(evidence, gain=live.evidence.gain, suspicion=live.evidence.suspicion)
+    unknowns = replace(evidence, gain=gain, suspicion=live.evidence.suspicion)
     return evidence if unknowns == evidence else unknowns
