@@ -11,6 +11,7 @@ import pyxdf
 import zmq
 
 from gazed import Client
+from gazed.analysis.people import people
 from gazed.client import NoAnswer
 from gazed.daemon import arrivals, problems
 from gazed.formats.recording import Recording
@@ -108,8 +109,8 @@ def test_no_file_holds_anything_of_another_person_or_task(tmp_path):
             paths.append(tracker.participant("bob", task)["recording"])
             daemon.next_gaze(tracker.now())
     files = [Recording(path) for path in paths]
-    people = [[("ann", "read")], [("bob", "read")], [("bob", "search")]]
-    assert [[(each.person.label, *each.tasks) for each in people(file)] for file in files] == people
+    whose = [[("ann", "read")], [("bob", "read")], [("bob", "search")]]
+    assert [[(each.person.label, *each.tasks) for each in people(file)] for file in files] == whose
     assert [list(file.mapper_ids.values()) for file in files] == [mappers[1:], [], []]
     assert [len(file.about("calibration.result")) for file in files] == [1, 0, 0]
 

@@ -14,7 +14,7 @@ from gazed.formats.schema import LOST, STATES, mapper_code
 from gazed.geometry.angles import error_deg
 from gazed.lsl import now
 from gazed.recording.refit.recording import Refitted
-from gazed.recording.refit.samples import RecordedHistory, last_table
+from gazed.recording.refit.samples import RecordedHistory
 from gazed.sources.replay.pacing import Playback
 from gazed.sources.replay.recording import RecordingReplay
 from simulation.recordings import LabRecorder, load_streams, messages_in
@@ -149,9 +149,9 @@ def test_a_daemon_replays_a_recording_to_its_last_mapper(session, tmp_path):
 
 
 def test_a_refit_cuts_the_windows_that_the_daemon_cut(session):
-    _, table = last_table(RecordedHistory(Recording(session.own), None))
-    assert {*map(tuple, table.target[table.phase == "calibration"])} == {*GRID}
-    assert {*map(tuple, table.target[table.phase == "validation"])} == {*GRID[::4]}
+    _, calibration, validation = RecordedHistory(Recording(session.own), None).last_calibration()
+    assert {*map(tuple, calibration.rows.target)} == {*GRID}
+    assert {*map(tuple, validation.rows.target)} == {*GRID[::4]}
 
     refitted = Refitted(session.own)
     (result,) = results(refitted)

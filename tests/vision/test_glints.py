@@ -67,12 +67,14 @@ def test_gaze_from_images_holds_while_the_head_moves_and_lamps_go():
         gray, corner = eye.draw(x, y)
         pupil = detect(gray)
         spots = packed_glints([spot + corner for spot in detect.glints(gray)])
-        return [pupil.x + corner.real, pupil.y + corner.imag, *spots]
+        return (pupil.x + corner.real, pupil.y + corner.imag), spots
 
-    fitted = calibrate(2.0 * np.arange(9), [seen(*at) for at in GRID], GRID, screen=SCREEN)
+    pupils, glints = zip(*(seen(*at) for at in GRID), strict=True)
+    fitted = calibrate(2.0 * np.arange(9), pupils, GRID, glints=glints, screen=SCREEN)
     rows = []
     for target in (targets := random.uniform(0.1, 0.9, (20, 2))):
         eye.head, eye.dark = random.uniform(-1, 1, 3) * (80, 50, 80), (random.integers(6),)
         rows.append(seen(*target))
-    errors = error_deg(SCREEN, fitted.predict(rows), targets)
+    pupils, glints = zip(*rows, strict=True)
+    errors = error_deg(SCREEN, fitted.predict(pupils, glints=glints), targets)
     assert np.nanmedian(errors) < 1.2 and np.nanmax(errors) < 3 and np.isnan(errors).sum() <= 2
