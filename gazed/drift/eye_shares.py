@@ -18,14 +18,14 @@ _REMEMBERED = 100
 _BY_CHANCE = 1.5
 """How far the log ratio of two equal eyes' misses may be from 0, times the root of their count."""
 
-_Size = Annotated[float, Meta(ge=0)]
+_Miss = Annotated[float, Meta(ge=0)]
 
 
 class Tally(Struct, frozen=True, array_like=True):
     """The mean size of one eye's recent misses on each axis, each before it was learnt from."""
 
     count: Annotated[int, Meta(ge=0)] = 0
-    mean: tuple[_Size, _Size] = (0.0, 0.0)
+    mean: tuple[_Miss, _Miss] = (0.0, 0.0)
 
     def adding(self, misses: Floats) -> "Tally":
         """With these (n, 2) misses too."""
