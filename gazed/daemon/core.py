@@ -63,7 +63,7 @@ class Core:
         config: Config,
         publisher: Publisher,
         clock: Callable[[], float],
-        worker: type[Worker] = Worker,
+        worker: Callable[..., Worker] = Worker,
     ) -> None:
         self._config = config
         self.problems = problems = Problems()
@@ -84,7 +84,7 @@ class Core:
         self.search = Search(hub, live, mapper_store, self._worker_setup, self.turn)
         self.calibrator = Calibrator(hub, live, collector, mapper_store, self.search, self.config)
         self.anchors = Anchors(hub, live, collector, mapper_store, self.calibrator, self.config)
-        self._inferred_anchors = InferredAnchors(
+        self.inferred_anchors = InferredAnchors(
             hub, live, mapper_store, self.worker, problems, self.turn, self.config
         )
         self.recording = LiveRecording(hub, live, problems, self.config)
@@ -112,7 +112,7 @@ class Core:
 
     def _display(self, areas: Sequence[Area], since: float) -> None:
         self.driver.display(areas, since)
-        self._inferred_anchors.display(areas, since)
+        self.inferred_anchors.display(areas, since)
 
     def _worker_setup(self) -> WorkerSetup:
         device = device_facts(self._config.source, self.driver.state())
@@ -195,7 +195,7 @@ class Core:
 
     def restore(self, recorded: Session, seq: int) -> None:
         """For replay: take on a recorded session's mapper and its doubt."""
-        self._inferred_anchors.enabled = False  # What was inferred is in the recorded mappers.
+        self.inferred_anchors.enabled = False  # What was inferred is in the recorded mappers.
         self.hub.pipeline.next_seq, own = seq, self.live.session
         shift = Shift(own.shift.t, recorded.shift.cause)
         if active := recorded.active:
@@ -236,7 +236,7 @@ class Core:
     def tick(self) -> None:
         self.hub.tick(self.hub.now())
         self.collector.tick()
-        self._inferred_anchors.tick()
+        self.inferred_anchors.tick()
         self._pupil_watch.tick()
         self.recording.tick()
         self._head_watch.tick()
@@ -279,7 +279,7 @@ class Core:
     async def close(self) -> None:
         self.collector.cancel()
         await self.search.close()
-        await self._inferred_anchors.close()
+        await self.inferred_anchors.close()
         self._carrier.close()
         await self._mapper_store.close()
         self.hub.end_events()

@@ -68,7 +68,11 @@ class _Loop(asyncio.SelectorEventLoop):
 
 class VirtualCore:
     def __init__(
-        self, config: Config, audience: Audience, t: float, worker: type[Worker] = InlineWorker
+        self,
+        config: Config,
+        audience: Audience,
+        t: float,
+        worker: Callable[..., Worker] = InlineWorker,
     ) -> None:
         self.config, self.published, self._worker = config, audience, worker
         self.t = t

@@ -3,13 +3,20 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+import msgspec
+import numpy as np
 
 from gazed.calibration.collection import Gathered
 from gazed.calibration.device import read_device
 from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.calibration.validation import judged, validate
+from gazed.daemon.jobs import Answer, FitMapper, Job, StoreMapper
+from gazed.daemon.virtual import InlineWorker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import save_calibration
 from gazed.formats.kinds import require_kind
@@ -140,7 +147,8 @@ class FileFit:
             if not is_recording(path):
                 source = calibration_source(setup.read(path), setup.config())
                 path = Path(stack.enter_context(TemporaryDirectory()), "imported.xdf")
-                self.warnings += write_recording(source, path).warnings
+                worker = partial(_WorkerWithFit, self)
+                self.warnings += write_recording(source, path, worker=worker).warnings
             yield Refitted(
                 path,
                 mapper=setup.mapper,
@@ -151,3 +159,18 @@ class FileFit:
                 seed=self._seed,
                 last=self.calibration,
             )
+
+
+class _WorkerWithFit(InlineWorker):
+    """Takes a fit that has been made already, when an import comes to the same samples."""
+
+    def __init__(self, fit: FileFit, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._fit = fit
+
+    async def do(self, job: Job[Answer]) -> Answer:
+        fitted = self._fit.samples.calibration.rows
+        if isinstance(job, FitMapper) and np.array_equal(job.rows.t, fitted.t):
+            calibration = msgspec.json.encode(self._fit.calibration.to_dict())
+            return cast(Answer, await super().do(StoreMapper(job.record, calibration)))
+        return await super().do(job)

@@ -1,10 +1,11 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from gazed.calibration.fit import Calibration
+from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.calibration.layouts import layout
 from gazed.formats.calibrations import load_calibration
 from simulation.recordings import read_csv, write_calibration_table
@@ -66,6 +67,16 @@ def test_gaze_is_from_the_fit_that_was_asked_for(gazed, tmp_path):
     last = read_csv(Path("gaze.csv"))[-1]
     (expected,) = Calibration.from_dict(saved["calibration"]).predict([row[1:]])
     assert (float(last["x"]), float(last["y"])) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_calibration_file_is_fitted_once(gazed, tmp_path, monkeypatch):
+    fit = Mock(wraps=calibrate_rows)
+    for module in "recording.fitting", "recording.refit.recording", "daemon.work":
+        monkeypatch.setattr(f"gazed.{module}.calibrate_rows", fit)
+    samples = write_calibration_table(tmp_path / "data" / "a.csv")
+    assert gazed("fit", samples, "--csv", "gaze.csv")[0] == 0
+    assert fit.call_count == 1
+    assert read_csv(Path("gaze.csv"))[-1]["mapper"] == "refit-1"
 
 
 def test_an_attempt_without_targets_does_not_block_a_recordings_refit(gazed, tmp_path):

@@ -15,7 +15,8 @@ import msgspec
 
 from gazed.config import StorageSettings
 from gazed.daemon.problems import log
-from gazed.daemon.virtual import Audience, VirtualCore
+from gazed.daemon.virtual import Audience, InlineWorker, VirtualCore
+from gazed.daemon.worker import Worker
 from gazed.errors import GazedError
 from gazed.outputs.recorder import Recorder
 from gazed.protocol.results import Body, Result, Validation
@@ -53,7 +54,10 @@ class Outcome(Audience):
 
 
 def write_recording(
-    source: Source, path: Path, progress: Callable[[int], object] = lambda _: None
+    source: Source,
+    path: Path,
+    progress: Callable[[int], object] = lambda _: None,
+    worker: Callable[..., Worker] = InlineWorker,
 ) -> Outcome:
     """The file appears only once it is complete. `progress` is told of each few new samples."""
     with ExitStack() as stack:
@@ -76,10 +80,13 @@ def write_recording(
         recorder.open_draft(draft, started, None, source.config.to_dict())
         outcome = Outcome()
         first_t = start_of(first) - config.source.delay_ms / 1000
-        daemon = VirtualCore(config, outcome, first_t if source.start_t is None else source.start_t)
+        start_t = first_t if source.start_t is None else source.start_t
+        daemon = VirtualCore(config, outcome, start_t, worker)
         daemon.core.hub.reading = None
         stack.callback(daemon.loop.close)
-        daemon.core.anchors.learns = False  # An import changes no position that a tracker gave.
+        if config.source.gaze:  # An import changes no position that a tracker gave.
+            daemon.core.anchors.learns = False
+            daemon.core.inferred_anchors.enabled = False
         try:
             try:
                 daemon.listen(recorder)

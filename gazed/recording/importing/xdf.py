@@ -4,14 +4,20 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
+from operator import attrgetter
 
+import msgspec
+
+from gazed.config import Config
 from gazed.daemon.marker_streams import marker_bytes
 from gazed.errors import GazedError
 from gazed.formats.rate import usual_rate_hz
 from gazed.formats.xdf_reader import XdfFile, XdfStream
 from gazed.formats.xdf_senders import SentStream, listed, read_streams, streams_named
+from gazed.protocol.decoding import decode
+from gazed.protocol.results import Body
 from gazed.recording.importing.request import ImportRequest
-from gazed.recording.importing.source import LslMarker, Source, general
+from gazed.recording.importing.source import Happening, Logged, LslMarker, Source, general
 from gazed.samples import Sample
 from gazed.sources.lsl_stream import Described, StreamReader, StreamSettings
 
@@ -60,7 +66,36 @@ def open_xdf(request: ImportRequest) -> Iterator[Source]:
     times = [sample.t for sample in islice(samples(), RATE_SAMPLES)]
     source = general(settings, rate_hz=usual_rate_hz(times, path))
     count = sum(len(part.t) for part in parts)
-    yield Source(replace(lab, source=source), samples(), count, happenings=markers, notes=notes)
+    happenings = _anchors_as_checks(markers, lab) if settings.gaze else markers
+    yield Source(replace(lab, source=source), samples(), count, happenings=happenings, notes=notes)
+
+
+def _anchors_as_checks(markers: list[LslMarker], lab: Config) -> list[Happening]:
+    """The markers, with each `anchor` as a `check`, which moves no gaze. A refit learns from it.
+
+    An anchor that was undone, and its `undo`, are only recorded.
+    """
+    markers = sorted(markers, key=attrgetter("t"))
+    happenings: list[Happening] = list(markers)
+    anchors: list[int] = []
+    for number, (t, (first, *more)) in enumerate(markers):
+        keys = _keys_in(first, lab)
+        if keys.get("cmd") == "anchor":
+            anchors.append(number)
+            happenings[number] = LslMarker(t, [msgspec.json.encode(keys | {"cmd": "check"}), *more])
+        elif keys.get("cmd") == "undo" and anchors:
+            for each in anchors.pop(), number:
+                text = markers[each].channels[0].decode()
+                happenings[each] = Logged(markers[each].t, "marker", {"text": text})
+    return happenings
+
+
+def _keys_in(marker: bytes, lab: Config) -> Body:
+    """The keys of the command that a marker is or stands for, if there is one."""
+    try:
+        return lab.lsl.commands.get(marker.decode().strip()) or decode(marker)
+    except (GazedError, UnicodeDecodeError):
+        return {}
 
 
 def _in_turn(streams: list[SentStream], name: str) -> list[SentStream]:

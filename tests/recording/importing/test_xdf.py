@@ -7,6 +7,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
+from gazed import read
 from gazed.formats import xdf
 from gazed.formats.recording import Recording
 from gazed.formats.xdf import ChunkTag
@@ -18,6 +19,7 @@ from tests.recording.importing.command_line import configure, imported, miss
 T = 100 + np.arange(950) / 50
 TRUTH = np.array(GRID)[np.arange(950) // 100 % 9]
 LSL = '[lsl]\nmarkers = "cues"\ncommands = {1 = {cmd = "calibrate"}, 2 = {cmd = "finish"}}\n'
+OWN_GAZE = '[source.gaze]\nunit = "fraction"\n'
 
 
 def stream(number, name, encoding, labels, samples, offset_s):
@@ -125,3 +127,25 @@ def test_rows_that_the_disk_has_no_room_for_are_not_left_out(gazed, recorded, mo
 )
 def test_a_wrong_choice_is_told_what_there_is(gazed, recorded, source, cause):
     assert cause in gazed("import", recorded, *configure(**source))[2]
+
+
+@pytest.mark.parametrize(("is_undone", "refitted_x"), [(False, 0.5), (True, 0.52)])
+def test_only_a_refit_moves_a_trackers_own_gaze(gazed, tmp_path, is_undone, refitted_x):
+    noise = np.random.default_rng(0).normal(0, 0.0005, (len(T), 2))
+    gaze = noise + np.array([0.52, 0.5])
+    rows = [struct.pack("<Bd2f", xdf.STAMPED, t, *xy) for t, xy in zip(T, gaze, strict=True)]
+    commands = []
+    for t in range(102, 116, 2):
+        commands.append((t, {"cmd": "anchor", "x": 0.5, "y": 0.5, "start": t - 1, "end": t}))
+        if is_undone:
+            commands.append((t + 0.5, {"cmd": "undo"}))
+    markers = [xdf.text_sample(t, json.dumps(keys).encode()) for t, keys in commands]
+    eye = stream(1, "eye", "float32", ["h", "v"], rows, 0)
+    Path("lab.xdf").write_bytes(xdf.MAGIC + eye + stream(2, "cues", "string", [""], markers, 0))
+    lab = configure(LSL + OWN_GAZE, device="lsl", stream="eye", channels=["h", "v"])
+
+    samples, said = imported(gazed, "lab.xdf", *lab)
+    assert "failed" not in said
+    assert miss(samples, gaze) < 1e-6
+    refitted = read("out.xdf").refit().samples()
+    assert refitted["x"].median() == pytest.approx(refitted_x, abs=0.005)
