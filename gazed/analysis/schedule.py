@@ -1,8 +1,10 @@
 """Which trial ran when, and what was on display. Each trial command counts at its time."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from gazed.analysis.pages import Pages
 from gazed.formats.recording import Recording
 from gazed.geometry.areas import Area
 from gazed.protocol.results import Body
@@ -76,6 +78,7 @@ class Schedule:
         self.displays = [Display(-math.inf)]
         self._trials: dict[tuple[int | str, float], ScheduledTrial] = {}
         self._end_variables: dict[ScheduledTrial, Body] = {}
+        self._pages: defaultdict[ScheduledTrial, Pages] = defaultdict(Pages)
         for stretch in _stretches(recording.moments):
             self._follow(stretch)
         self.trials = list(self._trials.values())
@@ -98,7 +101,8 @@ class Schedule:
                 under_way.cut |= not stretch.has_heard(showing.change)
                 self._end_variables[under_way] = showing.change.variables or {}
             under_way = trial
-            self._show(Display(max(showing.start, stretch.start), showing.areas, trial))
+            areas = self._pages[trial].named(showing.areas) if trial else showing.areas
+            self._show(Display(max(showing.start, stretch.start), areas, trial))
         if stretch.end < math.inf:
             if under_way:
                 under_way.end, under_way.cut = stretch.end, True

@@ -57,3 +57,24 @@ def test_a_period_changes_no_fixations_word(reading):
     late = data.period(5, "end").fixations().drop_nulls("trial")
     same = data.fixations().join(late, on="t", how="semi")
     assert len(late) > 10 and late["area", "line"].equals(same["area", "line"])
+
+
+def test_a_page_turn_gives_new_words_and_a_word_that_changes_does_not(tracker):
+    def line_of(text):
+        return [
+            {"text": word, "line": 1, "rect": [0.1 + 0.2 * n, 0.45, 0.3 + 0.2 * n, 0.55]}
+            for n, word in enumerate(text.split())
+        ]
+
+    daemon = tracker()
+    daemon.ask("trial", id=1)
+    for text, x in (("a x c", 0.2), ("a b c", 0.4), ("d e c", 0.2), ("a b c", 0.6)):
+        daemon.ask("areas", areas=line_of(text))
+        daemon.look(x, 0.5, 0.3)
+    daemon.ask("end_trial")
+    data = gazed.read(daemon.finish())
+    assert data.fixations().drop_nulls("area")["area", "text"].rows() == [
+        *(("1", "a"), ("2", "b"), ("1 (page 2)", "d"), ("3", "c"))
+    ]
+    assert data.trials()["text"].to_list() == list("axcdec")
+    assert data.trials()["fixation_s"].to_list() == pytest.approx([0.3] * 4 + [0] * 2, abs=0.03)
