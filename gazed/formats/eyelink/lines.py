@@ -13,7 +13,8 @@ _SIGN_OF_ASC = re.compile(
     rb"^(\*\* (CONVERTED FROM|TYPE: EDF_FILE)|(MSG|START)\s+\d)", re.MULTILINE
 )
 # EyeLink's own fixations, saccades and blinks are left out, since gazed finds them afresh.
-_KEYWORD_LINE = re.compile(rb"\n(\*\*|MSG|START|END|SAMPLES|PUPIL|BUTTON|INPUT)[ \t]([^\r\n]*)")
+_KEYWORD_LINE = re.compile(rb"\n *(\*\*|MSG|START|END|SAMPLES|PUPIL|BUTTON|INPUT)[ \t]([^\r\n]*)")
+_COLOUR_CODE = re.compile(rb"\x1b\[[\d;]*m")
 _PLAINLY_WHOLE = re.compile(rb"MSG.* TRIAL_RESULT \S+\s*|END.*RES(\s+\d+[.,]\d\d){2}\s*")
 BROKEN_OFF = "broken off"
 """The keyword of a last line that lacks its line break, and may lack more."""
@@ -73,9 +74,12 @@ def keyword_lines(path: Path) -> Iterator[Line]:
 
 
 def _lines_in(piece: bytes, position: int) -> Iterator[Line]:
+    # Text that has been through a terminal or a word processor looks the same, and is not.
+    # The spaces keep each line at its position.
+    piece = _COLOUR_CODE.sub(lambda code: b" " * len(code[0]), piece)
     for found in _KEYWORD_LINE.finditer(b"\n" + piece):
         # Bytes that are not UTF-8 stay, as escapes such as \xe4.
-        rest = found[2].decode(errors="backslashreplace").strip()
+        rest = found[2].decode(errors="backslashreplace").replace("\N{NO-BREAK SPACE}", " ").strip()
         yield Line(position + found.start(), found[1].decode(), rest)
 
 

@@ -131,7 +131,7 @@ def test_areas_that_come_and_go(imported):
         messages(5500, "!V IAREA -250 -500 RECTANGLE 2 100 300 900 400 brief"),
     )
     data, _ = imported(told, asc_block(5000, reading(2000)))
-    assert data.fixations()["area"].to_list()[:5] == ["1", None, "1", "2", None]
+    assert data.fixations()["area"].to_list()[:5] == ["1", None, "1 (page 2)", "2", None]
 
 
 def test_only_a_refit_learns_from_the_trackers_misses(imported):
@@ -192,3 +192,12 @@ def test_what_cannot_be_imported_is_named(gazed, old, new, cause):
     Path("a.asc").write_text((ASC_HEAD + "".join(asc_block(5000, reading(10)))).replace(old, new))
     status, _, errors = gazed("import", "a.asc")
     assert (status, cause in errors, list(Path().glob("*.xdf"))) == (1, True, [])
+
+
+@pytest.mark.parametrize(
+    ("plain", "changed"), [(b" ERROR ", "\xa0ERROR\xa0".encode()), (b"MSG", b"\x1b[32mMSG\x1b[0m")]
+)
+def test_a_validation_is_read_through_characters_that_do_not_show(imported, plain, changed):
+    lines = asc_validation(3000, 0.4, PLACES), asc_block(5000, reading(1000))
+    data, _ = imported(*lines, change=lambda content: content.replace(plain, changed))
+    assert data.quality()["accuracy_deg"].to_list() == [0.4]
