@@ -1,5 +1,6 @@
 """A recording as MNE-Python's `Raw`: evenly spaced channels, and annotations."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +22,7 @@ _VOLTS = {"v": 1.0, "volts": 1.0, "mv": 1e-3, "millivolts": 1e-3}
 _VOLTS |= dict.fromkeys(("uv", "µv", "μv", "microvolts", ""), 1e-6)
 """By a channel's unit. LSL's convention for EEG is microvolts."""
 _ELECTRIC = ("eeg", "eog", "ecg", "emg")
+_LABELS = {"eog": "eog", "ecg": "e[ck]g", "emg": "emg", "misc": "trig|status|marker|photo|aux"}
 
 
 class _Channel(NamedTuple):
@@ -118,12 +120,22 @@ def _times(t: Floats, period_s: float, other: OtherStream | None) -> tuple[Float
 
 def _other_channels(other: OtherStream) -> Iterator[tuple[str, str, Floats]]:
     """Each channel's name, its type in MNE, and its values in MNE's unit."""
-    kind = other.kind.lower()
-    for label, unit, values in zip(other.labels, other.units, other.values.T, strict=True):
+    described = zip(other.labels, other.kinds, other.units, other.values.T, strict=True)
+    for label, declared, unit, values in described:
+        kind = _kind_of(label, declared.lower())
         if kind in _ELECTRIC and unit.lower() in _VOLTS:
             yield label, kind, values.astype(float) * _VOLTS[unit.lower()]
         else:
             yield label, "misc", values.astype(float)
+
+
+def _kind_of(label: str, declared: str) -> str:
+    """A channel's type. Most amplifiers call every channel EEG, so then its label may say more."""
+    if declared == "eeg":
+        for kind, pattern in _LABELS.items():
+            if re.search(pattern, label, re.IGNORECASE):
+                return kind
+    return declared
 
 
 def _annotations(

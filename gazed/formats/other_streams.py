@@ -20,8 +20,8 @@ _DROPOUT_S, _DROPOUT_SAMPLES = 0.03, 3
 @dataclass(frozen=True)
 class OtherStream:
     name: str
-    kind: str
-    """Its LSL type, such as "EEG"."""
+    kinds: list[str]
+    """Each channel's LSL type, such as "EEG". One that has none has the stream's."""
     rate_hz: float
     """The nominal rate, or 0 for an irregular stream."""
     labels: list[str]
@@ -84,10 +84,12 @@ def read_stream(path: Path, name: str) -> OtherStream:
 
     labels = [str(index + 1) for index in range(stream.channels)]
     units = [""] * stream.channels
+    kinds = [stream.text("type")] * stream.channels
     for index, entry in enumerate(stream.info.findall("desc/channels/channel")[: stream.channels]):
         labels[index] = entry.findtext("label") or labels[index]
         units[index] = entry.findtext("unit") or ""
+        kinds[index] = entry.findtext("type") or kinds[index]
     t = loaded["time_stamps"]
     # pyxdf drops the time of a stray last sample (labstreaminglayer/pylsl#67).
     values = np.asarray(loaded["time_series"])[: len(t)]
-    return OtherStream(name, stream.text("type"), stream.rate_hz, labels, units, t, values)
+    return OtherStream(name, kinds, stream.rate_hz, labels, units, t, values)

@@ -100,7 +100,7 @@ def test_gaze_and_markers_stay_with_the_samples_of_an_eeg_that_drifts_and_drops(
     t = 501 + np.delete(np.arange(1500), np.s_[400:500]) / 252
     probe_t = data.events().filter(text="probe")["t"].to_numpy()
     pulses = 50.0 * (abs(t[:, None] - probe_t).min(axis=1) <= 0.5 / 252)
-    eeg = OtherStream("amp", "EEG", 250, ["Cz"], ["microvolts"], t, pulses[:, None])
+    eeg = OtherStream("amp", ["EEG"], 250, ["Cz"], ["microvolts"], t, pulses[:, None])
     monkeypatch.setattr(mne_raw, "read_stream", lambda path, name: eeg)
     raw = data.to_mne(with_stream="amp")
     assert (raw.info["sfreq"], raw.get_channel_types()[-1]) == (250, "eeg")
@@ -111,3 +111,13 @@ def test_gaze_and_markers_stay_with_the_samples_of_an_eeg_that_drifts_and_drops(
     assert volts.max() == pytest.approx(50e-6) and len(at_probes) == 2
     assert x_px[at_probes[0] + 122] == 768 and x_px[at_probes[0] + 130] == 320
     assert "BAD_ACQ_SKIP" in raw.annotations.description
+
+
+def test_an_amplifiers_other_channels_are_not_taken_for_eeg(folder, monkeypatch):
+    labels, kinds = ["Cz", "HEOG", "33", "Trigger"], ["EEG", "EEG", "ECG", "EEG"]
+    t = 501 + np.arange(500) / 250
+    amplifier = OtherStream("amp", kinds, 250, labels, [""] * 4, t, np.full((500, 4), 7))
+    monkeypatch.setattr(mne_raw, "read_stream", lambda path, name: amplifier)
+    raw = gazed.read(folder / "p01.xdf").to_mne(with_stream="amp")
+    assert raw.get_channel_types(labels) == ["eeg", "eog", "ecg", "misc"]
+    assert raw.get_data(labels)[:, 0] == pytest.approx([7e-6, 7e-6, 7e-6, 7])
