@@ -32,6 +32,8 @@ _LEAST_LIKENESS = 0.8
 _LEAST_SHARE = 0.6
 _BASELINE_MS = 40
 _LEAST_CHANGE_SDS = 8.0
+_MOST_DISPLAY_JITTER_MS = 15
+"""An eye that follows the target varies by more, and a display that waits for a frame by less."""
 _RESAMPLES = 1000
 
 # Means over one cycle of 50 Hz and of 60 Hz take the mains' hum out. Both signals are smoothed
@@ -156,7 +158,14 @@ def display_timing(markers_t: Floats, light: TimedTrace) -> Timing:
         )
     used = changed[alike]
     curves = {light.name: np.mean(change[used] / sizes[used, None], axis=0)}
-    return _summed_up(markers_t[used], each_ms[alike], len(markers_t), offsets_ms, curves)
+    timing = _summed_up(markers_t[used], each_ms[alike], len(markers_t), offsets_ms, curves)
+    if timing.jitter_ms.value > _MOST_DISPLAY_JITTER_MS:
+        raise GazedError(
+            f"{light.name} follows the markers too loosely for a display, by "
+            f"{timing.jitter_ms.value:.0f} ms (SD). Name the photodiode's channel and not an "
+            "electrode's, and date each marker by the screen's flip."
+        )
+    return timing
 
 
 def _evenly(times: Floats) -> Floats:

@@ -107,3 +107,12 @@ def test_light_that_changes_at_other_times_is_refused_by_name():
         display_timing(run.t, photodiode(Jumps(6).t, run.random))
     with pytest.raises(GazedError, match="0 markers were recorded"):
         display_timing(np.empty(0), photodiode(run.t, run.random))
+
+
+def test_an_eye_that_follows_the_target_is_not_taken_for_the_display():
+    random = np.random.default_rng(0)
+    shown_t, t = np.arange(1.0, 61), np.arange(0, 62, 0.002)
+    moved_t = shown_t + random.normal(0.17, 0.025, len(shown_t))
+    volts = np.searchsorted(moved_t, t) % 2 + random.normal(0, 0.01, len(t))
+    with pytest.raises(GazedError, match="too loosely"):
+        display_timing(shown_t, TimedTrace("HEOG", t, volts))
