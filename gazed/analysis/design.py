@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
+from typing import NamedTuple
 
 from gazed.analysis.people import Part, people_by_task
 from gazed.analysis.period import Period
@@ -38,6 +39,12 @@ class Placement:
     end: float = math.inf
 
 
+class TrialKey(NamedTuple):
+    participant: str
+    task: str | None
+    trial: int | str
+
+
 class Design:
     def __init__(self, recording: Recording, choices: Choices) -> None:
         self.warnings: list[str] = []
@@ -63,14 +70,19 @@ class Design:
 
     @cached_property
     def occurrences(self) -> dict[ScheduledTrial, int]:
-        """For each whole trial: 1 if it is the first with its id, 2 if the second, and so on."""
-        counts: Counter[tuple[float, int | str]] = Counter()
+        """For each whole trial: 1 if it is the first with its key, 2 if the second, and so on."""
+        counts: Counter[TrialKey] = Counter()
         found = {}
         for trial in self.whole_trials:
-            key = self.part_at(trial.counts_from).start, trial.id
+            key = self.key(trial)
             counts[key] += 1
             found[trial] = counts[key]
         return found
+
+    def key(self, trial: ScheduledTrial) -> TrialKey:
+        """What the tables call a trial."""
+        part = self.part_at(trial.counts_from)
+        return TrialKey(self.participant(part), self.task(part, trial), trial.id)
 
     def part_at(self, t: float) -> Part:
         """The person and task at a time."""
@@ -105,13 +117,11 @@ class Design:
         """Give the trials the areas of a table, in place of their own."""
         placements = []
         bare = []
-        for trial in self.whole_trials:
-            part = self.part_at(trial.counts_from)
-            about = {"task": part.task} | trial.variables
-            about["participant"] = self.participant(part)
-            about["trial"] = trial.id
-            about["occurrence"] = self.occurrences[trial]
-            rows = table.rows_for(about)
+        about = [
+            trial.variables | self.key(trial)._asdict() | {"occurrence": self.occurrences[trial]}
+            for trial in self.whole_trials
+        ]
+        for trial, rows in zip(self.whole_trials, table.rows_for(about), strict=True):
             trial.areas = {}
             for row in rows:
                 trial.areas.setdefault(row.area.name, row.area)
@@ -131,10 +141,11 @@ class Design:
 
     def _place_throughout(self, table: AreaTable) -> list[Placement]:
         """Without trials, show each person the areas that are for no trial in particular."""
+        about = [{"participant": self.participant(part), "task": part.task} for part in self.parts]
         return [
             Placement(row.area, None, part.start, part.end)
-            for part in self.parts
-            for row in table.rows_for({"participant": self.participant(part), "task": part.task})
+            for part, rows in zip(self.parts, table.rows_for(about), strict=True)
+            for row in rows
         ]
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -35,6 +36,8 @@ class AreaRow(NamedTuple):
     area: Area
     from_s: float
     until_s: float
+    whose: dict[str, str]
+    """The cells that choose its trials, as they are spelt."""
 
 
 class AreaTable:
@@ -49,23 +52,41 @@ class AreaTable:
         self._rows: dict[tuple[str, ...], defaultdict[tuple[AreaValue, ...], list[AreaRow]]] = {}
         for line, cells in rows:
             whose = {
-                key: _comparable(as_given(cells[index]))
+                key: as_given(cells[index]).strip()
                 for key, index in columns.choosing.items()
                 if cells[index].strip()
             }
-            alike = self._rows.setdefault(tuple(whose), defaultdict(list))[tuple(whose.values())]
+            by_values = self._rows.setdefault(tuple(whose), defaultdict(list))
+            alike = by_values[tuple(map(_comparable, whose.values()))]
             ours = {key: as_given(cells[index]) for key, index in columns.ours.items()}
             own = {key: as_given(cells[index]) for key, index in columns.own.items()}
-            alike.append(_area_row(line, ours, own, number=len(alike) + 1))
+            alike.append(_area_row(line, whose, ours, own, number=len(alike) + 1))
         if not self._rows:
             raise GazedError("there are no rows under the header.")
 
-    def rows_for(self, trial: Mapping[str, object]) -> list[AreaRow]:
-        """The rows for the trial that has these values of `WHOSE` and of variables."""
-        rows = []
+    def rows_for(self, trials: Sequence[Mapping[str, object]]) -> list[list[AreaRow]]:
+        """The rows for each of the trials that have these values of `WHOSE` and of variables."""
+        spellings = {
+            key: {value.strip() for trial in trials if isinstance(value := trial.get(key), str)}
+            for key in self.chosen_by
+        }
+        return [self._rows_of(trial, spellings) for trial in trials]
+
+    def _rows_of(
+        self, trial: Mapping[str, object], spellings: Mapping[str, set[str]]
+    ) -> list[AreaRow]:
+        def is_anothers(row: AreaRow) -> bool:
+            """Whether it names another trial to the letter, as 1.10 does beside a trial 1.1."""
+            return any(
+                cell in spellings[key] and cell != _spelling(trial[key])
+                for key, cell in row.whose.items()
+            )
+
+        rows: list[AreaRow] = []
         for keys, by_values in self._rows.items():
             if all(trial.get(key) is not None for key in keys):
-                rows += by_values.get(tuple(_comparable(trial[key]) for key in keys), [])
+                alike = by_values.get(tuple(_comparable(trial[key]) for key in keys), [])
+                rows += filterfalse(is_anothers, alike)
         by_name: defaultdict[str, list[AreaRow]] = defaultdict(list)
         kept = []
         for row in sorted(rows, key=lambda row: row.line):
@@ -84,7 +105,7 @@ class AreaTable:
         if not earlier or row.from_s >= earlier[-1].until_s:
             return False
         for other in earlier:
-            if other._replace(line=row.line) == row:
+            if other._replace(line=row.line, whose=row.whose) == row:
                 return True
         raise GazedError(
             f"{self.name}: lines {earlier[-1].line} and {row.line} both give "
@@ -156,7 +177,9 @@ def _named_columns(header: list[str], variables: Variables) -> _Columns:
     return columns
 
 
-def _area_row(line: int, ours: dict[str, str], own: dict[str, str], number: int) -> AreaRow:
+def _area_row(
+    line: int, whose: dict[str, str], ours: dict[str, str], own: dict[str, str], number: int
+) -> AreaRow:
     """One row's area. `number` is its name if it has none."""
 
     def numbers(*names: str) -> list[float]:
@@ -185,7 +208,7 @@ def _area_row(line: int, ours: dict[str, str], own: dict[str, str], number: int)
     if fault := area.fault():
         raise GazedError(f"line {line}: the area {area.name!r} {fault}.")
     from_s, until_s = numbers("from_s", "until_s")
-    row = AreaRow(line, area, _unless_empty(from_s, 0.0), _unless_empty(until_s, math.inf))
+    row = AreaRow(line, area, _unless_empty(from_s, 0.0), _unless_empty(until_s, math.inf), whose)
     if not row.from_s <= row.until_s:
         raise GazedError(
             f"line {line}: until_s is before from_s. Both count from the trial's start."
@@ -206,10 +229,14 @@ def _typed(cell: str, decimal_commas: bool) -> AreaValue:
     return int(value) if _WHOLE.fullmatch(cell) else value
 
 
+def _spelling(value: object) -> str:
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return text.strip()
+
+
 def _comparable(value: object) -> AreaValue:
     """A value in the form that outlasts a spreadsheet, which rewrites 01, 1.0 and TRUE."""
-    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-    text = text.strip()
+    text = _spelling(value)
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     try:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import polars as pl
 from tqdm import tqdm
 
-from gazed.analysis.design import Choices, Design
+from gazed.analysis.design import Choices, Design, TrialKey
 from gazed.analysis.measures import Measures
 from gazed.analysis.quality import PartQuality, part_qualities, quality_table
 from gazed.analysis.schedule import Schedule
@@ -64,6 +65,8 @@ class MemberTables(NamedTuple):
 
     shares: dict[str, Share]
     quality: list[PartQuality]
+    trials: list[TrialKey]
+    """Those that are not cut, and so cannot go on in another recording."""
     warnings: list[str]
 
 
@@ -105,7 +108,8 @@ def tables_of(measures: Measures, names: Sequence[str]) -> MemberTables:
     tables = Tables(measures)
     shares = {name: Share.of(_FRAMES[name](tables)) for name in names if name != "quality"}
     quality = part_qualities(measures) if "quality" in names else []
-    return MemberTables(shares, quality, measures.warnings)
+    trials = [measures.design.key(trial) for trial in measures.design.trials if not trial.cut]
+    return MemberTables(shares, quality, trials, measures.warnings)
 
 
 def shares_of(made: Sequence[MemberTables], name: str) -> list[Share]:
@@ -113,6 +117,22 @@ def shares_of(made: Sequence[MemberTables], name: str) -> list[Share]:
     if name == "quality":
         return [Share.of(quality_table(part for each in made for part in each.quality))]
     return [each.shares[name] for each in made]
+
+
+def namesakes(members: Sequence[Member], made: Sequence[MemberTables]) -> list[list[str]]:
+    """For each recording, a warning if the tables cannot tell its trials from an earlier one's."""
+    first_in: dict[TrialKey, Path] = {}
+    warnings: list[list[str]] = []
+    for member, tables in zip(members, made, strict=True):
+        warnings.append([])
+        if key := next((key for key in tables.trials if key in first_in), None):
+            warnings[-1].append(
+                f"{first_in[key]} also has trial {key.trial} of participant {key.participant!r}, "
+                "and the tables take both for one person's. If it is a copy, leave it out. If it "
+                "is another person's, give each a label, or an ASC file a name, of their own."
+            )
+        first_in |= dict.fromkeys(tables.trials, member.file.path)
+    return warnings
 
 
 def variables_of(member: Member) -> set[str]:

@@ -27,6 +27,7 @@ from gazed.recording.members import (
     Member,
     RefitOptions,
     Share,
+    namesakes,
     on_all_cores,
     shares_of,
     tables_of,
@@ -175,6 +176,7 @@ class Recordings:
             else:
                 made = on_all_cores(partial(Member.tables, names=missing), self.members)
         self._pass_on(self.members, [each.warnings for each in made])
+        self._pass_on(self.members, namesakes(self.members, made))
         self._shares.update({name: shares_of(made, name) for name in missing})
 
     def in_parts(self, name: str) -> tuple[list[str], Iterator[pl.DataFrame]]:

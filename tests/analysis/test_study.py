@@ -276,3 +276,23 @@ def test_the_tables_are_written_though_bids_refuses(folder, run_export, tmp_path
     words = "--csv", tmp_path / "a.csv", "--bids", tmp_path / "b", "--subject", "../x"
     assert run_export(folder, *words)[0] == 1
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+def test_exported_areas_go_back_to_trials_whose_ids_look_alike_or_recur(tracker):
+    daemon = tracker(record=False)
+    finish = daemon.record_across_people()
+    for number, (label, trial) in enumerate([("a", "1.1"), ("a", "1.10"), ("b", 1), ("a", "1.1")]):
+        if number != 1:
+            daemon.ask("participant", label=label)
+        daemon.ask("trial", id=trial, areas=[{"name": f"area {number}", "rect": [0, 0, 1, 1]}])
+        daemon.look(0.5, 0.5, 0.3)
+        daemon.ask("end_trial")
+    data = gazed.read(finish())
+    assert_frame_equal(data.use_areas(data.areas()).trials(), data.trials())
+
+
+def test_two_recordings_with_one_persons_same_trials_are_named(folder, tmp_path):
+    first, _ = sorted(folder.glob("*.xdf"))
+    copy = shutil.copy(first, tmp_path / "copy.xdf")
+    with pytest.warns(UserWarning, match="copy.xdf: .* also has trial 0 of participant 'p1'"):
+        gazed.read([folder, copy]).quality()
