@@ -3,13 +3,14 @@
 import json
 import os
 import shutil
+import subprocess
 
 import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from simulation.rig import GRID, QUICK_PARTICIPANT, Daemon, free_port, is_served, until
+from simulation.rig import GAZED, GRID, QUICK_PARTICIPANT, Daemon, free_port, is_served, until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DESK = (1280, 800)
@@ -78,6 +79,17 @@ def order(console, name):
 
 def says(page, selector, text):
     expect(page.locator(selector)).to_contain_text(text)
+
+
+def next_is(console, name):
+    expect(console.locator("#steps .primary")).to_have_text(name)
+
+
+def calibrating(lab, *options):
+    """The command, with `echo` for a browser."""
+    command = [GAZED, "calibrate", "--address", lab.control, *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(command, text=True, env=os.environ | {"BROWSER": "echo"}, **pipes)
 
 
 def require(found, name):

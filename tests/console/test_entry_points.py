@@ -1,9 +1,7 @@
 """`gazed calibrate` and the browser example, run as a user would."""
 
 import math
-import os
 import shutil
-import subprocess
 import threading
 from contextlib import ExitStack
 from functools import partial
@@ -11,19 +9,13 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
-from simulation.rig import GAZED, PATIENCE_S, Daemon, Jazz, gazed, until
+from simulation.rig import PATIENCE_S, Daemon, Jazz, gazed, until
 from tests.console.desktop import Desktop
-from tests.console.pages import CHROMIUM, TOKEN, Lab, button, require, says
+from tests.console.pages import CHROMIUM, TOKEN, Lab, button, calibrating, require, says
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "browser.html"
-
-
-def calibrating(lab, *options):
-    """The command, with `echo` for a browser."""
-    command = [GAZED, "calibrate", "--address", lab.control, *options]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(command, text=True, env=os.environ | {"BROWSER": "echo"}, **pipes)
 
 
 def test_calibrate_opens_the_page_and_prints_both_results(lab, visit):
@@ -90,6 +82,15 @@ def test_whoever_is_turned_away_is_told_why(study, visit):
         says(visit(url), "#message", words)
     refused = gazed("calibrate", "--address", lab.control, "--no-browser")
     assert (refused.returncode, "--token" in refused.stderr) == (1, True)
+
+
+def test_the_fade_is_refused_without_a_pupils_size(study, visit):
+    lab = study[0]
+    refused = gazed("calibrate", "--address", lab.control, "--pupil")
+    assert (refused.returncode, "gives the pupil's size" in refused.stderr) == (1, True)
+    page = visit(f"{lab.url}/targets?run=pupil&token={TOKEN}")
+    says(page, ".notices", "a tracker that gives its size")
+    expect(button(page, "Measure pupil shift")).to_have_count(0)
 
 
 def test_the_example_refuses_another_shape_and_stops_without_a_tracker(study, visit):

@@ -16,7 +16,7 @@ from gazed.recording.refit.recording import Refitted
 from simulation.rig import GRID, Stimulus, until
 from simulation.scenes import write_video
 from simulation.virtual import VirtualDaemon
-from tests.console.pages import DESK, FIVE, TOKEN, Lab, button, order, says, sent_by
+from tests.console.pages import DESK, FIVE, TOKEN, Lab, button, next_is, order, says, sent_by
 
 RED = re.compile(r"\bbad\b")
 
@@ -31,10 +31,6 @@ GAZE_IS_NEAR = """([x, y]) => {
 def headline_is(console, figure_deg, verdict):
     says(console, ".headline", f"{figure_deg:.2f}°")
     says(console, ".headline .verdict", verdict)
-
-
-def next_is(console, name):
-    expect(console.locator("#steps .primary")).to_have_text(name)
 
 
 def test_the_keyboard_alone_follows_the_obvious_buttons(lab, visit):

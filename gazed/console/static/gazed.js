@@ -107,7 +107,7 @@ export class Gazed extends EventTarget {
 
   /**
    * Goes full screen, so call it from a click or a key. Then calibrates and validates as the target
-   * page does. Resolves to {result, validation, warnings} only if both are good.
+   * page does. Resolves to {result, pupil, validation, warnings} only if all are good.
    */
   async calibrate(options = {}) {
     if (!document.fullscreenElement) {

@@ -1,9 +1,9 @@
 // What the operator can do to the session, from whichever button.
 
 import { byId } from "../dom.js";
-import { checkSeconds } from "../targets/order.js";
-import { canShow, isBusy } from "./guide.js";
-import { command, order, state, tell } from "./store.js";
+import { checkSeconds, pupilObstacle } from "../targets/order.js";
+import { canShow, hasLearnt, isBusy } from "./guide.js";
+import { command, order, state, tell, update } from "./store.js";
 
 const MAX_NAME = 200;
 
@@ -12,6 +12,7 @@ export const RUNS = {
   validate: "Validate",
   check: "Check drift",
   anchor: "Correct drift",
+  pupil: "Measure pupil shift",
 };
 
 const person = byId("participant");
@@ -34,10 +35,11 @@ function typedNames() {
 export async function seat() {
   const typed = typedNames();
   if (!typed) return false;
-  const { mapper, recording, collecting, participant } = state.status;
+  const { recording, collecting, participant, gives_gaze } = state.status;
+  const after = gives_gaze ? "the tracker’s own again" : "uncalibrated";
   const question = `Start a new session for ${typed.label ?? "a person without a label"}? ` +
-    `That of ${participant.label ?? "the present person"} ends, and gaze will be uncalibrated.`;
-  if ((mapper || recording || collecting) && !confirm(question)) return false;
+    `That of ${participant.label ?? "the present person"} ends, and gaze will be ${after}.`;
+  if ((hasLearnt(state) || recording || collecting) && !confirm(question)) return false;
   if (!(await command("participant", typed))) return false;
   person.reset();
   // From here on, since a refit needs the calibration in the same file as the trials.
@@ -52,6 +54,7 @@ function whoeverIsTyped() {
 }
 
 export function mayBegin(now, run) {
+  if (run === "pupil" && pupilObstacle(now.status)) return false;
   const shown = withFinger() ? !isBusy(now) : canShow(now);
   return shown && now.status.source.connected &&
     (run === "calibrate" || Boolean(now.status.mapper));
@@ -90,6 +93,20 @@ export async function redo(targets) {
 export async function record() {
   const typed = (await whoeverIsTyped()) && typedNames();
   if (typed && (await command("record", { on: true, task: typed.task }))) person.reset();
+}
+
+/** Fits the same samples with another kind of mapper. A refused fit is named in the answer. */
+export async function refit(kind) {
+  const earlier = new Set(state.mappers.map(({ id }) => id));
+  if (await command("use", { mapper: kind })) return;
+  const fit = state.mappers.find(({ id, accepted }) => accepted === false && !earlier.has(id));
+  if (fit) update({ answer: { ...state.answer, refused: fit.id } });
+}
+
+export function recalibrated() {
+  const question = "Has the tracker been calibrated again with its own software? " +
+    "gazed then drops what it has learnt about its gaze.";
+  if (!hasLearnt(state) || confirm(question)) command("recalibrated");
 }
 
 export const use = async (id) => (await whoeverIsTyped()) && command("use", { id });

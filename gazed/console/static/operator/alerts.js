@@ -1,7 +1,8 @@
 // Everything that is wrong, each with the buttons that mend it.
 
 import { byId, html, notice, put } from "../dom.js";
-import { begin, markedIn, mayBegin, redo, redoLabel, RUNS, use } from "./actions.js";
+import { offersPupil } from "../targets/order.js";
+import { begin, markedIn, mayBegin, recalibrated, redo, redoLabel, RUNS, use } from "./actions.js";
 import { canShow, isBusy, worry } from "./guide.js";
 import { command, madeAt, tracker, update, watch } from "./store.js";
 
@@ -10,7 +11,14 @@ const LINK_ALERTS = {
   silent: "gazed has stopped answering. Waiting for it…",
 };
 /** A button is a label, one of these names and its argument, so that it can be compared as text. */
-const ACTIONS = { begin, redo, use, command, dismiss: () => update({ answer: null }) };
+const ACTIONS = {
+  begin,
+  redo,
+  use,
+  command,
+  recalibrated,
+  dismiss: () => update({ answer: null }),
+};
 
 const useAnyway = (mapper) => mapper?.usable && ["Use it anyway", "use", mapper.id];
 
@@ -18,7 +26,7 @@ function answered({ answer, mappers }) {
   if (!answer) return null;
   const dismiss = ["Dismiss", "dismiss"];
   // The daemon advises a command here, which a button does better.
-  const fit = mappers.find(({ id, accepted }) => accepted === false && answer.text.includes(id));
+  const fit = mappers.find(({ id }) => id === answer.refused);
   if (!fit) return [answer.tone, answer.text, dismiss];
   const text = `The ${fit.kind} fit was refused, and nothing has changed. ${fit.reasons.join(" ")}`;
   return ["bad", text, useAnyway(fit), dismiss];
@@ -38,9 +46,20 @@ function refused(now) {
 }
 
 function doubted(now) {
-  const { title, why, mend, remedy } = worry(now) ?? {};
+  const { title, cause, why, mend, remedy } = worry(now) ?? {};
   if (!title) return null;
+  if (cause === "pupil" && offersPupil(now.status) && mayBegin(now, "pupil")) {
+    return ["bad", `${title}: ${why}.`, [`${RUNS.pupil} now`, "begin", "pupil"]];
+  }
   if (!mend) return ["bad", `${title}: ${why}. ${remedy}`];
+  if (mend === "calibrate" && now.status.gives_gaze) {
+    return [
+      "bad",
+      `${title}: ${why}. Calibrate the tracker again with its own software, or calibrate here.`,
+      ["It was recalibrated", "recalibrated"],
+      mayBegin(now, mend) && ["Calibrate now", "begin", mend],
+    ];
+  }
   if (mayBegin(now, mend)) {
     return ["bad", `${title}: ${why}.`, [`${RUNS[mend]} now`, "begin", mend]];
   }

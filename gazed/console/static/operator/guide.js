@@ -4,7 +4,16 @@ import { degrees, percent } from "../dom.js";
 
 const SEEN_WELL = 0.8;
 
-const STEP_OF = { calibration: "calibrate", calibrate: "calibrate", redo: "calibrate" };
+const STEP_OF = {
+  calibration: "calibrate",
+  calibrate: "calibrate",
+  redo: "calibrate",
+  pupil: "calibrate",
+};
+
+/** Whether gazed knows anything of this person's gaze. A tracker's own has no bound until then. */
+export const hasLearnt = ({ status: { mapper, gives_gaze, bound_deg, doubtful } }) =>
+  gives_gaze ? bound_deg !== null || doubtful : mapper !== null;
 
 export const isBusy = ({ page, status }) => Boolean(page?.run || status?.collecting);
 
@@ -118,18 +127,22 @@ export function progress(now) {
   const against = worry(now);
   const calibrated = Boolean(status.mapper) && against?.mend !== "calibrate";
   const lights = setUp(now);
+  const isUnderWay = calibrated && hasLearnt(now);
   return {
     person: status.announced,
-    setup: lights.every(([tone]) => tone !== "bad") && (calibrated || canShow(now) || isBusy(now)),
-    calibrate: calibrated,
+    setup: lights.every(([tone]) => tone !== "bad") && (isUnderWay || canShow(now) || isBusy(now)),
+    calibrate: calibrated && Boolean(report.active_result || !status.gives_gaze),
     validate: Boolean(report.validation) && !against,
     record: Boolean(status.recording),
   };
 }
 
-/** The first step that is not done, and the id of the button that does it. */
+/** The first step that is needed and not done, and the id of the button that does it. */
 export function nextStep(now) {
-  const [step] = Object.entries(progress(now)).find(([, done]) => !done) ?? [];
+  const needsNoFit = now.status.gives_gaze && worry(now)?.mend !== "calibrate";
+  const done = progress(now);
+  if (needsNoFit) delete done.calibrate;
+  const step = Object.keys(done).find((name) => !done[name]);
   const shows = step === "calibrate" || step === "validate";
   if (isBusy(now)) return { step: STEP_OF[now.status.collecting ?? now.page.run] ?? "validate" };
   if ((shows || step === "setup") && !now.page) return { step: "setup", button: "open" };

@@ -25,25 +25,39 @@ const WORDING = {
     ),
   "calibration.mapper": ({ kind, cause, why, doubtful }) => {
     if (TOLD_OTHERWISE.includes(cause)) return null;
+    if (cause === "own gaze") return ["plain", "Gaze is the tracker’s own, unchanged"];
     if (cause === "trust") return ["plain", `Gaze is ${doubtful ? "doubtful" : "trusted again"}`];
     return ["plain", `${kind ? `Now ${kind}` : "Cleared"}: ${why}`];
   },
   "calibration.check": ({ passed, median_offset_deg }) =>
     judged("Drift check", passed, degrees(median_offset_deg)),
-  "calibration.anchor": ({ applied, error_deg, reason }) =>
-    applied
-      ? ["plain", `Drift corrected: it was ${degrees(error_deg)}`]
-      : ["warn", `Drift not corrected: ${reason}`],
+  "calibration.anchor": ({ applied, error_deg, reason, count }) => {
+    if (!applied) return ["warn", `Drift not corrected: ${reason}`];
+    if (count > 1) return ["plain", `Learnt from ${count} known points`];
+    return ["plain", `Drift corrected: it was ${degrees(error_deg)}`];
+  },
 };
 
+const isLearnt = (entry) => entry?.topic === "calibration.anchor" && entry.applied;
+
+/** The entries that have words. Anchors in a row become one, with their `count`. */
+function condensed(entries) {
+  const kept = [];
+  for (const entry of entries.filter((each) => WORDING[each.topic]?.(each))) {
+    const earlier = isLearnt(entry) && isLearnt(kept.at(-1)) ? kept.pop().count : 0;
+    kept.push({ ...entry, count: earlier + 1 });
+  }
+  return kept;
+}
+
 function line(entry) {
-  const [tone, text] = WORDING[entry.topic]?.(entry) || [];
-  return text && html("li", { class: tone }, html("time", {}, timeOfDay(entry.t)), text);
+  const [tone, text] = WORDING[entry.topic](entry);
+  return html("li", { class: tone }, html("time", {}, timeOfDay(entry.t)), text);
 }
 
 watch(
   ({ activity }) => activity.entries,
-  (entries) => put(byId("log"), entries.toReversed().map(line)),
+  (entries) => put(byId("log"), condensed(entries).toReversed().map(line)),
 );
 
 byId("mark").onsubmit = async (event) => {

@@ -1,7 +1,7 @@
 // The mappers fitted so far, the search for a better one, and swapping between them.
 
 import { byId, degrees, html, offer, put, svg } from "../dom.js";
-import { use } from "./actions.js";
+import { refit, use } from "./actions.js";
 import { command, madeAt, state, watch } from "./store.js";
 
 const SPARK = { width: 96, height: 28 };
@@ -67,10 +67,16 @@ byId("freeze").onchange = async ({ target }) => {
 byId("undo").onclick = () => command("undo");
 byId("refit").onsubmit = (event) => {
   event.preventDefault();
-  command("use", { mapper: event.target.mapper.value });
+  refit(event.target.mapper.value);
 };
 
 watch(({ menu }) => menu?.kinds ?? [], (kinds) => offer(byId("refit").mapper, kinds, "auto"));
+
+// A tracker's own gaze was never fitted, and has no samples to fit again.
+watch(
+  ({ mappers }) => mappers.some(({ own, accepted }) => own && accepted !== null),
+  (fitted) => (byId("refit").refit.disabled = !fitted),
+);
 
 watch(({ status }) => Boolean(status?.frozen), (frozen) => (byId("freeze").checked = frozen));
 
@@ -81,7 +87,6 @@ watch(
     const none = html("li", { class: "empty" }, "This person’s mappers appear here.");
     const activeFirst = mappers.toReversed().sort((a, b) => b.active - a.active);
     put(byId("mappers"), mappers.length ? activeFirst.map(row) : none);
-    byId("refit").refit.disabled = !mappers.some(({ own }) => own);
     byId("undo").disabled = !mappers.some(({ active, undoable }) => active && undoable);
   },
 );

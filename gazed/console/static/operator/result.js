@@ -5,6 +5,8 @@ import { markedIn, redo, redoLabel } from "./actions.js";
 import { canShow, worry } from "./guide.js";
 import { watch } from "./store.js";
 
+const IMPROVED = "gazed has since learnt from known points. Validate again to measure that.";
+
 function headline(error, meaning, tone, verdict) {
   const words = html("span", { class: `verdict ${tone}` }, badge(tone), verdict);
   const figure = html("strong", {}, error === null ? "No data" : degrees(error));
@@ -49,9 +51,15 @@ function validated(validation, worried) {
   ];
 }
 
-function inUse({ mapper, fit, validation, worried }) {
+function pupilShift({ shift_deg }) {
+  if (shift_deg === null) return null;
+  return notice("good", `The pupil’s size shifted gaze by ${degrees(shift_deg)}, now taken off.`);
+}
+
+function inUse({ mapper, fit, validation, worried, isOwnGaze }) {
   if (!mapper) return html("p", { class: "empty" }, "None yet. Calibrate to make one.");
   if (validation) return validated(validation, worried);
+  if (isOwnGaze) return notice("idle", "This is the tracker’s own gaze. Validate to measure it.");
   if (!fit) return notice("bad", "It is another person’s, and has not been measured on this one.");
   const verdict = fit.accepted ? ["warn", "Not validated"] : ["bad", "Refused"];
   return headline(fit.error_deg, "the calibration’s own estimate of its error", ...verdict);
@@ -59,21 +67,28 @@ function inUse({ mapper, fit, validation, worried }) {
 
 function select(now) {
   const { refused, active_result: fit, validation, redoable } = now.report;
+  const active = now.mappers.find((mapper) => mapper.active);
+  const givesGaze = now.status?.gives_gaze;
   return {
     mapper: Boolean(now.status?.mapper),
     fit,
     validation,
+    isOwnGaze: !fit && givesGaze && active?.own,
+    isImproved: givesGaze && active?.anchored && validation?.mapper !== active.id,
+    pupil: now.status?.pupil,
     worried: Boolean(now.status && worry(now)),
     poor: canShow(now) && markedIn({ calibration: !refused && fit, validation }[redoable]),
   };
 }
 
 watch(select, (shown) => {
-  const { fit, validation, poor } = shown;
+  const { fit, validation, poor, pupil, isImproved } = shown;
   const remarks = [validation?.reasons.slice(1), validation?.notes, fit?.notes].flat();
   put(
     byId("result"),
     inUse(shown),
+    validation && isImproved && notice("idle", IMPROVED),
+    pupil && pupilShift(pupil),
     poor.length && html("button", { onclick: () => redo(poor) }, redoLabel(poor)),
     fit && fitFigures(fit),
     [...new Set(remarks)].map((remark) => remark && html("small", {}, remark)),

@@ -1,8 +1,8 @@
 // The steps of a session with their controls, and the bar of a run that is under way.
 
 import { badge, byId, html, offer, put } from "../dom.js";
-import { PATH_SECONDS } from "../targets/order.js";
-import { begin, mayBegin, record, RUNS, seat } from "./actions.js";
+import { offersPupil, PATH_SECONDS } from "../targets/order.js";
+import { begin, mayBegin, recalibrated, record, RUNS, seat } from "./actions.js";
 import { isBusy, nextStep, progress, setUp } from "./guide.js";
 import { address, command, order, state, update, watch } from "./store.js";
 
@@ -21,6 +21,8 @@ const DOING = {
   check: "Checking drift",
   anchor: "Correcting drift",
   redo: "Redoing targets",
+  pupil: "Measuring the pupil’s shift",
+  timing: "Showing the timing run",
 };
 
 const plan = byId("plan").elements;
@@ -33,6 +35,7 @@ byId("plan").onchange = () => update({});
 byId("plan").onsubmit = (event) => event.preventDefault();
 for (const run of Object.keys(RUNS)) byId(run).onclick = () => begin(run);
 byId("record").onclick = record;
+byId("recalibrated").onclick = recalibrated;
 byId("stop").onclick = () => command("record", { on: false });
 byId("cancel").onclick = () => (state.page?.run ? order({ run: "stop" }) : command("cancel"));
 byId("next").onclick = () =>
@@ -53,6 +56,16 @@ watchLive(({ status }) => status.scene, (scene) => {
   const options = Object.entries(scene ? SCENE_PROCEDURES : SCREEN_PROCEDURES);
   put(plan.procedure, options.map(([value, label]) => html("option", { value }, label)));
   byId("check").hidden = byId("anchor").hidden = scene;
+});
+
+watchLive(({ status }) => offersPupil(status), (offered) => (byId("pupil").hidden = !offered));
+
+// A tracker that gives gaze is validated first, and a calibration here can only improve on it.
+watchLive(({ status }) => status.gives_gaze, (givesGaze) => {
+  byId(givesGaze ? "step-record" : "step-validate").before(byId("step-calibrate"));
+  const improve = ["Improve", html("small", {}, "optional")];
+  put(byId("calibrate-heading"), givesGaze ? improve : "Calibrate");
+  byId("recalibrated").hidden = !givesGaze;
 });
 
 watchLive(() => plan.procedure.value, (procedure) => {
@@ -109,6 +122,7 @@ watchLive(
 watchLive(
   (now) => ({
     ...Object.fromEntries(Object.keys(RUNS).map((run) => [run, mayBegin(now, run)])),
+    recalibrated: !isBusy(now),
     record: !now.status.recording,
     stop: Boolean(now.status.recording),
   }),

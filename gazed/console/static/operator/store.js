@@ -24,7 +24,7 @@ export const state = {
   glints: null,
   /** The tab that the operator has chosen, until the session moves on. */
   view: null,
-  /** The refusal or warning that the operator's last action met: {tone, text}. */
+  /** The refusal or warning that the operator's last action met: {tone, text, refused}. */
   answer: null,
 };
 

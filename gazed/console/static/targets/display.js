@@ -8,6 +8,8 @@ const PULSE_DEPTH = 0.25;
 const PULSE_HZ = 1.5;
 const MARKER_RADII = [85, 60, 38, 19];
 const MARKER_SCALE_DEG = 0.03;
+/** The side of the photodiode's patch, as a share of the page's height. */
+const PATCH = 0.12;
 
 function disc(context, radius, colour) {
   context.beginPath();
@@ -36,6 +38,15 @@ export function sceneMarker(context) {
     disc(context, radius * MARKER_SCALE_DEG, ring % 2 ? "black" : "white");
   });
 }
+
+/** The shape, and a square for a photodiode at the top left. One frame brings both. */
+export const withPatch = (shape, colour) => (context, ageS) => {
+  shape(context, ageS);
+  const side = Math.round(PATCH * context.canvas.height);
+  context.resetTransform();
+  context.fillStyle = colour;
+  context.fillRect(0, 0, side, side);
+};
 
 export class Display {
   #canvas;

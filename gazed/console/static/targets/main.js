@@ -2,13 +2,16 @@
 
 import { Gazed } from "../gazed.js";
 import { misfit } from "./geometry.js";
-import { prepare } from "./order.js";
+import { offersPupil, prepare } from "./order.js";
 import { Presenter } from "./presenter.js";
 import { Surface } from "./surface.js";
 import { Tags } from "./tags.js";
 import { briefing, ending } from "./words.js";
 
 const { token, background, ...asked } = Object.fromEntries(new URLSearchParams(location.search));
+
+/** Without keys of a run of its own, the address leaves the choice to the page. */
+const isOpenEnded = !["run", "procedure", "points", "mapper", "then"].some((key) => key in asked);
 
 const surface = await Surface.open(background);
 const tracker = new Gazed({ token });
@@ -101,8 +104,10 @@ function describe() {
   const actions = [
     // Not Space again, which may still be coming from a run that it paced.
     ended ? ["Start again", () => start(asked), "R"] : ["Start", () => start(asked, true), "Space"],
+    status.gives_gaze && ["Calibrate", ask("calibrate"), "C"],
     status.mapper && ["Validate", ask("validate"), "V"],
     status.mapper && !status.scene && ["Check drift", ask("check"), "D"],
+    status.mapper && offersPupil(status) && ["Measure pupil shift", ask("pupil"), "P"],
     status.tags && ["Locate printed tags", locateTags, "L"],
     status.scene && grow,
   ];
@@ -123,6 +128,7 @@ function refresh() {
 
 async function connect() {
   const latest = await tracker.request("status");
+  if (isOpenEnded) asked.run = latest.gives_gaze ? "validate" : "calibrate";
   own = await prepare(tracker, asked, latest).then(
     (script) => ({ script }),
     (error) => ({ mistake: error.message }),
@@ -157,9 +163,9 @@ tracker.on("status", (latest) => {
   status &&= latest;
   refresh();
 });
-tracker.on("calibration.mapper", ({ mapper }) => {
-  // Figures are of one mapper, and the next participant is not shown the last one's.
-  if (outcome?.replies.at(-1)?.mapper !== mapper) outcome &&= null;
+tracker.on("calibration.mapper", ({ mapper, cause }) => {
+  // Figures are of one fit, and the next participant is not shown the last one's.
+  if (cause !== "anchored" && outcome?.replies.at(-1)?.mapper !== mapper) outcome &&= null;
   status &&= { ...status, mapper };
   refresh();
 });

@@ -2,7 +2,7 @@
 
 import { Display } from "./display.js";
 import { isFullScreen, misfit, pixelsPerDegree } from "./geometry.js";
-import { prepare } from "./order.js";
+import { prepare, pupilObstacle } from "./order.js";
 import { pause, Run } from "./run.js";
 import { Surface } from "./surface.js";
 import { briefing, ending, rest, working } from "./words.js";
@@ -41,10 +41,12 @@ export class Presenter {
     const { signal } = this.#stopper;
     try {
       this.#guard(signal);
-      const script = await this.#show(order, outcome, briefed ? 0 : READING_S);
-      if (script.follows && outcome.replies[0].accepted) {
-        const pauseS = script.pace === "gaze" && script.plan ? QUICK_PAUSE_S : READING_S;
-        await this.#show({ ...order, run: script.follows }, outcome, pauseS, script);
+      let script = await this.#show(order, outcome, briefed ? 0 : READING_S);
+      const follows = outcome.replies[0].accepted ? script.follows : [];
+      for (const run of follows) {
+        const isQuick = script.pace === "gaze" && script.plan && run === "validate";
+        const pauseS = isQuick ? QUICK_PAUSE_S : READING_S;
+        script = await this.#show({ ...order, run }, outcome, pauseS, script);
       }
     } catch (error) {
       outcome.failure = (signal.reason ?? error).message;
@@ -73,9 +75,11 @@ export class Presenter {
     const askew = misfit(status);
     if (askew && !this.tolerated) throw new Error(askew);
     if (document.hidden) throw new Error("The target page is hidden. Bring it to the front.");
+    if (script.run === "pupil" && pupilObstacle(status)) throw new Error(pupilObstacle(status));
 
     this.#run = new Run({
       tracker,
+      surface,
       script,
       status,
       signal,
@@ -91,7 +95,7 @@ export class Presenter {
       await this.#run.brief(readingS);
     }
     surface.hush();
-    replies.push(await this.#run.perform());
+    replies.push({ ...(await this.#run.perform()), run: script.run });
     return script;
   }
 
@@ -130,7 +134,7 @@ export class Presenter {
 }
 
 /** For `Gazed.calibrate`. */
-export async function calibrate(tracker, { background, validate = true, ...order }) {
+export async function calibrate(tracker, { background, pupil = false, validate = true, ...order }) {
   const surface = await Surface.open(background);
   const presenter = new Presenter(tracker, surface);
   const space = ({ key }) => key === " " && presenter.progress?.waiting && presenter.next();
@@ -138,11 +142,17 @@ export async function calibrate(tracker, { background, validate = true, ...order
   try {
     // The window grows some time after full screen has been granted.
     for (let ms = 0; ms < FILLING_MS && !isFullScreen(); ms += 50) await pause(50);
-    const outcome = await presenter.perform({ ...order, then: validate && "validate" });
+    const then = [pupil && "pupil", validate && "validate"].filter(Boolean).join();
+    const outcome = await presenter.perform({ ...order, then });
     const { trouble } = ending(outcome);
     if (trouble) throw new Error(trouble);
-    const [result, validation = null] = outcome.replies;
-    return { result, validation, warnings: outcome.warnings };
+    const replyTo = (run) => outcome.replies.find((reply) => reply.run === run) ?? null;
+    return {
+      result: outcome.replies[0],
+      pupil: replyTo("pupil")?.pupil ?? null,
+      validation: replyTo("validate"),
+      warnings: outcome.warnings,
+    };
   } finally {
     removeEventListener("keydown", space);
     surface.close();

@@ -1,6 +1,6 @@
 // One run of a procedure: what is shown, and the commands that tell the daemon about it.
 
-import { fixationTarget, pursuitTarget, sceneMarker } from "./display.js";
+import { fixationTarget, pursuitTarget, sceneMarker, withPatch } from "./display.js";
 import { daemonPace, PATH_RATE_HZ } from "./order.js";
 
 const CENTRE = [0.5, 0.5];
@@ -8,12 +8,18 @@ const PROGRESS_STEPS = 50;
 const QUICK_LEAD_IN_MS = 400;
 /** Keeps the whole of the scene camera's marker on the display. */
 const MARKER_PATH_SCALE = 0.85;
+const BRIGHTNESS_EVERY_MS = 100;
+/** The two ends of the timing run's jumps, and the patch's colour at each. */
+const SIDES = [{ x: 0.25, patch: "white" }, { x: 0.75, patch: "black" }];
+/** Uneven, so that the eye cannot leave early, and no other delay fits the jumps as well. */
+const STAY_MS = { least: 700, most: 1400 };
 
 const frame = () => new Promise(requestAnimationFrame);
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Run {
   #tracker;
+  #surface;
   #display;
   #script;
   #status;
@@ -25,8 +31,9 @@ export class Run {
   #began = null;
   #sawOpening = false;
 
-  constructor({ tracker, display, script, status, note, signal, ...hooks }) {
+  constructor({ tracker, surface, display, script, status, note, signal, ...hooks }) {
     this.#tracker = tracker;
+    this.#surface = surface;
     this.#display = display;
     this.#script = script;
     this.#status = status;
@@ -49,6 +56,8 @@ export class Run {
     const { run } = this.#script;
     try {
       if (run === "check" || run === "anchor") return await this.#lookAtCentre(run);
+      if (run === "pupil") return await this.#fade();
+      if (run === "timing") return await this.#jump();
       await (run === "redo" ? this.#redo() : this.#collectAfresh(run));
       const began = this.#began;
       this.#began = null;
@@ -124,11 +133,56 @@ export class Run {
   }
 
   async #lookAtCentre(cmd) {
-    const [x, y] = CENTRE;
     const t = await this.#present(fixationTarget, CENTRE);
     const { start, end } = await this.#interval(CENTRE, t);
     // Only an interval that was shown to its end is sent: an anchor cannot be cancelled.
     await this.#until(pause(1000 * (end - this.#tracker.time())));
+    return this.#sendCentre(cmd, start, end);
+  }
+
+  /** One anchor spans the whole fade, and the daemon learns the pupil's shift from its parts. */
+  async #fade() {
+    const [x, y] = CENTRE;
+    const { seconds, pace } = this.#script;
+    await this.#leadIn(fixationTarget, CENTRE);
+    if (pace === "operator") await this.#word();
+    const start = this.#tracker.time();
+    let fading = true;
+    const faded = this.#surface.fade(seconds).then(() => (fading = false));
+    try {
+      while (fading) {
+        await this.#until(Promise.race([faded, pause(BRIGHTNESS_EVERY_MS)]));
+        const t = this.#tracker.time();
+        await this.#ask("show", { x, y, t, brightness: this.#surface.brightness() });
+        if (t < start + seconds) this.#hooks.onProgress({ done: (t - start) / seconds });
+      }
+    } finally {
+      this.#surface.endFade();
+    }
+    return this.#sendCentre("anchor", start, start + seconds);
+  }
+
+  /** Jumps from side to side. Each `show` has the time of the frame that changed the patch. */
+  async #jump() {
+    const { seconds } = this.#script;
+    const y = 0.5;
+    const start = await this.#present(withPatch(fixationTarget, "black"), CENTRE);
+    for (let jumps = 0;; jumps++) {
+      await this.#until(pause(STAY_MS.least + Math.random() * (STAY_MS.most - STAY_MS.least)));
+      const done = (this.#tracker.time() - start) / seconds;
+      if (done >= 1) {
+        this.#display.clear();
+        return { jumps };
+      }
+      const { x, patch } = SIDES[jumps % SIDES.length];
+      const t = await this.#present(withPatch(fixationTarget, patch), [x, y]);
+      await this.#ask("show", { x, y, t });
+      this.#hooks.onProgress({ done });
+    }
+  }
+
+  #sendCentre(cmd, start, end) {
+    const [x, y] = CENTRE;
     if (this.#note) this.#hooks.onWarning(this.#note);
     return this.#conclude(cmd, { x, y, start, end, ...(this.#note && { note: this.#note }) });
   }

@@ -4,6 +4,7 @@ import { html, notice, put } from "../dom.js";
 
 const STYLES = ["../base.css", "targets.css"];
 const LEADING_KEYS = ["Space", "F"];
+const RETURN_MS = 1000;
 
 export class Surface {
   canvas = html("canvas");
@@ -12,6 +13,7 @@ export class Surface {
   #host = html("div", { style: { position: "fixed", inset: 0, zIndex: 2 ** 31 - 1 } });
   #card = html("main", { hidden: true });
   #said = null;
+  #fade = null;
 
   /** Resolves once it is styled, since the canvas has no size until then. */
   static async open(background) {
@@ -66,6 +68,35 @@ export class Surface {
     this.#said = null;
     this.#card.hidden = true;
     this.canvas.style.cursor = "none";
+  }
+
+  /** Fades the background to black, to white and back. Resolves once it is back. */
+  fade(seconds) {
+    const own = getComputedStyle(this.#host).backgroundColor;
+    // Each quarter is that of a sine: the screen lingers at black and at white.
+    const [slowing, quickening] = ["ease-out", "ease-in"];
+    const keyframes = {
+      backgroundColor: [own, "black", own, "white", own],
+      easing: [slowing, quickening, slowing, quickening],
+    };
+    this.#fade = this.#host.animate(keyframes, 1000 * seconds);
+    return this.#fade.finished;
+  }
+
+  /** Cuts a fade short, and goes back to the background without a flash. */
+  endFade() {
+    const { backgroundColor } = getComputedStyle(this.#host);
+    this.#fade.finish();
+    this.#host.animate([{ backgroundColor, offset: 0 }], RETURN_MS);
+  }
+
+  /** The background's grey level now, from 0 for black to 1 for white. */
+  brightness() {
+    const context = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+    context.fillStyle = getComputedStyle(this.#host).backgroundColor;
+    context.fillRect(0, 0, 1, 1);
+    const [red, green, blue] = context.getImageData(0, 0, 1, 1).data;
+    return (red + green + blue) / (3 * 255);
   }
 
   close() {

@@ -10,12 +10,19 @@ const HEADINGS = {
   check: "A quick check",
   anchor: "A quick correction",
   redo: "Once more",
+  pupil: "Dark and bright",
+  timing: "From side to side",
 };
 
 /** With tags the head may move. */
 const posture = ({ tags }) => (tags ? "Face the screen" : "Keep your head still");
 
-function task({ procedure, plan, course }, status) {
+function task({ run, procedure, plan, course }, status) {
+  if (run === "timing") return `${posture(status)}, and look at the target as soon as it jumps.`;
+  if (run === "pupil") {
+    return `${posture(status)}, and keep looking at the very centre of the target ` +
+      "while the screen slowly turns dark and bright.";
+  }
   if (course) return `${posture(status)}, and follow the moving target with your eyes.`;
   if (procedure === "vor-marker") {
     // Not round and round, where a late eye looks just like a tilted camera.
@@ -26,13 +33,15 @@ function task({ procedure, plan, course }, status) {
   return `${posture(status)}, and look at the very centre of ${which}.`;
 }
 
-function length({ procedure, pace, plan, course }, { window_ms }) {
+const about = (seconds) => `This takes about ${seconds} second${seconds === 1 ? "" : "s"}.`;
+
+function length({ procedure, pace, plan, course, seconds }, { window_ms }) {
+  if (seconds) return about(seconds);
   if (procedure === "vor-marker") return "Go on until the rings disappear.";
   if (pace === "operator" && !course) return "A target stays until the experimenter moves on.";
   const eachS = plan && pace === "gaze" ? SETTLED_TARGET_S : window_ms[1] / 1000;
   const targets = plan ? plan.length + 1 : 1;
-  const seconds = Math.ceil(course ? course.length / PATH_RATE_HZ + eachS : targets * eachS);
-  return `This takes about ${seconds} second${seconds === 1 ? "" : "s"}.`;
+  return about(Math.ceil(course ? course.length / PATH_RATE_HZ + eachS : targets * eachS));
 }
 
 /** What a run asks, and how long it takes. */
@@ -40,7 +49,7 @@ export const briefing = (script, status) => ({
   heading: HEADINGS[script.run],
   advice: [
     task(script, status),
-    length(script, status) + (script.follows ? " A check follows." : ""),
+    length(script, status) + (script.follows.length ? " A check follows." : ""),
   ],
 });
 
@@ -48,7 +57,7 @@ export const briefing = (script, status) => ({
 export const rest = (script, status, before) => ({
   heading: "Good. Blink, and rest",
   advice: [
-    before.plan ? "Next, the same again as a check." : task(script, status),
+    before.plan && script.plan ? "Next, the same again as a check." : task(script, status),
     length(script, status),
   ],
 });
@@ -58,10 +67,23 @@ export const working = (status) => ({
   advice: [`Working out the result. ${posture(status)}.`],
 });
 
+/** A tone and a sentence for what the fade has found. */
+function pupilVerdict({ applied, reason, pupil }) {
+  if (!applied) return ["bad", `The pupil’s shift was not measured. ${reason}`];
+  if (pupil?.shift_deg == null) {
+    return ["warn", "The pupil changed too little to show a shift. Dim the room, and try again."];
+  }
+  return ["good", `The pupil’s size shifted gaze by ${degrees(pupil.shift_deg)}, now taken off.`];
+}
+
 /** A tone and a sentence for the reply that ended a run. */
 function verdict(reply) {
   const { accepted, passed, applied, reasons, reason, error_deg, accuracy_deg } = reply;
   if (reply.located) return ["good", `Located the printed tags ${reply.located.join(", ")}.`];
+  if (reply.run === "pupil") return pupilVerdict(reply);
+  if (reply.run === "timing") {
+    return ["good", `Showed ${reply.jumps} jumps. Give LabRecorder’s file to \`gazed timing\`.`];
+  }
   if (accepted) return ["good", `Calibrated, with an error of ${degrees(error_deg)}.`];
   if (accepted === false) return ["bad", `The calibration was refused. ${reasons.join(" ")}`];
   if (applied) return ["good", `Corrected a drift of ${degrees(error_deg)}.`];
