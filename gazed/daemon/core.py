@@ -16,6 +16,7 @@ from gazed.daemon.calibrator import Calibrator
 from gazed.daemon.carrier import Carrier
 from gazed.daemon.collector import MAX_AHEAD_S, Collector
 from gazed.daemon.crash_state import CrashState, Interrupted
+from gazed.daemon.eye_watch import EyeWatch
 from gazed.daemon.hazards import HeadWatch
 from gazed.daemon.hub import Hub
 from gazed.daemon.inferred_anchors import InferredAnchors
@@ -92,6 +93,7 @@ class Core:
         self.trials = Trials(hub, live, collector, self.recording)
         self.marker_status: Callable[[], Body] | None = None
         self._pupil_watch = PupilWatch(hub, live, self.config)
+        self._eye_watch = EyeWatch(hub, live, self.config)
         self._closed = False
         self._head_watch = HeadWatch(hub, live, config)
         self.tags: ScreenTags | None = None
@@ -238,6 +240,7 @@ class Core:
         self.collector.tick()
         self.inferred_anchors.tick()
         self._pupil_watch.tick()
+        self._eye_watch.tick()
         self.recording.tick()
         self._head_watch.tick()
         if self.tags:

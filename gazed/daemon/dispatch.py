@@ -20,6 +20,7 @@ from gazed.protocol.decoding import command_from, decode, own_keys, without_area
 from gazed.protocol.results import Body, as_body
 from gazed.session import facts, views
 from gazed.session.records import Person, Shift
+from gazed.session.review import LATE_S
 
 MAX_WAITING = BURST
 SOON_S = 0.25
@@ -324,12 +325,21 @@ class Dispatcher:
             self._collector.forget(None if same else since)
             self._hub.end_events()
             self._hub.leave_areas()
+            shifted = facts.Shifted(Shift(since, "person"), self._hub.epoch)
+            if not same and self._hub.sample_now() - since > LATE_S:
+                # The last person's file must show that its end is not their gaze.
+                core.live.enter(shifted)
+            # A tracker's own gaze goes on, and so must all that is known of its error.
+            kept = core.live.session.personal_mapper if same and core.config().source.gaze else None
             same_file = same and (task is None or recording.task in (None, task))
             with nullcontext(False) if same_file else recording.new_file() as goes_on:
                 core.live.enter(facts.Seated(person, task))
                 if not same:
-                    core.live.enter(facts.Shifted(Shift(since, "person"), self._hub.epoch))
-                core.pass_own_gaze(since)
+                    core.live.enter(shifted)
+                if kept:
+                    core.live.enter(facts.Activated(kept, "chosen"))
+                else:
+                    core.pass_own_gaze(since)
             recording.task = recording.task or task
             self._hub.record("command", logged)
         if goes_on:

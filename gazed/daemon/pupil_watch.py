@@ -1,4 +1,4 @@
-"""Widens the bound while the pupil is of a size that the active mapper has not seen."""
+"""Widens the bound while the pupil is of a size at which the active mapper is unconfirmed."""
 
 import math
 from collections.abc import Callable
@@ -50,13 +50,15 @@ class PupilWatch:
             if hazard and needed_deg < _LEAST_DEG / 2:
                 self._live.enter(facts.Mended(_CAUSE))
         elif not needed_deg <= allowed_deg <= _STEP**2 * needed_deg:
-            why = "the pupil is wider or narrower than in any known fixation"
+            why = (
+                "the pupil's size is lost, or known fixations have not confirmed gaze at this size"
+            )
             remedy = "Send anchors at this brightness."
             deg = round(_STEP * needed_deg, 2)
             self._live.enter(facts.Impaired(Hazard(_CAUSE, now - _OVER_S, deg, why, remedy)))
 
     def _needed_deg(self, now: float) -> float | None:
-        """What the bound must allow for the present size. None if that has not been seen."""
+        """What the bound must allow for the present size. None if no eye has been seen."""
         pipeline = self._hub.pipeline
         if not (pipeline.active and pipeline.active.mapper.pupil_shifts):
             return 0.0
@@ -67,9 +69,11 @@ class PupilWatch:
         for index in range(rows.eyes):
             one = rows.of_eye(index)
             size = rows.pupil[:, index]
-            seen = np.isfinite(one.eye).all(axis=1) & (size > 0)
+            seen = np.isfinite(one.eye).all(axis=1)
             if seen.sum() > len(rows) / 2:
-                eyes[index], sizes[index] = median(one.eye[seen]), median(size[seen])
-        if np.isnan(sizes).all():
+                eyes[index] = median(one.eye[seen])
+                if (sized := seen & (size > 0)).any():
+                    sizes[index] = median(size[sized])
+        if np.isnan(eyes).all():
             return None
         return unseen_size_deg(pipeline.active.mapper, self._config().screen, sizes, eyes)

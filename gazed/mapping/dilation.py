@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
 from gazed.mapping.fixations import Fixation, median, pair
@@ -19,6 +20,8 @@ _CHANGE = 0.03
 _MOST = 0.5
 _FURTHEST = 2.5  # no pupil is further from its usual size, even as an area
 _ROUNDS = 6
+_LEVELS = 20
+_CONFIRMED_SHARE = 1 / 3
 
 
 def dilations(
@@ -42,7 +45,15 @@ def dilations(
     found[sized] = np.expm1(np.clip(true - usual, -_FURTHEST, _FURTHEST))
     a, b, c, d, e = foreshortening.tolist()
     seen = float(found[sized].min()), float(found[sized].max())
-    return PupilShift(float(np.exp(usual)), seen, (a, b, c, d, e), is_area=is_area), found
+    shift = PupilShift(float(np.exp(usual)), seen, (a, b, c, d, e), is_area=is_area)
+    if not is_varied(shift):
+        return shift, found
+    if fixations[-1].pupil is None:  # It may have taken the shift at any size for drift.
+        return replace(shift, pinned=seen), found
+    sides = np.cumsum([fixation.jumped for fixation in fixations])
+    if _is_confirmed(found[sized], sides[sized]):
+        return shift, found
+    return replace(shift, pinned=tuple(found[sized][-2:].tolist())), found
 
 
 def without_shift(fixation: Fixation, shift: PupilShift | None) -> Fixation:
@@ -62,6 +73,21 @@ def is_varied(shift: PupilShift) -> bool:
     """Whether the sizes that were seen differ enough to learn from."""
     least, greatest = shift.seen
     return (1 + greatest) / (1 + least) > 1 + LEAST_RANGE
+
+
+def _is_confirmed(dilation: Floats, sides: NDArray[np.intp]) -> bool:
+    """Whether the size has twice passed through a fair share of its range, in separate steps.
+
+    One step may have come with a slip, and two that share a fixation with a stray look. A step
+    between the `sides` of a jump shows nothing.
+    """
+    levels = np.linspace(dilation.min(), dilation.max(), _LEVELS + 2)[1:-1]
+    confirmed = 0
+    for level in levels:
+        passes = np.flatnonzero(np.diff(dilation > level) & (np.diff(sides) == 0))
+        if len(passes) and passes[-1] - passes[0] > 1:
+            confirmed += 1
+    return confirmed >= _CONFIRMED_SHARE * _LEVELS
 
 
 def _foreshortening(terms: Floats, apparent: Floats) -> Floats:

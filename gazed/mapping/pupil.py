@@ -34,6 +34,7 @@ _SMOOTHING_S = 0.08
 _LONGEST_STEP_S = 0.05
 # The filter starts afresh after so long without samples, or without a size in them.
 _BREAK_S, _FORGET_S = 0.15, 1.0
+_FADE_S = 0.3
 # No pupil narrows by this share within the smoothing's time: it is a lid, unless it lasts.
 _COLLAPSE = 0.15
 _LID_S = 0.5
@@ -67,6 +68,8 @@ class PupilShift(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     scale: Pair = (1.0, 1.0)
     is_area: bool = False
     """The tracker's size is an area."""
+    pinned: tuple[float, ...] = ()
+    """While `slope` is unconfirmed, gaze is known to be right only near all of these dilations."""
 
     def __post_init__(self) -> None:
         if min(map(abs, self.scale)) < 1 / MAX_VALUE or max(map(abs, self.foreshortening)) > 1:
@@ -147,6 +150,9 @@ class SizeFilter:
             self._seen_t = -math.inf
         self._t, self.start = t, self.end
         if math.isnan(value):
+            if t - self._seen_t > _FORGET_S:
+                # Anchors without a size count as being of the usual one, and so must gaze.
+                self.end *= math.exp(-_TICK_S / _FADE_S)
             return
         pause_s, self._seen_t = t - self._seen_t, t
         if pause_s > _FORGET_S:

@@ -49,27 +49,42 @@ def unseen_size_deg(
 ) -> float:
     """What the bound must allow for a pupil of this size, or of one for each eye.
 
-    `eye` is the signal at the time, by which foreshortening is told from a narrow pupil.
+    `eye` is the signal at the time, by which foreshortening is told from a narrow pupil. An
+    eye without a signal gives no gaze, and does not count.
     """
     sizes = as_floats(pupil, "pupil")
     if sizes.shape not in ((), (1,), (len(mapper.eyes),)):
         raise GazedError(f"pupil must be one size, or one for each eye, not {sizes.shape}.")
     sizes = np.broadcast_to(sizes, len(mapper.eyes))
-    allowed_deg = 0.0
-    for number, shift, degrees in _eyes(mapper, screen):
-        signal = shift.centre if eye is None else eye.reshape(-1, 2)[number]
-        dilation = shift.dilations(np.array([signal]), sizes[[number]]).item()
-        beyond = shift.beyond(dilation)
-        if beyond <= LIKE_SEEN:
-            continue
-        slope_deg = float(np.hypot(*shift.slope @ degrees))
-        doubt_deg = float(np.linalg.norm(np.diag(shift.doubt) @ degrees))
-        not_followed = abs(dilation - float(np.clip(dilation, *shift.reach)))
-        own_deg = beyond * (_RADII * doubt_deg + _CURVING * slope_deg) + not_followed * slope_deg
-        allowed_deg += (
-            own_deg * min(beyond / LIKE_SEEN - 1, 1) * float(np.mean(mapper.weights[number]))
-        )
-    return allowed_deg
+    allowed_deg, weights = [], []
+    for each in _eyes(mapper, screen):
+        signal = np.array(each.shift.centre) if eye is None else eye.reshape(-1, 2)[each.number]
+        if np.isfinite(signal).all():
+            allowed_deg.append(_allowance_deg(each, signal, sizes[each.number]))
+            weights.append(np.mean(mapper.weights[each.number]))
+    return float(np.average(allowed_deg, weights=weights)) if weights else 0.0
+
+
+def _allowance_deg(eye: _Eye, signal: Floats, size: float) -> float:
+    """How far one eye's gaze may be off for want of known fixations at this size."""
+    shift = eye.shift
+    slope_deg = float(np.hypot(*shift.slope @ eye.to_deg))
+    doubt_deg = _RADII * float(np.linalg.norm(np.diag(shift.doubt) @ eye.to_deg))
+    if not size > 0:  # Nothing is taken off, and the pupil may be of any size that it has had.
+        least, greatest = shift.seen
+        return (greatest - least) * slope_deg
+    dilation = shift.dilations(np.array([signal]), np.array([size])).item()
+    beyond = shift.beyond(dilation)
+    not_followed = abs(dilation - float(np.clip(dilation, *shift.reach)))
+    unseen_deg = beyond * (doubt_deg + _CURVING * slope_deg) + not_followed * slope_deg
+    unpinned = max((abs(dilation - pinned) for pinned in shift.pinned), default=0.0)
+    unconfirmed_deg = unpinned * math.hypot(slope_deg, doubt_deg)
+    return max(unseen_deg * _unlikeness(beyond), unconfirmed_deg * _unlikeness(unpinned))
+
+
+def _unlikeness(apart: float) -> float:
+    """From 0 for dilations that are alike, to 1 for those that are twice as far apart."""
+    return max(0.0, min(apart / LIKE_SEEN - 1, 1.0))
 
 
 def _eyes(mapper: Mapper[Any], screen: Screen) -> Iterator[_Eye]:

@@ -92,7 +92,7 @@ class MapperRecord(Record, frozen=True):
     @property
     def is_blank(self) -> bool:
         """It passes a tracker's own gaze, and nothing has been measured of that."""
-        return self.id == OWN_GAZE and self.validation is None
+        return self.id == OWN_GAZE and self.validation is None and not self.evidence.fixations
 
     def anchored(self, mapper_id: str, t: float, look: Look, effect: Effect) -> "MapperRecord":
         """The mapper that an anchor makes of this one."""

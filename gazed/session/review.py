@@ -27,6 +27,8 @@ ToMapper: TypeAlias = Callable[[Floats, float, float], Floats]
 """Gives places on the screen in the mapper's terms, for the time from a start to an end."""
 
 _PLACE_DECIMALS = 2
+LATE_S = 0.25
+"""Word of a shift takes less than this on its way, unless it is dated back."""
 
 
 class Review:
@@ -44,6 +46,7 @@ class Review:
             doubts += [*back.doubts(), *_before_failures(stretch, back)]
             changes.update(back.ends)
 
+        doubts += _told_late(moments)
         noticed = _noticed(moments)
         doubts += [(hazard.since, t) for hazard, t in noticed.items() if hazard.deg is None]
         self._hazards = list(noticed)
@@ -148,6 +151,13 @@ def _before_failures(stretch: list[Moment], back: LookingBack) -> Iterator[tuple
     for fact, _ in stretch:
         if isinstance(fact, facts.Validated) and is_too_far(fact.figures):
             yield back.last_before(fact.start), fact.t
+
+
+def _told_late(moments: Sequence[Moment]) -> Iterator[tuple[float, float]]:
+    """The time from each shift until gazed was told of it, in which the old mapper went on."""
+    for fact, _ in moments:
+        if isinstance(fact, facts.Shifted) and fact.t - fact.shift.t > LATE_S:
+            yield fact.shift.t, fact.t
 
 
 def _noticed(moments: Sequence[Moment]) -> dict[Hazard, float]:

@@ -126,6 +126,32 @@ def test_what_was_learnt_is_dropped_once_the_tracker_is_right_again(daemon, cmd)
     assert gaze_at(daemon) == (0.4, 0.6)
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_naming_the_same_person_again_keeps_what_is_known_of_their_gaze(daemon, frozen):
+    daemon.ask("participant", label="p01")
+    daemon.ask("freeze", on=frozen)
+    teach(daemon, "check")
+    bound_deg = daemon.ask("status")["bound_deg"]
+    daemon.ask("participant", label="p01", task="second")
+    assert gaze_at(daemon) == ((0.42, 0.57) if frozen else (0.4, 0.6))
+    assert daemon.ask("status")["bound_deg"] == pytest.approx(bound_deg, abs=0.1)
+
+
+@pytest.mark.parametrize("cmd", ["recalibrated", "participant"])
+def test_gaze_is_exported_as_doubtful_until_a_command_that_is_dated_back(daemon, cmd):
+    teach(daemon)
+    since = daemon.t
+    daemon.look(0.4, 0.6, 1)
+    until = daemon.t
+    daemon.ask(cmd, t=since)
+    daemon.finish()
+    data = gazed.read(daemon.path)
+    for samples in data.samples(), data.refit().samples():
+        assert set(samples.filter(samples["t"] < since)["state"]) == {"ok"}
+        between = samples.filter(samples["t"].is_between(since, until, closed="none"))
+        assert set(between["state"]) == {"doubtful"}
+
+
 def test_a_fixation_from_before_recalibrated_teaches_nothing(daemon):
     start = daemon.t
     daemon.look(0.5, 0.5, 0.5)

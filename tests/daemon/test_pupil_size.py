@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import gazed
 from gazed.formats.table import read_table
@@ -15,7 +16,7 @@ PLACE = (0.8, 0.25)
 
 class LitDaemon(VirtualDaemon):
     def look(self, x, y, seconds):
-        self.core.driver.show(x, y, self.t - 1, False)
+        self.core.driver.show(*(self.shift + np.array([x, y])).tolist(), self.t - 1, False)
         for _ in range(round(10 * seconds)):
             times = self.t + np.arange(1, 11) / 100
             self.t = float(times[-1])
@@ -72,3 +73,31 @@ def test_it_passes_to_another_kind_and_one_undo_takes_it_back(daemon):
     assert daemon.miss_deg(0.0) < 0.3
     daemon.ask("undo")
     assert daemon.miss_deg(0.0) > 1
+
+
+def test_a_stray_look_at_a_new_size_is_covered_whenever_that_size_returns(daemon):
+    daemon.miss_deg(0.0)
+    assert daemon.fixate("anchor", instead=(0.5, 0.62))["applied"]
+    daemon.miss_deg(0.5)
+    daemon.fixate("anchor")
+    assert 3 < daemon.miss_deg(0.0) < daemon.ask("status")["bound_deg"]
+
+
+def test_a_slip_that_came_with_a_new_size_is_covered_at_the_old_one(daemon):
+    daemon.miss_deg(0.0)
+    daemon.shift += (0, 0.1)
+    for _ in range(3):
+        daemon.fixate("anchor")
+    assert daemon.ask("status")["bound_deg"] < 1.5
+    assert 2 < daemon.miss_deg(0.5) < daemon.ask("status")["bound_deg"]
+
+
+def test_without_a_size_the_bound_allows_for_any_and_anchors_mend_gaze(daemon):
+    daemon.fade()
+    daemon.miss_deg(0.0)
+    sample = daemon.core.driver.sample
+    daemon.core.driver.sample = lambda t: replace(sample(t), pupil=(math.nan,))
+    assert 0.5 < daemon.miss_deg(1.0) < daemon.ask("status")["bound_deg"]
+    for _ in range(4):
+        daemon.fixate("anchor")
+    assert daemon.miss_deg(1.0) < 0.4
