@@ -82,8 +82,9 @@ def invert(response: Response, screen: Screen, targets: Floats) -> Surface:
     signals, spots = response.scatter(screen, lattice)
     frame, terms = _terms(signals, spots)
     blur = float(((np.array(response.doubt)[:, None] * frame[1:]) ** 2).sum())
-    ridge = np.diag(1e-9 + _STIFFNESS * blur * (_DEGREES > 1))
-    return _surface(frame, np.linalg.solve(terms.T @ terms + ridge, terms.T @ spots))
+    ridge = np.diag(1e-9 + np.where(_DEGREES > 1, _STIFFNESS * blur, 0.0))
+    weights = np.linalg.solve(terms.T @ terms + ridge, terms.T @ spots)
+    return _surface(frame, np.asarray(weights, float))
 
 
 class AutoFit(NamedTuple):

@@ -42,7 +42,10 @@ class Stage:
 
     def state(self) -> list[Pose]:
         """The poses that bring a new stage to where this one is."""
-        return [*self._recent, *[self.newest] * bool(self._recent and not self.newest.tags)]
+        poses = list(self._recent)
+        if poses and not self.newest.tags:
+            poses.append(self.newest)
+        return poses
 
     def take(self, pose: Pose) -> None:
         if pose.t <= self.newest.t:
