@@ -75,13 +75,14 @@ class EventDetector:
         """The last sample was above the saccade threshold, which the next must confirm."""
         self._calm_deg = 0.0
         """A smaller move changes nothing, so that most samples need no visit to `_state`."""
-        self._last_t = -inf
+        self._last_t = self._still_lost_t = -inf
+        self._lost_t: float | None = None
         self._state: Callable[[GazePoint, float], EyeEvents]
         self.reset()
 
     def reset(self) -> EyeEvents:
         """Forgets the signal, and ends the event that is under way."""
-        events = self._interrupt(aborted=self._event.kind == "saccade")
+        events = self._end_shut_blink() + self._interrupt(aborted=self._event.kind == "saccade")
         self._event = OpenEvent()
         self._pursuit = PursuitClassifier(self._step_size * self._period_s)
         self._onset = NoisyOnset(self._period_s, self._noise_gain)
@@ -93,10 +94,17 @@ class EventDetector:
         self._lid = blinks.LiftingLid(self._step_size * self._period_s)
         self._lag = 1
         self._span_s = self._period_s
-        self._lost_t: float | None = None
+        self._lost_t = None
         self._summed = 0
         self._sum_x = self._sum_y = 0.0
         return events
+
+    def _end_shut_blink(self) -> EyeEvents:
+        """Ends a blink whose eye is still lost, at the latest sample."""
+        if self._event.kind != "blink" or self._lost_t is None:
+            return ()
+        _, x, y = self._recent[-1]
+        return self._event.end((self._still_lost_t, x, y))
 
     def push(self, t: float, x_deg: float, y_deg: float) -> EyeEvents:
         """Takes one sample, NaN where lost, and returns the starts and ends that it reveals."""
@@ -318,6 +326,7 @@ class EventDetector:
         return ()
 
     def _lose(self, t: float) -> EyeEvents:
+        self._still_lost_t = t
         if self._lost_t is None:
             self._lost_t = t
             self._summed = 0
