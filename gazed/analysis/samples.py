@@ -51,7 +51,8 @@ def sample_frames(measures: Measures) -> Iterator[pl.DataFrame]:
         cells["state"] = states.take(block["state"].astype(np.intp))
         cells["mapper"] = _mappers(block["mapper"], mapper_ids)
         cells |= labeller.label(block)
-        yield pl.DataFrame({name: cells[name] for name in names}, nan_to_null=True)
+        # Column by column, since a data frame would start threads to look for NaN.
+        yield pl.DataFrame([pl.Series(name, cells[name], nan_to_null=True) for name in names])
 
 
 class _Cells:

@@ -1,7 +1,7 @@
 """Samples in blocks of named columns, and how each raw sample finds the gaze that it made."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ NO_GAZE = len(STATES)
 
 _WITHOUT_GAZE = {"t": np.inf, "state": NO_GAZE, "outside": 0, "mapper": 0}
 """What such a sample has in these columns. In the others it has NaN."""
+_ROUNDING_S = 1e-9
 _FEW_ORPHANS = 4
 """More gaze in a row without its raw samples is a recorder's reconnection, not a damaged time."""
 
@@ -60,14 +61,38 @@ def _orphans(gaze: Block, paired: NDArray[np.intp]) -> list[float]:
     return times
 
 
-def hide_blinks(block: Block, starts: Floats, ends: Floats, positions: Sequence[str]) -> None:
-    """Make the gaze within these intervals a `blink`, which has none of these positions.
+class Blinks:
+    """A recording's blinks, for its blocks in turn. They are read only as far as is needed."""
 
-    Live gaze follows a closing lid until it knows better. Only the event has the true start.
+    def __init__(self, events: Iterable[dict[str, Any]]) -> None:
+        """`events` are the ends of the blinks, and of any other eye events, in order of time."""
+        self._events = iter(events)
+        self._known_t = -np.inf
+        self._spans: list[tuple[float, float]] = []
+
+    def during(self, t: Floats) -> NDArray[np.bool_]:
+        """Which of the next block's times are within a blink."""
+        last_t = t.max()
+        # Events never overlap, so one that ends later shows that no blink is still to come.
+        while self._known_t <= last_t and (event := next(self._events, None)):
+            self._known_t = end = event["t"]
+            if event["topic"] == "event.blink":
+                self._spans.append((end - event["duration_s"] - _ROUNDING_S, end))
+        starts, ends = np.sort(np.reshape(self._spans, (-1, 2)), axis=0).T
+        self._spans = [(start, end) for start, end in self._spans if end >= last_t]
+        return np.searchsorted(starts, t) > np.searchsorted(ends, t)
+
+
+def hide_blinks(block: Block, in_blink: NDArray[np.bool_], positions: Sequence[str]) -> None:
+    """Make the gaze of these rows a `blink`, which has none of these positions, and no other.
+
+    Live gaze follows a closing lid until it knows better, and takes any loss for a blink until it
+    has lasted too long. Only the event has the truth.
     """
-    in_blink = np.searchsorted(starts, block["t"]) > np.searchsorted(ends, block["t"])
-    hidden = in_blink & (block["state"] < UNCALIBRATED)
+    state = block["state"]
+    state[state == BLINK] = LOST
+    hidden = in_blink & (state < UNCALIBRATED)
     for label in positions:
         block[label][hidden] = np.nan
-    block["state"][hidden] = BLINK
+    state[hidden] = BLINK
     block["outside"][hidden] = 0

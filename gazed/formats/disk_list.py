@@ -11,7 +11,7 @@ class DiskList:
         self._file, self._ends = tempfile.TemporaryFile(), [0]  # noqa: SIM115
 
     def append(self, part: bytes) -> None:
-        """Append every part before reading any."""
+        self._file.seek(self._ends[-1])
         self._ends.append(self._ends[-1] + self._file.write(part))
 
     def __len__(self) -> int:

@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from gazed.errors import GazedError
-from gazed.formats.blocks import BLOCK_ROWS, Block, hide_blinks, rows_of, with_gaze
+from gazed.formats.blocks import BLOCK_ROWS, Blinks, Block, hide_blinks, rows_of, with_gaze
 from gazed.formats.clock_offsets import ClockLine
 from gazed.formats.recorded_streams import Message, RecordedStreams
 from gazed.formats.schema import DOUBTFUL, OK, PAUSE_TOPIC, RATE_TOPIC, mapper_code
@@ -37,7 +37,6 @@ Time = TypeVar("Time", float, Floats)
 _RAW_LABELS = ("confidence", "seq", "epoch", "only", "first")
 _GAZE_LABELS = ("x", "y", "state", "outside", "mapper")
 _EACH_EYES_LABELS = ("gaze1_x", "gaze1_y", "gaze2_x", "gaze2_y")
-_ROUNDING_S = 1e-9
 
 
 class Recording:
@@ -260,19 +259,24 @@ class Recording:
 
     def blocks(self) -> Iterator[Block]:
         """Every raw sample, beside the `gaze.fast` that it made, and hidden within blinks."""
-        blinks = list(self.events("blink"))
-        starts = np.sort([blink["t"] - blink["duration_s"] - _ROUNDING_S for blink in blinks])
-        ends = np.sort([blink["t"] for blink in blinks])
+        blinks = self._blinks()
         labels = (*_GAZE_LABELS, *self.per_eye_labels)
         damaged_t = self._streams.damaged_t
         for block in with_gaze(self.stream("raw"), self.stream("fast"), labels, damaged_t):
             block["state"][(block["state"] == OK) & self.review.doubtful(block["t"])] = DOUBTFUL
-            hide_blinks(block, starts, ends, ("x", "y", *self.per_eye_labels))
+            if blinks:
+                hide_blinks(block, blinks.during(block["t"]), ("x", "y", *self.per_eye_labels))
             inside = (self._start <= block["t"]) & (block["t"] < self._end)
             if inside.all():
                 yield block
             elif inside.any():
                 yield rows_of(block, inside)
+
+    def _blinks(self) -> Blinks | None:
+        """None if the eye events were not recorded, so that live gaze is all there is to go by."""
+        if "events" not in self._streams:
+            return None
+        return Blinks(sorted(self.events("blink"), key=itemgetter("t")))
 
     def rows(self, block: Block) -> Rows:
         """A raw block's samples, without targets or poses."""

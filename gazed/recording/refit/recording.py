@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.errors import GazedError
-from gazed.formats.blocks import BLOCK_ROWS, Block
+from gazed.formats.blocks import BLOCK_ROWS, Blinks, Block
 from gazed.formats.recorded_streams import Message
 from gazed.formats.recording import Recording
 from gazed.mapping.identity import OWN_GAZE
@@ -88,7 +88,9 @@ class Refitted(Recording):
                     in_use.moments = [m for m in in_use.moments if not _is_inferred(m)]
                 in_use.moments = list(trust.moments(in_use, in_use.fit))
         self.moments = [moment for in_use in self._in_use for moment in in_use.moments]
-        self._rerun = cache(lambda: Rerun(self, progress(self, self.stream("raw")), self._in_use))
+        self._latest_rerun = cache(
+            lambda: Rerun(self, progress(self, self.stream("raw")), self._in_use)
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -101,6 +103,15 @@ class Refitted(Recording):
 
     def _events(self, containing: bytes) -> Iterator[Message]:
         return self._rerun().events(containing)
+
+    def _blinks(self) -> Blinks:
+        """With all the other events, which let a block go without waiting for the next blink."""
+        return Blinks(self.events())
+
+    def _rerun(self) -> Rerun:
+        if self._latest_rerun().was_interrupted:
+            self._latest_rerun.cache_clear()
+        return self._latest_rerun()
 
     def _fit(
         self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]

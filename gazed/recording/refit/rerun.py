@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from gazed.errors import GazedError
 from gazed.formats.blocks import Block, rows_of
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recorded_streams import Message
@@ -89,7 +90,10 @@ def _changes(in_use: FitInUse, end: float) -> Iterator[_Change]:
 
 
 class Rerun:
-    """The gaze and the events of a refit. They are computed as it is made."""
+    """The gaze and the events of a refit.
+
+    They are computed once, as they are first read, so that a file can be written meanwhile.
+    """
 
     def __init__(
         self, recording: Recording, raw: Iterable[Block], fits: Sequence[FitInUse]
@@ -107,6 +111,40 @@ class Rerun:
         self._last_seen: Rows | None = None
         self._reducer: Reducer | None = None
         self._unshifter: Unshifter | None = None
+        self._steps = self._work(raw, source, fits)
+        self.was_interrupted = False
+        """An exception, such as that of Ctrl+C, has left it unable to go on."""
+
+    def gaze(self) -> Iterator[Block]:
+        for part in filter(None, self._parts(self._gaze)):
+            columns = np.frombuffer(part).reshape(len(self._labels), -1)
+            yield dict(zip(self._labels, columns, strict=True))
+
+    def events(self, containing: bytes) -> Iterator[Message]:
+        lines = (line for part in self._parts(self._events) for line in part.splitlines())
+        return (msgspec.json.decode(line) for line in lines if containing in line)
+
+    def _parts(self, kept: DiskList) -> Iterator[bytes]:
+        """Yield all that it will ever have."""
+        given = 0
+        while given < len(kept) or self._step():
+            for part in kept.parts(given):
+                given += 1
+                yield part
+
+    def _step(self) -> bool:
+        """Work on, and return whether there was anything left to do."""
+        if self.was_interrupted:
+            raise GazedError("The refit was interrupted. Ask for its table again.")
+        self.was_interrupted = True
+        has_worked = next(self._steps, False)
+        self.was_interrupted = False
+        return has_worked
+
+    def _work(
+        self, raw: Iterable[Block], source: SourceSettings, fits: Sequence[FitInUse]
+    ) -> Iterator[bool]:
+        """Run the pipeline, and yield True after each block and after the last events."""
         switches = [self._now]
         for switch in _switches(fits):
             if switch.changes_gaze(switches[-1]):
@@ -117,16 +155,9 @@ class Rerun:
             for rows in runs(which):
                 self._switch(switches[which[rows.start]])
                 self._run(rows_of(block, rows))
+            yield True
         self._keep(self._pipeline.end_events())
-
-    def gaze(self) -> Iterator[Block]:
-        for part in filter(None, self._gaze.parts()):
-            columns = np.frombuffer(part).reshape(len(self._labels), -1)
-            yield dict(zip(self._labels, columns, strict=True))
-
-    def events(self, containing: bytes) -> Iterator[Message]:
-        lines = (line for part in self._events.parts() for line in part.splitlines())
-        return (msgspec.json.decode(line) for line in lines if containing in line)
+        yield True
 
     def _unbroken(self, raw: Iterable[Block], source: SourceSettings) -> Iterator[Block]:
         """The blocks, cut wherever the tracker fell silent. Events end there, as they did live."""

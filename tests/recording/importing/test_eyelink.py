@@ -85,6 +85,32 @@ def test_a_refit_with_nothing_to_learn_has_the_imports_events_where_a_block_ends
     assert refitted_blinks == imported_blinks == [pytest.approx(5.87, abs=0.003)]
 
 
+def test_a_blink_that_a_block_cuts_off_lasts_to_its_end_and_a_long_loss_is_no_blink(imported):
+    gaze = reading(4000)
+    gaze[1000:2500] = gaze[-200:-110] = gaze[-100:] = np.nan
+    data, _ = imported(asc_block(5000, gaze), asc_block(19000, reading(1000)))
+    for each in data, data.refit():
+        states = each.samples()["state"]
+        assert set(states[1000:2500]) == {"lost"}
+        assert set(states[3800:4000]) == {"blink"}
+
+
+def test_a_refit_that_was_interrupted_still_gives_every_sample(imported):
+    data, _ = imported(asc_block(5000, reading(1000)), asc_block(9000, reading(1000)))
+    interruptions = [KeyboardInterrupt]
+
+    def progress(_, blocks):
+        for block in blocks:
+            yield block
+            if interruptions:
+                raise interruptions.pop()
+
+    refitted = read("p01-gazed.xdf", progress=progress).refit()
+    with pytest.raises(KeyboardInterrupt):
+        list(refitted.files[0].stream("fast"))
+    assert refitted.samples().equals(data.refit().samples())
+
+
 def study():
     Path("aoi").mkdir(exist_ok=True)
     Path("aoi/words.ias").write_text(WORDS)
