@@ -100,10 +100,11 @@ class Design:
 
     def trial_at(self, t: float) -> ScheduledTrial | None:
         """The trial that was under way at a time."""
-        index = bisect_right(self.timed_trials, t, key=attrgetter("counts_from"))
-        if index and t < self.timed_trials[index - 1].end:
-            return self.timed_trials[index - 1]
-        return None
+        return _at(self.timed_trials, t)
+
+    def whole_trial_at(self, t: float) -> ScheduledTrial | None:
+        """The same as if there were no period."""
+        return _at(self._timed_whole_trials, t)
 
     def trial_with_most_of(self, start: float, end: float) -> ScheduledTrial | None:
         """The trial that overlaps an interval for longest, if any does."""
@@ -153,6 +154,13 @@ def _timed(trials: list[ScheduledTrial]) -> list[ScheduledTrial]:
     """The trials that have any time, in its order. None overlaps another."""
     timed = [trial for trial in trials if trial.counts_from < trial.end]
     return sorted(timed, key=attrgetter("counts_from"))
+
+
+def _at(timed: list[ScheduledTrial], t: float) -> ScheduledTrial | None:
+    index = bisect_right(timed, t, key=attrgetter("counts_from"))
+    if index and t < timed[index - 1].end:
+        return timed[index - 1]
+    return None
 
 
 def _with_most_of(timed: list[ScheduledTrial], start: float, end: float) -> ScheduledTrial | None:

@@ -146,7 +146,18 @@ class Measures:
 
     @cached_property
     def trial_quality(self) -> dict[ScheduledTrial, TrialQuality]:
-        return {trial: self._quality_of(trial) for trial in self.design.trials}
+        return {trial: self.quality_in(trial) for trial in self.design.trials}
+
+    def quality_in(self, trial: ScheduledTrial) -> TrialQuality:
+        """The quality of a trial, or of its period."""
+        start, end = trial.counts_from, trial.end
+        places = self._places_during(start, end)
+        return TrialQuality(
+            recorded_s=self.states.recorded_s(trial.start, end),
+            seen_s=self.states.seen_s(start, end),
+            doubtful=self.doubtful(start, end),
+            bound_deg=self.bound_deg(start, end, places) if start < end else None,
+        )
 
     def has_gaze(self, trial: ScheduledTrial) -> bool:
         """Whether a trial has any gaze and eye events, without which its areas have no measures."""
@@ -262,16 +273,6 @@ class Measures:
         first = bisect_right(self._stops, start, key=attrgetter("end"))
         last = bisect_left(self._stops, end, key=attrgetter("start"))
         return [(stop.x, stop.y) for stop in self._stops[first:last]]
-
-    def _quality_of(self, trial: ScheduledTrial) -> TrialQuality:
-        start, end = trial.counts_from, trial.end
-        places = self._places_during(start, end)
-        return TrialQuality(
-            recorded_s=self.states.recorded_s(trial.start, end),
-            seen_s=self.states.seen_s(start, end),
-            doubtful=self.doubtful(start, end),
-            bound_deg=self.bound_deg(start, end, places) if start < end else None,
-        )
 
     def _own_area(self, hits: list[Hit], trial: ScheduledTrial | None) -> Area | None:
         """The smallest of the trial's areas that held a fixation for longest."""

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
+import msgspec
+
 from gazed.analysis.eye_events import RecordedEvent
 from gazed.analysis.schedule import Schedule
 from gazed.drift.anchoring import Effect
@@ -29,7 +31,7 @@ class TimelineRow(NamedTuple):
     amplitude_deg: float | None = None
     peak_velocity_deg_s: float | None = None
     keys: str | None = None
-    """A marker's own keys or a trial's variables, as JSON."""
+    """A marker's own keys or a trial's variables, or what was measured, as JSON."""
     start_x: float | None = None
     start_y: float | None = None
     """Where a saccade set out. Its `x` and `y` are where it landed."""
@@ -60,11 +62,18 @@ def happening(event: RecordedEvent) -> TimelineRow:
 
 
 def experiment_events(recording: Recording) -> list[TimelineRow]:
-    """Markers, trials, the windows in which a target was fixated, and mapper changes."""
-    found = [
-        TimelineRow(look.start, max(0.0, look.end - look.start), purpose, fate, look.x, look.y)
-        for look, purpose, fate in windows(recording)
-    ]
+    """Markers, trials, the windows in which a target was fixated, results and mapper changes."""
+    misses = misses_deg(recording)
+    found = []
+    for look, purpose, fate in windows(recording):
+        row = TimelineRow(
+            look.start, max(0.0, look.end - look.start), purpose, fate, look.x, look.y
+        )
+        if (purpose, look) in misses:
+            row = row._replace(keys=json.dumps({"miss_deg": misses[purpose, look]}))
+        found.append(row)
+    for kind, told in ("fit", results(recording)), ("accuracy", validations(recording)):
+        found += [TimelineRow(each.t, 0.0, kind, each.mapper, keys=_figures(each)) for each in told]
     found += [TimelineRow(t, 0.0, "mapper", mapper) for t, mapper, _ in swaps(recording)]
     for marker in recording.about("marker"):
         keys = json.dumps(marker["keys"], ensure_ascii=False) if "keys" in marker else None
@@ -74,6 +83,22 @@ def experiment_events(recording: Recording) -> list[TimelineRow]:
         duration_s = trial.end - trial.start
         found.append(TimelineRow(trial.start, duration_s, "trial", str(trial.id), keys=keys))
     return sorted(found, key=attrgetter("t"))
+
+
+def misses_deg(recording: Recording) -> dict[tuple[str, Look], float]:
+    """By how much gaze missed each anchor and check, before anything was learnt from it."""
+    return {
+        ("check" if isinstance(fact, facts.Checked) else "anchor", fact.look): fact.miss_deg
+        for fact, _ in recording.moments
+        if isinstance(fact, facts.Checked | facts.Anchored) and fact.miss_deg is not None
+    }
+
+
+def _figures(told: Result | Validation) -> str:
+    """A result as JSON, less the time and the mapper, which its row has."""
+    body = msgspec.structs.asdict(told)
+    del body["t"], body["mapper"]
+    return msgspec.json.encode(body).decode()
 
 
 def swaps(recording: Recording) -> Iterator[tuple[float, str | None, str]]:

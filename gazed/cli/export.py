@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from copy import copy
 from pathlib import Path
 
 from gazed.analysis.timeline import results
@@ -127,15 +128,9 @@ def _write_bids(arguments: Namespace, data: Recordings) -> None:
         "task": arguments.task,
         "run": arguments.run_index,
     }
-    written: dict[str, Path] = {}
-    for measures in data.each():
-        path = measures.recording.path
-        dataset = bids.BidsRun(measures, arguments.bids, labels)
-        if (earlier := written.setdefault(dataset.stem, path)) != path:
-            raise GazedError(
-                f"{earlier} and {path} would both be {dataset.stem} in BIDS. Export each by "
-                "itself, with a --run or a --subject of its own."
-            )
+    own_labels = bids.labels_for([copy(member.file) for member in data.members], labels)
+    for measures, own in zip(data.each(), own_labels, strict=True):
+        dataset = bids.BidsRun(measures, arguments.bids, own)
         dataset.check_free(arguments.force)
         dataset.write()
         for warning in dataset.warnings:

@@ -3,37 +3,66 @@
 import gzip
 import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from gazed import __version__
 from gazed.analysis.measures import Measures
 from gazed.analysis.people import Part, people
-from gazed.analysis.timeline import TimelineRow, experiment_events, happening
+from gazed.analysis.timeline import TimelineRow, happening
 from gazed.errors import GazedError
+from gazed.export.bids_events import EVENT_COLUMNS, LABEL_KEY, EventsTable, line_of, position_px
 from gazed.export.physio import Physio
 from gazed.formats.recording import Recording
-from gazed.formats.spreadsheet_text import inert
 from gazed.runtime.files import check_free, creating
 
 ENTITIES = ("sub", "ses", "task", "run")
 UNEVEN_S = 0.02
-_LABEL_KEY = "ParticipantLabel"
 _RUN_FILES = ("events.tsv", "events.json")
 _EYE_FILES = ("physio.tsv.gz", "physio.json", "physioevents.tsv.gz", "physioevents.json")
-_EVENT_COLUMNS = {
-    "trial_type": {"Description": "The kind of event."},
-    "x_coordinate": {"Description": "Position, from the left.", "Units": "pixel"},
-    "y_coordinate": {"Description": "Position, from the top.", "Units": "pixel"},
-}
+
+Labels: TypeAlias = dict[str, str | None]
+"""By the names in `ENTITIES`."""
+
+
+def labels_for(recordings: Sequence[Recording], given: Labels) -> list[Labels]:
+    """The labels of each recording. Those of one person and task are numbered as they began."""
+    alike = defaultdict(list)
+    persons = set()
+    for recording in recordings:
+        try:
+            part = _chosen(recording, people(recording), given.get("sub"))
+            entities = _entities(part, given)
+        except GazedError as error:
+            if len(recordings) == 1:
+                raise
+            raise GazedError(f"{recording.path}: {error}") from error
+        alike[tuple(entities.values())].append(recording)
+        persons.add(part.person.label or str(recording.path))
+    if given.get("sub") and len(persons) > 1:
+        raise GazedError(
+            "--subject would make one person of recordings that do not have the same label. "
+            "Leave it out, or export each by itself."
+        )
+    runs: dict[Recording, str] = {}
+    for first, *others in alike.values():
+        if others and given.get("run"):
+            raise GazedError(
+                f"{first.path} and {others[0].path} would be one run. Leave out --run."
+            )
+        if others:
+            in_order = sorted([first, *others], key=lambda recording: recording.started or "")
+            runs |= {recording: str(number) for number, recording in enumerate(in_order, 1)}
+    return [given | {"run": runs.get(recording, given.get("run"))} for recording in recordings]
 
 
 class BidsRun:
     """The files of one recording in a dataset, which may hold other runs already."""
 
-    def __init__(self, measures: Measures, root: Path, given: dict[str, str | None]) -> None:
+    def __init__(self, measures: Measures, root: Path, given: Labels) -> None:
         """`given` has labels for `ENTITIES`. The recording can supply sub and task."""
         everyone = people(measures.recording)
         part = _chosen(measures.recording, everyone, given.get("sub"))
@@ -43,7 +72,7 @@ class BidsRun:
         pairs = {key: f"{key}-{value}" for key, value in entities.items()}
         self._task_name: dict[str, Any] = {"TaskName": entities["task"]}
         self._folder = root.joinpath(*(pairs[key] for key in ("sub", "ses") if key in pairs), "beh")
-        self.stem = "_".join(pairs.values())
+        self._stem = "_".join(pairs.values())
         self._label = part.person.label if given.get("sub") is None else None
         _check_subject(root, entities["sub"], self._label)
         self.warnings: list[str] = []
@@ -56,7 +85,7 @@ class BidsRun:
 
     def _path(self, suffix: str, eye: int | None = None) -> Path:
         entity = "" if eye is None else f"recording-eye{eye + 1}_"
-        return self._folder / f"{self.stem}_{entity}{suffix}"
+        return self._folder / f"{self._stem}_{entity}{suffix}"
 
     def check_free(self, overwrite: bool) -> None:
         for eye in (None, *self._eyes):
@@ -64,7 +93,7 @@ class BidsRun:
                 check_free(self._path(suffix, eye), overwrite)
 
     def write(self) -> None:
-        """Write the run's files, and the dataset's description if it has none."""
+        """Write the run's files, list its participant, and describe the dataset if it is new."""
         tables = [Physio(self._measures, eye) for eye in self._eyes]
         for eye, table in enumerate(tables):
             with _packed(self._path("physio.tsv.gz", eye)) as file:
@@ -76,8 +105,7 @@ class BidsRun:
                 continue
             with _packed(self._path("physioevents.tsv.gz", eye)) as file:
                 for event in map(happening, self._measures.eye_events):
-                    more = event.amplitude_deg, event.peak_velocity_deg_s, event.text
-                    file.write(self._row(event, 0.0, *more))
+                    file.write(self._eye_event_line(event))
             if table.unevenness_s > UNEVEN_S:
                 self.warnings.append(
                     f"The tracker's rate varied: in BIDS, rows of eye {eye + 1} are up to "
@@ -87,20 +115,20 @@ class BidsRun:
             _write_json(self._path("physio.json", eye), table.sidecar(start) | self._task_name)
             _write_json(self._path("physioevents.json", eye), self._eye_events_sidecar())
         self._write_experiment_events(start)
+        _list_participants(self._root)
         if not (description := self._root / "dataset_description.json").exists():
             about = {"Name": self._root.resolve().name, "BIDSVersion": "1.11.0"}
             generator = [{"Name": "gazed", "Version": __version__}]
             _write_json(description, about | {"DatasetType": "raw", "GeneratedBy": generator})
 
-    def _row(self, event: TimelineRow, zero: float, *more: str | float | None) -> bytes:
-        x, y = event.x, event.y
-        position = (None, None) if x is None or y is None else self.recording.screen.to_px(x, y)
-        onset = self.recording.file_time(event.t) - zero
-        cells = (onset, event.duration_s, event.kind, *position, *more)
-        return "\t".join(map(_cell, cells)).encode() + b"\n"
+    def _eye_event_line(self, event: TimelineRow) -> bytes:
+        when = self.recording.file_time(event.t), event.duration_s
+        position = position_px(event, self.recording.screen)
+        course = event.amplitude_deg, event.peak_velocity_deg_s
+        return line_of([*when, event.kind, *position, *course, event.text])
 
     def _eye_events_sidecar(self) -> dict[str, Any]:
-        columns = _EVENT_COLUMNS | {
+        columns = EVENT_COLUMNS | {
             "amplitude": {"Description": "From its start to its end.", "Units": "deg"},
             "peak_velocity": {"Description": "The highest speed.", "Units": "deg/s"},
             "message": {"Description": "`cut` if the gaze broke off before the event ended."},
@@ -113,11 +141,9 @@ class BidsRun:
         }
 
     def _write_experiment_events(self, start: float) -> None:
-        columns = _EVENT_COLUMNS | {"message": {"Description": "A marker, or an id."}}
+        table = EventsTable(self._measures)
         with creating(self._path("events.tsv")) as file:
-            file.write("\t".join(["onset", "duration", *columns]).encode() + b"\n")
-            for event in experiment_events(self.recording):
-                file.write(self._row(event, start, event.text))
+            file.writelines(table.lines(start))
         screen = self.recording.screen_as_seen()
         presentation = {
             "ScreenDistance": round(screen.distance_mm / 1000, 4),
@@ -125,7 +151,9 @@ class BidsRun:
             "ScreenResolution": screen.size_px,
             "ScreenSize": [side / 1000 for side in screen.size_mm],
         }
-        sidecar = self._task_name | columns | ({_LABEL_KEY: self._label} if self._label else {})
+        sidecar = self._task_name | table.columns
+        if self._label:
+            sidecar[LABEL_KEY] = self._label
         if not self.recording.setup.scene:
             sidecar["StimulusPresentation"] = presentation
         _write_json(self._path("events.json"), sidecar)
@@ -160,7 +188,7 @@ def _chosen(recording: Recording, everyone: list[Part], subject: str | None) -> 
     )
 
 
-def _entities(part: Part, given: dict[str, str | None]) -> dict[str, str]:
+def _entities(part: Part, given: Labels) -> dict[str, str]:
     entities = {key: given.get(key) for key in ENTITIES}
     labels = {part.person.label} if part.person.label else set()
     for key, option, recorded in (("sub", "--subject", labels), ("task", "--task", part.tasks)):
@@ -185,7 +213,7 @@ def _check_subject(root: Path, subject: str, label: str | None) -> None:
     for folder in root.glob("sub-*"):
         if folder.name == f"sub-{subject}":
             sidecars = folder.rglob("*_events.json") if label else ()
-            theirs = {json.loads(path.read_bytes()).get(_LABEL_KEY, subject) for path in sidecars}
+            theirs = {json.loads(path.read_bytes()).get(LABEL_KEY, subject) for path in sidecars}
             clashes = bool(theirs) and label not in theirs and f"sub-{subject}" != label
         else:
             clashes = folder.name.lower() == f"sub-{subject}".lower()
@@ -196,11 +224,17 @@ def _check_subject(root: Path, subject: str, label: str | None) -> None:
             )
 
 
-def _cell(value: str | float | None) -> str:
-    if isinstance(value, str):
-        text = inert(" ".join(value.split())) or "n/a"
-        return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
-    return "n/a" if value is None else repr(round(value, 6))
+def _list_participants(root: Path) -> None:
+    """Add the subjects that `participants.tsv` lacks. What a person has written there stays."""
+    path = root / "participants.tsv"
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    header, *rows = [line for line in lines if line.strip()] or [b"participant_id"]
+    listed = {row.partition(b"\t")[0] for row in rows}
+    subjects = (folder.name.encode() for folder in sorted(root.glob("sub-*/")))
+    unknown = b"\tn/a" * header.count(b"\t")
+    if new := [subject + unknown for subject in subjects if subject not in listed]:
+        with creating(path) as file:
+            file.writelines(line + b"\n" for line in (header, *rows, *new))
 
 
 def _write_json(path: Path, keys: dict[str, Any]) -> None:

@@ -8,10 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gazed.analysis.intervals import with_ends
+from gazed.analysis.mappers_used import mappers_used
 from gazed.analysis.measures import Measures
 from gazed.errors import GazedError
 from gazed.formats.blocks import BLOCK_ROWS, NO_GAZE, Block, rows_of
-from gazed.formats.recording import Recording
 from gazed.formats.schema import DOUBTFUL, OK, mapper_code
 from gazed.geometry.angles import Floats
 from gazed.mapping.mapper import Mapper
@@ -37,6 +37,7 @@ class Physio:
         self._marks: list[tuple[int, float]] = []
         """The number and the time of some of the rows."""
         self.rows = 0
+        self._was_seen = False
         self.first_t = self._last_t = np.inf
 
     def write(self, file: gzip.GzipFile) -> None:
@@ -71,6 +72,8 @@ class Physio:
         # With tags, a mapper alone does not give a place on the screen.
         if not self._recording.setup.follows_head:
             self._late_gaze(block, own, position)
+        raw_x, _ = self._recording.eye_labels[of_eye(self._eye)]
+        self._was_seen |= bool(np.isfinite(block[raw_x][own]).any())
         x_px, y_px = (position * self._recording.screen.size_px).round(3).T
         return {
             "t": self._recording.file_time(block["t"][own]),
@@ -150,19 +153,28 @@ class Physio:
             **{key: value for key, value in maker.items() if value},
             "SoftwareVersions": f"gazed {recording.version}",
             "RawDataFilters": "none",
-            **_calibration_fields(recording),
+            "DelayRemovedMs": recording.setup.settings().delay_ms + self._measures.choices.delay_ms,
+            **(_calibration_fields(self._measures, self._eye) if self._was_seen else {}),
         }
 
 
-def _calibration_fields(recording: Recording) -> dict[str, Any]:
-    """The mapper last in use: with the errors of its validation, or else cross-validated ones."""
-    used = [session.active for _, session in recording.moments if session.active]
-    if not (used and (result := used[-1].result)):
+def _calibration_fields(measures: Measures, eye: int) -> dict[str, Any]:
+    """The last mapper that trials used: its validation's errors, or else cross-validated ones."""
+    recording = measures.recording
+    used = mappers_used(recording.moments, measures.design.timed_trials)
+    of_this_eye = [each for each in used if not each.definition or each.definition.eyes[eye]]
+    if not of_this_eye:
         return {}
-    errors = _errors(result.error_deg, [at.error_deg for at in result.targets], "cross-validation")
-    if validation := used[-1].validation:
-        each_deg = [at.accuracy_deg for at in validation.targets]
-        errors = _errors(validation.accuracy_deg, each_deg, "validation")
+    result, validation = of_this_eye[-1].result, of_this_eye[-1].validation
+    errors: Body = {}
+    if validation:
+        own = validation.eyes[eye] if eye < len(validation.eyes) else validation
+        errors = _errors(own.accuracy_deg, [at.accuracy_deg for at in own.targets], "validation")
+    elif result:
+        each_deg = [at.error_deg for at in result.targets]
+        errors = _errors(result.error_deg, each_deg, "cross-validation")
+    if not result:
+        return errors
     ended = (fact for fact, _ in recording.moments if isinstance(fact, Collected) and fact.id)
     count = max(1, sum(fact.purpose == "calibration" and not fact.redoes for fact in ended))
     positions = [recording.screen.to_px(target.x, target.y) for target in result.targets]

@@ -212,7 +212,6 @@ def test_variables_of_any_name_and_kind_keep_their_values(tracker, run_export, t
     run_export(*paths, "--trials", tmp_path / "a.csv")
     header, first, _ = (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()
     assert header.startswith("participant,trial,*,^a.*$,my_,'=x,") and ",True," in first
-    assert "would both be sub-p01" in run_export(*paths, "--bids", tmp_path, "--force")[1]
 
 
 def test_people_without_labels_are_told_apart(tracker, tmp_path):

@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import cv2
@@ -99,6 +100,9 @@ def test_the_time_before_a_recording_began_is_a_pause(gazed):
     write_lens()
     imported(gazed, "rec")
     assert Recording("out.xdf").pauses == [pytest.approx((99, 7300), abs=0.01)]
+    assert gazed("export", "out.xdf", "--bids", "set", "--subject", "1", "--task", "a")[0] == 0
+    physio = next(Path("set").rglob("*eye1_physio.tsv.gz"))
+    assert gzip.decompress(physio.read_bytes()).count(b"\n") == 300
 
 
 def test_a_screens_delay_does_not_move_what_the_world_camera_saw(gazed):
