@@ -15,6 +15,12 @@ DeviceLike: TypeAlias = str | Mapping[str, Any] | None
 T = TypeVar("T")
 
 
+class _WholePrior(msgspec.Struct, frozen=True):
+    """A prior under its table's name, which an error then has."""
+
+    prior: Prior
+
+
 class Device(msgspec.Struct, frozen=True):
     error_limit_deg: Annotated[float, msgspec.Meta(gt=0)] = 5.0
     min_confidence: float = MIN_CONFIDENCE
@@ -27,7 +33,7 @@ class Device(msgspec.Struct, frozen=True):
         """The whole prior: for a map from scratch, or for one that starts from the `own_gaze`."""
         usual = msgspec.structs.asdict(GAZE_TRACKER if own_gaze else UNKNOWN_TRACKER)
         settled = {"gives_gaze": own_gaze, "pupil_is_area": is_area(self.pupil_unit)}
-        return _checked(usual | self.prior | settled, Prior)
+        return _checked({"prior": usual | self.prior | settled}, _WholePrior).prior
 
 
 def read_device(device: DeviceLike) -> Device:
