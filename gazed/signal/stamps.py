@@ -45,7 +45,8 @@ class StampClock:
         self._last_stamp = self._passed_stamp = math.nan
         self._repeats = 0
         self._held: list[Sample] = []
-        self._went_back = False
+        self._back_s = 0.0
+        """The furthest that a held sample's stamp went back."""
         self._held_age_s = math.inf
         self._steady_since = 0.0
 
@@ -57,7 +58,7 @@ class StampClock:
         age_s = now - self._last_stamp
         usual_s = min(self._earlier_age_s, self._least_age_s)
         youngest_s = usual_s - STEP_S if self._shift_s else -STEP_S
-        oldest_s = usual_s + (STEP_S if self._went_back else HICCUP_S)
+        oldest_s = usual_s + (STEP_S if self._back_s else HICCUP_S)
         if not youngest_s < age_s < min(oldest_s, self._shift_s + self._backlog_s + MAX_AGE_S):
             if age_s < self._held_age_s - STEADY_S:
                 self._held_age_s, self._steady_since = age_s, now
@@ -79,11 +80,17 @@ class StampClock:
             if self._repeats >= REPEATS:
                 raise GazedError(f"The tracker's samples share their timestamps. {_REMEDY}")
             if math.isfinite(sample.t):
-                self._went_back |= sample.t < self._last_stamp
+                if sample.t < self._last_stamp:
+                    self._go_back(self._last_stamp - sample.t)
                 self._last_stamp = sample.t
                 self._held.append(sample)
             else:
                 self._losses["undatable_samples"] += 1
+
+    def _go_back(self, back_s: float) -> None:
+        if back_s > self._back_s + STEP_S:
+            self._held_age_s = math.inf  # An age from before a step does not measure it.
+        self._back_s = max(self._back_s, back_s)
 
     def _judge(self, age_s: float, latency_s: float) -> None:
         """Decides why the held samples' new age has lasted. `latency_s` is the true one before."""
@@ -111,7 +118,7 @@ class StampClock:
     def _release(self, now: float) -> list[Sample]:
         held, self._held = self._held, []
         self._passed_stamp = self._last_stamp
-        self._went_back = False
+        self._back_s = 0.0
         self._held_age_s = math.inf
         for sample in held:
             sample.t += self._shift_s

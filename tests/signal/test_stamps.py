@@ -37,6 +37,16 @@ def test_times_stay_right_through_a_step_and_are_exact_once_it_is_undone(step_s,
     assert losses == {"clock_steps": 2}
 
 
+@pytest.mark.parametrize("step_s", [-3, -0.5, 0.5, 3])
+def test_a_step_while_a_busy_senders_samples_are_held_is_measured_by_itself(step_s):
+    came = arrivals()
+    came[300:304] = 103.4
+    came[304:351] = came[351]
+    times, losses = stamp(TRUTH + np.where(np.arange(len(TRUTH)) >= 310, step_s, 0), came)
+    assert abs(times - TRUTH).max() < 0.003
+    assert losses == {"clock_steps": 1}
+
+
 def test_a_step_back_during_a_gap_is_found():
     kept = np.r_[:300, 400:1000]
     times, _ = stamp((TRUTH - 0.5 * (TRUTH > 103.5))[kept], arrivals()[kept])
