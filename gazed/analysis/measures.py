@@ -47,6 +47,8 @@ class MeasuredFixation(NamedTuple):
     """The smallest of those that held it for longest."""
     line: int | None
     """On a text, the line that was being read."""
+    word: str | None
+    """On a text, the name of the word. Another area that holds the fixation may be smaller."""
 
 
 class TrialQuality(NamedTuple):
@@ -179,8 +181,10 @@ class Measures:
             trial = self.design.trial_with_most_of(start, end)
             area = self._own_area(own_hits[number], trial)
             saccade = saccade_before.get(event)
-            line = word.line if word else None
-            found.append(MeasuredFixation(start, end, x, y, event.cut, saccade, trial, area, line))
+            line, name = (word.line, word.name) if word else (None, None)
+            found.append(
+                MeasuredFixation(start, end, x, y, event.cut, saccade, trial, area, line, name)
+            )
         return found
 
     @cached_property

@@ -152,19 +152,30 @@ class Tables:
             return
         has_gaze = self._measures.has_gaze(trial)
         reading = self._reading(trial)
-        for place, area in enumerate(trial.areas.values()):
+        for area in trial.areas.values():
             row = whole | _about(area)
             if has_gaze:
                 visited = self._measures.area_measures.get((trial, area.name))
                 row |= {key: getattr(visited, key) for key in _UNVISITED} if visited else _UNVISITED
-                row |= reading.get(place, ReadingMeasures())._asdict()
+                if area.name in reading:
+                    row |= reading[area.name]._asdict()
             yield row
 
-    def _reading(self, trial: ScheduledTrial) -> dict[int, ReadingMeasures]:
-        places = {name: place for place, name in enumerate(trial.areas)}
+    def _reading(self, trial: ScheduledTrial) -> dict[str, ReadingMeasures]:
+        """By name, the measures of the words of a trial's text, or else of all its areas."""
         fixations = self._measures.trial_fixations[trial]
-        words = [places[fixation.area.name] if fixation.area else None for fixation in fixations]
-        return reading_measures(words, [fixation.end - fixation.start for fixation in fixations])
+        names = [name for name, area in trial.areas.items() if area.line is not None]
+        if names:
+            fixated = [fixation.word for fixation in fixations]
+        else:
+            names = list(trial.areas)
+            fixated = [fixation.area.name if fixation.area else None for fixation in fixations]
+        places = {name: place for place, name in enumerate(names)}
+        measures = reading_measures(
+            [places.get(name) if name else None for name in fixated],
+            [fixation.end - fixation.start for fixation in fixations],
+        )
+        return {name: measures.get(place, ReadingMeasures()) for name, place in places.items()}
 
     def _fixation_row(self, fixation: MeasuredFixation) -> Row:
         start, end, x, y = fixation.start, fixation.end, fixation.x, fixation.y

@@ -78,3 +78,17 @@ def test_a_page_turn_gives_new_words_and_a_word_that_changes_does_not(tracker):
     ]
     assert data.trials()["text"].to_list() == list("axcdec")
     assert data.trials()["fixation_s"].to_list() == pytest.approx([0.3] * 4 + [0] * 2, abs=0.03)
+
+
+def test_areas_beside_a_text_or_within_a_word_are_not_in_its_order(tracker):
+    words = [{"line": 1, "rect": [0.1 + 0.2 * n, 0.45, 0.3 + 0.2 * n, 0.55]} for n in range(3)]
+    picture = {"name": "picture", "rect": [0, 0, 1, 0.2]}
+    letter = {"name": "letter", "rect": [0.38, 0.45, 0.42, 0.55]}
+    daemon = tracker()
+    daemon.ask("trial", id=1, areas=[*words, picture, letter])
+    for place in ((0.2, 0.5), (0.5, 0.1), (0.4, 0.5), (0.6, 0.5)):
+        daemon.look(*place, 0.3)
+    daemon.ask("end_trial")
+    trials = gazed.read(daemon.finish()).trials()
+    assert trials["fixations"].to_list() == [1] * 5
+    assert trials["skipped"].to_list() == [0, 0, 0, None, None]
