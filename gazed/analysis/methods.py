@@ -1,90 +1,186 @@
-"""A paragraph for a paper's methods section. It says only what the recording shows."""
+"""A paragraph for a paper's methods section. It says only what is true of the data that counts.
 
-from collections.abc import Iterable, Iterator
+Its figures are those of the table of quality: of its one row, or the mean and range of its rows.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean
 
-from gazed.analysis.measures import Measures
-from gazed.analysis.quality import part_qualities, quality_of
-from gazed.analysis.timeline import INFERRED, results, validations, windows
-from gazed.formats.recording import Recording
-from gazed.protocol.results import Body
+from gazed.analysis.period import Edge
+from gazed.analysis.procedure import Procedure
+from gazed.analysis.quality import PartQuality, Quality, qualities
+from gazed.protocol.results import Result
+
+DEGREES, SHARE = "{:.2f}°", "{:.1%}"
 
 
-def paragraph(measures: Measures) -> str:
-    """The paragraph for one recording."""
-    recording = measures.recording
-    return " ".join([*_apparatus(recording), *_calibration(recording), *_data(measures)])
+def paragraph(study: Sequence[Procedure]) -> str:
+    """The paragraph for one recording or many."""
+    parts = [part for procedure in study for part in procedure.parts]
+    rows = list(qualities(parts).values())
+    sentences = [
+        *_people(study, parts),
+        *_where_true(study, _apparatus),
+        *_calibration(parts, rows),
+        *_where_true(study, _corrections),
+        *_accuracy(parts, rows),
+        *_where_true(study, _processing),
+        *_loss(rows),
+    ]
+    if len(rows) > 1:
+        unit = "participants" if len(rows) == _participants(parts) else "participants and tasks"
+        sentences.append(f"Averages and ranges are over {unit}.")
+    return " ".join(sentences)
 
 
-def tracker_name(device: Body) -> str:
-    """The tracker's maker and model, or else its profile."""
-    return f"{device['manufacturer']} {device['model']}".strip() or str(device["device"])
+def _where_true(
+    study: Sequence[Procedure], describe: Callable[[Procedure], Iterable[str]]
+) -> Iterator[str]:
+    """Yield each sentence once. One that is not true of every recording says of how many it is."""
+    counts: dict[str, int] = {}
+    for procedure in study:
+        for sentence in describe(procedure):
+            counts[sentence] = counts.get(sentence, 0) + 1
+    for sentence, count in counts.items():
+        if count == len(study):
+            yield sentence
+        else:
+            yield f"In {count} of the {len(study)} recordings, {sentence[0].lower()}{sentence[1:]}"
 
 
-def _apparatus(recording: Recording) -> Iterator[str]:
-    device, screen = recording.device, recording.screen_as_seen()
-    side, *others = device["eyes"]
-    eyes = "both eyes" if others or side == "both" else f"the {side} eye"
-    yield (
-        f"Eye movements were recorded from {eyes} at a nominal {device['rate_hz']:g} Hz "
-        f"({tracker_name(device)}), and mapped to gaze with gazed {recording.version}."
-    )
-    if not recording.setup.scene:
-        size = "{:g} × {:g} mm ({} × {} pixels)".format(*screen.size_mm, *screen.size_px)
-        yield f"The screen measured {size}, at a distance of {screen.distance_mm:.0f} mm."
-        if recording.setup.follows_head:
-            yield "That is a median: the head was free to move, and was tracked by AprilTags."
+def _participants(parts: Sequence[PartQuality]) -> int:
+    return len({part.participant for part in parts})
 
 
-def _calibration(recording: Recording) -> Iterator[str]:
-    used = {s.active.result.mapper for _, s in recording.moments if s.active and s.active.result}
-    if fits := [result for result in results(recording) if result.mapper in used]:
-        ways = ("smooth pursuit" if f.pursuit else f"{len(f.targets)} targets" for f in fits)
-        yield (
-            f"Calibration used {_either(ways)} ({_count(len(fits), 'fit')}; mapper: "
-            f"{_either(fit.kind for fit in fits if fit.kind)}), with a cross-validated error of "
-            f"{_figure(fit.error_deg for fit in fits)}."
-        )
-    mappers = (s.active.definition for _, s in recording.moments if s.active)
-    if any(mapper.lamps for mapper in mappers if mapper):
-        yield "Movements of the head were allowed for by corneal reflections."
-    if done := validations(recording):
-        failed = sum(not each.passed for each in done)
-        failures = f", of which {failed} failed" if failed else ""
-        yield (
-            f"In {_count(len(done), 'validation')}{failures}, "
-            f"accuracy was {_figure(each.accuracy_deg for each in done)} and precision "
-            f"{_figure(each.precision_rms_deg for each in done)} (sample-to-sample RMS)."
-        )
+def _people(study: Sequence[Procedure], parts: Sequence[PartQuality]) -> Iterator[str]:
+    dates = [procedure.date for procedure in study if procedure.date]
+    when = ""
+    if len(dates) == len(study):
+        first, last = min(dates), max(dates)
+        when = f" on {first}" if first == last else f" from {first} to {last}"
+    yield f"Eye movements of {_count(_participants(parts), 'participant')} were recorded{when}."
+
+
+def _apparatus(procedure: Procedure) -> Iterator[str]:
+    rates = _either(f"{rate_hz:g}" for rate_hz in procedure.rates_hz)
+    yield f"The tracker ({procedure.tracker}) ran at a nominal {rates} Hz."
+    if len(procedure.eyes) > 1:
+        yield "Gaze was from both eyes."
+    elif procedure.eyes in (["left"], ["right"]):
+        yield f"Gaze was from the {procedure.eyes[0]} eye."
+    screen = procedure.screen
+    if procedure.in_scene:
+        yield "Gaze was in the image of a scene camera ({} × {} pixels).".format(*screen.size_px)
+        return
+    size = "{:g} × {:g} mm ({} × {} pixels)".format(*screen.size_mm, *screen.size_px)
+    if procedure.source.follows_head:
+        yield f"The screen measured {size}, and the free head was tracked by AprilTags."
     else:
-        yield "Accuracy was not validated."
-    counted = [shown.purpose for shown in windows(recording) if shown.fate is None]
-    if known := counted.count("anchor"):
-        yield f"Drift was corrected from {_count(known, 'fixation')} of known targets."
-    if inferred := counted.count(INFERRED):
-        yield f"Drift was corrected from {_count(inferred, 'fixation')} inferred to be on a target."
-    if recording.is_refitted:
-        yield f"Gaze was {recording.origin}."
+        yield f"The screen measured {size}, at a distance of {screen.distance_mm:.0f} mm."
 
 
-def _data(measures: Measures) -> Iterator[str]:
-    yield "Fixations and saccades were detected with a velocity threshold that adapts to the noise."
-    quality = quality_of(part_qualities(measures))
-    if quality.data_loss is None:
-        return
-    if not quality.trials:
-        yield f"The eye was unseen in {quality.data_loss:.1%} of the samples, blinks included."
-        return
-    within = _count(quality.trials, "trial")
-    yield f"Within {within}, {quality.data_loss:.1%} of the data was lost, blinks included."
-    if quality.bound_deg is not None:
+def _calibration(parts: Sequence[PartQuality], rows: Sequence[Quality]) -> Iterator[str]:
+    fits = [fit for part in parts for fit in part.used_calibrations]
+    if fits:
+        error = "mean cross-validated error" if len(fits) > len(rows) else "cross-validated error"
         yield (
-            f"The radius estimated to hold 90% of fixation errors was {quality.bound_deg:.2f}° in "
-            f"the median trial, and at most {quality.max_bound_deg:.2f}°."
+            f"Calibration used {_either(map(_targets, fits))} (mapper: "
+            f"{_either(fit.kind for fit in fits if fit.kind)}), with a {error} of "
+            f"{_figure(DEGREES, (row.calibration_error_deg for row in rows)) or 'unknown size'}."
         )
-    if quality.doubtful_trials:
-        doubted = _count(quality.doubtful_trials, "trial")
-        yield f"In {doubted}, the calibration was in doubt for some of the time."
+
+
+def _targets(fit: Result) -> str:
+    return "smooth pursuit" if fit.pursuit else f"{len(fit.targets)} targets"
+
+
+def _corrections(procedure: Procedure) -> Iterator[str]:
+    if procedure.corrected_own_gaze:
+        yield "The tracker's own gaze was used, corrected from fixations of known targets."
+    elif procedure.own_gaze:
+        yield "The tracker's own gaze was used, without correction."
+    elif procedure.anchors:
+        yield "Drift was corrected from fixations of known targets."
+    if procedure.inferred_anchors:
+        yield "Drift was corrected from fixations that were inferred to be on a target."
+    if procedure.reflections:
+        yield "Movements of the head were allowed for by corneal reflections."
+    if procedure.pupil_shift:
+        yield "The shift of gaze with the pupil's size was estimated and taken off."
+    if procedure.refit:
+        yield f"Gaze was {procedure.refit}."
+
+
+def _accuracy(parts: Sequence[PartQuality], rows: Sequence[Quality]) -> Iterator[str]:
+    trials = sum(row.trials for row in rows)
+    accuracy = _figure(DEGREES, (row.accuracy_deg for row in rows))
+    if not accuracy:
+        yield "Accuracy was not validated" + (" before the trials." if trials else ".")
+        return
+    which = "the last validation before each trial" if trials else "the last validation"
+    precision = _figure(DEGREES, (row.precision_rms_deg for row in rows))
+    also = f", and precision (sample-to-sample RMS) {precision}" if precision else ""
+    yield f"In {which}, accuracy was {accuracy}{also}."
+    relied_on = [validation for part in parts for validation in part.relied_on]
+    if not trials:
+        relied_on = [part.validations[-1] for part in parts if part.validations]
+    yield from dict.fromkeys(note for validation in relied_on for note in validation.notes)
+    if failed := sum(1 for validation in relied_on if not validation.passed):
+        yield f"It had failed for {_count(failed, 'trial' if trials else 'recording')}."
+    if unvalidated := trials - sum(row.validated_trials for row in rows):
+        yield f"There was no validation for {unvalidated} of the {trials} trials."
+
+
+def _processing(procedure: Procedure) -> Iterator[str]:
+    choices = procedure.choices
+    delay_ms = procedure.source.delay_ms
+    if delay_ms:
+        yield f"A delay of {delay_ms:g} ms was taken off the times of gaze as it was recorded."
+    if choices.delay_ms:
+        delay = f"{'further ' if delay_ms else ''}delay of {choices.delay_ms:g} ms"
+        yield f"A {delay} was taken off the times of gaze afterwards."
+    if not (delay_ms or choices.delay_ms):
+        yield "No delay of the tracker was allowed for."
+    yield (
+        f"Fixations and saccades were detected by gazed {procedure.version}, with a velocity "
+        "threshold that adapts to the noise."
+    )
+    if procedure.lines:
+        yield "Fixations on text were assigned to lines automatically, allowing for vertical drift."
+    if choices.areas:
+        yield "Areas of interest were defined after recording."
+    if choices.period:
+        start, end = _edge(choices.period.start), _edge(choices.period.end)
+        yield f"Each trial was analysed from {start} to {end}."
+
+
+def _edge(edge: Edge) -> str:
+    if edge.marker is not None:
+        return f"the marker “{edge.marker}”"
+    return {0.0: "its start", math.inf: "its end"}.get(edge.seconds, f"{edge.seconds:g} s")
+
+
+def _loss(rows: Sequence[Quality]) -> Iterator[str]:
+    with_trials = [row for row in rows if row.trials]
+    loss = _figure(SHARE, (row.data_loss for row in with_trials or rows))
+    if not loss:
+        return
+    if not with_trials:
+        yield f"The eye was unseen in {loss} of the samples, blinks included."
+        if any(row.doubtful for row in rows):
+            yield f"The share of gaze in doubt was {_figure(SHARE, (r.doubtful for r in rows))}."
+        return
+    within = _count(sum(row.trials for row in rows), "trial")
+    yield f"Within {within}, data loss was {loss}, blinks included."
+    if bound := _figure(DEGREES, (row.bound_deg for row in with_trials)):
+        widest_deg = max(row.max_bound_deg or 0 for row in with_trials)
+        yield (
+            f"In the median trial, the radius estimated to hold 90% of fixation errors was "
+            f"{bound}; the widest was {widest_deg:.2f}°."
+        )
+    if doubted := sum(row.doubtful_trials for row in rows):
+        yield f"In {_count(doubted, 'trial')}, the calibration was in doubt for some of the time."
 
 
 def _count(number: int, noun: str) -> str:
@@ -95,9 +191,10 @@ def _either(words: Iterable[str]) -> str:
     return " or ".join(dict.fromkeys(words))
 
 
-def _figure(values_deg: Iterable[float | None]) -> str:
-    if not (known := [value for value in values_deg if value is not None]):
-        return "unknown"
-    if len(known) == 1:
-        return f"{known[0]:.2f}°"
-    return f"{fmean(known):.2f}° on average ({min(known):.2f}° to {max(known):.2f}°)"
+def _figure(form: str, values: Iterable[float | None]) -> str | None:
+    """One value, or the mean and range of several. None if none is known."""
+    known = [value for value in values if value is not None]
+    if not known:
+        return None
+    mean, least, most = map(form.format, (fmean(known), min(known), max(known)))
+    return mean if least == most else f"{mean} on average ({least} to {most})"

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import polars as pl
 
 from gazed.analysis.columns import frame_of
+from gazed.analysis.mappers_used import mappers_used
 from gazed.analysis.measures import Measures, TrialQuality
 from gazed.analysis.people import Part
-from gazed.analysis.timeline import INFERRED, results, validations, windows
+from gazed.analysis.timeline import INFERRED, validations, windows
 from gazed.protocol.results import Result, Validation
+from gazed.session.records import MapperRecord
 from gazed.signal.spacing import data_loss
 
 
@@ -55,6 +57,8 @@ class PartQuality:
     """For each trial that had one, the last validation of its mapper before it."""
     calibrations: list[Result]
     """Those whose mappers were in use."""
+    used_calibrations: list[Result]
+    """Those whose mappers were in use in a trial. Without trials, they are the same."""
     validations: list[Validation]
     fixation_bounds_deg: list[float]
     """Only if there are no trials."""
@@ -73,14 +77,19 @@ def part_qualities(measures: Measures) -> list[PartQuality]:
     return [part for part in found if part.samples or part.trials]
 
 
-def quality_table(parts: Iterable[PartQuality]) -> pl.DataFrame:
-    """A row for each person and task, in the order in which they first occur."""
+def qualities(parts: Iterable[PartQuality]) -> dict[tuple[str, str | None], Quality]:
+    """By person and task, in the order in which they first occur."""
     together = defaultdict(list)
     for part in parts:
         together[part.participant, part.task].append(part)
+    return {whose: quality_of(own) for whose, own in together.items()}
+
+
+def quality_table(parts: Iterable[PartQuality]) -> pl.DataFrame:
+    """A row for each person and task."""
     rows = [
-        {"participant": participant, "task": task, **quality_of(own)._asdict()}
-        for (participant, task), own in together.items()
+        {"participant": participant, "task": task, **quality._asdict()}
+        for (participant, task), quality in qualities(parts).items()
     ]
     return frame_of(rows, ("participant", "task", *Quality._fields))
 
@@ -90,6 +99,8 @@ def quality_of(parts: Sequence[PartQuality]) -> Quality:
     trials = [trial for part in parts for trial in part.trials]
     # A recording that goes on from another repeats its calibration and validation.
     fits = {(fit.t, fit.mapper): fit for part in parts for fit in part.calibrations}.values()
+    counted = [part for part in parts if part.trials] or parts
+    used = {(fit.t, fit.mapper): fit for part in counted for fit in part.used_calibrations}.values()
     done = list({(v.t, v.mapper): v for part in parts for v in part.validations}.values())
     counts = sum((part.counts for part in parts), Counter[str]())
     samples = sum(part.samples for part in parts)
@@ -117,7 +128,7 @@ def quality_of(parts: Sequence[PartQuality]) -> Quality:
         validated_trials=sum(len(part.relied_on) for part in parts),
         doubtful_trials=sum(1 for trial in trials if trial.doubtful),
         calibrations=len(fits),
-        calibration_error_deg=_mean(fit.error_deg for fit in fits),
+        calibration_error_deg=_mean(fit.error_deg for fit in used),
         validations=len(done),
         failed_validations=sum(1 for validation in done if not validation.passed),
         anchors=counts["anchor"],
@@ -142,7 +153,7 @@ def _of_part(measures: Measures, number: int) -> PartQuality:
     view = part.of(measures.recording)
     trials = [trial for trial in design.trials if design.part_at(trial.counts_from) is part]
     in_force = (_validation_at(part, trial.counts_from) for trial in trials)
-    used = {s.active.result.mapper for _, s in part.moments if s.active and s.active.result}
+    timed = [trial for trial in design.timed_trials if design.part_at(trial.counts_from) is part]
     counts = Counter(e.kind for e in measures.eye_events if part.start <= e.start < part.end)
     counts.update(window.purpose for window in windows(view) if window.fate is None)
     fixations = (
@@ -155,7 +166,8 @@ def _of_part(measures: Measures, number: int) -> PartQuality:
         task=part.task,
         trials=[measures.trial_quality[trial] for trial in trials],
         relied_on=[validation for validation in in_force if validation],
-        calibrations=[result for result in results(view) if result.mapper in used],
+        calibrations=_fits_of(mappers_used(part.moments, ())),
+        used_calibrations=_fits_of(mappers_used(part.moments, timed)),
         validations=validations(view),
         fixation_bounds_deg=[bound_deg for bound_deg in bounds_deg if bound_deg is not None],
         counts=counts,
@@ -165,6 +177,10 @@ def _of_part(measures: Measures, number: int) -> PartQuality:
         seen_s=states.seen_s(part.start, part.end),
         doubtful_s=states.doubtful_s(part.start, part.end),
     )
+
+
+def _fits_of(mappers: Iterable[MapperRecord]) -> list[Result]:
+    return list({each.result.mapper: each.result for each in mappers if each.result}.values())
 
 
 def _validation_at(part: Part, t: float) -> Validation | None:

@@ -29,6 +29,8 @@ class StateTimes:
         self.gaps = 0
         self.samples = np.zeros(len(part_starts), int)
         self.unseen_samples = np.zeros(len(part_starts), int)
+        self.eyes_seen: set[int] = set()
+        """The numbers of the eyes that the tracker ever saw."""
         self._eye_labels = eye_labels
         self._part_starts = part_starts
         self._paused = Intervals()
@@ -44,6 +46,9 @@ class StateTimes:
             self.start = self.end = float(t[0])
         self._count_gaps(t, ends)
         self._count_samples(block)
+        for eye, x_label in enumerate(self._eye_labels[::2]):
+            if eye not in self.eyes_seen and np.isfinite(block[x_label]).any():
+                self.eyes_seen.add(eye)
         self.end = float(ends[-1])
 
     @property

@@ -101,6 +101,14 @@ def _figures(told: Result | Validation) -> str:
     return msgspec.json.encode(body).decode()
 
 
+def is_command(marker: str) -> bool:
+    """Whether a marker's text is a command, and not a mark of the experiment's own."""
+    try:
+        return "cmd" in msgspec.json.decode(marker, type=dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
 def swaps(recording: Recording) -> Iterator[tuple[float, str | None, str]]:
     """Yield when which mapper took over, and why."""
     before = None

@@ -46,6 +46,9 @@ def configure(parser: ArgumentParser) -> None:
         help="only this part of each trial: start, end, a marker's text, or seconds",
     )
     add("--delay-ms", type=float, metavar="MS", help="take this off the times of gaze")
+    add = parser.add_argument_group("the report").add_argument
+    add("--images", type=Path, metavar="FOLDER", help="draw each trial's `image` from here")
+    add("--by", metavar="VARIABLE", help="the trial variable that holds the condition")
     add = parser.add_argument_group("BIDS labels").add_argument
     add("--subject", help="default: the participant's label")
     add("--task", help="default: the participant's task")
@@ -79,8 +82,8 @@ def _check_outputs(arguments: Namespace, data: Recordings) -> None:
         raise GazedError("Each file to read and each file to write need names of their own.")
     for path in outputs:
         check_free(path, arguments.force)
-    if arguments.report and len(data.members) > 1:
-        raise GazedError("A report is of one recording.")
+    if (arguments.images or arguments.by) and not arguments.report:
+        raise GazedError("--images and --by are for a report. Give --report FILE as well.")
 
 
 def _as_chosen(arguments: Namespace, data: Recordings) -> Recordings:
@@ -113,8 +116,8 @@ def _write(arguments: Namespace, data: Recordings) -> None:
     if arguments.report:
         from gazed.export.report import write_report  # It brings Matplotlib.
 
-        for measures in data.each():
-            write_report(measures, arguments.report)
+        for warning in write_report(data.each(), arguments.report, arguments.images, arguments.by):
+            _warn(warning)
         print(f"Wrote {arguments.report}")
     if arguments.bids:
         _write_bids(arguments, data)

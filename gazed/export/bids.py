@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from gazed import __version__
 from gazed.analysis.measures import Measures
 from gazed.analysis.people import Part, people
-from gazed.analysis.timeline import TimelineRow, happening
+from gazed.analysis.timeline import TimelineRow, happening, is_command
 from gazed.errors import GazedError
 from gazed.export.bids_events import EVENT_COLUMNS, LABEL_KEY, EventsTable, line_of, position_px
 from gazed.export.physio import Physio
@@ -175,7 +175,7 @@ def _chosen(recording: Recording, everyone: list[Part], subject: str | None) -> 
 
     def is_active(part: Part) -> bool:
         shown = part.of(recording).about("calibration.window", "marker")
-        return any('"cmd"' not in str(message.get("text")) for message in shown)
+        return not all(is_command(str(message.get("text"))) for message in shown)
 
     named = [p for p in everyone if p.person.label and _label(p.person.label, "sub") == subject]
     for choice in (everyone, named or list(filter(is_active, everyone))):

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Sequence
 from datetime import timedelta
 from html import escape
@@ -26,6 +25,14 @@ def degrees(value: float | None) -> str:
     return "unknown" if value is None else f"{value:.2f}°"
 
 
+def share(value: float | None) -> str:
+    return "unknown" if value is None else f"{value:.1%}"
+
+
+def number(value: float | None, digits: int) -> str:
+    return "unknown" if value is None else f"{value:.{digits}f}"
+
+
 def fact_table(facts: dict[str, str]) -> str:
     rows = (f"<tr><th>{name}<td>{escape(str(value))}" for name, value in facts.items())
     return f"<table>{''.join(rows)}</table>"
@@ -34,14 +41,11 @@ def fact_table(facts: dict[str, str]) -> str:
 def row_table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     head = "".join(f"<th>{name}" for name in names)
     body = "".join("<tr>" + "".join(f"<td>{escape(str(cell))}" for cell in row) for row in rows)
-    return f"<table><tr>{head}{body}</table>"
+    return f"<table><thead><tr>{head}<tbody>{body}</table>"
 
 
 def image(figure: Figure, description: str) -> str:
     png = io.BytesIO()
-    with warnings.catch_warnings():
-        # An area may be named in a script that the font lacks. It shows as boxes.
-        warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(png, format="png", dpi=140)
+    figure.savefig(png, format="png", dpi=140)
     encoded = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'

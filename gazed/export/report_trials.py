@@ -1,118 +1,137 @@
-"""The report's part on trials: their data loss, heat maps and scanpaths."""
+"""The report's part on trials: by condition, their measures, heat maps and scanpaths."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from html import escape
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
-from scipy.ndimage import gaussian_filter
+import polars as pl
 
-from gazed.analysis.measures import Measures
-from gazed.analysis.quality import part_qualities, quality_of
-from gazed.export.page import degrees, image, row_table, when
-from gazed.geometry.areas import Area, flat_deg
-from gazed.geometry.screen import Pair, Screen
+from gazed.errors import GazedError
+from gazed.export.gaze_pictures import heat_map, scanpath
+from gazed.export.page import degrees, number, row_table, share
+from gazed.export.stimuli import Stimuli
+from gazed.export.trial_view import TrialView
 
 WORST_TRIALS = 10
-HEAT_MAPS, SCANPATHS, PER_ROW = 6, 12, 3
-MAX_NAMES = 12
-BINS, BLUR_DEG = 160, 0.7
+HEAT_MAPS, SCANPATHS = 3, 3
+"""For each condition. Without conditions there are twice as many."""
+LIKELY_CONDITIONS, MAX_CONDITIONS = 6, 24
+MAX_AREA_NAMES = 12
 
 
-def loss_in_trials(measures: Measures) -> str:
-    """The trials' data loss, and a table of those that lost the most."""
-    by_loss = sorted(measures.trial_quality.items(), key=lambda item: -(item[1].data_loss or 0))
-    rows = [
-        (
-            trial.id,
-            when(trial.start, measures.states.start),
-            f"{quality.data_loss:.1%}",
-            f"{quality.doubtful or 0:.0%}",
-            degrees(quality.bound_deg),
+def trial_sections(trials: Sequence[TrialView], by: str | None, stimuli: Stimuli) -> Iterator[str]:
+    """Yield the page's parts. `by` is the variable that holds the condition, if it was named."""
+    conditions = _conditions(trials, by or _likely_condition(trials))
+    yield "<h2>Trials</h2>"
+    yield _summary(conditions)
+    yield "<p>These lost the most data, blinks included:</p>"
+    yield _worst(trials)
+    yield (
+        "<h2>Gaze</h2><p>A heat map is the time in fixations within trials that showed the same. "
+        "A scanpath numbers one trial's fixations in their order, and draws longer ones larger.</p>"
+    )
+    factor = 1 if len(conditions) > 1 else 2
+    for name, own in conditions.items():
+        yield f"<h3>Heat maps: {escape(name)}</h3>"
+        yield f"<div>{''.join(_heat_maps(own, factor * HEAT_MAPS, stimuli))}</div>"
+        yield f"<h3>Scanpaths: {escape(name)}</h3>"
+        yield f"<div>{''.join(_scanpaths(own, factor * SCANPATHS, stimuli))}</div>"
+
+
+def _variables(trials: Sequence[TrialView]) -> list[str]:
+    return list(dict.fromkeys(name for trial in trials for name in trial.variables))
+
+
+def _likely_condition(trials: Sequence[TrialView]) -> str | None:
+    """The variable named `condition`, or else the first with a few values, which recur."""
+    counts = {name: len({trial.value(name) for trial in trials}) for name in _variables(trials)}
+    named = [n for n in counts if n.lower() == "condition" and counts[n] <= MAX_CONDITIONS]
+    most = min(LIKELY_CONDITIONS, len(trials) // 2)
+    few = [name for name, count in counts.items() if 2 <= count <= most]
+    return next((name for name in named + few if not name.startswith("image")), None)
+
+
+def _conditions(trials: Sequence[TrialView], by: str | None) -> dict[str, list[TrialView]]:
+    if by is None:
+        return {"all trials": list(trials)}
+    known = _variables(trials)
+    if by not in known:
+        offer = " or ".join(get_close_matches(by, known) or known[:10])
+        raise GazedError(f"No trial has a variable {by!r}. Give --by one such as {offer}.")
+    found = defaultdict(list)
+    for trial in trials:
+        value = trial.value(by)
+        found[f"no {by}" if value is None else f"{by} = {value}"].append(trial)
+    if len(found) > MAX_CONDITIONS:
+        raise GazedError(
+            f"{by!r} has {len(found)} values. Give --by a variable with up to {MAX_CONDITIONS}."
         )
-        for trial, quality in by_loss[:WORST_TRIALS]
-        if quality.data_loss is not None
+    return dict(sorted(found.items()))
+
+
+def _summary(conditions: dict[str, list[TrialView]]) -> str:
+    """The means of the table of trials: of the words of a text, and of each other area."""
+    counts, words, areas = [], [], []
+    for name, trials in conditions.items():
+        losses = pl.Series([trial.quality.data_loss for trial in trials], dtype=pl.Float64)
+        people = len({trial.participant for trial in trials})
+        counts.append((name, people, len(trials), share(_mean(losses))))
+        rows = pl.concat(trial.rows for trial in trials).drop_nulls("area")
+        on_text = rows.drop_nulls("line")
+        if len(on_text):
+            times = (number(_mean(on_text[key]), 3) for key in ("first_pass_s", "go_past_s"))
+            words.append((name, len(on_text), share(_mean(on_text["skipped"])), *times))
+        by_area = rows.filter(pl.col("line").is_null()).partition_by("area")
+        for own in by_area if len(by_area) <= MAX_AREA_NAMES else ():
+            means = number(_mean(own["dwell_s"]), 3), number(_mean(own["fixations"]), 1)
+            areas.append((name, own["area"].item(0), *means))
+    parts = [
+        "<p>Each measure is a mean over the rows of <code>--trials</code>, with none left out.</p>",
+        row_table(("Condition", "Participants", "Trials", "Data loss"), counts),
     ]
-    loss = quality_of(part_qualities(measures)).data_loss or 0
-    return (
-        f"<p>Trials: {len(by_loss)}. Data loss within them is {loss:.1%}, blinks included. "
-        "These lost the most:</p>"
-        + row_table(("Trial", "Time", "Data loss", "Doubtful", "Bound"), rows)
-    )
+    if words:
+        names = ("Condition", "Words", "Skipped", "First pass (s)", "Go-past (s)")
+        parts.append(row_table(names, words))
+    if areas:
+        parts.append(row_table(("Condition", "Area", "Dwell (s)", "Fixations"), areas))
+    return "".join(parts)
 
 
-def heat_maps(measures: Measures) -> str:
-    """Trials that showed the same areas share a map."""
-    screen, fixations = measures.recording.screen, measures.trial_fixations
+def _mean(series: pl.Series) -> float | None:
+    known = series.drop_nulls().to_numpy()
+    return float(known.mean()) if len(known) else None
+
+
+def _worst(trials: Sequence[TrialView]) -> str:
+    by_loss = sorted(trials, key=lambda trial: trial.quality.data_loss or 0, reverse=True)
+    rows = []
+    for trial in by_loss[:WORST_TRIALS]:
+        quality = trial.quality
+        figures = share(quality.data_loss), share(quality.doubtful), degrees(quality.bound_deg)
+        rows.append((trial.participant, trial.id, *figures))
+    return row_table(("Participant", "Trial", "Data loss", "Doubtful", "Bound"), rows)
+
+
+def _heat_maps(trials: list[TrialView], most: int, stimuli: Stimuli) -> Iterator[str]:
+    """Yield the maps of the commonest displays."""
     alike = defaultdict(list)
-    for trial in measures.design.trials:
-        alike[tuple(trial.areas.values())].append(trial)
-    commonest = sorted(alike.items(), key=lambda item: -len(item[1]))[:HEAT_MAPS]
-    figure, panels = _panels(screen, len(commonest))
-    for axes, (areas, trials) in zip(panels, commonest, strict=True):
-        rows = [(f.y, f.x, f.end - f.start) for trial in trials for f in fixations[trial]]
-        y, x, seconds = np.reshape(rows, (-1, 3)).T
-        heat = np.histogram2d(y, x, BINS, ((0, 1), (0, 1)), weights=seconds)[0]
-        blur = [BINS * BLUR_DEG / span_deg for span_deg in reversed(flat_deg(screen))]
-        axes.imshow(gaussian_filter(heat, blur), "Oranges", extent=(0, 1, 1, 0), vmin=0)
-        more = f" and {len(trials) - 1} more" if len(trials) > 1 else ""
-        _draw_areas(axes, screen, areas, f"Trial {trials[0].id!s:.20}{more}")
-    return (
-        "<h3>Heat maps</h3><p>Time in fixations, for the trials that have the same areas: "
-        f"the {len(commonest)} commonest of {len(alike)} sets of areas.</p>"
-        + image(figure, "Where fixations fell, over the areas")
-    )
+    for trial in trials:
+        alike[trial.value("image"), trial.areas, trial.screen.size_px].append(trial)
+    for own in sorted(alike.values(), key=len, reverse=True)[:most]:
+        many = f"{len(own)} trials, such as " if len(own) > 1 else ""
+        yield heat_map(own, many + _caption(own[0]), stimuli)
+    if len(alike) > most:
+        yield f"<p>These are the commonest {most} of {len(alike)} displays.</p>"
 
 
-def scanpaths(measures: Measures) -> str:
-    screen, fixations, every = (
-        measures.recording.screen,
-        measures.trial_fixations,
-        measures.design.trials,
-    )
-    trials = every[:: -(-len(every) // SCANPATHS)]
-    figure, panels = _panels(screen, len(trials))
-    for axes, trial in zip(panels, trials, strict=True):
-        rows = [(f.x, f.y, min(f.end - f.start, 2)) for f in fixations[trial]]
-        x, y, seconds = np.reshape(rows, (-1, 3)).T
-        axes.plot(x, y, color="#0072b2", linewidth=0.8)
-        axes.scatter(x, y, 300 * seconds, "#0072b2", alpha=0.4, linewidths=0)
-        axes.plot(x[:1], y[:1], "+", color="black")
-        _draw_areas(axes, screen, list(trial.areas.values()), f"Trial {trial.id!s:.30}")
-    return (
-        f"<h3>Scanpaths</h3><p>{len(trials)} of the {len(every)} trials, evenly spread. A cross "
-        "marks the first fixation, and longer ones are larger.</p>"
-        + image(figure, "The fixations of single trials in their order, over the areas")
-    )
+def _scanpaths(trials: list[TrialView], most: int, stimuli: Stimuli) -> Iterator[str]:
+    """Yield those of trials that are evenly spread."""
+    count = min(most, len(trials))
+    for place in range(count):
+        trial = trials[(2 * place + 1) * len(trials) // (2 * count)]
+        yield scanpath(trial, _caption(trial), stimuli)
 
 
-def _panels(screen: Screen, count: int) -> tuple[Figure, list[Axes]]:
-    across = min(max(count, 2), PER_ROW)
-    down, shape = -(-count // across), min(screen.size_mm[1] / screen.size_mm[0], 2)
-    figure = Figure((10, down * (10 / across * shape + 0.3)), layout="constrained")
-    return figure, [figure.add_subplot(down, across, n + 1) for n in range(count)]
-
-
-def _draw_areas(axes: Axes, screen: Screen, areas: Sequence[Area], title: str) -> None:
-    outlines = [_outline(area, screen) for area in areas]
-    axes.add_collection(PolyCollection(outlines, facecolor="none", edgecolor="0.4", linewidth=0.6))
-    for area, outline in zip(areas, outlines, strict=True) if len(areas) <= MAX_NAMES else ():
-        place = area.centre[0], min(y for _, y in outline)
-        style = {"ha": "center", "va": "bottom", "fontsize": 7, "clip_on": True}
-        axes.text(*place, area.name[:20], style, parse_math=False)
-    axes.set(xlim=(0, 1), ylim=(1, 0), xticks=(), yticks=())
-    axes.set_aspect(screen.size_mm[1] / screen.size_mm[0])
-    axes.set_title(title, fontsize=9, parse_math=False)
-
-
-def _outline(area: Area, screen: Screen) -> Sequence[Pair]:
-    if area.rect:
-        left, top, right, bottom = area.rect
-        return (left, top), (right, top), (right, bottom), (left, bottom)
-    if area.circle:
-        x_deg, y_deg = screen.to_deg(*area.centre)
-        around = area.circle[2] * np.exp(2j * np.pi * np.arange(40) / 40)
-        return [screen.from_deg(x_deg + z.real, y_deg + z.imag) for z in around.tolist()]
-    return area.polygon or ()
+def _caption(trial: TrialView) -> str:
+    return f"trial {trial.id!s:.60} of {trial.participant}"

@@ -137,20 +137,23 @@ class Recorder:
             appender.append(head, self._now)
         self._appender = appender
 
-    def open_draft(self, path: Path, started: datetime, label: str | None, config: object) -> None:
-        """Record to an empty file that exists, for a session that took place at `started`."""
+    def open_draft(
+        self, path: Path, started: datetime | None, label: str | None, config: object
+    ) -> None:
+        """Record to an empty file that exists, for a session that began at `started`, if known."""
         self.path, self._appender = path, Appender(path.open("ab", buffering=0))
         self._appender.append(self._head(started, label, None, config), self._now)
 
     def _head(
-        self, started: datetime, label: str | None, task: str | None, config: object
+        self, started: datetime | None, label: str | None, task: str | None, config: object
     ) -> bytes:
         header = {
             "version": "1.0",
-            "datetime": started.isoformat(timespec="seconds"),
             "participant": json.dumps({"label": label, "task": task}),
             "configuration": json.dumps(config),
         }
+        if started:
+            header["datetime"] = started.isoformat(timespec="seconds")
         head = xdf.MAGIC + xdf.chunk(ChunkTag.FILE_HEADER, xdf.info_xml(header))
         return head + b"".join(track.header() for track in self._tracks.values())
 

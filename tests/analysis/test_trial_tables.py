@@ -149,7 +149,7 @@ def test_pymovements_finds_the_same_degrees_and_times(daemon, export):
 
 def test_the_report_has_trials_marks_and_methods_with_text_as_text(daemon, export):
     page = export(daemon.path, "--report", read=lambda path: path.read_text("utf-8"))
-    assert "Within 3 trials, 6." in page and "Calibration used 9 targets" in page
+    assert "Within 3 trials, data loss was 6." in page and "Calibration used 9 targets" in page
     assert "<h3>Heat maps" in page and "<h3>Scanpaths" in page
     assert "&lt;i&gt;pause" in page and "<i>" not in page
 
@@ -214,7 +214,7 @@ def test_the_wait_between_two_usual_samples_is_no_loss(tmp_path, export, steps_s
     (row,) = export(path, "--trials").itertuples()
     assert [row.dwell_s, row.data_loss] == near([3, 0], 0.04)
     page = export(path, "--report", read=lambda path: path.read_text("utf-8"))
-    assert "Gaps in the samples: 0." in page and "<td>no samples" not in page
+    assert f"data loss was {row.data_loss:.1%}" in page
 
 
 def test_without_trials_the_loss_is_the_share_of_samples_without_an_eye(tmp_path, export):

@@ -21,7 +21,9 @@ _AREA = re.compile(
     rf"|FREEHAND\s+(?P<own_id>\d+)(?P<corners>(?:\s+{_N},\s*{_N})+))"
     r"(?:\s+(?P<text>.*))?"
 )
-_PICTURE = re.compile(rf"IMGLOAD\s+(?:FILL|TOP_LEFT|CENTER)\s+(.+?)(?:\s+{_N}){{0,4}}\s*$")
+_PICTURE = re.compile(
+    rf"IMGLOAD\s+(?P<by>FILL|TOP_LEFT|CENTER)\s+(?P<path>.+?)(?P<place>(?:\s+{_N}){{0,4}})\s*$"
+)
 
 
 class DisplayReader:
@@ -63,8 +65,14 @@ class DisplayReader:
         """Take an `IMGLOAD` or a `DRAW_LIST`. The trial's first picture is its `image`."""
         lines = [f"{keyword} {told}"] if keyword == "IMGLOAD" else self._lines_of(told) or []
         for line in lines:
-            if found := _PICTURE.search(line):
-                trial.variables.setdefault("image", PureWindowsPath(found[1]).name)
+            found = _PICTURE.search(line)
+            if not found or "image" in trial.variables:
+                continue
+            trial.variables["image"] = PureWindowsPath(found["path"]).name
+            place = np.array(found["place"].split()[:2], float)
+            if found["by"] == "TOP_LEFT" and len(place) == 2:
+                left_px, top_px = (place - self._origin_px).tolist()
+                trial.variables |= {"image_left_px": left_px, "image_top_px": top_px}
 
     def _lines_of(self, name: str) -> list[str] | None:
         """The lines of a file, by its path from the ASC file, or else by its name beside that."""

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -76,8 +75,7 @@ def write_recording(
         in_scene = source.in_scene or source.config.setup().scene
         setup = msgspec.structs.replace(config.setup(), scene=in_scene, frames=source.has_frames)
         recorder = Recorder(setup, config.lsl.name)
-        started = source.started or datetime.now().astimezone()
-        recorder.open_draft(draft, started, None, source.config.to_dict())
+        recorder.open_draft(draft, source.started, None, source.config.to_dict())
         outcome = Outcome()
         first_t = start_of(first) - config.source.delay_ms / 1000
         start_t = first_t if source.start_t is None else source.start_t

@@ -136,6 +136,7 @@ def test_a_study_keeps_its_trials_variables_words_and_validations(imported):
     data, said = imported(study(), options=["--text"])
     trials = data.trials()
     first = trials.row(0, named=True)
+    assert (first["image_left_px"], first["image_top_px"]) == (10, 375)
     told = [first[name] for name in ("participant", "item", "rt", "answer", "image", "t")]
     assert told == ["p01", "007", 1.5, None, "page 1.png", 4.0]
     assert trials["trial"].to_list() == ["7"] * 10 + ["practice 2"] * 2
