@@ -19,6 +19,7 @@ from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose, project
 from gazed.geometry.screen import Screen
 from gazed.geometry.tags import TagLayout
+from gazed.vision.tag_turns import TagTurns
 
 CORNER_PX = 0.3
 SPEED_MM_S = 300.0
@@ -77,9 +78,11 @@ class HeadTracker:
         self._middle = np.divide(screen.size_mm, 2)
         self._last: _PoseFit | None = None
         self._last_t = -math.inf
+        self._in_order = TagTurns()
 
     def __call__(self, t: float, seen: Mapping[int, Floats], layout: TagLayout) -> Sighting:
         """What a frame says of the head. `seen` has the directions of each tag's corners."""
+        seen = self._in_order(seen, layout)
         used = sorted(n for n in seen if n in layout and np.isfinite(seen[n]).all())
         unplaced = dict.fromkeys(seen, np.full((4, 2), np.nan))
         if not used:

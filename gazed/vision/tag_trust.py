@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazed.geometry.angles import Floats
 from gazed.geometry.tags import Corners, TagLayout
 from gazed.vision.head_tracker import MISPLACED, Sighting
+from gazed.vision.tag_turns import half_turned
 
 _FRAMES = 3
 """So many in a row must agree on a fault, since one may be blurred."""
@@ -107,7 +109,7 @@ class TagTrust:
             tag.unchecked_since = math.inf
         misled = None
         for number, tag in others.items():
-            off_mm = float(np.hypot(*(sighting.others[number] - tag.corners).T).max())
+            off_mm = _off_mm(sighting.others[number], tag.corners)
             if off_mm < _BACK_SHARE * tag.moved_mm:
                 self._tags[number] = _Standing(tag.corners)
             elif math.isfinite(off_mm) and not tag.moved_mm:
@@ -126,6 +128,11 @@ class TagTrust:
         for tag in lasting:
             tag.doubt_deg = deg
         return _misled(lasting, deg)
+
+
+def _off_mm(seen: Floats, expected: Corners) -> float:
+    """How far a tag's corners are from their places, whichever way up it was drawn."""
+    return min(float(np.hypot(*(each - expected).T).max()) for each in (seen, half_turned(seen)))
 
 
 def _misled(tags: list[_Standing], deg: float) -> Misled | None:
