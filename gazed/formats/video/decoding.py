@@ -69,23 +69,24 @@ class Video:
             with av.logging.Capture() as complaints:
                 self._file = av.open(str(path.absolute()), "r", options=_BY_INDEX, **_ANY_TITLE)
             self._stream = stream = self._file.streams.video[0]
-            readable = stream.codec_context is not None and stream.format is not None
+            codec = stream.codec_context
+            readable = codec is not None and codec.format is not None
         except (av.FFmpegError, IndexError):
             readable = False
         if not readable:
             raise GazedError(f"Cannot read {path} as a video. Check that a player can show it.")
-        stream.codec_context.options, stream.codec_context.thread_count = dict(_STRICT), 1
+        codec.options, codec.thread_count = dict(_STRICT), 1
         self.rate_hz = float(stream.guessed_rate or _UNSTATED_RATE_HZ)
         self.is_timed = self._file.format.name not in _BARE_STREAMS
         """A bare stream has no times, and its rate is only a guess."""
         self.length = stream.frames
         """As the file states it; 0 if it does not."""
-        self._colours, self._size_px = colours, (stream.width, stream.height)
+        self._colours, self._size_px = colours, (codec.width, codec.height)
         self._tick_s = float(stream.time_base or 1)
         self._end_ticks = round((self._file.duration or 0) / av.time_base / self._tick_s)
         # These files state only the order of decoding, which B-frames part from that of showing.
         untimed = self._file.format.name in ("avi", "h264", "hevc")
-        self._shuffled = untimed and stream.codec_context.has_b_frames
+        self._shuffled = untimed and codec.has_b_frames
         # Opening reads ahead, and does not say where it met damage. Matroska starts at zero.
         self._gaps_are_damage = bool(complaints) and "matroska" in self._file.format.name
         self._start = None if self._shuffled else stream.start_time

@@ -6,6 +6,8 @@ from av.video.reformatter import VideoReformatter
 
 from gazed.formats.video.decoding import Video, _pixels
 
+pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
+
 FRAMES, RATE_HZ, KEY_EVERY = 24, 50, 8
 INDEPENDENT = ["mjpeg.avi", "mjpeg.mkv", "mjpeg.mp4"]
 PREDICTED = ["mpeg4.avi", "mpeg4.mp4", "libx264.mp4", "libx264.avi"]
@@ -15,8 +17,8 @@ def write(path, rotation_deg=0):
     """A video whose dot is at 20 + 3 n in frame n. Gives where in the file each frame is."""
     with av.open(path, "w") as file:
         stream = file.add_stream(path.stem, RATE_HZ, {"g": str(KEY_EVERY), "sc_threshold": "0"})
-        stream.width, stream.height = 128, 96
-        stream.pix_fmt = "yuvj420p" if path.stem == "mjpeg" else "yuv420p"
+        stream.codec_context.width, stream.codec_context.height = 128, 96
+        stream.codec_context.pix_fmt = "yuvj420p" if path.stem == "mjpeg" else "yuv420p"
         if rotation_deg:
             stream.set_display_rotation(rotation_deg)
         for n in range(FRAMES):
