@@ -52,7 +52,7 @@ def _is_upright(corners: Corners) -> bool:
 
 
 def _roll(places: ArrayLike, seen: ArrayLike) -> complex:
-    """The direction of the x axis, by the rotation that best takes places to where they are seen."""
+    """The direction of the x axis, by the rotation that best takes `places` to `seen`."""
     before, after = (np.asarray(points) @ (1, 1j) for points in (places, seen))
     return complex(np.vdot(before - before.mean(), after))
 
