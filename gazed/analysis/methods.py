@@ -9,7 +9,7 @@ from statistics import fmean
 
 from gazed.analysis.period import Edge
 from gazed.analysis.procedure import Procedure
-from gazed.analysis.quality import PartQuality, Quality, qualities
+from gazed.analysis.quality import PartQuality, Quality, qualities, validations_relied_on
 from gazed.protocol.results import Result
 
 DEGREES, SHARE = "{:.2f}°", "{:.1%}"
@@ -122,7 +122,7 @@ def _accuracy(parts: Sequence[PartQuality], rows: Sequence[Quality]) -> Iterator
     precision = _figure(DEGREES, (row.precision_rms_deg for row in rows))
     also = f", and precision (sample-to-sample RMS) {precision}" if precision else ""
     yield f"In {which}, accuracy was {accuracy}{also}."
-    relied_on = [validation for part in parts for validation in part.relied_on]
+    relied_on = validations_relied_on(parts)
     if not trials:
         relied_on = [part.validations[-1] for part in parts if part.validations]
     yield from dict.fromkeys(note for validation in relied_on for note in validation.notes)

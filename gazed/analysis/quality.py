@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from gazed.analysis.columns import frame_of
+from gazed.analysis.design import TrialKey
 from gazed.analysis.mappers_used import mappers_used
 from gazed.analysis.measures import Measures, TrialQuality
 from gazed.analysis.people import Part
@@ -46,15 +47,23 @@ class Quality(NamedTuple):
     duration_s: float
 
 
+class TrialPiece(NamedTuple):
+    """What one recording has of a trial. One that spans a crash has a piece in each of two."""
+
+    key: TrialKey
+    start: float
+    quality: TrialQuality
+    validation: Validation | None
+    """The last of its mapper before it."""
+
+
 @dataclass(frozen=True)
 class PartQuality:
     """What one recording has of one person and task."""
 
     participant: str
     task: str | None
-    trials: list[TrialQuality]
-    relied_on: list[Validation]
-    """For each trial that had one, the last validation of its mapper before it."""
+    trials: list[TrialPiece]
     calibrations: list[Result]
     """Those whose mappers were in use."""
     used_calibrations: list[Result]
@@ -96,7 +105,8 @@ def quality_table(parts: Iterable[PartQuality]) -> pl.DataFrame:
 
 def quality_of(parts: Sequence[PartQuality]) -> Quality:
     """The figures of these parts together: over their trials, or else over their samples."""
-    trials = [trial for part in parts for trial in part.trials]
+    trials = [_joined(pieces) for pieces in _pieces_by_trial(parts)]
+    validated = validations_relied_on(parts)
     # A recording that goes on from another repeats its calibration and validation.
     fits = {(fit.t, fit.mapper): fit for part in parts for fit in part.calibrations}.values()
     counted = [part for part in parts if part.trials] or parts
@@ -105,7 +115,7 @@ def quality_of(parts: Sequence[PartQuality]) -> Quality:
     counts = sum((part.counts for part in parts), Counter[str]())
     samples = sum(part.samples for part in parts)
     if trials:
-        relied_on = [validation for part in parts for validation in part.relied_on]
+        relied_on = validated
         seen_s = sum(trial.seen_s for trial in trials)
         doubtful_s = sum(trial.seen_s * (trial.doubtful or 0) for trial in trials)
         loss = data_loss(seen_s, sum(trial.recorded_s for trial in trials))
@@ -125,7 +135,7 @@ def quality_of(parts: Sequence[PartQuality]) -> Quality:
         bound_deg=median(bounds_deg) if bounds_deg else None,
         max_bound_deg=max(bounds_deg, default=None),
         trials=len(trials),
-        validated_trials=sum(len(part.relied_on) for part in parts),
+        validated_trials=len(validated),
         doubtful_trials=sum(1 for trial in trials if trial.doubtful),
         calibrations=len(fits),
         calibration_error_deg=_mean(fit.error_deg for fit in used),
@@ -142,6 +152,34 @@ def quality_of(parts: Sequence[PartQuality]) -> Quality:
     )
 
 
+def validations_relied_on(parts: Sequence[PartQuality]) -> list[Validation]:
+    """For each trial that had one, the last validation of its mapper before it."""
+    return [first.validation for first, *_ in _pieces_by_trial(parts) if first.validation]
+
+
+def _pieces_by_trial(parts: Sequence[PartQuality]) -> list[list[TrialPiece]]:
+    together = defaultdict(list)
+    for part in parts:
+        for piece in part.trials:
+            together[piece.key, piece.start].append(piece)
+    return list(together.values())
+
+
+def _joined(pieces: Sequence[TrialPiece]) -> TrialQuality:
+    """A whole trial's figures. Each piece's length counts from the trial's start."""
+    own = [piece.quality for piece in pieces]
+    recorded_s = max(each.recorded_s for each in own)
+    seen_s = sum(each.seen_s for each in own)
+    doubtful_s = sum(each.seen_s * (each.doubtful or 0) for each in own)
+    bounds_deg = [each.bound_deg for each in own if each.bound_deg is not None]
+    return TrialQuality(
+        recorded_s=recorded_s,
+        seen_s=min(seen_s, recorded_s),
+        doubtful=doubtful_s / seen_s if seen_s else None,
+        bound_deg=max(bounds_deg) if len(bounds_deg) == len(own) else None,
+    )
+
+
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
@@ -151,8 +189,16 @@ def _of_part(measures: Measures, number: int) -> PartQuality:
     design, states = measures.design, measures.states
     part = design.parts[number]
     view = part.of(measures.recording)
-    trials = [trial for trial in design.trials if design.part_at(trial.counts_from) is part]
-    in_force = (_validation_at(part, trial.counts_from) for trial in trials)
+    trials = [
+        TrialPiece(
+            design.key(trial),
+            trial.start,
+            measures.trial_quality[trial],
+            _validation_at(part, trial.counts_from),
+        )
+        for trial in design.trials
+        if design.part_at(trial.counts_from) is part
+    ]
     timed = [trial for trial in design.timed_trials if design.part_at(trial.counts_from) is part]
     counts = Counter(e.kind for e in measures.eye_events if part.start <= e.start < part.end)
     counts.update(window.purpose for window in windows(view) if window.fate is None)
@@ -164,8 +210,7 @@ def _of_part(measures: Measures, number: int) -> PartQuality:
     return PartQuality(
         participant=design.participant(part),
         task=part.task,
-        trials=[measures.trial_quality[trial] for trial in trials],
-        relied_on=[validation for validation in in_force if validation],
+        trials=trials,
         calibrations=_fits_of(mappers_used(part.moments, ())),
         used_calibrations=_fits_of(mappers_used(part.moments, timed)),
         validations=validations(view),

@@ -295,3 +295,16 @@ def test_two_recordings_with_one_persons_same_trials_are_named(folder, tmp_path)
     copy = shutil.copy(first, tmp_path / "copy.xdf")
     with pytest.warns(UserWarning, match="copy.xdf: .* also has trial 0 of participant 'p1'"):
         gazed.read([folder, copy]).quality()
+
+
+def test_a_trial_that_spans_a_crash_counts_once_in_the_quality(tracker):
+    daemon = tracker()
+    daemon.ask("trial", id=1)
+    daemon.look(0.5, 0.5, 2)
+    daemon.crash()
+    daemon.t += 1
+    daemon.start()
+    daemon.look(0.5, 0.5, 1)
+    daemon.ask("end_trial")
+    quality = gazed.read(daemon.finish().parent, warn=lambda _: None).quality()
+    assert quality["trials", "data_loss"].rows() == [(1, near(0.25, 0.01))]
