@@ -25,7 +25,8 @@ class LitDaemon(VirtualDaemon):
 
     def miss_deg(self, brightness):
         """At `PLACE`, once the pupil has adapted."""
-        self.ask("show", x=PLACE[0], y=PLACE[1], brightness=brightness)
+        x, y = (self.shift + PLACE).tolist()
+        self.ask("show", x=x, y=y, brightness=brightness)
         self.look(*PLACE, 3)
         seen = [(gaze.x, gaze.y) for gaze in self.gaze[-50:] if gaze.state == "ok"]
         return error_deg(self.config.screen, np.median(seen, axis=0), PLACE)
