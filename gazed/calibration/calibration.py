@@ -228,7 +228,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         evidence = corrected(evidence, after.gaze, self.screen)
         left = known_fixation(rows, after.gaze(rows), self.screen) or known
         evidence = evidence.adding([replace(left, found_deg=known.found_deg)])
-        if effect is Effect.SLIP or (effect is Effect.JUMP and footing is Footing.MISSED):
+        if effect is Effect.SLIP or (effect is Effect.JUMP and footing is not Footing.SHIFTED):
             evidence = evidence.slipped(after.forecast().deg(known.look.end))
         return replace(after, later_evidence=evidence)
 

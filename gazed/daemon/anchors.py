@@ -80,7 +80,7 @@ class Anchors:
             else:  # One of the two was not looked at. This one takes the other's place.
                 base = await self._before_anchor(active)
                 missed = trust.footing(session, base) is Footing.MISSED
-                footing = Footing.MISSED if missed else Footing.SHIFTED
+                footing = Footing.CONTESTED if missed else Footing.SHIFTED
         mapper_id, t = new_id(), self._hub.now()
         calibration = await self._mapper_store.calibration(base)
         anchored = await self._mapper_store.anchor(

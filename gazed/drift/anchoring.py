@@ -4,11 +4,13 @@
 |---|---|---|---|
 | STEADY | APPLIED | SLIP | HELD_BACK |
 | MISSED | JUMP | SLIP | JUMP |
+| CONTESTED | JUMP | JUMP | JUMP |
 | SHIFTED | JUMP | JUMP | JUMP |
 
 A jump that does not agree with the mapper leaves it UNCONFIRMED. If the next anchor agrees with the
 jump, that one is made on a STEADY footing. If not, one of the two was not looked at: the jump is
-undone, and the new anchor is made on the footing from before it.
+undone, and the new anchor is made on the footing from before it. If that was MISSED it is now
+CONTESTED, since the undone anchor has come between this one and any that was held back.
 """
 
 from enum import Enum, StrEnum, auto
@@ -19,6 +21,8 @@ class Footing(Enum):
     """Nothing suggests that the signal has shifted."""
     MISSED = auto()
     """Known fixations in a row were missed by more than the limit."""
+    CONTESTED = auto()
+    """The same, and the anchors since have disagreed with each other."""
     SHIFTED = auto()
     """The signal may have moved by any amount, as when the headset is put on again."""
     UNCONFIRMED = auto()
@@ -42,4 +46,4 @@ def jumps(footing: Footing, confirms_slip: bool) -> bool:
     """Whether an anchor is believed outright, and moves gaze all the way."""
     if footing is Footing.MISSED:
         return not confirms_slip
-    return footing is Footing.SHIFTED
+    return footing in (Footing.CONTESTED, Footing.SHIFTED)

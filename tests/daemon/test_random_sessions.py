@@ -90,10 +90,6 @@ class Sessions(RuleBasedStateMachine):
         if far and self.missed and self.seen.get(self.active) == self.shifts:
             self.shifts += 1
         self.missed = far
-        if m.get("replaces"):
-            self.held = self.held_before_last_anchor  # The last one is undone.
-        if "applied" in m:
-            self.held_before_last_anchor = self.held
         slip = m.get("applied") and self.held and self.seen.get(self.active) is not None
         if miss_deg <= LIMIT_DEG or slip:
             self.seen[self.active] = self.shifts
@@ -143,7 +139,7 @@ class Sessions(RuleBasedStateMachine):
     @initialize(calibrated=st.sampled_from([True, True, True, False]))
     def begin(self, calibrated):
         self.borrowed = set()
-        self.held = self.held_before_last_anchor = self.refused = False
+        self.held = self.refused = False
         if calibrated:
             self.collect("calibrate", True, "finish")
 
