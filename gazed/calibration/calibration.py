@@ -179,8 +179,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """This fit, held to the evidence about another fit to the same targets."""
         own = unconfirmed_targets(self.mapper, self.tracks, self.screen)
         own = own.adding(own.lacking(corrected(evidence, self.gaze, self.screen)))
-        own = replace(own, gain=evidence.gain, suspicion=evidence.suspicion)
-        return replace(self, later_evidence=own)
+        return replace(self, later_evidence=own.with_unknowns_of(evidence))
 
     def anchor(
         self,

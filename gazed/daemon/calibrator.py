@@ -14,6 +14,7 @@ from gazed.daemon.jobs import FitMapper, StoreValidation
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.mapper_store import MapperStore
 from gazed.daemon.search import Search
+from gazed.drift.evidence import Evidence
 from gazed.errors import GazedError
 from gazed.formats.calibrations import new_id
 from gazed.mapping.identity import OWN_GAZE
@@ -81,6 +82,9 @@ class Calibrator:
             done.id, "calibrated", self._hub.now(), session.person, note=done.note
         )
         record = replace(record, samples=done.id, fit=done.id, seen_t=float(rows.t[0]))
+        if active and active.samples and active.forecast:
+            scatter_deg = active.evidence.scatter_deg(active.forecast.deg(self._hub.sample_now()))
+            record = replace(record, evidence=Evidence(earlier_scatter_deg=scatter_deg))
         kind = done.kind or self._config().calibration.mapper
         try:
             result = await self._fit(record, rows, kind, None, notes, done.seconds)

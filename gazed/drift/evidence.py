@@ -26,6 +26,7 @@ _PER_PLACE = 2
 _RECENT = 16
 """Of the fixations before these the worst are kept, so they are no fair sample."""
 _ONE_IN = 5
+_FOR_OWN_SCATTER = 4
 
 STEEPEST = 0.5
 """The most by which a mapper's error is taken to change, in degrees for each degree of gaze."""
@@ -87,6 +88,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     gain: UnknownGain | None = None
     suspicion: Hazard | None = None
     """What anchor areas suggest, until a known fixation decides."""
+    earlier_scatter_deg: float = 0.0
+    """The person's `scatter_deg` under their last calibration. A few targets may fit by luck."""
 
     @staticmethod
     def on(screen: Screen) -> "Evidence":
@@ -173,7 +176,19 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         """The typical miss as found, of those that may be chance. It takes two to tell."""
         found_deg = [each.found_deg for each in self.fixations[-_RECENT:] if not each.fitted]
         ordinary_deg = [deg for deg in found_deg if deg < _BY_CHANCE * forecast_deg]
-        return median(ordinary_deg) if len(ordinary_deg) > 1 else 0.0
+        own_deg = median(ordinary_deg) if len(ordinary_deg) > 1 else 0.0
+        if len(found_deg) < _FOR_OWN_SCATTER:
+            return max(own_deg, self.earlier_scatter_deg)
+        return own_deg
+
+    def with_unknowns_of(self, other: "Evidence") -> "Evidence":
+        """With what the other leaves open, which is the same for any fit to the same targets."""
+        return replace(
+            self,
+            gain=other.gain,
+            suspicion=other.suspicion,
+            earlier_scatter_deg=other.earlier_scatter_deg,
+        )
 
     def unconfirmed_deg(self, usual_deg: float) -> float:
         """How far the last anchor moved gaze, if that was unusual and nothing else showed it.

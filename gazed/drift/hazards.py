@@ -6,6 +6,10 @@ AREAS = "areas"
 """The cause of a suspicion: misses at anchor areas may be looks at something beside them."""
 MOST_INFERRED_DEG = 2.0
 """Such misses move gaze only if they are no larger than this, or than the forecast."""
+PUPIL = "pupil"
+_LEAST_PUPIL_DEG = 0.1
+_STEP = 1.4
+"""The pupil's allowance goes in steps of this factor, so that a restless one makes few facts."""
 
 
 class Hazard(Struct, frozen=True):
@@ -30,3 +34,14 @@ def suspected(since: float, size_deg: float) -> Hazard:
         "or there is something else to look at"
     )
     return Hazard(AREAS, since, round(size_deg, 1), why, "Send an anchor.")
+
+
+def for_pupil(standing: Hazard | None, since: float, needed_deg: float) -> Hazard | None:
+    """The hazard that allows so much for the pupil's size: the `standing` one, if that will do."""
+    if needed_deg < _LEAST_PUPIL_DEG:
+        return None if needed_deg < _LEAST_PUPIL_DEG / 2 else standing
+    if standing and needed_deg <= (standing.deg or 0.0) <= _STEP**2 * needed_deg:
+        return standing
+    why = "the pupil's size is lost, or known fixations have not confirmed gaze at this size"
+    remedy = "Send anchors at this brightness."
+    return Hazard(PUPIL, since, round(_STEP * needed_deg, 2), why, remedy)

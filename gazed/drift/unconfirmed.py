@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from gazed.drift.anchors import Track
 from gazed.drift.evidence import Evidence, KnownFixation
@@ -55,7 +56,9 @@ def _errors_deg(mapped: EyeMap[Any], track: Track, screen: Screen) -> dict[Pair,
     targets = np.array([fixation.target for fixation in track.fixations])
     signals = np.array([fixation.eye for fixation in track.fixations]) * track.scale + track.centre
     are_enough = len(places) >= _FOR_QUADRATIC
-    terms = _terms(directions(screen, targets), quadratic=are_enough)
+    bases = [_terms(directions(screen, targets), quadratic=are_enough)]
+    if are_enough:  # They can tell whether the signal follows the eye's turn or the screen.
+        bases.append(_terms(targets, quadratic=True))
     # Anchors may have moved all gaze since, which says nothing of any one target.
     gaze = mapped.predict(signals)
     moved = np.median(gaze - targets, axis=0)
@@ -68,15 +71,25 @@ def _errors_deg(mapped: EyeMap[Any], track: Track, screen: Screen) -> dict[Pair,
     for place in places:
         own = (targets == place).all(axis=1)
         others = followed & ~own
-        weights, _, rank, _ = np.linalg.lstsq(terms[others], signals[others], rcond=None)
-        if rank < terms.shape[1]:
+        if (expected_signals := _expected(bases, signals, others)) is None:
             continue
-        expected = mapped.predict(terms @ weights)
+        expected = mapped.predict(expected_signals)
         deg = float(error_deg(screen, expected[own][0] - moved, place))
         residual_deg = np.median(error_deg(screen, expected, gaze)[others])
         if not are_enough or deg > _STANDS_OUT * residual_deg:
             errors_deg[place] = deg
     return errors_deg
+
+
+def _expected(bases: list[Floats], signals: Floats, known: NDArray[np.bool_]) -> Floats | None:
+    """All signals, by the terms that fit the `known` ones best. None if those are too few."""
+    fits = []
+    for terms in bases:
+        weights, _, rank, _ = np.linalg.lstsq(terms[known], signals[known], rcond=None)
+        if rank < terms.shape[1]:
+            return None
+        fits.append(terms @ weights)
+    return min(fits, key=lambda fit: float(np.linalg.norm((fit - signals)[known])))
 
 
 def _terms(places: Floats, quadratic: bool) -> Floats:

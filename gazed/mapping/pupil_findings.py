@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, as_floats, to_deg
 from gazed.geometry.screen import Screen
+from gazed.mapping.fixations import median
 from gazed.mapping.mapper import Mapper
 from gazed.mapping.pupil import LIKE_SEEN, PupilShift
+from gazed.mapping.rows import Rows
 from gazed.protocol.results import EyeShift, PupilFindings
+from gazed.samples import of_eye
 
 _STEP = 0.1
 _RADII = 1.5
@@ -44,6 +47,21 @@ def pupil_findings(mapper: Mapper[Any], screen: Screen) -> PupilFindings | None:
     return PupilFindings(math.hypot(*together) if learnt else None, tuple(eyes))
 
 
+def allowance_deg(mapper: Mapper[Any], screen: Screen, rows: Rows) -> float | None:
+    """`unseen_size_deg` for the samples of a moment. None if no eye is seen in most of them."""
+    if rows.pupil is None:
+        return 0.0
+    eyes, sizes = np.full((rows.eyes, 2), np.nan), np.full(rows.eyes, np.nan)
+    for index in range(rows.eyes):
+        eye, size = rows.eye[:, of_eye(index)], rows.pupil[:, index]
+        seen = np.isfinite(eye).all(axis=1)
+        if seen.sum() > len(rows) / 2:
+            eyes[index] = median(eye[seen])
+            if (sized := seen & (size > 0)).any():
+                sizes[index] = median(size[sized])
+    return None if np.isnan(eyes).all() else unseen_size_deg(mapper, screen, sizes, eyes)
+
+
 def unseen_size_deg(
     mapper: Mapper[Any], screen: Screen, pupil: ArrayLike, eye: Floats | None = None
 ) -> float:
@@ -60,12 +78,12 @@ def unseen_size_deg(
     for each in _eyes(mapper, screen):
         signal = np.array(each.shift.centre) if eye is None else eye.reshape(-1, 2)[each.number]
         if np.isfinite(signal).all():
-            allowed_deg.append(_allowance_deg(each, signal, sizes[each.number]))
+            allowed_deg.append(_one_eye_deg(each, signal, sizes[each.number]))
             weights.append(np.mean(mapper.weights[each.number]))
     return float(np.average(allowed_deg, weights=weights)) if weights else 0.0
 
 
-def _allowance_deg(eye: _Eye, signal: Floats, size: float) -> float:
+def _one_eye_deg(eye: _Eye, signal: Floats, size: float) -> float:
     """How far one eye's gaze may be off for want of known fixations at this size."""
     shift = eye.shift
     slope_deg = float(np.hypot(*shift.slope @ eye.to_deg))

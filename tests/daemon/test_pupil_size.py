@@ -102,3 +102,14 @@ def test_without_a_size_the_bound_allows_for_any_and_anchors_mend_gaze(daemon):
     for _ in range(4):
         daemon.fixate("anchor")
     assert daemon.miss_deg(1.0) < 0.4
+
+
+def test_a_refit_allows_for_a_size_that_only_an_undone_anchor_had_seen(daemon):
+    daemon.fade()
+    daemon.miss_deg(0.0)
+    dark_t = daemon.t - 0.3
+    daemon.look(0.5, 0.5, 0.3)
+    daemon.ask("undo")
+    fixations = gazed.read(daemon.finish()).refit().fixations()
+    dark = fixations.filter(fixations["t"] < dark_t).row(-1, named=True)
+    assert 1 < error_deg(daemon.config.screen, (dark["x"], dark["y"]), PLACE) < dark["bound_deg"]

@@ -1,8 +1,10 @@
-"""Anchors at which the person looked elsewhere."""
+"""Anchors at which the person looked elsewhere, or only roughly at the point."""
 
+import numpy as np
 import pytest
 
 import gazed
+from simulation.rig import GRID
 from simulation.virtual import VirtualDaemon
 
 
@@ -26,3 +28,17 @@ def test_looks_at_two_wrong_places_in_turn_are_no_slip(daemon):
     assert (daemon.gaze[-1].x, daemon.gaze[-1].y) == pytest.approx((0.5, 0.5), abs=0.01)
     samples = gazed.read(daemon.finish()).refit().samples()
     assert set(samples.filter(samples["t"].is_between(since, until))["state"]) == {"doubtful"}
+
+
+def test_a_lucky_calibration_keeps_the_scatter_that_the_person_has_shown(tmp_path):
+    daemon = VirtualDaemon(tmp_path, rate_hz=50)
+    random, look = np.random.default_rng(1), daemon.look
+    daemon.look = lambda x, y, seconds: look(*random.normal((x, y), 0.012), seconds)
+    daemon.calibrate()
+    found_deg = [daemon.fixate("anchor", *place)["error_deg"] for place in GRID]
+    daemon.look = look
+    daemon.calibrate(points=GRID[::2])
+    assert daemon.ask("status")["bound_deg"] > 1.5 * np.median(found_deg) > 0.6
+    daemon.validate()
+    assert daemon.ask("status")["bound_deg"] < 0.5
+    daemon.stop()

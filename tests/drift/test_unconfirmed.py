@@ -31,7 +31,7 @@ def test_whichever_target_was_not_looked_at_the_bound_covers_every_target(count)
         calibration = fitted(targets, looks)
         misses_deg = error_deg(SCREEN, calibration.predict(signal(targets)), targets)
         bounds_deg = [calibration.bound_deg(2 * count, place) for place in targets.tolist()]
-        assert not calibration.accepted or (bounds_deg > 0.6 * misses_deg).all()
+        assert not calibration.accepted or (bounds_deg > 0.85 * misses_deg).all()
 
 
 @pytest.mark.parametrize("count", [5, 9, 13])

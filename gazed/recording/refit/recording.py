@@ -16,8 +16,10 @@ from gazed.formats.recorded_streams import Message
 from gazed.formats.recording import Recording
 from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.kinds import find_kind
+from gazed.mapping.rows import Rows
 from gazed.recording.refit.anchors import RefitAnchors
 from gazed.recording.refit.fits import Refit, fits_in_use
+from gazed.recording.refit.pupil import allow_for_pupil
 from gazed.recording.refit.rerun import Rerun
 from gazed.recording.refit.samples import RecordedHistory
 from gazed.recording.refit.trust import RefitTrust
@@ -87,6 +89,8 @@ class Refitted(Recording):
                 if not inferred:
                     in_use.moments = [m for m in in_use.moments if not _is_inferred(m)]
                 in_use.moments = list(trust.moments(in_use, in_use.fit))
+        if self._history.outline:
+            allow_for_pupil(self._in_use, Rows.joined(self._history.outline), self.screen)
         self.moments = [moment for in_use in self._in_use for moment in in_use.moments]
         self._latest_rerun = cache(
             lambda: Rerun(self, progress(self, self.stream("raw")), self._in_use)

@@ -29,6 +29,7 @@ Carried = TypeVar("Carried", CarriedSamples, CarriedAnchors, CarriedFixation)
 
 _INFERRED_HZ = 100
 """Inferred anchors can fill a whole recording, so fewer of their samples are kept."""
+_OUTLINE_HZ = 10
 
 
 class RecordedHistory(History):
@@ -59,6 +60,8 @@ class RecordedHistory(History):
         """Those that the file carries from before it, then those that were finished within it."""
 
         self._parts, self._last_t = DiskList(), list[float]()
+        self.outline: list[Rows] = []
+        """Where there is a pupil's size, a few samples of every second, block by block."""
         spans = [span for fact in whole for span in _spans(fact, window_ms)]
         self._keep(recording, happened, spans)
 
@@ -140,6 +143,9 @@ class RecordedHistory(History):
         step = max(1, int(self._rate_hz // _INFERRED_HZ))
         for block in recording.stream("raw"):
             t = block["t"]
+            if recording.pupil_labels:
+                is_first = np.diff(np.floor(t * _OUTLINE_HZ), prepend=-np.inf) > 0
+                self.outline.append(recording.rows(rows_of(block, is_first & (block["late"] == 0))))
             wanted = is_known(t) | (is_inferred(t) & (block["seq"] % step == 0))
             kept = np.flatnonzero(wanted & (block["late"] == 0))
             if rows := recording.rows(rows_of(block, kept)):

@@ -219,5 +219,5 @@ def _with_unknowns(
     """The evidence with what was unknown live, which a refit does not know either."""
     if live is None or not fit.replaces(live):
         return evidence
-    unknowns = replace(evidence, gain=gain, suspicion=live.evidence.suspicion)
+    unknowns = replace(evidence.with_unknowns_of(live.evidence), gain=gain)
     return evidence if unknowns == evidence else unknowns
