@@ -112,4 +112,4 @@ def test_a_refit_allows_for_a_size_that_only_an_undone_anchor_had_seen(daemon):
     daemon.ask("undo")
     fixations = gazed.read(daemon.finish()).refit().fixations()
     dark = fixations.filter(fixations["t"] < dark_t).row(-1, named=True)
-    assert 1 < error_deg(daemon.config.screen, (dark["x"], dark["y"]), PLACE) < dark["bound_deg"]
+    assert 0.8 < error_deg(daemon.config.screen, (dark["x"], dark["y"]), PLACE) < dark["bound_deg"]

@@ -37,7 +37,7 @@ def test_a_lucky_calibration_keeps_the_scatter_that_the_person_has_shown(tmp_pat
     daemon.calibrate()
     found_deg = [daemon.fixate("anchor", *place)["error_deg"] for place in GRID]
     daemon.look = look
-    daemon.calibrate(points=GRID[::2])
+    daemon.calibrate()
     assert daemon.ask("status")["bound_deg"] > 1.5 * np.median(found_deg) > 0.6
     daemon.validate()
     assert daemon.ask("status")["bound_deg"] < 0.5
