@@ -164,9 +164,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 posterior = track.posterior(track.anchors, self.screen, self.prior)
                 last = (track.anchors or track.fixations)[-1]
                 knots.append([knot(last, posterior, -1, track, mapped, self.screen, lattice)])
-        tracks = list(filter(None, self.tracks))
-        known = (not anchor.inferred for track in tracks for anchor in track.anchors)
-        measured = tracks[0].is_calibrated or any(known)
+        measured = any(track.is_measured for track in self.tracks if track)
         forecast = joined(knots, mapper.weights, lattice, self.prior.gives_gaze)
         return replace(forecast, assumed=not measured)
 

@@ -74,6 +74,11 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.fixations != (_NO_FIXATION,)
 
     @property
+    def is_measured(self) -> bool:
+        """Whether it has learnt from any known fixation."""
+        return self.is_calibrated or any(not anchor.inferred for anchor in self.anchors)
+
+    @property
     def pupil_shift(self) -> PupilShift | None:
         """The response's shift, for the signal in the tracker's units."""
         shift = self.response.pupil

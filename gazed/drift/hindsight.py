@@ -166,7 +166,9 @@ class Hindsight:
 
     def forecast(self) -> Forecast:
         knots = [eye.knots for eye in self.eyes if eye]
-        return joined(knots, self.weights, self.lattice, self.gives_gaze)
+        measured = any(track.is_measured for track in self.tracks if track)
+        forecast = joined(knots, self.weights, self.lattice, self.gives_gaze)
+        return replace(forecast, assumed=not measured)
 
     @property
     def tracks(self) -> tuple[Track | None, ...]:

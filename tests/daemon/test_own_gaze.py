@@ -158,7 +158,14 @@ def test_a_fixation_from_before_recalibrated_teaches_nothing(daemon):
     end = daemon.t
     daemon.ask("recalibrated")
     assert not daemon.ask("anchor", x=0.5, y=0.5, start=start, end=end)["applied"]
+    assert "later check" in daemon.send("check", x=0.5, y=0.5, start=start, end=end)["error"]
     assert gaze_at(daemon) == (0.42, 0.57)
+
+
+def test_a_refit_gives_no_bound_to_gaze_that_was_never_measured(daemon):
+    for x in 0.2, 0.5, 0.8:
+        daemon.look(x, 0.5, 0.4)
+    assert set(gazed.read(daemon.finish()).refit().fixations()["bound_deg"]) == {None}
 
 
 def test_what_was_learnt_outlasts_a_crash_and_a_restart_and_can_be_undone(daemon):
