@@ -251,6 +251,9 @@ class Core:
         restorable_for = views.restorable(self.live.session, self._restorable_for)
         no_markers = {"connected": False, "stream": None, "problem": problems.get("LSL")}
         unlit = [_NO_REFLECTIONS] if self.hub.pipeline.lacks_reflections else []
+        of_session = views.status(self.live.session, self.hub.sample_now())
+        if config.source.gaze:  # That goes on being learnt after a validation.
+            of_session["frozen"] = self.live.session.frozen
         return {
             "protocol": PROTOCOL,
             "version": __version__,
@@ -268,7 +271,7 @@ class Core:
             "layouts": config.source.layouts,
             "source": self.link.status(),
             "markers": self.marker_status() if self.marker_status else no_markers,
-            **views.status(self.live.session, self.hub.sample_now()),
+            **of_session,
             "lacks_reflections": self.hub.pipeline.lacks_reflections,
             "restorable": self._crash_state.restorable,
             "restorable_for": restorable_for if self._crash_state.restorable else None,

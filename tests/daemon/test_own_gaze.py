@@ -105,7 +105,8 @@ def test_each_kind_of_known_fixation_improves_gaze_and_gives_a_bound(daemon, way
         key = "error_deg" if way == "anchors" else "accuracy_deg"
         assert last[key] < 0.3 < 1 < first[key]
     assert gaze_at(daemon) == (0.4, 0.6)
-    assert 0 < daemon.ask("status")["bound_deg"] < 1.5
+    status = daemon.ask("status")
+    assert 0 < status["bound_deg"] < 1.5 and not status["frozen"]
 
 
 def test_a_frozen_mapper_is_only_measured(daemon):
