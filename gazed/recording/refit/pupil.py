@@ -5,7 +5,7 @@ The live allowance is for the live mapper, which may have learnt from other fixa
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -55,7 +55,8 @@ def _with_changes(moments: list[Moment], changes: list[facts.Fact]) -> Iterator[
     """The moments with these facts among them. Of two hazards of one cause, the larger counts."""
     session = moments[0].session
     own: tuple[Hazard, ...] = ()
-    for each in heapq.merge(moments, changes, key=_time):
+    merged: Iterable[Moment | facts.Fact] = heapq.merge(moments, changes, key=_time)
+    for each in merged:
         if isinstance(each, Moment):
             fact, session = each
         else:
