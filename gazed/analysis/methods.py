@@ -16,8 +16,10 @@ DEGREES, SHARE = "{:.2f}°", "{:.1%}"
 
 
 def paragraph(study: Sequence[Procedure]) -> str:
-    """The paragraph for one recording or many."""
+    """The paragraph for one recording or many. If any has trials, it is only about those."""
+    study = [each for each in study if any(part.trials for part in each.parts)] or study
     parts = [part for procedure in study for part in procedure.parts]
+    parts = [part for part in parts if part.trials] or parts
     rows = list(qualities(parts).values())
     sentences = [
         *_people(study, parts),
@@ -162,19 +164,18 @@ def _edge(edge: Edge) -> str:
 
 
 def _loss(rows: Sequence[Quality]) -> Iterator[str]:
-    with_trials = [row for row in rows if row.trials]
-    loss = _figure(SHARE, (row.data_loss for row in with_trials or rows))
+    trials = sum(row.trials for row in rows)
+    loss = _figure(SHARE, (row.data_loss for row in rows))
     if not loss:
         return
-    if not with_trials:
+    if not trials:
         yield f"The eye was unseen in {loss} of the samples, blinks included."
         if any(row.doubtful for row in rows):
             yield f"The share of gaze in doubt was {_figure(SHARE, (r.doubtful for r in rows))}."
         return
-    within = _count(sum(row.trials for row in rows), "trial")
-    yield f"Within {within}, data loss was {loss}, blinks included."
-    if bound := _figure(DEGREES, (row.bound_deg for row in with_trials)):
-        widest_deg = max(row.max_bound_deg or 0 for row in with_trials)
+    yield f"Within {_count(trials, 'trial')}, data loss was {loss}, blinks included."
+    if bound := _figure(DEGREES, (row.bound_deg for row in rows)):
+        widest_deg = max(row.max_bound_deg or 0 for row in rows)
         yield (
             f"In the median trial, the radius estimated to hold 90% of fixation errors was "
             f"{bound}; the widest was {widest_deg:.2f}°."

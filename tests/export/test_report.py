@@ -184,6 +184,13 @@ def test_methods_say_of_how_many_recordings_a_thing_is_true(tmp_path, tmp_path_f
     assert "Each trial was analysed from 0.1 s to its end." in text
 
 
+def test_a_recording_without_trials_is_no_part_of_a_studys_methods(study, tmp_path):
+    rehearsal = VirtualDaemon(tmp_path, "pilot")
+    rehearsal.calibrate(points=GRID[::2])
+    rehearsal.validate()
+    assert methods(read([rehearsal.finish(), study])) == methods(read(study))
+
+
 def test_an_import_that_has_no_date_is_given_none(gazed):
     table = write_calibration_table(Path("lab/session.csv"))
     assert gazed("import", table, "--screen", "lab/screen.json", "--output", "a.xdf")[0] == 0
