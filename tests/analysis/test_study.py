@@ -308,3 +308,14 @@ def test_a_trial_that_spans_a_crash_counts_once_in_the_quality(tracker):
     daemon.ask("end_trial")
     quality = gazed.read(daemon.finish().parent, warn=lambda _: None).quality()
     assert quality["trials", "data_loss"].rows() == [(1, near(0.25, 0.01))]
+
+
+def test_a_refit_adds_no_person_before_the_first_was_announced(tracker):
+    daemon = tracker(label=None, record=False)
+    finish = daemon.record_across_people()
+    daemon.look(0.5, 0.5, 0.5)
+    daemon.ask("participant", label="p1")
+    daemon.validate()
+    data = gazed.read(finish())
+    for each in (data, data.refit()):
+        assert each.quality()["participant"].to_list() == ["p1"]

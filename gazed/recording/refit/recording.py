@@ -79,7 +79,9 @@ class Refitted(Recording):
         chosen = RefitAnchors(self.moments, self._history, inferred, checks=source.gaze is not None)
         trust = RefitTrust(self._history, self.screen, self._refusals)
         own_gaze = (each for each in self._in_use if each.fit is self.fits.get(OWN_GAZE))
-        for number, in_use in enumerate(own_gaze, 1):
+        # Where nothing was measured, gaze stays the tracker's, and tells of no one who sat there.
+        measured = (each for each in own_gaze if any(s.personal_mapper for _, s in each.moments))
+        for number, in_use in enumerate(measured, 1):
             if in_use.fit:  # Each person's is learnt apart, and so is another mapper.
                 record = replace(in_use.fit.record, id=f"refit-{OWN_GAZE}-{number}")
                 in_use.fit = dataclasses.replace(in_use.fit, record=record)
