@@ -24,6 +24,7 @@ def paragraph(study: Sequence[Procedure]) -> str:
     sentences = [
         *_people(study, parts),
         *_where_true(study, _apparatus),
+        *_span(study),
         *_calibration(parts, rows),
         *_where_true(study, _corrections),
         *_accuracy(parts, rows),
@@ -75,6 +76,9 @@ def _apparatus(procedure: Procedure) -> Iterator[str]:
     if procedure.in_scene:
         yield "Gaze was in the image of a scene camera ({} × {} pixels).".format(*screen.size_px)
         return
+    if procedure.screen_from_data:
+        yield "The screen had {} × {} pixels.".format(*screen.size_px)
+        return
     size = "{:g} × {:g} mm ({} × {} pixels)".format(*screen.size_mm, *screen.size_px)
     if procedure.source.follows_head:
         yield f"The screen measured {size}, and the free head was tracked by AprilTags."
@@ -82,10 +86,20 @@ def _apparatus(procedure: Procedure) -> Iterator[str]:
         yield f"The screen measured {size}, at a distance of {screen.distance_mm:.0f} mm."
 
 
+def _span(study: Sequence[Procedure]) -> Iterator[str]:
+    screens = [procedure.screen for procedure in study if procedure.screen_from_data]
+    if screens:
+        width = _figure("{:.1f}°", (screen.apart_deg((0, 0.5), (1, 0.5)) for screen in screens))
+        height = _figure("{:.1f}°", (screen.apart_deg((0.5, 0), (0.5, 1)) for screen in screens))
+        yield f"By the tracker's data, the screen was {width} wide and {height} high."
+
+
 def _calibration(parts: Sequence[PartQuality], rows: Sequence[Quality]) -> Iterator[str]:
     fits = [fit for part in parts for fit in part.used_calibrations]
     if fits:
-        error = "mean cross-validated error" if len(fits) > len(rows) else "cross-validated error"
+        error = (
+            "mean cross-validated error" if len(fits) > len(rows) == 1 else "cross-validated error"
+        )
         yield (
             f"Calibration used {_either(map(_targets, fits))} (mapper: "
             f"{_either(fit.kind for fit in fits if fit.kind)}), with a {error} of "
@@ -99,7 +113,8 @@ def _targets(fit: Result) -> str:
 
 def _corrections(procedure: Procedure) -> Iterator[str]:
     if procedure.corrected_own_gaze:
-        yield "The tracker's own gaze was used, corrected from fixations of known targets."
+        when = " afterwards" if procedure.refit else ""
+        yield f"The tracker's own gaze was used, corrected{when} from fixations of known targets."
     elif procedure.own_gaze:
         yield "The tracker's own gaze was used, without correction."
     elif procedure.anchors:
@@ -110,7 +125,7 @@ def _corrections(procedure: Procedure) -> Iterator[str]:
         yield "Movements of the head were allowed for by corneal reflections."
     if procedure.pupil_shift:
         yield "The shift of gaze with the pupil's size was estimated and taken off."
-    if procedure.refit:
+    if procedure.refit and not procedure.own_gaze:
         yield f"Gaze was {procedure.refit}."
 
 

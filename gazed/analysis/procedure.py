@@ -26,6 +26,8 @@ class Procedure:
     screen: Screen
     in_scene: bool
     """The screen is a scene camera's image."""
+    screen_from_data: bool
+    """Only the screen's pixels and degrees are known."""
     own_gaze: bool
     """The tracker's own gaze was used."""
     corrected_own_gaze: bool
@@ -68,6 +70,7 @@ def procedure_of(measures: Measures) -> Procedure:
         eyes=[side for eye, side in enumerate(source.eyes) if _gave_gaze(measures, used, eye)],
         screen=recording.screen_as_seen(),
         in_scene=recording.setup.scene,
+        screen_from_data=recording.setup.screen_from_data,
         own_gaze=bool(unfitted),
         corrected_own_gaze=corrected,
         reflections=any(any(definition.lamps) for definition in definitions),

@@ -21,6 +21,7 @@ from gazed.runtime.files import check_free, creating
 
 ENTITIES = ("sub", "ses", "task", "run")
 UNEVEN_S = 0.02
+_FROM_DATA = "The tracker's data. Size and distance give the right degrees, but may be nominal."
 _RUN_FILES = ("events.tsv", "events.json")
 _EYE_FILES = ("physio.tsv.gz", "physio.json", "physioevents.tsv.gz", "physioevents.json")
 
@@ -145,12 +146,14 @@ class BidsRun:
         with creating(self._path("events.tsv")) as file:
             file.writelines(table.lines(start))
         screen = self.recording.screen_as_seen()
-        presentation = {
+        presentation: dict[str, Any] = {
             "ScreenDistance": round(screen.distance_mm / 1000, 4),
             "ScreenOrigin": ["top", "left"],
             "ScreenResolution": screen.size_px,
             "ScreenSize": [side / 1000 for side in screen.size_mm],
         }
+        if self.recording.setup.screen_from_data:
+            presentation["ScreenGeometrySource"] = _FROM_DATA
         sidecar = self._task_name | table.columns
         if self._label:
             sidecar[LABEL_KEY] = self._label

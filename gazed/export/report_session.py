@@ -39,8 +39,8 @@ def session_sections(measures: Measures) -> Iterator[str]:
     """Yield the page's parts. Their figures are in the table of events."""
     recording, states = measures.recording, measures.states
     sections = {
-        "Calibration": _passes(recording, states, results(recording), _fit),
-        "Validation": _passes(recording, states, validations(recording), _validation),
+        "Calibration": _passes(measures, results(recording), _fit),
+        "Validation": _passes(measures, validations(recording), _validation),
         "Drift": _drift(offsets(measures), states) + _misses(recording) or _DRIFT_UNKNOWN,
         "Data loss": _loss(states),
         "Marks": _marks(recording, states),
@@ -51,19 +51,23 @@ def session_sections(measures: Measures) -> Iterator[str]:
 
 
 def _passes(
-    recording: Recording,
-    states: StateTimes,
+    measures: Measures,
     messages: list[_Told],
     describe: Callable[[_Told], dict[str, str]],
 ) -> str:
     """The latest calibrations or validations, each as a picture beside its figures."""
     if not messages:
         return NONE
+    recording, states, design = measures.recording, measures.states, measures.design
     parts = (
         [f"<p>The last {MAX_PLOTS} of {len(messages)}.</p>"] if len(messages) > MAX_PLOTS else []
     )
     for message in messages[-MAX_PLOTS:]:
-        about = {"Time": when(message.t, states.start), "Mapper": message.mapper or "none"}
+        about = {
+            "Participant": design.participant(design.part_at(message.t)),
+            "Time": when(message.t, states.start),
+            "Mapper": message.mapper or "none",
+        }
         picture = ""
         path = _path_of(recording, message)
         if message.targets or len(path):

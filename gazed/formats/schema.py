@@ -35,6 +35,8 @@ class Setup(Struct, frozen=True):
     """`screen` is a scene camera's image."""
     frames: bool = False
     """The samples are from video files, and have their frames' numbers."""
+    screen_from_data: bool = False
+    """An import worked `screen` out. Its degrees are right, but its millimetres may be nominal."""
 
     def settings(self) -> SourceSettings:
         return msgspec.convert(self.source, SourceSettings)

@@ -15,6 +15,7 @@ from gazed.analysis.methods import paragraph
 from gazed.analysis.procedure import procedure_of
 from simulation.recordings import write_calibration_table
 from simulation.rig import GRID
+from simulation.tracker_files import ASC_HEAD, asc_block, reading
 from simulation.virtual import VirtualDaemon
 
 OWN_GAZE = {"gaze": {"unit": "px"}, "noise": 0.5}
@@ -195,3 +196,10 @@ def test_an_import_that_has_no_date_is_given_none(gazed):
     table = write_calibration_table(Path("lab/session.csv"))
     assert gazed("import", table, "--screen", "lab/screen.json", "--output", "a.xdf")[0] == 0
     assert "of 1 participant were recorded. " in methods(read("a.xdf"))
+
+
+def test_a_screen_that_a_file_gives_only_in_degrees_has_no_millimetres(gazed):
+    Path("a.asc").write_text(ASC_HEAD + "".join(asc_block(5000, reading(600))))
+    assert gazed("import", "a.asc", "--output", "a.xdf")[0] == 0
+    text = methods(read("a.xdf").refit())
+    assert "28.6° wide and 25.2° high" in text and not re.search(" mm|refitted", text)

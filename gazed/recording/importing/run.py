@@ -73,7 +73,12 @@ def write_recording(
             source.config, scene=None, storage=StorageSettings(storage), calibration=calibration
         )
         in_scene = source.in_scene or source.config.setup().scene
-        setup = msgspec.structs.replace(config.setup(), scene=in_scene, frames=source.has_frames)
+        setup = msgspec.structs.replace(
+            config.setup(),
+            scene=in_scene,
+            frames=source.has_frames,
+            screen_from_data=source.screen_is_the_files,
+        )
         recorder = Recorder(setup, config.lsl.name)
         recorder.open_draft(draft, source.started, None, source.config.to_dict())
         outcome = Outcome()
