@@ -75,7 +75,7 @@ def _figure(trials: Sequence[TrialView], layer: str, caption: str, stimuli: Stim
         f'<figure class="{"text" if _is_text(trial) else "screen"}"><svg role="img" '
         f'viewBox="{box.left:g} {box.top:g} {box.width:g} {box.height:g}">'
         f'{picture or ""}<g class="areas">{shapes}</g>{layer}{names}</svg>'
-        f"<figcaption>{escape(caption + legend)}</figcaption></figure>"
+        f"<figcaption>{escape(caption)}<br>{escape(legend)}</figcaption></figure>"
     )
 
 

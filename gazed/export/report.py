@@ -34,6 +34,7 @@ section img { width: 45% } section th { white-space: nowrap }
 figure { display: inline-block; vertical-align: top; width: 32%; margin: 0 1.3% .6rem 0 }
 figure.text { width: 100%; margin-right: 0 }
 figure svg { display: block; border: 1px solid #bbb }
+use { opacity: .6 }
 figcaption { font-size: .8em; color: #555 }
 svg text { text-anchor: middle; dominant-baseline: central; paint-order: stroke;
            stroke: white; stroke-width: .2em; stroke-linejoin: round }

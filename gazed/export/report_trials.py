@@ -25,7 +25,6 @@ def trial_sections(trials: Sequence[TrialView], by: str | None, stimuli: Stimuli
     conditions = _conditions(trials, by or _likely_condition(trials))
     yield "<h2>Trials</h2>"
     yield _summary(conditions)
-    yield "<p>These lost the most data, blinks included:</p>"
     yield _worst(trials)
     yield (
         "<h2>Gaze</h2><p>A heat map is the time in fixations within trials that showed the same. "
@@ -104,13 +103,17 @@ def _mean(series: pl.Series) -> float | None:
 
 
 def _worst(trials: Sequence[TrialView]) -> str:
-    by_loss = sorted(trials, key=lambda trial: trial.quality.data_loss or 0, reverse=True)
+    lossy = [trial for trial in trials if trial.quality.data_loss]
+    if not lossy:
+        return ""
+    by_loss = sorted(lossy, key=lambda trial: trial.quality.data_loss or 0, reverse=True)
     rows = []
     for trial in by_loss[:WORST_TRIALS]:
         quality = trial.quality
         figures = share(quality.data_loss), share(quality.doubtful), degrees(quality.bound_deg)
         rows.append((trial.participant, trial.id, *figures))
-    return row_table(("Participant", "Trial", "Data loss", "Doubtful", "Bound"), rows)
+    names = ("Participant", "Trial", "Data loss", "Doubtful", "Bound")
+    return "<p>These lost the most data, blinks included:</p>" + row_table(names, rows)
 
 
 def _heat_maps(trials: list[TrialView], most: int, stimuli: Stimuli) -> Iterator[str]:
