@@ -30,7 +30,10 @@ def read_asc(path: Path) -> TrackerFile:
     outline = _Outline(path)
     blocks = [block for block in outline.blocks if block.eyes]
     if not blocks:
-        raise GazedError(f"{path} has no samples between START and END. {_CONVERT_AGAIN}")
+        raise GazedError(
+            f"{path} has no samples between START and END. It holds events only, or an editor has "
+            f"saved it as UTF-16 or with other line ends. {_CONVERT_AGAIN}"
+        )
     origin_px, size_px = outline.coordinates()
     eyes = tuple(side for side in SIDES if any(side in block.eyes for block in blocks))
     pupil = "DIAMETER" if all(block.pupil == "DIAMETER" for block in blocks) else "AREA"
