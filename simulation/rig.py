@@ -272,7 +272,9 @@ class Jazz:
     def _send(self):
         noise, due, counter = random.Random(0), time.monotonic(), 0
         while self._plugged:
-            time.sleep(max(0, due - time.monotonic()))
+            # Where timers are coarse, even a sleep of 0 lasts longer than a packet.
+            if (early_s := due - time.monotonic()) > 0:
+                time.sleep(early_s)
             due += 2 / self.rate_hz
             if not self.paused:
                 (x, y), (dx, dy) = self._counts, self.shift
