@@ -6,7 +6,7 @@ OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 SEED ?= $(shell date +%s)
 
-.PHONY: demo test test-long test-versions test-oldest test-newest lint bench psychopy windows install-test lock
+.PHONY: demo test test-long test-versions test-oldest test-newest lint bench psychopy windows vm-test install-test lock
 
 demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
@@ -51,6 +51,9 @@ windows: $(VENV)/.dev-installed
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	. $(BIN)/activate && UV=$(UV) tests/windows/run.sh $(ARGS)
+
+vm-test:
+	PYTHON=$(PYTHON) tests/vm/run.sh
 
 install-test:
 	tests/systemd/install.sh $(ARGS)
