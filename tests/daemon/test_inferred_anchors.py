@@ -110,7 +110,7 @@ def test_a_refit_has_them_unless_told_not_to(daemon, tmp_path):
 def test_a_busy_worker_gets_no_backlog_and_a_stale_find_is_dropped(daemon, tmp_path):
     daemon.core.worker.free.clear()
     tour(daemon, rounds=4)
-    assert len(daemon.core._inferred_anchors._waiting) == MAX_WAITING
+    assert len(daemon.core.inferred_anchors._waiting) == MAX_WAITING
     assert daemon.send("participant", label="p02")["ok"]
     daemon.run(daemon.core.worker.free.set)
     assert daemon.ask("status")["mapper"] is None
