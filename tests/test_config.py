@@ -85,6 +85,13 @@ def test_each_device_has_a_ready_file_that_loads(device):
     assert load_config(shipped("config") / f"{device}.toml").source.device == device
 
 
+@pytest.mark.parametrize("device", sorted(set(profile_names()) - {"replay", "table"}))
+def test_a_ready_file_waits_for_markers_only_once_one_line_asks_for_them(load, device):
+    ready = (shipped("config") / f"{device}.toml").read_text(encoding="utf-8")
+    assert load(ready).lsl.markers is None
+    assert load(ready.replace("# markers =", "markers =")).lsl.markers == "stimulus"
+
+
 @pytest.mark.parametrize(("streams_open", "cutoff_hz"), [(False, 9), (True, 2)])
 def test_a_reload_never_makes_a_streams_header_wrong(load, streams_open, cutoff_hz):
     old = load(GOOD.replace("[screen]", "min_cutoff_hz = 2\n[screen]"))
