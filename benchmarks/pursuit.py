@@ -1,4 +1,8 @@
-"""The figures of docs/methods/pursuit.md: real pursuit, then simulated preparations and paths."""
+"""The figures of docs/methods/pursuit.md: real pursuit, then simulated preparations and paths.
+
+A simulated figure is a geometric mean over sessions of people who lag, blink and lapse, on a
+lattice of places that were never shown. A real one is a geometric mean over people, on the stops.
+"""
 
 import argparse
 import json

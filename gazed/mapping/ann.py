@@ -1,4 +1,7 @@
-"""The network of Kasprowski et al. (2014): two inputs, ten sigmoid units, two outputs."""
+"""The network of Kasprowski et al. (2014): two inputs, ten sigmoid units, two outputs.
+
+It is trained by L-BFGS, where the paper uses back-propagation.
+"""
 
 import math
 import warnings
