@@ -45,7 +45,8 @@ class Anchors:
 
     async def anchor(self, command: commands.Anchor) -> AnchorOutcome:
         self._live.require_active()
-        return await self._anchor(await self._collector.fixation(command, "anchor"))
+        window = await self._collector.fixation(command, "anchor")
+        return await self._anchor(window, command.for_pupil)
 
     async def learn(self, windows: Iterable[Window]) -> None:
         """Improve a tracker's own gaze by known fixations that have just been measured."""
@@ -59,7 +60,7 @@ class Anchors:
             if not (self._live.session.shifted or window_problem(window, source.rate_hz)):
                 await self._anchor(window)
 
-    async def _anchor(self, window: Window) -> AnchorOutcome:
+    async def _anchor(self, window: Window, for_pupil: bool = False) -> AnchorOutcome:
         look, rows, session = window.look, window.rows(), self._live.session
         base = active = self._live.require_active()
         if reason := self._why_unused(look, active):
@@ -70,6 +71,7 @@ class Anchors:
                 y=look.y,
                 applied=False,
                 reason=reason,
+                for_pupil=for_pupil,
             )
             self._hub.message("calibration.anchor", as_body(unused))
             return unused
@@ -87,7 +89,7 @@ class Anchors:
             ApplyAnchor(base, mapper_id, t, calibration, look, rows, footing)
         )
         made, effect = anchored.mapper, anchored.effect
-        outcome = replace(anchored.outcome, t=self._hub.now())
+        outcome = replace(anchored.outcome, t=self._hub.now(), for_pupil=for_pupil)
         if base is not active:
             outcome = replace(outcome, replaces=active.anchor)
             self._live.enter(facts.Activated(base, "undone", active.anchor_look))

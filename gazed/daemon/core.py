@@ -67,6 +67,7 @@ class Core:
         worker: Callable[..., Worker] = Worker,
     ) -> None:
         self._config = config
+        self.config_file: str | None = None
         self.problems = problems = Problems()
         self.hub = hub = Hub(Pipeline(config.source, config.screen), publisher, clock)
         self.driver = driver = DRIVERS.find(config.source.driver)(config.source)
@@ -127,7 +128,8 @@ class Core:
             tracker = self._worker_setup().device
             session = self.live.session.own_part()
             wanted, broke_off = self.recording.wanted, self.recording.broke_off
-            self._crash_state.note(Interrupted(session, wanted, tracker, broke_off))
+            files = self.recording.files_after_crash()
+            self._crash_state.note(Interrupted(session, wanted, tracker, broke_off, files))
 
     async def resume(self) -> None:
         """Carry on from a daemon that has just crashed. Call it before any command or sample."""
@@ -136,6 +138,7 @@ class Core:
         if crashed:
             ended = crashed.recording and not goes_on
             self.recording.broke_off = _ENDED_BY_CRASH if ended else crashed.broke_off
+            self.recording.finished += crashed.files
             self.recording.tick()
         self.pass_own_gaze(self.live.session.shift.t)
         if crashed and goes_on:
@@ -171,6 +174,16 @@ class Core:
         if crashed.recording:
             self.recording.expect()
             await self.recording.start(was.task, insist=True)
+
+    async def use(self, mapper_id: str) -> Body:
+        """Bring back a mapper. If it is of the person whom a crash interrupted, so is the task."""
+        crashed = self._crash_state.interrupted if self._crash_state.restorable else None
+        reply = await self.calibrator.choose(mapper_id, self.driver.restore)
+        session = self.live.session
+        was = crashed.session if crashed else None
+        if was and was.task and was.person == session.person and session.task is None:
+            self.live.enter(facts.Tasked(was.task))
+        return reply
 
     def pass_own_gaze(self, since: float) -> None:
         """If the tracker gives gaze, pass that on unchanged, and trust it from `since`."""
@@ -250,7 +263,9 @@ class Core:
         config, problems = self._config, self.problems
         restorable_for = views.restorable(self.live.session, self._restorable_for)
         no_markers = {"connected": False, "stream": None, "problem": problems.get("LSL")}
-        unlit = [_NO_REFLECTIONS] if self.hub.pipeline.lacks_reflections else []
+        by_part = problems.by_part()
+        if self.hub.pipeline.lacks_reflections:
+            by_part["reflections"] = _NO_REFLECTIONS
         of_session = views.status(self.live.session, self.hub.sample_now())
         if config.source.gaze:  # That goes on being learnt after a validation.
             of_session["frozen"] = self.live.session.frozen
@@ -260,6 +275,7 @@ class Core:
             "t": self.hub.now(),
             "publish": self.hub.publisher.address,
             "console": f"http://{config.console.address}" if config.console else None,
+            "config_file": self.config_file,
             "screen": asdict(config.screen),
             "gives_gaze": config.source.gaze is not None,
             "gives_pupil": bool(config.source.pupil_unit),
@@ -279,7 +295,8 @@ class Core:
             "search": self.search.status(),
             "recording": self.recording.path,
             "recording_problem": problems.get("recording"),
-            "problems": problems.sentences() + unlit,
+            "problems": list(by_part.values()),
+            "problems_by_part": by_part,
         }
 
     async def close(self) -> None:

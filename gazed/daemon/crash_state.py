@@ -10,6 +10,7 @@ import msgspec
 
 from gazed.profiles import DeviceFacts
 from gazed.runtime.files import make_private_folder, write_whole
+from gazed.session.activity import RecordedFile
 from gazed.session.state import Session
 
 CRASH_S = 60.0
@@ -23,6 +24,8 @@ class Interrupted(msgspec.Struct, frozen=True):
     tracker: DeviceFacts
     broke_off: str | None = None
     """Why an earlier recording is not going on."""
+    files: tuple[RecordedFile, ...] = ()
+    """The person's recordings."""
 
 
 class CrashState:

@@ -166,7 +166,8 @@ class Dispatcher:
             case commands.Status():
                 return core.status()
             case commands.Mappers():
-                return {"kinds": kind_names(), "mappers": views.listing(session)}
+                mappers = views.listing(session, set(core.live.last_used.values()))
+                return {"kinds": kind_names(), "mappers": mappers}
             case commands.Report():
                 under_way = self._collector.open
                 so_far = (
@@ -176,9 +177,12 @@ class Dispatcher:
                 )
                 return views.report(session) | so_far | {"redoable": self._collector.redoable}
             case commands.Activity():
-                activity, finished = self._hub.activity, list(core.recording.finished)
-                told = {"entries": activity.entries(), "bounds": list(activity.bounds)}
-                return told | {"recordings": finished}
+                return {
+                    "entries": self._hub.activity.entries(),
+                    "bounds": list(self._hub.activity.bounds),
+                    "files": [as_body(file) for file in core.recording.own_files()],
+                    "recordings": [file.path for file in core.recording.finished],
+                }
             case commands.Mark():
                 self._collector.check_time(t)
                 self._markers.publish({k: v for k, v in _logged(keys, t).items() if k != "cmd"})
@@ -293,7 +297,7 @@ class Dispatcher:
             case commands.Use(mapper=str(kind)):
                 return as_body(await core.calibrator.refit(kind))
             case commands.Use(id=str(mapper_id)):
-                return await core.calibrator.choose(mapper_id, core.driver.restore)
+                return await core.use(mapper_id)
             case commands.Freeze(on=on):
                 core.live.enter(facts.Frozen(on))
                 await core.search.offer()

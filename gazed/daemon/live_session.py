@@ -18,7 +18,7 @@ from gazed.protocol.results import Body
 from gazed.samples import Sample
 from gazed.session import facts, trust, views
 from gazed.session.apply import apply
-from gazed.session.records import MapperRecord, Shift
+from gazed.session.records import MapperRecord, Person, Shift
 from gazed.session.state import Session
 from gazed.session.timetable import Showing
 from gazed.signal.topics import active_in
@@ -29,6 +29,8 @@ class LiveSession:
         self._hub, self._problems, self._changed = hub, problems, changed
         self.session = Session.new(hub.now())
         self._latest = facts.Fact(t=self.session.run, seq=0)
+        self.last_used: dict[tuple[Person, str | None], str] = {}
+        """For each person and fit, the mapper that was last in use, with whatever anchors."""
         self._published: Body = {"trial": None, "areas": ()}
         self.on_display: Callable[[Sequence[Area], float], None]
         hub.on_new_epoch = self._note_shift
@@ -53,6 +55,8 @@ class LiveSession:
             pipeline.install(active)
         self.session = after
         self._latest = fact
+        if after.active:
+            self.last_used[after.person, after.active.fit] = after.active.id
         hub.epoch = after.epoch
         hub.record(*_stored(fact))
         if isinstance(fact, facts.Seated):

@@ -30,8 +30,8 @@ class Problems:
     def get(self, part: str) -> str | None:
         return self._current.get(part)
 
-    def sentences(self) -> list[str]:
-        return list(self._current.values())
+    def by_part(self) -> dict[str, str]:
+        return dict(self._current)
 
 
 class Throttle(logging.Filter):

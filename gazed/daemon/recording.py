@@ -12,6 +12,7 @@ from gazed.daemon.problems import Problems, log
 from gazed.errors import GazedError
 from gazed.outputs.recorder import Recorder
 from gazed.protocol.results import Body
+from gazed.session.activity import RecordedFile
 
 PATIENCE_S = 10.0
 LISTED_RECORDINGS = 20
@@ -31,7 +32,7 @@ class LiveRecording:
         self.path: str | None = None
         self.task: str | None = None
         """The task that the file is named for, or that it has come to hold."""
-        self.finished: deque[str] = deque(maxlen=LISTED_RECORDINGS)
+        self.finished: deque[RecordedFile] = deque(maxlen=LISTED_RECORDINGS)
 
     @property
     def wanted(self) -> bool:
@@ -41,6 +42,21 @@ class LiveRecording:
     def recorder(self) -> Recorder | None:
         """That of the file which is being written."""
         return self._recorder if self.path else None
+
+    def own_files(self) -> list[RecordedFile]:
+        """Return the finished recordings of the person who sits there."""
+        person = self._live.session.person
+        return [file for file in self.finished if file.person == person.key]
+
+    def files_after_crash(self) -> tuple[RecordedFile, ...]:
+        """Return what `own_files` would be, if the daemon crashed now."""
+        cut_short = [self._as_file(crashed=True)] if self.path else []
+        return (*self.own_files(), *cut_short)
+
+    def _as_file(self, crashed: bool) -> RecordedFile:
+        assert self.path and self._recorder
+        person = self._live.session.person
+        return RecordedFile(self.path, person.key, self._recorder.has_samples, crashed)
 
     def expect(self) -> None:
         """A call of `start` will follow, whose file is to begin now."""
@@ -128,7 +144,7 @@ class LiveRecording:
 
     def _end(self) -> None:
         if self.path:
-            self.finished.append(self.path)
+            self.finished.append(self._as_file(crashed=False))
             self._tell(on=False)
         recorder = self._recorder
         self._recorder = self.path = None

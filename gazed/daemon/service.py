@@ -45,6 +45,7 @@ class Daemon:
     def __init__(self, path: Path, config: Config, publisher: Publisher) -> None:
         self._path = path
         self._core = core = Core(config, publisher, now)
+        core.config_file = str(path.absolute())
         self._problems, self._config = core.problems, core.config
         self.dispatcher = Dispatcher(core)
         self.dispatcher.services = {"reload": self._reload, "stop": self._stop}

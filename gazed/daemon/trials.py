@@ -34,6 +34,7 @@ class Trials:
         match command:
             case commands.BeginTrial():
                 self._live.enter(facts.TrialBegan(Trial(command.id, t, variables), command.areas))
+                self._hub.activity.note("trial", {"t": t, "id": command.id})
             case commands.Areas():
                 self._live.enter(facts.AreasShown(command.areas, t))
             case commands.EndTrial():

@@ -40,6 +40,8 @@ class Widening(Struct, frozen=True):
     remedy: str
     serious: bool
     """Gaze is likely to be off, and not merely unmeasured."""
+    place: Pair | None = None
+    """Where the mending has to be done, if that matters."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,8 @@ def _by_misses(evidence: Evidence, usual_deg: float) -> Widening:
         return Widening("target", why, "validate", "Validate there, or calibrate again.", serious)
     if ALIKE * evidence.confirmed_deg(usual_deg) < worst.miss_deg:
         why = f"a known fixation at {where} was missed by {worst.miss_deg:.1f}°"
-        return Widening("miss", why, "check", "Send a check or an anchor there.", serious=False)
+        remedy, place = "Send a check or an anchor there.", (worst.look.x, worst.look.y)
+        return Widening("miss", why, "check", remedy, serious=False, place=place)
     why = f"{len(others) + 1} known fixations were missed, by up to {worst.miss_deg:.1f}°"
     if evidence.fixations[-1].miss_deg > usual_deg:
         return Widening("misses", why, "anchor", "Send anchors, or calibrate again.", True)

@@ -114,6 +114,7 @@ class Recorder:
         self._rows = RowMaker(setup.settings(), setup.frames)
         self._appender: Appender | None = None
         self.path: Path | None = None
+        self.has_samples = False
         self._reads: list[list[Sample]] = []
         self._fast: list[Gaze] = []
         self._smooth: list[Gaze] = []
@@ -175,6 +176,8 @@ class Recorder:
         return " ".join(sentences) or None
 
     def data(self, raw: list[Sample], fast: list[Gaze], smooth: list[Gaze]) -> None:
+        if raw:
+            self.has_samples = True
         self._reads.append(raw)
         self._fast += fast
         self._smooth += smooth
@@ -183,6 +186,7 @@ class Recorder:
 
     def block(self, raw: SampleBlock, fast: GazeBlock, smooth: GazeBlock) -> None:
         """Takes what `data` would for each of these samples."""
+        self.has_samples = True
         self._encode()
         self._tracks["raw"].add_block(self._rows.raw_block(raw))
         self._tracks["fast"].add_block(self._rows.gaze_block(fast))

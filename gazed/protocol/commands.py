@@ -140,7 +140,9 @@ class Fixated(Point, kw_only=True, frozen=True):
         _check_interval(self.start, self.end)
 
 
-class Anchor(Fixated, frozen=True): ...
+class Anchor(Fixated, kw_only=True, frozen=True):
+    for_pupil: bool = False
+    """It spans a fade, to measure the pupil's shift. Only its outcome's wording differs."""
 
 
 class Check(Fixated, kw_only=True, frozen=True):

@@ -166,3 +166,4 @@ class AnchorOutcome(Struct, frozen=True, kw_only=True):
     replaces: str | UnsetType | None = UNSET
     """The mapper of an earlier anchor, whose place this one takes."""
     pupil: PupilFindings | None = None
+    for_pupil: bool = False

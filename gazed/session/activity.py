@@ -2,6 +2,8 @@
 
 from collections import deque
 
+from msgspec import Struct
+
 from gazed.protocol.results import Body
 
 MAX_ENTRIES = 100
@@ -15,10 +17,21 @@ _KEPT = {
     "calibration.validation": ("mapper", "passed", "accuracy_deg"),
     "calibration.mapper": ("kind", "cause", "why", "doubtful"),
     "calibration.check": ("mapper", "passed", "median_offset_deg", "limit_deg"),
-    "calibration.anchor": ("mapper", "applied", "error_deg", "reason"),
+    "calibration.anchor": ("mapper", "applied", "error_deg", "reason", "for_pupil"),
     "calibration.search": ("state", "error_deg", "problem"),
     "recording": ("on", "path"),
+    "trial": ("id",),
 }
+
+
+class RecordedFile(Struct, frozen=True):
+    """A recording that has ended."""
+
+    path: str
+    person: str
+    """Their `Person.key`."""
+    has_samples: bool
+    crashed: bool = False
 
 
 class ActivityLog:

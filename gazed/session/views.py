@@ -1,10 +1,11 @@
 """The session as clients see it: its messages, and its parts of replies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
 from gazed.geometry.screen import Pair
+from gazed.mapping.identity import OWN_GAZE
 from gazed.protocol.results import Body, as_body
 from gazed.session import facts, trust
 from gazed.session.apply import Moment
@@ -63,6 +64,8 @@ def _id(session: Session) -> str | None:
 
 
 def _kind(mapper: MapperRecord | None) -> str | None:
+    if mapper and mapper.fit == OWN_GAZE:
+        return "own gaze"
     if mapper and mapper.definition:
         return mapper.definition.kind
     return mapper.result.kind if mapper and mapper.result else None
@@ -174,12 +177,12 @@ def restorable(session: Session, owner: Person | None) -> Body:
     return {"label": owner.label if owner else None, "own": own}
 
 
-def listing(session: Session) -> list[Body]:
+def listing(session: Session, last_used: Container[str]) -> list[Body]:
     """Return the rows of `mappers`. A mapper that was lent is listed once, as its owner's."""
     rows: dict[str, Body] = {}
     for mapper in session.mappers.values():
         if not (mapper.borrowed and mapper.id in rows):
-            rows[mapper.id] = _row(mapper, session)
+            rows[mapper.id] = _row(mapper, session) | {"last_used": mapper.id in last_used}
     return list(rows.values())
 
 
@@ -199,6 +202,7 @@ def _row(mapper: MapperRecord, session: Session) -> Body:
         "accuracy_deg": mapper.validation.accuracy_deg if mapper.validation else None,
         "anchored": mapper.id in (mapper.anchor, mapper.inferred)
         or mapper.fit not in (None, mapper.id),
+        "corrected": bool(mapper.anchor or mapper.inferred),
         "usable": mapper.definition is not None,
         "undoable": mapper.before_anchor is not None,
         "participant": owner.label if owner else None,

@@ -112,3 +112,17 @@ def test_a_file_that_runs_across_a_late_restart_warns_of_its_person(daemon):
     daemon.ask("trial", id=1)
     daemon.look(0.5, 0.5, 0.2)
     assert "nobody confirmed that p01" in warnings(finish())
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_both_files_are_named_and_the_task_is_kept(daemon, late):
+    mapper = daemon.calibrate()["mapper"]
+    restart(daemon, late=late)
+    if late:
+        assert daemon.ask("activity")["files"] == []
+        daemon.ask("use", id=mapper)
+        daemon.ask("record")
+    assert daemon.ask("status")["participant"] == {"label": "p01", "task": "reading"}
+    second = daemon.finish()
+    files = [(file["path"], file["crashed"]) for file in daemon.ask("activity")["files"]]
+    assert files == [(str(daemon.path), True), (str(second), False)]

@@ -43,3 +43,37 @@ def test_only_what_is_shown_can_be_redone(tmp_path):
     assert daemon.ask("report")["redoable"] == "validation"
     daemon.ask("use", id=first)
     assert daemon.ask("report")["redoable"] is None
+
+
+def test_the_files_are_the_persons_own_and_say_whether_they_are_empty(tmp_path):
+    daemon = VirtualDaemon(tmp_path)
+    empty = str(daemon.finish())
+    daemon.ask("record")
+    daemon.look(0.5, 0.5, 0.1)
+    full = str(daemon.finish())
+    files = daemon.ask("activity")["files"]
+    assert [(file["path"], file["has_samples"]) for file in files] == [(empty, False), (full, True)]
+    daemon.ask("record")
+    daemon.ask("participant", label="p02")
+    assert daemon.ask("activity")["files"] == []
+
+
+def test_each_fit_is_listed_as_it_was_last_used(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    daemon.calibrate()
+    corrected = daemon.fixate("anchor", for_pupil=True)
+    assert daemon.ask("activity")["entries"][-1]["for_pupil"]
+    assert not daemon.fixate("anchor")["for_pupil"]
+    daemon.ask("undo")
+    refit = daemon.ask("use", mapper="linear")
+    rows = [row for row in daemon.ask("mappers")["mappers"] if row["last_used"]]
+    assert [row["id"] for row in rows] == [corrected["mapper"], refit["mapper"]]
+    assert all(row["corrected"] for row in rows)
+
+
+def test_a_miss_is_to_be_mended_at_its_place(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    daemon.calibrate()
+    daemon.fixate("check", 0.2, 0.8, instead=(0.25, 0.8))
+    widened = daemon.ask("status")["widened"]
+    assert (widened["cause"], widened["mend"], widened["place"]) == ("miss", "check", (0.2, 0.8))
