@@ -51,6 +51,12 @@ def run(arguments: Namespace) -> int:
             "be read. It may have been cut short, or have lost frames on the way.",
             file=sys.stderr,
         )
+    if footage.is_video and not footage.is_timed:
+        print(
+            f"gazed: The frames of {arguments.footage} have no times, so the column `t` is empty. "
+            "Divide `frame` by the camera's rate.",
+            file=sys.stderr,
+        )
     written = " and ".join(map(str, outputs))
     print(f"Found a pupil in {counts.with_pupil} of {frames} frames. Wrote {written}")
     return 0

@@ -68,6 +68,13 @@ def test_a_folder_is_read_in_numeric_order_whatever_the_formats(detect, tmp_path
     assert cv2.VideoCapture("out.avi").get(cv2.CAP_PROP_FRAME_COUNT) == 3
 
 
+def test_a_bare_stream_is_given_no_times(detect):
+    Path("eye.mjpeg").write_bytes(b"".join(cv2.imencode(".jpg", eye.draw())[1] for eye in EYES))
+    code, said = detect("eye.mjpeg")
+    assert (code, "have no times" in said) == (0, True)
+    assert numbers("eye-pupil.csv", "t") == [None] * 4
+
+
 def test_files_are_replaced_only_on_request(detect, video):
     Path("eye-pupil.csv").write_text("mine")
     assert "--force" in detect("eye.avi")[1]

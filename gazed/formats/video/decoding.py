@@ -28,7 +28,7 @@ _STRICT = {"err_detect": "explode+crccheck"}
 # This reads an AVI by its index. Otherwise a chunk with a damaged header is skipped uncounted,
 # and every later frame has the time of the one before.
 _BY_INDEX = {"fflags": "+sortdts"}
-# PyAV 18, the last for Python 3.11, decodes a file's title on opening, and may fail at it.
+# PyAV 18 decodes a file's title on opening, and may fail at it.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _UNSTATED_RATE_HZ = 25
 _BARE_STREAMS = ("mjpeg", "jpeg_pipe", "h264", "hevc")

@@ -20,7 +20,7 @@ _MOST_MISSING = 1_000_000
 
 class Frame(NamedTuple):
     gray: Array | None  # None if it is damaged
-    label: str  # seconds into the video, or the image's path in its folder
+    label: str  # seconds into the video if it has times, or the image's path in its folder
     t: float | None = None  # a video's own
 
 
@@ -99,7 +99,7 @@ def _read_image(path: Path, decode_jpeg: JpegDecoder) -> Array | None:
 
 def _video(path: Path) -> Footage:
     video = Video(path, "gray")
-    frames = (Frame(gray, f"{t:.6f}", t) for t, gray in video)
+    frames = (Frame(gray, f"{t:.6f}" if video.is_timed else "", t) for t, gray in video)
     frames_again, size_px = _with_size(frames, f"any frame of {path}")
     return Footage(
         frames_again, video.length, video.rate_hz, size_px, is_video=True, is_timed=video.is_timed

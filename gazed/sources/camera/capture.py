@@ -118,16 +118,23 @@ class CaptureClock:
         return t
 
 
-def open_video(path: Path, colours: Colours) -> Newest[MatLike]:
-    """A video, played in real time."""
+def open_video(path: Path, colours: Colours, rate_hz: float | None = None) -> Newest[MatLike]:
+    """A video, played in real time. `rate_hz` is for a bare stream, which has no times."""
     if not path.is_file():
         raise GazedError(f"Cannot play {path}: there is no such file.")
     _tame_opencv()
     video = Video(path, colours)
+    if not (video.is_timed or rate_hz):
+        raise GazedError(
+            f"The frames of {path} have no times. Give them some with "
+            "`ffmpeg -r RATE -i FILE -c copy FILE.mkv`."
+        )
 
     def play(put: Put[MatLike]) -> None:
         start, frames = now(), 0
         for position_s, image in video:
+            if rate_hz and not video.is_timed:
+                position_s = frames / rate_hz
             time.sleep(max(0.0, start + position_s - now()))
             put(image, start + position_s)
             frames += 1
@@ -146,7 +153,7 @@ def open_camera(
 ) -> Newest[MatLike]:
     """A camera's frames: in `colours` if compressed, else BGR. None leaves a property alone."""
     if isinstance(device, str) and Path(device).is_file():
-        return open_video(Path(device).absolute(), colours)
+        return open_video(Path(device).absolute(), colours, rate_hz)
     _tame_opencv()
     clock = CaptureClock(opened=now())
     camera, name = cv2.VideoCapture(device), f"Camera {device}"

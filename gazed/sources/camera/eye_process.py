@@ -28,7 +28,7 @@ def pupils(
     A damaged frame has no sample: it says nothing of the eye, not even that it was shut.
     """
     if settings.file:
-        frames = open_video(settings.file, "gray")
+        frames = open_video(settings.file, "gray", settings.rate_hz)
     else:
         frames = open_camera(
             settings.camera,

@@ -1,6 +1,10 @@
+import cv2
+import numpy as np
 import pytest
 
-from gazed.sources.camera.capture import CaptureClock
+from gazed.errors import GazedError
+from gazed.sources.camera import capture
+from gazed.sources.camera.capture import CaptureClock, open_video
 
 # Each frame's stamp and arrival, for a camera that was opened at 100, and the time that it gets.
 FRAMES = {
@@ -19,3 +23,14 @@ def test_a_frame_has_its_capture_time_however_old_it_is(case):
     clock = CaptureClock(opened=100)
     for stamp, arrived, expected in FRAMES[case]:
         assert clock.date(stamp, arrived) == expected
+
+
+def test_a_bare_stream_plays_at_the_given_rate_or_not_at_all(tmp_path, monkeypatch):
+    jpeg = cv2.imencode(".jpg", np.zeros((32, 32), np.uint8))[1].tobytes()
+    (path := tmp_path / "eye.mjpeg").write_bytes(jpeg * 4)
+    with pytest.raises(GazedError, match="have no times"):
+        open_video(path, "gray")
+    times = []
+    monkeypatch.setattr(capture, "Newest", lambda _, play: play(lambda _, t: times.append(t)))
+    open_video(path, "gray", 120)
+    assert np.diff(times) == pytest.approx([1 / 120] * 3)
