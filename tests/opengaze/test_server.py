@@ -164,6 +164,14 @@ def test_bad_values_are_refused_and_change_nothing(lab):
         assert client.ask("GET", "CALIBRATE_ADDPOINT")["PTS"] == "5"
 
 
+def test_every_group_of_gazepoints_manual_is_acknowledged(lab):
+    with Bare(lab.port) as client:
+        client.enable("BLINK", "PUPILMM", "POG_AAC", "TTL", "KB", "PIX", "DATA")
+        record = client.next("REC")
+    assert {"BKID", "BKDUR", "BKPMIN", "KB"} < set(record)
+    assert {record[valid] for valid in ("LPMMV", "APOGV", "TTLV", "PIXV")} == {"0"}
+
+
 def test_a_marker_is_in_the_records_of_every_connection(lab):
     with Bare(lab.port) as logger, Bare(lab.port) as marker:
         logger.enable("USER_DATA", "DATA")

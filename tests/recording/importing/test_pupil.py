@@ -86,6 +86,22 @@ def test_the_calibration_from_before_a_recording_gives_its_gaze(gazed, is_old, e
     assert (marker["t"], marker["text"], marker["keys"]) == (103.5, "go", {"t": "own"})
 
 
+def test_five_markers_of_which_one_had_no_pupil_get_advice_that_can_be_followed(gazed):
+    def lost_at_the_centre(datum):
+        return datum | {"confidence": 0.0} if 104 <= datum["timestamp"] < 105 else datum
+
+    pupils = list(map(lost_at_the_centre, data(0, 9, 100)))
+    five = [each for each in procedure(0, 100)["ref_list"] if int(each["timestamp"]) % 2 == 0]
+    lists = {"ref_list": five, "pupil_list": pupils}
+    write("pupil", pupils)
+    write("notify", [notify("calibration.setup.v2", calib_data=lists)])
+    write_lens()
+    status, _, errors = gazed("import", "rec")
+    assert (status, 'mapper = "linear"' in errors) == (1, True)
+    linear = configure('[calibration]\nmapper = "linear"', device="pupil-core")
+    assert gazed("import", "rec", *linear, "--force")[0] == 0
+
+
 def test_a_calibration_in_virtual_reality_is_named_as_not_read(gazed):
     write("pupil", data(0, 2, 100))
     lists = {"ref_list": [{"mm_pos": [0, 0, 2000], "timestamp": 100.5}], "pupil_list": []}
