@@ -72,7 +72,7 @@ def origin_of(path: Path, document: Body) -> tuple[MapperRecord, DeviceFacts]:
 
 
 def stored_owner(storage: Path, mapper_id: str | None) -> Person | None:
-    """None if the file does not say, or cannot be read. `use` then tells what is wrong with it."""
+    """Whose a stored mapper is. None if its file does not say, or cannot be read."""
     with suppress(GazedError, msgspec.ValidationError):
         path = calibration_path(storage, mapper_id or "")
         return origin_of(path, load_calibration(path))[0].owner
@@ -80,7 +80,7 @@ def stored_owner(storage: Path, mapper_id: str | None) -> Person | None:
 
 
 def save_validation(path: Path, figures: Validation) -> None:
-    """The last validation of the calibration at `path`, so that its verdict survives a restart."""
+    """Store the last validation of the calibration at `path`, to outlast a restart."""
     write_whole(path.with_suffix(VALIDATION_SUFFIX), msgspec.json.encode(figures))
 
 

@@ -24,9 +24,6 @@ class ClockLine(NamedTuple):
 def clock_line(offsets: ArrayLike, path: Path) -> ClockLine:
     """A line through pairs of a time and an offset, which delayed ones do not pull (Huber)."""
     t, offset_s = np.reshape(offsets, (-1, 2)).T
-    # While the daemon is down, LabRecorder writes zeros for the measurements that fail.
-    measured = t != 0
-    t, offset_s = t[measured], offset_s[measured]
     jumps = np.flatnonzero(~(np.abs(np.diff(offset_s)) < _JUMP_S))
     if jumps.tolist() == [len(t) - 2] and len(t) > 2:
         # Measured as the outlet closed, and meaningless: labstreaminglayer/pylsl#67.

@@ -63,7 +63,7 @@ _KEYS = {
 
 
 def decode(text: bytes) -> Body | None:
-    """None if it is plainly damaged. There is no checksum to tell by."""
+    """The message, or None if it is plainly damaged. There is no checksum to tell by."""
     try:
         message = msgspec.json.decode(text, type=Body)
         if message["topic"] in _RECORDS:
@@ -73,14 +73,19 @@ def decode(text: bytes) -> Body | None:
             _definition_of(message)
         keys = _KEYS[message["topic"]].split()
         if message["topic"].startswith("event.") and message["phase"] != "start":
-            keys += {"end": ["aborted", "duration_s"]}[message["phase"]]
+            if message["phase"] != "end":
+                return None
+            keys += ["aborted", "duration_s"]
         return message if message.keys() >= set(keys) and abs(message["t"]) < MAX_VALUE else None
     except (msgspec.DecodeError, ValueError, LookupError, TypeError):
         return None
 
 
 def with_scene(setup: Setup, header: Element) -> Setup:
-    """LabRecorder's file has no configuration. A camera's image plane was put a metre away."""
+    """The set-up, with whether its screen is a scene camera's image.
+
+    LabRecorder's file has no configuration to say so, but such an image was put a metre away.
+    """
     if config := json.loads(header.findtext("configuration") or "{}"):
         return replace(setup, scene=bool(config["scene"]))
     measured = all(side == round(side, 1) for side in setup.screen.size_mm)
@@ -90,6 +95,7 @@ def with_scene(setup: Setup, header: Element) -> Setup:
 def migrate(
     messages: Iterable[Body], participant: Body, setup: Setup, raw: Iterable[dict[str, Floats]]
 ) -> list[facts.Fact]:
+    """The facts that a recording would have had, from its messages and its raw samples."""
     reader = _Reader(setup)
     if any(participant.values()):
         reader.read(0.0, {"topic": "command", "cmd": "participant", "t": 0.0} | participant)
@@ -100,7 +106,7 @@ def migrate(
 
 
 def _dated(messages: Iterable[Body]) -> Iterator[tuple[float, Body]]:
-    """By the daemon's clock. A command's or a marker's own time may be long past, or to come."""
+    """Yield each message after the time when it came. A command's own may be far from that."""
     t = 0.0
     for m in messages:
         if m["topic"].startswith("calibration.") or m.get("cmd") == "participant":
@@ -109,10 +115,12 @@ def _dated(messages: Iterable[Body]) -> Iterator[tuple[float, Body]]:
 
 
 def _signal_changes(raw: Iterable[dict[str, Floats]]) -> Iterator[Body]:
+    """Yield a message for each restart of the daemon and each new epoch of the signal."""
     seq, epoch = -1.0, None
     for block in raw:
         if epoch is None:
-            yield {"topic": "epoch", "t": 0.0, "seq": -1, "epoch": (epoch := block["epoch"][0])}
+            epoch = block["epoch"][0]
+            yield {"topic": "epoch", "t": 0.0, "seq": -1, "epoch": epoch}
         restarts = np.diff(block["seq"], prepend=seq) < 0
         for row in np.flatnonzero(restarts | (np.diff(block["epoch"], prepend=epoch) != 0)):
             about = {key: block[key][row].item() for key in ("t", "seq", "epoch")}
@@ -132,7 +140,9 @@ class _Reader:
         self._path: list[tuple[float, float, float]] = []
         self._collections: dict[str | None, str | None] = {}
         self._look: Look | None = None
-        self._swaps: list[Body] = [{"epoch": None, "seq": -1}] * 2
+        self._last_swap: Body = {"epoch": None, "seq": -1}
+        self._swap_before = self._last_swap
+        """The last two messages of `calibration.mapper`."""
         self._early_validation: Body | None = None
 
     def read(self, t: float, m: Body) -> None:
@@ -185,7 +195,8 @@ class _Reader:
                 self._anchor(m, self._look, limit_deg)
 
     def _enter(self, fact: facts.Fact, at: Body | None = None) -> None:
-        self.facts.append(fact := replace(fact, t=self._t, seq=int(at["seq"]) if at else -1))
+        fact = replace(fact, t=self._t, seq=int(at["seq"]) if at else -1)
+        self.facts.append(fact)
         self._session = apply(self._session, fact)
 
     def _obey(self, m: Body) -> None:
@@ -201,7 +212,8 @@ class _Reader:
             self._discard(m)
         elif collecting and (m["cmd"] == "hide" or m.get("moving")):
             self._changes.append(shown)
-            self._path += [(shown, m["x"], m["y"])] if m["cmd"] == "target" else []
+            if m["cmd"] == "target":
+                self._path.append((shown, m["x"], m["y"]))
         if m["cmd"] not in ("show", "target"):
             self._command = m
 
@@ -213,7 +225,8 @@ class _Reader:
             # A window that a late marker cut short was recorded again.
             others = (o for o in self._open.looks if replace(o, end=look.end) != look)
             self._open = replace(self._open, looks=(*others, look))
-            self._changes += [] if look.onset is None else [look.onset]
+            if look.onset is not None:
+                self._changes.append(look.onset)
 
     def _discard(self, m: Body) -> None:
         looks = self._open.looks
@@ -235,11 +248,13 @@ class _Reader:
                 error_limit_deg=self._device["error_limit_deg"], prior=self._device["prior"]
             ),
         )
-        self._finished, self._path = done if finished else self._finished, []
+        if finished:
+            self._finished = done
+        self._path = []
         self._enter(done)
 
     def _swap(self, m: Body) -> None:
-        self._swaps = [self._swaps[-1], m]
+        self._swap_before, self._last_swap = self._last_swap, m
         cmd, session, mapper_id = self._command["cmd"], self._session, m["mapper"]
         if m["why"] == "the screen has changed":
             self._enter(facts.Shifted(Shift(self._t, "screen"), session.epoch), m)
@@ -268,7 +283,10 @@ class _Reader:
         active = self._session.active
         inherited = active.flaw if active and samples and active.samples == samples else None
         return MapperRecord(
-            *(m["mapper"], m["why"], m["t"], self._session.person),
+            m["mapper"],
+            m["why"],
+            m["t"],
+            self._session.person,
             definition=_definition_of(m),
             result=report,
             samples=samples,
@@ -279,7 +297,7 @@ class _Reader:
         )
 
     def _anchor(self, m: Body, look: Look, limit_deg: float) -> None:
-        (before, swap), active = self._swaps, self._session.active
+        before, swap, active = self._swap_before, self._last_swap, self._session.active
         earlier = self._session.find(active.before_anchor or "") if active else None
         if "replaces" in m and active and earlier:
             self._enter(facts.Activated(earlier, "undone", active.anchor_look), swap)
@@ -289,8 +307,9 @@ class _Reader:
         elif m.get("reason") == _SLIPPED:
             effect = Effect.SLIP
         outcome = msgspec.convert({"x": look.x, "y": look.y} | m, AnchorOutcome)
-        about = outcome.error_deg, limit_deg, outcome, effect, _definition_of(swap)
-        self._enter(facts.Anchored(look, *about), swap)
+        definition = _definition_of(swap)
+        fact = facts.Anchored(look, outcome.error_deg, limit_deg, outcome, effect, definition)
+        self._enter(fact, swap)
         self._look = None
 
 

@@ -31,20 +31,22 @@ _WHOLE_NUMBERS = {
 
 
 def impossible_values(rows: Floats, types: Sequence[str]) -> RowMask:
-    """`rows` hold the time, and then a channel for each of `types`."""
+    """Which rows have such a value. They hold the time, and then a channel for each of `types`."""
     with np.errstate(invalid="ignore"):  # Damage can make a NaN that signals.
         wrong: RowMask = np.isnan(rows[:, 0]) | (np.abs(rows) > MAX_VALUE).any(axis=1)
         for kind, values in zip(types, rows.T[1:], strict=False):
             if limits := _WHOLE_NUMBERS.get(kind):
                 wrong |= values != np.clip(np.round(values), *limits)
             if kind == "State" and "ScreenX" in types:
-                position = rows[:, [1 + types.index("ScreenX"), 1 + types.index("ScreenY")]]
-                wrong |= ((values <= DOUBTFUL) == np.isnan(position).T).any(axis=0)
+                needs_position = values <= DOUBTFUL
+                for axis in ("ScreenX", "ScreenY"):
+                    has_position = ~np.isnan(rows[:, 1 + types.index(axis)])
+                    wrong |= has_position != needs_position
     return wrong
 
 
 def impossible_times(parts: Sequence[Floats], types: Sequence[str]) -> RowMask:
-    """For the rows of all `parts`, one after another."""
+    """Which rows of all `parts`, one after another, have a time that is out of place."""
     t = np.concatenate([rows[:, 0] for rows in parts])
     if "EyeIndex" not in types:
         return astray(t)

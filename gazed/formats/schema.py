@@ -59,6 +59,6 @@ def sealed(message: bytes) -> bytes:
 
 
 def unsealed(text: bytes) -> bytes | None:
-    """None if it has been damaged."""
+    """The object that `sealed` was given, or None if it has been damaged."""
     message = text.rpartition(b',"crc32":')[0] + b"}"
     return message if sealed(message) == text else None

@@ -210,17 +210,21 @@ class XdfFile:
 def _head(file: BinaryIO, position: int) -> _Head | None:
     """The head of the chunk that begins here, if one does. A damaged width is guessed."""
     data = read_at(file, position, _HEAD_BYTES).ljust(_HEAD_BYTES)
-    widths = data[:1] if (intact := data[0] in _WIDTHS) else _WIDTHS
-    if not (at := next((1 + w for w in widths if _AFTER_LENGTH.match(data, 1 + w)), 0)):
+    intact = data[0] in _WIDTHS
+    widths = data[:1] if intact else _WIDTHS
+    at = next((1 + width for width in widths if _AFTER_LENGTH.match(data, 1 + width)), None)
+    if at is None:
         return None
     end = position + at + int.from_bytes(data[1:at], "little")
     tag, number, width = struct.unpack_from("<HIB", data, at)
-    at += 2 if tag == ChunkTag.FILE_HEADER else 6
+    at += 2 if tag == ChunkTag.FILE_HEADER else 6  # The tag, and any stream's number.
     samples = 0
     if tag == ChunkTag.SAMPLES:
         if width not in _WIDTHS:
-            width, intact = 1 if data[at + 2] == STAMPED else 4, False
-        samples, at = int.from_bytes(data[at + 1 : at + 1 + width], "little"), at + 1 + width
+            intact = False
+            width = 1 if data[at + 2] == STAMPED else 4
+        samples = int.from_bytes(data[at + 1 : at + 1 + width], "little")
+        at += 1 + width
     return _Head(tag, number, samples, position + at, end, intact)
 
 

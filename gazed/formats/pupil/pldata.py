@@ -17,6 +17,7 @@ import numpy as np
 
 from gazed.errors import GazedError
 from gazed.formats.plausible import NEIGHBOURS, impossible_times
+from gazed.formats.pupil.datum import MALFORMED
 from gazed.formats.scanning import find, read_at
 
 MAX_RECORD_BYTES = 1 << 26
@@ -26,7 +27,6 @@ _HEAD = re.compile(
     rb"(\xc4.|\xc5..|\xc6....)(?=[\x80-\x8f\xde\xdf])",  # The length of the bytes of a map.
     re.DOTALL,
 )
-_UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
 
 class PldataRecord(NamedTuple):
@@ -68,7 +68,7 @@ class PlData:
                 while position <= last and (head := read_at(file, position, _HEAD_BYTES)):
                     try:
                         record = _record(file, position, head)
-                    except _UNREADABLE:
+                    except MALFORMED:
                         self.damage.add(position)
                         position = find(file, _HEAD, position + 1)
                     else:
@@ -109,7 +109,7 @@ class PlData:
         for position, _, packed in records:
             try:
                 yield position, decode(packed)
-            except _UNREADABLE:
+            except MALFORMED:
                 self.damage.add(position)
 
     def _timely(self, data: Iterator[tuple[int, D]]) -> Iterator[D]:
