@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
@@ -22,7 +22,7 @@ from gazed.analysis.states import StateTimes
 from gazed.analysis.visits import AreaMeasures, Hit, Stop
 from gazed.analysis.words import Word, words_of
 from gazed.formats.blocks import NO_GAZE, Block, rows_of
-from gazed.formats.recording import Recording
+from gazed.formats.recording import Progress, Recording, silently
 from gazed.geometry.angles import Floats
 from gazed.geometry.areas import Area
 from gazed.geometry.screen import Pair
@@ -69,7 +69,7 @@ class Measures:
         self,
         recording: Recording,
         choices: Choices | None = None,
-        progress: Callable[[Recording, Iterable[Block]], Iterable[Block]] | None = None,
+        progress: Progress = silently,
     ) -> None:
         self.recording = recording
         self.choices = choices or Choices()
@@ -93,10 +93,7 @@ class Measures:
 
     def blocks(self) -> Iterator[Block]:
         """Yield the recording's samples, less the delay."""
-        blocks: Iterable[Block] = self.recording.blocks()
-        if self._progress:
-            blocks = self._progress(self.recording, blocks)
-        for block in blocks:
+        for block in self._progress(self.recording, self.recording.blocks()):
             yield block | {"t": block["t"] - self.delay_s}
 
     @cached_property
@@ -241,7 +238,7 @@ class Measures:
         traces = Traces([(event.start, event.end) for event in moving])
         steps: list[Stop] = []
         blocks = self.gaze_blocks(("t", "x", "y", "state", *self.recording.eye_labels))
-        for block, ends, _ in with_ends(blocks, self.recording.device["rate_hz"]):
+        for block, ends, _ in with_ends(blocks, self.recording.source.rate_hz):
             states.add(block, ends)
             for number, trace in traces.add(block):
                 steps += visits.steps(moving[number], trace)

@@ -87,19 +87,18 @@ def _apparatus(procedure: Procedure) -> Iterator[str]:
 
 
 def _span(study: Sequence[Procedure]) -> Iterator[str]:
-    screens = [procedure.screen for procedure in study if procedure.screen_from_data]
-    if screens:
-        width = _figure("{:.1f}°", (screen.apart_deg((0, 0.5), (1, 0.5)) for screen in screens))
-        height = _figure("{:.1f}°", (screen.apart_deg((0.5, 0), (0.5, 1)) for screen in screens))
+    spans_deg = [procedure.screen.span_deg for procedure in study if procedure.screen_from_data]
+    if spans_deg:
+        width = _figure("{:.1f}°", (width_deg for width_deg, _ in spans_deg))
+        height = _figure("{:.1f}°", (height_deg for _, height_deg in spans_deg))
         yield f"By the tracker's data, the screen was {width} wide and {height} high."
 
 
 def _calibration(parts: Sequence[PartQuality], rows: Sequence[Quality]) -> Iterator[str]:
     fits = [fit for part in parts for fit in part.used_calibrations]
     if fits:
-        error = (
-            "mean cross-validated error" if len(fits) > len(rows) == 1 else "cross-validated error"
-        )
+        is_mean = len(rows) == 1 and len(fits) > 1
+        error = "mean cross-validated error" if is_mean else "cross-validated error"
         yield (
             f"Calibration used {_either(map(_targets, fits))} (mapper: "
             f"{_either(fit.kind for fit in fits if fit.kind)}), with a {error} of "

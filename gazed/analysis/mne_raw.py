@@ -76,14 +76,14 @@ def mne_raw(measures: Measures, with_stream: str | None) -> "mne.io.RawArray":
 def _eye_channels(measures: Measures) -> list[_Channel]:
     """MNE knows only a left and a right eye, so one signal for both goes in as the left."""
     recording = measures.recording
-    sides = ["right" if side == "right" else "left" for side in recording.device["eyes"]]
+    sides = ["right" if side == "right" else "left" for side in recording.source.eyes]
     positions = iter(recording.per_eye_labels or ("x", "y"))
     channels = []
     for side in sides:
         for axis, size_px in zip("xy", recording.screen.size_px, strict=True):
             described = ("eyegaze", "px", side, axis)
             channels.append(_Channel(f"{axis}pos_{side}", next(positions), size_px, described))
-    unit = "mm" if recording.device["pupil_unit"] == "mm" else "au"
+    unit = "mm" if recording.source.pupil_unit == "mm" else "au"
     for side, label in zip(sides, recording.pupil_labels, strict=False):
         channels.append(_Channel(f"pupil_{side}", label, 1.0, ("pupil", unit, side)))
     return channels
@@ -95,7 +95,7 @@ def _gaze(measures: Measures, labels: list[str]) -> tuple[Block, float]:
     blocks = measures.gaze_blocks(["t", *labels])
     parts = [
         block | {"t": recording.file_time(block["t"]), "end": recording.file_time(ends)}
-        for block, ends, _ in with_ends(blocks, recording.device["rate_hz"])
+        for block, ends, _ in with_ends(blocks, recording.source.rate_hz)
     ]
     if sum(len(part["t"]) for part in parts) < 2:
         raise GazedError(f"{recording.path} has no gaze. Record every stream of gazed.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from gazed.analysis.intervals import Trace, Traces
 from gazed.analysis.measures import Measures
-from gazed.analysis.timeline import INFERRED, Shown, windows
+from gazed.analysis.timeline import INFERRED, TargetWindow, windows
 from gazed.formats.recording import Recording
 from gazed.geometry.angles import error_deg, to_deg
 
@@ -41,7 +41,7 @@ def offsets(measures: Measures) -> list[Offset]:
     return sorted(found, key=lambda offset: offset.t)
 
 
-def _offset(recording: Recording, window: Shown, trace: Trace) -> Offset:
+def _offset(recording: Recording, window: TargetWindow, trace: Trace) -> Offset:
     look = window.look
     screen = recording.screen_as_seen((look.start, look.end))
     gaze, target = (np.median(trace.x), np.median(trace.y)), (look.x, look.y)

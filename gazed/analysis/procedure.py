@@ -50,7 +50,7 @@ class Procedure:
 def procedure_of(measures: Measures) -> Procedure:
     """The facts about the trials' gaze, or about all gaze if there are no trials."""
     recording, parts = measures.recording, part_qualities(measures)
-    source = recording.setup.settings()
+    source = recording.source
     used = mappers_used(recording.moments, measures.design.timed_trials)
     definitions = [mapper.definition for mapper in used if mapper.definition]
     shifts = [shift for definition in definitions for shift in definition.pupil_shifts if shift]

@@ -127,9 +127,8 @@ class _Labeller:
         lasts = np.searchsorted(t, self._area_ends[shown]).tolist()
         for number, first, last in zip(shown.tolist(), firsts, lasts, strict=True):
             area = self._placements[number].area
-            found[first:last][visits.holds(area, self._screen, x[first:last], y[first:last])] = (
-                number
-            )
+            inside = visits.holds(area, self._screen, x[first:last], y[first:last])
+            found[first:last][inside] = number
         return found
 
 

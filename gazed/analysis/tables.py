@@ -17,7 +17,7 @@ from gazed.analysis.eye_events import RecordedEvent
 from gazed.analysis.measures import MeasuredFixation, Measures
 from gazed.analysis.reading import ReadingMeasures, reading_measures
 from gazed.analysis.schedule import ScheduledTrial
-from gazed.analysis.timeline import TimelineRow, experiment_events, happening
+from gazed.analysis.timeline import TimelineRow, experiment_events, eye_event_row
 from gazed.analysis.visits import AreaMeasures
 from gazed.formats.area_table import CIRCLE, RECT
 from gazed.geometry.areas import Area
@@ -79,7 +79,7 @@ class Tables:
     def events(self) -> pl.DataFrame:
         """A row for each marker, trial, target, change of mapper and eye event."""
         recording = self._measures.recording
-        of_eye = map(happening, self._measures.eye_events)
+        of_eye = map(eye_event_row, self._measures.eye_events)
         events = list(heapq.merge(experiment_events(recording), of_eye, key=attrgetter("t")))
         own = [self._trial_of(event) for event in events]
         rows = [

@@ -37,14 +37,14 @@ class TimelineRow(NamedTuple):
     """Where a saccade set out. Its `x` and `y` are where it landed."""
 
 
-class Shown(NamedTuple):
+class TargetWindow(NamedTuple):
     look: Look
     purpose: str
     fate: str | None = None
     """What became of it, if it did not count."""
 
 
-def happening(event: RecordedEvent) -> TimelineRow:
+def eye_event_row(event: RecordedEvent) -> TimelineRow:
     """An eye event as a row."""
     is_saccade = event.kind == "saccade"
     return TimelineRow(
@@ -133,15 +133,15 @@ def _distinct(told: Iterator[_Told | None]) -> list[_Told]:
     return list({(each.t, each.mapper): each for each in told if each}.values())
 
 
-def windows(recording: Recording) -> list[Shown]:
+def windows(recording: Recording) -> list[TargetWindow]:
     """Each window in which a target was known or inferred to be fixated, and its fate."""
-    found: dict[tuple[object, ...], Shown] = {}
+    found: dict[tuple[object, ...], TargetWindow] = {}
 
     def note(look: Look, purpose: str, fate: str | None) -> None:
         key = purpose, look.x, look.y, look.start
         # A redo that is cancelled leaves the targets from before it as they were.
         if fate != "cancelled" or key not in found or found[key].fate == "unfinished":
-            found[key] = Shown(look, purpose, fate)
+            found[key] = TargetWindow(look, purpose, fate)
 
     for m in recording.about("calibration.window"):
         note(Look(m["x"], m["y"], m["start"], m["end"]), m["purpose"], "unfinished")

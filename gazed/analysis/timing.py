@@ -4,6 +4,7 @@ Each saccade or marker gives one delay. Their mean, spread and trend are the res
 on the recorder's clock.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -169,7 +170,7 @@ def display_timing(markers_t: Floats, light: TimedTrace) -> Timing:
 
 
 def _evenly(times: Floats) -> Floats:
-    return times[:: max(1, -(-len(times) // MOST_EVENTS))]
+    return times[:: max(1, math.ceil(len(times) / MOST_EVENTS))]
 
 
 def _velocity(rows: Floats) -> Floats:

@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> int:
 
 def _geometry(config: Config) -> Iterator[Diagnosis]:
     screen = config.screen
-    width_deg, height_deg = np.subtract(screen.to_deg(1, 1), screen.to_deg(0, 0))
+    width_deg, height_deg = screen.span_deg
     yield "ok", f"Valid. The screen spans {width_deg:.0f}° by {height_deg:.0f}°."
     (width_mm, height_mm), (width_px, height_px) = screen.size_mm, screen.size_px
     if not config.in_scene and not 0.95 < (width_mm / height_mm) / (width_px / height_px) < 1.05:

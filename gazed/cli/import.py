@@ -99,14 +99,13 @@ def _one_of_several(output: Path, name: str, taken: list[Path]) -> Path:
 
 
 def _describe_screen(screen: Screen) -> str:
-    width_deg = screen.apart_deg((0, 0.5), (1, 0.5))
-    height_deg = screen.apart_deg((0.5, 0), (0.5, 1))
+    width_px, height_px = screen.size_px
+    width_deg, height_deg = screen.span_deg
+    width_mm, height_mm = screen.size_mm
     return (
-        "By the file, the screen has {} x {} pixels".format(*screen.size_px)
-        + f" and spans {width_deg:.1f}° x {height_deg:.1f}°, as "
-        + "{:g} x {:g} mm do at {:g} mm. For other measures, give --screen.".format(
-            *screen.plane_mm
-        )
+        f"By the file, the screen has {width_px} x {height_px} pixels and spans "
+        f"{width_deg:.1f}° x {height_deg:.1f}°, as {width_mm:g} x {height_mm:g} mm do at "
+        f"{screen.distance_mm:g} mm. For other measures, give --screen."
     )
 
 
@@ -117,7 +116,7 @@ def _tell(outcome: Outcome, source: Source, output: Path) -> int:
             describe_result(report) if isinstance(report, Result) else describe_validation(report)
         )
         print(f"At {report.t:.1f} s. {text}\n")
-    if source.screen_is_the_files:
+    if source.screen_from_data:
         print(_describe_screen(source.config.screen))
     span = f"from {outcome.first_t:.3f} to {outcome.last_t:.3f} s"
     print(f"Wrote {output}: {outcome.count} samples {span}.")

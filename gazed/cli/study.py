@@ -20,7 +20,7 @@ from gazed.cli.describe import columns, figure
 from gazed.cli.setup_options import add_options, natural, setup_options
 from gazed.errors import GazedError
 from gazed.mapping.kinds import find_kind
-from gazed.recording.studying import read_sessions, run_trials, write_scores
+from gazed.recording.studying import read_folder, score_all, write_scores
 from gazed.runtime.files import creating, free_paths
 
 MAPPERS = (*PAPER_MAPPERS, "auto")
@@ -66,20 +66,20 @@ def run(arguments: Namespace) -> int:
         find_kind(name)
     if 0 in arguments.points or arguments.layouts > MAX_LAYOUTS:
         raise GazedError(f"--points must be 1 or more, and --layouts at most {MAX_LAYOUTS}.")
-    sessions = read_sessions(arguments.folder, setup_options(arguments), _left_out)
+    files = read_folder(arguments.folder, setup_options(arguments), _left_out)
     table, plot = free_paths(arguments.output, "study", ".csv", ".png")
     tasks = [
-        (session, mapper, layout)
-        for session in sessions
+        (file, mapper, layout)
+        for file in files
         for layout in choose_layouts(
-            session.targets, arguments.points, arguments.layouts, arguments.seed
+            file.targets, arguments.points, arguments.layouts, arguments.seed
         )
         for mapper in dict.fromkeys(arguments.mappers)
     ]
-    under_way = run_trials(tasks, arguments.jobs, arguments.seconds, arguments.seed)
+    under_way = score_all(tasks, arguments.jobs, arguments.seconds, arguments.seed)
     scores = list(tqdm(under_way, total=len(tasks), unit=" models", disable=None))
     cells = summarise(scores, lambda score: (score.mapper, len(score.layout)))
-    print(f"{len(sessions)} recording(s), {len(scores)} models")
+    print(f"{len(files)} recording(s), {len(scores)} models")
     for title, text in _TABLES.items():
         print(f"\n{title}\n{_by_mapper_and_size(cells, text)}")
     print(f"\nThe best and worst layouts, over all mappers\n{_by_layout(scores)}")

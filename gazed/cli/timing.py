@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
     if arguments.eog:
         timing = time_tracker(recording, arguments.eog)
         title, event, section = f"Gaze against {arguments.eog}", "saccade", "source"
-        allowed_ms = recording.setup.settings().delay_ms  # It is off the recorded times already.
+        allowed_ms = recording.source.delay_ms  # It is off the recorded times already.
     else:
         timing = time_display(recording, arguments.light, arguments.marker)
         title, event, section = f"{arguments.light} against the markers", "marker", "screen"

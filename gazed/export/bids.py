@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from gazed import __version__
 from gazed.analysis.measures import Measures
 from gazed.analysis.people import Part, people
-from gazed.analysis.timeline import TimelineRow, happening, is_command
+from gazed.analysis.timeline import TimelineRow, eye_event_row, is_command
 from gazed.errors import GazedError
 from gazed.export.bids_events import EVENT_COLUMNS, LABEL_KEY, EventsTable, line_of, position_px
 from gazed.export.physio import Physio
@@ -82,15 +82,17 @@ class BidsRun:
                 f"The recording holds {len(everyone)} people. BIDS has only the time of "
                 f"{part.person.label or 'the one without a label'}."
             )
-        self._eyes = range(len(self.recording.device["eyes"]))
+        self._eyes = range(len(self.recording.source.eyes))
 
     def _path(self, suffix: str, eye: int | None = None) -> Path:
         entity = "" if eye is None else f"recording-eye{eye + 1}_"
         return self._folder / f"{self._stem}_{entity}{suffix}"
 
     def check_free(self, overwrite: bool) -> None:
-        for eye in (None, *self._eyes):
-            for suffix in _RUN_FILES if eye is None else _EYE_FILES:
+        for suffix in _RUN_FILES:
+            check_free(self._path(suffix), overwrite)
+        for eye in self._eyes:
+            for suffix in _EYE_FILES:
                 check_free(self._path(suffix, eye), overwrite)
 
     def write(self) -> None:
@@ -105,7 +107,7 @@ class BidsRun:
                 self._path("physio.tsv.gz", eye).unlink()
                 continue
             with _packed(self._path("physioevents.tsv.gz", eye)) as file:
-                for event in map(happening, self._measures.eye_events):
+                for event in map(eye_event_row, self._measures.eye_events):
                     file.write(self._eye_event_line(event))
             if table.unevenness_s > UNEVEN_S:
                 self.warnings.append(
@@ -180,10 +182,12 @@ def _chosen(recording: Recording, everyone: list[Part], subject: str | None) -> 
         shown = part.of(recording).about("calibration.window", "marker")
         return not all(is_command(str(message.get("text"))) for message in shown)
 
+    if len(everyone) == 1:
+        return everyone[0]
     named = [p for p in everyone if p.person.label and _label(p.person.label, "sub") == subject]
-    for choice in (everyone, named or list(filter(is_active, everyone))):
-        if len(choice) == 1:
-            return choice[0]
+    candidates = named or list(filter(is_active, everyone))
+    if len(candidates) == 1:
+        return candidates[0]
     names = ", ".join(part.person.label or "one without a label" for part in everyone)
     raise GazedError(
         f"The recording holds several people ({names}), and a BIDS run is one person's. Give "

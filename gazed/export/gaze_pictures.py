@@ -24,7 +24,9 @@ TEXT_MARGIN = 0.06
 def heat_map(trials: Sequence[TrialView], caption: str, stimuli: Stimuli) -> str:
     """The time in fixations of trials that showed the same."""
     screen = trials[0].screen
-    x, y, seconds = np.reshape([spot for trial in trials for spot in trial.spots], (-1, 3)).T
+    x, y, seconds = np.reshape(
+        [fixation for trial in trials for fixation in trial.fixations], (-1, 3)
+    ).T
     heat, _, _ = np.histogram2d(y, x, BINS, ((0, 1), (0, 1)), weights=seconds)
     heat = gaussian_filter(heat, [BINS * BLUR_DEG / span for span in reversed(flat_deg(screen))])
     heat /= heat.max() or 1
@@ -40,10 +42,10 @@ def heat_map(trials: Sequence[TrialView], caption: str, stimuli: Stimuli) -> str
 def scanpath(trial: TrialView, caption: str, stimuli: Stimuli) -> str:
     """One trial's fixations, numbered in their order."""
     unit = _unit_px(trial)
-    points = [trial.screen.to_px(spot.x, spot.y) for spot in trial.spots]
+    points = [trial.screen.to_px(fixation.x, fixation.y) for fixation in trial.fixations]
     marks = [f'<polyline points="{_points(points)}"/>']
-    for number, ((x, y), spot) in enumerate(zip(points, trial.spots, strict=True), 1):
-        radius = unit * (0.3 + math.sqrt(min(spot.duration_s, 2)))
+    for number, ((x, y), fixation) in enumerate(zip(points, trial.fixations, strict=True), 1):
+        radius = unit * (0.3 + math.sqrt(min(fixation.duration_s, 2)))
         marks.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}"/>')
         if number == 1 or len(points) <= MAX_NUMBERED:
             marks.append(_text(str(number), x, y - radius - unit / 2, unit))
@@ -83,7 +85,7 @@ def _band(trials: Sequence[TrialView], outlines: list[list[Pair]]) -> Box:
     """The rows of the screen that hold a text and the fixations."""
     width, height = trials[0].screen.size_px
     rows = [y for outline in outlines for _, y in outline]
-    rows += [spot.y * height for trial in trials for spot in trial.spots]
+    rows += [fixation.y * height for trial in trials for fixation in trial.fixations]
     top = max(min(rows) - TEXT_MARGIN * height, 0)
     bottom = min(max(rows) + TEXT_MARGIN * height, height)
     return Box(0, top, width, max(bottom - top, 1))

@@ -44,7 +44,7 @@ class Physio:
         """Write the whole table."""
         tables = filter(None, map(self._own_rows, self._measures.blocks()))
         last_end = np.inf
-        for table, ends, spacing in with_ends(tables, self._recording.device["rate_hz"]):
+        for table, ends, spacing in with_ends(tables, self._recording.source.rate_hz):
             t = table["t"]
             self.first_t = min(self.first_t, float(t[0]))
             after_gaps = np.flatnonzero(t > np.append(last_end, ends[:-1])).tolist()
@@ -128,10 +128,10 @@ class Physio:
 
     def sidecar(self, start: float) -> dict[str, Any]:
         """The keys that describe the table, once it is written. The run began at `start`."""
-        recording, device = self._recording, self._recording.device
-        side, span_s = device["eyes"][self._eye], self._last_t - self.first_t
-        measure = "area" if is_area(device["pupil_unit"]) else "diameter"
-        size = {"Description": f"Pupil {measure}.", "Units": device["pupil_unit"]}
+        recording, source = self._recording, self._recording.source
+        side, span_s = source.eyes[self._eye], self._last_t - self.first_t
+        measure = "area" if is_area(source.pupil_unit) else "diameter"
+        size = {"Description": f"Pupil {measure}.", "Units": source.pupil_unit}
         columns = {
             "timestamp": {"Description": "When the eye was sampled: LSL's clock.", "Units": "s"},
             "x_coordinate": {"Description": "Gaze, from the left.", "Units": "pixel"},
@@ -140,12 +140,12 @@ class Physio:
             "confidence": {"Description": "The tracker's confidence, from 0 to 1."},
             "doubtful": {"Description": "1 where something spoke against the position."},
         }
-        maker = {"Manufacturer": device["manufacturer"], "ManufacturersModelName": device["model"]}
+        maker = {"Manufacturer": source.manufacturer, "ManufacturersModelName": source.model}
         return {
             "PhysioType": "eyetrack",
             "RecordedEye": "cyclopean" if side == "both" else side,
             "SampleCoordinateSystem": "eye-in-head" if recording.setup.scene else "gaze-on-screen",
-            "SamplingFrequency": (self.rows - 1) / span_s if span_s > 0 else device["rate_hz"],
+            "SamplingFrequency": (self.rows - 1) / span_s if span_s > 0 else source.rate_hz,
             "MaximalSpacingError": round(self.unevenness_s, 6),
             "StartTime": self.first_t - start,
             "Columns": list(columns),
@@ -153,7 +153,7 @@ class Physio:
             **{key: value for key, value in maker.items() if value},
             "SoftwareVersions": f"gazed {recording.version}",
             "RawDataFilters": "none",
-            "DelayRemovedMs": recording.setup.settings().delay_ms + self._measures.choices.delay_ms,
+            "DelayRemovedMs": source.delay_ms + self._measures.choices.delay_ms,
             **(_calibration_fields(self._measures, self._eye) if self._was_seen else {}),
         }
 

@@ -38,10 +38,11 @@ _Told = TypeVar("_Told", Result, Validation)
 def session_sections(measures: Measures) -> Iterator[str]:
     """Yield the page's parts. Their figures are in the table of events."""
     recording, states = measures.recording, measures.states
+    drift = _drift(offsets(measures), states) + _misses(recording)
     sections = {
-        "Calibration": _passes(measures, results(recording), _fit),
-        "Validation": _passes(measures, validations(recording), _validation),
-        "Drift": _drift(offsets(measures), states) + _misses(recording) or _DRIFT_UNKNOWN,
+        "Calibration": _with_pictures(measures, results(recording), _fit),
+        "Validation": _with_pictures(measures, validations(recording), _validation),
+        "Drift": drift or _DRIFT_UNKNOWN,
         "Data loss": _loss(states),
         "Marks": _marks(recording, states),
         "Mappers and failed commands": _log(recording, states),
@@ -50,7 +51,7 @@ def session_sections(measures: Measures) -> Iterator[str]:
         yield f"<h2>{heading}</h2>{content}"
 
 
-def _passes(
+def _with_pictures(
     measures: Measures,
     messages: list[_Told],
     describe: Callable[[_Told], dict[str, str]],
@@ -83,7 +84,9 @@ def _passes(
 def _path_of(recording: Recording, result: Result | Validation) -> Floats:
     """Rows of t, x and y: where the target of a pursuit calibration went."""
     paths: dict[str | None, Sequence[Sequence[float]]] = {}
-    for fact, session in recording.moments if isinstance(result, Result) and result.pursuit else ():
+    if not (isinstance(result, Result) and result.pursuit):
+        return np.empty((0, 3))
+    for fact, session in recording.moments:
         if isinstance(fact, Collected) and fact.id:
             paths[fact.id] = paths[None] = fact.path
         elif session.result == result:

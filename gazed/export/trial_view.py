@@ -16,7 +16,7 @@ from gazed.protocol.results import Body
 _MEASURES = ("area", "line", "dwell_s", "fixations", "skipped", "first_pass_s", "go_past_s")
 
 
-class Spot(NamedTuple):
+class TrialFixation(NamedTuple):
     """A fixation, with only its time within the trial."""
 
     x: float
@@ -31,7 +31,7 @@ class TrialView:
     variables: Body
     areas: tuple[Area, ...]
     screen: Screen
-    spots: list[Spot]
+    fixations: list[TrialFixation]
     quality: TrialQuality
     rows: pl.DataFrame
     """Its part of the table of trials."""
@@ -50,8 +50,10 @@ def trial_views(measures: Measures) -> Iterator[TrialView]:
     first_row = 0
     for trial in design.trials:
         part = design.part_at(trial.counts_from)
-        spots = [
-            Spot(each.x, each.y, min(each.end, trial.end) - max(each.start, trial.counts_from))
+        fixations = [
+            TrialFixation(
+                each.x, each.y, min(each.end, trial.end) - max(each.start, trial.counts_from)
+            )
             for each in measures.trial_fixations[trial]
         ]
         row_count = max(len(trial.areas), 1)
@@ -61,7 +63,7 @@ def trial_views(measures: Measures) -> Iterator[TrialView]:
             variables=trial.variables | {"task": design.task(part, trial)},
             areas=tuple(trial.areas.values()),
             screen=measures.recording.screen,
-            spots=spots,
+            fixations=fixations,
             quality=measures.trial_quality[trial],
             rows=table.slice(first_row, row_count),
         )

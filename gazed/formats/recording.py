@@ -5,13 +5,13 @@ recorder's, which the file's other streams share.
 """
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import repeat
 from operator import itemgetter
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -64,9 +64,8 @@ class Recording:
         """The label and the task when gazed's own recording began."""
         self.setup = streams.setup
         self.screen = self.setup.screen
-        self.device = self.setup.source
-
-        source, raw_labels = self.setup.settings(), streams.labels("raw")
+        self.source = source = self.setup.settings()
+        raw_labels = streams.labels("raw")
         self.eye_labels = eye_labels(len(source.eyes))
         self.glint_labels = glint_labels(len(source.eyes)) if source.glints else ()
         self.pupil_labels = [label for label in raw_labels if label.startswith("pupil")]
@@ -299,12 +298,22 @@ class Recording:
         def each(channel: Floats | None) -> Iterable[tuple[float, ...]]:
             return repeat(()) if channel is None else zip(*channel.T.tolist(), strict=True)
 
-        whole = (
-            numbers.astype(int).tolist() for numbers in (block["only"], rows.epoch, block["seq"])
-        )
+        def whole(numbers: Floats) -> list[int]:
+            return list(map(int, numbers.tolist()))
+
         t, confidence = rows.t.tolist(), block["confidence"].tolist()
         eye, pupil, glints = each(rows.eye), each(rows.pupil), each(rows.glints)
-        return list(map(Sample, t, eye, confidence, pupil, *whole, glints))
+        eye_index, epoch, seq = whole(block["only"]), whole(rows.epoch), whole(block["seq"])
+        return list(map(Sample, t, eye, confidence, pupil, eye_index, epoch, seq, glints))
+
+
+Progress: TypeAlias = Callable[[Recording, Iterable[Block]], Iterable[Block]]
+"""Passes a recording's blocks through unchanged, and may count them on the way."""
+
+
+def silently(recording: Recording, blocks: Iterable[Block]) -> Iterable[Block]:
+    """The blocks, with nothing shown."""
+    return blocks
 
 
 def _sharing_areas(decoded: Iterable[Fact]) -> list[Fact]:

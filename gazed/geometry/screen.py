@@ -43,6 +43,11 @@ class Screen:
         """The width, the height and the distance."""
         return *self.size_mm, self.distance_mm
 
+    @property
+    def span_deg(self) -> Pair:
+        """The angles of its width and its height, each through its middle."""
+        return self.apart_deg((0, 0.5), (1, 0.5)), self.apart_deg((0.5, 0), (0.5, 1))
+
     def to_px(self, x: float, y: float) -> Pair:
         """Pixels from the top left corner, y down."""
         return x * self.size_px[0], y * self.size_px[1]

@@ -20,12 +20,11 @@ from gazed.daemon.virtual import InlineWorker
 from gazed.errors import GazedError
 from gazed.formats.calibrations import save_calibration
 from gazed.formats.kinds import require_kind
-from gazed.formats.recording import Recording
+from gazed.formats.recording import Progress, Recording, silently
 from gazed.protocol.results import Validation
 from gazed.recording.fit_setup import FitSetup, SetupOptions, find_setup
 from gazed.recording.importing.calibration_file import calibration_source
 from gazed.recording.importing.run import write_recording
-from gazed.recording.progress import Progress, silently
 from gazed.recording.refit.recording import Refitted
 from gazed.recording.refit.samples import RecordedHistory
 from gazed.session.facts import Collected, Validated
@@ -78,7 +77,7 @@ def _last_recorded(recording: Recording, options: SetupOptions) -> LastCalibrati
     history = RecordedHistory(recording, setup.window_ms)
     collected, calibration, validation = history.last_calibration()
     if not (options.config or options.screen):
-        recorded = {"device": recording.device["device"]} | collected.device.given()
+        recorded = {"device": recording.source.device} | collected.device.given()
         setup = replace(setup, device=recorded | setup.device)
         validations = [fact for fact, _ in recording.moments if isinstance(fact, Validated)]
         if validations and not (options.device or options.limit_deg):

@@ -15,9 +15,8 @@ from gazed.analysis.quality import PartQuality, part_qualities, quality_table
 from gazed.analysis.schedule import Schedule
 from gazed.analysis.tables import Tables
 from gazed.errors import GazedError
-from gazed.formats.recording import Recording
+from gazed.formats.recording import Progress, Recording, silently
 from gazed.mapping.kinds import find_kind
-from gazed.recording.progress import Progress, silently
 
 T = TypeVar("T")
 

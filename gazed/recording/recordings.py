@@ -21,7 +21,7 @@ from gazed.analysis.samples import sample_columns, sample_frames
 from gazed.errors import GazedError
 from gazed.formats.area_table import area_table_of, read_area_table
 from gazed.formats.kinds import require_kind
-from gazed.formats.recording import Recording
+from gazed.formats.recording import Progress, Recording, silently
 from gazed.recording.members import (
     TABLES,
     Member,
@@ -33,7 +33,6 @@ from gazed.recording.members import (
     tables_of,
     variables_of,
 )
-from gazed.recording.progress import Progress, silently
 
 if TYPE_CHECKING:
     import mne

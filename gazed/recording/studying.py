@@ -15,7 +15,7 @@ from gazed.runtime.files import creating
 _COLUMNS = ("file", "mapper", "targets", "layout", "e_deg", "r2_x", "r2_y", "rejected")
 
 
-def read_session(path: Path, setup: FitSetup) -> Studied:
+def _read_file(path: Path, setup: FitSetup) -> Studied:
     """A file's last calibration and its validation, cut to their windows as for `gazed fit`."""
     file = setup.read(path)
     calibration, validation = file.calibration(), file.validation()
@@ -23,28 +23,28 @@ def read_session(path: Path, setup: FitSetup) -> Studied:
     return Studied(path.name, setup.screen, calibration.rows, testing, setup.device)
 
 
-def read_sessions(
+def read_folder(
     folder: Path, options: SetupOptions, left_out: Callable[[str], None]
 ) -> list[Studied]:
-    """A session for each file. One that cannot be used may be an earlier study's own table."""
+    """The calibration of each file. One that cannot be used may be an earlier study's own table."""
     if not folder.is_dir():
         raise GazedError(f"{folder} is not a folder. For one file, use `gazed fit`.")
-    sessions = []
+    files = []
     for path in sorted(folder.glob("[!.]*.[cC][sS][vV]")):
         setup = find_setup(options, path)
         try:
-            sessions.append(read_session(path, setup))
+            files.append(_read_file(path, setup))
         except GazedError as error:
             left_out(str(error) if str(error).startswith(str(path)) else f"{path}: {error}")
-    if not sessions:
+    if not files:
         raise GazedError(f"{folder} has no CSV file that a study can use.")
-    return sessions
+    return files
 
 
-def run_trials(
+def score_all(
     tasks: Sequence[tuple[Studied, str, TargetSet]], jobs: int | None, seconds: float, seed: int
 ) -> Iterator[Score]:
-    """The score of each session, mapper and layout, in order. By default all cores take part."""
+    """The score of each file, mapper and layout, in order. By default all cores take part."""
     pool = processes.pool("study", min(jobs or os.cpu_count() or 1, len(tasks)))
     try:
         futures = [pool.submit(score_layout, *task, seconds, seed) for task in tasks]

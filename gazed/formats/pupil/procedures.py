@@ -58,7 +58,7 @@ class _Notification(_Lists):
     calib_data: _Lists | None = None
 
 
-class Procedure(NamedTuple):
+class PupilProcedure(NamedTuple):
     """One calibration or validation, with the pupil data that Capture made it from."""
 
     purpose: str
@@ -73,7 +73,7 @@ class _Intrinsics(Struct):
     cam_type: str
 
 
-def procedures(file: PlData, notes: list[str]) -> Iterator[Procedure]:
+def procedures(file: PlData, notes: list[str]) -> Iterator[PupilProcedure]:
     """Each calibration and validation once. `notes` is told of any that cannot be used."""
     seen = set()
     for told in file.messages(_Notification):
@@ -86,10 +86,10 @@ def procedures(file: PlData, notes: list[str]) -> Iterator[Procedure]:
         if purpose and markers and (began := markers[0].timestamp) not in seen:
             seen.add(began)
             flat: list[Datum] = [datum for datum in lists.pupil_list if "2d" in datum.method]
-            yield Procedure(purpose, markers, flat or list(lists.pupil_list))
+            yield PupilProcedure(purpose, markers, flat or list(lists.pupil_list))
 
 
-def path_of(procedure: Procedure, lens: Lens, shift_s: float) -> list[ListedTarget]:
+def path_of(procedure: PupilProcedure, lens: Lens, shift_s: float) -> list[ListedTarget]:
     """The markers as a scene camera tells them. One that rests is found to be a still target."""
     from_top_left = [(x, 1 - y) for x, y in (marker.norm_pos for marker in procedure.markers)]
     places = lens.fractions(np.array(from_top_left) * lens.size_px).tolist()

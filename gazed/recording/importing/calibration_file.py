@@ -8,7 +8,7 @@ from gazed.errors import GazedError
 from gazed.formats.calibration_file import CalibrationFile
 from gazed.recording.fit_setup import SetupOptions, find_setup
 from gazed.recording.importing.request import ImportRequest
-from gazed.recording.importing.source import Samples, Source, general
+from gazed.recording.importing.source import Samples, Source, without_driver
 
 _ROWS_AT_ONCE = 4096
 
@@ -28,5 +28,5 @@ def calibration_source(file: CalibrationFile, lab: Config) -> Source:
         for first in range(0, len(file.rows), _ROWS_AT_ONCE):
             yield from file.samples(slice(first, first + _ROWS_AT_ONCE))
 
-    config = replace(lab, source=file.as_tracker(general(lab.source)), screen_delay_ms=0.0)
+    config = replace(lab, source=file.as_tracker(without_driver(lab.source)), screen_delay_ms=0.0)
     return Source(config, samples(), len(file.rows), targets=file.phases)

@@ -44,5 +44,5 @@ def paired(data: Iterable[EyeReading], settings: SourceSettings) -> Samples:
                 sample.eye_index = -1
             if settings.glints:
                 for own, x in zip(glints, sample.eye[::PER_EYE], strict=True):
-                    sample.glints += own if x == x else NO_GLINTS
+                    sample.glints += NO_GLINTS if math.isnan(x) else own
             yield sample

@@ -17,7 +17,7 @@ from gazed.profiles import SourceSettings, read_toml
 from gazed.recording.importing.detection import Detectors, detectors
 from gazed.recording.importing.eyes import paired, readings, side_by_side
 from gazed.recording.importing.request import ImportRequest
-from gazed.recording.importing.source import Samples, Source, general, settings_for
+from gazed.recording.importing.source import Samples, Source, settings_for, without_driver
 from gazed.samples import Sample
 from gazed.sources.camera.webcam import WebcamSettings
 
@@ -34,7 +34,7 @@ def open_films(request: ImportRequest) -> Iterator[Source]:
     ]
     camera = _camera(lab)
     eyes = camera.eyes if len(films) == 1 else tuple(EYE_IDS)
-    settings = general(camera, eyes=eyes, rate_hz=max(film.rate_hz for film in films))
+    settings = without_driver(camera, eyes=eyes, rate_hz=max(film.rate_hz for film in films))
     notes: list[str] = []
 
     def samples() -> Samples:

@@ -15,7 +15,7 @@ from gazed.errors import GazedError
 from gazed.formats.pupil.datum import EYE_IDS
 from gazed.formats.pupil.folder import INFO_FILES, PUPIL_FILES, eye_videos, folder_of, started
 from gazed.formats.pupil.pldata import PlData
-from gazed.formats.pupil.procedures import Procedure, path_of, procedures, world_lens
+from gazed.formats.pupil.procedures import PupilProcedure, path_of, procedures, world_lens
 from gazed.formats.pupil.pupils import (
     EyeReading,
     exported_pupils,
@@ -28,7 +28,7 @@ from gazed.geometry.lens import Lens
 from gazed.profiles import SourceSettings
 from gazed.recording.importing.eyes import paired
 from gazed.recording.importing.request import ImportRequest
-from gazed.recording.importing.source import Logged, Source, general, settings_for
+from gazed.recording.importing.source import Logged, Source, settings_for, without_driver
 
 _APART_S = 1.0
 
@@ -51,7 +51,7 @@ def open_pupil(request: ImportRequest) -> Iterator[Source]:
         data = stored_pupils(path, settings.eyes, notes)
     else:
         data = exported_pupils(path, settings.eyes)
-    settings = general(settings, rate_hz=data.rate_hz)
+    settings = without_driver(settings, rate_hz=data.rate_hz)
     first = next(data.readings)
     earlier, targets = list[EyeReading](), Phases()
     if request.targets:
@@ -91,7 +91,11 @@ def _best(folder: Path) -> str:
 
 
 def _as_targets(
-    done: Sequence[Procedure], lens: Lens, folder: Path, first_t: float, settings: SourceSettings
+    done: Sequence[PupilProcedure],
+    lens: Lens,
+    folder: Path,
+    first_t: float,
+    settings: SourceSettings,
 ) -> tuple[list[EyeReading], Phases]:
     """The pupil data that the targets need from before `first_t`, and the targets.
 

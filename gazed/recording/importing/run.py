@@ -77,7 +77,7 @@ def write_recording(
             config.setup(),
             scene=in_scene,
             frames=source.has_frames,
-            screen_from_data=source.screen_is_the_files,
+            screen_from_data=source.screen_from_data,
         )
         recorder = Recorder(setup, config.lsl.name)
         recorder.open_draft(draft, source.started, None, source.config.to_dict())

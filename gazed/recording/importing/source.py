@@ -59,7 +59,7 @@ class Source:
     """When the session begins, if that is before its first sample."""
     name: str | None = None
     """What tells it from the other sources of its file, if there are any."""
-    screen_is_the_files: bool = False
+    screen_from_data: bool = False
     """The screen's geometry was worked out from the data, so the user should see it."""
 
 
@@ -80,7 +80,7 @@ def settings_for(device: str, lab: Config | None) -> SourceSettings:
     return msgspec.convert(profile | {"device": device}, kind)
 
 
-def general(settings: SourceSettings, **changes: object) -> SourceSettings:
+def without_driver(settings: SourceSettings, **changes: object) -> SourceSettings:
     """The settings with these changes, less the keys of their driver, which is not run."""
     keys = {key: getattr(settings, key) for key in SourceSettings.__struct_fields__}
     return msgspec.convert(keys | {"driver": "replay", "plane_mm": None} | changes, SourceSettings)

@@ -13,7 +13,7 @@ from gazed.errors import GazedError, suggest
 from gazed.formats.rate import usual_rate_hz
 from gazed.formats.sheet import Columns, SheetLayout, column_name, flags, header_cells, sheet_parts
 from gazed.recording.importing.request import ImportRequest
-from gazed.recording.importing.source import Samples, Source, general, smoothing_samples
+from gazed.recording.importing.source import Samples, Source, smoothing_samples, without_driver
 from gazed.samples import PER_EYE, Sample, SampleBlock
 from gazed.sources.lsl_stream import Described, StreamReader, confidence_columns
 from gazed.sources.table import SECONDS_PER_UNIT, TableSettings
@@ -48,7 +48,7 @@ def open_table(request: ImportRequest) -> Iterator[Source]:
                 yield _as_block(read)
 
     median_samples = max(settings.median_samples, smoothing_samples(rate_hz))
-    source = general(settings, rate_hz=rate_hz, median_samples=median_samples)
+    source = without_driver(settings, rate_hz=rate_hz, median_samples=median_samples)
     yield Source(replace(lab, source=source), samples(), None, notes=notes)
 
 

@@ -20,9 +20,9 @@ from gazed.recording.importing.source import (
     Logged,
     Samples,
     Source,
-    general,
     settings_for,
     smoothing_samples,
+    without_driver,
 )
 from gazed.recording.importing.trials import trial_facts
 from gazed.sources.replay.cues import Cue
@@ -47,7 +47,7 @@ def open_tobii(request: ImportRequest) -> Iterator[Source]:
 
 def _source(file: TrackerFile, profile: str, request: ImportRequest) -> Source:
     screen = _screen(file, request)
-    settings = general(
+    settings = without_driver(
         settings_for(profile, None),
         eyes=file.eyes,
         rate_hz=file.rate_hz,
@@ -87,7 +87,7 @@ def _source(file: TrackerFile, profile: str, request: ImportRequest) -> Source:
         notes=file.notes,
         started=file.started,
         start_t=start_t,
-        screen_is_the_files=request.lab is None,
+        screen_from_data=request.lab is None,
     )
 
 

@@ -17,7 +17,7 @@ from gazed.formats.xdf_senders import SentStream, listed, read_streams, streams_
 from gazed.protocol.decoding import decode
 from gazed.protocol.results import Body
 from gazed.recording.importing.request import ImportRequest
-from gazed.recording.importing.source import Happening, Logged, LslMarker, Source, general
+from gazed.recording.importing.source import Happening, Logged, LslMarker, Source, without_driver
 from gazed.samples import Sample
 from gazed.sources.lsl_stream import Described, StreamReader, StreamSettings
 
@@ -64,7 +64,7 @@ def open_xdf(request: ImportRequest) -> Iterator[Source]:
         notes.append(f"Samples whose timestamp is far out of order are left out: {undated}.")
     # By the samples and not the rows, since a sender that polls may repeat them.
     times = [sample.t for sample in islice(samples(), RATE_SAMPLES)]
-    source = general(settings, rate_hz=usual_rate_hz(times, path))
+    source = without_driver(settings, rate_hz=usual_rate_hz(times, path))
     count = sum(len(part.t) for part in parts)
     happenings = _anchors_as_checks(markers, lab) if settings.gaze else markers
     yield Source(replace(lab, source=source), samples(), count, happenings=happenings, notes=notes)

@@ -2,18 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
+from gazed.calibration.collection import Gathered
 from gazed.calibration.fit import Calibration, calibrate_rows
 from gazed.errors import GazedError
 from gazed.formats.blocks import BLOCK_ROWS, Blinks, Block
 from gazed.formats.recorded_streams import Message
-from gazed.formats.recording import Recording
+from gazed.formats.recording import Progress, Recording, silently
 from gazed.mapping.identity import OWN_GAZE
 from gazed.mapping.kinds import find_kind
 from gazed.mapping.rows import Rows
@@ -39,20 +39,20 @@ class Refitted(Recording):
         name: str | None = None,
         mapper: str = "auto",
         window_ms: tuple[float, float] | None = None,
-        progress: Callable[[Recording, Iterable[Block]], Iterable[Block]] = lambda _, raw: raw,
+        progress: Progress = silently,
         inferred: bool = True,
         last: Calibration | None = None,
-        **options: Any,
+        seconds: float = 1.0,
+        seed: int = 0,
     ) -> None:
         """`last` is the fit of the last calibration that has samples, if it has been made already.
 
-        `options` are for `calibrate`: `seconds` and `seed`.
+        `seconds` and `seed` are as for `gazed.calibrate`.
         """
         super().__init__(path, name)
         find_kind(mapper)  # A misspelt kind is one error, and not a refusal of each calibration.
         self._history = RecordedHistory(self, window_ms)
-        source = self.setup.settings()
-        if source.gaze is None or mapper != "auto":
+        if self.source.gaze is None or mapper != "auto":
             self._history.require_calibration()
         window = "a window of {:g} to {:g} ms".format(*window_ms) if window_ms else "its own window"
         anchors = "anchors" if inferred else "only known anchors"
@@ -61,30 +61,15 @@ class Refitted(Recording):
         )
         self._refusals: list[str] = []
         self.fits: dict[str, Refit] = {}
-        self._fitted = {self._history.last_calibration()[0].id: last} if last else {}
-        fit = partial(calibrate_rows, screen=self.screen, mapper=mapper, **options)
-        calibrations = (c for c in self._history.collections if c.purpose == "calibration")
-        for number, collected in enumerate(calibrations, 1):
-            try:
-                self.fits[collected.id or ""] = self._fit(collected, f"refit-{number}", fit)
-            except GazedError as error:
-                self._refusals.append(f"refit-{number} was refused. {error}")
-        if source.gaze:
-            blank = Calibration.identity(self.screen, len(source.eyes), self.device)
-            record = MapperRecord(OWN_GAZE, "refitted", fit=OWN_GAZE)
-            self.fits[OWN_GAZE] = Refit(record, blank, -math.inf, -math.inf, -math.inf, epoch=0)
+        fit = partial(calibrate_rows, screen=self.screen, mapper=mapper, seconds=seconds, seed=seed)
+        self._fit_all(fit, last)
         if not self.fits:
             raise GazedError(" ".join(self._refusals))
         self._in_use = fits_in_use(self.moments, list(self.fits.values()))
-        chosen = RefitAnchors(self.moments, self._history, inferred, checks=source.gaze is not None)
+        self._number_own_gaze()
+        gives_gaze = self.source.gaze is not None
+        chosen = RefitAnchors(self.moments, self._history, inferred, checks=gives_gaze)
         trust = RefitTrust(self._history, self.screen, self._refusals)
-        own_gaze = (each for each in self._in_use if each.fit is self.fits.get(OWN_GAZE))
-        # Where nothing was measured, gaze stays the tracker's, and tells of no one who sat there.
-        measured = (each for each in own_gaze if any(s.personal_mapper for _, s in each.moments))
-        for number, in_use in enumerate(measured, 1):
-            if in_use.fit:  # Each person's is learnt apart, and so is another mapper.
-                record = replace(in_use.fit.record, id=f"refit-{OWN_GAZE}-{number}")
-                in_use.fit = dataclasses.replace(in_use.fit, record=record)
         for in_use in self._in_use:
             if in_use.fit:
                 in_use.corrections = chosen.corrections(in_use, in_use.fit)
@@ -119,11 +104,45 @@ class Refitted(Recording):
             self._latest_rerun.cache_clear()
         return self._latest_rerun()
 
-    def _fit(
-        self, collected: facts.Collected, mapper_id: str, fit: Callable[..., Calibration]
+    def _fit_all(self, fit: Callable[..., Calibration], last: Calibration | None) -> None:
+        """Fill `fits` with each calibration that is accepted, and with a tracker's own gaze."""
+        made = {}
+        if last:
+            collected, _, _ = self._history.last_calibration()
+            made[collected.id] = last
+        calibrations = (c for c in self._history.collections if c.purpose == "calibration")
+        for number, collected in enumerate(calibrations, 1):
+            try:
+                gathered = self._history.gather(collected)
+                device = self.setup.source | collected.device.given()
+                fitted = made.get(collected.id) or fit(gathered.rows, device=device)
+                refit = self._as_refit(fitted, collected, gathered, f"refit-{number}")
+            except GazedError as error:
+                self._refusals.append(f"refit-{number} was refused. {error}")
+            else:
+                self.fits[collected.id or ""] = refit
+        if self.source.gaze:
+            blank = Calibration.identity(self.screen, len(self.source.eyes), self.setup.source)
+            record = MapperRecord(OWN_GAZE, "refitted", fit=OWN_GAZE)
+            self.fits[OWN_GAZE] = Refit(record, blank, -math.inf, -math.inf, -math.inf, epoch=0)
+
+    def _number_own_gaze(self) -> None:
+        """Give each person's correction of a tracker's own gaze an id, since it is learnt apart.
+
+        Where nothing was measured, gaze stays the tracker's, and tells of no one who sat there.
+        """
+        number = 0
+        for in_use in self._in_use:
+            is_measured = any(session.personal_mapper for _, session in in_use.moments)
+            if in_use.fit and in_use.fit is self.fits.get(OWN_GAZE) and is_measured:
+                number += 1
+                record = replace(in_use.fit.record, id=f"refit-{OWN_GAZE}-{number}")
+                in_use.fit = dataclasses.replace(in_use.fit, record=record)
+
+    def _as_refit(
+        self, fitted: Calibration, collected: facts.Collected, gathered: Gathered, mapper_id: str
     ) -> Refit:
-        gathered, device = self._history.gather(collected), self.device | collected.device.given()
-        fitted = self._fitted.get(collected.id) or fit(gathered.rows, device=device)
+        """The calibration with its record. Raises `GazedError` if it was refused."""
         if not fitted.accepted:
             raise GazedError(" ".join(fitted.reasons))
         notes = [*collected.notes, *gathered.notes, *fitted.findings.notes]

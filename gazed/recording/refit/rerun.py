@@ -99,7 +99,7 @@ class Rerun:
         self, recording: Recording, raw: Iterable[Block], fits: Sequence[FitInUse]
     ) -> None:
         # The recorded times have the delay taken off already.
-        source = replace(recording.setup.settings(), delay_ms=0.0)
+        source = replace(recording.source, delay_ms=0.0)
         self._stage = Interpolated(recording.screen, recording.poses) if recording.poses else None
         self._pipeline = Pipeline(source, recording.screen, self._stage)
         self._rows = RowMaker(source)

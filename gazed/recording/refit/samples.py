@@ -40,7 +40,7 @@ class RecordedHistory(History):
             check_window(window_ms)
         eyes = len(recording.eye_labels) // PER_EYE
         super().__init__(eyes, bool(recording.glint_labels), bool(recording.pupil_labels))
-        self._window_ms, self._rate_hz = window_ms, recording.device["rate_hz"]
+        self._window_ms, self._rate_hz = window_ms, recording.source.rate_hz
         self._path = recording.path
         self.poses = recording.poses
 

@@ -44,7 +44,7 @@ def test_gaze_keeps_its_place_and_its_clock(gazed, unit, per_s):
     assert rows["t"] == pytest.approx(t, abs=1e-9)
     assert np.flatnonzero(rows["state"] != "ok").tolist() == [5, 7]
     assert miss(rows[8:], TRUTH[8:]) < 1e-6
-    assert read("out.xdf").files[0].device["rate_hz"] == 100
+    assert read("out.xdf").files[0].source.rate_hz == 100
 
 
 def test_targets_move_no_gaze_until_a_refit(gazed):
