@@ -118,7 +118,8 @@ class Definition(
         for eye, shares in zip(self.eyes, self.weights, strict=True):
             if not all(share > 0 if eye else share == 0 for share in shares):
                 raise ValueError("weights are positive for a mapped eye, and zero for another")
-        if not np.allclose(np.sum(self.weights, axis=0), 1):
+        totals = map(sum, zip(*self.weights, strict=True))
+        if not all(math.isclose(total, 1, abs_tol=1e-5) for total in totals):
             raise ValueError("the eyes' weights must sum to 1")
 
 
@@ -231,8 +232,9 @@ def decode(stored: object, record: type[T], what: str) -> T:
 
 
 def _check_numbers(value: object) -> None:
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, (float, int)):
+        if not abs(value) <= LARGEST:
+            raise ValueError("it holds a number that is not finite")
+    elif isinstance(value, (dict, list, tuple)):
         for item in value.values() if isinstance(value, dict) else value:
             _check_numbers(item)
-    elif isinstance(value, float | int) and not abs(value) <= LARGEST:
-        raise ValueError("it holds a number that is not finite")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gazed.errors import GazedError
-from gazed.geometry.angles import Floats, as_floats, to_deg
+from gazed.geometry.angles import Floats, as_floats
 from gazed.geometry.screen import Screen
 from gazed.mapping.fixations import median
 from gazed.mapping.mapper import Mapper
@@ -108,8 +108,7 @@ def _unlikeness(apart: float) -> float:
 def _eyes(mapper: Mapper[Any], screen: Screen) -> Iterator[_Eye]:
     for number, (mapped, shift) in enumerate(zip(mapper.eyes, mapper.pupil_shifts, strict=False)):
         if mapped and shift:
-            steps = _STEP * np.diag(shift.scale)
-            ahead, behind = (mapped.predict(mapped.centre + way * steps) for way in (1, -1))
-            yield _Eye(
-                number, shift, (to_deg(screen, ahead) - to_deg(screen, behind)) / (2 * _STEP)
-            )
+            (x, y), dx, dy = mapped.centre, _STEP * shift.scale[0], _STEP * shift.scale[1]
+            around = [(x + dx, y), (x, y + dy), (x - dx, y), (x, y - dy)]
+            places_deg = np.array([screen.to_deg(*mapped.point(*signal)) for signal in around])
+            yield _Eye(number, shift, (places_deg[:2] - places_deg[2:]) / (2 * _STEP))

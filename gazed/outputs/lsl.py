@@ -27,7 +27,7 @@ REPEAT_STATE_S = 10.0
 
 
 class Outlets:
-    """A `Sink` that pushes to LSL at once, and encodes no sample for a stream that nobody reads."""
+    """A `Sink` that pushes to LSL at once, and encodes nothing for a stream that nobody reads."""
 
     def __init__(
         self, setup: Setup, name: str, greeting: Callable[[], Iterable[TopicMessage]]
@@ -62,8 +62,9 @@ class Outlets:
                 outlet.push_sample(row[1:], row[0], row is rows[-1])
 
     def message(self, topic: str, body: dict[str, Any]) -> None:
-        text = sealed(message_json(topic, body))
-        self._outlets[message_role(topic)].push_sample([text.decode()], body["t"])
+        outlet = self._outlets[message_role(topic)]
+        if outlet.have_consumers():
+            outlet.push_sample([sealed(message_json(topic, body)).decode()], body["t"])
 
     def tick(self, now: float) -> None:
         self._consumed = {role for role, outlet in self._outlets.items() if outlet.have_consumers()}

@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import deque
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -25,7 +26,8 @@ class History:
         self._no_pupil = (math.nan,) * eyes if pupil else ()
         self._no_glints = NO_GLINTS * eyes if glints else ()
         widths = 1, 1, PER_EYE * eyes, len(self._no_pupil), len(self._no_glints)
-        *self._starts, self._width = np.cumsum(widths).tolist()
+        self._columns = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+        self._width = sum(widths)
         self.poses: PoseLog | None = None
         self._unpacked: list[Sample] = []
         self._chunk = array("d")
@@ -67,8 +69,9 @@ class History:
 
     def _cut(self, chunks: Iterable["array[float] | bytes"], start: float, end: float) -> Rows:
         table = np.frombuffer(b"".join(chunks)).reshape(-1, self._width)
-        first, last = np.searchsorted(table[:, 0], (start, end))
-        t, epoch, eye, pupil, glints = np.hsplit(table[first:last].copy(), self._starts)
+        first, last = table[:, 0].searchsorted((start, end))
+        table = table[first:last].copy()
+        t, epoch, eye, pupil, glints = (table[:, columns] for columns in self._columns)
         return Rows(
             t=t.ravel(),
             eye=eye,

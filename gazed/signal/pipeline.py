@@ -23,7 +23,6 @@ from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats, to_deg
 from gazed.geometry.screen import Pair, Screen
-from gazed.mapping.fixations import pair
 from gazed.mapping.mapper import EyeMap
 from gazed.mapping.pupil import Unshifter, unshifter_for
 from gazed.mapping.reflections.reducer import Reducer, reducer_for
@@ -35,7 +34,7 @@ from gazed.signal.labels import BlockDetector, Detected
 from gazed.signal.open_event import EventEnd, EyeEvent
 from gazed.signal.smoothing import Medians, OneEuro
 from gazed.signal.stage import Stage
-from gazed.signal.topics import NOWHERE, Active, GazeTopic
+from gazed.signal.topics import NOWHERE, Active, GazeTopic, place_alone
 
 KEPT_MAPPERS = 32
 """More than come and go between an event and its announcement."""
@@ -138,13 +137,15 @@ class Pipeline:
     def _hide_jump(self, before: Active, after: Active, last_seen: tuple[float, ...]) -> None:
         """Offsets gaze for the event detector by as much as the new mapper moves it."""
         self._formers.append(_Former(self._fast.last_t, before, self._offset_deg))
-        old = pair(before.mapper.predict([self._last_seen])[0])
-        new = pair(after.mapper.predict([last_seen])[0])
+        old = place_alone(before.mapper, self._last_seen)
+        new = place_alone(after.mapper, last_seen)
         if self.stage:
             old = self.stage.place(self.newest.t, *old)
             new = self.stage.place(self.newest.t, *new)
-        jump_deg = to_deg(self._screen, new) - to_deg(self._screen, old)
-        self._offset_deg = pair(self._offset_deg - np.nan_to_num(jump_deg))
+        if not math.isnan(old[0] + new[0]):
+            (old_x, old_y), (new_x, new_y) = self._screen.to_deg(*old), self._screen.to_deg(*new)
+            dx, dy = self._offset_deg
+            self._offset_deg = dx - (new_x - old_x), dy - (new_y - old_y)
         self._last_seen = last_seen
 
     def fast(self, samples: list[Sample], live: bool = True) -> list[Gaze]:

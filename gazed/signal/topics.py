@@ -69,6 +69,15 @@ class EyePair:
         return ax + wx * (bx - ax), ay + wy * (by - ay)
 
 
+def place_alone(mapper: Mapper[Any], signal: tuple[float, ...]) -> Pair:
+    """The position for a signal, as if no sample had come before it."""
+    first, *others = (
+        eye.point(*signal[of_eye(index)]) if eye else NOWHERE
+        for index, eye in enumerate(mapper.eyes)
+    )
+    return EyePair(mapper.weights[1], rate_hz=1).join(*first, *others[0]) if others else first
+
+
 class GazeTopic:
     """Makes the numbered messages of one gaze topic, in strictly increasing time."""
 
