@@ -33,6 +33,9 @@ class DisplayReader:
         self._folder, self._origin_px, self._size_px = folder, origin_px, size_px
         self._missing: set[str] = set()
         self._unusable: list[str] = []
+        self._trial: FileTrial | None = None
+        self._ended = 0
+        """How many of that trial's areas belong to displays that have ended."""
 
     def notes(self) -> list[str]:
         """What the user should know of the areas that were left out."""
@@ -53,13 +56,30 @@ class DisplayReader:
         """Take what follows `!V IAREA` in a message at time `t`."""
         keyword, _, name = told.partition(" ")
         lines = [told]
-        if keyword == "FILE":
+        if keyword.upper() == "FILE":
             found = self._lines_of(name.strip())
             if found is None:
                 self._missing.add(name.strip())
             lines = [line for line in found or () if line.strip() and not line.startswith("#")]
         new = [area for line in lines if (area := self._area(line, t))]
-        trial.areas = _joined(trial.areas, new, t)
+        self._join(trial, new, t)
+
+    def _join(self, trial: FileTrial, new: list[TimedArea], t: float) -> None:
+        """Give a trial the areas that were told of at time `t`.
+
+        As in Data Viewer, a still area holds for the whole trial, whenever it was told of. But one
+        that takes a number which is in use begins another display.
+        """
+        if trial is not self._trial:
+            self._trial, self._ended = trial, 0
+        display = trial.areas[self._ended :]
+        still = {each.area.name: each for each in display if each.end == math.inf}
+        new = [n for n in new if n.area.name not in still or still[n.area.name].area != n.area]
+        since = max((each.start for each in still.values()), default=-math.inf)
+        if any(each.end == math.inf and each.area.name in still for each in new):
+            trial.areas[self._ended :] = [each._replace(end=min(each.end, t)) for each in display]
+            self._ended, since = len(trial.areas), t
+        trial.areas += [each._replace(start=max(each.start, since)) for each in new]
 
     def add_pictures(self, trial: FileTrial, keyword: str, told: str) -> None:
         """Take an `IMGLOAD` or a `DRAW_LIST`. The trial's first picture is its `image`."""
@@ -109,27 +129,13 @@ class DisplayReader:
             return None
         if found["end"] is None:
             return TimedArea(area)
-        # A moving area has a start and an end, as offsets like a message's.
-        return TimedArea(area, t - float(found["start"]) / 1000, t - float(found["end"]) / 1000)
+        # A moving area has its first and its last millisecond, as offsets like a message's. So
+        # SR Research's own examples end each place 1 ms before the next begins.
+        start_ms, end_ms = -float(found["start"]), 1 - float(found["end"])
+        return TimedArea(area, t + start_ms / 1000, t + end_ms / 1000)
 
 
 def _ellipse_in(corners: Floats) -> Floats:
     angles = np.linspace(0, 2 * math.pi, _ELLIPSE_CORNERS, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     return np.asarray(corners.mean(axis=0) + np.ptp(corners, axis=0) / 2 * circle)
-
-
-def _joined(earlier: list[TimedArea], new: list[TimedArea], t: float) -> list[TimedArea]:
-    """A trial's areas, once these have been told of at time `t`.
-
-    As in Data Viewer, a still area holds for the whole trial, whenever it was told of. But one that
-    takes a number which is in use begins another display.
-    """
-    still = {each.area.name: each for each in earlier if each.end == math.inf}
-    shown = {each.area for each in still.values()}
-    new = [each for each in new if each.area not in shown]
-    since = max((each.start for each in still.values()), default=-math.inf)
-    if any(each.end == math.inf and each.area.name in still for each in new):
-        earlier = [each._replace(end=min(each.end, t)) for each in earlier]
-        since = t
-    return earlier + [each._replace(start=max(each.start, since)) for each in new]

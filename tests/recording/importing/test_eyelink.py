@@ -161,6 +161,19 @@ def test_areas_that_come_and_go(imported):
     assert data.fixations()["area"].to_list()[:5] == ["1", None, "1 (page 2)", "2", None]
 
 
+@pytest.mark.parametrize("last_ms", [19, 20], ids=["as SR Research writes it", "end to end"])
+def test_an_area_that_moves_is_on_display_without_a_break(imported, last_ms):
+    places = (
+        f"{-t_ms} {-t_ms - last_ms} ELLIPSE 1 {t_ms // 20} 100 {800 + t_ms // 20} 700 TARGET\n"
+        for t_ms in range(0, 1000, 20)
+    )
+    Path("moving.ias").write_text("".join(places))
+    told = messages(5000, "TRIALID 1") + messages(5100, "!V IAREA File moving.ias")
+    data, _ = imported(told, asc_block(5000, reading(1500)))
+    (row,) = data.trials().select("area", "entries", "first_entry_s", "dwell_s").rows()
+    assert row == ("1", 1, pytest.approx(0.1), pytest.approx(1, abs=0.0015))
+
+
 def test_only_a_refit_learns_from_the_trackers_misses(imported):
     def missed(t_ms):
         yield from asc_validation(t_ms, 1.0, PLACES, offset_px=(35.0, 0.0))
