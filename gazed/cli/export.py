@@ -3,13 +3,15 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from copy import copy
+from functools import partial
 from pathlib import Path
 
+from gazed.analysis.samples import sample_frames
 from gazed.analysis.timeline import results
 from gazed.cli.progress import with_progress
 from gazed.errors import GazedError
 from gazed.export import bids
-from gazed.export.csv import write_csv
+from gazed.export.csv import write_csv, write_samples
 from gazed.recording.members import TABLES
 from gazed.recording.recordings import Recordings, read
 from gazed.runtime.files import check_free
@@ -111,17 +113,25 @@ def _write(arguments: Namespace, data: Recordings) -> None:
         write_csv(path, *data.in_parts(name), marked=True)
         print(f"Wrote {path}")
     if arguments.csv:
-        write_csv(arguments.csv, *data.in_parts("samples"))
+        _write_samples(arguments.csv, data)
         print(f"Wrote {arguments.csv}")
     if arguments.report:
-        from gazed.export.report import write_report  # It brings Matplotlib.
+        from gazed.export.report import report_part, write_report  # It brings Matplotlib.
 
-        for warning in write_report(data.each(), arguments.report, arguments.images, arguments.by):
+        parts = data.for_each(partial(report_part, is_alone=len(data.members) == 1))
+        for warning in write_report(parts, arguments.report, arguments.images, arguments.by):
             _warn(warning)
         print(f"Wrote {arguments.report}")
     if arguments.bids:
         _write_bids(arguments, data)
         print(f"Wrote {arguments.bids}")
+
+
+def _write_samples(path: Path, data: Recordings) -> None:
+    if len(data.members) > 1:
+        write_samples(path, data.sample_columns(), data.for_each)
+    else:  # Its rows need not be copied together.
+        data.for_each(lambda only: write_csv(path, data.sample_columns(), sample_frames(only)))
 
 
 def _write_bids(arguments: Namespace, data: Recordings) -> None:

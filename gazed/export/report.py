@@ -3,9 +3,10 @@
 Each figure on it is one that a table gives, or a count or mean of a table's rows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 from gazed.analysis.measures import Measures
 from gazed.analysis.methods import paragraph
@@ -47,27 +48,43 @@ polygon, polyline, circle { vector-effect: non-scaling-stroke }
 """
 
 
+class ReportPart(NamedTuple):
+    """What the page needs of one recording."""
+
+    name: str
+    procedure: Procedure
+    trials: list[TrialView]
+    session: list[str]
+    """The sections on its calibrations and drift, which only a page of its own has."""
+    warnings: list[str]
+
+
+def report_part(measures: Measures, is_alone: bool) -> ReportPart:
+    """One recording's part in a report, of which it may be the only one."""
+    procedure, trials = procedure_of(measures), list(trial_views(measures))
+    session = list(session_sections(measures)) if is_alone else []
+    return ReportPart(measures.recording.path.name, procedure, trials, session, measures.warnings)
+
+
 def write_report(
-    recordings: Iterable[Measures], path: Path, images: Path | None = None, by: str | None = None
+    recordings: Sequence[ReportPart], path: Path, images: Path | None = None, by: str | None = None
 ) -> list[str]:
-    """Write the page, and return its own warnings. Only one recording's has its session's course.
+    """Write the page, and return its own warnings.
 
     `images` is the folder of the trials' pictures, and `by` the variable that is their condition.
     """
     stimuli = Stimuli(images)
-    study: list[Procedure] = []
-    trials: list[TrialView] = []
+    study = [each.procedure for each in recordings]
+    trials = [trial for each in recordings for trial in each.trials]
     warned: dict[str, list[str]] = {}
-    for measures in recordings:
-        study.append(procedure_of(measures))
-        trials += trial_views(measures)
-        for warning in measures.warnings:
-            warned.setdefault(warning, []).append(measures.recording.path.name)
+    for each in recordings:
+        for warning in each.warnings:
+            warned.setdefault(warning, []).append(each.name)
 
     of_trials = list(trial_sections(trials, by, stimuli)) if trials else []
-    if len(study) == 1:
-        title, warnings = measures.recording.path.name, list(warned)
-        of_session = list(session_sections(measures))
+    if len(recordings) == 1:
+        (only,) = recordings
+        title, warnings, of_session = only.name, only.warnings, only.session
     else:
         title = f"A study of {len(study)} recordings"
         warnings = [f"{', '.join(names)}: {warning}" for warning, names in warned.items()]

@@ -21,6 +21,10 @@ _LAST_CHUNKS = 64
 """Enough that damage, or a late eye, does not hide the end."""
 
 
+class EmptyRecordingError(GazedError):
+    """The file is whole, but the tracker sent nothing while it was recorded."""
+
+
 class RecordedStreams:
     """The streams go by their roles: "raw", "fast", "smooth", "pose", "events" and "results"."""
 
@@ -172,7 +176,8 @@ def _streams_of(file: XdfFile, name: str | None) -> dict[str, XdfStream]:
         raise GazedError(f"{file.path} has the streams of {', '.join(daemons)}. Name one of them.")
     streams = daemons[chosen[0]]
     if "raw" not in streams or not streams["raw"].counts:
-        raise GazedError(
+        is_empty = "raw" in streams and not file.damage
+        raise (EmptyRecordingError if is_empty else GazedError)(
             f"{file.path} has no raw eye samples.{damaged} The tracker must be connected, and "
             "LabRecorder must record every stream of gazed, not only those of type Gaze."
         )

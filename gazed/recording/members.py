@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import polars as pl
 from tqdm import tqdm
 
-from gazed.analysis.design import Choices, Design, TrialKey
+from gazed.analysis.design import Choices, Design
 from gazed.analysis.measures import Measures
 from gazed.analysis.quality import PartQuality, part_qualities, quality_table
 from gazed.analysis.schedule import Schedule
@@ -17,6 +16,7 @@ from gazed.analysis.tables import Tables
 from gazed.errors import GazedError
 from gazed.formats.recording import Progress, Recording, silently
 from gazed.mapping.kinds import find_kind
+from gazed.recording.repeats import Contents, contents_of
 
 T = TypeVar("T")
 
@@ -64,9 +64,19 @@ class MemberTables(NamedTuple):
 
     shares: dict[str, Share]
     quality: list[PartQuality]
-    trials: list[TrialKey]
-    """Those that are not cut, and so cannot go on in another recording."""
+
+
+class Done(NamedTuple, Generic[T]):
+    """What a job gave for one recording, and what the study must know of that."""
+
+    result: T
+    contents: Contents
     warnings: list[str]
+
+    @classmethod
+    def of(cls, job: Callable[[Measures], T], measures: Measures) -> "Done[T]":
+        result = job(measures)
+        return cls(result, contents_of(measures), measures.warnings)
 
 
 @dataclass(frozen=True)
@@ -85,17 +95,26 @@ class Member:
         return Refitted(copy(self.file), progress=progress, **asdict(self.refit))
 
     def measures(self, progress: Progress = silently) -> Measures:
-        """The recording with its choices, ready to be measured."""
-        return Measures(self.open(progress), self.choices, progress)
+        """The recording with its choices, ready to be measured.
+
+        One that cannot be refitted stays as it was, so that it does not hold up a whole study.
+        """
+        try:
+            recording = self.open(progress)
+        except GazedError as error:
+            measures = Measures(copy(self.file), self.choices, progress)
+            measures.warn(f"It was not refitted, and keeps the gaze that it had. {error}")
+            return measures
+        return Measures(recording, self.choices, progress)
 
     def has_areas(self) -> bool:
         """Whether any area is ever on display, with these choices."""
         return bool(Design(copy(self.file), self.choices).whole_placements)
 
-    def tables(self, names: Sequence[str]) -> MemberTables:
-        """Make these tables. An error says which recording it is about."""
+    def do(self, job: Callable[[Measures], T]) -> Done[T]:
+        """Do a job with its measures. An error says which recording it is about."""
         try:
-            return tables_of(self.measures(), names)
+            return Done.of(job, self.measures())
         except GazedError as error:
             if str(self.file.path) in str(error):
                 raise
@@ -107,8 +126,7 @@ def tables_of(measures: Measures, names: Sequence[str]) -> MemberTables:
     tables = Tables(measures)
     shares = {name: Share.of(_FRAMES[name](tables)) for name in names if name != "quality"}
     quality = part_qualities(measures) if "quality" in names else []
-    trials = [measures.design.key(trial) for trial in measures.design.trials if not trial.cut]
-    return MemberTables(shares, quality, trials, measures.warnings)
+    return MemberTables(shares, quality)
 
 
 def shares_of(made: Sequence[MemberTables], name: str) -> list[Share]:
@@ -116,22 +134,6 @@ def shares_of(made: Sequence[MemberTables], name: str) -> list[Share]:
     if name == "quality":
         return [Share.of(quality_table(part for each in made for part in each.quality))]
     return [each.shares[name] for each in made]
-
-
-def namesakes(members: Sequence[Member], made: Sequence[MemberTables]) -> list[list[str]]:
-    """For each recording, a warning if the tables cannot tell its trials from an earlier one's."""
-    first_in: dict[TrialKey, Path] = {}
-    warnings: list[list[str]] = []
-    for member, tables in zip(members, made, strict=True):
-        warnings.append([])
-        if key := next((key for key in tables.trials if key in first_in), None):
-            warnings[-1].append(
-                f"{first_in[key]} also has trial {key.trial} of participant {key.participant!r}, "
-                "and the tables take both for one person's. If it is a copy, leave it out. If it "
-                "is another person's, give each a label, or an ASC file a name, of their own."
-            )
-        first_in |= dict.fromkeys(tables.trials, member.file.path)
-    return warnings
 
 
 def variables_of(member: Member) -> set[str]:

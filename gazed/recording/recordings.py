@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -21,22 +21,25 @@ from gazed.analysis.samples import sample_columns, sample_frames
 from gazed.errors import GazedError
 from gazed.formats.area_table import area_table_of, read_area_table
 from gazed.formats.kinds import require_kind
+from gazed.formats.recorded_streams import EmptyRecordingError
 from gazed.formats.recording import Progress, Recording, silently
 from gazed.recording.members import (
     TABLES,
+    Done,
     Member,
     RefitOptions,
     Share,
-    namesakes,
     on_all_cores,
     shares_of,
     tables_of,
     variables_of,
 )
+from gazed.recording.repeats import Repeats, contents_of
 
 if TYPE_CHECKING:
     import mne
 
+T = TypeVar("T")
 PathName: TypeAlias = str | os.PathLike[str]
 MAX_DELAY_MS = 1000
 
@@ -62,7 +65,7 @@ class Recordings:
     @cached_property
     def files(self) -> tuple[Recording, ...]:
         """Every recording, open at once. `each` takes less memory."""
-        return tuple(member.open(self.progress) for member in self.members)
+        return tuple(member.measures(self.progress).recording for member in self.members)
 
     @property
     def warnings(self) -> list[str]:
@@ -134,6 +137,7 @@ class Recordings:
 
     def samples(self) -> pl.DataFrame:
         """A row for each device sample."""
+        self._compare_pupil_units()
         with self.explaining_damage():
             return stacked([pl.concat(sample_frames(each), rechunk=False) for each in self.each()])
 
@@ -169,24 +173,20 @@ class Recordings:
         if any(member.refit for member in self.members):
             # The other tables cost little beside a refit, and may save another.
             missing = [name for name in TABLES if name not in self._shares]
-        with self.explaining_damage():
-            if len(self.members) == 1:
-                made = [tables_of(self._only, missing)]
-            else:
-                made = on_all_cores(partial(Member.tables, names=missing), self.members)
-        self._pass_on(self.members, [each.warnings for each in made])
-        self._pass_on(self.members, namesakes(self.members, made))
+        made = self.for_each(partial(tables_of, names=missing))
         self._shares.update({name: shares_of(made, name) for name in missing})
 
     def in_parts(self, name: str) -> tuple[list[str], Iterator[pl.DataFrame]]:
-        """The names of a table's columns, and its rows in parts that take little memory."""
-        if name == "samples":
-            names = merged_order(sample_columns(member.file) for member in self.members)
-            return names, (part for each in self.each() for part in sample_frames(each))
+        """The names of one of `TABLES`' columns, and its rows in parts that take little memory."""
         self.prepare([name])
         shares = self._shares[name]
         empty = stacked([share.empty for share in shares])
         return empty.columns, (stacked([empty, share.frame()]) for share in shares)
+
+    def sample_columns(self) -> list[str]:
+        """The names of the columns of `samples`."""
+        self._compare_pupil_units()
+        return merged_order(sample_columns(member.file) for member in self.members)
 
     def to_mne(self, with_stream: str | None = None) -> "mne.io.RawArray":
         """One recording for MNE-Python. `with_stream` adds another stream, such as the EEG."""
@@ -200,10 +200,27 @@ class Recordings:
 
     def each(self) -> Iterator[Measures]:
         """Yield each recording's measures in turn, and then pass on its warnings."""
+        repeats = Repeats()
         for member in self.members:
             measures = self._only if len(self.members) == 1 else member.measures(self.progress)
+            namesakes = repeats.add(member.file.path, contents_of(measures))
             yield measures
-            self._pass_on([member], [measures.warnings])
+            self._pass_on([member], [measures.warnings + namesakes])
+
+    def for_each(self, job: Callable[[Measures], T]) -> list[T]:
+        """What a job gives for each recording's measures. It may be done in other processes."""
+        with self.explaining_damage():
+            if len(self.members) == 1:
+                done = [Done.of(job, self._only)]
+            else:
+                done = on_all_cores(partial(Member.do, job=job), self.members)
+        repeats = Repeats()
+        told = [
+            each.warnings + repeats.add(member.file.path, each.contents)
+            for member, each in zip(self.members, done, strict=True)
+        ]
+        self._pass_on(self.members, told)
+        return [each.result for each in done]
 
     @contextmanager
     def explaining_damage(self) -> Iterator[None]:
@@ -230,6 +247,18 @@ class Recordings:
     def _table(self, name: str) -> pl.DataFrame:
         _, parts = self.in_parts(name)
         return pl.concat(parts)
+
+    def _compare_pupil_units(self) -> None:
+        """Warn of each recording whose pupil sizes cannot be compared with the first one's."""
+        sized = [member for member in self.members if member.file.pupil_labels]
+        units = [member.file.source.pupil_unit for member in sized]
+        told = [
+            [f"Its pupil sizes have the unit {unit!r}, and {sized[0].file.path}'s {units[0]!r}."]
+            if unit != units[0]
+            else []
+            for unit in units
+        ]
+        self._pass_on(sized, told)
 
     def _pass_on(self, members: Sequence[Member], warnings: Sequence[list[str]]) -> None:
         """Tell each member's new warnings. One that several have is told once."""
@@ -267,10 +296,16 @@ def read(
     for each in given:
         for path in _files_at(Path(each)):
             paths.setdefault(path.resolve(), path)  # A file that is named twice counts once.
-    members = (
-        Member(Recording(path, name), Choices(unannounced=short))
-        for path, short in zip(paths.values(), _short_names(list(paths)), strict=True)
-    )
+    members, empty = [], []
+    for path, short in zip(paths.values(), _short_names(list(paths)), strict=True):
+        try:
+            members.append(Member(Recording(path, name), Choices(unannounced=short)))
+        except EmptyRecordingError:
+            empty.append(path)
+            if len(empty) == len(paths):
+                raise
+    for path in empty:
+        warn(f"{path} has no samples, and was left out.")
     return Recordings(tuple(members), progress, warn)
 
 

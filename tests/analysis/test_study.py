@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import polars as pl
 import pytest
@@ -290,11 +291,61 @@ def test_exported_areas_go_back_to_trials_whose_ids_look_alike_or_recur(tracker)
     assert_frame_equal(data.use_areas(data.areas()).trials(), data.trials())
 
 
-def test_two_recordings_with_one_persons_same_trials_are_named(folder, tmp_path):
+@pytest.mark.parametrize("option", ["--quality", "--csv", "--report"])
+def test_a_copy_of_a_recording_is_not_counted_twice(folder, tmp_path, run_export, option):
     first, _ = sorted(folder.glob("*.xdf"))
     copy = shutil.copy(first, tmp_path / "copy.xdf")
-    with pytest.warns(UserWarning, match="copy.xdf: .* also has trial 0 of participant 'p1'"):
-        gazed.read([folder, copy]).quality()
+    status, said = run_export(folder, copy, option, tmp_path / "out")
+    assert status == 1
+    assert f"{first} and {copy} hold the same gaze" in said
+    assert list(tmp_path.iterdir()) == [copy]
+
+
+def test_two_sessions_with_one_label_are_named_and_so_are_unlike_pupil_sizes(tracker):
+    paths = []
+    for seconds, unit in (0.2, "mm"), (0.3, "area"):
+        daemon = tracker(pupil_unit=unit)
+        daemon.look(0.5, 0.5, seconds)
+        daemon.ask("trial", id=0)
+        daemon.look(0.5, 0.5, 0.2)
+        daemon.ask("end_trial")
+        paths.append(daemon.finish())
+    said = []
+    gazed.read(paths, warn=said.append).samples()
+    units, namesake = said
+    assert "pupil sizes have the unit 'area'" in units
+    assert "also has trial 0 of participant 'p01'" in namesake
+
+
+def test_a_recording_without_a_calibration_does_not_hold_up_a_studys_refit(tmp_path, monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
+    paths = []
+    for label in "p1", "p2":
+        (tmp_path / label).mkdir()
+        daemon = VirtualDaemon(tmp_path / label, label, rate_hz=30)
+        if label == "p2":
+            daemon.calibrate()
+        daemon.look(0.5, 0.5, 0.5)
+        paths.append(daemon.finish())
+    with pytest.warns(UserWarning, match="p1_.*: It was not refitted"):
+        quality = gazed.read(paths).refit("linear").quality()
+    assert quality["participant", "calibrations"].rows() == [("p1", 0), ("p2", 1)]
+
+
+def test_a_recording_without_samples_is_left_out_of_a_study(folder, tmp_path):
+    empty = VirtualDaemon(tmp_path, "absent").finish()
+    with pytest.warns(UserWarning, match="absent_.* has no samples, and was left out"):
+        data = gazed.read([empty, folder])
+    assert data.quality()["participant"].to_list() == ["p1", "p2"]
+    with pytest.raises(gazed.GazedError, match="no raw eye samples"):
+        gazed.read(empty)
+
+
+def test_the_csv_of_a_study_has_each_recordings_samples_in_turn(data, folder, tmp_path, run_export):
+    assert run_export(folder, "--csv", tmp_path / "all.csv")[0] == 0
+    samples = data.samples().drop("area")
+    written = pl.read_csv(tmp_path / "all.csv", schema=data.samples().schema).drop("area")
+    assert_frame_equal(written, samples)
 
 
 def test_a_trial_that_spans_a_crash_counts_once_in_the_quality(tracker):

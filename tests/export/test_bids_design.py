@@ -19,7 +19,7 @@ AWKWARD = {"onset": 3, "Instructions": "a\tb", "a b": 1, "a_b": 2, "response_tim
 def record(folder, label, condition):
     folder.mkdir(parents=True, exist_ok=True)
     daemon = VirtualDaemon(folder, label, gaze={"unit": "px"})
-    daemon.look(0.5, 0.5, 0.3)
+    daemon.look(0.5, 0.5, 0.4 if condition == "c" else 0.3)  # No two sessions have the same times.
     daemon.ask("trial", id=7, areas=AREAS, condition=condition, **AWKWARD)
     daemon.look(0.3, 0.5, 0.5)
     daemon.ask("mark", text="probe", side="right", level=1e-9)
