@@ -17,7 +17,7 @@ from gazed.daemon.carrier import Carrier
 from gazed.daemon.collector import MAX_AHEAD_S, Collector
 from gazed.daemon.crash_state import CrashState, Interrupted
 from gazed.daemon.eye_watch import EyeWatch
-from gazed.daemon.hazards import HeadWatch
+from gazed.daemon.head_watch import HeadWatch
 from gazed.daemon.hub import Hub
 from gazed.daemon.inferred_anchors import InferredAnchors
 from gazed.daemon.jobs import WorkerSetup
@@ -96,7 +96,7 @@ class Core:
         self._pupil_watch = PupilWatch(hub, live, self.config)
         self._eye_watch = EyeWatch(hub, live, self.config)
         self._closed = False
-        self._head_watch = HeadWatch(hub, live, config)
+        self._head_watch = HeadWatch(hub, live, self.config)
         self.tags: ScreenTags | None = None
         if config.source.follows_head:
             from gazed.daemon import tags  # It brings OpenCV.
@@ -223,15 +223,18 @@ class Core:
 
     def take_rate(self, rate_hz: float) -> None:
         """The tracker has turned out to have this rate."""
-        self._config = config = at_rate(self._config, rate_hz)
-        self.driver.settings = config.source
+        self._adopt(at_rate(self._config, rate_hz))
         self.hub.end_events()
-        self.hub.pipeline.take_rate(config.source)
+        self.hub.pipeline.take_rate(self._config.source)
+
+    def _adopt(self, config: Config) -> None:
+        self._config = config
+        self.driver.settings = config.source
 
     def reload(self, wanted: Config) -> None:
         old, hub = self._config, self.hub
         config, left = merge(old, wanted, streams_open=bool(hub.sinks))
-        self._config = config
+        self._adopt(config)
         if config.screen != old.screen:
             hub.end_events()
             shift = Shift(hub.sample_now(), "screen")
