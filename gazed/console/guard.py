@@ -27,6 +27,11 @@ def _hostname(authority: str) -> str | None:
         return None
 
 
+def _as_pasted(token: str) -> bytes:
+    """The token with + for a space, since a + that is pasted into an address arrives as one."""
+    return token.replace(" ", "+").encode(errors="replace")
+
+
 def guard(settings: ConsoleSettings) -> Middleware:
     hosts = {_hostname(host) for host in ("localhost", settings.address, *settings.hosts)} - {None}
     origins = {origin.lower().rstrip("/") for origin in settings.origins}
@@ -42,9 +47,10 @@ def guard(settings: ConsoleSettings) -> Middleware:
         # The static files are the package's own source, and browsers fetch them without the token.
         if settings.token and not isinstance(request.match_info.route.resource, web.StaticResource):
             given = request.query.get("token", "")
-            if not hmac.compare_digest(given.encode(errors="replace"), settings.token.encode()):
+            if not hmac.compare_digest(_as_pasted(given), _as_pasted(settings.token)):
                 raise web.HTTPUnauthorized(
-                    text="The token is missing or wrong. Add ?token= and the one under [console]."
+                    text="The token is missing or wrong. Add ?token= and the one under [console]. "
+                    "In it, write any % as %25, & as %26 and # as %23."
                 )
 
     @web.middleware

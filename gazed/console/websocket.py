@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from typing import Any
 
 import msgspec
@@ -12,8 +13,8 @@ from gazed.client.aio import AsyncClient
 from gazed.console.commands import LayoutQuery, PathQuery, Relay, StimuliQuery, Subscribe
 from gazed.console.topics import Outbox, Topics
 from gazed.errors import GazedError
-from gazed.protocol.commands import MAX_MESSAGE_BYTES
-from gazed.protocol.decoding import decode, refuse_service_command
+from gazed.protocol.commands import COMMANDS, MAX_MESSAGE_BYTES
+from gazed.protocol.decoding import decode, own_keys, refuse_service_command
 from gazed.protocol.parsing import parse
 
 MAX_UNANSWERED = 256
@@ -32,6 +33,14 @@ def _envelope(message: bytes) -> _Envelope:
         return msgspec.json.decode(message, type=_Envelope)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _Envelope()
+
+
+def _keeping_missing(name: Any, keys: dict[str, Any]) -> dict[str, Any]:
+    """The keys with NaN for each null of the experiment's own, which a client would leave out."""
+    if not isinstance(name, str) or name not in COMMANDS:
+        return keys
+    own = own_keys({"cmd": name} | keys)
+    return keys | {key: math.nan for key, value in own.items() if value is None}
 
 
 class Browser:
@@ -119,7 +128,7 @@ class Browser:
             case "path":
                 return parse(own, PathQuery, "`path`").reply()
         refuse_service_command(name)
-        reply = await self._daemon.request(name, **own)
+        reply = await self._daemon.request(name, **_keeping_missing(name, own))
         self._began = None if name == "finish" else reply.get("began", self._began)
         return reply
 

@@ -59,6 +59,10 @@ def test_the_token_is_needed(get, path, query):
     assert get(path + query).status == 401
 
 
+def test_a_token_with_a_plus_may_be_pasted_as_it_is(get):
+    assert get("/?token=sixteen-letters+%C3%A9").status == 200
+
+
 def test_only_a_listed_origin_can_import_the_client(get):
     response = get("/static/gazed.js", Origin="https://study.example")
     assert response.headers["Access-Control-Allow-Origin"] == "https://study.example"

@@ -25,7 +25,7 @@ ORDER = """async () => {
 }"""
 HIDE = """() => {
     Object.defineProperty(document, "hidden", { value: true });
-    document.dispatchEvent(new Event("visibilitychange"));
+    document.dispatchEvent(new Event("visibilitychange", { bubbles: true }));
 }"""
 
 COUNT_STALE_AFTER_A_STALL = """async () => {
@@ -159,6 +159,12 @@ def test_mistakes_in_the_address(lab, visit):
         "procedure=pursuit&seconds=": "seconds from 5 to 120",
         "pace=fast": "Choose from: auto, gaze, operator",
         "background=blak": "Give a CSS colour",
+        "point=9": "There is no option “point”. Choose from: background, fade",
+        "path=spiral": "“path” needs procedure=pursuit",
+        "run=check&mapper=cubic": "“mapper” needs run=calibrate",
+        "run=redo": "The run cannot be “redo”",
+        "points=9&points=5": "“points” is given twice",
+        "background=#222&points=9": "Write # as %23",
         f"procedure={quote(text)}": text,
     }.items():
         targets.goto(f"{lab.url}/targets?{query}")

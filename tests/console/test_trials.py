@@ -37,5 +37,5 @@ def test_nan_is_missing_and_no_key_changes_the_command_or_its_time(lab, visit):
     markers = lab.client.subscribe("marker")
     name, time = visit(f"{lab.url}/static/base.css").evaluate(MARKS)
     _, marker = markers.get()
-    assert (marker["text"], marker.get("keys")) == ("response", None)
+    assert (marker["text"], marker.get("keys")) == ("response", {"rt": None})
     assert ("named ref or cmd" in name, "not a number" in time) == (True, True)

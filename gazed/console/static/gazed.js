@@ -1,5 +1,7 @@
 // The browser's client of gazed: commands, topics and the daemon's clock, over one WebSocket.
 
+import { isFullScreen } from "./targets/geometry.js";
+
 const RETRY_MS = 1000;
 const SYNC_EVERY_MS = 10_000;
 const SYNC_PROBES = 8;
@@ -46,7 +48,9 @@ export class Gazed extends EventTarget {
       if (this.#socket.readyState !== WebSocket.OPEN) throw new Error(UNCONNECTED);
       if ("ref" in keys || "cmd" in keys) throw new Error("No key may be named ref or cmd.");
       // JSON has null for NaN. That means "missing" in a key of your own, but "now" in a time.
-      if (Number.isNaN(keys.t)) throw new Error("`t` is not a number.");
+      if (typeof keys.t === "number" && !Number.isFinite(keys.t)) {
+        throw new Error("`t` is not a number.");
+      }
       const ref = ++this.#lastRef;
       this.#pending.set(ref, { resolve, reject });
       this.#socket.send(JSON.stringify({ ...keys, cmd, ref }, wellFormed));
@@ -68,11 +72,17 @@ export class Gazed extends EventTarget {
     return this.#dated("end_trial", keys);
   }
 
-  /** The area that an element covers now. It is right only while the page fills the screen. */
+  /** The area that an element covers now. Only a full-screen page knows its own place. */
   areaOf(element, name = element.id) {
+    if (!isFullScreen()) {
+      throw new Error("The page is not full screen, so the area would be in the wrong place.");
+    }
     const { left, top, right, bottom } = element.getBoundingClientRect();
-    const [width, height] = [innerWidth, innerHeight];
-    return { name, rect: [left / width, top / height, right / width, bottom / height] };
+    // A pinch magnifies the page without changing its layout.
+    const { offsetLeft, offsetTop, scale } = visualViewport;
+    const across = (x) => ((x - offsetLeft) * scale) / innerWidth;
+    const down = (y) => ((y - offsetTop) * scale) / innerHeight;
+    return { name, rect: [across(left), down(top), across(right), down(bottom)] };
   }
 
   async #dated(cmd, keys) {
@@ -115,7 +125,7 @@ export class Gazed extends EventTarget {
         throw new Error("Full screen was refused. Call `calibrate` from a click or a key.");
       });
     }
-    const { calibrate } = await import("./targets/presenter.js");
+    const { calibrate } = await import("./targets/overlay.js");
     return calibrate(await this.ready(), options);
   }
 

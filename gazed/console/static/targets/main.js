@@ -1,14 +1,17 @@
 // The target page. It takes orders from its address, its keys and the operator's console.
 
 import { Gazed } from "../gazed.js";
-import { misfit } from "./geometry.js";
+import { misfit, screenPixels } from "./geometry.js";
+import { isHidden, stopFor } from "./guard.js";
+import { checkAddress, checkOptions } from "./options.js";
 import { offersPupil, prepare } from "./order.js";
 import { Presenter } from "./presenter.js";
 import { Surface } from "./surface.js";
 import { Tags } from "./tags.js";
-import { briefing, ending } from "./words.js";
+import { briefing, ending, failed, LOCATING } from "./words.js";
 
-const { token, background, ...asked } = Object.fromEntries(new URLSearchParams(location.search));
+const options = Object.fromEntries(new URLSearchParams(location.search));
+const { token, background, ...asked } = options;
 
 /** Without keys of a run of its own, the address leaves the choice to the page. */
 const isOpenEnded = !["run", "procedure", "points", "mapper", "then"].some((key) => key in asked);
@@ -25,14 +28,20 @@ let own = {};
 let outcome = null;
 let superseded = false;
 
-const failed = (failure) => ({ replies: [], warnings: [], failure });
-const obstacle = () => status && !presenter.tolerated && misfit(status);
-
 /** Tells the console what this page is doing. `claim` takes the role from any other page. */
 function announce(claim = false) {
   if (superseded || !status) return;
-  const { tolerated, progress } = presenter;
-  const about = { misfit: misfit(status), hidden: document.hidden, failure: outcome?.failure };
+  const { progress } = presenter;
+  const tolerated = presenter.tolerated && !presenter.obstacle(status);
+  const askew = misfit(status);
+  const about = {
+    misfit: askew?.text ?? null,
+    misfit_cause: askew?.cause ?? null,
+    pixels: screenPixels(),
+    hidden: isHidden(),
+    failure: outcome?.failure,
+    cause: outcome?.cause,
+  };
   const data = { page, claim, tolerated, ...about, ...progress };
   // The next status brings another announcement.
   tracker.request("relay", { topic: "page.state", data }).catch(() => {});
@@ -53,8 +62,9 @@ function drawTags(insist) {
 }
 
 async function locateTags() {
-  if (tags.locating) return;
-  outcome = await tags.locate(status).then(
+  const located = tags.locate(status);
+  refresh();
+  outcome = await located.then(
     (reply) => ({ replies: [reply], warnings: [] }),
     ({ message }) => failed(message),
   );
@@ -88,18 +98,21 @@ function describe() {
   const footer = label && `Participant: ${label}`;
   const ended = outcome && ending(outcome);
   const grow = !document.fullscreenElement && ["Go full screen", fullScreen, "F"];
-  if (obstacle()) {
-    const notices = (ended?.notices ?? []).filter(([, text]) => text !== obstacle());
-    return {
-      heading: outcome?.failure ? "Stopped" : "This window does not fit the screen",
-      notices: [...notices, ["warn", obstacle()]],
-      actions: [grow, ["Use it as it is", tolerate]],
-      footer,
-    };
-  }
   if (own.mistake) {
     return { heading: "This page’s address has a mistake", notices: [["bad", own.mistake]] };
   }
+  const obstacle = presenter.obstacle(status);
+  if (obstacle) {
+    // The obstacle says it better than a failure that it caused.
+    const earlier = ended && outcome.cause !== "misfit" ? ended.notices : [];
+    return {
+      heading: outcome?.failure ? "Stopped" : "This window does not fit the screen",
+      notices: [...earlier, ["warn", obstacle.text]],
+      actions: [grow, obstacle.cause !== "zoom" && ["Use it as it is", tolerate]],
+      footer,
+    };
+  }
+  if (tags.locating) return LOCATING;
   const ask = (run) => () => start({ ...asked, run });
   const actions = [
     // Not Space again, which may still be coming from a run that it paced.
@@ -114,7 +127,7 @@ function describe() {
   const words = ended ?? briefing(own.script, status);
   return {
     ...words,
-    notices: [...(words.notices ?? []), ["warn", misfit(status)]],
+    notices: [...(words.notices ?? []), ["warn", misfit(status)?.text]],
     actions,
     footer,
   };
@@ -129,12 +142,12 @@ function refresh() {
 async function connect() {
   const latest = await tracker.request("status");
   if (isOpenEnded) asked.run = latest.gives_gaze ? "validate" : "calibrate";
-  own = await prepare(tracker, asked, latest).then(
-    (script) => ({ script }),
-    (error) => ({ mistake: error.message }),
-  );
-  if (background && !CSS.supports("color", background)) {
-    own.mistake = `The background cannot be “${background}”. Give a CSS colour, such as black.`;
+  try {
+    checkAddress(location);
+    checkOptions(options, latest);
+    own = { script: await prepare(tracker, asked, latest) };
+  } catch (error) {
+    own = { mistake: error.message };
   }
   status = tracker.connected ? latest : null;
   announce(true);
@@ -143,7 +156,7 @@ async function connect() {
 addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key === " " ? "Space" : event.key.toUpperCase();
-  if (presenter.progress) return key === "Space" && presenter.progress.waiting && presenter.next();
+  if (presenter.progress) return key === "Space" && presenter.space();
   if (key === "Space" && event.composedPath()[0] instanceof HTMLButtonElement) return;
   if (key === "F") return fullScreen();
   describe().actions?.find((action) => action?.[2] === key)?.[1]();
@@ -152,7 +165,8 @@ addEventListener("resize", () => {
   presenter.tolerated = false;
   refresh();
 });
-document.addEventListener("visibilitychange", refresh);
+visualViewport.addEventListener("resize", refresh);
+for (const type of ["visibilitychange", "blur", "focus"]) addEventListener(type, refresh);
 
 tracker.addEventListener("connection", () => {
   status = null;
@@ -172,12 +186,13 @@ tracker.on("calibration.mapper", ({ mapper, cause }) => {
 tracker.on("page.state", (other) => {
   if (!other.claim) return;
   superseded = other.page !== page;
-  if (superseded) presenter.stop("Another target page took over.");
+  if (superseded) presenter.stop(stopFor("hidden", "Another target page took over."));
   refresh();
 });
 tracker.on("page.order", (order) => {
   if (order.run === "next") presenter.next();
-  else if (order.run === "stop") presenter.stop("The operator ended the run.");
-  else start(order);
+  else if (order.run === "stop") {
+    presenter.stop(stopFor("cancelled", "The operator ended the run."));
+  } else start(order);
 });
 surface.say({ heading: "Connecting to gazed…" });

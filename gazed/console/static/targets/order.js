@@ -1,15 +1,16 @@
 // An order says which run to show. It comes from an address, the console or an experiment.
 
+export const CENTRE = [0.5, 0.5];
 export const PATH_RATE_HZ = 240;
 export const PATH_SECONDS = { of: "A moving target", least: 5, usual: 20, most: 120 };
 
 const FADE_SECONDS = { of: "The fade", least: 4, usual: 10, most: 15 };
 const TIMING_SECONDS = { of: "The timing run", least: 3, usual: 120, most: 600 };
-const RUNS = ["calibrate", "validate", "check", "anchor", "redo", "pupil", "timing"];
+export const RUNS = ["calibrate", "validate", "check", "anchor", "redo", "pupil", "timing"];
 const SEQUELS = ["pupil", "validate"];
 const PACES = ["auto", "gaze", "operator"];
 
-function choose(what, value, choices) {
+export function choose(what, value, choices) {
   const found = choices.find((choice) => `${choice}` === `${value}`);
   if (found !== undefined) return found;
   throw new Error(`${what} cannot be “${value}”. Choose from: ${choices.join(", ")}.`);
@@ -69,7 +70,7 @@ export async function prepare(tracker, order, status) {
   if (run === "redo") return { ...script, plan: targets };
   if (run === "check" || run === "anchor") {
     if (scene) throw new Error("With a scene camera, the screen has no known point.");
-    return script;
+    return { ...script, at: order.at ?? CENTRE };
   }
   if (procedure === "vor-marker") return script;
   const menu = await tracker.request("stimuli");

@@ -1,9 +1,9 @@
 // One run of a procedure: what is shown, and the commands that tell the daemon about it.
 
 import { fixationTarget, pursuitTarget, sceneMarker, withPatch } from "./display.js";
-import { daemonPace, PATH_RATE_HZ } from "./order.js";
+import { stopFor } from "./guard.js";
+import { CENTRE, daemonPace, PATH_RATE_HZ } from "./order.js";
 
-const CENTRE = [0.5, 0.5];
 const PROGRESS_STEPS = 50;
 const QUICK_LEAD_IN_MS = 400;
 /** Keeps the whole of the scene camera's marker on the display. */
@@ -55,13 +55,11 @@ export class Run {
   async perform() {
     const { run } = this.#script;
     try {
-      if (run === "check" || run === "anchor") return await this.#lookAtCentre(run);
+      if (run === "check" || run === "anchor") return await this.#lookAtPoint(run);
       if (run === "pupil") return await this.#fade();
       if (run === "timing") return await this.#jump();
       await (run === "redo" ? this.#redo() : this.#collectAfresh(run));
-      const began = this.#began;
-      this.#began = null;
-      return await this.#conclude("finish", { wait: true, note: this.#note, began });
+      return await this.#finish();
     } catch (error) {
       this.#display.clear();
       // If this fails the connection has gone, and the console cancels in its place.
@@ -72,6 +70,10 @@ export class Run {
     }
   }
 
+  get isPaced() {
+    return this.#script.pace === "operator";
+  }
+
   next() {
     this.#onWord?.();
   }
@@ -80,7 +82,7 @@ export class Run {
   follow({ collecting }) {
     if (collecting) this.#sawOpening = true;
     else if (this.#sawOpening && this.#began) {
-      this.#stopped.reject(new Error("The run was ended by another client."));
+      this.#stopped.reject(stopFor("cancelled", "The run was ended by another client."));
     }
   }
 
@@ -109,6 +111,16 @@ export class Run {
     if (warning) this.#hooks.onWarning(warning);
   }
 
+  async #finish() {
+    const began = this.#began;
+    this.#began = null;
+    try {
+      return await this.#conclude("finish", { wait: true, note: this.#note, began });
+    } catch (error) {
+      throw this.#script.run === "validate" ? error : stopFor("refused", error.message);
+    }
+  }
+
   /** Not raced either: what the daemon makes of it holds, and has to be told. */
   #conclude(cmd, keys) {
     this.#display.clear();
@@ -127,25 +139,26 @@ export class Run {
       const [x, y] = target;
       const t = await this.#present(fixationTarget, target);
       this.#hooks.onProgress({ at: target, done: shown / (shown + left) });
-      const when = this.#script.pace === "operator" ? await this.#interval(target, t) : { t };
+      const when = this.isPaced ? await this.#interval(target, t) : { t };
       await this.#ask("target", { x, y, ...when, began: this.#began });
     }
   }
 
-  async #lookAtCentre(cmd) {
-    const t = await this.#present(fixationTarget, CENTRE);
-    const { start, end } = await this.#interval(CENTRE, t);
+  async #lookAtPoint(cmd) {
+    const [x, y] = this.#script.at;
+    const t = await this.#present(fixationTarget, [x, y]);
+    const { start, end } = await this.#interval([x, y], t);
     // Only an interval that was shown to its end is sent: an anchor cannot be cancelled.
     await this.#until(pause(1000 * (end - this.#tracker.time())));
-    return this.#sendCentre(cmd, start, end);
+    return this.#sendFixation(cmd, { x, y, start, end });
   }
 
   /** One anchor spans the whole fade, and the daemon learns the pupil's shift from its parts. */
   async #fade() {
     const [x, y] = CENTRE;
-    const { seconds, pace } = this.#script;
+    const { seconds } = this.#script;
     await this.#leadIn(fixationTarget, CENTRE);
-    if (pace === "operator") await this.#word();
+    if (this.isPaced) await this.#word();
     const start = this.#tracker.time();
     let fading = true;
     const faded = this.#surface.fade(seconds).then(() => (fading = false));
@@ -159,7 +172,7 @@ export class Run {
     } finally {
       this.#surface.endFade();
     }
-    return this.#sendCentre("anchor", start, start + seconds);
+    return this.#sendFixation("anchor", { x, y, start, end: start + seconds, for_pupil: true });
   }
 
   /** Jumps from side to side. Each `show` has the time of the frame that changed the patch. */
@@ -181,17 +194,16 @@ export class Run {
     }
   }
 
-  #sendCentre(cmd, start, end) {
-    const [x, y] = CENTRE;
+  #sendFixation(cmd, keys) {
     if (this.#note) this.#hooks.onWarning(this.#note);
-    return this.#conclude(cmd, { x, y, start, end, ...(this.#note && { note: this.#note }) });
+    return this.#conclude(cmd, { ...keys, ...(this.#note && { note: this.#note }) });
   }
 
   /** When a point that appeared at `t` counts as fixated: its usual window, or on the word. */
   async #interval([x, y], t) {
     const [from, to] = this.#status.window_ms.map((ms) => ms / 1000);
     await this.#ask("show", { x, y, t });
-    if (this.#script.pace === "operator") await this.#word();
+    if (this.isPaced) await this.#word();
     const start = Math.max(t + from, this.#tracker.time());
     return { start, end: start + to - from };
   }

@@ -5,12 +5,19 @@ import { html, notice, put } from "../dom.js";
 const STYLES = ["../base.css", "targets.css"];
 const LEADING_KEYS = ["Space", "F"];
 const RETURN_MS = 1000;
+/** A scroll bar would take its width from the canvas, and so move every target. */
+const NO_SCROLL_BARS = ":root { overflow: hidden !important; scrollbar-gutter: auto !important; }";
+const PRESSED_BY_SPACE = "button, input, select, summary, [role=button]";
 
 export class Surface {
   canvas = html("canvas");
   backdrop = html("canvas");
 
-  #host = html("div", { style: { position: "fixed", inset: 0, zIndex: 2 ** 31 - 1 } });
+  // As a popover it lies above the page, out of reach of any transform or clipping there.
+  #host = html("div", { popover: "manual", tabindex: -1 });
+  #sheet = html("div", { class: "sheet" });
+  #pageRules = new CSSStyleSheet();
+  #focused = document.activeElement;
   #card = html("main", { hidden: true });
   #said = null;
   #fade = null;
@@ -29,14 +36,26 @@ export class Surface {
         link.onerror = () => reject(new Error(`${link.href} could not be loaded.`));
       })
     );
-    if (background) host.style.backgroundColor = background;
-    host.attachShadow({ mode: "open" }).append(...links, backdrop, canvas, surface.#card);
+    if (background) surface.#sheet.style.setProperty("--background", background);
+    surface.#sheet.append(backdrop, canvas, surface.#card);
+    host.attachShadow({ mode: "open" }).append(...links, surface.#sheet);
     (document.fullscreenElement ?? document.body).append(host);
     await Promise.all(loads).catch((error) => {
       surface.close();
       throw error;
     });
+    surface.#cover();
     return surface;
+  }
+
+  #cover() {
+    this.#pageRules.replaceSync(NO_SCROLL_BARS);
+    document.adoptedStyleSheets.push(this.#pageRules);
+    this.#host.showPopover();
+    this.#host.focus();
+    // A pinch on a touch pad arrives as the wheel with Ctrl.
+    const noPinch = (event) => event.ctrlKey && event.preventDefault();
+    this.#host.addEventListener("wheel", noPinch, { passive: false });
   }
 
   /** Shows the card. An action is a label, a function and perhaps its key. */
@@ -72,28 +91,28 @@ export class Surface {
 
   /** Fades the background to black, to white and back. Resolves once it is back. */
   fade(seconds) {
-    const own = getComputedStyle(this.#host).backgroundColor;
+    const own = getComputedStyle(this.#sheet).backgroundColor;
     // Each quarter is that of a sine: the screen lingers at black and at white.
     const [slowing, quickening] = ["ease-out", "ease-in"];
     const keyframes = {
       backgroundColor: [own, "black", own, "white", own],
       easing: [slowing, quickening, slowing, quickening],
     };
-    this.#fade = this.#host.animate(keyframes, 1000 * seconds);
+    this.#fade = this.#sheet.animate(keyframes, 1000 * seconds);
     return this.#fade.finished;
   }
 
   /** Cuts a fade short, and goes back to the background without a flash. */
   endFade() {
-    const { backgroundColor } = getComputedStyle(this.#host);
+    const { backgroundColor } = getComputedStyle(this.#sheet);
     this.#fade.finish();
-    this.#host.animate([{ backgroundColor, offset: 0 }], RETURN_MS);
+    this.#sheet.animate([{ backgroundColor, offset: 0 }], RETURN_MS);
   }
 
   /** The background's grey level now, from 0 for black to 1 for white. */
   brightness() {
     const context = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-    context.fillStyle = getComputedStyle(this.#host).backgroundColor;
+    context.fillStyle = getComputedStyle(this.#sheet).backgroundColor;
     context.fillRect(0, 0, 1, 1);
     const [red, green, blue] = context.getImageData(0, 0, 1, 1).data;
     return (red + green + blue) / (3 * 255);
@@ -101,5 +120,10 @@ export class Surface {
 
   close() {
     this.#host.remove();
+    document.adoptedStyleSheets = document.adoptedStyleSheets.filter((rules) =>
+      rules !== this.#pageRules
+    );
+    // Not back to a button, where one Space too many would start the run again.
+    if (!this.#focused?.matches(PRESSED_BY_SPACE)) this.#focused?.focus({ preventScroll: true });
   }
 }

@@ -4,6 +4,9 @@ import { degrees } from "../dom.js";
 import { PATH_RATE_HZ } from "./order.js";
 
 const SETTLED_TARGET_S = 0.7;
+/** Adults read 238 words a minute (Brysbaert 2019, J. Mem. Lang. 109). */
+const WORDS_PER_S = 4;
+const LEAST_READING_S = 1;
 const HEADINGS = {
   calibrate: "Calibration",
   validate: "Checking the calibration",
@@ -44,23 +47,42 @@ function length({ procedure, pace, plan, course, seconds }, { window_ms }) {
   return about(Math.ceil(course ? course.length / PATH_RATE_HZ + eachS : targets * eachS));
 }
 
-/** What a run asks, and how long it takes. */
-export const briefing = (script, status) => ({
-  heading: HEADINGS[script.run],
-  advice: [
-    task(script, status),
-    length(script, status) + (script.follows.length ? " A check follows." : ""),
-  ],
-});
+const isQuick = ({ pace, plan }) => pace === "gaze" && Boolean(plan);
+
+/** How long a card has to stay. */
+export function readingS({ heading, advice = [] }) {
+  const words = [heading, ...advice].join(" ").split(" ").length;
+  return Math.max(LEAST_READING_S, words / WORDS_PER_S);
+}
+
+/** What a run asks, and how long it takes. A quick one would be half reading, so it says less. */
+export function briefing(script, status) {
+  if (isQuick(script)) return { heading: "Look at each target", advice: [`${posture(status)}.`] };
+  const heading = HEADINGS[script.run];
+  if (script.at && script.pace !== "operator") return { heading, advice: [task(script, status)] };
+  const sequel = script.follows.length ? " A check follows." : "";
+  return { heading, advice: [task(script, status), length(script, status) + sequel] };
+}
 
 /** The same for a run that follows another. A task that stays the same is not told again. */
-export const rest = (script, status, before) => ({
-  heading: "Good. Blink, and rest",
-  advice: [
-    before.plan && script.plan ? "Next, the same again as a check." : task(script, status),
-    length(script, status),
-  ],
-});
+export function rest(script, status, before) {
+  const heading = "Good. Blink, and rest";
+  if (!before.plan || !script.plan) {
+    return { heading, advice: [task(script, status), length(script, status)] };
+  }
+  if (isQuick(script)) return { heading: "Good. Once more" };
+  return { heading, advice: ["Next, the same again as a check."] };
+}
+
+export const LOCATING = {
+  heading: "Locating the printed tags…",
+  advice: ["Face the screen, with every tag in view.", about(3)],
+};
+
+export const STOPPING = {
+  heading: "Stopping…",
+  advice: ["gazed is still working. Nothing further will start."],
+};
 
 export const working = (status) => ({
   heading: "One moment…",
@@ -97,15 +119,25 @@ function verdict(reply) {
   return ["bad", `The check failed: ${off}. Correct the drift, or calibrate again.`];
 }
 
+/** The outcome of an order that could not begin. */
+export const failed = (failure) => ({ replies: [], warnings: [], failure, cause: null });
+
+/** The sentence that says why an order did not end well, or null. */
+export function trouble({ replies, failure }) {
+  return replies.map(verdict).find(([tone]) => tone === "bad")?.[1] ?? failure ?? null;
+}
+
 /** The end of one order: its `replies` and `warnings`, and the `failure` that cut it short. */
-export function ending({ replies, warnings, failure }) {
+export function ending(outcome) {
+  const { replies, warnings, failure, cause } = outcome;
   const notices = [
     ...replies.map(verdict),
     ...warnings.map((warning) => ["warn", warning]),
-    ...(failure ? [["bad", failure]] : []),
+    ...(failure ? [[cause === "cancelled" ? "idle" : "bad", failure]] : []),
   ];
-  const trouble = notices.find(([tone]) => tone === "bad")?.[1];
-  if (!trouble) return { heading: "Done, thank you", advice: ["Please stay as you are."], notices };
-  const heading = failure ? "Stopped" : "That did not work";
-  return { heading, advice: ["Please wait for the experimenter."], notices, trouble };
+  if (!trouble(outcome)) {
+    return { heading: "Done, thank you", advice: ["Please stay as you are."], notices };
+  }
+  const heading = failure && cause !== "refused" ? "Stopped" : "That did not work";
+  return { heading, advice: ["Please wait for the experimenter."], notices };
 }
