@@ -67,7 +67,9 @@ def inlet(name, seconds):
 
 def websocket(address, seconds):
     async def receive():
-        async with aiohttp.ClientSession() as web, web.ws_connect(f"http://{address}/ws") as line:
+        async with aiohttp.ClientSession() as web:
+            # It hangs up without the closing handshake, which a bare relay does not answer.
+            line = await web.ws_connect(f"http://{address}/ws")
             await line.send_json({"cmd": "subscribe", "topics": ["gaze.fast"]})
             start, rows = now() + SETTLE_S, []
             while now() < start + seconds:

@@ -1,5 +1,7 @@
 """Trackers in their own processes, which log the moment that each message leaves."""
 
+import itertools
+import math
 import multiprocessing
 import os
 import tty
@@ -10,6 +12,7 @@ import numpy as np
 from gazed.lsl import now
 from simulation.rig import jazz_packet
 from simulation.standins import LslTracker, PupilCapture, Standin, pupil_datum
+from simulation.vendors import EyeLinkProgram, GazepointControl, TobiiProgram
 
 SPAWN = multiprocessing.get_context("spawn")
 LOG_ROWS = 1 << 16
@@ -83,15 +86,54 @@ class PupilSender(PupilCapture):
 
 
 class LslSender(LslTracker):
-    def __init__(self, shared, name):
+    """Its pupil widens and narrows every few seconds, which moves its signal by `per_mm`."""
+
+    def __init__(self, shared, name, per_mm=0.0):
         super().__init__(name, rate_hz=500)
-        self._shared = shared
+        self._shared, self._per_mm = shared, per_mm
 
     def send(self, number, t):
         self.gaze = self._shared.gaze[:]
-        row = [1, *self.signal(), 4]
+        wider_mm = math.sin(t)
+        x, y = self.signal()
+        row = [1, x + self._per_mm * wider_mm, y, 4 + wider_mm]
         self._shared.note(number, t)
         self._outlet.push_sample(row, t)
+
+
+class _NotingOutlet:
+    """Takes the place of a stand-in's outlet."""
+
+    def __init__(self, shared, outlet):
+        self._shared, self._outlet, self._numbers = shared, outlet, itertools.count()
+
+    def push_sample(self, row, t):
+        self._shared.note(next(self._numbers), t)
+        self._outlet.push_sample(row, t)
+
+
+class EyeLinkSender(EyeLinkProgram):
+    def __init__(self, shared, name):
+        super().__init__(name)
+        self.rate_hz = 250  # Each poll finds a new sample, so that none is sent twice.
+        self._outlet = _NotingOutlet(shared, self._outlet)
+
+
+class TobiiSender(TobiiProgram):
+    def __init__(self, shared, name):
+        super().__init__(name, rate_hz=600)
+        self._outlet = _NotingOutlet(shared, self._outlet)
+
+
+class GazepointSender(GazepointControl):
+    def __init__(self, shared, port):
+        super().__init__(port=port)
+        self._shared = shared
+
+    def _groups(self, number, t):
+        groups = super()._groups(number, t)
+        self._shared.note(number, t)
+        return groups
 
 
 def _send(kind, *arguments):

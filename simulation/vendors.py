@@ -77,9 +77,9 @@ class TobiiProgram(LslProgram):
 class GazepointControl(GazeStandin):
     """Serves one client at a time, and sends only the groups that it has asked for."""
 
-    def __init__(self, rate_hz=150):
+    def __init__(self, rate_hz=150, port=None):
         super().__init__(rate_hz)
-        self._listener = socket.create_server(("127.0.0.1", free_port()))
+        self._listener = socket.create_server(("127.0.0.1", port or free_port()))
         self._listener.setblocking(False)
         self.address = "{}:{}".format(*self._listener.getsockname())
         self._client, self._heard, self._began = None, b"", lsl.now()
