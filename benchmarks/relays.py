@@ -81,9 +81,12 @@ def gazepoint(output, port):
 
 def camera(pipe, video, detection_s):
     """Writes pupils to `pipe`. Also leaves the detector's running median time in `detection_s`."""
+    import cv2
+
     from gazed import PupilDetector
     from gazed.formats.video.decoding import Video
 
+    cv2.setNumThreads(1)
     detect, start = PupilDetector(), lsl.now()
     for position_s, image in Video(video, "gray"):
         time.sleep(max(0, start + position_s - lsl.now()))
@@ -93,6 +96,7 @@ def camera(pipe, video, detection_s):
         took_s = time.perf_counter() - started
         os.write(pipe.fileno(), _PUPIL.pack(start + position_s, found.x if found else 0))
         detection_s.value *= 1.01 if took_s > detection_s.value else 0.99
+        time.sleep(0.001)  # Decoding the next frame at once would be in this pupil's way.
 
 
 def from_camera(output, pipe):

@@ -3,11 +3,12 @@
 import asyncio
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from socket import socket
 from subprocess import DEVNULL, PIPE
 
-import zmq.asyncio
+import zmq
 from aiohttp import web
 
 from gazed.client.aio import AsyncClient
@@ -76,12 +77,11 @@ async def _serve(
     listener: socket, settings: ConsoleSettings, control: str, keys: Path | None
 ) -> None:
     async with AsyncClient(control, topic=None, timeout_s=PATIENCE_S, keys=keys) as daemon:
-        with daemon.open_subscriber(zmq.asyncio.Socket) as subscriber:
-            topics = Topics(subscriber)
+        with daemon.open_subscriber(zmq.Socket) as line, closing(Topics(line)) as topics:
             runner = web.AppRunner(application(settings, daemon, topics), access_log=None)
             await runner.setup()
             await web.SockSite(runner, listener).start()
-            await topics.run()
+            await asyncio.Event().wait()
 
 
 def serve(listener: socket, config: Config, control: str, keys: Path | None) -> None:

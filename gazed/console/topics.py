@@ -5,16 +5,16 @@ browser. The rest wait in its outbox, where a newer sample can replace an older 
 """
 
 import asyncio
-import itertools
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
 import msgspec
-import zmq.asyncio
+import zmq
 
 from gazed.client.wire import local_clock, new_hello, parse_message
 from gazed.errors import GazedError
+from gazed.runtime.zeromq import Reader
 
 NEWEST_ONLY = ("gaze.", "eye.", "status")
 PATIENCE_S = 30.0
@@ -61,10 +61,14 @@ class Outbox:
 class Topics:
     """The subscriptions of all browsers, on one socket."""
 
-    def __init__(self, socket: zmq.asyncio.Socket) -> None:
+    def __init__(self, socket: zmq.Socket[bytes]) -> None:
         self._socket = socket
         self._prefixes: dict[Outbox, tuple[str, ...]] = {}
         self._greetings: dict[str, asyncio.Event] = {}
+        self._reader = Reader(socket, self._receive, per_turn=1)
+
+    def close(self) -> None:
+        self._reader.close()
 
     def subscribe(self, outbox: Outbox, prefixes: tuple[str, ...]) -> None:
         """Replace a browser's subscriptions. ZeroMQ counts them, and drops a topic at the last."""
@@ -74,18 +78,21 @@ class Topics:
             self._socket.unsubscribe(prefix)
         if prefixes:
             self._prefixes[outbox] = prefixes
+        self._reader.read_soon()
 
     async def settle(self) -> None:
         """Wait until the daemon knows of every subscription so far."""
         hello = new_hello()
         self._greetings[hello] = echoed = asyncio.Event()
         self._socket.subscribe(f"{hello} ")
+        self._reader.read_soon()
         try:
             await asyncio.wait_for(echoed.wait(), PATIENCE_S)
         except TimeoutError as error:
             raise GazedError("The daemon does not answer. See whether it is running.") from error
         finally:
             self._socket.unsubscribe(f"{hello} ")
+            self._reader.read_soon()
             del self._greetings[hello]
 
     def publish(self, topic: str, data: dict[str, Any]) -> None:
@@ -98,17 +105,14 @@ class Topics:
             if topic.startswith(prefixes):
                 outbox.put(message, stream)
 
-    async def run(self) -> None:
-        behind = False
-        for count in itertools.count():
-            topic, data = parse_message(await self._socket.recv())
-            if topic.startswith("gaze."):
-                behind = local_clock() - data["t"] > BEHIND_S
-            if not topic.startswith("hello."):
-                self.publish(topic, data)
-            elif topic in self._greetings:
-                self._greetings[topic].set()
-            # `recv` does not yield while messages are queued, which would starve the browsers.
-            # But when this process has fallen behind, they should get only the backlog's end.
-            if not behind or count % BACKLOG_STRIDE == 0:
-                await asyncio.sleep(0)
+    def _receive(self) -> None:
+        topic, data = parse_message(self._socket.recv())
+        if not topic.startswith("hello."):
+            self.publish(topic, data)
+        elif topic in self._greetings:
+            self._greetings[topic].set()
+        if topic.startswith("gaze."):
+            # Each message goes out before the next could replace it. But when this process has
+            # fallen behind, browsers should get only the backlog's end.
+            is_behind = local_clock() - data["t"] > BEHIND_S
+            self._reader.per_turn = BACKLOG_STRIDE if is_behind else 1

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gazed import __version__
 from gazed.calibration.collection import MAX_TARGETS
 from gazed.client.aio import AsyncClient
@@ -72,7 +74,7 @@ class Markers:
         text = self._standing
         if self._waiting and self._waiting[0].t <= record.t:
             text = self._take()
-        return record._replace(groups=record.groups | {"USER_DATA": {"USER": text}})
+        return replace(record, user=text)
 
     async def leave(self, listener: "Dialogue") -> None:
         """Ends a client's records, once they have carried the markers so far."""
@@ -109,6 +111,7 @@ class Dialogue:
         self._daemon, self._eyes = daemon, eyes
         self._markers, self._send = markers, send
         self._on: dict[str, bool] = {}
+        self._groups: list[str] = []
         self._plan = PacedTargets()
         self._target: Pair | None = None
         self._result: Keys | None = None
@@ -119,8 +122,10 @@ class Dialogue:
         """What this client wants of a record, or None if it wants no records."""
         if not self._on.get("ENABLE_SEND_DATA"):
             return None
-        wanted = (record.groups[name] for name in GROUPS if self._on.get(f"ENABLE_SEND_{name}"))
-        return {name: value for group in wanted for name, value in group.items()}
+        fields: dict[str, float | str] = {}
+        for name in self._groups:
+            fields |= record.group(name)
+        return fields
 
     async def answer(self, request: Request, t: float) -> None:
         """Carries out and answers a request that came at `t`."""
@@ -175,6 +180,7 @@ class Dialogue:
                 elif name == "ENABLE_SEND_DATA":
                     await self._markers.leave(self)
                 self._on[name] = on
+                self._groups = [each for each in GROUPS if self._on.get(f"ENABLE_SEND_{each}")]
                 if self._began_with(_PYGAZE):
                     self.is_pygaze.set()
 

@@ -3,9 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from gazed.client.wire import Keys
+from gazed.geometry.screen import Pair
 from gazed.protocol.open_gaze import NOWHERE, Fields
 from gazed.samples import STRAIGHT_AFTER_S
 
@@ -40,10 +43,79 @@ Some read a record by position, so groups and their fields are in the order of G
 """
 
 
-class GazeRecord(NamedTuple):
-    t: float
-    groups: dict[str, Fields]
-    """All but USER_DATA, which `Markers` adds."""
+class _Fixation(Struct):
+    number: int
+    since: float | None
+    """None between fixations."""
+    mean: Pair
+
+
+class GazeRecord(Struct):
+    """A sample, and what was known at its time. Fields are made only for a client that asks."""
+
+    gaze: Keys
+    place: Pair | None
+    count: int
+    fixation: _Fixation
+    blinks: Fields
+    eyes: Sequence[str]
+    has_pupil_mm: bool
+    size_px: Sequence[int]
+    offset_s: float
+    user: str = ""
+    """`Markers` sets it."""
+
+    @property
+    def t(self) -> float:
+        t: float = self.gaze["t"]
+        return t
+
+    def group(self, name: str) -> Fields:
+        """The fields of one of `GROUPS`."""
+        match name:
+            case "COUNTER":
+                return {"CNT": self.count}
+            case "TIME":
+                return {"TIME": self.t}
+            case "TIME_TICK":
+                return {"TIME_TICK": round((self.t - self.offset_s) * TICKS_PER_S)}
+            case "POG_FIX":
+                return self._fixation()
+            case "POG_LEFT":
+                return point("LPOG", self._places()[0])
+            case "POG_RIGHT":
+                return point("RPOG", self._places()[1])
+            case "POG_BEST":
+                return point("BPOG", self.place) if self.place else _no_sample(self.size_px)
+            case "PUPIL_LEFT":
+                return _pupil("L", self._sizes()[0])
+            case "PUPIL_RIGHT":
+                return _pupil("R", self._sizes()[1])
+            case "BLINK":
+                return self.blinks
+            case "PUPILMM":
+                left, right = self._sizes() if self.has_pupil_mm else (None, None)
+                return _pupil_mm("L", left) | _pupil_mm("R", right)
+            case "USER_DATA":
+                return {"USER": self.user}
+        return _UNMEASURED[name]
+
+    def _places(self) -> tuple[Pair | None, Pair | None]:
+        each = (self.gaze.get("eyes") or [self.place] * len(self.eyes)) if self.place else ()
+        return left_and_right(self.eyes, each)
+
+    def _sizes(self) -> tuple[float | None, float | None]:
+        return left_and_right(self.eyes, self.gaze.get("pupil", ()))
+
+    def _fixation(self) -> Fields:
+        since, (x, y) = self.fixation.since, self.fixation.mean
+        is_valid = since is not None
+        if since is None:
+            # PsychoPy takes this for the present gaze, also between fixations.
+            since = self.t
+            x, y = self.place or NOWHERE
+        timing = {"FPOGS": since, "FPOGD": self.t - since, "FPOGID": self.fixation.number}
+        return {"FPOGX": x, "FPOGY": y, **timing, "FPOGV": is_valid}
 
 
 def point(prefix: str, place: Sequence[float] | None, suffix: str = "") -> dict[str, float]:
@@ -131,38 +203,21 @@ class Records:
             return None
         self._last_t, self._was_ok = t, bool(place)
         self._count += 1
-        each = (gaze.get("eyes") or [place] * len(self._eyes)) if place else ()
-        left, right = left_and_right(self._eyes, each)
-        left_size, right_size = left_and_right(self._eyes, gaze.get("pupil", ()))
-        groups: dict[str, Fields] = {
-            "COUNTER": {"CNT": self._count},
-            "TIME": {"TIME": t},
-            "TIME_TICK": {"TIME_TICK": round((t - offset_s) * TICKS_PER_S)},
-            "POG_FIX": self._fixation(t, place),
-            "POG_LEFT": point("LPOG", left),
-            "POG_RIGHT": point("RPOG", right),
-            "POG_BEST": point("BPOG", place) if place else _no_sample(size_px),
-            "PUPIL_LEFT": _pupil("L", left_size),
-            "PUPIL_RIGHT": _pupil("R", right_size),
-            "BLINK": self._blinks.fields(t),
-            "PUPILMM": self._pupil_mm("L", left_size) | self._pupil_mm("R", right_size),
-        }
-        return GazeRecord(t, groups | _UNMEASURED)
-
-    def _fixation(self, t: float, place: Sequence[float] | None) -> Fields:
-        if place and self._fixating_since is not None:
-            since, is_valid = self._fixating_since, True
-            x, y = self._sum_x / self._summed, self._sum_y / self._summed
-        else:
-            # PsychoPy takes this for the present gaze, also between fixations.
-            since, is_valid = t, False
-            x, y = place or NOWHERE
-        timing = {"FPOGS": since, "FPOGD": t - since, "FPOGID": self._fixations}
-        return {"FPOGX": x, "FPOGY": y, **timing, "FPOGV": is_valid}
-
-    def _pupil_mm(self, side: str, size: float | None) -> dict[str, float]:
-        size_mm = size if self._has_pupil_mm else None
-        return {f"{side}PMM": size_mm or 0.0, f"{side}PMMV": bool(size_mm)}
+        fixation = _Fixation(self._fixations, None, NOWHERE)
+        if place:
+            mean = self._sum_x / self._summed, self._sum_y / self._summed
+            fixation = _Fixation(self._fixations, self._fixating_since, mean)
+        return GazeRecord(
+            gaze=gaze,
+            place=place,
+            count=self._count,
+            fixation=fixation,
+            blinks=self._blinks.fields(t),
+            eyes=self._eyes,
+            has_pupil_mm=self._has_pupil_mm,
+            size_px=size_px,
+            offset_s=offset_s,
+        )
 
 
 def _no_sample(size_px: Sequence[int]) -> Fields:
@@ -173,3 +228,7 @@ def _no_sample(size_px: Sequence[int]) -> Fields:
 def _pupil(side: str, size: float | None) -> Fields:
     centre = {f"{side}PCX": NOWHERE[0], f"{side}PCY": NOWHERE[1]}
     return centre | {f"{side}PD": size or 0.0, f"{side}PS": 1.0, f"{side}PV": bool(size)}
+
+
+def _pupil_mm(side: str, size_mm: float | None) -> dict[str, float]:
+    return {f"{side}PMM": size_mm or 0.0, f"{side}PMMV": bool(size_mm)}

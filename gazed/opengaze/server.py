@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
 from socket import socket
 
-from gazed.client.aio import AsyncClient, AsyncSubscription
-from gazed.client.wire import NoAnswer
+import zmq
+
+from gazed.client.aio import AsyncClient
+from gazed.client.wire import Keys, parse_message
 from gazed.config import Config
 from gazed.opengaze.dialogue import Dialogue, Markers
 from gazed.opengaze.records import GazeRecord, Records
@@ -16,15 +17,18 @@ from gazed.profiles import SourceSettings
 from gazed.protocol.commands import MAX_COMMAND_BYTES
 from gazed.protocol.open_gaze import Fields, decode, elements, encode, is_unfinished_marker
 from gazed.runtime import system
+from gazed.runtime.zeromq import Reader
 
 GAZE = "gaze.fast "
+EVENTS = ("event.fixation ", "event.blink ", "calibration.target ")
 PATIENCE_S = 30.0
 STALL_S = 1.0
+WATCH_S = 0.1
 MAX_UNREAD_BYTES = 1 << 20
 MAX_UNANSWERED = 1000
 LINES_PER_S, BURST_S = 500, 2.0
 """A client is answered no faster, so that it cannot use up the daemon's limit on requests."""
-NUDGE_S = REST_S = 0.004
+NUDGE_S = 0.004
 
 
 class Peer:
@@ -111,45 +115,69 @@ class Peer:
             await asyncio.sleep(NUDGE_S)
 
 
-async def _relay(
-    daemon: AsyncClient,
-    topics: AsyncSubscription,
-    records: Records,
-    markers: Markers,
-    clients: set[Peer],
-) -> None:
-    while True:
-        try:
-            messages = [await topics.get(STALL_S), *topics.drain()]
-        except NoAnswer:
-            messages = records.silence()
-        about = daemon.screen.size_px, daemon.clock_offset_s
-        made = [record for message in messages if (record := records.push(*message, *about))]
-        for record, client in product(map(markers.stamped, made), clients):
-            client.record(record)
-        # The next samples make no record, and are cheaper to read together.
-        await asyncio.sleep(REST_S if made else 0)
+class Relay:
+    """Turns the daemon's topics into records for the clients, each in one call."""
+
+    def __init__(self, daemon: AsyncClient, records: Records, markers: Markers) -> None:
+        self._daemon, self._records, self._markers = daemon, records, markers
+        self._clients: set[Peer] = set()
+        self._size_px = daemon.screen.size_px
+        self._has_heard = False
+        self._line = daemon.open_subscriber(zmq.Socket)
+        for topic in EVENTS:
+            self._line.subscribe(topic)
+        self._reader = Reader(self._line, self._receive)
+
+    def add(self, client: Peer) -> None:
+        self._clients.add(client)
+        self._line.subscribe(GAZE)  # ZeroMQ counts these, so gaze flows only while it is needed.
+        self._reader.read_soon()
+
+    def remove(self, client: Peer) -> None:
+        self._clients.remove(client)
+        self._line.unsubscribe(GAZE)
+        self._reader.read_soon()
+        if not self._clients:
+            self._markers.forget()
+
+    async def watch(self) -> None:
+        """Notices a daemon that has stalled, and a screen that has changed."""
+        heard_at = self._daemon.now()
+        while True:
+            await asyncio.sleep(WATCH_S)
+            self._size_px = self._daemon.screen.size_px
+            self._reader.read()  # It may be this process that stood still.
+            if self._has_heard:
+                self._has_heard, heard_at = False, self._daemon.now()
+            elif self._daemon.now() - heard_at > STALL_S:
+                for message in self._records.silence():
+                    self._push(*message)
+
+    def _receive(self) -> None:
+        self._push(*parse_message(self._line.recv()))
+        self._has_heard = True
+
+    def _push(self, topic: str, body: Keys) -> None:
+        if record := self._records.push(topic, body, self._size_px, self._daemon.clock_offset_s):
+            record = self._markers.stamped(record)
+            for client in self._clients:
+                client.record(record)
 
 
 async def _serve(listener: socket, source: SourceSettings, control: str, keys: Path | None) -> None:
-    clients: set[Peer] = set()
     markers = Markers()
 
     async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        clients.add(client := Peer(daemon, source.eyes, markers, reader, writer))
-        topics.line.subscribe(GAZE)  # ZeroMQ counts these, so gaze flows only while it is needed.
+        relay.add(client := Peer(daemon, source.eyes, markers, reader, writer))
         try:
             await client.serve()
         finally:
-            clients.remove(client)
-            topics.line.unsubscribe(GAZE)
-            if not clients:
-                markers.forget()
+            relay.remove(client)
 
     async with AsyncClient(control, topic=None, timeout_s=PATIENCE_S, keys=keys) as daemon:
-        topics = await daemon.subscribe("event.fixation ", "event.blink ", "calibration.target ")
+        relay = Relay(daemon, Records(source.eyes, source.pupil_unit), markers)
         await asyncio.start_server(accept, sock=listener, limit=MAX_COMMAND_BYTES)
-        await _relay(daemon, topics, Records(source.eyes, source.pupil_unit), markers, clients)
+        await relay.watch()
 
 
 def serve(listener: socket, config: Config, control: str, keys: Path | None) -> None:

@@ -1,6 +1,5 @@
 """The two ZeroMQ sockets: topics out, and commands in."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -11,12 +10,12 @@ import zmq.backend
 
 from gazed.errors import GazedError
 from gazed.runtime import system
+from gazed.runtime.zeromq import Reader
 from gazed.samples import PER_EYE, Gaze, Sample, as_pairs, glints_of
 
 QUEUED_MESSAGES = 20_000
 """Per subscriber. Beyond this, that subscriber alone loses messages, which `seq` shows."""
 MAX_FRAME_BYTES = 1 << 22
-REQUESTS_PER_TURN = 20
 PARTING_MS = 1000
 ZAP_DOMAIN = "gazed"
 
@@ -43,8 +42,7 @@ class Endpoint:
         except GazedError:
             self._socket.close()
             raise
-        self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(self._socket.fileno(), self.poll)
+        self._reader = Reader(self._socket, lambda: self._received(self._socket.recv_multipart()))
 
     def _bind(self, address: str) -> str:
         try:
@@ -63,17 +61,13 @@ class Endpoint:
 
     def poll(self) -> None:
         """Read what is waiting. The descriptor signals only edges, and a send can swallow one."""
-        for _ in range(REQUESTS_PER_TURN):
-            if self._socket.closed or not self._socket.poll(0):
-                return
-            self._received(self._socket.recv_multipart())
-        self._loop.call_soon(self.poll)
+        self._reader.read()
 
     def _received(self, frames: list[bytes]) -> None:
         raise NotImplementedError
 
     def close(self) -> None:
-        self._loop.remove_reader(self._socket.fileno())
+        self._reader.close()
         self._socket.close()
 
 
@@ -92,7 +86,7 @@ class Control(Endpoint):
     def _reply(self, envelope: list[bytes], reply: dict[str, Any]) -> None:
         if not self._socket.closed:
             self._socket.send_multipart([*envelope, msgspec.json.encode(reply)])
-            self._loop.call_soon(self.poll)
+            self._reader.read_soon()
 
     def part(self, replies: Sequence[Reply], last_word: dict[str, Any]) -> None:
         """Answer, and block until a client hangs up: `Client` drops what a closed line has left."""

@@ -13,6 +13,7 @@ Fields: TypeAlias = Mapping[str, float | str]
 NOWHERE = (-1.0, -1.0)
 """Stands for no position. Clients overlook the valid flags, so it is well off the screen."""
 
+_END = "/>\r\n"
 _QUOTES = {"&quot;": '"', "&apos;": "'"}
 _OPENING = re.compile(r'<(GET|SET)\s+ID\s*=\s*"(\w{1,64})"', re.ASCII)
 _ANSWER = re.compile(r"<(REC|CAL|ACK|NACK|UPDATE)\b")
@@ -71,21 +72,23 @@ def encode(tag: str, fields: Fields) -> bytes:
     or holds only the end of a line. Other clients match a record's spaces exactly, so it is padded
     with a number's decimals where it can be.
     """
-    texts = {name: _text(value) for name, value in fields.items()}
-    missing = -len(_element(tag, texts)) % 4
+    element = f"<{tag} "
+    decimals_end = None
     for name, value in fields.items():
-        if isinstance(value, float):
-            return _element(tag, texts | {name: texts[name] + "0" * missing})
-    return _element(tag, texts, " " * missing)
-
-
-def _element(tag: str, texts: dict[str, str], padding: str = "") -> bytes:
-    attributes = "".join(f'{name}="{text}" ' for name, text in texts.items())
-    return f"<{tag} {attributes}{padding}/>\r\n".encode("ascii", "xmlcharrefreplace")
+        element += f'{name}="{_text(value)}" '
+        if decimals_end is None and isinstance(value, float):
+            decimals_end = len(element) - len('" ')
+    missing = -(len(element) + len(_END)) % 4
+    if decimals_end is None:
+        element += " " * missing
+    else:
+        element = element[:decimals_end] + "0" * missing + element[decimals_end:]
+    return (element + _END).encode("ascii")
 
 
 def _text(value: float | str) -> str:
     if isinstance(value, str):
         # A tab or a line break would shift the columns of PyGaze's log.
-        return escape(_UNPRINTABLE.sub(" ", value), {'"': "&quot;"})
+        text = escape(_UNPRINTABLE.sub(" ", value), {'"': "&quot;"})
+        return text.encode("ascii", "xmlcharrefreplace").decode()
     return f"{value:.6f}" if isinstance(value, float) else f"{value:d}"

@@ -11,14 +11,15 @@ import multiprocessing
 import os
 import pickle
 import pkgutil
+import select
 import socket
 import threading
 import traceback
-from collections.abc import AsyncIterator, Generator, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from multiprocessing.context import SpawnContext
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from gazed.errors import GazedError
 from gazed.runtime import system
@@ -27,15 +28,43 @@ _HEADER_BYTES = 4
 """The length that a `Connection` puts before each pickle. It has no form for asyncio."""
 
 
-class _FromChild(NamedTuple):
-    """One message from a child."""
-
-    kind: Literal["yield", "return", "error"]
-    value: Any
+_FromChild: TypeAlias = tuple[Literal["yield", "return", "error"], Any]
+"""One message from a child. A class of our own would take longer to pickle than a sample."""
 
 
 class ChildDied(GazedError):
     """The process ended in the middle of its work."""
+
+
+class _Line(asyncio.Protocol):
+    """The parent's end of the socket."""
+
+    def __init__(self) -> None:
+        self.waiting: asyncio.Queue[_FromChild | Exception | None] = asyncio.Queue()
+        """None follows the last message."""
+        self.take: Callable[[Any], object] | None = None
+        """If set, it is called at once with whatever is yielded, which then does not wait."""
+        self._bytes = bytearray()
+
+    def data_received(self, data: bytes) -> None:
+        self._bytes += data
+        while self._bytes:
+            end = _HEADER_BYTES + int.from_bytes(self._bytes[:_HEADER_BYTES])
+            if len(self._bytes) < end:
+                return
+            body = self._bytes[_HEADER_BYTES:end]
+            del self._bytes[:end]
+            try:
+                kind, value = pickle.loads(body)
+                if kind == "yield" and self.take:
+                    self.take(value)
+                else:
+                    self.waiting.put_nowait((kind, value))
+            except Exception as error:  # It is for whoever awaits the job.
+                self.waiting.put_nowait(error)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.waiting.put_nowait(None)
 
 
 class Child:
@@ -59,8 +88,8 @@ class Child:
 
     async def __aenter__(self) -> Self:
         ours, theirs = system.socket_pair()
-        self._reader, self._writer = await asyncio.open_connection(sock=ours)
         loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
+        self._writer, self._line = await loop.create_connection(_Line, sock=ours)
         try:
             await loop.run_in_executor(thread, self._spawn, theirs)
             self._ended = loop.run_in_executor(thread, self._process.join)
@@ -70,7 +99,7 @@ class Child:
         finally:
             thread.shutdown(wait=False)
         # On Windows, a child that dies before it has fetched its socket leaves that open.
-        self._ended.add_done_callback(lambda _: self._writer.transport.abort())
+        self._ended.add_done_callback(lambda _: self._writer.abort())
         return self
 
     def _spawn(self, line: socket.socket) -> None:
@@ -95,33 +124,52 @@ class Child:
     async def call(self, function: str, *arguments: object) -> Any:
         """The function's result. A `GazedError` in the child is raised here."""
         self.tell((function, arguments))
-        return (await self._receive()).value
+        _, result = await self._receive()
+        return result
 
     async def iterate(self, function: str, *arguments: object) -> AsyncIterator[Any]:
         """What a generator function yields, as it does."""
         self.tell((function, arguments))
-        while (answer := await self._receive()).kind == "yield":
-            yield answer.value
+        while True:
+            kind, value = await self._receive()
+            if kind != "yield":
+                return
+            yield value
+
+    async def feed(self, take: Callable[[Any], object], function: str, *arguments: object) -> None:
+        """`iterate` for the fast path: from a readable byte to `take` is one plain call."""
+        self._line.take = take
+        try:
+            await self.call(function, *arguments)
+        finally:
+            self._line.take = None
 
     def tell(self, value: object) -> None:
         """Make a running generator's next `yield` evaluate to `value` instead of None."""
-        body = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        self._writer.write(len(body).to_bytes(_HEADER_BYTES) + body)
+        body = _pickled(value)
+        if not self._writer.is_closing():
+            self._writer.write(len(body).to_bytes(_HEADER_BYTES) + body)
 
     async def _receive(self) -> _FromChild:
-        try:
-            size = int.from_bytes(await self._reader.readexactly(_HEADER_BYTES))
-            answer: _FromChild = pickle.loads(await self._reader.readexactly(size))
-        except (asyncio.IncompleteReadError, ConnectionError) as error:
-            raise ChildDied(f"The {self._name} process ended unexpectedly.") from error
-        if answer.kind == "error":
-            raise GazedError(answer.value)
+        answer = await self._line.waiting.get()
+        if answer is None:
+            self._line.waiting.put_nowait(None)  # for any later job
+            raise ChildDied(f"The {self._name} process ended unexpectedly.")
+        if isinstance(answer, Exception):
+            raise answer
+        kind, value = answer
+        if kind == "error":
+            raise GazedError(value)
         return answer
 
 
 def pool(name: str, size: int) -> ProcessPoolExecutor:
     """Children for a caller that has no loop, and many jobs of one kind."""
     return ProcessPoolExecutor(size, _spawning(), _become_child, (name,))
+
+
+def _pickled(value: object) -> bytes:
+    return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
 def _spawning() -> SpawnContext:
@@ -148,17 +196,15 @@ def _serve(
             function, arguments = parent.recv()
             try:
                 with system.making_way(idle) if computes else contextlib.nullcontext():
-                    reply = _FromChild("return", _do(parent, function, (*sockets, *arguments)))
+                    reply = "return", _do(parent, function, (*sockets, *arguments))
             except (EOFError, ConnectionError):
                 raise
             except GazedError as error:
-                reply = _FromChild("error", str(error))
+                reply = "error", str(error)
             except Exception as error:
                 traceback.print_exc()
-                reply = _FromChild(
-                    "error", f"The {name} process failed: {error!r}. The log has details."
-                )
-            parent.send(reply)
+                reply = "error", f"The {name} process failed: {error!r}. The log has details."
+            parent.send_bytes(_pickled(reply))
 
 
 def _do(parent: Connection, function: str, arguments: tuple[object, ...]) -> object:
@@ -168,8 +214,9 @@ def _do(parent: Connection, function: str, arguments: tuple[object, ...]) -> obj
     with contextlib.suppress(StopIteration):
         item = next(result)
         while True:
-            parent.send(_FromChild("yield", item))
-            item = result.send(parent.recv() if parent.poll() else None)
+            parent.send_bytes(_pickled(("yield", item)))
+            is_told, _, _ = select.select([parent], [], [], 0)  # `parent.poll` takes far longer.
+            item = result.send(parent.recv() if is_told else None)
     return None
 
 

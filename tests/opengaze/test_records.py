@@ -22,9 +22,8 @@ def fixation(records, phase, t):
 
 
 def fields(*arguments, **more):
-    groups = push(*arguments, **more).groups
-    assert {*groups, "USER_DATA"} == set(GROUPS)
-    return {name: value for group in groups.values() for name, value in group.items()}
+    record = push(*arguments, **more)
+    return {name: value for group in GROUPS for name, value in record.group(group).items()}
 
 
 def pick(record, names):
@@ -45,13 +44,12 @@ def test_gaze_that_is_not_ok_is_invalid_and_off_the_screen(state):
 
 
 def test_fields_are_in_the_order_of_gazepoints_manual():
-    groups = push(Records(["both"]), 1).groups
-    assert " ".join(name for group in GROUPS[:-1] for name in groups[group]) == (
+    assert " ".join(fields(Records(["both"]), 1)) == (
         "CNT TIME TIME_TICK FPOGX FPOGY FPOGS FPOGD FPOGID FPOGV LPOGX LPOGY LPOGV RPOGX RPOGY "
         "RPOGV BPOGX BPOGY BPOGV APOGX APOGY APOGV LPCX LPCY LPD LPS LPV RPCX RPCY RPD RPS RPV "
         "LEYEX LEYEY LEYEZ LPUPILD LPUPILV REYEX REYEY REYEZ RPUPILD RPUPILV CX CY CS KB KBS "
         "BKID BKDUR BKPMIN LPMM LPMMV RPMM RPMMV DIAL DIALV GSR GSRV HR HRV HRP HRIBI "
-        "TTL0 TTL1 TTLV PIXX PIXY PIXS PIXV"
+        "TTL0 TTL1 TTLV PIXX PIXY PIXS PIXV USER"
     )
 
 
@@ -81,11 +79,11 @@ def test_each_eye_goes_by_its_name():
 @pytest.mark.parametrize(("rate_hz", "sent_hz"), [(30, 30), (150, 150), (500, 125), (1000, 143)])
 def test_records_are_samples_at_their_own_times(rate_hz, sent_hz):
     records, times = Records(["both"]), (500 + np.arange(rate_hz) / rate_hz).tolist()
-    sent = [(t, record.groups) for t in times if (record := push(records, t, x=t))]
-    assert [groups["COUNTER"]["CNT"] for _, groups in sent] == list(range(1, sent_hz + 1))
-    for t, groups in sent:
-        assert groups["TIME"]["TIME"] == groups["POG_BEST"]["BPOGX"] == t
-        assert groups["TIME_TICK"]["TIME_TICK"] / 1e9 == pytest.approx(t - 100, abs=1e-8)
+    sent = [(t, record.group) for t in times if (record := push(records, t, x=t))]
+    assert [group("COUNTER")["CNT"] for _, group in sent] == list(range(1, sent_hz + 1))
+    for t, group in sent:
+        assert group("TIME")["TIME"] == group("POG_BEST")["BPOGX"] == t
+        assert group("TIME_TICK")["TIME_TICK"] / 1e9 == pytest.approx(t - 100, abs=1e-8)
 
 
 def test_a_fixation_has_its_true_start_and_its_mean_so_far():
@@ -113,7 +111,7 @@ def test_steady_looks_at_targets_count_as_fixations_until_there_are_events():
 def test_no_position_outlasts_a_daemon_that_stalls():
     push(records := Records(["both"]), 1)
     (message,) = records.silence()
-    assert not records.push(*message, SCREEN.size_px, 0).groups["POG_BEST"]["BPOGV"]
+    assert not records.push(*message, SCREEN.size_px, 0).group("POG_BEST")["BPOGV"]
     assert not records.silence()
 
 

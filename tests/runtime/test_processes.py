@@ -19,6 +19,10 @@ def echo():
         told = yield told
 
 
+def long_and_short():
+    yield from (bytes(size) for size in (1, 1 << 20, 0, 2))
+
+
 async def test_calls_errors_and_a_death():
     async with Child("test", IDLE, computes=True) as child:
         assert await child.call("builtins:bytes", big := os.urandom(3 << 20)) == big
@@ -46,6 +50,15 @@ async def test_a_generator_hears_what_it_is_told():
         child.tell("this")
         child.tell("stop")
         assert [word async for word in child_said if word] == ["this"]
+
+
+async def test_a_feed_passes_on_each_item_and_the_takers_failure():
+    async with Child("test") as child:
+        items = []
+        await child.feed(items.append, "tests.runtime.test_processes:long_and_short")
+        assert items == list(long_and_short())
+        with pytest.raises(TypeError):
+            await child.feed(abs, "tests.runtime.test_processes:echo")
 
 
 @pytest.mark.parametrize("command", [[GAZED], [sys.executable, "-m", "gazed"]])

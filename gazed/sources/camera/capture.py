@@ -5,13 +5,12 @@ OpenCV queues frames, so a reader that is slower than the camera sees ever older
 """
 
 import math
-import statistics
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 import cv2
@@ -27,6 +26,9 @@ T = TypeVar("T")
 Put: TypeAlias = Callable[[T | None, float], None]
 
 SILENCE_S = 5.0
+_LOOK_S = 0.001
+PERIODS = 9
+"""The usual time between frames is the median of so many."""
 PROMPT_S = 1.0
 """A stamp that is this close to its frame's arrival is on the same clock."""
 BLIND_LEVELS = 16
@@ -43,24 +45,26 @@ class Newest(Generic[T]):
 
     def __init__(self, name: str, produce: Callable[[Put[T]], object]) -> None:
         self._name, self._produce = name, produce
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
         self._frame: tuple[float, T | None] | None = None
         self._dropped = 0
-        self._ended = False
+        self._goes_on: SimpleQueue[bool] = SimpleQueue()
+        """True whenever there is a frame again, and False after the last."""
         self._error: Exception | None = None
-        self._times: deque[float] = deque(maxlen=10)
+        self._last_t: float | None = None
+        self._periods_s: deque[float] = deque(maxlen=PERIODS)
 
     def __iter__(self) -> Iterator[tuple[float, T | None, int]]:
         threading.Thread(target=self._run, daemon=True).start()
-        while True:
-            with self._changed:
-                if not self._changed.wait_for(lambda: self._frame or self._ended, SILENCE_S):
-                    raise GazedError(f"{self._name} has sent no frame for {SILENCE_S:g} s.")
-                frame, dropped = self._frame, self._dropped
-                self._frame, self._dropped = None, 0
-            if frame is None:
-                break
-            yield *frame, dropped
+        try:
+            while self._goes_on.get(timeout=SILENCE_S):
+                with self._lock:
+                    frame, dropped = self._frame, self._dropped
+                    self._frame, self._dropped = None, 0
+                assert frame
+                yield *frame, dropped
+        except Empty:
+            raise GazedError(f"{self._name} has sent no frame for {SILENCE_S:g} s.") from None
         if self._error:
             raise self._error
 
@@ -69,25 +73,31 @@ class Newest(Generic[T]):
             self._produce(self._put)
         except Exception as error:
             self._error = error
-        with self._changed:
-            self._ended = True
-            self._changed.notify()
+        self._goes_on.put(False)
 
     def _put(self, frame: T | None, t: float) -> None:
-        # What the camera or its driver dropped shows only as a gap in time.
-        times, missed = self._times, 0
-        if len(times) == times.maxlen:
-            period_s = statistics.median(b - a for a, b in pairwise(times))
-            missed = max(0, int((t - times[-1]) / period_s - 0.75)) if period_s > 0 else 0
-        times.append(t)
-        with self._changed:
-            unread = self._frame is not None and self._frame[1] is not None
+        missed = self._missed_before(t)
+        with self._lock:
+            waiting = self._frame
+            unread = waiting is not None and waiting[1] is not None
             self._dropped += missed
             if frame is None or unread:
                 self._dropped += 1
             if frame is not None or not unread:
                 self._frame = t, frame
-            self._changed.notify()
+        if waiting is None:
+            self._goes_on.put(True)
+
+    def _missed_before(self, t: float) -> int:
+        """What the camera or its driver dropped, which shows only as a gap in time."""
+        last_t, self._last_t = self._last_t, t
+        if last_t is None:
+            return 0
+        earlier_s = sorted(self._periods_s)
+        self._periods_s.append(t - last_t)
+        if len(earlier_s) < PERIODS or (usual_s := earlier_s[PERIODS // 2]) <= 0:
+            return 0
+        return max(0, int((t - last_t) / usual_s - 0.75))
 
 
 class CaptureClock:
@@ -135,9 +145,12 @@ def open_video(path: Path, colours: Colours, rate_hz: float | None = None) -> Ne
         for position_s, image in video:
             if rate_hz and not video.is_timed:
                 position_s = frames / rate_hz
-            time.sleep(max(0.0, start + position_s - now()))
-            put(image, start + position_s)
+            due = start + position_s
+            time.sleep(max(0.0, due - now()))
+            put(image, due)
             frames += 1
+            # Decoding the next frame at once would take the GIL from whoever looks at this one.
+            time.sleep(max(0.0, due + _LOOK_S - now()))
         for n in range(frames, video.length):  # those of a file that was cut short
             put(None, start + n / video.rate_hz)
 

@@ -7,12 +7,13 @@ from typing import Any
 import cv2
 import numpy as np
 from cv2.typing import MatLike
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from gazed.errors import GazedError
 from gazed.samples import NO_GLINTS, Sample, as_pairs, is_seen, packed_glints
 from gazed.sources.camera.capture import check_size, open_camera, open_video
-from gazed.sources.camera.webcam import WebcamSettings
+from gazed.sources.camera.webcam import Measured, WebcamSettings
 from gazed.vision.pupil import Pupil, PupilDetector
 
 PREVIEW_EVERY_S = 1 / 16
@@ -20,10 +21,8 @@ PREVIEW_EVERY_S = 1 / 16
 _FLIP_CODES = {"horizontal": 1, "vertical": 0, "both": -1}
 
 
-def pupils(
-    settings: WebcamSettings,
-) -> Generator[tuple[Sample | None, int, dict[str, Any] | None], bool | None, None]:
-    """Each frame's sample, the frames lost since the last, and a preview. Send whether to preview.
+def pupils(settings: WebcamSettings) -> Generator[Measured, bool | None, None]:
+    """What each frame shows. Send whether to preview.
 
     A damaged frame has no sample: it says nothing of the eye, not even that it was shut.
     """
@@ -45,7 +44,7 @@ def pupils(
             sample, gray, pupil, glints = measure(t, image, detect, settings)
             if previewing and t - previewed >= PREVIEW_EVERY_S:
                 preview, previewed = _preview(t, settings.eyes[0], gray, pupil, glints), t
-        told = yield sample, dropped, preview
+        told = yield astuple(sample) if sample else (), dropped, preview
         previewing = previewing if told is None else told
 
 

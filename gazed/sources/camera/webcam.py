@@ -1,19 +1,25 @@
 """Video-oculography with any camera that OpenCV can open. The images stay in a child process."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta
 
 from gazed.errors import GazedError
 from gazed.profiles import SourceSettings
 from gazed.runtime.processes import Child
+from gazed.samples import Sample
 from gazed.sources.camera.scene import Pixels
 from gazed.sources.driver import BaseDriver, Feed
 
 PREVIEW = "eye.preview"
 
 Corner = Annotated[int, Meta(ge=0)]
+Measured: TypeAlias = tuple[tuple[Any, ...], int, dict[str, Any] | None]
+"""The fields of a frame's `Sample`, the frames lost since the last, and a preview.
+
+They are built-in types, since those cross between processes fastest.
+"""
 
 
 class WebcamSettings(SourceSettings, kw_only=True, frozen=True):
@@ -40,15 +46,19 @@ class WebcamDriver(BaseDriver[WebcamSettings]):
 
     async def run(self, feed: Feed) -> None:
         previewing = False
+
+        def take(frame: Measured) -> None:
+            nonlocal previewing
+            fields, dropped, preview = frame
+            if fields:
+                feed.samples([Sample(*fields)])
+            if dropped:
+                self.losses["frames"] += dropped
+            if preview:
+                feed.publish(PREVIEW, preview)
+            if feed.wants(PREVIEW) != previewing:
+                previewing = not previewing
+                child.tell(previewing)
+
         async with Child("camera") as child:
-            frames = child.iterate("gazed.sources.camera.eye_process:pupils", self.settings)
-            async for sample, dropped, preview in frames:
-                if sample:
-                    feed.samples([sample])
-                if dropped:
-                    self.losses["frames"] += dropped
-                if preview:
-                    feed.publish(PREVIEW, preview)
-                if feed.wants(PREVIEW) != previewing:
-                    previewing = not previewing
-                    child.tell(previewing)
+            await child.feed(take, "gazed.sources.camera.eye_process:pupils", self.settings)

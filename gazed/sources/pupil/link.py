@@ -18,6 +18,7 @@ import zmq.asyncio
 from gazed.errors import GazedError
 from gazed.formats.pupil.datum import MALFORMED
 from gazed.lsl import now
+from gazed.runtime.zeromq import Reader
 from gazed.sources.pupil.clock import PupilClock
 
 T = TypeVar("T")
@@ -41,25 +42,20 @@ async def follow(
     `receive` takes a message from the socket, and gives a datum, the number of its camera and its
     timestamp. It raises `zmq.Again` if there is none, and one of `MALFORMED` if it is damaged.
     """
-    loop = asyncio.get_running_loop()
     clock: PupilClock[T] = PupilClock(losses)
     in_doubt = asyncio.Event()
 
     def read() -> None:
-        # ZeroMQ's descriptor signals once for any number of messages.
-        while True:
-            try:
-                datum, camera, stamp = receive(data)
-            except zmq.Again:
-                return
-            except MALFORMED:
-                losses["malformed"] += 1
-                continue
-            t = clock.convert(datum, camera, stamp, now())
-            if t is None:
-                in_doubt.set()
-            else:
-                deliver(datum, t)
+        try:
+            datum, camera, stamp = receive(data)
+        except MALFORMED:
+            losses["malformed"] += 1
+            return
+        t = clock.convert(datum, camera, stamp, now())
+        if t is None:
+            in_doubt.set()
+        else:
+            deliver(datum, t)
 
     async def ask(request: bytes) -> float:
         try:
@@ -85,7 +81,6 @@ async def follow(
     context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
     with zmq.asyncio.Socket(context, zmq.REQ) as remote, context.socket(zmq.SUB) as data:
         remote.linger = data.linger = 0
-        data.rcvtimeo = 0
         remote.maxmsgsize = data.maxmsgsize = MAX_MESSAGE_BYTES
         try:
             remote.connect(address)
@@ -99,9 +94,7 @@ async def follow(
         for topic in topics:
             data.subscribe(topic)
         data.connect(f"{address.rpartition(':')[0]}:{port:.0f}")
-        loop.add_reader(data.fileno(), read)
-        try:
-            read()
+        with contextlib.closing(Reader(data, read)):
             while True:
                 if not clock.held:
                     in_doubt.clear()
@@ -112,5 +105,3 @@ async def follow(
                 if not clock.held and await ask(b"SUB_PORT") != port:
                     raise GazedError("Pupil Capture has restarted.")
                 await probe()
-        finally:
-            loop.remove_reader(data.fileno())

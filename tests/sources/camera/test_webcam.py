@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from gazed.errors import GazedError
+from gazed.samples import Sample
 from gazed.sources.camera import capture, eye_process, scene_process, webcam
 from gazed.sources.camera.scene import SceneSettings
 from gazed.vision.pupil import PupilDetector
@@ -76,7 +77,8 @@ def plug(monkeypatch):
 
 def pupils(**keys):
     keys = {"device": "webcam", "driver": "webcam", "rate_hz": 100, "eyes": ("right",)} | keys
-    return eye_process.pupils(webcam.WebcamSettings(**keys))
+    for fields, dropped, preview in eye_process.pupils(webcam.WebcamSettings(**keys)):
+        yield Sample(*fields) if fields else None, dropped, preview
 
 
 @pytest.mark.parametrize("backend", ["MSMF", "DSHOW"])
