@@ -26,7 +26,6 @@ class StateTimes:
         self.by_state = [Intervals() for _ in STATES]
         self.start = self.end = 0.0
         """The time of the first sample, and until when the last stands."""
-        self.gaps = 0
         self.samples = np.zeros(len(part_starts), int)
         self.unseen_samples = np.zeros(len(part_starts), int)
         self.eyes_seen: set[int] = set()
@@ -44,7 +43,6 @@ class StateTimes:
             intervals.add(t[in_state], ends[in_state])
         if not self.samples.any():
             self.start = self.end = float(t[0])
-        self._count_gaps(t, ends)
         self._count_samples(block)
         for eye, x_label in enumerate(self._eye_labels[::2]):
             if eye not in self.eyes_seen and np.isfinite(block[x_label]).any():
@@ -72,13 +70,6 @@ class StateTimes:
     def doubtful_s(self, start: float, end: float) -> float:
         """For how long in an interval gaze was doubtful."""
         return self.by_state[DOUBTFUL].seconds(start, end)
-
-    def _count_gaps(self, t: Floats, ends: Floats) -> None:
-        ends_before = np.append(self.end, ends[:-1])
-        after_gap = t > ends_before
-        for start, end in zip(ends_before[after_gap], t[after_gap], strict=True):
-            if not self._paused.seconds(start, end):
-                self.gaps += 1
 
     def _count_samples(self, block: Block) -> None:
         unseen = np.isnan(block["x"])

@@ -31,7 +31,7 @@ class Hub:
         """Set whenever samples have come or time has passed."""
         self.epoch = 0
         self.on_new_epoch: Callable[[Sample], None]
-        self.on_fixation: Callable[[EventEnd], object] = bool
+        self.on_fixation: Callable[[EventEnd], None] = lambda _event: None
         self.bound_at: Callable[[float, Pair], float | None] = lambda _t, _place: None
         self.reading: LiveReading | None = LiveReading()
         """An import does without, since an export finds the lines in hindsight."""
@@ -133,13 +133,15 @@ class Hub:
         for event in self.pipeline.end_events():
             self._announce(event)
 
-    def message(self, topic: str, body: Body, unpublished: str | None = None) -> Body:
-        """Publish and record a message, stamped now unless it has a time. Returns it."""
+    def message(self, topic: str, body: Body, unpublished: str | None = None) -> None:
+        """Publish and record a message, stamped now unless it has a time.
+
+        The key `unpublished` is only recorded.
+        """
         body = {"t": self.now()} | body
         self.publisher.message(topic, {k: value for k, value in body.items() if k != unpublished})
         self.record(topic, body)
         self.activity.note(topic, body)
-        return body
 
     def record(self, topic: str, body: Body) -> None:
         for sink in self.sinks:

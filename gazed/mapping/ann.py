@@ -41,7 +41,7 @@ class Network(Model, frozen=True):
         return x, y
 
 
-def train(points: Points, decay: float = DECAY) -> Any:
+def train(points: Points) -> Any:
     """scikit-learn's network, of the target's offset from the middle in `TARGET_SPREAD`s."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
@@ -51,7 +51,7 @@ def train(points: Points, decay: float = DECAY) -> Any:
         hidden_layer_sizes=(UNITS,),
         activation="logistic",
         solver="lbfgs",
-        alpha=decay * len(eye),
+        alpha=DECAY * len(eye),
         max_iter=ITERATIONS,
         tol=1e-6,
         random_state=points.seed % 2**32,

@@ -138,12 +138,10 @@ class Recorder:
             appender.append(head, self._now)
         self._appender = appender
 
-    def open_draft(
-        self, path: Path, started: datetime | None, label: str | None, config: object
-    ) -> None:
+    def open_draft(self, path: Path, started: datetime | None, config: object) -> None:
         """Record to an empty file that exists, for a session that began at `started`, if known."""
         self.path, self._appender = path, Appender(path.open("ab", buffering=0))
-        self._appender.append(self._head(started, label, None, config), self._now)
+        self._appender.append(self._head(started, None, None, config), self._now)
 
     def _head(
         self, started: datetime | None, label: str | None, task: str | None, config: object

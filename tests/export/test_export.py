@@ -116,7 +116,7 @@ def test_quality_accounts_for_the_gap_and_the_slip(daemon):
     assert (spent["uncalibrated"], spent["no samples"]) == pytest.approx((18.1, 2), abs=0.03)
     assert spent["lost"] + spent["blink"] == pytest.approx(0.3, abs=0.1)
     (offset,) = offsets(measures)
-    assert (states.gaps, offset.x_deg, offset.y_deg) == pytest.approx((1, 2.12, 0), abs=0.1)
+    assert (offset.x_deg, offset.y_deg) == pytest.approx((2.12, 0), abs=0.1)
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(export, tmp_path):

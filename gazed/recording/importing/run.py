@@ -80,7 +80,7 @@ def write_recording(
             screen_from_data=source.screen_from_data,
         )
         recorder = Recorder(setup, config.lsl.name)
-        recorder.open_draft(draft, source.started, None, source.config.to_dict())
+        recorder.open_draft(draft, source.started, source.config.to_dict())
         outcome = Outcome()
         first_t = start_of(first) - config.source.delay_ms / 1000
         start_t = first_t if source.start_t is None else source.start_t
