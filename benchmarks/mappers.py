@@ -52,7 +52,7 @@ def svr_settings(sets: dict[str, list[Studied]]) -> None:
             radial.export_svr(radial.train_svr(eye.points, spread, epsilon)), eye.centre, eye.scale
         )
         signal, target = session.validation.eye, session.validation.target
-        return sample_errors(mapped.predict(signal[:, :2]), target, session.screen)["e_deg"]
+        return sample_errors(mapped.predict(signal[:, :2]), target, session.screen).e_deg
 
     print("spread epsilon", *sets)
     spreads, epsilons = (0.015, 0.03, 0.06, 0.12, 1.0, None), (0.002, 0.01, 0.03, 0.1)
@@ -105,7 +105,7 @@ def _shape_errors(session: Studied, points: TargetSet, mappers: Sequence[str]) -
     eye, target = session.validation.eye, session.validation.target
     gazes = (fit_mapper(data, mapper, session.device).predict(eye) for mapper in mappers)
     centred = (gaze - np.nanmedian(gaze - target, axis=0) for gaze in gazes)
-    return [sample_errors(gaze, target, session.screen)["e_deg"] for gaze in centred]
+    return [sample_errors(gaze, target, session.screen).e_deg for gaze in centred]
 
 
 def kinds(sets: dict[str, list[Studied]]) -> None:

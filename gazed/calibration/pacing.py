@@ -83,7 +83,7 @@ class Plan:
         self._most = (len(self.left) + 1) // 2
 
     def shown(self, place: Pair) -> bool:
-        """Strikes it off. True if this showing takes the place of one that went badly."""
+        """Strike it off, and return whether this takes the place of a showing that went badly."""
         if place not in self.left:
             return False
         self.left.remove(place)

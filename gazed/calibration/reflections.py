@@ -48,7 +48,8 @@ def _choose(rows: Rows, screen: Screen, error_deg: Callable[[Rows], float]) -> L
     def is_within(factor: float, added_deg: float) -> bool:
         return own_deg < factor * pupil_deg + added_deg
 
-    if seen >= _MOSTLY_SEEN and is_within(*_SEVERAL if len(lamps.lamps) > 1 else _SINGLE):
+    allowed = _SEVERAL if len(lamps.lamps) > 1 else _SINGLE
+    if seen >= _MOSTLY_SEEN and is_within(*allowed):
         return lamps
     if not is_within(*_FOR_SLIPS):
         return None

@@ -1,5 +1,6 @@
 """The anytime search: ever better symbolic calibrations, while the first is already in use."""
 
+import math
 from collections.abc import Iterator
 
 from numpy.typing import ArrayLike
@@ -52,6 +53,11 @@ def improve_rows(
         latest = [found.get(number) or formula for number, formula in enumerate(formulas)]
         if latest != formulas:
             formulas, rival = latest, fit_data(data, "symbolic", device, latest)
-            if rival.accepted and rival.report()["error_deg"] < best.report()["error_deg"]:
+            if rival.accepted and _error_deg(rival) < _error_deg(best):
                 best = rival
                 yield best
+
+
+def _error_deg(calibration: Calibration) -> float:
+    error_deg = calibration.findings.error_deg
+    return math.inf if error_deg is None else error_deg

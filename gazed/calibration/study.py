@@ -61,7 +61,7 @@ class Studied:
 class Score:
     """How one mapper did on one layout of one recording: None where it gave no position."""
 
-    session: str
+    file: str
     mapper: str
     layout: TargetSet
     e_deg: float | None
@@ -125,15 +125,15 @@ def choose_layouts(
 
 
 def score_layout(
-    session: Studied, mapper: str, points: TargetSet, seconds: float = 0.0, seed: int = 0
+    studied: Studied, mapper: str, points: TargetSet, seconds: float = 0.0, seed: int = 0
 ) -> Score:
-    chosen = (session.calibration.target[:, None] == points).all(axis=2).any(axis=1)
-    data = gather_rows(session.calibration[chosen], session.screen, seconds, seed)
-    fitted = fit_mapper(data, mapper, session.device)
-    target = session.validation.target
-    gaze = fitted.gaze(session.validation) if fitted else np.full(target.shape, np.nan)
-    errors = sample_errors(gaze, target, session.screen)
-    return Score(session.name, mapper, points, errors["e_deg"], *errors["r2"])
+    chosen = (studied.calibration.target[:, None] == points).all(axis=2).any(axis=1)
+    data = gather_rows(studied.calibration[chosen], studied.screen, seconds, seed)
+    fitted = fit_mapper(data, mapper, studied.device)
+    target = studied.validation.target
+    gaze = fitted.gaze(studied.validation) if fitted else np.full(target.shape, np.nan)
+    errors = sample_errors(gaze, target, studied.screen)
+    return Score(studied.name, mapper, points, errors.e_deg, *errors.r2)
 
 
 def summarise(scores: Iterable[Score], key: Callable[[Score], K]) -> dict[K, Summary]:

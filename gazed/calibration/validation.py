@@ -4,7 +4,7 @@ No sample or target is dropped as an outlier: the figures describe the gaze that
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -18,7 +18,7 @@ from gazed.geometry.pose import seen_from, to_screen
 from gazed.geometry.screen import Screen
 from gazed.mapping.mapper import Mapper, combine
 from gazed.mapping.rows import Rows
-from gazed.protocol.results import GazeFigures, Measurement, TargetFigures, Validation
+from gazed.protocol.results import R2, GazeFigures, Measurement, TargetFigures, Validation
 from gazed.signal.spacing import data_loss, sample_ends, spacing_of
 
 # A target is worth redoing if it is mostly lost, or this much worse than the median target.
@@ -107,15 +107,20 @@ def judged(
     )
 
 
-def sample_errors(gaze: Floats, target: Floats, screen: Screen) -> dict[str, Any]:
+class SampleErrors(NamedTuple):
+    e_deg: float | None
+    r2: R2
+
+
+def sample_errors(gaze: Floats, target: Floats, screen: Screen) -> SampleErrors:
     """E_deg and R² of Kasprowski et al. (2014), equations 5 and 6, over the samples seen."""
     seen = np.isfinite(gaze).all(axis=1)
     gaze, target = gaze[seen], target[seen]
-    r2 = [
+    r2_x, r2_y = [
         float(1 - np.mean((found - true) ** 2) / true.var()) if len(set(true)) > 1 else None
         for found, true in zip(gaze.T, target.T, strict=True)
     ]
-    return {"e_deg": _mean(error_deg(screen, gaze, target)), "r2": r2}
+    return SampleErrors(_mean(error_deg(screen, gaze, target)), (r2_x, r2_y))
 
 
 def _figures(rows: Rows, gaze: Floats, fixations: list[slice], screen: Screen) -> GazeFigures:
@@ -131,8 +136,8 @@ def _figures(rows: Rows, gaze: Floats, fixations: list[slice], screen: Screen) -
         precision_rms_deg=_mean_of(at.precision_rms_deg for at in targets),
         precision_sd_deg=_mean_of(at.precision_sd_deg for at in targets),
         data_loss=_mean_of(losses) if targets else _mean(np.isnan(gaze[:, 0])),
-        e_deg=errors["e_deg"],
-        r2=tuple(errors["r2"]),
+        e_deg=errors.e_deg,
+        r2=errors.r2,
         targets=_with_redo(targets),
     )
 

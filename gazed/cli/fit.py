@@ -118,7 +118,7 @@ def _folder(arguments: Namespace, samples: LastCalibration) -> Path:
 
 
 def _plot(path: Path, fit: FileFit, validation: Validation | None) -> None:
-    from gazed.calibration.plots import draw_fit  # It brings Matplotlib.
+    from gazed.export.calibration_plots import draw_fit  # It brings Matplotlib.
 
     rows = fit.samples.validation.rows if fit.samples.validation else None
     with creating(path) as file:

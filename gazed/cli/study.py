@@ -84,7 +84,7 @@ def run(arguments: Namespace) -> int:
         print(f"\n{title}\n{_by_mapper_and_size(cells, text)}")
     print(f"\nThe best and worst layouts, over all mappers\n{_by_layout(scores)}")
     write_scores(table, scores)
-    from gazed.calibration.plots import draw_study
+    from gazed.export.calibration_plots import draw_study
 
     with creating(plot) as file:
         draw_study(cells).savefig(file, format="png", dpi=120)

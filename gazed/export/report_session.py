@@ -16,7 +16,7 @@ from gazed.analysis.measures import Measures
 from gazed.analysis.offsets import Offset, offsets
 from gazed.analysis.states import KINDS, StateTimes
 from gazed.analysis.timeline import is_command, misses_deg, results, swaps, validations
-from gazed.calibration.plots import draw_targets
+from gazed.export.calibration_plots import draw_targets
 from gazed.export.page import NONE, degrees, fact_table, image, row_table, share, when
 from gazed.formats.recording import Recording
 from gazed.geometry.angles import Floats

@@ -60,7 +60,7 @@ def write_scores(path: Path, scores: Sequence[Score]) -> None:
         writer = csv.writer(text)
         writer.writerow(_COLUMNS)
         for score in scores:
-            name = f"./{score.session}"  # So no file's name is taken for a formula.
+            name = f"./{score.file}"  # So no file's name is taken for a formula.
             layout = " ".join(f"({x:g} {y:g})" for x, y in score.layout)
             figures = score.e_deg, score.r2_x, score.r2_y, int(score.rejected)
             writer.writerow([name, score.mapper, len(score.layout), layout, *figures])
