@@ -47,7 +47,7 @@ class MarkerQueue:
             asyncio.get_running_loop().call_soon(deliver)
 
     def record(self, body: Body) -> None:
-        """For the text of a command, which subscribers are not sent."""
+        """Record the marker that carried a command. Subscribers are not sent it."""
         if self._held:
             self._held[-1].append(partial(self._hub.record, "marker", body))
         else:

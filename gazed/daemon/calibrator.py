@@ -39,7 +39,7 @@ class Calibrator:
         self._hub, self._live, self._collector = hub, live, collector
         self._mapper_store, self._search, self._config = mapper_store, search, config
         self.on_validated: Callable[[list[Window]], Awaitable[None]]
-        self._witnesses: list[tuple[Person, Rows]] = []
+        self._latest_targets: list[tuple[Person, Rows]] = []
         """What older mappers are held to: the latest validation or accepted calibration, and any
         narrow validation after it."""
 
@@ -91,7 +91,7 @@ class Calibrator:
         finally:
             self._mapper_store.keep_samples(done.id, rows, "calibration")
         if result.accepted:
-            self._witnesses = [(session.person, rows)]
+            self._latest_targets = [(session.person, rows)]
         return result
 
     async def _validate(self, done: CollectionRun) -> Validation:
@@ -109,8 +109,8 @@ class Calibrator:
             flawed=bool(active.flaw),
         )
         self._live.enter(facts.Validated(figures, float(rows.t[0]), done.id, measured.known))
-        earlier = self._witnesses[:1] if is_narrow(figures) else []
-        self._witnesses = [*earlier, (self._live.session.person, rows)]
+        earlier = self._latest_targets[:1] if is_narrow(figures) else []
+        self._latest_targets = [*earlier, (self._live.session.person, rows)]
         self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
         if not active.borrowed and active.id != OWN_GAZE:
             self._mapper_store.store(StoreValidation(figures))
@@ -118,7 +118,7 @@ class Calibrator:
         return figures
 
     async def refit(self, kind: str) -> Result:
-        if kind[:8].isdecimal():
+        if kind[:8].isdecimal():  # An id begins with its date.
             raise GazedError("`mapper` is a kind to refit. Give an earlier mapper as `id`.")
         check_kind(kind)
         session = self._live.session
@@ -140,7 +140,7 @@ class Calibrator:
                 f"To take it all the same, send `use` with the id {record.id}."
             )
         if refused:
-            self._witnesses = [(session.person, rows)]
+            self._latest_targets = [(session.person, rows)]
         return result
 
     async def _fit(
@@ -224,12 +224,12 @@ class Calibrator:
 
     async def _held_to_later_targets(self, record: MapperRecord) -> MapperRecord:
         """The mapper with what the targets that were shown after its time say of it."""
-        sitter, active = self._live.session.person, self._live.session.active
-        witnesses = [rows for whose, rows in self._witnesses if whose in (record.owner, sitter)]
-        if not witnesses and active and record.samples and record.samples == active.samples:
+        person, active = self._live.session.person, self._live.session.active
+        latest = [rows for whose, rows in self._latest_targets if whose in (record.owner, person)]
+        if not latest and active and record.samples and record.samples == active.samples:
             # A restart has lost their samples, so the verdict stands.
             return replace(record, flaw=record.flaw or active.flaw)
-        for rows in witnesses:
+        for rows in latest:
             if record.seen_t is None or record.seen_t < rows.t[0]:
                 measured = await self._mapper_store.measure(record, rows)
                 record = replace(record, evidence=record.evidence.adding(measured.known))

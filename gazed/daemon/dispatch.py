@@ -169,13 +169,10 @@ class Dispatcher:
                 mappers = views.listing(session, set(core.live.last_used.values()))
                 return {"kinds": kind_names(), "mappers": mappers}
             case commands.Report():
-                under_way = self._collector.open
-                so_far = (
-                    {"targets": [as_body(each) for each in under_way.feedback.values()]}
-                    if under_way
-                    else {}
-                )
-                return views.report(session) | so_far | {"redoable": self._collector.redoable}
+                report = views.report(session) | {"redoable": self._collector.redoable}
+                if under_way := self._collector.open:
+                    report["targets"] = [as_body(each) for each in under_way.feedback.values()]
+                return report
             case commands.Activity():
                 return {
                     "entries": self._hub.activity.entries(),

@@ -101,7 +101,7 @@ class InferredAnchors:
             self._task.cancel()
 
     def _fixated(self, event: EventEnd) -> None:
-        """The eye was aimed at what it had before it when it landed, so that display counts."""
+        """Queue a fixation, with the areas that were on display when it began."""
         start, end = event.t - event.duration_s, event.t
         areas = b""
         for display in reversed(self._displays):
@@ -114,7 +114,10 @@ class InferredAnchors:
             self._waiting.append(_WaitingFixation(look, areas, active.before_inferred))
 
     def _learner(self) -> MapperRecord | None:
-        """A signal in doubt may be anywhere, and a validation must measure one mapper."""
+        """The active mapper, if it may learn now.
+
+        A signal in doubt may be anywhere, and a validation must measure one mapper.
+        """
         session = self._live.session
         may_learn = self.enabled and not (session.doubtful or session.collecting)
         return session.active if may_learn else None

@@ -22,7 +22,7 @@ from gazed.sources.replay.pacing import ReplaySettings
 RETRY_S = 0.25
 RATE_TICKS = 21
 WRONG_RATE_FACTOR = 1.5
-TRIAL_S, TRIAL_SAMPLES = 0.3, 20
+FIRST_S, FIRST_SAMPLES = 0.3, 20
 """A rate is found from this much, which is not passed on: everything after it depends on it."""
 SAME_RATE_SHARE = 0.15
 
@@ -44,9 +44,9 @@ class Link:
         self._patience: asyncio.Timeout | None = None
         self._started_at = self._lost_at = self._timely_at = hub.now()
         self._late = 0
-        self._trial: list[float] | None = None
+        self._first_times: list[float] | None = None
         """The times of a connection's first samples, while its rate is being found."""
-        self._tried = asyncio.Event()
+        self._rate_is_due = asyncio.Event()
 
     @property
     def _silence_s(self) -> float:
@@ -66,40 +66,40 @@ class Link:
 
     def samples(self, samples: list[Sample]) -> None:
         """Pass a read on, with the driver's interruptions added to each sample's epoch."""
-        if self._trial is not None:
-            self._try(self._trial, samples)
+        if self._first_times is not None:
+            self._note_times(self._first_times, samples)
             return
         if epoch := self.driver.epoch:
             for sample in samples:
                 sample.epoch += epoch
         self._hub.samples(samples)
 
-    def _try(self, times: list[float], samples: list[Sample]) -> None:
+    def _note_times(self, times: list[float], samples: list[Sample]) -> None:
         times.extend(sample.t for sample in samples)
-        if len(times) >= TRIAL_SAMPLES and times[-1] - times[0] >= TRIAL_S:
-            self._tried.set()
+        if len(times) >= FIRST_SAMPLES and times[-1] - times[0] >= FIRST_S:
+            self._rate_is_due.set()
 
     async def find_rates(self, take: Callable[[float], Awaitable[None]]) -> None:
         """Has each connection's rate taken on, if it is new, before its samples are passed on."""
         while True:
-            await self._tried.wait()
-            trial = self._trial
-            if not (trial and self._tried.is_set()):
+            await self._rate_is_due.wait()
+            times = self._first_times
+            if not (times and self._rate_is_due.is_set()):
                 continue
-            measured_hz = 1 / spacing_of(np.array(trial)).period_s
+            measured_hz = 1 / spacing_of(np.array(times)).period_s
             # Two digits make 119.8 the nominal 120.
             rate_hz = min(max(float(f"{measured_hz:.2g}"), 1), MAX_RATE_HZ)
             if abs(rate_hz / self.driver.settings.rate_hz - 1) > SAME_RATE_SHARE:
                 await take(rate_hz)
-            if self._trial is trial:  # or the tracker has reconnected meanwhile
-                self._trial = None
-                self._tried.clear()
+            if self._first_times is times:  # or the tracker has reconnected meanwhile
+                self._first_times = None
+                self._rate_is_due.clear()
 
     async def run(self, feed: Feed) -> None:
         while True:
             first_seq = self._hub.pipeline.next_seq
-            self._trial = [] if self.driver.settings.finds_rate else None
-            self._tried.clear()
+            self._first_times = [] if self.driver.settings.finds_rate else None
+            self._rate_is_due.clear()
             try:
                 async with asyncio.timeout(None) as self._patience:
                     self._started_at = self._hub.now()

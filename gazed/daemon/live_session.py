@@ -44,7 +44,7 @@ class LiveSession:
         return self.session.active
 
     def enter(self, fact: facts.Fact) -> None:
-        """It runs on the loop, so a swap falls between two samples."""
+        """Apply, record and announce a fact. Any swap of mapper falls between two samples."""
         hub, pipeline = self._hub, self._hub.pipeline
         before = self.session
         fact = replace(fact, t=max(hub.sample_now(), self._latest.t), seq=pipeline.next_seq)

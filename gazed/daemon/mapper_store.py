@@ -83,7 +83,7 @@ class MapperStore:
         return record, device.source_state
 
     async def calibration(self, mapper: MapperRecord) -> bytes:
-        """JSON that only the worker opens, since it needs SciPy."""
+        """The mapper's calibration, as JSON that only the worker opens, since that needs SciPy."""
         if mapper.id not in self._calibrations:
             loaded = await self._worker.do(jobs.LoadMapper(mapper.id))
             self._remember(loaded.mapper)

@@ -64,11 +64,8 @@ def _fit(job: jobs.FitMapper, setup: WorkerSetup) -> NewMapper:
 def _find_stray_targets(
     job: jobs.FindStrayTargets, setup: WorkerSetup
 ) -> tuple[tuple[float, float], ...]:
-    return (
-        calibrate_rows(job.rows, screen=setup.screen, device=setup.device.given(), seconds=0)
-        .fit_report()
-        .redo
-    )
+    fitted = calibrate_rows(job.rows, screen=setup.screen, device=setup.device.given(), seconds=0)
+    return fitted.fit_report().redo
 
 
 def search(setup: WorkerSetup, rows: Rows, seconds: float) -> Iterator[bytes]:

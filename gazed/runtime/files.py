@@ -1,4 +1,4 @@
-"""The one way in which gazed writes a file: whole or not at all, and for this user alone.
+"""The one way in which gazed writes data: whole or not at all, and for this user alone.
 
 Only a live recording is written otherwise, since it must outlast a crash while it grows.
 """

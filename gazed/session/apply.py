@@ -23,11 +23,15 @@ class Moment(NamedTuple):
 def moments(recorded: Iterable[Fact]) -> Iterator[Moment]:
     session = Session.new(0.0)
     for fact in recorded:
-        yield Moment(fact, session := apply(session, fact))
+        session = apply(session, fact)
+        yield Moment(fact, session)
 
 
 def from_the_start(recorded: list[Fact]) -> list[Fact]:
-    """A late reader may hear facts before its first snapshot, whose mapper was in use even then."""
+    """The facts, with each run's first snapshot also put before any that a reader heard sooner.
+
+    Its mapper was in use even then, unless one of those facts changed it.
+    """
     found: list[Fact] = []
     run = None
     for fact in recorded:

@@ -126,9 +126,9 @@ def _stretches(moments: Sequence[Moment]) -> Iterator[list[Moment]]:
 def _looking_back(stretch: list[Moment]) -> LookingBack:
     start = stretch[0].fact.t
     for fact, session in stretch:
-        if isinstance(fact, facts.Collected) and session.active:
-            # A refit applies from before its own targets, at which it was seen to fit.
-            start = fact.t if fact.id and fact.id == session.active.samples else start
+        samples = session.active.samples if session.active else None
+        if isinstance(fact, facts.Collected) and fact.id and fact.id == samples:
+            start = fact.t  # A refit applies from before its own targets, at which it fitted.
     findings: dict[Look, Finding] = {}
     evidence = NO_EVIDENCE
     for fact, session in stretch:

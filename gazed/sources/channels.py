@@ -75,8 +75,10 @@ def _reflections(
     each = len(values) // len(source.eyes)
     for first in range(0, len(values), each):
         own = values[first : first + each]
-        points = [p for p in zip(own[::2], own[1::2], strict=True) if is_seen(*p, 1, 1)]
-        packed += packed_glints(
-            [complex(x, y) for x, y in points if x not in lost and y not in lost]
-        )
+        points = [
+            complex(x, y)
+            for x, y in zip(own[::2], own[1::2], strict=True)
+            if abs(x) + abs(y) < MAX_VALUE and x not in lost and y not in lost
+        ]
+        packed += packed_glints(points)
     return packed

@@ -167,9 +167,7 @@ def fit(points: Points, *, generations: int | None = None, error: float = 0.0) -
     if allowed < (math.inf if generations is None else generations):
         generations = max(0, math.ceil(allowed))
     better = islice(search(formula, points), generations)
-    while True:
-        if np.abs(formula.predict(judged.eye) - judged.target).mean() <= error:
-            break
+    while np.abs(formula.predict(judged.eye) - judged.target).mean() > error:
         if (found := next(better, None)) is None:
             break
         formula = found
