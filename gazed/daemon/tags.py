@@ -14,10 +14,10 @@ from gazed.daemon.hub import Hub
 from gazed.daemon.live_session import LiveSession
 from gazed.daemon.problems import Problems
 from gazed.errors import GazedError
-from gazed.formats.located import load_located, save_located
+from gazed.formats.located import load_faults, load_located, save_faults, save_located
 from gazed.geometry.angles import Floats
 from gazed.geometry.pose import Pose
-from gazed.geometry.tags import Corners, Tag, TagLayout, layout_of
+from gazed.geometry.tags import Corners, Tag, TagFaults, TagLayout, layout_of
 from gazed.protocol import commands
 from gazed.protocol.results import Body
 from gazed.runtime.processes import Child
@@ -55,11 +55,12 @@ class ScreenTags:
     def __init__(
         self, hub: Hub, live: LiveSession, problems: Problems, config: Config, file: Path
     ) -> None:
-        """`file` keeps the places of located tags."""
+        """`file` keeps the places of located tags, and what has been found against any."""
         assert hub.pipeline.stage
         self._hub, self._stage = hub, hub.pipeline.stage
         self._live, self._problems = live, problems
-        self._trust = TagTrust()
+        self._stored_faults = TagFaults()
+        self._storing: asyncio.Task[None] | None = None
         self._by_fit, self._by_turn = Gauge(live, "tags"), Gauge(live, "turn")
         self._config, self._file = config, file
         self.has_camera = config.source.driver != "recording"
@@ -73,8 +74,10 @@ class ScreenTags:
         self._failure: str | None = _STARTING
         try:
             self._located = load_located(file, config.screen)
+            self._stored_faults = load_faults(file)
         except GazedError as error:
             problems.set("file of tags", str(error))
+        self._trust = TagTrust(self._stored_faults)
 
     @property
     def layout(self) -> TagLayout:
@@ -157,6 +160,7 @@ class ScreenTags:
         await asyncio.to_thread(save_located, self._file, self._config.screen, found)
         self._located = found
         self._problems.set("file of tags", None)
+        await self._store(self._faults())
         return {"located": sorted(found)}
 
     async def started(self) -> None:
@@ -172,6 +176,20 @@ class ScreenTags:
     def tick(self) -> None:
         self._problems.set(PART, self._problem())
         self._problems.set("tag", self._moved())
+        faults, is_free = self._faults(), self._storing is None or self._storing.done()
+        if is_free and _verdicts(faults) != _verdicts(self._stored_faults):
+            self._storing = asyncio.create_task(self._store(faults))
+
+    def _faults(self) -> TagFaults:
+        return self._trust.faults(self._located | self._configured)
+
+    async def _store(self, faults: TagFaults) -> None:
+        """Writes them down, since a restart puts no tag back."""
+        self._stored_faults = faults
+        try:
+            await asyncio.to_thread(save_faults, self._file, faults)
+        except GazedError as error:
+            self._problems.set("file of tags", str(error))
 
     def _moved(self) -> str | None:
         """A sentence on the tags that are not where they should be, if there are any."""
@@ -235,6 +253,11 @@ class ScreenTags:
             "rate_hz": round((len(times) - 1) / span_s, 1) if span_s > 0 else 0.0,
             "problem": self._problem(),
         }
+
+
+def _verdicts(faults: TagFaults) -> dict[int, tuple[bool, bool]]:
+    """Whether each tag is outvoted or disputed. The sizes change with every frame."""
+    return {n: (bool(tag.moved_mm), tag.doubt_deg is None) for n, tag in faults.tags.items()}
 
 
 def _square(sighted: list[Floats]) -> Corners | None:

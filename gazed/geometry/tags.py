@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, TypeAlias
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from gazed.errors import GazedError
 from gazed.geometry.screen import Pair
@@ -32,6 +32,21 @@ class Tag(Struct, frozen=True, forbid_unknown_fields=True):
         left, top = self.left_mm, self.top_mm
         right, bottom = left + self.side_mm, top + self.side_mm
         return (left, top), (right, top), (right, bottom), (left, bottom)
+
+
+class TagFault(Struct, frozen=True):
+    """What speaks against a tag, for as long as it is expected at these corners."""
+
+    corners: Corners
+    moved_mm: float
+    doubt_deg: float | None
+    """None stands for infinity, which JSON lacks."""
+
+
+class TagFaults(Struct, frozen=True):
+    tags: dict[int, TagFault] = field(default_factory=dict)
+    usual_misfit_deg: float = 0.0
+    """How well the tags fitted each other before."""
 
 
 def layout_of(tags: Iterable[Tag]) -> TagLayout:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazed.geometry.angles import Floats
-from gazed.geometry.tags import Corners, TagLayout
+from gazed.geometry.tags import Corners, TagFault, TagFaults, TagLayout
 from gazed.vision.head_tracker import MISPLACED, Sighting
 from gazed.vision.tag_turns import half_turned
 
@@ -50,18 +50,39 @@ class _Standing:
 
 
 class TagTrust:
-    def __init__(self) -> None:
+    def __init__(self, earlier: TagFaults) -> None:
+        """It goes on from the faults that an `earlier` one had found."""
         self._tags: dict[int, _Standing] = {}
-        self._usual_misfit_deg = 0.0
-        self._fitting_frames = 0
+        self._unexpected: dict[int, _Standing] = {}
+        """Tags that are not in the layout now, but may come back to it."""
+        for number, fault in earlier.tags.items():
+            doubt_deg = math.inf if fault.doubt_deg is None else fault.doubt_deg
+            self._unexpected[number] = _Standing(fault.corners, _FRAMES, fault.moved_mm, doubt_deg)
+        # A small move shows only against how well the tags fitted before it.
+        self._usual_misfit_deg = earlier.usual_misfit_deg
+        self._fitting_frames = _LEAST_USUAL_FRAMES if earlier.usual_misfit_deg else 0
 
     def expect(self, layout: TagLayout) -> TagLayout:
         """Takes the tags' places, and returns those of the tags that have not moved from them."""
+        known = self._unexpected | self._tags
         for number, corners in layout.items():
-            if number not in self._tags or self._tags[number].corners != corners:
-                self._tags[number] = _Standing(corners)
-        self._tags = {number: self._tags[number] for number in layout}
+            if number not in known or known[number].corners != corners:
+                known[number] = _Standing(corners)
+        self._tags = {number: known.pop(number) for number in layout}
+        self._unexpected = known
         return {number: tag.corners for number, tag in self._tags.items() if not tag.moved_mm}
+
+    def faults(self, printed: TagLayout) -> TagFaults:
+        """What speaks against any of these tags."""
+        tags = {
+            number: TagFault(
+                tag.corners, tag.moved_mm, tag.doubt_deg if tag.doubt_deg < math.inf else None
+            )
+            for number, tag in (self._unexpected | self._tags).items()
+            if printed.get(number) == tag.corners and (tag.moved_mm or tag.doubt_deg)
+        }
+        is_measured = self._fitting_frames >= _LEAST_USUAL_FRAMES
+        return TagFaults(tags, self._usual_misfit_deg if tags and is_measured else 0.0)
 
     @property
     def moved_mm(self) -> dict[int, float]:

@@ -142,6 +142,26 @@ def test_an_outvoted_tag_is_named_and_not_used_until_it_is_back(tagged):
     assert not status["problems"] and all(tag["used"] for tag in status["tags"]["tags"])
 
 
+@pytest.mark.parametrize("among", [(0, 1, 2, 3), (0, 1)], ids=["outvoted", "disputed"])
+def test_a_moved_tag_is_remembered_across_restarts_until_it_is_back(tagged, among):
+    def problems_after_restart():
+        tagged.stop()
+        tagged.start()
+        tagged.look(0.5, 0.5, 0.5)
+        return " ".join(tagged.ask("status")["problems"])
+
+    tagged.in_view = moved(1, (0, 40), among)
+    tagged.look(0.5, 0.5, 0.5)
+    tagged.in_view = moved(1, (0, 40), among=[1])
+    assert "Put it back" in problems_after_restart()
+    assert not tagged.ask("status")["tags"]["placed"]
+    tagged.in_view = dict(worn.LAYOUT)
+    tagged.look(0.5, 0.5, 0.5)
+    tagged.in_view = moved(1, (0, 0), among=[1])
+    assert "Put it back" not in problems_after_restart()
+    assert tagged.ask("status")["tags"]["placed"]
+
+
 @pytest.mark.parametrize("by_mm", [(40, 0), (0, 40), (20, 0), (0, -15)])
 def test_two_tags_that_disagree_give_no_gaze_or_a_bound_that_covers_it(tagged, by_mm):
     for among in ([0, 1], [1]):

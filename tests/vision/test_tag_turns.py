@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gazed.geometry.tags import TagFaults
 from gazed.vision.apriltags import TagFinder
 from gazed.vision.head_tracker import MISPLACED, HeadTracker
 from gazed.vision.tag_trust import TagTrust
@@ -60,7 +61,7 @@ def test_two_swapped_tags_do_not_pass_for_turned_ones():
 
 
 def test_an_official_tag_that_moved_is_used_again_once_it_is_back():
-    track, trust = HeadTracker(DISPLAY, 700), TagTrust()
+    track, trust = HeadTracker(DISPLAY, 700), TagTrust(TagFaults())
     for off_mm, moved_mm in ((40, {1: 40}), (0, {})):
         seen = corners(view(), LAYOUT, LAYOUT | {1: np.add(LAYOUT[1], (0, off_mm))})
         for _ in range(5):
