@@ -32,12 +32,15 @@ _INDEPENDENT_S = 0.5  # about how long the eye's own error lasts
 _PRIOR_SD = np.array([[1e3] * 3 + [bend] * 7 + [max(bend, 1)] for bend in (0.1, 0.3, 1, 3)])
 
 
-def possible_miss_s(lag: Lag) -> float:
-    """How wrong an estimate that began from `UNKNOWN` may be, if the true lag is not typical."""
+def possible_miss_s(lag: Lag, late_s: float) -> float:
+    """How wrong an estimate that began from `UNKNOWN` may be, if the true lag is not typical.
+
+    The eye was `late_s` late in starting to follow, and all of that may be lag too.
+    """
     assumed = (lag.sd_s / UNKNOWN.sd_s) ** 2  # the prior's share in the estimate
     measured = max(1 - assumed, 1e-6)
     pulled_s = abs(lag.seconds - UNKNOWN.seconds) * assumed / measured
-    return min(pulled_s + 2 * lag.sd_s / math.sqrt(measured), _WORST_SURPRISE_S)
+    return min(pulled_s + 2 * lag.sd_s / math.sqrt(measured), _WORST_SURPRISE_S + late_s)
 
 
 def estimate_lag(

@@ -103,7 +103,8 @@ def prepare(t: Floats, eye: Floats, target: Floats, screen: Screen) -> Pursuit:
     usable = [np.where((elapsed_s > _ONSET_S)[:, None], one, np.nan) for one in unblinking]
     path_deg = to_deg(screen, path)
     lag, followed = follow(usable, path_deg)
-    turned_deg = _way_deg(possible_miss_s(lag), path_deg)
+    late_s = max(float(grid[followed.any(axis=0).argmax()]) - _ONSET_S, 0.0)
+    turned_deg = _way_deg(possible_miss_s(lag, late_s), path_deg)
     if turned_deg < _NOTED_TURN_DEG and lag.sd_s < UNKNOWN.sd_s / 2:
         turned_deg = 0.0
     elif start := lag_at_start(unblinking, followed, path_deg, lag):
