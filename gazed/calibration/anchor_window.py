@@ -1,7 +1,6 @@
 """From the samples of one anchor to the fixations that an eye's track takes."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from gazed.calibration.data import thinned
 from gazed.calibration.showings import checked
@@ -24,7 +23,7 @@ def one_fixation(rows: Rows) -> Rows:
     return rows
 
 
-def fixations_in(rows: Rows, track: Track, jumped: bool, whole: bool) -> list[Fixation]:
+def fixations_in(rows: Rows, track: Track, whole: bool) -> list[Fixation]:
     """The fixation in one eye's rows, or none if the eye was not seen.
 
     Unless it is wanted `whole`, a long one in which the pupil's size changes comes in seconds.
@@ -38,8 +37,7 @@ def fixations_in(rows: Rows, track: Track, jumped: bool, whole: bool) -> list[Fi
     sizes = [part.pupil for part in parts if part.pupil] or [1.0]
     if len(parts) > 1 and max(sizes) < (1 + LEAST_RANGE) * min(sizes):
         parts = [_settled(rows, track)]
-    first, *others = parts
-    return [replace(first, jumped=jumped), *others]
+    return parts
 
 
 def _settled(rows: Rows, track: Track) -> Fixation:

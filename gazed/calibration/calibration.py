@@ -23,7 +23,7 @@ from gazed.drift.hindsight import AnchorRows, EyeInHindsight, Hindsight, believe
 from gazed.drift.inferred import CANDIDATES, Inference, Place, Unannounced, checked_places, infer
 from gazed.drift.measuring import corrected, known_fixation
 from gazed.drift.uncertainty import joined, knot, lattice_of
-from gazed.drift.unconfirmed import unconfirmed_targets
+from gazed.drift.unconfirmed import unconfirmed_targets, unconfirmed_turn
 from gazed.errors import GazedError
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.pose import to_ahead
@@ -80,6 +80,8 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     inference: Inference = msgspec.field(default=Inference(), name="glances")
     later_evidence: Evidence | None = None
     """The evidence, once there is more of it than the calibration's own targets."""
+    turn: float = 0.0
+    """By how many radians a lag that its path could not show may have turned all gaze."""
 
     def __post_init__(self) -> None:
         eyes = self.mapper.eyes if self.mapper else ()
@@ -154,7 +156,8 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return None
         if pupil is None:
             return bound.deg(t, place)
-        return bound.deg(t, place) + unseen_size_deg(self._mapper(), self.screen, pupil)
+        calibrated = any(track.is_calibrated for track in self.tracks if track)
+        return bound.deg(t, place) + unseen_size_deg(self._mapper(), self.screen, pupil, calibrated)
 
     def forecast(self) -> Forecast:
         """What the model expects of its own error."""
@@ -171,11 +174,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def evidence(self) -> Evidence:
         """What known fixations say about its error."""
-        return self.later_evidence or unconfirmed_targets(self.mapper, self.tracks, self.screen)
+        return self.later_evidence or self._own_evidence()
 
     def with_evidence(self, evidence: Evidence) -> "Calibration":
         """This fit, held to the evidence about another fit to the same targets."""
-        own = unconfirmed_targets(self.mapper, self.tracks, self.screen)
+        own = self._own_evidence()
         own = own.adding(own.lacking(corrected(evidence, self.gaze, self.screen)))
         return replace(self, later_evidence=own.with_unknowns_of(evidence))
 
@@ -199,9 +202,9 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def anchor_rows(self, rows: Rows, footing: Footing = Footing.STEADY) -> "Calibration":
         """`anchor`, for samples with every channel that the tracker has, on any footing."""
         rows = one_fixation(rows)
-        lessons = [] if footing is Footing.SHIFTED else self._lessons(rows, jumped=False)
+        lessons = [] if footing is Footing.SHIFTED else self._lessons(rows)
         if jumps(footing, confirms_slip=_effect(lessons) is Effect.SLIP):
-            lessons = self._lessons(rows, jumped=True)
+            lessons = self._lessons(rows, jumped=True, remounted=footing is Footing.SHIFTED)
         effect = _effect(lessons)
         known = known_fixation(rows, self.gaze(rows), self.screen)
         report = AnchorReport(
@@ -211,10 +214,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             reason=_REASONS[effect] if effect else _UNSEEN,
             effect=effect or Effect.HELD_BACK,
         )
-        tracks = [
-            lesson.track if lesson else track
-            for track, lesson in zip(self.tracks, lessons, strict=True)
-        ]
+        tracks = self._tracks_after(lessons)
         after = replace(self._following(tracks), anchored=report, inference=self.inference.closed())
         if known is None:
             return after
@@ -228,6 +228,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if effect is Effect.SLIP or (effect is Effect.JUMP and footing is not Footing.SHIFTED):
             evidence = evidence.slipped(after.forecast().deg(known.look.end))
         return replace(after, later_evidence=evidence)
+
+    def measured_by(self, rows: Rows) -> "Calibration":
+        """The same gaze, with a forecast that knows how it missed one more known fixation."""
+        lessons = self._lessons(one_fixation(rows))
+        return replace(self, tracks=self._tracks_after(lessons))
 
     def anchor_among(
         self,
@@ -331,21 +336,33 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise GazedError(f"This calibration has no mapper. {' '.join(self.reasons)}")
         return self.mapper
 
-    def _lessons(self, rows: Rows, jumped: bool) -> list[Lesson | None]:
+    def _own_evidence(self) -> Evidence:
+        """What the calibration itself leaves unconfirmed."""
+        evidence = unconfirmed_targets(self.mapper, self.tracks, self.screen)
+        return replace(evidence, gain=unconfirmed_turn(self.turn))
+
+    def _lessons(
+        self, rows: Rows, jumped: bool = False, remounted: bool = False
+    ) -> list[Lesson | None]:
         """What each eye makes of a known anchor. None for an eye that was not seen."""
+        fixations = self._fixations(rows, jumped, remounted)
         return [
             track.take(parts, self.screen, self.prior) if track and parts else None
-            for track, parts in zip(self.tracks, self._fixations(rows, jumped), strict=True)
+            for track, parts in zip(self.tracks, fixations, strict=True)
         ]
+
+    def _tracks_after(self, lessons: Sequence[Lesson | None]) -> tuple[Track | None, ...]:
+        pairs = zip(self.tracks, lessons, strict=True)
+        return tuple(lesson.track if lesson else track for track, lesson in pairs)
 
     def _in_hindsight(self, anchor: AnchorArrays | AnchorRows) -> list[list[Fixation]]:
         """Each eye's fixations for an anchor, as `hindsight` takes it."""
         if not isinstance(anchor, AnchorRows):
             t, eye, target, *shifted = anchor
-            anchor = AnchorRows(Rows.of(t, eye, target), any(shifted))
+            anchor = AnchorRows(Rows.of(t, eye, target), any(shifted), remounted=any(shifted))
         rows, vague_deg = one_fixation(anchor.rows), anchor.vague_deg
         if vague_deg is None:
-            return self._fixations(rows, anchor.shifted)
+            return self._fixations(rows, anchor.shifted, anchor.remounted)
         return [
             [
                 replace(each, inferred=True, vague_deg=vague_deg, jumped=anchor.shifted)
@@ -355,18 +372,20 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         ]
 
     def _fixations(
-        self, rows: Rows, jumped: bool = False, whole: bool = False
+        self, rows: Rows, jumped: bool = False, remounted: bool = False, whole: bool = False
     ) -> list[list[Fixation]]:
         """For each eye, the fixations in a checked window: see `fixations_in`."""
         require_eyes(rows.eye, len(self.tracks))
         rows = held_still(reduced(self._mapper().lamps, rows), [slice(0, None)], self.screen)
         found = [
-            fixations_in(rows.of_eye(index), track, jumped, whole) if track else []
+            fixations_in(rows.of_eye(index), track, whole) if track else []
             for index, track in enumerate(self.tracks)
         ]
         # An eye that missed a jump would keep its shift, and spoil gaze unnoticed.
         if jumped and any(track and not one for track, one in zip(self.tracks, found, strict=True)):
             return [[] for _ in found]
+        for parts in filter(None, found):
+            parts[0] = replace(parts[0], jumped=jumped, remounted=remounted)
         return found
 
     def _usual_gaze(self, rows: Rows) -> Floats | None:

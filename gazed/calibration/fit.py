@@ -14,7 +14,7 @@ from gazed.calibration.device import DeviceLike, read_device
 from gazed.calibration.pursuit import Pursuit
 from gazed.drift.anchors import Track, pupil_shifts
 from gazed.drift.eye_shares import Tally
-from gazed.geometry.angles import Floats
+from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Screen
 from gazed.mapping import auto
 from gazed.mapping.fixations import pair
@@ -151,7 +151,7 @@ def fit_data(
         lamps=data.lamps,
         pupil_shifts=pupil_shifts(tracks),
     )
-    return Calibration(mapper, data.screen, findings, prior, tracks)
+    return Calibration(mapper, data.screen, findings, prior, tracks, turn=_turn(data))
 
 
 def fit_mapper(data: Data, kind: str, device: DeviceLike = None) -> Mapper[Any] | None:
@@ -171,6 +171,15 @@ def _about(path: Pursuit | None) -> PursuitFigures | None:
     if path is None:
         return None
     return PursuitFigures(float(path.lag_ms), float(path.kept_share), float(path.coverage))
+
+
+def _turn(data: Data) -> float:
+    """The path's `turned_deg`, in radians about its centre."""
+    path = data.pursuit
+    if not (path and path.turned_deg):
+        return 0.0
+    radii_deg = error_deg(data.screen, path.target, path.target.mean(axis=0))
+    return path.turned_deg / float(np.median(radii_deg))
 
 
 def _needs_fallback(data: Data, kind: Kind[Any]) -> bool:

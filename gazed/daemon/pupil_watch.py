@@ -36,9 +36,11 @@ class PupilWatch:
         self._due_t = now + _EVERY_S
         pipeline = self._hub.pipeline
         needed_deg = None
-        if pipeline.active and pipeline.active.mapper.pupil_shifts:
+        config, record = self._config(), self._live.session.active
+        if pipeline.active and record and config.source.pupil_unit:
             rows = pipeline.history.between(now - _OVER_S, math.inf)
-            needed_deg = allowance_deg(pipeline.active.mapper, self._config().screen, rows)
+            mapper, calibrated = pipeline.active.mapper, record.samples is not None
+            needed_deg = allowance_deg(mapper, config.screen, rows, calibrated)
             if needed_deg is None:
                 return
         standing = next((each for each in self._live.session.hazards if each.cause == PUPIL), None)

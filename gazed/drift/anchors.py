@@ -99,7 +99,9 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         by_size = sorted(parts, key=lambda part: part.pupil or 0)
         anchor = replace(by_size[len(parts) // 2], jumped=parts[0].jumped)
         track = self.overruled_by(anchor, screen, prior)
-        posterior = track.posterior(track.anchors, screen, prior) if prior.gives_gaze else None
+        # A raw signal is about as sure everywhere, until its gain may have changed.
+        by_place = prior.gives_gaze or any(each.remounted for each in track.anchors)
+        posterior = track.posterior(track.anchors, screen, prior) if by_place else None
         judge = Judge(track.response, posterior, track.targets, screen)
         effect, borne_out = judge.verdict(anchor, track.doubted, track.anchors)
         if prior.gives_gaze and not anchor.jumped:

@@ -133,7 +133,7 @@ _BY_MOVE = Widening(
 )
 _BY_GAIN = Widening(
     "gain",
-    "the headset may sit differently, and gaze has not been measured across the screen since",
+    "gaze may be stretched or turned, and has not been measured across the screen",
     "validate",
     "Validate.",
     serious=False,

@@ -185,7 +185,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         """With what the other leaves open, which is the same for any fit to the same targets."""
         return replace(
             self,
-            gain=other.gain,
+            gain=other.gain or self.gain,
             suspicion=other.suspicion,
             earlier_scatter_deg=other.earlier_scatter_deg,
         )
@@ -193,13 +193,16 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     def unconfirmed_deg(self, usual_deg: float) -> float:
         """How far the last anchor moved gaze, if that was unusual and nothing else showed it.
 
-        The person may have looked beside the point.
+        The person may have looked beside the point. Two such looks may pass for a slip, but seldom
+        agree as closely as two true ones do.
         """
         if not self.fixations or self.fixations[-1].found_deg <= usual_deg:
             return 0.0
         *earlier, last = self.fixations
-        if earlier and earlier[-1].corrected and ALIKE * earlier[-1].found_deg > last.found_deg:
-            return 0.0
+        for before in earlier[-1:]:
+            is_alike = before.corrected and ALIKE * before.found_deg > last.found_deg
+            if is_alike and before.miss_deg + last.miss_deg < usual_deg:
+                return 0.0
         return max(last.found_deg - last.miss_deg, 0.0)
 
     def past(self, usual_deg: float) -> list[KnownFixation]:

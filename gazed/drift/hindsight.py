@@ -40,6 +40,8 @@ class AnchorRows:
     """The signal may have jumped just before it."""
     vague_deg: float | None = None
     """If it was only inferred, how far from its place the look may have been."""
+    remounted: bool = False
+    """The headset may have come off in that jump."""
 
 
 def believed(

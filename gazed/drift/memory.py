@@ -66,13 +66,14 @@ def telling(anchors: Sequence[Fixation], gives_gaze: bool) -> list[int]:
 def chosen(anchors: Sequence[Fixation], numbers: Collection[int]) -> tuple[Fixation, ...]:
     """Some of the anchors, in order. The jump of one that is left out passes to the next."""
     kept = []
-    jumped = renewed = False
+    jumped = renewed = remounted = False
     for number, anchor in enumerate(anchors):
         jumped |= anchor.jumped
         renewed |= anchor.renewed
+        remounted |= anchor.remounted
         if number in numbers:
-            kept.append(replace(anchor, jumped=jumped, renewed=renewed))
-            jumped = renewed = False
+            kept.append(replace(anchor, jumped=jumped, renewed=renewed, remounted=remounted))
+            jumped = renewed = remounted = False
     return tuple(kept)
 
 

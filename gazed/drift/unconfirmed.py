@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gazed.drift.anchors import Track
-from gazed.drift.evidence import Evidence, KnownFixation
+from gazed.drift.evidence import Evidence, KnownFixation, UnknownGain
 from gazed.drift.looks import Look
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Pair, Screen
@@ -45,6 +45,11 @@ def unconfirmed_targets(
         if deg > _FAR_DEG
     )
     return replace(Evidence.on(screen), fixations=fixations)
+
+
+def unconfirmed_turn(share: float) -> UnknownGain | None:
+    """What a path leaves open if its lag may have turned all gaze by this many radians."""
+    return UnknownGain(_EVER, share) if share else None
 
 
 def _errors_deg(mapped: EyeMap[Any], track: Track, screen: Screen) -> dict[Pair, float]:

@@ -43,6 +43,8 @@ class Fixation(msgspec.Struct, frozen=True, array_like=True):
     """The pupil's size, in the tracker's unit."""
     renewed: bool = False
     """It is the first after a jump in which a tracker that gives gaze was calibrated again."""
+    remounted: bool = False
+    """It is the first after a jump in which the headset may have come off, and changed the gain."""
 
 
 def settle(t: Floats, eye: Floats, target: Floats, pupil: Floats | None = None) -> Fixation:

@@ -61,6 +61,8 @@ class _Looks:
     """How many jumps came before."""
     era: NDArray[np.intp]
     """How many of those left nothing of the tracker's error as it was."""
+    mount: NDArray[np.intp]
+    """In how many of them the headset may have come off."""
 
     @cached_property
     def curves(self) -> Floats:
@@ -93,6 +95,7 @@ class Posterior:
             dilation if self._pupil and is_varied(self._pupil) else np.zeros(len(eye)),
             epoch=np.cumsum([fixation.jumped for fixation in fixations]),
             era=np.cumsum([each.renewed and prior.gives_gaze for each in fixations]),
+            mount=np.cumsum([fixation.remounted for fixation in fixations]),
         )
         # After a jump the signal may have any level, and so may a raw one from the start.
         self._is_free = np.ones(looks.epoch[-1] + 1, bool)
@@ -144,6 +147,7 @@ class Posterior:
         if self._is_free[looks.epoch[at]]:
             level[:, looks.epoch == looks.epoch[at]] += 1
         slope = variance["gain_drift"] * walk
+        slope += variance["regain"] * np.minimum(looks.mount, looks.mount[at])
         field = None
         if self._gives_gaze:
             level, slope = level + variance["offset"], slope + variance["gain"]
@@ -224,6 +228,7 @@ class Posterior:
             np.zeros(len(clock)) if dilation is None else dilation,
             epoch=np.full(len(clock), self._looks.epoch[at]),
             era=np.full(len(clock), self._looks.era[at]),
+            mount=np.full(len(clock), self._looks.mount[at]),
         )
 
     def _given(self, looks: _Looks) -> tuple[Floats, Floats]:
@@ -292,6 +297,7 @@ class Posterior:
             "trend": timing.trend(a.clock[:, None], b.clock),
             "settling": settling,
             "gain_drift": walk * plane,
+            "regain": np.minimum(a.mount[:, None], b.mount) * plane,
         }
         parts |= {part: a.curves @ shape @ b.curves.T for part, shape in shapes.items()}
         if self._gives_gaze:

@@ -36,6 +36,8 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     trend: _Sizes = (0.005, 0.005)
     settling: _Sizes = (0.01, 0.01)
     gain_drift: _Sizes = (0.003, 0.003)
+    regain: _Sizes = (0.05, 0.05)
+    """The change of gain when the headset is put on again."""
     bend: _Sizes = (0.3, 0.3)
     bowl: _Sizes = (0.06, 0.06)
     barrel: _Sizes = (0.02, 0.02)
@@ -45,7 +47,7 @@ class Prior(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pupil: _Sizes = (0.12, 0.12)
     """For a pupil of twice its usual diameter."""
     offset: _Sizes = (0.035, 0.035)
-    gain: _Sizes = (0.018, 0.018)
+    gain: _Sizes = (0.045, 0.045)
     field: _Sizes = (0.018, 0.018)
 
     @property

@@ -22,6 +22,8 @@ _RADII = 1.5
 """The radius that holds 90% of normal errors, in their root mean square."""
 _CURVING = 0.3
 """The share by which the slope may differ beyond the sizes that it was learnt from."""
+_UNSIZED_DEG = 1.8
+"""The allowance for a usual shift, if the pupil is a third wider or narrower than it was."""
 
 
 class _Eye(NamedTuple):
@@ -47,7 +49,9 @@ def pupil_findings(mapper: Mapper[Any], screen: Screen) -> PupilFindings | None:
     return PupilFindings(math.hypot(*together) if learnt else None, tuple(eyes))
 
 
-def allowance_deg(mapper: Mapper[Any], screen: Screen, rows: Rows) -> float | None:
+def allowance_deg(
+    mapper: Mapper[Any], screen: Screen, rows: Rows, calibrated: bool
+) -> float | None:
     """`unseen_size_deg` for the samples of a moment. None if no eye is seen in most of them."""
     if rows.pupil is None:
         return 0.0
@@ -59,14 +63,21 @@ def allowance_deg(mapper: Mapper[Any], screen: Screen, rows: Rows) -> float | No
             eyes[index] = median(eye[seen])
             if (sized := seen & (size > 0)).any():
                 sizes[index] = median(size[sized])
-    return None if np.isnan(eyes).all() else unseen_size_deg(mapper, screen, sizes, eyes)
+    if np.isnan(eyes).all():
+        return None
+    return unseen_size_deg(mapper, screen, sizes, calibrated, eyes)
 
 
 def unseen_size_deg(
-    mapper: Mapper[Any], screen: Screen, pupil: ArrayLike, eye: Floats | None = None
+    mapper: Mapper[Any],
+    screen: Screen,
+    pupil: ArrayLike,
+    calibrated: bool,
+    eye: Floats | None = None,
 ) -> float:
     """What the bound must allow for a pupil of this size, or of one for each eye.
 
+    If the mapper was `calibrated` while no size was seen, any size may be a new one.
     `eye` is the signal at the time, by which foreshortening is told from a narrow pupil. An
     eye without a signal gives no gaze, and does not count.
     """
@@ -74,6 +85,8 @@ def unseen_size_deg(
     if sizes.shape not in ((), (1,), (len(mapper.eyes),)):
         raise GazedError(f"pupil must be one size, or one for each eye, not {sizes.shape}.")
     sizes = np.broadcast_to(sizes, len(mapper.eyes))
+    if calibrated and not mapper.pupil_shifts and (sizes > 0).any():
+        return _UNSIZED_DEG
     allowed_deg, weights = [], []
     for each in _eyes(mapper, screen):
         signal = np.array(each.shift.centre) if eye is None else eye.reshape(-1, 2)[each.number]

@@ -127,6 +127,8 @@ class Validated(Fact, frozen=True):
     samples: str | None = None
     known: tuple[KnownFixation, ...] = ()
     """Formats 1 and 2 have only the figures."""
+    forecast: Forecast | None = None
+    """The mapper's from now on, where nothing will learn from these targets."""
 
 
 class Checked(Fact, frozen=True):
@@ -135,6 +137,8 @@ class Checked(Fact, frozen=True):
     limit_deg: float
     figures: CheckResult
     known: KnownFixation | None = None
+    forecast: Forecast | None = None
+    """The mapper's from now on, where nothing will learn from this fixation."""
 
 
 class Anchored(Fact, frozen=True):

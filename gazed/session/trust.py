@@ -151,7 +151,8 @@ def after_activation(session: Session, mapper: MapperRecord) -> Session:
 
 def after_validation(session: Session, mapper: MapperRecord, fact: Validated) -> Session:
     evidence = mapper.evidence.adding(fact.known or older_evidence.of_validation(fact))
-    mapper = replace(mapper, validation=fact.figures, evidence=evidence)
+    forecast = fact.forecast or mapper.forecast
+    mapper = replace(mapper, validation=fact.figures, evidence=evidence, forecast=forecast)
     if fact.figures.passed:
         mapper = replace(mapper.seen(fact.start), flaw=None)
     else:
@@ -163,7 +164,8 @@ def after_check(session: Session, mapper: MapperRecord, fact: Checked) -> Sessio
     if fact.miss_deg is None:
         return session
     known = fact.known or KnownFixation(fact.look, fact.miss_deg, fact.miss_deg)
-    checked = replace(mapper, evidence=mapper.evidence.adding([known]))
+    forecast = fact.forecast or mapper.forecast
+    checked = replace(mapper, evidence=mapper.evidence.adding([known]), forecast=forecast)
     return _after_fixation(session, mapper, checked, fact)
 
 

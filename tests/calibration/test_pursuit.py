@@ -185,6 +185,15 @@ def test_the_error_on_a_circle_covers_its_lag(lag_s, waits):
         return
     off_deg = error_deg(SCREEN, fitted.predict(one.tracker(one.target)), one.target).mean()
     assert off_deg < fitted.report()["error_deg"] < (0.5 if waits and lag_s > 0 else 3)
+    assert off_deg < fitted.bound_deg(one.t[-1], tuple(one.target[0]))
+
+
+@pytest.mark.parametrize("lag_s", [0.8, 2.5])
+def test_an_eye_that_is_late_to_follow_a_circle_may_lag_by_as_much(lag_s):
+    one = session(2, shape="circle", rate_hz=50)
+    gaze = np.column_stack([np.interp(one.t - lag_s, one.t, axis, 0.5) for axis in one.target.T])
+    gaze += np.random.default_rng(0).normal(0, 0.015, gaze.shape)
+    assert not calibrate(one.t, one.tracker(gaze), one.target, screen=SCREEN).accepted
 
 
 def test_a_circle_falls_back_and_says_so():

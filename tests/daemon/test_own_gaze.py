@@ -81,7 +81,10 @@ def test_pixels_follow_a_new_screen(daemon):
     width, height = daemon.config.screen.size_px
     screen = dataclasses.replace(daemon.config.screen, size_px=(2 * width, 2 * height))
     daemon.run(daemon.core.reload, dataclasses.replace(daemon.config, screen=screen))
+    daemon.ask("record")
     assert gaze_at(daemon) == (0.21, 0.285)
+    data = gazed.read(daemon.finish())
+    assert set(data.samples()["state"]) == set(data.refit().samples()["state"]) == {"ok"}
 
 
 def test_recalibrated_is_refused_for_a_raw_tracker(tmp_path):

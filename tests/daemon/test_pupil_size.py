@@ -104,6 +104,17 @@ def test_without_a_size_the_bound_allows_for_any_and_anchors_mend_gaze(daemon):
     assert daemon.miss_deg(1.0) < 0.4
 
 
+def test_after_a_calibration_without_sizes_any_size_is_new_until_an_anchor(daemon):
+    sample = daemon.core.driver.sample
+    daemon.core.driver.sample = lambda t: replace(sample(t), pupil=(math.nan,))
+    assert daemon.calibrate()["accepted"]
+    daemon.core.driver.sample = sample
+    assert 0.8 < daemon.miss_deg(0.0) < daemon.ask("status")["bound_deg"]
+    for _ in range(4):
+        daemon.fixate("anchor")
+    assert daemon.miss_deg(0.0) < daemon.ask("status")["bound_deg"] < 1
+
+
 def test_a_refit_allows_for_a_size_that_only_an_undone_anchor_had_seen(daemon):
     daemon.fade()
     daemon.miss_deg(0.0)

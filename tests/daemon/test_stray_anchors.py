@@ -30,6 +30,13 @@ def test_looks_at_two_wrong_places_in_turn_are_no_slip(daemon):
     assert set(samples.filter(samples["t"].is_between(since, until))["state"]) == {"doubtful"}
 
 
+@pytest.mark.parametrize("apart", [0.0, 0.03])
+def test_two_far_looks_confirm_a_slip_only_if_they_agree_as_true_ones_do(daemon, apart):
+    daemon.fixate("anchor", instead=(0.7, 0.5))
+    assert daemon.fixate("anchor", instead=(0.7, 0.5 + apart))["applied"]
+    assert (daemon.ask("status")["bound_deg"] > 5) == bool(apart)
+
+
 def test_a_lucky_calibration_keeps_the_scatter_that_the_person_has_shown(tmp_path):
     daemon = VirtualDaemon(tmp_path, rate_hz=50)
     random, look = np.random.default_rng(1), daemon.look

@@ -91,6 +91,16 @@ def test_a_change_of_gain_is_learned():
     assert error_of(after, nearer) < 0.3 * error_of(before, nearer)
 
 
+def test_the_gain_is_learned_again_after_the_headset_was_put_on_again():
+    def nearer(gaze):
+        return curved(0.55 + 1.15 * (gaze - 0.5))
+
+    shifted = after = fit().anchor(*fixate(MIDDLE, nearer, start=60), shifted=True)
+    for number, target in enumerate([(0.2, 0.2), (0.8, 0.3), (0.3, 0.8), (0.8, 0.8)]):
+        after = after.anchor(*fixate(target, nearer, start=65 + 5 * number, seed=number))
+    assert error_of(after, nearer) < 0.2 * error_of(shifted, nearer)
+
+
 def test_each_eye_slips_by_itself():
     def slipped(gaze):
         return both(gaze) + np.array([300, 0, 0, 0])

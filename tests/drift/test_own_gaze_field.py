@@ -63,6 +63,15 @@ def test_anchors_teach_a_field_and_a_bound_that_is_wider_away_from_them(learnt):
     assert central.bound_deg(16, (0.9, 0.1)) > 1.5 * central.bound_deg(16, (0.5, 0.5))
 
 
+def test_anchors_near_the_centre_leave_room_for_an_error_of_gain():
+    def stretched(targets):
+        return 0.5 + 1.12 * (targets - 0.5)
+
+    central = taught(stretched, np.random.default_rng(0).normal(0.5, 0.01, (8, 2)))
+    bounds_deg = [central.bound_deg(16, place) for place in LATTICE.tolist()]
+    assert (errors_deg(central, stretched) < bounds_deg).all()
+
+
 def test_misses_in_random_directions_teach_next_to_nothing():
     targets = np.random.default_rng(2).uniform(0.05, 0.95, (25, 2))
     assert errors_deg(taught(np.asarray, targets, noise_deg=0.7), np.asarray).mean() < 0.4

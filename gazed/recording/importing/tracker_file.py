@@ -16,7 +16,6 @@ from gazed.profiles import GazeUnits
 from gazed.recording.importing.known_fixations import KnownFixations
 from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.source import (
-    Happening,
     Logged,
     Samples,
     Source,
@@ -61,12 +60,8 @@ def _source(file: TrackerFile, profile: str, request: ImportRequest) -> Source:
     if request.lab:
         config = replace(config, calibration=request.lab.calibration)
 
-    log, known = file.log, KnownFixations(screen, file.eyes, config.limit_deg)
-    happenings: list[Happening] = [Cue(t, {"cmd": "recalibrated"}) for t in log.calibrations]
-    for validation in log.validations:
-        happenings += known.of_validation(validation)
-    for check in log.checks:
-        happenings += known.of_check(check)
+    log = file.log
+    happenings = list(KnownFixations(config, file.eyes).of_log(log))
     for trial in log.trials:
         happenings += trial_facts(trial, request.text, file.notes)
     happenings += map(_marker, log.markers)

@@ -18,7 +18,7 @@ from gazed.recording.refit.fits import Correction, FitInUse, Refit
 from gazed.recording.refit.samples import RecordedHistory
 from gazed.session import facts
 from gazed.session.apply import Moment
-from gazed.session.records import MapperRecord
+from gazed.session.records import MapperRecord, Shift
 
 _INFERRED_GAP_S = 1.0
 """Each anchor costs a map of its own, and closer ones show no more of the drift."""
@@ -38,8 +38,8 @@ class _Step:
 
     fact: facts.Anchored | facts.Inferred | _Measured
     corrected: MapperRecord | None
-    shift_t: float
-    """When the signal had last shifted, as far as was known then."""
+    shift: Shift
+    """The signal's last, as far as was known then."""
     checked_t: float = -math.inf
     """When a check or a validation had last seen gaze fit."""
 
@@ -48,6 +48,7 @@ class _Step:
 class _KnownAnchor:
     look: Look
     is_first_after_shift: bool = False
+    remounted: bool = False
 
 
 @dataclass
@@ -71,7 +72,7 @@ class RefitAnchors:
             if before.active is None or after.active is None:
                 continue
             if isinstance(fact, facts.Anchored | facts.Inferred):
-                step = _Step(fact, before.active, before.shift.t, checked_t)
+                step = _Step(fact, before.active, before.shift, checked_t)
                 self._made_by[after.active.id] = step
             elif isinstance(fact, facts.Checked | facts.Validated) and not checks:
                 has_fitted = after.active.seen_t != before.active.seen_t
@@ -115,7 +116,7 @@ class RefitAnchors:
                 looks = [known.look for known in fact.known]
             for look in looks:
                 if look not in anchored and not session.shifted:
-                    yield _Step(_Measured(fact.t, look), session.active, session.shift.t)
+                    yield _Step(_Measured(fact.t, look), session.active, session.shift)
 
     def _steps_to(self, mapper: MapperRecord | None) -> list[_Step]:
         """The steps that led to a mapper, from the first."""
@@ -142,12 +143,13 @@ class RefitAnchors:
                 sides[-1].anchors += self._spaced(inferred)
                 inferred = {}
                 jumped = isinstance(fact, facts.Anchored) and fact.effect is Effect.JUMP
-                after_shift = jumped and step.shift_t > fit.first_t
-                if after_shift and step.shift_t > sides[-1].start:
-                    sides.append(_Side(step.shift_t, earliest_t=float(rows.t[-1])))
+                after_shift = jumped and step.shift.t > fit.first_t
+                if after_shift and step.shift.t > sides[-1].start:
+                    sides.append(_Side(step.shift.t, earliest_t=float(rows.t[-1])))
                 if isinstance(fact, facts.Anchored) and fact.effect is Effect.SLIP:
                     sides += _after_a_check(sides[-1], step.checked_t, fit)
-                sides[-1].anchors.append(_KnownAnchor(fact.look, after_shift))
+                remounted = after_shift and step.shift.cause != "misses"
+                sides[-1].anchors.append(_KnownAnchor(fact.look, after_shift, remounted))
         sides[-1].anchors += self._spaced(inferred)
         return sides
 
@@ -170,7 +172,7 @@ class RefitAnchors:
         rows = self._history.fixation(anchor.look)
         if isinstance(anchor, InferredAnchor):
             return AnchorRows(rows, anchor.slipped, anchor.vague_deg)
-        return AnchorRows(rows, anchor.is_first_after_shift)
+        return AnchorRows(rows, anchor.is_first_after_shift, remounted=anchor.remounted)
 
 
 def _after_a_check(side: _Side, checked_t: float, fit: Refit) -> list[_Side]:

@@ -35,7 +35,7 @@ def _changes(in_use: FitInUse, rows: Rows, screen: Screen) -> Iterator[facts.Fac
     """The facts by which the refit's own allowance comes, changes and goes."""
     if not (in_use.fit and (mapper := in_use.fit.calibration.mapper)):
         return
-    standing = None
+    standing, calibrated = None, in_use.fit.record.samples is not None
     for each in runs(rows.t // _OVER_S):
         moment = rows[each]
         t = float(moment.t[0])
@@ -43,7 +43,7 @@ def _changes(in_use: FitInUse, rows: Rows, screen: Screen) -> Iterator[facts.Fac
         if mapper.pupil_shifts is not hindsight.pupil_shifts:
             weights = tuple(hindsight.weights)
             mapper = replace(mapper, weights=weights, pupil_shifts=hindsight.pupil_shifts)
-        if (needed_deg := allowance_deg(mapper, screen, moment)) is None:
+        if (needed_deg := allowance_deg(mapper, screen, moment, calibrated)) is None:
             continue
         hazard = for_pupil(standing, t - _OVER_S / 2, needed_deg)
         if hazard is not standing:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from gazed.calibration.showings import find_fixations
 from gazed.calibration.validation import judged, measure
+from gazed.drift.anchoring import Effect
 from gazed.drift.evidence import Evidence, KnownFixation, UnknownGain
 from gazed.drift.measuring import corrected, known_fixations
 from gazed.errors import GazedError
@@ -108,13 +109,15 @@ class RefitTrust:
     ) -> facts.Fact:
         """A check or an anchor, measured on the exported gaze.
 
-        If anchors were inferred since the last, the live miss shows how far those had gone astray.
+        Where live gaze drifted to it, or had drifted to inferred anchors, the live miss counts too.
+        The refit may put that down to an error that was always there, but it may have been a slip.
         """
         rows = self._history.fixation(fact.look)
         if not rows:
             return fact  # Its samples are not in the file, so what was found live stands.
         known = next(iter(self._known(rows, in_use, since)), None)
-        if known and was_inferred:
+        is_drift = isinstance(fact, facts.Anchored) and fact.effect is Effect.APPLIED
+        if known and (was_inferred or is_drift):
             known = replace(known, found_deg=max(known.found_deg, fact.miss_deg or 0.0))
         miss_deg = known.miss_deg if known else None
         if isinstance(fact, facts.Checked):

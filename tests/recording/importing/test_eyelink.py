@@ -174,6 +174,13 @@ def test_an_area_that_moves_is_on_display_without_a_break(imported, last_ms):
     assert row == ("1", 1, pytest.approx(0.1), pytest.approx(1, abs=0.0015))
 
 
+@pytest.mark.parametrize(("miss_deg", "most_deg"), [(0.2, 1.0), (1.5, 4.0)])
+def test_the_bound_follows_the_trackers_own_validation(imported, miss_deg, most_deg):
+    validation = asc_validation(4000, miss_deg, PLACES, offset_px=(35 * miss_deg, 0.0))
+    data, _ = imported(validation, asc_block(5000, reading(1500)))
+    assert data.fixations()["bound_deg"].is_between(miss_deg, most_deg).all()
+
+
 def test_only_a_refit_learns_from_the_trackers_misses(imported):
     def missed(t_ms):
         yield from asc_validation(t_ms, 1.0, PLACES, offset_px=(35.0, 0.0))
