@@ -8,7 +8,11 @@ from collections.abc import Iterator
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from gazed.drift.evidence import KnownFixation
+from gazed.drift.hazards import Hazard
+from gazed.drift.looks import Look
 from gazed.formats.recording import Recording
 from gazed.formats.schema import LOST
 from gazed.geometry.pose import POSE_CHANNELS, Pose
@@ -42,7 +46,7 @@ class RecordingReplay(ReplayDriver[RecordingSettings]):
         setup = Recording(settings.file, settings.name).setup
         recorded = setup.settings()
         keys = {key: getattr(recorded, key) for key in setup.source if key not in _NOT_TAKEN}
-        return msgspec.structs.replace(settings, **keys)
+        return replace(settings, **keys)
 
     def __init__(self, settings: RecordingSettings) -> None:
         super().__init__(settings)
@@ -76,10 +80,10 @@ class RecordingReplay(ReplayDriver[RecordingSettings]):
             silent = bisect_right(self._silences, last_t) < bisect_left(self._silences, first.t)
             if silent or first.seq != seq:
                 self.playback.interrupt()
-            if first.seq != seq or _gaze_of(session) != _gaze_of(before):
-                self.playback.restore(session, first.seq)
+            if first.seq != seq or _trust_of(session) != _trust_of(before):
+                self.playback.restore(_later(session, pacer.shift_s), first.seq)
             while pose and _is_due(pose, first):
-                self.playback.pose(msgspec.structs.replace(pose, t=pose.t + pacer.shift_s))
+                self.playback.pose(replace(pose, t=pose.t + pacer.shift_s))
                 pose = next(poses, None)
             while markers and markers[0]["t"] <= read[-1].t:
                 marker = markers.popleft()
@@ -111,7 +115,7 @@ class RecordingReplay(ReplayDriver[RecordingSettings]):
 
 def _command_of(change: DisplayChange) -> Body:
     """Return what the experiment said. No area is an anchor, since the mappers have those."""
-    areas = [msgspec.structs.replace(area, anchor=False) for area in change.areas]
+    areas = [replace(area, anchor=False) for area in change.areas]
     command = {"cmd": change.command, "areas": msgspec.to_builtins(areas)}
     if change.trial:
         return change.trial.variables | command | {"id": change.trial.id}
@@ -130,8 +134,35 @@ def _silences(recording: Recording) -> list[float]:
     return found
 
 
-def _gaze_of(session: Session) -> tuple[object, ...]:
-    return session.active and session.active.id, session.trusted_epoch
+def _trust_of(session: Session) -> tuple[object, ...]:
+    """All that decides gaze, its state and its bound."""
+    active = session.active
+    return active and (active.id, active.evidence), session.trusted_epoch, session.hazards
+
+
+def _later(session: Session, by_s: float) -> Session:
+    """The session with its bound on the replay's clock, since a bound grows with time."""
+
+    def hazard_later(hazard: Hazard) -> Hazard:
+        return replace(hazard, since=hazard.since + by_s)
+
+    def fixation_later(known: KnownFixation) -> KnownFixation:
+        look = known.look
+        return replace(known, look=Look(look.x, look.y, look.start + by_s, look.end + by_s))
+
+    session = replace(session, hazards=tuple(map(hazard_later, session.hazards)))
+    if (active := session.active) is None or active.forecast is None:
+        return session
+    knots = tuple(replace(knot, t=knot.t + by_s) for knot in active.forecast.knots)
+    gain, suspicion = active.evidence.gain, active.evidence.suspicion
+    evidence = replace(
+        active.evidence,
+        fixations=tuple(map(fixation_later, active.evidence.fixations)),
+        gain=replace(gain, since=gain.since + by_s) if gain else None,
+        suspicion=hazard_later(suspicion) if suspicion else None,
+    )
+    forecast = replace(active.forecast, knots=knots)
+    return replace(session, active=replace(active, forecast=forecast, evidence=evidence))
 
 
 def _is_due(fact: Fact | Pose, sample: Sample) -> bool:
