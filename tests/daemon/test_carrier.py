@@ -8,6 +8,7 @@ from gazed.formats.recording import Recording
 from gazed.formats.schema import STATES
 from gazed.recording.refit.recording import Refitted
 from simulation.virtual import VirtualDaemon
+from tests.daemon.test_reflections import LitDaemon
 
 SLIP = 0.1
 
@@ -97,3 +98,13 @@ def test_fit_takes_the_carried_calibration(daemon, gazed):
     daemon.look(0.5, 0.5, 0.2)
     status, text, _ = gazed("fit", daemon.finish(), "--csv", "gaze.csv")
     assert (status, "accepted: auto" in text) == (0, True)
+
+
+def test_a_mapper_whose_reflections_are_no_longer_given_is_refitted_as_doubtful(tmp_path):
+    lit = LitDaemon(tmp_path)
+    mapper = lit.calibrate()["mapper"]
+    lit.stop()
+    daemon = VirtualDaemon(tmp_path, rate_hz=30)
+    daemon.ask("use", id=mapper)
+    assert refitted_gaze(daemon)[1:] == ("doubtful", "refit-1")
+    daemon.stop()

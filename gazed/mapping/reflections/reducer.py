@@ -39,10 +39,11 @@ class Reducer:
 
     def rows(self, rows: Rows) -> tuple[Floats, NDArray[np.bool_]]:
         """The pairs for these samples, and which of them are vouched for."""
-        assert rows.glints is not None
+        # A stored mapper may use reflections that the tracker no longer gives.
+        glints = np.empty((len(rows), 0)) if rows.glints is None else rows.glints
         pairs, sure = np.empty(rows.eye.shape), np.empty(len(rows), bool)
         for number, t in enumerate(rows.t.tolist()):
-            pairs[number] = self._pairs(t, rows.eye[number].tolist(), rows.glints[number].tolist())
+            pairs[number] = self._pairs(t, rows.eye[number].tolist(), glints[number].tolist())
             sure[number] = self.sure
         return pairs, sure
 
