@@ -117,11 +117,7 @@ class Anchors:
     async def check(self, command: commands.Check) -> CheckResult:
         self._live.require_active()
         window = await self._collector.fixation(command, "check")
-        shift = self._live.session.shift
-        if shift.cause == "recalibrated" and window.look.start < shift.t:
-            raise GazedError(
-                "The tracker was calibrated again since that time. Send a later check."
-            )
+        self._collector.check_not_outdated(window.look.start, "check")
         active, limit_deg = self._live.require_active(), self._config().limit_deg
         measured = await self._mapper_store.measure(active, window.rows())
         figures, known = measured.figures.targets[0], next(iter(measured.known), None)

@@ -139,7 +139,9 @@ class Collector:
         x, y = target.x, target.y
         collection = run.collection
         shown = t + self._config().screen_delay_ms / 1000
-        self.check_whose(shown if target.start is None else target.start)
+        start = shown if target.start is None else target.start
+        self.check_whose(start)
+        self.check_not_outdated(start, "target")
         if target.moving:
             collection.move(x, y, shown)
             return {}
@@ -216,8 +218,8 @@ class Collector:
         if self.open:
             self._end(self.open)
 
-    def forget(self, others_until: float | None) -> None:
-        """Someone sits down. The samples up to `others_until` are another person's."""
+    def forget(self, others_until: float | None = None) -> None:
+        """No target so far can be used again. Samples up to `others_until` are another person's."""
         self.cancel()
         self._finished = None
         if others_until is not None:
@@ -272,6 +274,14 @@ class Collector:
             raise GazedError(
                 "That time is from before the last `participant`, so its samples are another "
                 "person's. Send `participant` first."
+            )
+
+    def check_not_outdated(self, t: float, purpose: str) -> None:
+        """Refuse a look from before the tracker's own calibration was redone."""
+        shift = self._live.session.shift
+        if shift.cause == "recalibrated" and t < shift.t:
+            raise GazedError(
+                f"The tracker was calibrated again since that time. Send a later {purpose}."
             )
 
     def _check_same_mapper(self, run: CollectionRun) -> None:

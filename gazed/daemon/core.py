@@ -202,14 +202,14 @@ class Core:
                 "Send `calibrate` instead."
             )
         self.search.cancel()
-        self.collector.cancel()
+        self.collector.forget()
         since = min(t, self.hub.sample_now())
         self.pass_own_gaze(since)
         self.live.enter(facts.Shifted(Shift(since, "recalibrated"), self.live.session.epoch))
         return {"mapper": OWN_GAZE}
 
     def restore(self, recorded: Session, seq: int) -> None:
-        """For replay: take on a recorded session's mapper and its doubt."""
+        """For replay: take on a recorded session's mapper, its doubt and its bound."""
         self.inferred_anchors.enabled = False  # What was inferred is in the recorded mappers.
         self.hub.pipeline.next_seq, own = seq, self.live.session
         shift = Shift(own.shift.t, recorded.shift.cause)
@@ -218,7 +218,9 @@ class Core:
             active = replace(
                 active, owner=own.person, seen_t=seen_t, samples=None, anchor_look=None
             )
-        taken = replace(own, active=active, epoch=recorded.epoch, shift=shift)
+        taken = replace(
+            own, active=active, epoch=recorded.epoch, shift=shift, hazards=recorded.hazards
+        )
         self.live.enter(facts.Snapshot(taken.own_part()))
 
     def take_rate(self, rate_hz: float) -> None:
