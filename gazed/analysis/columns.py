@@ -65,6 +65,8 @@ def as_text(value: object) -> str | None:
     """A value of the user's in a column of text."""
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")  # It may have been 1, in a column with 2.5.
     return None if value is None else str(value)
 
 
@@ -112,8 +114,23 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     columns = []
     for name in merged_order(frame.columns for frame in frames):
         parts = [
-            pl.DataFrame({"cells": own.get(name, pl.Series([]).clear(len(frame)))})
+            own.get(name, pl.Series([]).clear(len(frame)))
             for own, frame in zip(by_name, frames, strict=True)
         ]
-        columns.append(pl.concat(parts, how="vertical_relaxed", rechunk=False)["cells"].alias(name))
+        columns.append(_joined(parts).alias(name))
     return pl.DataFrame(columns)
+
+
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    """One column of them all. If that is text, a value is spelt alike whichever part had it."""
+    if any(part.dtype == pl.String for part in parts):
+        parts = [_spelt(part) for part in parts]
+    frames = [pl.DataFrame({"cells": part}) for part in parts]
+    return pl.concat(frames, how="vertical_relaxed", rechunk=False)["cells"]
+
+
+def _spelt(part: pl.Series) -> pl.Series:
+    """A part of a column of text. Polars itself would write `true` and `1.0`."""
+    if part.dtype in (pl.Boolean, pl.Float64):
+        return pl.Series([as_text(value) for value in part], dtype=pl.String)
+    return part

@@ -52,9 +52,12 @@ class TrialPiece(NamedTuple):
 
     key: TrialKey
     start: float
+    """That of the whole trial, since its period may be in only one of the pieces."""
     quality: TrialQuality
     validation: Validation | None
     """The last of its mapper before it."""
+    earlier_s: float
+    """How long it had been under way when the recording began."""
 
 
 @dataclass(frozen=True)
@@ -166,9 +169,13 @@ def _pieces_by_trial(parts: Sequence[PartQuality]) -> list[list[TrialPiece]]:
 
 
 def _joined(pieces: Sequence[TrialPiece]) -> TrialQuality:
-    """A whole trial's figures. Each piece's length counts from the trial's start."""
+    """A whole trial's figures. Each piece's length counts from the trial's start.
+
+    What came before the first piece, as under the last task, is not lost.
+    """
     own = [piece.quality for piece in pieces]
-    recorded_s = max(each.recorded_s for each in own)
+    earlier_s = min(piece.earlier_s for piece in pieces)
+    recorded_s = max(max(each.recorded_s for each in own) - earlier_s, 0.0)
     seen_s = sum(each.seen_s for each in own)
     doubtful_s = sum(each.seen_s * (each.doubtful or 0) for each in own)
     bounds_deg = [each.bound_deg for each in own if each.bound_deg is not None]
@@ -192,11 +199,12 @@ def _of_part(measures: Measures, number: int) -> PartQuality:
     trials = [
         TrialPiece(
             design.key(trial),
-            trial.start,
+            whole.start,
             measures.trial_quality[trial],
             _validation_at(part, trial.counts_from),
+            earlier_s=max(states.start - trial.start, 0.0) if trial.cut else 0.0,
         )
-        for trial in design.trials
+        for trial, whole in zip(design.trials, design.whole_trials, strict=True)
         if design.part_at(trial.counts_from) is part
     ]
     timed = [trial for trial in design.timed_trials if design.part_at(trial.counts_from) is part]

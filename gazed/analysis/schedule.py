@@ -79,8 +79,9 @@ class Schedule:
         self._trials: dict[tuple[int | str, float], ScheduledTrial] = {}
         self._end_variables: dict[ScheduledTrial, Body] = {}
         self._pages: defaultdict[ScheduledTrial, Pages] = defaultdict(Pages)
+        last_t = max([recording.last_t, *(fact.t for fact, _ in recording.moments[-1:])])
         for stretch in _stretches(recording.moments):
-            self._follow(stretch)
+            self._follow(stretch, last_t)
         self.trials = list(self._trials.values())
         if last := self.displays[-1].trial:
             last.end, last.cut = max(recording.last_t, last.start), True
@@ -90,10 +91,11 @@ class Schedule:
                 for area in display.areas:
                     trial.areas.setdefault(area.name, area)
 
-    def _follow(self, stretch: _Stretch) -> None:
+    def _follow(self, stretch: _Stretch, last_t: float) -> None:
+        """A trial that was dated ahead to after `last_t`, the file's end, is not the file's."""
         under_way = None
         for showing in showings(stretch.changes):
-            if showing.start > stretch.end:
+            if showing.start > stretch.end or (showing.trial and showing.trial.start > last_t):
                 break
             trial = self._trial_of(showing, stretch)
             if under_way and under_way is not trial:

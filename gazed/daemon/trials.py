@@ -9,6 +9,7 @@ from gazed.protocol import commands
 from gazed.protocol.results import Body
 from gazed.session import facts
 from gazed.session.records import Trial
+from gazed.session.review import LATE_S
 from gazed.session.timetable import showings
 
 MAX_DATED_AHEAD = 256
@@ -33,6 +34,7 @@ class Trials:
         warning = self._recording.broke_off
         match command:
             case commands.BeginTrial():
+                self._collector.check_whose(t + LATE_S)
                 self._live.enter(facts.TrialBegan(Trial(command.id, t, variables), command.areas))
                 self._hub.activity.note("trial", {"t": t, "id": command.id})
             case commands.Areas():

@@ -50,12 +50,16 @@ class AreaTable:
         columns = _named_columns(header, variables)
         self.chosen_by = list(columns.choosing)
         self._rows: dict[tuple[str, ...], defaultdict[tuple[AreaValue, ...], list[AreaRow]]] = {}
+        self._spellings: defaultdict[str, set[str]] = defaultdict(set)
+        """The cells of each column that chooses."""
         for line, cells in rows:
             whose = {
                 key: as_given(cells[index]).strip()
                 for key, index in columns.choosing.items()
                 if cells[index].strip()
             }
+            for key, cell in whose.items():
+                self._spellings[key].add(cell)
             by_values = self._rows.setdefault(tuple(whose), defaultdict(list))
             alike = by_values[tuple(map(_comparable, whose.values()))]
             ours = {key: as_given(cells[index]) for key, index in columns.ours.items()}
@@ -76,11 +80,15 @@ class AreaTable:
         self, trial: Mapping[str, object], spellings: Mapping[str, set[str]]
     ) -> list[AreaRow]:
         def is_anothers(row: AreaRow) -> bool:
-            """Whether it names another trial to the letter, as 1.10 does beside a trial 1.1."""
-            return any(
-                cell in spellings[key] and cell != _spelling(trial[key])
-                for key, cell in row.whose.items()
-            )
+            """Whether it is for a trial that only looks alike, as 1.10 does to 1.1.
+
+            That one may be in another recording. Then the table shows it, by having both.
+            """
+            for key, cell in row.whose.items():
+                own = _spelling(trial[key])
+                if cell != own and (cell in spellings[key] or own in self._spellings[key]):
+                    return True
+            return False
 
         rows: list[AreaRow] = []
         for keys, by_values in self._rows.items():

@@ -109,7 +109,9 @@ class Session(Record, frozen=True):
         """Whether all that has been done so far may be this person's."""
         if self.person.known:
             return person.key == self.person.key
-        return not (self.personal_mapper or self.refusal or self.collecting)
+        # A tracker's own gaze needs no calibration, so a trial is enough to make it somebody's.
+        has_trials = self.active is not None and bool(self.changes)
+        return not (self.personal_mapper or self.refusal or self.collecting or has_trials)
 
     def find(self, mapper_id: str) -> MapperRecord | None:
         """As this person has it, or else as its owner does."""

@@ -370,3 +370,69 @@ def test_a_refit_adds_no_person_before_the_first_was_announced(tracker):
     data = gazed.read(finish())
     for each in (data, data.refit()):
         assert each.quality()["participant"].to_list() == ["p1"]
+
+
+def run_trial(daemon, trial_id, **variables):
+    daemon.ask("trial", id=trial_id, **variables)
+    daemon.look(0.2, 0.5, 0.2)
+    daemon.ask("end_trial")
+
+
+def test_trials_from_before_anyone_was_announced_are_not_the_next_persons(tracker):
+    daemon = tracker(None)
+    finish = daemon.record_across_people()
+    run_trial(daemon, 1)
+    daemon.ask("participant", label="p02")
+    run_trial(daemon, 2)
+    for path in daemon.finish().parent, finish():
+        trials = gazed.read(path, warn=lambda _: None).trials()
+        assert trials.filter(participant="p02")["trial"].to_list() == [2]
+        assert len(trials) == 2
+
+
+def test_a_value_is_spelt_alike_whatever_else_its_recording_has(tracker):
+    daemon = tracker()
+    run_trial(daemon, 1, correct=True, level=1)
+    daemon.ask("participant", label="p02")
+    run_trial(daemon, 1, correct=True, level=1)
+    run_trial(daemon, 2, correct="timeout", level=2.5)
+    daemon.ask("participant", label="p03")
+    run_trial(daemon, 1, level="hard")
+    trials = gazed.read(daemon.finish().parent).trials()
+    assert trials["correct"].to_list() == ["True", "True", "timeout", None]
+    assert trials["level"].to_list() == ["1", "1", "2.5", "hard"]
+
+
+@pytest.mark.parametrize("column", ["participant", "trial"])
+def test_areas_keep_to_names_that_look_alike_in_other_recordings(tracker, column):
+    names = ["1.1", "1.10"]
+    daemon = tracker(names[0])
+    for name in names:
+        daemon.ask("participant", label=name)
+        run_trial(daemon, name)
+    areas = pl.DataFrame({column: names, "area": ["a", "b"], "x": 0.2, "y": 0.5, "radius_deg": 2})
+    trials = gazed.read(daemon.finish().parent).use_areas(areas).trials()
+    assert sorted(trials.select(column, "area").rows()) == [("1.1", "a"), ("1.10", "b")]
+
+
+def test_a_trial_that_was_left_open_is_no_loss_of_the_next_task(tracker):
+    daemon = tracker()
+    daemon.ask("trial", id=1)
+    daemon.look(0.2, 0.5, 1)
+    daemon.ask("record", task="search")
+    daemon.look(0.2, 0.5, 0.2)
+    run_trial(daemon, 2)
+    assert gazed.read(daemon.finish().parent).quality()["data_loss"].to_list() == near([0, 0])
+
+
+def test_a_trial_whose_period_began_before_a_crash_counts_once_in_the_quality(tracker):
+    daemon = tracker()
+    daemon.ask("trial", id=1)
+    daemon.look(0.2, 0.5, 0.2)
+    daemon.ask("mark", text="probe")
+    daemon.look(0.2, 0.5, 0.2)
+    daemon.crash()
+    daemon.start()
+    daemon.look(0.2, 0.5, 0.2)
+    data = gazed.read(daemon.finish().parent, warn=lambda _: None)
+    assert data.period("probe", "end").quality()["trials"].to_list() == [1]

@@ -169,6 +169,25 @@ def test_a_new_person_drops_what_was_dated_ahead(daemon):
     assert (crossings(daemon), Schedule(Recording(finish())).trials) == ([], [])
 
 
+def test_a_trial_that_comes_after_the_next_person_is_not_filed_as_theirs(daemon):
+    since = daemon.t
+    daemon.look(0.2, 0.5, 1)
+    daemon.ask("participant", label="p02")
+    daemon.look(0.2, 0.5, 0.1)
+    for late in {"cmd": "trial", "id": 1, "t": since}, {"cmd": "end_trial", "t": since + 0.5}:
+        assert "another person's" in daemon.send(late.pop("cmd"), **late)["error"]
+    assert Schedule(Recording(daemon.finish())).trials == []
+
+
+def test_a_trial_that_is_dated_into_the_next_file_is_only_there(daemon):
+    daemon.ask("trial", id=1, t=daemon.t + 0.2)
+    daemon.ask("end_trial", t=daemon.t + 0.4)
+    daemon.ask("record", task="search")
+    daemon.look(0.2, 0.5, 0.5)
+    paths = daemon.finish(), daemon.path
+    assert [len(Schedule(Recording(path)).trials) for path in paths] == [1, 0]
+
+
 def test_a_name_that_is_given_at_both_ends_keeps_both_values(daemon):
     for number, at_start in enumerate(({"side": "left"}, {})):
         daemon.ask("trial", id=number, **at_start)
