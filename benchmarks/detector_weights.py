@@ -23,12 +23,12 @@ from gazed.vision.pupil_confidence import cues
 from gazed.vision.pupil_image import Ellipse, Pyramid
 from gazed.vision.pupil_outline import FITTED, SHARP, trace
 from gazed.vision.pupil_search import leads, second_view
-from simulation.drawn_eye import random_eye, rodent_eye
+from simulation.drawn_eye import in_shadow, only_noise, random_eye, rodent_eye
 
 WEIGHTS = Path(__file__).parent.parent / "gazed/vision/pupil_weights.json"
 IMAGES_PER_SET = 400
 LEADS = 5
-NETWORKS, UNITS = 4, 32
+NETWORKS, UNITS = 8, 32
 NOWHERE = complex(math.nan, math.nan)
 
 
@@ -54,21 +54,25 @@ def without_pupil(eye, rng):
     return eyes.cropped(eye, radii)._replace(centre=NOWHERE, clip="")
 
 
-def only_noise(rng):
-    """What a camera sends with its lamp off: noise, which may be blurred and compressed."""
-    shade = rng.choice([rng.integers(20), 128])
-    blank = eyes.Eye(np.full(rng.integers(60, 400, 2), shade, np.uint8), NOWHERE, 1, "")
-    eye = eyes.blurred(eyes.noisy(blank, rng.uniform(2, 40), rng), rng.uniform(0.3, 3))
-    jpeg = cv2.imencode(".jpg", eye.gray, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 100))])[1]
-    return eye._replace(gray=cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
+def beside_hollows(eye, rng):
+    """The eye, with a shadow at one side that leaves any pupil in the light."""
+    height, width = eye.gray.shape
+    lit = eye.centre if eye.is_open else complex(width, height) / 2
+    least_px = 2.5 * eye.radius if eye.is_open else 0
+    return eye._replace(gray=in_shadow(eye.gray, lit, least_px, rng), clip="")
 
 
-def drawn(count):
+def drawn(count, rng):
     """Drawn eyes, open and shut: the labelled sets have no rodents, and few heavy lashes."""
     for seed in range(1000, 1000 + count):
         eye = random_eye(seed)
         yield eyes.Eye(eye.draw(seed), complex(eye.x, eye.y), float(eye.major) / 2, "")
-        yield eyes.Eye(eye.closed().draw(seed), NOWHERE, float(eye.major) / 2, "")
+        shut = eyes.Eye(eye.closed().draw(seed), NOWHERE, float(eye.major) / 2, "")
+        yield shut
+        yield beside_hollows(shut, rng)
+        # Only the rare clump of lashes looks like a pupil, so it takes many to learn from.
+        for other in range(seed + count, seed + 7 * count, count):
+            yield shut._replace(gray=random_eye(other).closed().draw(other))
         for n in range(5):
             yield eyes.Eye(*rodent_eye([seed, n]), "")
         yield eyes.Eye(rodent_eye([seed, 5], has_pupil=False)[0], NOWHERE, 1, "")
@@ -80,8 +84,8 @@ def examples(labelled, rng):
         yield from (through_another_camera(eye, rng) for _ in range(4))
         if eye.is_open:
             yield without_pupil(eye, rng)
-        if rng.random() < 0.3:
-            yield only_noise(rng)
+            yield beside_hollows(eye, rng)
+        yield eyes.Eye(only_noise(rng.integers(60, 300, 2), rng), NOWHERE, 1, "")
 
 
 def candidates(eye, rng):
@@ -113,6 +117,7 @@ def candidates(eye, rng):
 def fit(rows):
     """Several small networks side by side: their mean is steadier on a strange image than any."""
     found, right = map(np.array, zip(*rows, strict=True))
+    found = found.astype(np.float32)
     scaler = StandardScaler().fit(found)
     networks = [
         MLPClassifier(
@@ -131,7 +136,7 @@ def fit(rows):
     output = np.vstack([network.coefs_[1] for network in networks])[:, 0] / NETWORKS
     bias = np.mean([network.intercepts_[1] for network in networks])
     weights = {"hidden": hidden, "biases": biases, "output": output, "bias": bias}
-    return {name: values.round(4).tolist() for name, values in weights.items()}
+    return {name: values.astype(float).round(4).tolist() for name, values in weights.items()}
 
 
 def main():
@@ -142,7 +147,9 @@ def main():
     cv2.setNumThreads(1)
     rng = np.random.default_rng(0)
     names = [name for name in eyes.SETS if name != arguments.without]
-    images = chain(*(examples(eyes.load(arguments.data, name), rng) for name in names), drawn(500))
+    images = chain(
+        *(examples(eyes.load(arguments.data, name), rng) for name in names), drawn(500, rng)
+    )
     weights = fit(row for eye in tqdm(images, unit="image") for row in candidates(eye, rng))
     WEIGHTS.write_text(json.dumps(weights) + "\n")
 

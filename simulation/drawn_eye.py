@@ -131,6 +131,46 @@ def rodent_eye(seed, has_pupil=True):
     return image.clip(0, 255).astype(np.uint8), centre, float(radius)
 
 
+def in_shadow(gray, lit, least_px, seed):
+    """The image with only a patch around `lit` in the light, and dark hollows in the shadow.
+
+    A camera at the side of the eye sees the socket like this. The patch reaches `least_px` or more.
+    """
+    random = np.random.default_rng(seed)
+    uniform, (height, width) = random.uniform, gray.shape
+    place, span = np.arange(width) + 1j * np.arange(height)[:, None], min(gray.shape)
+    # Two discs of light, such as a lid and a cheek, whose rims pass `lit` at the same distance.
+    # The further apart their directions are, the narrower is the wedge of shadow between them.
+    turn, reach = uniform(0, 7), max(least_px, uniform(0.1, 0.35) * span)
+    outside_px = np.inf
+    for towards in np.exp(1j * np.array([turn, turn + uniform(0, 2)])):
+        behind = uniform(0.1, 0.8) * span
+        outside_px = np.minimum(outside_px, abs(place - lit + behind * towards) - behind - reach)
+    shade = gray.mean() * uniform(0.15, 0.55)
+    shadow = shade + uniform(0, 0.25) * (gray - gray.mean())
+    deep = place[outside_px > 0.06 * span]
+    for centre in random.choice(deep, random.integers(1, 4)) if deep.size else ():
+        offset = (place - centre) * np.exp(1j * uniform(0, np.pi))
+        radius = max(span * uniform(0.02, 0.07), 2.5)
+        inside_px = radius - np.hypot(offset.real, offset.imag * uniform(1, 1.7))
+        _paint(shadow, inside_px / uniform(1, radius), shade * uniform(0.1, 0.7))
+    shadow = cv2.GaussianBlur(shadow, (0, 0), uniform(0.6, 2))
+    shadow += random.normal(0, uniform(0.5, 3), gray.shape)
+    image = gray * uniform(1, 1.5)
+    _paint(image, outside_px / (span * uniform(0.01, 0.12)), shadow)
+    return image.clip(0, 255).astype(np.uint8)
+
+
+def only_noise(size, seed):
+    """What a camera sends with its lamp off: noise, which may be blurred and compressed."""
+    random = np.random.default_rng(seed)
+    grain = cv2.GaussianBlur(random.normal(size=size), (0, 0), random.uniform(0.2, 3))
+    levels = random.choice([*range(20), 60, 128]) + random.uniform(1, 12) * grain / grain.std()
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 100))]
+    jpeg = cv2.imencode(".jpg", levels.round().clip(0, 255).astype(np.uint8), quality)[1]
+    return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
+
+
 def _paint(image, inside_px, shade):
     """Cover the pixels that are inside a shape, and those on its edge in proportion."""
     image += (shade - image) * np.clip(inside_px + 0.5, 0, 1)

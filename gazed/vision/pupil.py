@@ -18,7 +18,7 @@ from gazed.vision.glints import GlintFinder
 from gazed.vision.pupil_confidence import as_good, history_log_odds, log_odds
 from gazed.vision.pupil_image import Array, Ellipse, Pyramid
 from gazed.vision.pupil_outline import FITTED, SHARP, Outline, trace
-from gazed.vision.pupil_search import Candidate, search
+from gazed.vision.pupil_search import SURE, Candidate, search
 
 _SMALLEST_IMAGE_PX, _LARGEST_IMAGE_PX = 16, 8192
 _REPORTED = math.log(0.6 / 0.4)  # the least log odds of a result
@@ -143,7 +143,8 @@ def _merit(candidate: Candidate) -> float:
     """Its log odds, less if it is soft or unsettled, since such an outline is less exact."""
     merit = candidate.odds
     if candidate.outline.soft:
-        merit -= _SOFT
+        # Its blur shrinks it, so however sure it is, it does not replace a sharp one that is sure.
+        merit -= _SOFT + max(candidate.alone - SURE, 0)
     if not candidate.outline.is_exact:
         merit -= _UNSETTLED
     return merit

@@ -46,6 +46,8 @@ class Cues(NamedTuple):
     sharpness: float  # the share of the step that is made right at the edge
     still_rising: float  # the rise beyond the step, against the step: an iris is level
     dark_around: float  # the share of the surroundings that is about as dark as the inside
+    flanked: float  # the rise on two opposite sides, against that to the face: none in a shadow
+    relief: float  # how much of the image is broad shapes: hardly any with the lamp off
 
 
 # One hidden layer of rectified units, written by `python -m benchmarks.detector_weights`.
@@ -79,6 +81,9 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
     image, scale = pyramid.level(ellipse.semi_major / 3)
     ring = sample(image, ellipse.centre * scale + ellipse.semi_major * scale * _FACE_RINGS)
     face = np.sort(ring[0]).item(RAYS * 3 // 4)
+    # Each direction has its brighter ring, and each diameter its darker end.
+    flanks = ring.reshape(2, 2, -1).max(axis=0).min(axis=0)
+    flank = np.sort(flanks).item(-2)
     return Cues(
         arc=max(arcs.tolist()) / (contrast / 2),
         squareness=mean(squareness),
@@ -99,6 +104,8 @@ def cues(pyramid: Pyramid, outline: Outline) -> Cues:
         sharpness=min(median(rises[0]) / contrast, 1),
         still_rising=math.asinh((beyond - rim) / contrast),
         dark_around=np.count_nonzero(ring < level + contrast / 2) / RAYS,
+        flanked=min(max((flank - rim) / (max(face - rim, 0) + contrast), -0.5), 1),
+        relief=pyramid.relief,
     )
 
 
@@ -116,7 +123,9 @@ def history_log_odds(outline: Outline, known: Outline, gain: float) -> float:
     if resized > 0.55:
         return _RESIZED
     near = abs(now.centre - then.centre) < 3 * then.semi_major
-    return _FAMILIAR if near and resized < 0.35 and paler < 0.35 else 0
+    # With the lamp off, noise can have the pupil's place and size, but not its depth.
+    as_deep = outline.contrast > known.contrast / 3
+    return _FAMILIAR if near and as_deep and resized < 0.35 and paler < 0.35 else 0
 
 
 def as_good(outline: Outline, judged: Outline) -> bool:

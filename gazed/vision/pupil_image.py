@@ -66,9 +66,19 @@ class Pyramid:
     def mean_level(self) -> float:
         return cv2.mean(self.patches)[0]
 
+    @cached_property
+    def relief(self) -> float:
+        """The share of the patches' spread that is in broad shapes. Noise alone has hardly any."""
+        broad = cv2.resize(self.patches, (4, 4), interpolation=cv2.INTER_AREA)
+        return _spread(broad) / (_spread(self.patches) + 0.5)
+
     def margin(self, point: complex) -> float:
         """The distance to the nearest border; negative outside the image."""
         return min(point.real, point.imag, self.width - point.real, self.height - point.imag)
+
+
+def _spread(image: Array) -> float:
+    return float(cv2.meanStdDev(image)[1][0, 0])
 
 
 def circle(points: int) -> Array:
@@ -77,10 +87,11 @@ def circle(points: int) -> Array:
 
 
 def sample(image: Array, points: Array) -> Array:
-    """Interpolated grey levels at a two-dimensional array of complex64 points."""
-    return cv2.remap(
-        image, points.real, points.imag, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+    """Interpolated grey levels at a two-dimensional array of points."""
+    pairs = np.asarray(points, np.complex64)[..., None].view(np.float32)
+    # OpenCV 4 and 5 interpolate differently between floats, but alike in fixed point (1/32 px).
+    whole, fraction = cv2.convertMaps(pairs, np.empty(0), cv2.CV_16SC2)
+    return cv2.remap(image, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 # NumPy's own mean and median cost several times more on the few dozen values that these are given.

@@ -17,7 +17,7 @@ RIM = 12  # the guess's radius, in pixels of the patch and in steps along a ray
 STEPS = 24
 _RADII = np.arange(STEPS, dtype=np.float32)
 _PATCH_CENTRE = STEPS - 1
-_PATCH_SIZE = (2 * _PATCH_CENTRE + 1,) * 2
+_PATCH_OFFSETS = np.arange(-_PATCH_CENTRE, _PATCH_CENTRE + 1).astype(np.complex64)
 _PATCH_ORIGIN = _PATCH_CENTRE * (1 + 1j)
 
 # A sharp look places a clean edge best; a soft one sees through noise and lashes.
@@ -51,7 +51,7 @@ def _ray_points(local: Ellipse) -> Array:
 
 
 _FAR, _NEAR = _reach(0.8), _reach(0.3)
-_RAY_X, _RAY_Y = (part(_ray_points(Ellipse(0j, 1))).copy() for part in (np.real, np.imag))
+_RAY_POINTS = _ray_points(Ellipse(0j, 1))
 
 
 class Outline(NamedTuple):
@@ -93,7 +93,7 @@ def trace(pyramid: Pyramid, guess: Ellipse, trust: Trust, blur: Array) -> Iterat
         reach = _NEAR if look else trust.reach
         without_glints = cv2.morphologyEx(_warp(pyramid, guess), cv2.MORPH_OPEN, glint)
         patch = cv2.sepFilter2D(without_glints, cv2.CV_32F, blur, blur)
-        rays = cv2.remap(patch, _RAY_X, _RAY_Y, cv2.INTER_LINEAR)
+        rays = sample(patch, _RAY_POINTS)
         darkest = cv2.minMaxLoc(rays[:, : RIM * 2 // 3])[0]
         contrast = median(rays[:, RIM * 3 // 2]) - darkest
         if contrast < _LEAST_CONTRAST:
@@ -121,10 +121,8 @@ def _warp(pyramid: Pyramid, guess: Ellipse) -> Array:
     image, scale = pyramid.level(guess.radius / RIM)
     right = (guess.radius + guess.stretch) * scale / RIM
     down = (guess.radius - guess.stretch) * scale / RIM * 1j
-    corner = guess.centre * scale - _PATCH_CENTRE * (right + down)
-    matrix = np.array([[right.real, down.real, corner.real], [right.imag, down.imag, corner.imag]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, matrix, _PATCH_SIZE, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    middle_row = guess.centre * scale + right * _PATCH_OFFSETS
+    return sample(image, middle_row + down * _PATCH_OFFSETS[:, None])
 
 
 def _edge(rays: Array, reach: Array, darkest: float, contrast: float) -> tuple[Array, Array]:

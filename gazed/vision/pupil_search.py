@@ -15,7 +15,7 @@ from gazed.vision.pupil_seeds import deepest_region, overview, seeds, widest_dis
 Lead: TypeAlias = Iterator[Outline]
 """Successive looks at one guess. Each is paid for only when it is asked for."""
 
-_SURE = 2.5  # log odds that end the search
+SURE = 2.5  # log odds that end the search
 # Log odds by which each new guess is less promising than the last, and each look at the same one.
 _PER_GUESS, _PER_LOOK = 0.5, 1.0
 _BLOBS = 5
@@ -68,7 +68,7 @@ def search(
             continue
         candidate = judge(outline)
         yield candidate
-        if outline.is_exact and candidate.reaches(_SURE):
+        if outline.is_exact and candidate.reaches(SURE):
             return
         following = second_view(pyramid, outline) if outline.final else lead
         if following:
