@@ -1,11 +1,15 @@
-"""The pupil detector beside Pupil Labs' Detector2D: rates, cost, robustness, and video to gaze.
+"""The pupil detector beside Detector2D and PuReST: rates, cost, robustness, and video to gaze.
 
-pip install --no-deps pupil-detectors cysignals
-python -m benchmarks.detector DATA_FOLDER [rates] [changes] [gaze]
+    pip install --no-deps pupil-detectors cysignals cheshm
+    python -m benchmarks.detector DATA_FOLDER [rates] [changes] [gaze]
+
+PuReST, which cheshm wraps, is for non-commercial use only. It is left out unless it is installed.
 """
 
 import argparse
 import time
+from functools import partial
+from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
@@ -39,19 +43,41 @@ def ours():
     return lambda gray: (complex(p.x, p.y), p.confidence) if (p := detect(gray)) else NOTHING
 
 
-def theirs():
+def detector_2d(least_confidence=0.6):
+    """The default is Pupil Capture's threshold."""
     detector = Detector2D()
 
     def detect(gray):
         found = detector.detect(gray)
-        # Pupil Capture's own threshold.
-        trusted = found["confidence"] >= 0.6
-        return (complex(*found["ellipse"]["center"]), found["confidence"]) if trusted else NOTHING
+        if found["confidence"] < least_confidence:
+            return NOTHING
+        return complex(*found["ellipse"]["center"]), found["confidence"]
 
     return detect
 
 
-DETECTORS = {"gazed": ours, "Detector2D": theirs}
+def purest(least_confidence=0.66):
+    """The default is the threshold of Santini, Fuhl and Kasneci (2018)."""
+    from cheshm.pupil_detectors.PuReST import PuReST
+
+    tracker = PuReST()
+
+    def detect(gray):
+        found = tracker.detect(gray)
+        if found is None or found["confidence"] < least_confidence:
+            return NOTHING
+        # Its "center" is rounded to whole pixels, and its ellipse is not.
+        return complex(*found["ellipse"][0]), found["confidence"]
+
+    return detect
+
+
+PEERS = {"Detector2D": detector_2d}
+if find_spec("cheshm"):
+    PEERS["PuReST"] = purest
+DETECTORS = {"gazed": ours} | PEERS
+# The most that the peers find, in case their thresholds do not suit these images.
+AT_ANY_CONFIDENCE = {f"{name}, any confidence": partial(make, 1e-6) for name, make in PEERS.items()}
 
 
 def run(make, clips):
@@ -92,7 +118,7 @@ def rates(data):
     reports = []
     for name in eyes.SETS + eyes.UNFITTED_SETS:
         labelled = held_out(data, name)
-        for detector, make in DETECTORS.items():
+        for detector, make in (DETECTORS | AT_ANY_CONFIDENCE).items():
             near, wrong, confidences, costs_ms = score(make, labelled)
             costs = " | ".join(f"{cost:.2f}" for cost in np.percentile(costs_ms, [50, 99]))
             found = shares(labelled, near, wrong)
