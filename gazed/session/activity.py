@@ -12,7 +12,7 @@ MAX_CHARACTERS = 300
 
 _KEPT = {
     "marker": ("text",),
-    "command.error": ("error",),
+    "command.error": ("cmd", "error"),
     "calibration.result": ("accepted", "kind", "error_deg"),
     "calibration.validation": ("mapper", "passed", "accuracy_deg"),
     "calibration.mapper": ("kind", "cause", "why", "doubtful"),

@@ -45,12 +45,12 @@ def test_the_keyboard_alone_follows_the_obvious_buttons(lab, visit):
         pytest.fail(f"Tab does not reach {name}")
 
     says(console, "#health", "Eye seen well")
-    console.keyboard.press("Tab")
+    for key in ("Tab", "a", "Tab", "Tab"):  # "Another screen", and on to the label
+        console.keyboard.press(key)
     console.keyboard.type("P01\n")
     says(console, "#whose", "P01")
     next_is(console, "Open the target page")
     visit(f"{lab.url}/targets")
-    console.get_by_label("Pace").press("q")
     for name, trust in (("Calibrate", "Not validated"), ("Validate", "Gaze is trusted")):
         press(name)
         expect(button(console, "Begin")).to_be_focused()
@@ -58,15 +58,24 @@ def test_the_keyboard_alone_follows_the_obvious_buttons(lab, visit):
         says(console, "#trust", trust)
     figures = lab.client.report()["validation"]
     headline_is(console, figures["accuracy_deg"], "Passed")
-    expect(console.locator("#vectors line")).to_have_count(5)
+    expect(console.locator("#vectors line")).to_have_count(16)
     says(console, "#recording", "P01")
-    expect(console.locator("#steps .done")).to_have_count(5)
 
     lab.gaze_at(0.8, 0.3)
     console.wait_for_function(GAZE_IS_NEAR, arg=[0.8, 0.3])
-    assert len(Refitted(lab.client.record(False)["recording"]).fits) == 1
-    press("Record")
-    says(console, "#recording", "P01")
+    path = lab.client.status()["recording"]
+    press("Stop recording")
+    next_is(console, "New person")
+    expect(console.locator("#steps .done")).to_have_count(5)
+    assert len(Refitted(path).fits) == 1
+
+    console.get_by_label("Task", exact=True).fill("search")
+    console.keyboard.press("Enter")
+    says(console, "#recording", "P01_search")
+    says(console, "#trust", "Gaze is trusted")
+    lab.client.participant("P02")
+    says(console, "#whose", "P02")
+    expect(console.locator("body")).not_to_contain_text("P01")
 
 
 def test_nothing_is_filed_under_another_person(lab, visit):
@@ -127,7 +136,12 @@ def test_the_figures_are_the_active_mappers_and_failures_are_red(lab, visit):
     headline_is(console, passed["accuracy_deg"], "Passed")
     button(console, "Dismiss").click()
     expect(console.locator("#alerts")).not_to_contain_text("cubic")
-    button(console, "Refit").click()
+    os.kill(worker := lab.children()["worker"], signal.SIGSTOP)
+    try:
+        button(console, "Refit").click()
+        says(console, "#run", "Refitting as cubic")
+    finally:
+        os.kill(worker, signal.SIGCONT)
     button(console, "Use it anyway").click()
     says(console, ".headline", "Refused")
 
@@ -148,6 +162,7 @@ def test_a_validation_without_data_is_red(lab, unseen, visit):
     console = visit(lab.url, DESK)
     says(console, ".headline", "No data×Failed")
     says(console, "#alerts", "press Validate")
+    expect(console.locator("#alerts .notice")).to_have_count(1)
     expect(console.locator("#trust")).to_have_class(RED)
 
 
@@ -178,6 +193,68 @@ def test_a_redo_a_failed_check_and_its_mending(lab, visit):
     assert lab.client.status()["mapper"] == redone
 
 
+def test_the_pupil_step_a_refused_anchor_and_a_refit(lab, visit):
+    lab.collect()
+    console = visit(lab.url, (1280, 1024))
+    next_is(console, "Validate")
+    console.get_by_label("Each time").check()
+    next_is(console, "Measure pupil shift")
+    start, end = lab.fixate(0.5, 0.5)
+    fade = lab.client.request("anchor", x=0.5, y=0.5, start=start, end=end, for_pupil=True)
+    says(console, "#alerts", "The pupil changed too little")
+    next_is(console, "Validate")
+    says(console, "#log", "Pupil shift")
+    expect(console.locator("#log")).not_to_contain_text("Drift corrected")
+
+    again = lab.client.anchor(0.5, 0.5, start, end)
+    says(console, "#alerts", f"An anchor was refused. {again['reason']}")
+    button(console, "Dismiss").click()
+    expect(console.locator("#alerts")).not_to_contain_text("refused")
+
+    console.get_by_label("Kind of mapper").select_option("linear")
+    button(console, "Refit").click()
+    says(console, "#log", "Refitted")
+    rows = console.locator(".mapper")
+    expect(rows.filter(has_text="with drift corrections")).to_have_count(2)
+    button(console, f"Use {fade['mapper']}").click()
+    until(lambda: lab.client.status()["mapper"] == fade["mapper"])
+
+
+def test_what_widened_the_bound_is_mended_at_its_place(lab, visit):
+    lab.collect(points=GRID)
+    lab.client.check(0.1, 0.9, *lab.fixate(0.16, 0.9))
+    lab.client.check(0.5, 0.5, *lab.fixate(0.5, 0.5))
+    console, targets = visit(lab.url, DESK), visit(f"{lab.url}/targets")
+    checks = sent_by(targets, "check")
+    says(console, "#alerts", lab.client.status()["widened"]["why"])
+    says(console, "#trust", "Bound: 90% of fixations within")
+    order(console, "Check drift now")
+    says(console, "#trust", "Not validated")
+    assert [(each["x"], each["y"]) for each in checks] == [(0.1, 0.9)]
+
+
+def test_a_search_is_shown_while_it_runs_and_a_tick_is_within_the_limit(lab, visit):
+    lab.calibrate(mapper="symbolic", seconds=600)
+    console = visit(lab.url, DESK)
+    says(console, "#search", "Searching")
+    lab.client.request("freeze")
+    lab.client.use(mapper="linear")
+    expect(console.locator("#search")).to_be_hidden()
+    says(console, "#log", "The search ended")
+
+    targets = lab.client.report()["result"]["targets"]
+    limit_deg = float(np.median([each["error_deg"] for each in targets]))
+    lab.configure(calibration={"limit_deg": limit_deg})
+    try:
+        lab.client.request("reload")
+        ticks = sum(each["error_deg"] <= limit_deg and not each["redo"] for each in targets)
+        expect(console.locator(".target.good")).to_have_count(ticks)
+    finally:
+        del lab.sections["calibration"]["limit_deg"]
+        lab.configure()
+        lab.client.request("reload")
+
+
 def test_recording_markers_and_the_report(lab, visit):
     text = '<img src=x onerror="document.title=1"><b>&amp;'
     console = visit(lab.url, DESK)
@@ -202,7 +279,7 @@ def test_recording_markers_and_the_report(lab, visit):
     button(console, "Stop recording").click()
     says(console, "#finished", status["recording"])
     with console.expect_popup() as opened:
-        console.get_by_role("link", name="Open its report").click()
+        console.get_by_role("link", name="Open its report").first.click()
     says(opened.value, "h1", Path(status["recording"]).name)
     assert console.request.get(f"{lab.url}/report?recording={lab.config}").status == 404
 
@@ -215,14 +292,15 @@ def test_a_trials_areas_and_bad_fields(lab, visit):
         {"name": "dot", "circle": [0.5, 0.5, 5]},
         {"name": "roof", "polygon": [[0.6, 0.4], [0.75, 0.2], [0.9, 0.4]]},
     ]
-    lab.client.request("trial", id=3, areas=areas, condition="valid")
-    says(console, "#stage-hint", "Trial 3 · condition: valid")
+    lab.client.request("trial", id=3, areas=areas, condition="valid", cue={"side": 1})
+    says(console, "#stage-hint", 'Trial 3 · condition: valid · cue: {"side":1}')
     expect(console.locator("#areas text")).to_have_text([area["name"] for area in areas])
     dot, whole = (console.locator(part).last.bounding_box() for part in ("#areas rect", "#screen"))
     across = 2 * 500 * np.tan(np.radians(5)) / 370
     assert dot["width"] / whole["width"] == pytest.approx(across, abs=0.02)
     lab.client.request("end_trial")
     expect(console.locator("#areas text")).to_have_count(0)
+    says(console, "#stage-hint", "No trial is under way")
 
     console.get_by_label("Label").fill("x" * 201)
     button(console, "New person").click()
@@ -241,8 +319,9 @@ def test_a_trials_areas_and_bad_fields(lab, visit):
 def test_the_set_up_counts_the_tags(lab, visit, used, words):
     tags = {"placed": used > 0, "tags": [{"used": number < used} for number in range(4)]}
     now = {"status": lab.client.status() | {"tags": tags}, "eyes": [], "glints": 0}
-    script = "async (now) => (await import('/static/operator/guide.js')).setUp(now).join()"
+    script = "async (now) => (await import('/static/operator/guide.js')).signalLights(now)"
     lights = visit(f"{lab.url}/static/gazed.js").evaluate(script, now)
+    lights = str(lights)
     assert words in lights and "head still" not in lights
 
 
@@ -263,7 +342,7 @@ def test_a_calibration_over_lsl_a_restart_and_the_token(tmp_path, visit):
     with lab:
         console = visit(f"{lab.url}/?token={TOKEN}", DESK)
         says(console, "#health", "LSL markers from")
-        assert console.get_by_role("link").get_attribute("href").endswith(TOKEN)
+        assert console.locator("#open").get_attribute("href").endswith(TOKEN)
         stimulus.wait().mark("participant", label="P01")
         stimulus.mark("calibrate")
         for x, y in FIVE:

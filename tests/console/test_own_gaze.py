@@ -21,10 +21,10 @@ def test_it_is_validated_first_and_may_be_recalibrated(tmp_path, visit):
         console = visit(lab.url, DESK)
         button(console, "New person").click()
         says(console, "#result", "the tracker’s own gaze")
-        next_is(console, "Open the target page")
+        says(console, ".mapper b", "own gaze")
         says(visit(f"{lab.url}/targets"), "h1", "Checking the calibration")
         next_is(console, "Validate")
-        steps = ["Person", "Set-up", "Validate", "Improveoptional", "Record"]
+        steps = ["Set-up", "Person", "Validate", "Improveoptional", "Record"]
         expect(console.locator("#steps h2")).to_have_text(steps)
         expect(button(console, "Refit")).to_be_disabled()
 
@@ -32,7 +32,8 @@ def test_it_is_validated_first_and_may_be_recalibrated(tmp_path, visit):
         says(console, ".headline", f"{figures['accuracy_deg']:.2f}°")
         says(console, "#result", "Validate again")
         says(console, "#log", "Learnt from 3 known points")
-        expect(console.locator("#steps [aria-current]")).to_have_count(0)
+        says(console, "#next-step", "Run your experiment")
+        next_is(console, "Stop recording")
 
         console.once("dialog", lambda box: box.accept())
         button(console, "The tracker was recalibrated").click()

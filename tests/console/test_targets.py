@@ -86,9 +86,9 @@ def test_pursuit_sends_each_frame_of_the_path(lab, visit):
 def test_a_window_that_does_not_fit(lab, visit):
     console = visit(lab.url, DESK)
     visit(f"{lab.url}/targets", screen={"width": 1280, "height": 1024})
-    says(console, "#alerts", "not full screen")
+    says(console, "#next-step", "press F there")
     targets = visit(f"{lab.url}/targets?points=5", (640, 360))
-    says(console, "#alerts", "640 × 360 pixels")
+    says(console, "#next-step", "size_px = [640, 360]")
     expect(console.locator("#calibrate")).to_be_disabled()
 
     button(targets, "Use it as it is").click()

@@ -30,7 +30,7 @@ export const badge = (tone) =>
   html("span", { class: `badge ${tone}`, "aria-hidden": "true" }, SIGNS[tone]);
 
 /** The daemon's sentences put `keys` and `commands` between backticks. */
-const withCode = (text) =>
+export const withCode = (text) =>
   text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
 
 export const notice = (tone, text, ...buttons) =>

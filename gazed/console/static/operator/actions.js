@@ -1,9 +1,21 @@
 // What the operator can do to the session, from whichever button.
 
 import { byId } from "../dom.js";
-import { checkSeconds, pupilObstacle } from "../targets/order.js";
-import { canShow, hasLearnt, isBusy } from "./guide.js";
-import { command, order, state, tell, update } from "./store.js";
+import { checkSeconds, offersPupil, pupilObstacle } from "../targets/order.js";
+import { present } from "../targets/overlay.js";
+import { showsHere } from "./display.js";
+import { canShow, hasLearnt, isBusy, isFinished, needsDisplay } from "./guide.js";
+import {
+  choose,
+  command,
+  order,
+  refresh,
+  slowCommand,
+  state,
+  tell,
+  tracker,
+  update,
+} from "./store.js";
 
 const MAX_NAME = 200;
 
@@ -22,7 +34,6 @@ const filledIn = (form) =>
   Object.fromEntries(
     [...new FormData(form)].map(([key, value]) => [key, value.trim()]).filter(([, value]) => value),
   );
-const withFinger = () => plan.procedure.value.endsWith("finger");
 
 function typedNames() {
   const typed = filledIn(person);
@@ -39,7 +50,8 @@ export async function seat() {
   const after = gives_gaze ? "the tracker’s own again" : "uncalibrated";
   const question = `Start a new session for ${typed.label ?? "a person without a label"}? ` +
     `That of ${participant.label ?? "the present person"} ends, and gaze will be ${after}.`;
-  if ((hasLearnt(state) || recording || collecting) && !confirm(question)) return false;
+  const isUnderWay = recording || collecting || (hasLearnt(state) && !isFinished(state));
+  if (isUnderWay && !confirm(question)) return false;
   if (!(await command("participant", typed))) return false;
   person.reset();
   // From here on, since a refit needs the calibration in the same file as the trials.
@@ -55,12 +67,43 @@ function whoeverIsTyped() {
 
 export function mayBegin(now, run) {
   if (run === "pupil" && pupilObstacle(now.status)) return false;
-  const shown = withFinger() ? !isBusy(now) : canShow(now);
+  const shown = needsDisplay(now) ? canShow(now) : !isBusy(now);
   return shown && now.status.source.connected &&
     (run === "calibrate" || Boolean(now.status.mapper));
 }
 
-export async function begin(run) {
+/** Fills this screen with the targets, and then gives it back to the console. */
+async function showHere(wanted) {
+  const wasFullScreen = Boolean(document.fullscreenElement);
+  try {
+    await document.documentElement.requestFullscreen();
+  } catch {
+    return tell("warn", "The browser did not go full screen. Press the button again.");
+  }
+  update({ isCovered: true, answer: null, outcome: null });
+  const { failure, cause, warnings } = await present(tracker, wanted);
+  if (document.fullscreenElement && !wasFullScreen) await document.exitFullscreen();
+  await refresh();
+  update({ isCovered: false, outcome: { failure, cause } });
+  if (warnings.length) tell("warn", warnings.join(" "));
+  byId("guide").focus();
+}
+
+function show(wanted) {
+  if (showsHere(state)) return showHere(wanted);
+  // So that the targets do not come to the operator's screen when the page is hidden or closed.
+  choose({ display: "page" });
+  return order(wanted);
+}
+
+/** The runs that follow unasked. Only a quick calibration has any. */
+function sequels(run, { choices, status }) {
+  if (run !== "calibrate" || choices.pace !== "gaze") return undefined;
+  return choices.pupil && offersPupil(status) ? "pupil,validate" : "validate";
+}
+
+/** Starts a run. A check or an anchor is shown `at` a place, or else at the centre. */
+export async function begin(run, at) {
   const choices = filledIn(byId("plan"));
   try {
     if (!byId("for-seconds").hidden) checkSeconds(plan.seconds.value);
@@ -71,7 +114,7 @@ export async function begin(run) {
   if (run !== "calibrate" && !state.status.mapper) {
     return tell("warn", "Calibrate this person first.");
   }
-  if (!withFinger()) return order({ ...choices, run });
+  if (needsDisplay(state)) return show({ ...choices, run, at, then: sequels(run, state) });
   const { procedure, mapper } = choices;
   return command(run, { procedure, ...(run === "calibrate" && { mapper }) });
 }
@@ -86,7 +129,7 @@ export const redoLabel = ({ length }) =>
 export async function redo(targets) {
   const { mapper } = state.status;
   if ((await whoeverIsTyped()) && mapper === state.status.mapper) {
-    await order({ run: "redo", targets, pace: plan.pace.value });
+    await show({ run: "redo", targets, pace: plan.pace.value });
   }
 }
 
@@ -95,10 +138,25 @@ export async function record() {
   if (typed && (await command("record", { on: true, task: typed.task }))) person.reset();
 }
 
+/** Records the typed task in a file of its own. With another label, it is that person's. */
+export function changeTask() {
+  const { announced, participant } = state.status;
+  const { label = participant.label, task } = filledIn(person);
+  if (!announced || label !== participant.label) return seat();
+  if (task) return record();
+}
+
+/** Ends a collection that no page is showing. A refused calibration has an alert of its own. */
+export async function finish() {
+  const before = state.report.result?.t;
+  await slowCommand("Working out the result", "finish", { wait: true });
+  if (state.report.refused && state.report.result.t !== before) update({ answer: null });
+}
+
 /** Fits the same samples with another kind of mapper. A refused fit is named in the answer. */
 export async function refit(kind) {
   const earlier = new Set(state.mappers.map(({ id }) => id));
-  if (await command("use", { mapper: kind })) return;
+  if (await slowCommand(`Refitting as ${kind}`, "use", { mapper: kind })) return;
   const fit = state.mappers.find(({ id, accepted }) => accepted === false && !earlier.has(id));
   if (fit) update({ answer: { ...state.answer, refused: fit.id } });
 }
@@ -109,4 +167,5 @@ export function recalibrated() {
   if (!hasLearnt(state) || confirm(question)) command("recalibrated");
 }
 
-export const use = async (id) => (await whoeverIsTyped()) && command("use", { id });
+export const use = async (id) =>
+  (await whoeverIsTyped()) && slowCommand("Bringing the mapper back", "use", { id });

@@ -1,25 +1,32 @@
-// How the session stands and what to do next, read off the daemon's state. Nothing is drawn here.
+// How the session stands, read off the daemon's state. Nothing is drawn here.
 
 import { degrees, percent } from "../dom.js";
+import { offersPupil } from "../targets/order.js";
+import { latest } from "./activity.js";
+import { displayLight, displayObstacle } from "./display.js";
 
 const SEEN_WELL = 0.8;
-
-const STEP_OF = {
-  calibration: "calibrate",
-  calibrate: "calibrate",
-  redo: "calibrate",
-  pupil: "calibrate",
-};
 
 /** Whether gazed knows anything of this person's gaze. A tracker's own has no bound until then. */
 export const hasLearnt = ({ status: { mapper, gives_gaze, bound_deg, doubtful } }) =>
   gives_gaze ? bound_deg !== null || doubtful : mapper !== null;
 
-export const isBusy = ({ page, status }) => Boolean(page?.run || status?.collecting);
+export const isBusy = ({ page, status, isCovered, working }) =>
+  Boolean(page?.run || status?.collecting || isCovered || working);
 
-/** Whether the target page can be given an order. */
-export const canShow = (now) =>
-  Boolean(now.page && !now.page.hidden && (!now.page.misfit || now.page.tolerated) && !isBusy(now));
+export const needsDisplay = ({ procedure }) => !procedure.endsWith("finger");
+
+/** Whether targets can be shown now. */
+export const canShow = (now) => Boolean(now.status) && !displayObstacle(now) && !isBusy(now);
+
+/** Whether this person's recording was stopped, with gaze in it and nothing measured since. */
+export function isFinished(now) {
+  const { status, activity } = now;
+  const last = latest(activity, "recording", "calibration.result", "calibration.validation");
+  const hadGaze = hasLearnt(now) || Boolean(latest(activity, "trial"));
+  const isStopped = !status.recording && last?.topic === "recording";
+  return isStopped && hadGaze && Boolean(activity.files.at(-1)?.has_samples);
+}
 
 function tracker({ device, connected, rate_hz, losses, problem }) {
   if (!connected) return ["bad", `No samples from ${device}`];
@@ -52,14 +59,8 @@ function markers({ connected, stream, problem }) {
   return [problem ? "warn" : "good", `LSL markers from “${stream}”`];
 }
 
-function targetPage(page) {
-  if (!page) return ["idle", "No target page is open"];
-  if (page.hidden) return ["bad", "The target page is hidden"];
-  return page.misfit ? ["warn", "The target page does not fit"] : ["good", "Target page ready"];
-}
-
-/** What has to be right before time is spent on targets, as tones and sentences. */
-export function setUp({ status, eyes, glints, page }) {
+/** What has to be right in the tracker's signal, as tones and sentences. */
+export function signalLights({ status, eyes, glints }) {
   const { source } = status;
   const name = (index) => (eyes.length > 1 ? `Eye (${source.eyes[index]})` : "Eye");
   return [
@@ -68,18 +69,29 @@ export function setUp({ status, eyes, glints, page }) {
     glints !== null && reflections(glints, status),
     status.tags && tagsInView(status.tags),
     status.markers.stream && markers(status.markers),
-    targetPage(page),
   ].filter(Boolean);
 }
 
+/** All that has to be right before time is spent on targets. */
+export const setUp = (now) =>
+  needsDisplay(now) ? [...signalLights(now), displayLight(now)] : signalLights(now);
+
 /** A known fixation that gaze does not agree with, in words. */
-function lastMiss({ missed_deg }, { entries }) {
+function lastMiss({ missed_deg }, activity) {
   if (!missed_deg) return null;
-  const last = entries.findLast(({ topic }) => /^calibration\.(check|anchor)$/.test(topic));
+  const last = latest(activity, "calibration.check", "calibration.anchor");
   const [title, name] = last?.topic === "calibration.anchor"
     ? ["Anchor missed", "anchor"]
     : ["Check failed", "check"];
   return { title, why: `the last ${name} was ${degrees(missed_deg)} off`, mend: "anchor" };
+}
+
+/** The same doubt or widening, with a run to `mend` it that this set-up has. */
+export function withRun(found, status) {
+  if (found.cause === "pupil" && offersPupil(status)) return { ...found, mend: "pupil" };
+  // A scene camera has no page to show a cross on.
+  const needsCross = found.mend === "check" || found.mend === "anchor";
+  return status.scene && needsCross ? { ...found, mend: "validate" } : found;
 }
 
 /**
@@ -87,7 +99,7 @@ function lastMiss({ missed_deg }, { entries }) {
  * `remedy` in words. Or null.
  */
 export function worry({ status, activity }) {
-  const { doubt, widened, scene } = status;
+  const { doubt, widened } = status;
   const miss = lastMiss(status, activity);
   let found = miss;
   if (doubt) {
@@ -96,9 +108,7 @@ export function worry({ status, activity }) {
   } else if (widened?.serious && !miss) {
     found = { ...widened, title: "Gaze may be off" };
   }
-  // A scene camera has no page to show a cross on.
-  if (scene && found?.mend && found.mend !== "calibrate") return { ...found, mend: "validate" };
-  return found;
+  return found && withRun(found, status);
 }
 
 /** Whether gaze can be trusted, as a tone, a title and a detail. */
@@ -111,10 +121,8 @@ export function trust(now) {
   if (eyes.length && !eyes.some(({ seen }) => seen)) return ["bad", "Eye not seen", "Gaze is lost"];
   if (status.tags?.placed === false) return ["bad", "Screen not found", "No tags are in view"];
   if (status.lacks_reflections) return ["bad", "Gaze is doubtful", "No reflections are in view"];
-  if (status.widened) {
-    return ["warn", `Gaze is within ${degrees(status.bound_deg)}`, status.widened.why];
-  }
-  const bound = status.bound_deg && `90% of fixations within ${degrees(status.bound_deg)}`;
+  const bound = status.bound_deg && `Bound: 90% of fixations within ${degrees(status.bound_deg)}`;
+  if (status.widened) return ["warn", "Gaze is less certain", bound];
   if (!report.validation) return ["warn", "Not validated", "Its accuracy has not been measured"];
   const { accuracy_deg, e_deg } = report.validation;
   const accuracy = `Validated at ${degrees(accuracy_deg ?? e_deg)}`;
@@ -126,25 +134,13 @@ export function progress(now) {
   const { status, report } = now;
   const against = worry(now);
   const calibrated = Boolean(status.mapper) && against?.mend !== "calibrate";
-  const lights = setUp(now);
-  const isUnderWay = calibrated && hasLearnt(now);
+  const hasSignal = signalLights(now).every(([tone]) => tone !== "bad");
+  const hasDisplay = !needsDisplay(now) || !displayObstacle(now) || (calibrated && hasLearnt(now));
   return {
+    setup: hasSignal && hasDisplay,
     person: status.announced,
-    setup: lights.every(([tone]) => tone !== "bad") && (isUnderWay || canShow(now) || isBusy(now)),
     calibrate: calibrated && Boolean(report.active_result || !status.gives_gaze),
     validate: Boolean(report.validation) && !against,
-    record: Boolean(status.recording),
+    record: isFinished(now),
   };
-}
-
-/** The first step that is needed and not done, and the id of the button that does it. */
-export function nextStep(now) {
-  const needsNoFit = now.status.gives_gaze && worry(now)?.mend !== "calibrate";
-  const done = progress(now);
-  if (needsNoFit) delete done.calibrate;
-  const step = Object.keys(done).find((name) => !done[name]);
-  const shows = step === "calibrate" || step === "validate";
-  if (isBusy(now)) return { step: STEP_OF[now.status.collecting ?? now.page.run] ?? "validate" };
-  if ((shows || step === "setup") && !now.page) return { step: "setup", button: "open" };
-  return { step, button: shows ? worry(now)?.mend ?? step : step };
 }

@@ -7,13 +7,14 @@ import { watch } from "./store.js";
 const UNKNOWN = ["idle", "–", "unknown"];
 
 function whose({ status: { announced, participant: { label, task } } }) {
-  if (!announced && !label) return ["idle", "Nobody yet", "Enter a label below"];
+  if (!announced && !label) return ["idle", "Nobody yet", "No session has begun"];
   return ["plain", label ?? "No label", task ? `Task: ${task}` : "Participant"];
 }
 
-function recording({ status: { recording: path, recording_problem: problem } }) {
+function recording({ status: { recording: path, recording_problem: problem, source } }) {
   if (problem) return ["bad", "Recording failed", problem];
   if (!path) return ["idle", "Not recording", "gazed is writing no file"];
+  if (!source.connected) return ["bad", "Recording nothing", "The tracker sends no samples"];
   return ["live", "Recording", path.split(/[\\/]/).pop()];
 }
 
@@ -34,6 +35,11 @@ for (const [id, [describe, offline]] of Object.entries(TILES)) {
     put(byId(id), id !== "whose" && badge(tone), words).className = `tile ${tone}`;
   });
 }
+
+// Hidden, the panels take neither keys nor time from the targets.
+watch(({ isCovered }) => isCovered, (isCovered) => {
+  for (const part of document.querySelectorAll("header, main")) part.hidden = isCovered;
+});
 
 watch(({ link, status }) => [link === "up", status?.version], ([up, version]) => {
   for (const part of document.querySelectorAll(".needs-daemon")) part.inert = !up;

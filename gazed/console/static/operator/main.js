@@ -1,9 +1,12 @@
 // The operator's console: each panel watches the store on its own.
 
 import { byId } from "../dom.js";
+// First, since it notes which button has the focus before the steps disable that.
+import "./prompt.js";
 import "./steps.js";
 import "./alerts.js";
 import "./eyes.js";
+import "./files.js";
 import "./gaze.js";
 import "./header.js";
 import "./history.js";

@@ -19,11 +19,13 @@ function standing({ id, accepted, active, usable }) {
 }
 
 function row(mapper) {
-  const { id, kind, formula, error_deg, accuracy_deg, accepted, flaw, why, active } = mapper;
+  const { id, kind, formula, error_deg, accuracy_deg, accepted, flaw, why, corrected, active } =
+    mapper;
   const fault = FLAWS[flaw] ?? (accepted === false && "refused");
   const facts = [
     madeAt(id).time,
-    why,
+    mapper.anchored ? null : why,
+    corrected && "with drift corrections",
     error_deg !== null && `fit ${degrees(error_deg)}`,
     accuracy_deg !== null && `validation ${degrees(accuracy_deg)}`,
   ];
@@ -43,12 +45,11 @@ function row(mapper) {
   );
 }
 
-/** The entries of the current or last search. */
-function lastSearch({ entries }) {
+/** The error at the start of the last search, and after each improvement. */
+function searchErrors({ entries }) {
   const told = entries.filter(({ topic }) => topic === "calibration.search");
   const own = told.slice(Math.max(0, told.findLastIndex((each) => each.state === "started")));
-  const errors = own.filter((each) => each.state !== "ended").map(({ error_deg }) => error_deg);
-  return { errors, problem: own.at(-1)?.problem };
+  return own.filter((each) => each.state !== "ended").map(({ error_deg }) => error_deg);
 }
 
 /** The error after each improvement, as steps down from the first. */
@@ -74,15 +75,19 @@ watch(({ menu }) => menu?.kinds ?? [], (kinds) => offer(byId("refit").mapper, ki
 
 // A tracker's own gaze was never fitted, and has no samples to fit again.
 watch(
-  ({ mappers }) => mappers.some(({ own, accepted }) => own && accepted !== null),
-  (fitted) => (byId("refit").refit.disabled = !fitted),
+  ({ mappers, working }) =>
+    !working && mappers.some(({ own, accepted }) => own && accepted !== null),
+  (possible) => (byId("refit").refit.disabled = !possible),
 );
 
 watch(({ status }) => Boolean(status?.frozen), (frozen) => (byId("freeze").checked = frozen));
 
 watch(
-  // An experiment may anchor on every trial; "Undo" is the way back through those.
-  ({ mappers }) => mappers.filter(({ anchored, active, own }) => active || (own && !anchored)),
+  // An experiment may anchor on every trial. Only each fit's last is listed, and "Undo" goes back.
+  ({ mappers }) =>
+    mappers.filter(({ active, own, anchored, last_used }) =>
+      active || (own && (last_used || !anchored))
+    ),
   (mappers) => {
     const none = html("li", { class: "empty" }, "This person’s mappers appear here.");
     const activeFirst = mappers.toReversed().sort((a, b) => b.active - a.active);
@@ -92,19 +97,18 @@ watch(
 );
 
 watch(
-  ({ status, activity }) => [status?.search, lastSearch(activity)],
-  ([running, { errors, problem }]) => {
-    byId("search").hidden = !running && !errors.length;
-    const count = running?.improvements ?? errors.length - 1;
+  ({ status, activity }) => [status?.search, searchErrors(activity)],
+  ([running, errors]) => {
+    byId("search").hidden = !running;
+    if (!running) return;
+    const count = running.improvements;
     const change = errors.length > 1 ? `: ${degrees(errors[0])} → ${degrees(errors.at(-1))}` : "";
-    const words = [
-      running ? "Searching for a better formula…" : "The search has ended",
-      html(
-        "small",
-        {},
-        problem ?? `${count || "No"} improvement${count === 1 ? "" : "s"}${change}`,
-      ),
-    ];
-    put(byId("search"), html("div", {}, words), errors.length > 1 && steps(errors));
+    const found = html(
+      "small",
+      {},
+      `${count || "No"} improvement${count === 1 ? "" : "s"}${change}`,
+    );
+    const words = html("div", {}, "Searching for a better formula…", found);
+    put(byId("search"), words, errors.length > 1 && steps(errors));
   },
 );

@@ -2,6 +2,7 @@
 
 import { byId, degrees, html, percent, put, svg } from "../dom.js";
 import { redo } from "./actions.js";
+import { latest } from "./activity.js";
 import { drawAreas } from "./areas.js";
 import { canShow } from "./guide.js";
 import { update, watch } from "./store.js";
@@ -15,6 +16,7 @@ const LOOKS = {
   good: ["good", "✓"],
   measured: ["plain", ""],
   poor: ["warn", "!"],
+  "past the limit": ["bad", "×"],
 };
 
 const place = (fraction) => `${100 * fraction}%`;
@@ -42,24 +44,35 @@ function drawGrid({ size_mm, size_px, distance_mm, centre }) {
 }
 
 /** The tab that was chosen, or else the one for what is going on. */
-function viewOf({ view, status, report }) {
+function viewOf({ view, status, report, activity }) {
   if (view ?? status?.collecting) return view ?? status.collecting;
-  if (report.trial || report.areas.length) return "trial";
+  const last = latest(activity, "trial", "calibration.result", "calibration.validation");
+  if (report.trial || report.areas.length || last?.topic === "trial") return "trial";
   return report.validation && !report.refused ? "validation" : "calibration";
 }
 
 const canRedo = (now) => canShow(now) && now.report.redoable === viewOf(now);
 
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
 function hintOf(now) {
   const { report: { trial, refused }, status } = now;
   const view = viewOf(now);
   if (view === "trial") {
-    const variables = Object.entries(trial?.variables ?? {}).map((pair) => pair.join(": "));
+    const variables = Object.entries(trial?.variables ?? {})
+      .map(([name, value]) => `${name}: ${asText(value)}`);
     return trial ? [`Trial ${trial.id}`, ...variables].join(" · ") : "No trial is under way";
   }
   if (!targetsOf(now).length || status.collecting) return "";
   const what = view === "calibration" && refused ? "The refused calibration" : "Errors, to scale";
   return canRedo(now) ? `${what}. Click a target to redo it` : what;
+}
+
+function stateOf(isMarked, isPastLimit, isAccepted) {
+  if (isMarked) return "poor";
+  if (isPastLimit) return "past the limit";
+  // Not being the worst of a refused fit, or of a validation, is no reason for a tick.
+  return isAccepted ? "good" : "measured";
 }
 
 /** Every target of the viewed pass: what is planned, then collected, then measured. */
@@ -79,8 +92,7 @@ function targetsOf(now) {
   if (live && page?.waiting && page.at) note(...page.at, { state: "collecting" });
   for (const target of live ? [] : (measured?.targets ?? [])) {
     const { x, y, gaze_x, gaze_y, error_deg = target.accuracy_deg } = target;
-    // Not being the worst of a refused fit, or of a validation, is no reason for a tick.
-    const state = target.redo ? "poor" : measured.accepted ? "good" : "measured";
+    const state = stateOf(target.redo, error_deg > status.limit_deg, measured.accepted);
     note(x, y, { state, gaze_x, gaze_y, error_deg });
   }
   return [...targets.values()];

@@ -1,11 +1,14 @@
 // What the console shows. The daemon is the authority: its messages prompt a fresh look.
 
 import { Gazed } from "../gazed.js";
+import { screenPixels } from "../targets/geometry.js";
 
 const SILENT_AFTER_MS = 3500;
 
 const token = new URLSearchParams(location.search).get("token");
 export const tracker = new Gazed({ token });
+
+const monitor = () => ({ pixels: screenPixels(), isExtended: Boolean(screen.isExtended) });
 
 export const state = {
   /** "connecting", "up", "silent" (connected, but nothing comes) or "down". */
@@ -13,11 +16,24 @@ export const state = {
   status: null,
   report: { targets: [], areas: [] },
   mappers: [],
-  activity: { entries: [], bounds: [], recordings: [] },
+  activity: { entries: [], bounds: [], files: [] },
   /** The choices on offer: {kinds, layouts, paths, ...}. */
   menu: null,
   /** The target page's latest word, or null if none is open. */
   page: null,
+  /** The screen that this window is on, and whether the computer has another. */
+  monitor: monitor(),
+  /** What the operator has chosen, and the browser remembers: {display, pace, pupil}. */
+  choices: JSON.parse(localStorage.choices ?? "{}"),
+  /** The procedure that is selected. */
+  procedure: "",
+  /** Whether targets fill this window, and how they ended the last time: {failure, cause}. */
+  isCovered: false,
+  outcome: null,
+  /** What the daemon is working at for this page, in words. */
+  working: null,
+  /** The number of the newest entry of the activity whose alert was dismissed. */
+  dismissed: 0,
   /** For each eye, the share of recent samples in which it was seen, and whether it moved. */
   eyes: [],
   /** How many reflections an eye camera finds, if there is one. */
@@ -39,6 +55,10 @@ export function watch(select, render) {
   });
 }
 
+/** The same, from the daemon's first word on. */
+export const watchLive = (select, render) =>
+  watch((now) => now.status && select(now), (picked) => picked !== null && render(picked));
+
 export function update(changes) {
   Object.assign(state, changes);
   for (const watcher of watchers) watcher();
@@ -47,6 +67,11 @@ export function update(changes) {
 /** For what is reported many times a second, and seldom differs. */
 export function updateIfChanged(key, value) {
   if (JSON.stringify(value) !== JSON.stringify(state[key])) update({ [key]: value });
+}
+
+export function choose(changes) {
+  update({ choices: { ...state.choices, ...changes } });
+  localStorage.choices = JSON.stringify(state.choices);
 }
 
 export const tell = (tone, text) => update({ answer: { tone, text } });
@@ -59,6 +84,14 @@ export async function command(cmd, keys) {
   if (reply.error) tell("bad", reply.error);
   else if (reply.warning) tell("warn", reply.warning);
   return !reply.error;
+}
+
+/** A command that may take a while, and is shown as `working` until it is answered. */
+export async function slowCommand(working, cmd, keys) {
+  update({ working });
+  const worked = await command(cmd, keys);
+  update({ working: null });
+  return worked;
 }
 
 export const order = (data) => command("relay", { topic: "page.order", data });
@@ -80,24 +113,25 @@ export function madeAt(id) {
 /** Subscribes only while the page can be seen, so that a hidden one costs the daemon nothing. */
 export function whileVisible(topic, handle) {
   let unsubscribe = null;
-  const follow = () => {
+  watch(({ isCovered }) => isCovered || document.hidden, (isUnseen) => {
     unsubscribe?.();
-    unsubscribe = document.hidden ? null : tracker.on(topic, handle);
-  };
-  document.addEventListener("visibilitychange", follow);
-  follow();
+    unsubscribe = isUnseen ? null : tracker.on(topic, handle);
+  });
 }
 
 let refreshing = null;
 let outdated = false;
 
-function refresh() {
+export function refresh() {
   outdated = true;
   return (refreshing ??= fetchUntilCurrent().finally(() => (refreshing = null)));
 }
 
 const phase = ({ status, report }) =>
   `${[status?.mapper, status?.collecting, report.result?.t, report.validation?.t]}`;
+
+/** Tells one sitting from the next, with or without a label. */
+const personOf = ({ entries }) => entries.find(({ cause }) => cause === "person")?.n;
 
 async function fetchUntilCurrent() {
   while (outdated) {
@@ -109,6 +143,9 @@ async function fetchUntilCurrent() {
     const [status, report, activity, { kinds, mappers }, stimuli] = replies;
     if (phase({ status, report }) !== phase(state)) state.view = null;
     if (status.mapper !== state.status?.mapper) state.answer = null;
+    if (personOf(activity) !== personOf(state.activity)) {
+      Object.assign(state, { answer: null, outcome: null, view: null });
+    }
     update({ link: "up", status, report, activity, mappers, menu: { kinds, ...stimuli } });
   }
 }
@@ -124,12 +161,13 @@ const heardDaemon = expiring("link", "silent");
 const heardPage = expiring("page", null);
 
 tracker.addEventListener("connection", () => {
-  if (!tracker.connected) return update({ link: "down", page: null, answer: null });
+  if (!tracker.connected) return update({ link: "down", page: null, answer: null, dismissed: 0 });
   heardDaemon();
   refresh();
 });
 tracker.on("status", (status) => {
   heardDaemon();
+  updateIfChanged("monitor", monitor());
   // A status is shown alone only if the rest still goes with it.
   const gist = ({ activity, collecting, mapper }) => `${[activity, collecting, mapper]}`;
   if (state.link === "up" && gist(status) === gist(state.status)) update({ status });
@@ -141,3 +179,4 @@ tracker.on("page.state", (page) => {
 });
 tracker.on("trial", ({ trial, areas }) => update({ report: { ...state.report, trial, areas } }));
 tracker.on("calibration.", refresh);
+document.addEventListener("visibilitychange", () => update({}));
