@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,6 +14,7 @@ from gazed.cli.describe import describe_result, describe_validation
 from gazed.errors import GazedError
 from gazed.geometry.screen import Screen
 from gazed.protocol.results import Result
+from gazed.recording.importing.batch import separate_files
 from gazed.recording.importing.importers import open_sources
 from gazed.recording.importing.request import ImportRequest
 from gazed.recording.importing.run import Outcome, write_recording
@@ -34,9 +36,15 @@ def configure(parser: ArgumentParser) -> None:
         nargs="+",
         help="a video or folder of frames (for two eyes: the right, then the left), a Pupil "
         "folder or pupil_positions.csv, an EyeLink ASC file, an export of Tobii Pro Lab, an XDF "
-        "file, a calibration CSV, or any table",
+        "file, a calibration CSV, or any table. Other files than videos may be many, or a folder "
+        "with ASC files anywhere in it",
     )
-    add("--output", type=Path, metavar="XDF", help="default: NAME-gazed.xdf in the current folder")
+    add(
+        "--output",
+        type=Path,
+        metavar="XDF",
+        help="default: NAME-gazed.xdf in the current folder; for many files, their folder",
+    )
     either = parser.add_mutually_exclusive_group().add_argument
     either("--config", type=Path, metavar="TOML", help="the screen and tracker, as for the daemon")
     either("--screen", type=Path, metavar="JSON", help="the screen alone, as for `gazed fit`")
@@ -68,21 +76,52 @@ def run(arguments: Namespace) -> int:
         pupils=arguments.pupils,
         text=arguments.text,
     )
-    output = arguments.output or Path(f"{request.path.resolve().stem}-gazed.xdf")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no draft is left behind
+    if files := separate_files(request.paths):
+        return _import_each(request, files, arguments.output or Path(), arguments.force)
+    return _import(request, arguments.output or _name_for(request.path), arguments.force)
+
+
+def _name_for(data: Path) -> Path:
+    return Path(f"{data.resolve().stem}-gazed.xdf")
+
+
+def _import_each(request: ImportRequest, files: list[Path], folder: Path, force: bool) -> int:
+    """Import each file into a folder. One that fails does not hold up the others."""
+    if folder.suffix.lower() == ".xdf" or folder.is_file():
+        raise GazedError("Each file makes a recording of its own. Give a folder as --output.")
+    if request.targets and len(files) > 1:
+        raise GazedError("The times in --targets are one recording's. Import that by itself.")
+    failed = []
+    for file in files:
+        print(f"== {file}", flush=True)
+        try:
+            status = _import(replace(request, paths=(file,)), folder / _name_for(file), force)
+        except GazedError as error:
+            print(f"gazed: {error}", file=sys.stderr)
+            status = 1
+        if status:
+            failed.append(str(file))
+    if failed:
+        raise GazedError(f"Of {len(files)} files, these failed: {', '.join(failed)}.")
+    return 0
+
+
+def _import(request: ImportRequest, output: Path, force: bool) -> int:
+    """Import one file, and return the exit status."""
     inputs = (*request.paths, *request.timestamps, request.targets, request.config)
     if output.resolve() in [path.resolve() for path in inputs if path]:
         raise GazedError("The input and the recording need names of their own.")
     if output.suffix.lower() != ".xdf":
         raise GazedError(f"End {output} in .xdf. `gazed export` then makes tables of it.")
-    check_free(output, arguments.force)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no draft is left behind
+    check_free(output, force)
     status = 0
     written: list[Path] = []
     for source in open_sources(request):
         path = output
         if source.name:
             path = _one_of_several(output, source.name, written)
-            check_free(path, arguments.force)
+            check_free(path, force)
         written.append(path)
         with tqdm(total=source.expected, unit=" samples", unit_scale=True, disable=None) as bar:
             outcome = write_recording(source, path, bar.update)

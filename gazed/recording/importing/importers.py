@@ -49,7 +49,7 @@ def _common_format(request: ImportRequest) -> Format:
     formats = [_importable(path, request) for path in request.paths]
     is_footage = all(each.name in _FOOTAGE for each in formats)
     if len(formats) > (2 if is_footage else 1):
-        raise GazedError("Import one recording at a time. Only two eyes' videos go together.")
+        raise GazedError("Import videos one recording at a time: one eye's, or both eyes'.")
     if len(request.timestamps) > (len(formats) if is_footage else 0):
         raise GazedError("--timestamps is for a video or a folder of frames, once for each.")
     if request.pupils and formats[0].name != "pupil":
