@@ -1,5 +1,7 @@
 """A set-up's delays, from a LabRecorder file that also holds an electrode or a photodiode."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gazed.analysis import timing
@@ -10,9 +12,50 @@ from gazed.formats.recording import Recording
 from gazed.geometry.angles import to_deg
 
 
+_LOOSER_BY = 1.5
+_LOOSER_BY_MS = 2.0
+"""The light follows the markers, and the eye follows the light after a time that varies. So either
+sensor seems to follow both, but the wrong one with more jitter: by this factor and this much."""
+
+
 def time_tracker(recording: Recording, channel: str) -> Timing:
     """How late gaze is, against the electrode that `channel` names as STREAM:CHANNEL."""
     electrode = _trace(recording, channel)
+    found = _against_saccades(recording, electrode)
+    if _is_closer(lambda: _against_markers(recording, electrode, None), found):
+        raise GazedError(
+            f"{channel} follows the markers more closely than the eye, as a photodiode does. "
+            "Name the electrode's channel, or give this one as --light."
+        )
+    return found
+
+
+def time_display(recording: Recording, channel: str, marker: str | None = None) -> Timing:
+    """How late the display is, against the photodiode that `channel` names as STREAM:CHANNEL.
+
+    It goes by the markers that have the text `marker`. Without one, it goes by all markers, and by
+    the commands that say that a still target or a trial has appeared.
+    """
+    light = _trace(recording, channel)
+    found = _against_markers(recording, light, marker)
+    if _is_closer(lambda: _against_saccades(recording, light), found):
+        raise GazedError(
+            f"{channel} follows the eye more closely than the markers, as an electrode does. "
+            "Name the photodiode's channel, or give this one as --eog."
+        )
+    return found
+
+
+def _is_closer(other: Callable[[], Timing], found: Timing) -> bool:
+    """Whether a channel follows the other kind of event clearly better than the one it should."""
+    try:
+        other_ms = other().jitter_ms.value
+    except GazedError:
+        return False
+    return found.jitter_ms.value > _LOOSER_BY * other_ms + _LOOSER_BY_MS
+
+
+def _against_saccades(recording: Recording, electrode: TimedTrace) -> Timing:
     middles_t = [
         saccade["t"] - saccade["duration_s"] / 2
         for saccade in recording.events("saccade")
@@ -29,13 +72,7 @@ def time_tracker(recording: Recording, channel: str) -> Timing:
     return timing.tracker_timing(gaze, recording.file_time(np.array(middles_t)), electrode)
 
 
-def time_display(recording: Recording, channel: str, marker: str | None = None) -> Timing:
-    """How late the display is, against the photodiode that `channel` names as STREAM:CHANNEL.
-
-    It goes by the markers that have the text `marker`. Without one, it goes by all markers, and by
-    the commands that say that a still target or a trial has appeared.
-    """
-    light = _trace(recording, channel)
+def _against_markers(recording: Recording, light: TimedTrace, marker: str | None) -> Timing:
     times = [each["t"] for each in recording.about("marker") if marker in (None, each["text"])]
     if marker is None:
         for command in recording.about("command"):

@@ -32,6 +32,7 @@ def session(tmp_path_factory):
     for number in range(24):
         shown_t.append(daemon.t)
         daemon.ask("show", x=(goal := 0.2 + 0.6 * (number % 2)), y=0.5)
+        seen.append(daemon.look(x, 0.5, random.normal(0.17, 0.008)))  # a very steady eye
         seen += [daemon.look(step, 0.5, 0.004) for step in np.linspace(x, goal, 10)]
         x = goal
         seen.append(daemon.look(x, 0.5, random.uniform(0.5, 0.9)))
@@ -67,6 +68,8 @@ def test_the_displays_delay_is_printed_for_the_configuration(gazed, session):
     [
         (("--eog", "amp:Cz"), "amp:Cz does not follow the eye"),
         (("--light", "amp:Cz"), "amp:Cz does not follow the markers"),
+        (("--light", "amp:HEOG"), "as an electrode does"),
+        (("--eog", "amp:PHOTO"), "as a photodiode does"),
         (("--light", "amp:PHOTO", "--marker", "go"), "0 markers"),
         (("--eog", "amp:VEOG"), "has no channel 'VEOG'"),
         (("--eog", "apm:HEOG"), "Did you mean 'amp'?"),
