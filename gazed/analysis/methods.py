@@ -20,16 +20,19 @@ def paragraph(study: Sequence[Procedure]) -> str:
     study = [each for each in study if any(part.trials for part in each.parts)] or study
     parts = [part for procedure in study for part in procedure.parts]
     parts = [part for part in parts if part.trials] or parts
-    rows = list(qualities(parts).values())
+    by_person = qualities(parts)
+    rows = list(by_person.values())
     sentences = [
         *_people(study, parts),
-        *_where_true(study, _apparatus),
+        *_where_true(study, _tracker),
+        *_where_true(study, _eyes),
+        *_where_true(study, _screen),
         *_span(study),
         *_calibration(parts, rows),
         *_where_true(study, _corrections),
         *_accuracy(parts, rows),
         *_where_true(study, _processing),
-        *_loss(rows),
+        *_loss(by_person),
     ]
     if len(rows) > 1:
         unit = "participants" if len(rows) == _participants(parts) else "participants and tasks"
@@ -65,13 +68,19 @@ def _people(study: Sequence[Procedure], parts: Sequence[PartQuality]) -> Iterato
     yield f"Eye movements of {_count(_participants(parts), 'participant')} were recorded{when}."
 
 
-def _apparatus(procedure: Procedure) -> Iterator[str]:
+def _tracker(procedure: Procedure) -> Iterator[str]:
     rates = _either(f"{rate_hz:g}" for rate_hz in procedure.rates_hz)
     yield f"The tracker ({procedure.tracker}) ran at a nominal {rates} Hz."
+
+
+def _eyes(procedure: Procedure) -> Iterator[str]:
     if len(procedure.eyes) > 1:
         yield "Gaze was from both eyes."
     elif procedure.eyes in (["left"], ["right"]):
         yield f"Gaze was from the {procedure.eyes[0]} eye."
+
+
+def _screen(procedure: Procedure) -> Iterator[str]:
     screen = procedure.screen
     if procedure.in_scene:
         yield "Gaze was in the image of a scene camera ({} × {} pixels).".format(*screen.size_px)
@@ -177,7 +186,8 @@ def _edge(edge: Edge) -> str:
     return {0.0: "its start", math.inf: "its end"}.get(edge.seconds, f"{edge.seconds:g} s")
 
 
-def _loss(rows: Sequence[Quality]) -> Iterator[str]:
+def _loss(by_person: dict[tuple[str, str | None], Quality]) -> Iterator[str]:
+    rows = by_person.values()
     trials = sum(row.trials for row in rows)
     loss = _figure(SHARE, (row.data_loss for row in rows))
     if not loss:
@@ -188,6 +198,9 @@ def _loss(rows: Sequence[Quality]) -> Iterator[str]:
             yield f"The share of gaze in doubt was {_figure(SHARE, (r.doubtful for r in rows))}."
         return
     yield f"Within {_count(trials, 'trial')}, data loss was {loss}, blinks included."
+    if gazeless := {who for (who, _), row in by_person.items() if row.data_loss == 1}:
+        who = _count(len(gazeless), "participant")
+        yield f"That includes {who} for whom a whole task had no gaze."
     if bound := _figure(DEGREES, (row.bound_deg for row in rows)):
         widest_deg = max(row.max_bound_deg or 0 for row in rows)
         yield (

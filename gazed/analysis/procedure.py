@@ -44,7 +44,9 @@ class Procedure:
     @property
     def tracker(self) -> str:
         """The tracker's maker and model, or else its profile."""
-        return f"{self.source.manufacturer} {self.source.model}".strip() or self.source.device
+        maker, model = self.source.manufacturer, self.source.model
+        name = model if model.startswith(maker) else f"{maker} {model}"
+        return name.strip() or self.source.device
 
 
 def procedure_of(measures: Measures) -> Procedure:

@@ -109,14 +109,15 @@ def is_command(marker: str) -> bool:
         return False
 
 
-def swaps(recording: Recording) -> Iterator[tuple[float, str | None, str]]:
-    """Yield when which mapper took over, and why."""
-    before = None
+def swaps(recording: Recording) -> list[tuple[float, str | None, str]]:
+    """When which mapper took over, and why. Of several at one time, only the last was ever used."""
+    found, before = {}, None
     for fact, session in recording.moments:
         mapper = session.active.id if session.active else None
         if mapper != before:
-            yield fact.t, mapper, why_in_use(fact, session)
+            found[fact.t] = fact.t, mapper, why_in_use(fact, session)
         before = mapper
+    return list(found.values())
 
 
 def results(recording: Recording) -> list[Result]:

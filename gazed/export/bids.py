@@ -152,7 +152,7 @@ class BidsRun:
             "ScreenDistance": round(screen.distance_mm / 1000, 4),
             "ScreenOrigin": ["top", "left"],
             "ScreenResolution": screen.size_px,
-            "ScreenSize": [side / 1000 for side in screen.size_mm],
+            "ScreenSize": [round(side / 1000, 6) for side in screen.size_mm],
         }
         if self.recording.setup.screen_from_data:
             presentation["ScreenGeometrySource"] = _FROM_DATA

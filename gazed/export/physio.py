@@ -22,6 +22,7 @@ from gazed.session.facts import Collected
 
 LONGEST_FILL_S = 3600.0
 _MARK_ROWS = 500
+_TRACKERS_FILTERS = "None by gazed. The tracker may have filtered its gaze before."
 
 
 class Physio:
@@ -133,7 +134,7 @@ class Physio:
         measure = "area" if is_area(source.pupil_unit) else "diameter"
         size = {"Description": f"Pupil {measure}.", "Units": source.pupil_unit}
         columns = {
-            "timestamp": {"Description": "When the eye was sampled: LSL's clock.", "Units": "s"},
+            "timestamp": {"Description": "When the eye was sampled.", "Units": "s"},
             "x_coordinate": {"Description": "Gaze, from the left.", "Units": "pixel"},
             "y_coordinate": {"Description": "Gaze, from the top.", "Units": "pixel"},
             **({"pupil_size": size} if self._pupil else {}),
@@ -152,7 +153,7 @@ class Physio:
             **columns,
             **{key: value for key, value in maker.items() if value},
             "SoftwareVersions": f"gazed {recording.version}",
-            "RawDataFilters": "none",
+            "RawDataFilters": _TRACKERS_FILTERS if source.gaze else "none",
             "DelayRemovedMs": source.delay_ms + self._measures.choices.delay_ms,
             **(_calibration_fields(self._measures, self._eye) if self._was_seen else {}),
         }

@@ -40,6 +40,15 @@ def paths(tmp_path_factory):
     return [record(folder / condition, label, condition) for condition, label in labels.items()]
 
 
+def test_a_trackers_own_gaze_is_one_mapper_and_is_not_called_unfiltered(paths, gazed, tmp_path):
+    assert gazed("export", paths[0], "--bids", tmp_path)[0] == 0
+    run = tmp_path / "sub-p01/beh/sub-p01_task-reading"
+    kinds = [row["trial_type"] for row in table(run.with_name(f"{run.name}_events.tsv"))]
+    assert kinds.count("mapper") == 1
+    sidecar = json.loads(run.with_name(f"{run.name}_recording-eye1_physio.json").read_text())
+    assert "may have filtered" in sidecar["RawDataFilters"]
+
+
 def test_a_study_is_one_valid_dataset_that_holds_its_design(paths, gazed, tmp_path):
     assert gazed("export", *paths, "--bids", tmp_path / "set", "--period", "probe", "end")[0] == 0
     assert bids_errors(tmp_path / "set") == []

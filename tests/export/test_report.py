@@ -133,6 +133,16 @@ def test_many_anchors_are_summed_up_and_only_commands_are_no_marks(tmp_path, rep
     assert 'pressed "cmd"' in unescape(page)
 
 
+def test_methods_say_whose_data_loss_is_for_want_of_any_gaze(study, tmp_path):
+    daemon = VirtualDaemon(tmp_path, "p03", rate_hz=30, manufacturer="Tobii", model="Tobii Pro")
+    trial(daemon)
+    text = methods(read([study, daemon.finish()]))
+    assert "That includes 1 participant for whom a whole task had no gaze." in text
+    assert "(Tobii Pro)" in text
+    assert text.rindex("ran at a nominal") < text.index("he screen measured")
+    assert "no gaze" not in methods(read(study))
+
+
 def test_methods_have_only_the_calibration_and_validation_that_trials_used(tmp_path):
     daemon = VirtualDaemon(tmp_path, eyes=["right", "left"], pupil_unit="mm")
     daemon.shut = (0,)
