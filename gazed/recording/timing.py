@@ -11,7 +11,6 @@ from gazed.formats.other_streams import read_stream
 from gazed.formats.recording import Recording
 from gazed.geometry.angles import to_deg
 
-
 _LOOSER_BY = 1.5
 _LOOSER_BY_MS = 2.0
 """The light follows the markers, and the eye follows the light after a time that varies. So either
