@@ -111,7 +111,8 @@ def is_command(marker: str) -> bool:
 
 def swaps(recording: Recording) -> list[tuple[float, str | None, str]]:
     """When which mapper took over, and why. Of several at one time, only the last was ever used."""
-    found, before = {}, None
+    found: dict[float, tuple[float, str | None, str]] = {}
+    before = None
     for fact, session in recording.moments:
         mapper = session.active.id if session.active else None
         if mapper != before:
