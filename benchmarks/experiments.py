@@ -45,10 +45,8 @@ def anchor(control, eye, places, applied):
 
 
 def swap(control):
-    """Goes back to the first mapper, and reloads the configuration."""
+    """Goes back and forth between the last two mappers."""
     with gazed.Client(control, topic=None) as tracker:
-        first = tracker.status()["mapper"]
-        while True:
+        for mapper in itertools.cycle(tracker.request("mappers")["mappers"][-2:]):
             time.sleep(FIXATION_S)
-            tracker.use(id=first)
-            tracker.request("reload")
+            tracker.use(id=mapper["id"])

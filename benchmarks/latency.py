@@ -209,7 +209,7 @@ def _anchors(daemon, eye):
     yield "5 anchors a second, on a text of 300 words", anchored(daemon, eye, experiments.reading())
     with process(experiments.swap, daemon.control):
         receivers.zeromq(daemon.publish, 0, "calibration.mapper ")
-        yield "5 swaps and reloads a second", gaze(daemon, eye)
+        yield "5 swaps a second", gaze(daemon, eye)
 
 
 def _loads(daemon, eye):

@@ -174,6 +174,7 @@ class Calibrator:
 
     async def choose(self, mapper_id: str, restore: Callable[[Body], None]) -> Body:
         """`restore` gives the driver the state that it had when a stored mapper was made."""
+        await self._hub.lulls.wait()
         record, source_state = await self._mapper_store.find(mapper_id)
         person, owner = self._live.session.person, record.owner
         reply = {"mapper": record.id}

@@ -228,6 +228,7 @@ class Collector:
     async def fixation(self, command: commands.Fixated, purpose: str) -> Window:
         self.check_whose(command.start)
         await self.wait_until(command.end)
+        await self._hub.lulls.wait()
         samples = self._hub.pipeline.history.between(command.start, command.end)
         window = Window(Look(command.x, command.y, command.start, command.end), samples)
         if problem := window_problem(window, self._config().source.rate_hz):

@@ -72,7 +72,7 @@ class Core:
         self.hub = hub = Hub(Pipeline(config.source, config.screen), publisher, clock)
         self.driver = driver = DRIVERS.find(config.source.driver)(config.source)
         self.link = Link(driver, hub, problems)
-        self.worker = worker(self._worker_setup, config.calibration.mapper, problems)
+        self.worker = worker(self._worker_setup, config.calibration.mapper, problems, hub.lulls)
         # Daemons that share a storage folder differ in their address.
         name = re.sub(r"\W+", "-", config.zmq.control)[-200:]
         self._crash_state = CrashState(config.storage.directory / "active" / name)

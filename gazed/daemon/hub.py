@@ -6,6 +6,7 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
+from gazed.daemon.lulls import Lulls
 from gazed.geometry.pose import Pose
 from gazed.geometry.screen import Pair
 from gazed.outputs.recorder import Recorder
@@ -29,6 +30,7 @@ class Hub:
         self.pipeline, self.publisher, self.now = pipeline, publisher, clock
         self.progress = asyncio.Event()
         """Set whenever samples have come or time has passed."""
+        self.lulls = Lulls(clock, self.progress)
         self.epoch = 0
         self.on_new_epoch: Callable[[Sample], None]
         self.on_fixation: Callable[[EventEnd], None] = lambda _event: None
@@ -60,6 +62,8 @@ class Hub:
         for sink in self.sinks:
             sink.data(samples, fast, smooth)
         for event in events:
+            if event.kind == "fixation":  # Its line and its bound take long.
+                self.lulls.let_pass()
             self._event(event)
         if (epoch := pipeline.newest.epoch) != self.epoch and samples:
             self.on_new_epoch(next((s for s in samples if s.epoch == epoch), pipeline.newest))

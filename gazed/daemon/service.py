@@ -21,6 +21,7 @@ from gazed.outputs.zeromq import Publisher, Reply
 from gazed.protocol.results import Body
 from gazed.runtime import system
 from gazed.runtime.processes import Child
+from gazed.samples import Sample
 from gazed.sources.replay.pacing import Playback, ReplayDriver
 
 TICK_S = 0.1
@@ -55,10 +56,14 @@ class Daemon:
         self._running: set[asyncio.Task[None]] = set()
         self._listening: asyncio.Task[None] | None = None
 
-        self.samples = core.link.samples
+        self._lulls, self._pass_on = core.hub.lulls, core.link.samples
         self.wants, self.publish = publisher.wants, publisher.message
         if isinstance(core.driver, ReplayDriver):
             self._prepare_replay(core.driver)
+
+    def samples(self, samples: list[Sample]) -> None:
+        self._lulls.note_read()
+        self._pass_on(samples)
 
     def recalibrated(self) -> None:
         self.dispatcher.command({"cmd": "recalibrated"}, now())
@@ -121,8 +126,10 @@ class Daemon:
         while True:
             for _ in range(TICKS_PER_STATUS):
                 await asyncio.sleep(TICK_S)
+                await self._lulls.wait()
                 self._core.link.tick(now())
                 self._core.tick()
+            await self._lulls.wait()
             self._core.note()
             status = self._core.status()
             self.publish("status", {"ok": True} | status)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from gazed.daemon.jobs import Answer, Job, WarmUp, WorkerSetup
+from gazed.daemon.lulls import Lulls
 from gazed.daemon.problems import Problems
 from gazed.errors import GazedError
 from gazed.runtime.processes import Child, ChildDied
@@ -17,10 +18,11 @@ _ENTRY = "gazed.daemon.work:carry_out"
 
 class Worker:
     def __init__(
-        self, setup: Callable[[], WorkerSetup], usual_kind: str, problems: Problems
+        self, setup: Callable[[], WorkerSetup], usual_kind: str, problems: Problems, lulls: Lulls
     ) -> None:
         self.setup = setup
         self._usual_kind, self._problems = usual_kind, problems
+        self._lulls = lulls
         self._broken: str | None = None
         self._idle: asyncio.Queue[Child] = asyncio.Queue()
 
@@ -69,4 +71,5 @@ class Worker:
         finally:
             if child:
                 self._idle.put_nowait(child)
+        await self._lulls.wait()  # Most answers lead to a swap.
         return answer
