@@ -46,7 +46,7 @@ class Review:
             doubts += [*back.doubts(), *_before_failures(stretch, back)]
             changes.update(back.ends)
 
-        doubts += _told_late(moments)
+        doubts += told_late(moments)
         noticed = _noticed(moments)
         doubts += [(hazard.since, t) for hazard, t in noticed.items() if hazard.deg is None]
         self._hazards = list(noticed)
@@ -153,7 +153,7 @@ def _before_failures(stretch: list[Moment], back: LookingBack) -> Iterator[tuple
             yield back.last_before(fact.start), fact.t
 
 
-def _told_late(moments: Sequence[Moment]) -> Iterator[tuple[float, float]]:
+def told_late(moments: Sequence[Moment]) -> Iterator[tuple[float, float]]:
     """The time from each shift until gazed was told of it, in which the old mapper went on."""
     for fact, _ in moments:
         if isinstance(fact, facts.Shifted) and fact.t - fact.shift.t > LATE_S:

@@ -2,6 +2,7 @@
 
 import pytest
 
+import gazed
 from simulation.rig import GRID
 from simulation.virtual import VirtualDaemon
 
@@ -26,3 +27,20 @@ def test_a_target_from_before_it_is_refused(daemon):
     daemon.ask("recalibrated")
     daemon.ask("validate")
     assert "later target" in daemon.send("target", x=0.5, y=0.5, start=start, end=end)["error"]
+
+
+@pytest.mark.parametrize("cmd", ["recalibrated", "participant"])
+def test_anchors_from_after_one_that_is_dated_back_correct_no_gaze_before_it(daemon, cmd):
+    def teach():
+        for x, y in GRID[::2] * 2:
+            daemon.fixate("anchor", x, y)
+
+    teach()
+    since, *_ = daemon.look(0.3, 0.7, 3)[-1]
+    daemon.shift[0] = -0.005
+    teach()
+    daemon.ask(cmd, t=since)
+    daemon.finish()
+    samples = gazed.read(daemon.path).refit().samples()
+    last = samples.filter(samples["t"].is_between(since - 0.5, since))
+    assert last["x"].mean() == pytest.approx(0.3, abs=0.003)

@@ -19,6 +19,7 @@ from gazed.recording.refit.samples import RecordedHistory
 from gazed.session import facts
 from gazed.session.apply import Moment
 from gazed.session.records import MapperRecord, Shift
+from gazed.session.review import told_late
 
 _INFERRED_GAP_S = 1.0
 """Each anchor costs a map of its own, and closer ones show no more of the drift."""
@@ -66,6 +67,7 @@ class RefitAnchors:
     ) -> None:
         """With `inferred` those anchors count too. With `checks`, so do checks and validations."""
         self._history, self._inferred, self._checks = history, inferred, checks
+        self._told_late = list(told_late(moments))
         self._made_by: dict[str, _Step] = {}
         checked_t = -math.inf
         for (_, before), (fact, after) in pairwise(moments):
@@ -86,14 +88,19 @@ class RefitAnchors:
         calibration = self._history.with_earlier_anchors(fit.calibration, first, self._inferred)
         if self._checks:
             steps = sorted([*steps, *self._measured(in_use)], key=lambda step: step.fact.t)
+        steps = [step for step in steps if step.fact.t > fit.ended and not self._is_misled(step)]
         corrections = []
-        for side in self._sides([step for step in steps if step.fact.t > fit.ended], fit):
+        for side in self._sides(steps, fit):
             # Their samples are fetched one at a time, since all of them grow with the recording.
             hindsight = calibration.hindsight(map(self._rows, side.anchors))
             corrections.append(Correction(side.start, hindsight, side.earliest_t))
             if hindsight.outlasts_shifts:
                 calibration = replace(calibration, tracks=hindsight.tracks)
         return corrections
+
+    def _is_misled(self, step: _Step) -> bool:
+        """Whether it came after a shift that gazed was only told of later, such as a new person."""
+        return any(step.shift.t < since < step.fact.t <= told for since, told in self._told_late)
 
     def _measured(self, in_use: FitInUse) -> Iterator[_Step]:
         """The checks and validation targets that were never made anchors, as in an import.
