@@ -315,7 +315,9 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             later = list(filter(None, (fixations[number] for fixations in seen)))
             times = {fixation.t for parts in later for fixation in parts}
             earlier = [anchor for anchor in track.anchors if anchor.t not in times]
-            track = track.learn(earlier, self.screen, self.prior)
+            # One that was held back may yet be borne out by the first of the later ones.
+            doubted = track.doubted if track.doubted and track.doubted.t not in times else None
+            track = replace(track.learn(earlier, self.screen, self.prior), doubted=doubted)
             kept, tally = believed(track, later, self.screen, self.prior)
             track = replace(track, tally=tally)
             eyes.append(EyeInHindsight(mapped, track, kept, self.screen, self.prior, lattice))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gazed.analysis.timeline import validations
 from gazed.errors import GazedError
 from gazed.formats.recording import Recording
 from gazed.formats.schema import STATES
@@ -44,6 +45,31 @@ def test_the_next_task_has_the_calibration_and_its_anchors(daemon):
     slip_and_mend(daemon)
     daemon.ask("record", task="search")
     assert refitted_gaze(daemon) == (RIGHT, "ok", "refit-1")
+
+
+def test_a_slip_whose_first_anchor_is_in_the_last_file_is_corrected(daemon):
+    daemon.shift[0] += SLIP
+    assert not daemon.fixate("anchor", 0.5, 0.5)["applied"]
+    daemon.ask("record", task="search")
+    assert daemon.fixate("anchor", 0.3, 0.3)["applied"]
+    assert refitted_gaze(daemon) == (RIGHT, "ok", "refit-1")
+
+
+def test_a_trackers_own_gaze_keeps_its_validation_in_the_next_task(tmp_path):
+    daemon = VirtualDaemon(tmp_path / "own", gaze={"unit": "px"}, rate_hz=50)
+    accuracy_deg = daemon.validate()["accuracy_deg"]
+    daemon.ask("record", task="search")
+    daemon.look(0.7, 0.4, 0.5)
+    (validation,) = validations(Refitted(daemon.finish()))
+    assert validation.accuracy_deg == accuracy_deg
+    daemon.stop()
+
+
+def test_a_refit_says_that_it_cannot_give_a_carried_calibration_another_window(daemon):
+    daemon.ask("record", task="search")
+    daemon.look(0.7, 0.4, 0.5)
+    (warning,) = Refitted(daemon.finish(), window_ms=(900, 1800)).warnings
+    assert "keeps its own window" in warning
 
 
 def test_an_earlier_files_anchor_can_be_undone(daemon):

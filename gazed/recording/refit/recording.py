@@ -65,6 +65,11 @@ class Refitted(Recording):
         self._fit_all(fit, last)
         if not self.fits:
             raise GazedError(" ".join(self._refusals))
+        if window_ms and any(map(self._history.is_carried, self._history.collections)):
+            self._refusals.append(
+                "The calibration from before this file keeps its own window, since the file "
+                "carries no other samples of it."
+            )
         self._in_use = fits_in_use(self.moments, list(self.fits.values()))
         self._number_own_gaze()
         gives_gaze = self.source.gaze is not None

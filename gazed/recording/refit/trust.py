@@ -63,7 +63,7 @@ class RefitTrust:
                 seen_t=session.shift.t if fits_signal and not own.shifted else None,
                 forecast=forecasts[in_use.correction_at(fact.t).start],
                 evidence=_with_unknowns(_evidence(own), gain, session.active, fit),
-                validation=self._validations.get(fit.record.id),
+                validation=self._validation(session.active, fit),
                 flaw=self._flaw(session.active, fit),
             )
             yield Moment(fact, replace(session, active=record, refusal=None))
@@ -154,6 +154,13 @@ class RefitTrust:
                 fact = replace(fact, figures=figures, known=self._known(rows, in_use, since))
         self._validations[fit.record.id] = fact.figures
         return fact
+
+    def _validation(self, live: MapperRecord | None, fit: Refit) -> Validation | None:
+        """The refit's latest. A tracker's own gaze keeps its figures, also from before the file."""
+        validation = self._validations.get(fit.record.id)
+        if validation is None and live and fit.replaces(live) and fit.calibration.prior.gives_gaze:
+            return live.validation
+        return validation
 
     def _flaw(self, live: MapperRecord | None, fit: Refit) -> Flaw | None:
         """The verdict of the refit's own validation, and any live one that it cannot revise."""
