@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from gazed.analysis.design import Choices, Design
@@ -92,7 +93,9 @@ class Member:
             return copy(self.file)
         from gazed.recording.refit.recording import Refitted  # It brings SciPy.
 
-        return Refitted(copy(self.file), progress=progress, **asdict(self.refit))
+        # Its matrices are many and small, so BLAS's threads would mostly wait for each other.
+        with threadpool_limits(1):
+            return Refitted(copy(self.file), progress=progress, **asdict(self.refit))
 
     def measures(self, progress: Progress = silently) -> Measures:
         """The recording with its choices, ready to be measured.
