@@ -114,15 +114,20 @@ class Design:
         """The same as if there were no period."""
         return _with_most_of(self._timed_whole_trials, start, end)
 
+    def choosers(self) -> list[dict[str, object]]:
+        """What a table of areas may choose each whole trial by, or without trials each part."""
+        if not self.whole_trials:
+            return [{"participant": self.participant(p), "task": p.task} for p in self.parts]
+        return [
+            trial.variables | self.key(trial)._asdict() | {"occurrence": self.occurrences[trial]}
+            for trial in self.whole_trials
+        ]
+
     def _place(self, table: AreaTable) -> list[Placement]:
         """Give the trials the areas of a table, in place of their own."""
         placements = []
         bare = []
-        about = [
-            trial.variables | self.key(trial)._asdict() | {"occurrence": self.occurrences[trial]}
-            for trial in self.whole_trials
-        ]
-        for trial, rows in zip(self.whole_trials, table.rows_for(about), strict=True):
+        for trial, rows in zip(self.whole_trials, table.rows_for(self.choosers()), strict=True):
             trial.areas = {}
             for row in rows:
                 trial.areas.setdefault(row.area.name, row.area)
@@ -142,10 +147,9 @@ class Design:
 
     def _place_throughout(self, table: AreaTable) -> list[Placement]:
         """Without trials, show each person the areas that are for no trial in particular."""
-        about = [{"participant": self.participant(part), "task": part.task} for part in self.parts]
         return [
             Placement(row.area, None, part.start, part.end)
-            for part, rows in zip(self.parts, table.rows_for(about), strict=True)
+            for part, rows in zip(self.parts, table.rows_for(self.choosers()), strict=True)
             for row in rows
         ]
 

@@ -3,8 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import filterfalse
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -70,11 +70,28 @@ class AreaTable:
 
     def rows_for(self, trials: Sequence[Mapping[str, object]]) -> list[list[AreaRow]]:
         """The rows for each of the trials that have these values of `WHOSE` and of variables."""
+        return list(map(self._without_repeats, self._matching(trials), trials))
+
+    def lines_for(self, trials: Sequence[Mapping[str, object]]) -> set[int]:
+        """The lines of the rows that are for any of these trials."""
+        return {row.line for rows in self._matching(trials) for row in rows}
+
+    def lines_about(self, participants: Collection[str]) -> set[int]:
+        """The lines of all rows but those that name someone else."""
+        people = set(map(_comparable, participants))
+        groups = (alike for by_values in self._rows.values() for alike in by_values.values())
+        return {
+            row.line
+            for row in chain.from_iterable(groups)
+            if "participant" not in row.whose or _comparable(row.whose["participant"]) in people
+        }
+
+    def _matching(self, trials: Sequence[Mapping[str, object]]) -> Iterator[list[AreaRow]]:
         spellings = {
             key: {value.strip() for trial in trials if isinstance(value := trial.get(key), str)}
             for key in self.chosen_by
         }
-        return [self._rows_of(trial, spellings) for trial in trials]
+        return (self._rows_of(trial, spellings) for trial in trials)
 
     def _rows_of(
         self, trial: Mapping[str, object], spellings: Mapping[str, set[str]]
@@ -95,6 +112,9 @@ class AreaTable:
             if all(trial.get(key) is not None for key in keys):
                 alike = by_values.get(tuple(_comparable(trial[key]) for key in keys), [])
                 rows += filterfalse(is_anothers, alike)
+        return rows
+
+    def _without_repeats(self, rows: list[AreaRow], trial: Mapping[str, object]) -> list[AreaRow]:
         by_name: defaultdict[str, list[AreaRow]] = defaultdict(list)
         kept = []
         for row in sorted(rows, key=lambda row: row.line):

@@ -110,9 +110,9 @@ class Member:
             return measures
         return Measures(recording, self.choices, progress)
 
-    def has_areas(self) -> bool:
-        """Whether any area is ever on display, with these choices."""
-        return bool(Design(copy(self.file), self.choices).whole_placements)
+    def choosers(self) -> list[dict[str, object]]:
+        """What a table of areas may choose each of its trials by."""
+        return Design(copy(self.file), Choices(unannounced=self.choices.unannounced)).choosers()
 
     def do(self, job: Callable[[Measures], T]) -> Done[T]:
         """Do a job with its measures. An error says which recording it is about."""

@@ -106,13 +106,21 @@ class Recordings:
             table = area_table_of(areas.columns, areas.iter_rows(), variables)
         else:
             table = read_area_table(Path(areas), variables)
-        chosen = self._choosing(lambda choices: replace(choices, areas=table))
-        if not any(member.has_areas() for member in chosen.members):
-            raise GazedError(
-                f"{table.name} has no row for any trial. Its rows are chosen by "
-                f"{', '.join(table.chosen_by)}: compare those columns with the table of trials."
+        trials = on_all_cores(Member.choosers, self.members)
+        used = set().union(*map(table.lines_for, trials))
+        advice = (
+            f"Its rows are chosen by {', '.join(table.chosen_by)}: compare those columns with the "
+            "table of trials."
+        )
+        if not used:
+            raise GazedError(f"{table.name} has no row for any trial. {advice}")
+        people = {str(trial["participant"]) for own in trials for trial in own}
+        if unused := table.lines_about(people) - used:
+            self.warn(
+                f"{table.name}: no trial takes {len(unused)} of its rows, first that on line "
+                f"{min(unused)}. {advice}"
             )
-        return chosen
+        return self._choosing(lambda choices: replace(choices, areas=table))
 
     def period(self, start: str | float, end: str | float) -> Self:
         """The same recordings, with only this part of each trial. Its times count from `start`.

@@ -154,7 +154,7 @@ def test_areas_can_be_named_by_a_variable_that_only_some_recordings_have(data, t
         "a.png;left;0,4;0,4;0,6;0,6;007\n;left;0,1;0,4;0,3;0,6;\n"
     )
     with pytest.raises(gazed.GazedError, match="lines 4 and 5 both give trial 0 an area"):
-        data.use_areas(path)
+        data.use_areas(path).trials()
     path.write_text(path.read_text().replace("\n;left", "\na.png;left"))
     with pytest.warns(UserWarning, match="no areas for [12] of the 2 trials"):
         rows = data.use_areas(path).trials().drop_nulls("area")
@@ -330,6 +330,14 @@ def test_a_recording_without_a_calibration_does_not_hold_up_a_studys_refit(tmp_p
     with pytest.warns(UserWarning, match="p1_.*: It was not refitted"):
         quality = gazed.read(paths).refit("linear").quality()
     assert quality["participant", "calibrations"].rows() == [("p1", 0), ("p2", 1)]
+
+
+def test_a_row_of_areas_that_no_trial_takes_is_named_unless_it_is_someone_elses(data):
+    rows = [(None, "a.png", "cat"), (None, "b.png", "cat"), ("p9", "b.png", "dog")]
+    rows.append((None, "B.png", "dog"))
+    areas = pl.DataFrame(rows, ["participant", "image", "area"], orient="row")
+    with pytest.warns(UserWarning, match="no trial takes 1 of its rows, first that on line 5"):
+        data.use_areas(areas.with_columns(left=0, top=0, right=1, bottom=1))
 
 
 def test_a_recording_without_samples_is_left_out_of_a_study(folder, tmp_path):
