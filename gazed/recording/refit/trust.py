@@ -109,15 +109,13 @@ class RefitTrust:
     ) -> facts.Fact:
         """A check or an anchor, measured on the exported gaze.
 
-        Where live gaze drifted to it, or had drifted to inferred anchors, the live miss counts too.
-        The refit may put that down to an error that was always there, but it may have been a slip.
+        If anchors were inferred since the last, the live miss shows how far those had gone astray.
         """
         rows = self._history.fixation(fact.look)
         if not rows:
             return fact  # Its samples are not in the file, so what was found live stands.
         known = next(iter(self._known(rows, in_use, since)), None)
-        is_drift = isinstance(fact, facts.Anchored) and fact.effect is Effect.APPLIED
-        if known and (was_inferred or is_drift):
+        if known and (was_inferred or _may_be_small_slip(fact)):
             known = replace(known, found_deg=max(known.found_deg, fact.miss_deg or 0.0))
         miss_deg = known.miss_deg if known else None
         if isinstance(fact, facts.Checked):
@@ -171,6 +169,16 @@ class RefitTrust:
         # A validation from before the file cannot be measured again.
         stands = flaw == "contradicted" or (flaw == "failed" and validation is None)
         return flaw if stands else None
+
+
+def _may_be_small_slip(fact: facts.Checked | facts.Anchored) -> bool:
+    """Whether an anchor passed for drift, though it missed by more than is usual.
+
+    A refit may put that miss down to an error that was always there, and so spoil earlier gaze.
+    """
+    if not (isinstance(fact, facts.Anchored) and fact.effect is Effect.APPLIED and fact.forecast):
+        return False
+    return (fact.miss_deg or 0.0) > fact.forecast.deg(fact.t)
 
 
 def _fits(in_use: FitInUse, fit: Refit) -> Iterator[bool]:
