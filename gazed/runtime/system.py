@@ -31,8 +31,13 @@ SETS_SPECIAL_BAUD_LATER = sys.platform == "linux"
 IDLE = 19
 """A niceness that also asks for the idle scheduling class, which any other work pre-empts."""
 
-_STINT_S = 0.0002
-_STINTS_A_SHIFT, _REST_S = 200, 0.15
+_STINT_S, _IDLE_STINT_S = 0.0002, 0.0001
+_STINTS_A_SHIFT, _REST_S = 400, 0.15
+_SHORTEST_SLICE_NS, _LONGEST_SLICE_NS = 100_000, 100_000_000
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+"""The system call's number. Python has no function for it, nor has glibc before 2.41."""
+_SCHED_ATTR = struct.Struct("IIQiIQQQ")
+_SCHED_FLAG_KEEP_POLICY = 0x08
 _IDLE_PRIORITY_CLASS, _BELOW_NORMAL_PRIORITY_CLASS = 0x40, 0x4000
 _POWER_THROTTLING, _SPEED_AND_TIMERS = 4, 0x1 | 0x4
 _CTRL_CLOSE_EVENT, _CLOSE_GRACE_S = 2, 5.0
@@ -238,12 +243,31 @@ def ignore_terminal() -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
+def wake_promptly() -> None:
+    """Have this thread, and those that it starts, get a busy core sooner, but no more of it."""
+    _ask_for_slice(_SHORTEST_SLICE_NS)
+
+
+def _ask_for_slice(length_ns: int) -> None:
+    """From Linux 6.12, a thread that wakes goes before one with a longer time slice.
+
+    That holds across scheduling groups, and needs no privilege. Older kernels ignore the wish.
+    """
+    if sys.platform == "linux":
+        number = _SCHED_SETATTR.get(os.uname().machine)
+        if number and sys.maxsize > 1 << 32:  # A 32-bit Python has other numbers.
+            fields = 0, _SCHED_FLAG_KEEP_POLICY, os.nice(0), 0, length_ns, 0, 0
+            wish = _SCHED_ATTR.pack(_SCHED_ATTR.size, *fields)
+            ctypes.CDLL(None).syscall(number, 0, wish, 0)
+
+
 def lower_priority(niceness: int) -> None:
     if sys.platform == "win32":
         priority = _IDLE_PRIORITY_CLASS if niceness == IDLE else _BELOW_NORMAL_PRIORITY_CLASS
         _kernel.SetPriorityClass(_THIS_PROCESS, priority)
         return
     if sys.platform == "linux":
+        _ask_for_slice(_LONGEST_SLICE_NS)
         policy = os.SCHED_IDLE if niceness == IDLE else os.SCHED_BATCH
         os.sched_setscheduler(0, policy, os.sched_param(0))
         if niceness == IDLE:
@@ -266,7 +290,7 @@ def making_way(idle: bool) -> Iterator[None]:
         def pause(*_: object) -> None:
             if working:
                 time.sleep(_REST_S if idle and next(stints) % _STINTS_A_SHIFT == 0 else 1e-6)
-                signal.setitimer(signal.ITIMER_REAL, _STINT_S)
+                signal.setitimer(signal.ITIMER_REAL, _IDLE_STINT_S if idle else _STINT_S)
 
         signal.signal(signal.SIGALRM, pause)
         pause()

@@ -1,9 +1,12 @@
 """What a child process promises. The daemon's tests kill them, and it."""
 
 import os
+import platform
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +44,24 @@ async def test_idle_work_keeps_to_one_core():
     async with Child("test", IDLE) as idle, Child("test", 5) as other:
         assert len(await idle.call("os:sched_getaffinity", 0)) == 1
         assert await other.call("os:sched_getaffinity", 0) == os.sched_getaffinity(0)
+
+
+def slice_ns(pid):
+    return int(re.search(r"se\.slice *: *(\d+)", Path(f"/proc/{pid}/sched").read_text())[1])
+
+
+def has_own_slices():
+    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    is_known = platform.machine() in ("x86_64", "aarch64")
+    return is_known and release >= (6, 12) and Path("/proc/self/sched").exists()
+
+
+@pytest.mark.skipif(not has_own_slices(), reason="it takes Linux 6.12")
+async def test_the_fast_path_has_a_shorter_time_slice_than_work_that_can_wait():
+    async with Child("test") as prompt, Child("test", 5) as patient:
+        await prompt.call("gazed.runtime.system:wake_promptly")
+        pids = [await child.call("os:getpid") for child in (prompt, patient)]
+        assert [slice_ns(pid) for pid in pids] == [100_000, 100_000_000]
 
 
 async def test_a_generator_hears_what_it_is_told():

@@ -3,7 +3,7 @@
 import ast
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -77,20 +77,24 @@ class Formula(Model, frozen=True, dict=True):
 
     @cached_property
     def _functions(self) -> tuple[Callable[..., Any], ...]:
-        """The formula as bytecode, for arrays and for floats: walking trees is ten times slower.
+        return _compiled(tuple(self._lines()))
 
-        No text is parsed. The syntax tree is built from checked operators, names and numbers.
-        """
-        lines = self._lines()
-        steps = [ast.NamedExpr(ast.Name(n, ast.Store()), _syntax(tree)) for n, tree in lines]
-        last_two = ast.Slice(ast.Constant(len(lines) - 2))
-        body = ast.Subscript(ast.Tuple([*steps], ast.Load()), last_two, ast.Load())
-        inputs = ast.arguments([], [ast.arg("u"), ast.arg("v")], None, [], [], None, [])
-        function = ast.fix_missing_locations(ast.Expression(ast.Lambda(inputs, body)))
-        constants = compile(function, "<formula>", "eval").co_consts
-        code = next(constant for constant in constants if isinstance(constant, CodeType))
-        # Each gets its own copy, since Python specialises code for the types that it meets.
-        return tuple(FunctionType(code.replace(), dict(f)) for f in (ON_ARRAYS, _ON_FLOATS))
+
+@lru_cache(maxsize=8)  # Each anchor makes a new mapper with the same formulas.
+def _compiled(lines: tuple[tuple[str, Tree], ...]) -> tuple[Callable[..., Any], ...]:
+    """The formula as bytecode, for arrays and for floats: walking trees is ten times slower.
+
+    No text is parsed. The syntax tree is built from checked operators, names and numbers.
+    """
+    steps = [ast.NamedExpr(ast.Name(n, ast.Store()), _syntax(tree)) for n, tree in lines]
+    last_two = ast.Slice(ast.Constant(len(lines) - 2))
+    body = ast.Subscript(ast.Tuple([*steps], ast.Load()), last_two, ast.Load())
+    inputs = ast.arguments([], [ast.arg("u"), ast.arg("v")], None, [], [], None, [])
+    function = ast.fix_missing_locations(ast.Expression(ast.Lambda(inputs, body)))
+    constants = compile(function, "<formula>", "eval").co_consts
+    code = next(constant for constant in constants if isinstance(constant, CodeType))
+    # Each gets its own copy, since Python specialises code for the types that it meets.
+    return tuple(FunctionType(code.replace(), dict(f)) for f in (ON_ARRAYS, _ON_FLOATS))
 
 
 def _syntax(tree: Tree) -> ast.expr:
