@@ -353,6 +353,8 @@ def test_a_calibration_over_lsl_a_restart_and_the_token(tmp_path, visit):
         stimulus.mark("finish")
         result = until(lambda: lab.client.report()["result"])
         headline_is(console, result["error_deg"], "Not validated")
+        stimulus.mark("undo")
+        says(console, "#alerts", "A command failed. The active mapper has no anchor")
         os.kill(lab.process.pid, signal.SIGSTOP)
         try:
             says(console, "#alerts", "stopped answering")

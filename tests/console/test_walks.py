@@ -143,6 +143,7 @@ def test_two_screens_with_an_eye_that_sees_only_its_own(tmp_path):
         participants.tab.click("body > div")
         participants.press("f")
 
+        assert "size_px = [800, 640]" in operator.reads("Enter a label", "New person")
         operator.enters("Enter a label", "p01")
         operator.chooses("[name=pace]", "q")
         operator.follows("press Calibrate", "Calibrate")

@@ -5,7 +5,7 @@ import { sameShape } from "../targets/geometry.js";
 const RELOAD = "Save it, and run `gazed reload` in a second terminal.";
 const ONE_SCREEN = "With only one screen, choose “This screen”.";
 /** As `gazed doctor` has it. */
-const PIXEL_SHAPE_TOLERANCE = 0.05;
+const SIZE_TOLERANCE = 0.05;
 
 /** Until the operator has chosen, a second screen or a target page in view decides. */
 export function showsHere({ choices, monitor, page }) {
@@ -65,7 +65,7 @@ export const displayObstacle = (now) => (showsHere(now) ? obstacleHere : obstacl
 /** Millimetres that do not go with the pixels. A stretched picture has those, so targets may run. */
 export function oddMeasures({ status: { scene, screen: { size_mm, size_px }, config_file } }) {
   const stretch = size_mm[0] / size_mm[1] / (size_px[0] / size_px[1]);
-  if (scene || Math.abs(stretch - 1) < PIXEL_SHAPE_TOLERANCE) return null;
+  if (scene || Math.abs(stretch - 1) < SIZE_TOLERANCE) return null;
   return {
     light: ["warn", "The screen’s millimetres look wrong"],
     words: `${size(size_mm)} mm is not the shape of ${size(size_px)} pixels. Open ` +
@@ -75,17 +75,24 @@ export function oddMeasures({ status: { scene, screen: { size_mm, size_px }, con
   };
 }
 
+/** A screen of the configured shape, but other pixels. Zoom does this too, so targets may run. */
+export function otherPixels(now) {
+  const { status, monitor, page } = now;
+  const [name, { pixels }] = showsHere(now) ? ["This screen", monitor] : ["The target page", page];
+  const scale = pixels[0] / status.screen.size_px[0];
+  if (status.scene || Math.abs(scale - 1) < SIZE_TOLERANCE) return null;
+  return {
+    light: ["warn", `${size(pixels)} pixels, not ${size(status.screen.size_px)}`],
+    words: measureScreen(name, pixels, status).words,
+  };
+}
+
 /** The display's line in the set-up, as a tone and a sentence. */
 export function displayLight(now) {
-  const fault = displayObstacle(now) ?? oddMeasures(now);
+  const fault = displayObstacle(now) ?? oddMeasures(now) ?? otherPixels(now);
   if (fault) return fault.light;
-  const isHere = showsHere(now);
-  const { scene, screen } = now.status;
-  const pixels = isHere ? now.monitor.pixels : now.page.pixels;
-  if (!isHere && now.page.misfit) return ["warn", "The target page is used as it is"];
-  // Zoom does this too, so it is no reason to refuse.
-  if (!scene && Math.abs(pixels[0] / screen.size_px[0] - 1) > PIXEL_SHAPE_TOLERANCE) {
-    return ["warn", `${size(pixels)} pixels, not ${size(screen.size_px)}: check [screen]`];
-  }
-  return ["good", isHere ? "This screen is ready" : "Target page ready"];
+  if (showsHere(now)) return ["good", "This screen is ready"];
+  return now.page.misfit
+    ? ["warn", "The target page is used as it is"]
+    : ["good", "Target page ready"];
 }

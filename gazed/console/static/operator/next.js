@@ -2,7 +2,7 @@
 
 import { offersPupil } from "../targets/order.js";
 import { latest, since } from "./activity.js";
-import { displayObstacle, oddMeasures, showsHere } from "./display.js";
+import { displayObstacle, oddMeasures, otherPixels, showsHere } from "./display.js";
 import { hasLearnt, isBusy, isFinished, needsDisplay, signalLights, worry } from "./guide.js";
 
 const STEP_OF = {
@@ -60,7 +60,9 @@ function firstPerson(now) {
   const fault = needsDisplay(now) && (displayObstacle(now) ?? oddMeasures(now));
   if (fault) return { step: "setup", ...fault };
   const words = "Enter a label for the participant, such as p01, and press New person.";
-  return { step: "person", words, hint: "This also starts their recording.", button: "person" };
+  const other = needsDisplay(now) && otherPixels(now);
+  const hint = other ? `Check this first. ${other.words}` : "This also starts their recording.";
+  return { step: "person", words, hint, button: "person" };
 }
 
 /** The run that this person has not had yet, if there is one. */

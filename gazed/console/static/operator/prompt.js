@@ -55,7 +55,7 @@ watch(underWay, (busy) => {
 
 watch((now) => (now.link === "up" ? nextStep(now) : {}), ({ words, hint }) => {
   byId("next-step").hidden = !words;
-  put(byId("next-words"), words && withCode(words), hint && html("small", {}, hint));
+  put(byId("next-words"), words && withCode(words), hint && html("small", {}, withCode(hint)));
 });
 
 watchLive((now) => [nextStep(now).step, nextStep(now).button], ([step, button]) => {
