@@ -64,7 +64,10 @@ class Stimuli:
             for each in self._loaded.values()
             if each
         )
-        return f'<svg width="0" height="0"><defs>{"".join(images)}</defs></svg>'
+        out_of_flow = (
+            'width="0" height="0" style="position: absolute; top: 0"'  # or it takes a page
+        )
+        return f"<svg {out_of_flow}><defs>{''.join(images)}</defs></svg>"
 
     @property
     def warnings(self) -> list[str]:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from gazed import read
 from gazed.analysis.methods import paragraph
+from gazed.analysis.offsets import offsets
 from gazed.analysis.procedure import procedure_of
 from simulation.recordings import write_calibration_table
 from simulation.rig import GRID
@@ -131,6 +132,15 @@ def test_many_anchors_are_summed_up_and_only_commands_are_no_marks(tmp_path, rep
     assert re.search(f"<td>anchor<td>30<td>[^<]*<td>{largest_deg:.2f}°", page)
     assert page.count("<tr>") < 10 and page.count("<table>") == page.count("<thead>")
     assert 'pressed "cmd"' in unescape(page)
+
+
+def test_an_eyelinks_drift_checks_are_drawn_although_they_have_no_samples(gazed, report):
+    check = "MSG\t4500 DRIFTCORRECT R RIGHT at 512,384  OFFSET 1.00 deg.  35.0,0.0 pix.\n"
+    Path("p.asc").write_text(ASC_HEAD + check + "".join(asc_block(5000, reading(500))))
+    assert gazed("import", "p.asc")[0] == 0
+    (offset,) = offsets(next(read("p-gazed.xdf").each()))
+    assert (offset.x_deg, offset.y_deg) == pytest.approx((1, 0), abs=0.01)
+    assert "Offset from each known target" in report("p-gazed.xdf")
 
 
 def test_methods_say_whose_data_loss_is_for_want_of_any_gaze(study, tmp_path):
