@@ -19,6 +19,7 @@ import numpy as np
 
 from benchmarks.crossings import dots, page
 from gazed.calibration.layouts import layout
+from gazed.recording.members import TABLES
 from simulation.virtual import VirtualDaemon
 
 GAZED = str(Path(sys.executable).with_name("gazed"))
@@ -26,7 +27,8 @@ RATE_HZ = 1000
 PEOPLE = 30
 CASES = {
     "CSV": ["--csv", "out.csv"],
-    "trials and fixations": ["--trials", "trials.csv", "--fixations", "out.csv"],
+    "trials": ["--trials", "out.csv"],
+    "all six tables": [word for name in TABLES for word in (f"--{name}", f"{name}.csv")],
     "BIDS": ["--bids", "bids", "--subject", "1", "--task", "drift"],
     "report": ["--report", "out.html"],
     "refit and CSV": ["--refit", "--csv", "out.csv"],
@@ -36,7 +38,8 @@ CASES = {
 
 def record(folder: Path, hours: float) -> Path:
     logging.disable(logging.WARNING)  # In virtual time, any disk is slow.
-    daemon = VirtualDaemon(folder, device="jazz-novo", rate_hz=RATE_HZ, median_samples=20)
+    # Without a label, each copy of it counts as another person's.
+    daemon = VirtualDaemon(folder, None, device="jazz-novo", rate_hz=RATE_HZ, median_samples=20)
     random = np.random.default_rng(0)
     daemon.calibrate(points=layout(13))
     for step in range(round(hours * 360)):
@@ -71,12 +74,17 @@ def measure(arguments: list[str], folder: Path) -> tuple[float, float, float]:
 
 
 def in_python(path: Path) -> dict[str, list[str]]:
-    """Commands for `gazed.read`: one recording's samples, and a study of copies of it."""
+    """Commands for `gazed.read`: one recording, and a study of copies of it."""
     study = path.parent / "study"
     study.mkdir()
     for number in range(PEOPLE):
         (study / f"{number}.xdf").hardlink_to(path)
-    calls = {"samples()": (path, "samples"), f"trials() of {PEOPLE}": (study, "trials")}
+    calls = {
+        "samples()": (path, "samples"),
+        "to_mne()": (path, "to_mne"),
+        "refit().trials()": (path, "refit().trials"),
+        f"trials() of {PEOPLE}": (study, "trials"),
+    }
     return {
         job: [sys.executable, "-c", f"import gazed; gazed.read({str(source)!r}).{table}()"]
         for job, (source, table) in calls.items()
