@@ -90,6 +90,7 @@ class GazeTopic:
         self._seq = -1
         self._id: str | None = None
         self._pair: EyePair | None = None
+        self._mapper: Mapper[Any]
         self._locate: Callable[..., Pair]
 
     def take_rate(self, rate_hz: float) -> None:
@@ -102,7 +103,8 @@ class GazeTopic:
             self._id = None
             return
         self._epoch = active.epoch
-        if active.id == self._id:
+        # A refit keeps its id across a shift, but weighs the eyes anew.
+        if active.id == self._id and active.mapper.weights == self._mapper.weights:
             return
         self._id = active.id
         self._mapper = mapper = active.mapper

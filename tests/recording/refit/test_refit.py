@@ -191,3 +191,27 @@ def test_anchors_that_contradicted_each_other_leave_gaze_doubtful(tmp_path):
     daemon.fixate("anchor", 0.5, 0.5, instead=(0.9, 0.9))
     rows = daemon.look(0.3, 0.3, 1)
     assert Result(daemon).states(rows) == {"doubtful"}
+
+
+def test_the_eyes_are_weighed_anew_after_a_shift(tmp_path):
+    daemon = VirtualDaemon(tmp_path, gaze={"unit": "px"}, eyes=["left", "right"], rate_hz=50)
+    daemon.fixate("check")
+    daemon.fixate("check")
+    daemon.shift += 0.1
+    daemon.epoch = 1
+    daemon.fixate("anchor", 0.4, 0.5)
+    daemon.fixate("anchor", 0.6, 0.5)
+    deliver, stray_px = daemon.core.hub.samples, 0
+
+    def with_the_right_eye_astray(samples):
+        for sample in samples:
+            left_x, left_y, right_x, right_y = sample.eye
+            sample.eye = left_x, left_y, right_x + stray_px, right_y
+        deliver(samples)
+
+    daemon.core.hub.samples = with_the_right_eye_astray
+    for stray_px in [40, -40] * 6:  # noqa: B007
+        daemon.fixate("anchor")
+    stray_px = 80
+    last = daemon.look(0.5, 0.5, 0.5)
+    assert Result(daemon).error_deg(last, (0.5, 0.5)) < 0.3
