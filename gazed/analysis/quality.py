@@ -67,10 +67,10 @@ class PartQuality:
     participant: str
     task: str | None
     trials: list[TrialPiece]
-    calibrations: list[Result]
-    """Those whose mappers were in use."""
+    calibrations: set[str]
+    """The ids of those whose mappers were in use, however often each was fitted."""
     used_calibrations: list[Result]
-    """Those whose mappers were in use in a trial. Without trials, they are the same."""
+    """The fits that were in use in a trial. Without trials, all that were in use."""
     validations: list[Validation]
     fixation_bounds_deg: list[float]
     """Only if there are no trials."""
@@ -110,11 +110,12 @@ def quality_of(parts: Sequence[PartQuality]) -> Quality:
     """The figures of these parts together: over their trials, or else over their samples."""
     trials = [_joined(pieces) for pieces in _pieces_by_trial(parts)]
     validated = validations_relied_on(parts)
-    # A recording that goes on from another repeats its calibration and validation.
-    fits = {(fit.t, fit.mapper): fit for part in parts for fit in part.calibrations}.values()
+    # A recording that goes on from another repeats its calibration and validation. A refit gives
+    # their mappers other ids in each.
+    calibrations = {each for part in parts for each in part.calibrations}
     counted = [part for part in parts if part.trials] or parts
     used = {(fit.t, fit.mapper): fit for part in counted for fit in part.used_calibrations}.values()
-    done = list({(v.t, v.mapper): v for part in parts for v in part.validations}.values())
+    done = list({v.t: v for part in parts for v in part.validations}.values())
     counts = sum((part.counts for part in parts), Counter[str]())
     samples = sum(part.samples for part in parts)
     if trials:
@@ -140,7 +141,7 @@ def quality_of(parts: Sequence[PartQuality]) -> Quality:
         trials=len(trials),
         validated_trials=len(validated),
         doubtful_trials=sum(1 for trial in trials if trial.doubtful),
-        calibrations=len(fits),
+        calibrations=len(calibrations),
         calibration_error_deg=_mean(fit.error_deg for fit in used),
         validations=len(done),
         failed_validations=sum(1 for validation in done if not validation.passed),
@@ -219,7 +220,7 @@ def _of_part(measures: Measures, number: int) -> PartQuality:
         participant=design.participant(part),
         task=part.task,
         trials=trials,
-        calibrations=_fits_of(mappers_used(part.moments, ())),
+        calibrations={m.origin or m.id for m in mappers_used(part.moments, ()) if m.result},
         used_calibrations=_fits_of(mappers_used(part.moments, timed)),
         validations=validations(view),
         fixation_bounds_deg=[bound_deg for bound_deg in bounds_deg if bound_deg is not None],

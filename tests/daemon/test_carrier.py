@@ -1,8 +1,10 @@
 """A file that begins after its calibration can be refitted alone."""
 
+import joblib
 import numpy as np
 import pytest
 
+from gazed import read
 from gazed.analysis.timeline import validations
 from gazed.errors import GazedError
 from gazed.formats.recording import Recording
@@ -62,6 +64,22 @@ def test_a_trackers_own_gaze_keeps_its_validation_in_the_next_task(tmp_path):
     daemon.look(0.7, 0.4, 0.5)
     (validation,) = validations(Refitted(daemon.finish()))
     assert validation.accuracy_deg == accuracy_deg
+    daemon.stop()
+
+
+@pytest.mark.parametrize("settings", [{}, {"gaze": {"unit": "px"}}])
+def test_what_two_files_share_counts_once_in_the_quality(tmp_path, settings):
+    daemon = VirtualDaemon(tmp_path / "two", rate_hz=50, **settings)
+    daemon.calibrate()
+    daemon.ask("use", mapper="linear")
+    daemon.validate()
+    daemon.finish()
+    daemon.ask("record")
+    daemon.look(0.7, 0.4, 0.5)
+    data = read(daemon.finish().parent, warn=lambda _: None)
+    with joblib.parallel_config("sequential"):
+        for each in data, data.refit():
+            assert each.quality().select("calibrations", "validations").rows() == [(1, 1)]
     daemon.stop()
 
 
