@@ -122,6 +122,16 @@ def test_inexact_reflections_leave_a_resting_head_to_the_pupil_but_correct_a_sli
     assert error_deg(SCREEN, plain.predict([row[:2] + 12]), (0.3, 0.7)) > 8
 
 
+@pytest.mark.parametrize(("shifted", "is_slip"), [(1, False), (20, True)])
+def test_a_slip_outlasts_a_blink_unless_it_was_only_the_closing_lid(shifted, is_slip):
+    t, rows, targets = shown(eye := LitEye(LAMPS[1]), sway_mm=0)
+    rows[:, 2:4] += np.repeat(eye.random.normal(0, 0.4, (9, 2)), 8, axis=0)
+    fitted, row = calibrate(t, rows, targets, screen=SCREEN), np.array(eye.row(0.3, 0.7))
+    unlit = np.append(row[:2] + 12 * is_slip, NO_GLINTS)
+    gaze, _ = followed(fitted, [row] * 10 + [row + 12] * shifted + [row * np.nan] * 10 + [unlit])
+    assert error_deg(SCREEN, gaze[-1], (0.3, 0.7)) < 1.5
+
+
 @pytest.mark.parametrize("spots", ["none", "glasses", "random", "on two targets"])
 def test_without_lamps_the_calibration_is_that_of_the_pupil(spots):
     eye = LitEye(

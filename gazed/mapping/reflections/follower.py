@@ -49,6 +49,8 @@ class Follower:
         self._resting = resting = Linear.read(lamps.pupil)
         self._rest = lamps.rest
         self._slip = 0j
+        self._pupil_t = self._unslipped_t = math.inf
+        """When the pupil was last seen, and when the lamps last showed no slip."""
         self._searched_t = -math.inf
         self._moved = resting._replace(shift=0j)
         self._turned = self._moved.inverse()
@@ -80,9 +82,16 @@ class Follower:
         sure = bool(found) or since_s <= CARRY_S
         if not (rest := self._rest):
             return self._resting(signal), sure
+        was_shut = abs(t - self._pupil_t) > CARRY_S
+        self._pupil_t = t
         if found:
             self._slip = self._slipped(rest, pupil, signal)
-        elif not (sure or self._slip):
+            if not self._slip:
+                self._unslipped_t = t
+        elif was_shut and abs(self._t - self._unslipped_t) <= CARRY_S:
+            # A closing lid shifts the pupil's centre, which passes for a slip until the eye shuts.
+            self._slip = 0j
+        if not (sure or self._slip):
             sure = self._is_blind(rest, pupil)
         return pupil - self._slip, sure
 
