@@ -7,6 +7,7 @@ PuReST, which cheshm wraps, is for non-commercial use only. It is left out unles
 """
 
 import argparse
+import os
 import time
 from functools import partial
 from importlib.util import find_spec
@@ -36,6 +37,12 @@ CHANGES = {
     "a third of the light": lambda eye, rng: eyes.exposed(eye, 1 / 3),
     "gamma 2": lambda eye, rng: eyes.exposed(eye, 1, 2),
 }
+
+
+def use_one_thread():
+    cv2.setNumThreads(1)
+    # Each peer has an OpenCV of its own, whose idle threads would count as its CPU time.
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
 
 
 def ours():
@@ -198,7 +205,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", default=list(tables))
     arguments = parser.parse_args()
-    cv2.setNumThreads(1)
+    use_one_thread()
     for name in arguments.tables:
         tables[name](arguments.data)
         print()

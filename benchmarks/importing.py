@@ -25,7 +25,7 @@ import av
 import cv2
 from pupil_detectors import Detector2D
 
-from benchmarks.detector import SCREEN
+from benchmarks.detector import SCREEN, use_one_thread
 
 IMPORT = "import long.mp4 --targets targets.csv --screen screen.json --output long.xdf"
 EXPORT = "export long.xdf --refit --csv gaze.csv"
@@ -76,6 +76,7 @@ def ours(words: str, folder: Path, frames: int) -> tuple[float, float, float]:
 
 def theirs_s(video: Path) -> float:
     """For one frame."""
+    use_one_thread()
     capture, detector = (
         cv2.VideoCapture(str(video), cv2.CAP_ANY, [cv2.CAP_PROP_N_THREADS, 1]),
         Detector2D(),
