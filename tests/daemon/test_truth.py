@@ -5,7 +5,6 @@
 
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from hypothesis import strategies as st
@@ -59,9 +58,8 @@ def test_no_order_of_misfortunes_makes_gaze_ignore_the_evidence():
 
 
 def test_a_refit_that_takes_a_small_slip_for_curvature_covers_the_time_before_it():
-    story = Story.drawn(3018)
-    verdicts = replace(story, steps=story.steps[:7]).play()
-    assert verdicts and not any(each.is_far_off for each in verdicts)
+    verdicts = Story.drawn(3018).play()
+    assert verdicts and not any(each.ignores_evidence for each in verdicts)
 
 
 def test_the_bound_holds_and_is_no_wider_than_it_must_be():
