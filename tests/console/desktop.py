@@ -41,12 +41,16 @@ def find_target(pixels):
     if not black.any():
         return None
     joined = cv2.dilate(black, CROSS_HAIR)
-    outlines, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    outlines, _ = cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     for left, top, width, height in map(cv2.boundingRect, outlines):
+        if width - len(CROSS_HAIR) + 1 not in TARGET_WIDTHS_PX:
+            continue
         ys, xs = np.nonzero(black[top : top + height, left : left + width])
+        if not len(xs):
+            continue
         across, down = np.ptp(xs) + 1, np.ptp(ys) + 1
         reach = np.hypot(xs - xs.mean(), ys - ys.mean()).max()
-        if across in TARGET_WIDTHS_PX and abs(across - down) <= 2 and reach < 0.6 * across:
+        if abs(across - down) <= 2 and reach < 0.6 * across:
             x, y = left + xs.mean() + 0.5, top + ys.mean() + 0.5
             return x / pixels.shape[1], y / pixels.shape[0]
     return None

@@ -30,6 +30,7 @@ def test_a_printed_tag_is_located_from_those_that_the_page_draws(tmp_path, visit
             assert until(film)["distance_mm"] == pytest.approx(500, abs=3)
             says(targets, "main", "Face the screen, and look")
             button(targets, "Locate printed tags").click()
+            says(targets, "h1", "Locating the printed tags")
             says(targets, ".notices", "Located the printed tags 7.")
             (tag,) = lab.client.status()["tags"]["tags"]
             until(lambda: (picture(targets)[:20] == 128).all(), "the drawn tags to go")

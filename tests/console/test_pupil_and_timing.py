@@ -21,6 +21,26 @@ window.WebSocket = class extends WebSocket {
         super.send(text);
     }
 }"""
+CALIBRATE_WITH_PUPIL = """async () => {
+    const tracker = await new (await import("/static/gazed.js")).Gazed().ready();
+    const options = { pupil: true, fade: 4, points: 5, pace: "gaze", validate: false };
+    const mistake = await tracker.calibrate({ pupils: true }).catch((error) => error.message);
+    const calibrated = tracker.calibrate(options);
+    const second = await tracker.calibrate().catch((error) => error.message);
+    window.ended = calibrated.then((end) => ({ ...end, mistake, second }));
+}"""
+
+
+def test_an_experiment_calibrates_and_measures_the_pupils_shift(lab, visit):
+    page = visit(f"{lab.url}/static/base.css", (320, 256))
+    page.evaluate(CALIBRATE_WITH_PUPIL)
+    says(page, ".sheet", "dark and bright")
+    page.keyboard.press("Space")
+    end = page.evaluate("ended")
+    assert (end["result"]["accepted"], end["validation"]) == (True, None)
+    assert end["pupil"]["shift_deg"] == lab.client.status()["pupil"]["shift_deg"] > 0
+    assert "no option “pupils”" in end["mistake"]
+    assert "already" in end["second"]
 
 
 def test_the_fade_finds_the_shift_and_everyone_is_told(lab, visit):

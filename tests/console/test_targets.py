@@ -39,6 +39,18 @@ COUNT_STALE_AFTER_A_STALL = """async () => {
         else if (t < stalledUntil - 0.5) stale++;
     }));
 }"""
+CARDS_AND_ORDERS = """async (points) => {
+    const { briefing, readingS, rest } = await import("/static/targets/words.js");
+    const { inShowingOrder } = await import("/static/targets/order.js");
+    const status = { window_ms: [700, 1800] };
+    const cards = (pace) => {
+        const script = { run: "calibrate", pace, plan: points, follows: ["validate"] };
+        return [briefing(script, status), rest(script, status, script)]
+            .map((card) => [[card.heading, ...card.advice ?? []].join(" "), readingS(card)]);
+    };
+    const orders = Array.from({ length: 100 }, () => inShowingOrder(points));
+    return [cards("auto"), cards("gaze"), orders];
+}"""
 
 
 def start(page, lab):
@@ -65,6 +77,17 @@ def test_a_calibration_a_pause_and_the_long_validation(lab, visit):
     lab.client.participant("P02")
     says(targets, "main", "Participant: P02")
     expect(targets.locator(".notice")).to_have_count(0)
+
+
+def test_cards_can_be_read_and_no_early_target_is_under_the_browsers_notice(lab, visit):
+    page = visit(f"{lab.url}/static/base.css")
+    usual, quick, orders = page.evaluate(CARDS_AND_ORDERS, [list(at) for at in layout(13)])
+    assert all(len(words.split()) / seconds <= 4 for words, seconds in usual + quick)
+    assert sum(seconds for _, seconds in quick) <= 3
+    for shown in orders:
+        assert sorted(map(tuple, shown)) == sorted(layout(13))
+        assert shown[0] != [0.5, 0.5]
+        assert not any(x == 0.5 and y < 0.2 for x, y in shown[:7])
 
 
 def test_pursuit_sends_each_frame_of_the_path(lab, visit):

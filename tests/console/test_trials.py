@@ -25,6 +25,20 @@ def test_a_page_runs_a_trial(lab, visit):
     assert "is a column" in refusal and lab.client.status()["trial"] is None
 
 
+PLACE_OF_A_BOX = """async () => {
+    const tracker = new (await import("/static/gazed.js")).Gazed();
+    document.body.innerHTML = '<p id="box" style="position: fixed; inset: 10% 60% 60% 10%">';
+    box.style.margin = 0;
+    return tracker.areaOf(box).rect;
+}"""
+
+
+def test_an_area_is_where_a_pinch_has_put_it(lab, visit):
+    page = visit(f"{lab.url}/static/base.css")
+    page.context.new_cdp_session(page).send("Emulation.setPageScaleFactor", {"pageScaleFactor": 2})
+    assert page.evaluate(PLACE_OF_A_BOX) == pytest.approx([0.2, 0.2, 0.8, 0.8], abs=0.002)
+
+
 MARKS = """async () => {
     const tracker = await new (await import("/static/gazed.js")).Gazed().ready();
     await tracker.request("mark", { text: "response", rt: NaN });

@@ -39,12 +39,21 @@ function sequels(then) {
   return asked.map((run) => choose("The run that follows", run, SEQUELS));
 }
 
-/** In random order, so that the eye cannot leave early for a target that it expects. */
 function shuffled(points) {
   const keyed = points.map((point) => [Math.random(), point]);
-  const order = keyed.sort(([a], [b]) => a - b).map(([, point]) => point);
+  return keyed.sort(([a], [b]) => a - b).map(([, point]) => point);
+}
+
+/** For the first seconds of full screen, the browser says there how to leave it. */
+const isUnderNotice = ([x, y]) => y < 0.2 && Math.abs(x - 0.5) < 0.3;
+
+/** In random order, so that the eye cannot leave early for a target that it expects. */
+export function inShowingOrder(points) {
+  const clear = shuffled(points.filter((point) => !isUnderNotice(point)));
+  const early = clear.splice(0, Math.ceil(points.length / 2));
+  const order = [...early, ...shuffled([...clear, ...points.filter(isUnderNotice)])];
   // Every run begins with the eye at the centre, where a first target would be no news.
-  if (order[0].every((value) => value === 0.5)) order.push(order.shift());
+  if (order[0].every((value) => value === 0.5)) [order[0], order[1]] = [order[1], order[0]];
   return order;
 }
 
@@ -82,7 +91,7 @@ export async function prepare(tracker, order, status) {
   }
   const points = choose("The number of targets", order.points ?? menu.default_layout, menu.layouts);
   const wish = run === "validate" ? { purpose: "validation", pace: daemonPace(pace) } : { points };
-  return { ...script, plan: shuffled((await tracker.request("layout", wish)).points) };
+  return { ...script, plan: inShowingOrder((await tracker.request("layout", wish)).points) };
 }
 
 export const daemonPace = (pace) => (pace === "gaze" ? "gaze" : "timed");

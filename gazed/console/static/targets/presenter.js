@@ -21,6 +21,7 @@ export class Presenter {
   #onProgress;
   #stopper = null;
   #run = null;
+  #followsPacedRun = false;
 
   constructor(tracker, surface, onProgress = () => {}) {
     this.#tracker = tracker;
@@ -46,6 +47,7 @@ export class Presenter {
     try {
       let script = await this.#show(order, outcome, briefed ? null : briefing);
       const follows = outcome.replies[0].accepted ? script.follows : [];
+      this.#followsPacedRun = script.pace === "operator";
       for (const run of follows) {
         const card = (next, status) => rest(next, status, script);
         script = await this.#show({ ...order, run }, outcome, card);
@@ -55,6 +57,7 @@ export class Presenter {
       Object.assign(outcome, { failure: message, cause });
     }
     this.progress = this.#run = null;
+    this.#followsPacedRun = false;
     this.#stopper.abort();
     return outcome;
   }
@@ -73,7 +76,7 @@ export class Presenter {
 
   /** Like `next`, but a Space too many for the last run's targets does not cut the rest short. */
   space() {
-    if (this.progress?.waiting || !this.#run?.isPaced) this.next();
+    if (this.progress?.waiting || !this.#followsPacedRun) this.next();
   }
 
   /** The `misfit` that stands in the way, or null. A pinch is too easily undone to be tolerated. */

@@ -70,7 +70,7 @@ export class Run {
     }
   }
 
-  get isPaced() {
+  get #isPaced() {
     return this.#script.pace === "operator";
   }
 
@@ -139,7 +139,7 @@ export class Run {
       const [x, y] = target;
       const t = await this.#present(fixationTarget, target);
       this.#hooks.onProgress({ at: target, done: shown / (shown + left) });
-      const when = this.isPaced ? await this.#interval(target, t) : { t };
+      const when = this.#isPaced ? await this.#interval(target, t) : { t };
       await this.#ask("target", { x, y, ...when, began: this.#began });
     }
   }
@@ -158,7 +158,7 @@ export class Run {
     const [x, y] = CENTRE;
     const { seconds } = this.#script;
     await this.#leadIn(fixationTarget, CENTRE);
-    if (this.isPaced) await this.#word();
+    if (this.#isPaced) await this.#word();
     const start = this.#tracker.time();
     let fading = true;
     const faded = this.#surface.fade(seconds).then(() => (fading = false));
@@ -203,7 +203,7 @@ export class Run {
   async #interval([x, y], t) {
     const [from, to] = this.#status.window_ms.map((ms) => ms / 1000);
     await this.#ask("show", { x, y, t });
-    if (this.isPaced) await this.#word();
+    if (this.#isPaced) await this.#word();
     const start = Math.max(t + from, this.#tracker.time());
     return { start, end: start + to - from };
   }
