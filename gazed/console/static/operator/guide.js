@@ -141,6 +141,6 @@ export function progress(now) {
     person: status.announced,
     calibrate: calibrated && Boolean(report.active_result || !status.gives_gaze),
     validate: Boolean(report.validation) && !against,
-    record: isFinished(now),
+    record: isFinished(now) && !status.recording_problem,
   };
 }
