@@ -72,12 +72,13 @@ class Done(NamedTuple, Generic[T]):
 
     result: T
     contents: Contents
+    is_refitted: bool
     warnings: list[str]
 
     @classmethod
     def of(cls, job: Callable[[Measures], T], measures: Measures) -> "Done[T]":
         result = job(measures)
-        return cls(result, contents_of(measures), measures.warnings)
+        return cls(result, contents_of(measures), measures.recording.is_refitted, measures.warnings)
 
 
 @dataclass(frozen=True)

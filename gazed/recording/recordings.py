@@ -208,12 +208,14 @@ class Recordings:
 
     def each(self) -> Iterator[Measures]:
         """Yield each recording's measures in turn, and then pass on its warnings."""
-        repeats = Repeats()
+        repeats, refitted = Repeats(), []
         for member in self.members:
             measures = self._only if len(self.members) == 1 else member.measures(self.progress)
             namesakes = repeats.add(member.file.path, contents_of(measures))
             yield measures
             self._pass_on([member], [measures.warnings + namesakes])
+            refitted.append(measures.recording.is_refitted)
+        self._require_a_refit(refitted)
 
     def for_each(self, job: Callable[[Measures], T]) -> list[T]:
         """What a job gives for each recording's measures. It may be done in other processes."""
@@ -228,6 +230,7 @@ class Recordings:
             for member, each in zip(self.members, done, strict=True)
         ]
         self._pass_on(self.members, told)
+        self._require_a_refit([each.is_refitted for each in done])
         return [each.result for each in done]
 
     @contextmanager
@@ -255,6 +258,11 @@ class Recordings:
     def _table(self, name: str) -> pl.DataFrame:
         _, parts = self.in_parts(name)
         return pl.concat(parts)
+
+    def _require_a_refit(self, refitted: list[bool]) -> None:
+        """Refuse a refit that every recording has refused, as is done for a single one."""
+        if any(member.refit for member in self.members) and not any(refitted):
+            raise GazedError("No recording could be refitted. The warnings say why.")
 
     def _compare_pupil_units(self) -> None:
         """Warn of each recording whose pupil sizes cannot be compared with the first one's."""

@@ -330,6 +330,10 @@ def test_a_recording_without_a_calibration_does_not_hold_up_a_studys_refit(tmp_p
     with pytest.warns(UserWarning, match="p1_.*: It was not refitted"):
         quality = gazed.read(paths).refit("linear").quality()
     assert quality["participant", "calibrations"].rows() == [("p1", 0), ("p2", 1)]
+    hopeless = gazed.read(paths, warn=lambda _: None).refit(window_ms=(900, 100))
+    for table in hopeless.trials, hopeless.samples:
+        with pytest.raises(gazed.GazedError, match="No recording could be refitted"):
+            table()
 
 
 def test_a_row_of_areas_that_no_trial_takes_is_named_unless_it_is_someone_elses(data):
