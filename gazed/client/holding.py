@@ -37,9 +37,11 @@ class Hold:
         self._on = self._off = self._strays = 0
 
     def take(self, inbox: Inbox) -> Held | None:
-        """Go through the gaze that has come, as far as the end of a hold."""
-        pushed = (self.push(parse_gaze(frame)) for frame in iter(inbox.next_frame, None))
-        return next(filter(None, pushed), None)
+        """Read the gaze that has come as far as the end of a hold, and return that hold or None."""
+        for frame in iter(inbox.next_frame, None):
+            if held := self.push(parse_gaze(frame)):
+                return held
+        return None
 
     def push(self, gaze: GazeSample) -> Held | None:
         x, y = gaze.x, gaze.y

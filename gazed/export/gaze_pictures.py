@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from gazed.export.stimuli import Box, Stimuli, data_url
+from gazed.export.stimuli import RectPx, Stimuli, data_url
 from gazed.export.trial_view import TrialView
 from gazed.geometry.areas import Area, flat_deg
 from gazed.geometry.screen import Pair, Screen
@@ -67,7 +67,7 @@ def _figure(trials: Sequence[TrialView], layer: str, caption: str, stimuli: Stim
     picture = stimuli.under(trial)
     outlines = [[screen.to_px(*at) for at in _outline(area, screen)] for area in trial.areas]
     shapes = "".join(f'<polygon points="{_points(outline)}"/>' for outline in outlines)
-    box, names, legend = Box(0, 0, *screen.size_px), "", ""
+    box, names, legend = RectPx(0, 0, *screen.size_px), "", ""
     if not _is_text(trial):
         names, legend = _names(trial, outlines)
     else:
@@ -81,14 +81,14 @@ def _figure(trials: Sequence[TrialView], layer: str, caption: str, stimuli: Stim
     )
 
 
-def _band(trials: Sequence[TrialView], outlines: list[list[Pair]]) -> Box:
+def _band(trials: Sequence[TrialView], outlines: list[list[Pair]]) -> RectPx:
     """The rows of the screen that hold a text and the fixations."""
     width, height = trials[0].screen.size_px
     rows = [y for outline in outlines for _, y in outline]
     rows += [fixation.y * height for trial in trials for fixation in trial.fixations]
     top = max(min(rows) - TEXT_MARGIN * height, 0)
     bottom = min(max(rows) + TEXT_MARGIN * height, height)
-    return Box(0, top, width, max(bottom - top, 1))
+    return RectPx(0, top, width, max(bottom - top, 1))
 
 
 def _names(trial: TrialView, outlines: list[list[Pair]]) -> tuple[str, str]:

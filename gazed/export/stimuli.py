@@ -15,7 +15,7 @@ SAME_SHAPE = 0.01
 LIGHT = 160
 
 
-class Box(NamedTuple):
+class RectPx(NamedTuple):
     """In the screen's pixels."""
 
     left: float
@@ -128,14 +128,14 @@ def _ends_with(path: Path, tail: tuple[str, ...]) -> bool:
     return any(form.parts[-len(tail) :] == tail for form in forms)
 
 
-def _place(trial: TrialView, width: int, height: int) -> Box:
+def _place(trial: TrialView, width: int, height: int) -> RectPx:
     """Where a trial says that its picture was. By default it is centred, and fits the screen."""
     screen_width, screen_height = trial.screen.size_px
     left, top = trial.variables.get("image_left_px"), trial.variables.get("image_top_px")
     if isinstance(left, int | float) and isinstance(top, int | float):
-        return Box(left, top, width, height)
+        return RectPx(left, top, width, height)
     across, down = screen_width / width, screen_height / height
     has_its_shape = abs(across / down - 1) < SAME_SHAPE
     scale = across if has_its_shape else min(across, down, 1)
     left, top = (screen_width - scale * width) / 2, (screen_height - scale * height) / 2
-    return Box(left, top, scale * width, scale * height)
+    return RectPx(left, top, scale * width, scale * height)

@@ -32,7 +32,7 @@ from gazed.session.facts import AnyFact, AreasShown, Fact, TrialBegan
 from gazed.session.review import Review
 from gazed.session.views import person_warnings
 
-Time = TypeVar("Time", float, Floats)
+Times = TypeVar("Times", float, Floats)
 
 _RAW_LABELS = ("confidence", "seq", "epoch", "only", "first")
 _GAZE_LABELS = ("x", "y", "state", "outside", "mapper")
@@ -93,7 +93,7 @@ class Recording:
 
     # Time
 
-    def file_time(self, t: Time) -> Time:
+    def file_time(self, t: Times) -> Times:
         """A time of the daemon's on the recorder's clock, as pyxdf would give it."""
         line = self._clock
         return t + (line.offset_s + line.skew * (t - line.centre))

@@ -19,7 +19,7 @@ _GAP_S = 1.0
 _SEEKERS = 40
 _LATE_BIAS = 0.7
 _RADII = 3.0
-_MAD_TO_SD = 1.4826
+MAD_TO_SD = 1.4826
 
 _Spread: TypeAlias = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -59,7 +59,7 @@ def settle(t: Floats, eye: Floats, target: Floats, pupil: Floats | None = None) 
     half = len(seekers) // 2
     radii = np.partition(abs(seekers[:, None] - seekers), half)[:, half]
     middle = median(eye[abs(places - seekers[radii.argmin()]) <= _RADII * radii.min()])
-    spread = _MAD_TO_SD * median(abs(eye - middle))
+    spread = MAD_TO_SD * median(abs(eye - middle))
     size = None if pupil is None else _usual_size(pupil)
     return Fixation(float(t[len(t) // 2]), pair(middle), pair(spread), pair(target), pupil=size)
 

@@ -262,4 +262,7 @@ def _number(text: str, least: float, most: float) -> float:
 
 
 def _state(values: dict[str, str]) -> bool:
-    return {"0": False, "1": True}[values["STATE"].strip()]
+    state = values["STATE"].strip()
+    if state not in ("0", "1"):
+        raise ValueError(state)
+    return state == "1"

@@ -115,7 +115,7 @@ class Peer:
             await asyncio.sleep(NUDGE_S)
 
 
-class Relay:
+class RecordRelay:
     """Turns the daemon's topics into records for the clients, each in one call."""
 
     def __init__(self, daemon: AsyncClient, records: Records, markers: Markers) -> None:
@@ -175,7 +175,7 @@ async def _serve(listener: socket, source: SourceSettings, control: str, keys: P
             relay.remove(client)
 
     async with AsyncClient(control, topic=None, timeout_s=PATIENCE_S, keys=keys) as daemon:
-        relay = Relay(daemon, Records(source.eyes, source.pupil_unit), markers)
+        relay = RecordRelay(daemon, Records(source.eyes, source.pupil_unit), markers)
         await asyncio.start_server(accept, sock=listener, limit=MAX_COMMAND_BYTES)
         await relay.watch()
 

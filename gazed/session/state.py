@@ -69,7 +69,7 @@ class Session(Record, frozen=True):
 
     @property
     def bound(self) -> Bound | None:
-        """There is none for doubtful gaze, another person's mapper, or what is yet unmeasured."""
+        """How far gaze may be off. None if it is doubtful, unmeasured, or by a borrowed mapper."""
         active = self.active
         if active is None or active.forecast is None or active.borrowed or self.doubtful:
             return None
@@ -78,7 +78,7 @@ class Session(Record, frozen=True):
 
     @property
     def trusted_epoch(self) -> int:
-        """Gaze is `ok` for samples of this epoch only, so doubt begins with the very sample."""
+        """The `Sample.epoch` whose gaze is `ok`, or NO_EPOCH. Any other's is `doubtful` at once."""
         return NO_EPOCH if self.doubtful or not self.active else self.epoch
 
     @property
@@ -114,24 +114,29 @@ class Session(Record, frozen=True):
         return not (self.personal_mapper or self.refusal or self.collecting or has_trials)
 
     def find(self, mapper_id: str) -> MapperRecord | None:
-        """As this person has it, or else as its owner does."""
+        """Return this person's record of a mapper, or else its owner's. None if nobody has one."""
         theirs = (m for m in self.mappers.values() if m.id == mapper_id)
         own = self.mappers.get(f"{self.person.key}/{mapper_id}")
         return own or min(theirs, key=lambda mapper: mapper.borrowed, default=None)
 
     def keeping(self, mapper: MapperRecord) -> "Session":
+        """Return the session with `mapper` listed, and an old one dropped if the list is full."""
         mappers = self.mappers | {f"{self.person.key}/{mapper.id}": mapper}
         if len(mappers) > LISTED_MAPPERS:
             # Anchors come by the thousand, and must not push out the fits that they build on.
             older = list(mappers)[: -LISTED_MAPPERS // 2]
-            del mappers[min(older, key=lambda key: not mappers[key].before_anchor)]
+            anchored = [key for key in older if mappers[key].before_anchor]
+            del mappers[anchored[0] if anchored else older[0]]
         return replace(self, mappers=mappers)
 
     def using(self, mapper: MapperRecord) -> "Session":
         return replace(self.keeping(mapper), active=mapper)
 
     def superseding(self, mapper: MapperRecord) -> "Session":
-        """Of a run of inferred mappers only the last is kept, and those that something rests on."""
+        """Return the session with `mapper` active.
+
+        An inferred mapper that it replaces is dropped, unless an anchor or validation rests on it.
+        """
         last, mappers = self.active, self.mappers
         if last and last.id == last.inferred:
             needed = {m.before_anchor for m in mappers.values()}
@@ -141,5 +146,5 @@ class Session(Record, frozen=True):
         return replace(self, mappers=mappers).using(mapper)
 
     def own_part(self) -> "Session":
-        """Without anything of other people."""
+        """Return the session without its list of mappers, which holds other people's too."""
         return replace(self, mappers={})

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
+from gazed.mapping.fixations import MAD_TO_SD
 
 CellMask: TypeAlias = NDArray[np.bool_]
 
@@ -19,7 +20,6 @@ PAUSE_S = 1.0  # a longer silence separates two passes of the target
 
 _BRIDGED_S = 0.11  # shorter gaps are dropped frames
 _MAX_FITTED_CELLS = 1000
-_MAD_TO_SD = 1.4826
 
 
 def resample(clock: Floats, signal: Floats, grid: Floats) -> Floats:
@@ -68,7 +68,7 @@ def widen(mask: CellMask, cells: int) -> CellMask:
 def robust_sd(values: Floats) -> Floats:
     """The spread about zero of each column, ignoring outliers and rows with NaN."""
     finite = values[np.isfinite(values[:, 0])]
-    return _MAD_TO_SD * np.median(np.abs(finite), axis=0) if len(finite) else np.zeros(2)
+    return MAD_TO_SD * np.median(np.abs(finite), axis=0) if len(finite) else np.zeros(2)
 
 
 def thinned(mask: CellMask) -> NDArray[np.intp]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazed.geometry.angles import Floats
-from gazed.mapping.fixations import median
+from gazed.mapping.fixations import MAD_TO_SD, median
 from gazed.mapping.symbolic.tree import (
     Interval,
     Term,
@@ -32,7 +32,8 @@ _MAX_CACHED = 20_000
 def robust_weights(residual: Floats, weight: Floats, fitted: float) -> tuple[Floats, float]:
     """The weights reduced for outliers, and the noise's sd once `fitted` parameters are allowed."""
     count = weight.sum()
-    noise = 1.4826 * float(median(np.abs(residual))) * math.sqrt(count / max(count - fitted, 1))
+    spread = MAD_TO_SD * float(median(np.abs(residual)))
+    noise = spread * math.sqrt(count / max(count - fitted, 1))
     noise = max(noise, 1e-12)
     return weight / (1 + (residual / (3 * noise)) ** 2), noise
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gazed.errors import GazedError
 from gazed.samples import NO_GLINTS, Sample, as_pairs, is_seen, packed_glints
 from gazed.sources.camera.capture import check_size, open_camera, open_video
-from gazed.sources.camera.webcam import Measured, WebcamSettings
+from gazed.sources.camera.webcam import MeasuredFrame, WebcamSettings
 from gazed.vision.pupil import Pupil, PupilDetector
 
 PREVIEW_EVERY_S = 1 / 16
@@ -21,7 +21,7 @@ PREVIEW_EVERY_S = 1 / 16
 _FLIP_CODES = {"horizontal": 1, "vertical": 0, "both": -1}
 
 
-def pupils(settings: WebcamSettings) -> Generator[Measured, bool | None, None]:
+def pupils(settings: WebcamSettings) -> Generator[MeasuredFrame, bool | None, None]:
     """What each frame shows. Send whether to preview.
 
     A damaged frame has no sample: it says nothing of the eye, not even that it was shut.

@@ -15,7 +15,7 @@ from gazed.sources.driver import BaseDriver, Feed
 PREVIEW = "eye.preview"
 
 Corner = Annotated[int, Meta(ge=0)]
-Measured: TypeAlias = tuple[tuple[Any, ...], int, dict[str, Any] | None]
+MeasuredFrame: TypeAlias = tuple[tuple[Any, ...], int, dict[str, Any] | None]
 """The fields of a frame's `Sample`, the frames lost since the last, and a preview.
 
 They are built-in types, since those cross between processes fastest.
@@ -47,7 +47,7 @@ class WebcamDriver(BaseDriver[WebcamSettings]):
     async def run(self, feed: Feed) -> None:
         previewing = False
 
-        def take(frame: Measured) -> None:
+        def take(frame: MeasuredFrame) -> None:
             nonlocal previewing
             fields, dropped, preview = frame
             if fields:

@@ -59,9 +59,11 @@ class RecordingReplay(ReplayDriver[RecordingSettings]):
 
     async def run(self, feed: Feed) -> None:
         moments, markers = deque(self._moments), deque(self._markers)
-        pacer, seq, last_t, session = None, -1, -math.inf, Session.new(0.0)
-        shown = session
-        pose = next(poses := self._poses(), None)
+        pacer = None
+        seq, last_t = -1, -math.inf
+        shown = session = Session.new(0.0)
+        poses = self._poses()
+        pose = next(poses, None)
         for read in self._reads():
             first, before = read[0], session
             pacer = pacer or Pacer(first.t, self.settings.speed)
@@ -166,7 +168,10 @@ def _later(session: Session, by_s: float) -> Session:
 
 
 def _is_due(fact: Fact | Pose, sample: Sample) -> bool:
-    """By its sample's number. Time decides where that is not in the file, or starts again."""
+    """Whether a fact or pose is to be played before this sample.
+
+    Their numbers decide, and their times where a number is not in the file or starts again.
+    """
     age_s = sample.t - fact.t
     if fact.seq == sample.seq:
         return age_s > -OVERDUE_S
