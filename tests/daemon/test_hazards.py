@@ -1,5 +1,7 @@
 """What lamps and tags show of the head reaches the bound: live, exported and refitted."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -183,3 +185,20 @@ def test_a_tag_that_proves_to_have_moved_widens_the_trials_that_rested_on_it(tag
     trial(tagged)
     for before_deg, alone_deg, after_deg in exported_bounds_deg(tagged):
         assert alone_deg > miss_deg > 3 and max(before_deg, after_deg) < 1
+
+
+def test_a_lean_is_judged_on_the_screen_that_was_reloaded(tmp_path):
+    def hazard_deg(scale):
+        daemon = LampDaemon(tmp_path / str(scale), lamps=1, record=False)
+        screen = daemon.config.screen
+        screen = dataclasses.replace(screen, size_mm=np.multiply(scale, screen.size_mm).tolist())
+        daemon.run(daemon.core.reload, dataclasses.replace(daemon.config, screen=screen))
+        assert daemon.calibrate()["accepted"]
+        for share in np.linspace(0, 1, 6):
+            daemon.eye.head = share * np.array((0, 0, -40))
+            daemon.look(0.5, 0.5, 0.1)
+        [hazard] = daemon.core.live.session.hazards
+        daemon.stop()
+        return hazard.deg
+
+    assert hazard_deg(1.5) == pytest.approx(1.5 * hazard_deg(1), rel=0.1)
