@@ -6,7 +6,6 @@ import { PATH_RATE_HZ } from "./order.js";
 const SETTLED_TARGET_S = 0.7;
 /** Adults read 238 words a minute (Brysbaert 2019, J. Mem. Lang. 109). */
 const WORDS_PER_S = 4;
-const LEAST_READING_S = 1;
 const HEADINGS = {
   calibrate: "Calibration",
   validate: "Checking the calibration",
@@ -52,12 +51,14 @@ const isQuick = ({ pace, plan }) => pace === "gaze" && Boolean(plan);
 /** How long a card has to stay. */
 export function readingS({ heading, advice = [] }) {
   const words = [heading, ...advice].join(" ").split(" ").length;
-  return Math.max(LEAST_READING_S, words / WORDS_PER_S);
+  return words / WORDS_PER_S;
 }
 
 /** What a run asks, and how long it takes. A quick one would be half reading, so it says less. */
 export function briefing(script, status) {
-  if (isQuick(script)) return { heading: "Look at each target", advice: [`${posture(status)}.`] };
+  if (isQuick(script)) {
+    return { heading: "Look at each target", advice: status.tags ? [] : ["Keep still."] };
+  }
   const heading = HEADINGS[script.run];
   if (script.at && script.pace !== "operator") return { heading, advice: [task(script, status)] };
   const sequel = script.follows.length ? " A check follows." : "";
