@@ -11,7 +11,7 @@ from gazed.formats.recording import Recording
 from gazed.formats.schema import STATES
 from gazed.recording.refit.recording import Refitted
 from simulation.virtual import VirtualDaemon
-from tests.daemon.test_reflections import LitDaemon
+from tests.daemon.lit_daemon import LitDaemon
 
 SLIP = 0.1
 
