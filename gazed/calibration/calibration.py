@@ -30,12 +30,12 @@ from gazed.geometry.pose import to_ahead
 from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.fixations import Fixation, median, pair
 from gazed.mapping.identity import FRACTIONS, identity_mapper
-from gazed.mapping.mapper import Mapper, decode, encode, require_eyes
+from gazed.mapping.mapper import Mapper, decode, require_eyes
 from gazed.mapping.prior import Prior
 from gazed.mapping.pupil_findings import pupil_findings, unseen_size_deg
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
-from gazed.protocol.results import FitReport
+from gazed.protocol.results import FitReport, as_body
 
 AnchorArrays: TypeAlias = (
     tuple[ArrayLike, ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike, bool]
@@ -114,10 +114,10 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def last_anchor(self) -> dict[str, Any] | None:
-        return encode(self.anchored) if self.anchored else None
+        return as_body(self.anchored) if self.anchored else None
 
     def report(self) -> dict[str, Any]:
-        return encode(self.fit_report())
+        return as_body(self.fit_report())
 
     def fit_report(self) -> FitReport:
         return FitReport(
@@ -326,7 +326,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Hindsight(eyes, weights, mapper.lamps, pupil_shifts(tracks), lattice)
 
     def to_dict(self) -> dict[str, Any]:
-        return encode(self)
+        return as_body(self)
 
     @staticmethod
     def from_dict(stored: object) -> "Calibration":

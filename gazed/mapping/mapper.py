@@ -17,6 +17,7 @@ from gazed.mapping.pupil import PupilShift, unshifted, unshifted_without_times
 from gazed.mapping.reflections.lamps import Lamps
 from gazed.mapping.reflections.reducer import reduced
 from gazed.mapping.rows import Rows
+from gazed.protocol.results import as_body
 from gazed.samples import MAX_VALUE, PER_EYE
 
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
@@ -163,7 +164,7 @@ class Mapper(Definition[M], frozen=True):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return encode(self)
+        return as_body(self)
 
     def definition(self) -> Definition[Any]:
         return msgspec.convert(self.to_dict(), Definition[Any])
@@ -217,13 +218,8 @@ def combine(gaze: Floats, weights: ArrayLike) -> Floats:
         return np.asarray((np.where(seen, gaze, 0) * shares).sum(axis=0) / shares.sum(axis=0))
 
 
-def encode(record: object) -> dict[str, Any]:
-    """A record as what JSON would give back: dicts, lists and plain numbers."""
-    return msgspec.json.decode(msgspec.json.encode(record), type=dict[str, Any])
-
-
 def decode(stored: object, record: type[T], what: str) -> T:
-    """The inverse of `encode`, for data that may be damaged."""
+    """The inverse of `as_body`, for data that may be damaged."""
     try:
         _check_numbers(stored)
         return msgspec.convert(stored, record)
