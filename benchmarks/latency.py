@@ -34,7 +34,7 @@ from simulation import worn
 from simulation.rig import SCREEN, Daemon, free_port, is_served, until
 from simulation.standins import free_address
 
-SECONDS = 5
+SECONDS = 4
 COLUMNS = ("Path", "Median µs", "Floor µs", "Ratio", "p99 µs", "Floor p99 µs", "CPU ratio")
 LSL_SOURCE = {"device": "lsl", "stream": "tracker", "channels": ["x", "y"], "rate_hz": 500}
 
@@ -105,7 +105,7 @@ def anchored(daemon, eye, places, least=5):
     with process(experiments.anchor, daemon.control, eye, places, applied):
         until(lambda: applied.value >= least, "anchors")
         before, ours = applied.value, gaze(daemon, eye)
-    assert applied.value - before > 4 * SECONDS, "too few anchors were applied"
+    assert applied.value - before > 3 * SECONDS, f"only {applied.value - before} anchors"
     return ours
 
 

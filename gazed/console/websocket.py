@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct
 
 from gazed.client.aio import AsyncClient
 from gazed.console.commands import LayoutQuery, PathQuery, Relay, StimuliQuery, Subscribe
-from gazed.console.topics import Outbox, Topics
+from gazed.console.topics import WINDOW, Outbox, Topics
 from gazed.errors import GazedError
 from gazed.protocol.commands import COMMANDS, MAX_MESSAGE_BYTES
 from gazed.protocol.decoding import decode, own_keys, refuse_service_command
@@ -19,6 +19,8 @@ from gazed.protocol.parsing import parse
 
 MAX_UNANSWERED = 256
 _RECEIPT = b"receipt"
+_PER_RECEIPT = WINDOW // 2
+"""A ping for each message would take both ends as long as the message does."""
 
 
 class _Envelope(Struct):
@@ -78,7 +80,8 @@ class Browser:
             if frame.type is WSMsgType.PING:
                 await self._socket.pong(frame.data)
             elif frame.type is WSMsgType.PONG and frame.data == _RECEIPT:
-                self._outbox.confirm()
+                for _ in range(_PER_RECEIPT):
+                    self._outbox.confirm()
             elif frame.type in (WSMsgType.TEXT, WSMsgType.BINARY):
                 message = frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data
                 envelope = _envelope(message)
@@ -134,9 +137,13 @@ class Browser:
 
     async def _send_topics(self) -> None:
         with contextlib.suppress(ConnectionError):
+            unconfirmed = 0
             while (message := await self._outbox.get()) is not None:
                 await self._socket.send_str(message)
                 if not self._client_acks:
+                    unconfirmed += 1
+                if unconfirmed == _PER_RECEIPT:
+                    unconfirmed = 0
                     # Every WebSocket client answers a ping, once it has read up to it.
                     await self._socket.ping(_RECEIPT)
             await self._socket.close(

@@ -31,7 +31,7 @@ SETS_SPECIAL_BAUD_LATER = sys.platform == "linux"
 IDLE = 19
 """A niceness that also asks for the idle scheduling class, which any other work pre-empts."""
 
-_STINT_S, _IDLE_STINT_S = 0.0002, 0.0001
+_STINT_S = 0.0001
 _STINTS_A_SHIFT, _REST_S = 400, 0.15
 _SHORTEST_SLICE_NS, _LONGEST_SLICE_NS = 100_000, 100_000_000
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
@@ -290,7 +290,7 @@ def making_way(idle: bool) -> Iterator[None]:
         def pause(*_: object) -> None:
             if working:
                 time.sleep(_REST_S if idle and next(stints) % _STINTS_A_SHIFT == 0 else 1e-6)
-                signal.setitimer(signal.ITIMER_REAL, _IDLE_STINT_S if idle else _STINT_S)
+                signal.setitimer(signal.ITIMER_REAL, _STINT_S)
 
         signal.signal(signal.SIGALRM, pause)
         pause()

@@ -97,11 +97,11 @@ class StreamDriver(BaseDriver[StreamSettings]):
         inlet.open_stream(CONNECT_S)
         clock = StampClock(settings.rate_hz, self.losses)
         while not stop.is_set():
+            offset_s = inlet.time_correction(CONNECT_S)  # Now, while no sample waits for it.
             row, stamp = inlet.pull_sample(PULL_S)
             if row is None:
                 continue
             rows, stamps = inlet.pull_chunk() if inlet.samples_available() else ([], [])
-            offset_s = inlet.time_correction(CONNECT_S)
             read = reader.samples(stamp, row)
             for t, values in zip(stamps, rows, strict=True):
                 read += reader.samples(t, values)
