@@ -51,6 +51,18 @@ CARDS_AND_ORDERS = """async (points) => {
     const orders = Array.from({ length: 100 }, () => inShowingOrder(points));
     return [cards("auto"), cards("gaze"), orders];
 }"""
+CHECK_AT_THE_TOP = """async () => {
+    const tracker = await new (await import("/static/gazed.js")).Gazed().ready();
+    const { present } = await import("/static/targets/overlay.js");
+    const [began, shown, request] = [performance.now(), [], tracker.request.bind(tracker)];
+    await document.documentElement.requestFullscreen();
+    tracker.request = (cmd, keys) => {
+        if (cmd === "show") shown.push(performance.now() - began);
+        return request(cmd, keys);
+    };
+    present(tracker, { run: "check", at: [0.5, 0.1] });
+    return shown;
+}"""
 
 
 def start(page, lab):
@@ -88,6 +100,20 @@ def test_cards_can_be_read_and_no_early_target_is_under_the_browsers_notice(lab,
         assert sorted(map(tuple, shown)) == sorted(layout(13))
         assert shown[0] != [0.5, 0.5]
         assert not any(x == 0.5 and y < 0.2 for x, y in shown[:7])
+
+
+def test_a_lone_target_waits_for_the_browsers_notice_to_go(lab, visit):
+    lab.collect()
+    page = visit(f"{lab.url}/static/base.css")
+    page.clock.install()
+    shown_ms = page.evaluate_handle(CHECK_AT_THE_TOP)
+
+    def hurry():
+        page.keyboard.press("Space")
+        page.clock.fast_forward(300)
+        return shown_ms.json_value()
+
+    assert until(hurry, "the target")[0] >= 5000
 
 
 def test_pursuit_sends_each_frame_of_the_path(lab, visit):

@@ -1,5 +1,7 @@
 // An order says which run to show. It comes from an address, the console or an experiment.
 
+import { isUnderNotice } from "./notice.js";
+
 export const CENTRE = [0.5, 0.5];
 export const PATH_RATE_HZ = 240;
 export const PATH_SECONDS = { of: "A moving target", least: 5, usual: 20, most: 120 };
@@ -43,9 +45,6 @@ function shuffled(points) {
   const keyed = points.map((point) => [Math.random(), point]);
   return keyed.sort(([a], [b]) => a - b).map(([, point]) => point);
 }
-
-/** For the first seconds of full screen, the browser says there how to leave it. */
-const isUnderNotice = ([x, y]) => y < 0.2 && Math.abs(x - 0.5) < 0.3;
 
 /** In random order, so that the eye cannot leave early for a target that it expects. */
 export function inShowingOrder(points) {

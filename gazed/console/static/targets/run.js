@@ -2,6 +2,7 @@
 
 import { fixationTarget, pursuitTarget, sceneMarker, withPatch } from "./display.js";
 import { stopFor } from "./guard.js";
+import { coveredMs } from "./notice.js";
 import { CENTRE, daemonPace, PATH_RATE_HZ } from "./order.js";
 
 const PROGRESS_STEPS = 50;
@@ -250,7 +251,8 @@ export class Run {
   }
 
   /** A hidden page gets no frames, so this one may come long after the run was stopped. */
-  #present(shape, point) {
+  async #present(shape, point) {
+    if (coveredMs(point)) await this.#until(pause(coveredMs(point)));
     let wanted = true;
     const onset = this.#tracker.onset(() => wanted && this.#display.animate(shape, point));
     return this.#until(onset).finally(() => (wanted = false));
