@@ -290,7 +290,7 @@ class Collector:
         if run.measured and not (active and active.id == run.measured):
             raise GazedError(
                 "The mapper has changed since this validation, so its targets cannot be redone. "
-                "Send `validate` for a new one."
+                "Validate again."
             )
 
     def _begin(self, run: CollectionRun) -> None:

@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 PROTOCOL = 1
 _ENDED_BY_CRASH = (
     "A crash ended the last recording, and nothing is being recorded. "
-    "Send `participant` and `record`, and calibrate or bring the mapper back with `use`."
+    "Record again, once the participant has been named."
 )
 _NO_REFLECTIONS = (
     "Gaze is doubtful, because the lamps' reflections are not seen on the eye. Check the lamps and "

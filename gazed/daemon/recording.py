@@ -81,7 +81,7 @@ class LiveRecording:
             self._end()
             if not insist:
                 raise
-            self.broke_off = f"Recording has stopped. {error} Then send `record`."
+            self.broke_off = f"Recording has stopped. {error} Then record again."
         finally:
             self._expected -= 1
             self._begin()
