@@ -58,9 +58,11 @@ class Anchors:
         for window in windows:
             # After a possible shift, only an anchor that was meant as one may move gaze.
             if not (self._live.session.shifted or window_problem(window, source.rate_hz)):
-                await self._anchor(window)
+                await self._anchor(window, unasked=True)
 
-    async def _anchor(self, window: Window, for_pupil: bool = False) -> AnchorOutcome:
+    async def _anchor(
+        self, window: Window, for_pupil: bool = False, unasked: bool = False
+    ) -> AnchorOutcome:
         look, rows, session = window.look, window.rows(), self._live.session
         base = active = self._live.require_active()
         if reason := self._why_unused(look, active):
@@ -72,6 +74,7 @@ class Anchors:
                 applied=False,
                 reason=reason,
                 for_pupil=for_pupil,
+                unasked=unasked,
             )
             self._hub.message("calibration.anchor", as_body(unused))
             return unused
@@ -89,7 +92,7 @@ class Anchors:
             ApplyAnchor(base, mapper_id, t, calibration, look, rows, footing)
         )
         made, effect = anchored.mapper, anchored.effect
-        outcome = replace(anchored.outcome, t=self._hub.now(), for_pupil=for_pupil)
+        outcome = replace(anchored.outcome, t=self._hub.now(), for_pupil=for_pupil, unasked=unasked)
         if base is not active:
             outcome = replace(outcome, replaces=active.anchor)
             self._live.enter(facts.Activated(base, "undone", active.anchor_look))

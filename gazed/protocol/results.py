@@ -167,3 +167,5 @@ class AnchorOutcome(Struct, frozen=True, kw_only=True):
     """The mapper of an earlier anchor, whose place this one takes."""
     pupil: PupilFindings | None = None
     for_pupil: bool = False
+    unasked: bool = False
+    """Whether it was made from a check or a validation, as for a tracker that gives gaze."""

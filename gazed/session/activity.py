@@ -17,7 +17,7 @@ _KEPT = {
     "calibration.validation": ("mapper", "passed", "accuracy_deg"),
     "calibration.mapper": ("kind", "cause", "why", "doubtful"),
     "calibration.check": ("mapper", "passed", "median_offset_deg", "limit_deg"),
-    "calibration.anchor": ("mapper", "applied", "error_deg", "reason", "for_pupil"),
+    "calibration.anchor": ("mapper", "applied", "error_deg", "reason", "for_pupil", "unasked"),
     "calibration.search": ("state", "error_deg", "problem"),
     "recording": ("on", "path"),
     "trial": ("id",),

@@ -218,6 +218,8 @@ def test_the_pupil_step_a_refused_anchor_and_a_refit(lab, visit):
     expect(rows.filter(has_text="with drift corrections")).to_have_count(2)
     button(console, f"Use {fade['mapper']}").click()
     until(lambda: lab.client.status()["mapper"] == fade["mapper"])
+    console.locator("#undo").click()
+    next_is(console, "Measure pupil shift")
 
 
 def test_what_widened_the_bound_is_mended_at_its_place(lab, visit):
@@ -282,6 +284,32 @@ def test_recording_markers_and_the_report(lab, visit):
         console.get_by_role("link", name="Open its report").first.click()
     says(opened.value, "h1", Path(status["recording"]).name)
     assert console.request.get(f"{lab.url}/report?recording={lab.config}").status == 404
+
+
+def test_a_trial_after_the_stop_is_no_finished_session(lab, visit):
+    console = visit(lab.url, DESK)
+    lab.client.record()
+    lab.client.trial(1)
+    lab.fixate(0.5, 0.5, seconds=0)
+    lab.client.record(False)
+    next_is(console, "New person")
+    lab.client.trial(2)
+    says(console, "#next-step", "Trial 2 began after the recording was stopped")
+    next_is(console, "Record")
+    expect(console.locator("#step-record.done")).to_have_count(0)
+
+
+def test_advice_on_the_screen_allows_for_a_refused_reload_and_for_zoom(lab, visit):
+    advise = """async ([pixels, problems_by_part]) => {
+        const { displayObstacle, otherPixels } = await import("/static/operator/display.js");
+        const status = { screen: { size_px: [1280, 1024] }, problems_by_part };
+        const now = { choices: { display: "here" }, monitor: { pixels }, status };
+        return (displayObstacle(now) ?? otherPixels(now)).words;
+    }"""
+    page = visit(f"{lab.url}/static/base.css")
+    assert "gazed reload" in page.evaluate(advise, [[1366, 768], {}])
+    assert "restart gazed" in page.evaluate(advise, [[1366, 768], {"configuration": "Restart"}])
+    assert "zoom" in page.evaluate(advise, [[1408, 1126], {}])
 
 
 def test_a_trials_areas_and_bad_fields(lab, visit):

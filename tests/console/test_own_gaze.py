@@ -35,6 +35,15 @@ def test_it_is_validated_first_and_may_be_recalibrated(tmp_path, visit):
         says(console, "#next-step", "Run your experiment")
         next_is(console, "Stop recording")
 
+        start, end = lab.fixate(0.8, 0.5, tracker.look)
+        lab.client.check(0.5, 0.5, start=start, end=end)
+        says(console, "#log", "Drift check failed")
+        says(console, "#alerts", "Check failed")
+        assert lab.client.request("activity")["entries"][-1]["unasked"]
+        console.reload()
+        next_is(console, "Correct drift")
+        expect(console.locator("#alerts")).not_to_contain_text("anchor")
+
         console.once("dialog", lambda box: box.accept())
         button(console, "The tracker was recalibrated").click()
         says(console, "#result", "the tracker’s own gaze")

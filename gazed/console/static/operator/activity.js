@@ -4,6 +4,10 @@
 export const latest = ({ entries }, ...topics) =>
   entries.findLast(({ topic }) => topics.includes(topic));
 
+/** The same, but for the anchors that gazed itself makes from a check or a validation. */
+export const latestAsked = ({ entries }, ...topics) =>
+  entries.findLast(({ topic, unasked }) => topics.includes(topic) && !unasked);
+
 /** The entries after the newest of these topics, or all if there is none. */
 export function since(activity, ...topics) {
   const after = latest(activity, ...topics)?.n ?? 0;

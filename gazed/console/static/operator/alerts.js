@@ -2,7 +2,7 @@
 
 import { byId, fixed, html, notice, put } from "../dom.js";
 import { begin, markedIn, mayBegin, recalibrated, redo, redoLabel, RUNS, use } from "./actions.js";
-import { latest } from "./activity.js";
+import { latest, latestAsked } from "./activity.js";
 import { showsHere } from "./display.js";
 import { canShow, isBusy, withRun, worry } from "./guide.js";
 import { nextStep } from "./next.js";
@@ -89,7 +89,7 @@ const dismissible = ({ dismissed }, { n }, tone, text) =>
 /** An anchor that did not do what it was sent for, until gaze is measured again. */
 function unusedAnchor(now) {
   const measures = ["anchor", "check", "validation", "result"].map((name) => `calibration.${name}`);
-  const last = latest(now.activity, ...measures);
+  const last = latestAsked(now.activity, ...measures);
   if (last?.topic !== "calibration.anchor") return null;
   if (!last.applied) {
     const what = last.for_pupil ? "The pupil’s shift was not measured" : "An anchor was refused";

@@ -2,7 +2,7 @@
 
 import { sameShape } from "../targets/geometry.js";
 
-const RELOAD = "Save it, and run `gazed reload` in a second terminal.";
+const UNZOOMED = "This takes the browser’s zoom to be 100%.";
 const ONE_SCREEN = "With only one screen, choose “This screen”.";
 /** As `gazed doctor` has it. */
 const SIZE_TOLERANCE = 0.05;
@@ -15,8 +15,15 @@ export function showsHere({ choices, monitor, page }) {
 
 const size = (pair) => pair.join(" × ");
 
+/** How a change to the file takes effect. With LSL outlets, say, a reload has turned it down. */
+const apply = ({ problems_by_part }) =>
+  problems_by_part.configuration
+    ? "Save it, and restart gazed."
+    : "Save it, and run `gazed reload` in a second terminal.";
+
 /** The browser knows a screen's pixels. Its millimetres have to be measured. */
-function measureScreen(name, pixels, { screen, config_file, recording }) {
+function measureScreen(name, pixels, status) {
+  const { screen, config_file, recording } = status;
   const differs = `${name} has ${size(pixels)} pixels, but gazed is set up for ` +
     `${size(screen.size_px)}.`;
   if (recording) {
@@ -25,15 +32,15 @@ function measureScreen(name, pixels, { screen, config_file, recording }) {
   return {
     words: `${differs} Open \`${config_file}\`, and under \`[screen]\` write ` +
       `\`size_px = [${pixels.join(", ")}]\`. Measure the picture for \`size_mm\`, and the eye’s ` +
-      `distance for \`distance_mm\`. ${RELOAD}`,
+      `distance for \`distance_mm\`. ${apply(status)}`,
   };
 }
 
 function obstacleHere({ status, monitor: { pixels } }) {
   if (status.scene || sameShape(pixels, status.screen.size_px)) return null;
   const { words, button } = measureScreen("This screen", pixels, status);
-  const other = "This takes the browser’s zoom to be 100%. " +
-    "If the participant has a screen of their own, choose “Another screen”.";
+  const other =
+    `${UNZOOMED} If the participant has a screen of their own, choose “Another screen”.`;
   return { light: ["warn", "This screen’s size is not set"], words, hint: other, button };
 }
 
@@ -63,14 +70,15 @@ function obstacleOnPage({ status, page }) {
 export const displayObstacle = (now) => (showsHere(now) ? obstacleHere : obstacleOnPage)(now);
 
 /** Millimetres that do not go with the pixels. A stretched picture has those, so targets may run. */
-export function oddMeasures({ status: { scene, screen: { size_mm, size_px }, config_file } }) {
+export function oddMeasures({ status }) {
+  const { scene, screen: { size_mm, size_px }, config_file } = status;
   const stretch = size_mm[0] / size_mm[1] / (size_px[0] / size_px[1]);
   if (scene || Math.abs(stretch - 1) < SIZE_TOLERANCE) return null;
   return {
     light: ["warn", "The screen’s millimetres look wrong"],
     words: `${size(size_mm)} mm is not the shape of ${size(size_px)} pixels. Open ` +
       `\`${config_file}\`, and under \`[screen]\` enter the picture’s measured width and height ` +
-      `as \`size_mm\`. ${RELOAD}`,
+      `as \`size_mm\`. ${apply(status)}`,
     hint: "If the picture is really stretched, go on with New person.",
   };
 }
@@ -83,7 +91,7 @@ export function otherPixels(now) {
   if (status.scene || Math.abs(scale - 1) < SIZE_TOLERANCE) return null;
   return {
     light: ["warn", `${size(pixels)} pixels, not ${size(status.screen.size_px)}`],
-    words: measureScreen(name, pixels, status).words,
+    words: `${measureScreen(name, pixels, status).words} ${showsHere(now) ? UNZOOMED : ""}`,
   };
 }
 

@@ -2,7 +2,7 @@
 
 import { degrees, percent } from "../dom.js";
 import { offersPupil } from "../targets/order.js";
-import { latest } from "./activity.js";
+import { latest, latestAsked } from "./activity.js";
 import { displayLight, displayObstacle } from "./display.js";
 
 const SEEN_WELL = 0.8;
@@ -19,10 +19,11 @@ export const needsDisplay = ({ procedure }) => !procedure.endsWith("finger");
 /** Whether targets can be shown now. */
 export const canShow = (now) => Boolean(now.status) && !displayObstacle(now) && !isBusy(now);
 
-/** Whether this person's recording was stopped, with gaze in it and nothing measured since. */
+/** Whether this person's recording was stopped, with gaze in it and no run or trial since. */
 export function isFinished(now) {
   const { status, activity } = now;
-  const last = latest(activity, "recording", "calibration.result", "calibration.validation");
+  const work = ["calibration.result", "calibration.validation", "trial"];
+  const last = latest(activity, "recording", ...work);
   const hadGaze = hasLearnt(now) || Boolean(latest(activity, "trial"));
   const isStopped = !status.recording && last?.topic === "recording";
   return isStopped && hadGaze && Boolean(activity.files.at(-1)?.has_samples);
@@ -79,7 +80,7 @@ export const setUp = (now) =>
 /** A known fixation that gaze does not agree with, in words. */
 function lastMiss({ missed_deg }, activity) {
   if (!missed_deg) return null;
-  const last = latest(activity, "calibration.check", "calibration.anchor");
+  const last = latestAsked(activity, "calibration.check", "calibration.anchor");
   const [title, name] = last?.topic === "calibration.anchor"
     ? ["Anchor missed", "anchor"]
     : ["Check failed", "check"];

@@ -37,11 +37,11 @@ const WORDING = {
   },
   "calibration.check": ({ passed, median_offset_deg }) =>
     judged("Drift check", passed, degrees(median_offset_deg)),
-  "calibration.anchor": ({ applied, error_deg, reason, count, for_pupil }) => {
+  "calibration.anchor": ({ applied, error_deg, reason, count, for_pupil, unasked }) => {
     if (for_pupil) {
       return applied ? ["plain", "Pupil shift measured"] : ["warn", `No pupil shift: ${reason}`];
     }
-    if (!applied) return ["warn", `Drift not corrected: ${reason}`];
+    if (!applied) return unasked ? null : ["warn", `Drift not corrected: ${reason}`];
     if (count > 1) return ["plain", `Learnt from ${count} known points`];
     return ["plain", `Drift corrected: it was ${degrees(error_deg)}`];
   },

@@ -27,6 +27,10 @@ const MENDING = {
 };
 const RECORD = { step: "record", words: "Press Record.", button: "record" };
 
+/** The newest trial since the recording was last started or stopped. */
+const trialSinceRecording = (activity) =>
+  since(activity, "recording").findLast(({ topic }) => topic === "trial");
+
 function afterCrash({ status }) {
   const { person_problem, recording_problem, recording, restorable_for } = status;
   if (person_problem) {
@@ -46,8 +50,15 @@ function nextPerson(now) {
 }
 
 /** Before gaze is mended, since the experiment may be going on. */
-function recordAgain({ status: { announced, recording, recording_problem } }) {
-  return announced && recording_problem && !recording && RECORD;
+function recordAgain({ status: { announced, recording, recording_problem }, activity }) {
+  if (recording) return null;
+  if (announced && recording_problem) return RECORD;
+  const trial = latest(activity, "recording") && trialSinceRecording(activity);
+  return trial && {
+    ...RECORD,
+    words: `Trial ${trial.id} began after the recording was stopped. Press Record.`,
+    hint: "If this is the next person, enter their label first.",
+  };
 }
 
 function connectTracker({ status: { source } }) {
@@ -65,15 +76,22 @@ function firstPerson(now) {
   return { step: "person", words, hint, button: "person" };
 }
 
+/** Whether the pupil's shift was measured since the calibration, and Undo has not dropped it. */
+function hasFaded({ status, activity }) {
+  const last = since(activity, "calibration.result")
+    .findLast(({ for_pupil, cause }) => for_pupil || cause === "undone");
+  return last && (last.for_pupil || status.pupil?.shift_deg != null);
+}
+
 /** The run that this person has not had yet, if there is one. */
-function firstRun({ status, report, activity, choices }) {
+function firstRun(now) {
+  const { status, report, activity, choices } = now;
   if (!status.mapper) return "calibrate";
   // An experiment that has begun without a validation is not told to stop for one.
   if (report.validation || latest(activity, "trial", "calibration.result")?.topic === "trial") {
     return null;
   }
-  const hasFaded = since(activity, "calibration.result").some(({ for_pupil }) => for_pupil);
-  return choices.pupil && offersPupil(status) && !hasFaded ? "pupil" : "validate";
+  return choices.pupil && offersPupil(status) && !hasFaded(now) ? "pupil" : "validate";
 }
 
 function hintBeforeRun(now) {
@@ -96,7 +114,7 @@ function showTargets(now) {
 
 function experiment({ status, activity }) {
   if (!status.recording) return RECORD;
-  const trial = since(activity, "recording").findLast(({ topic }) => topic === "trial");
+  const trial = trialSinceRecording(activity);
   const words = trial
     ? `The experiment has reached trial ${trial.id}. When it has ended, press Stop recording.`
     : "Run your experiment now. When it has ended, press Stop recording.";
