@@ -75,6 +75,23 @@ def test_a_cable_is_pulled_during_a_run(rig, lab, open_console):
     next_is(console, "Calibrate")
 
 
+def test_a_second_press_changes_nothing(lab, open_console):
+    lab.client.record(False)
+    console = open_console()
+    next_is(console, "Calibrate")
+    console.get_by_label("Label").fill("P02")
+    # By then the label has left its field.
+    console.evaluate("participant.onreset = () => setTimeout(() => person.click()); null")
+    button(console, "New person").click()
+    says(console, "#recording", "P02")
+
+    console.evaluate("calibrate.click(); calibrate.click()")
+    says(console, ".sheet", "Keep your head still")
+    console.keyboard.press("Space")
+    until(lab.collecting, seconds=10)
+    assert lab.client.status()["participant"]["label"] == "P02"
+
+
 def test_a_refused_calibration_is_told_once_on_each_console(lab, open_console):
     """The stand-in's eye never leaves the centre."""
     consoles = [open_console(), open_console()]

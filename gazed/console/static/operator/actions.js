@@ -42,8 +42,15 @@ function typedNames() {
   return long ? null : typed;
 }
 
+let seating = null;
+
 /** Starts and records the session of whoever is typed in. Resolves to whether it did. */
-export async function seat() {
+export function seat() {
+  // A second press would find the label gone from its field, and seat a person without one.
+  return (seating ??= startSession().finally(() => (seating = null)));
+}
+
+async function startSession() {
   const typed = typedNames();
   if (!typed) return false;
   const { recording, collecting, participant, gives_gaze } = state.status;
@@ -74,13 +81,15 @@ export function mayBegin(now, run) {
 
 /** Fills this screen with the targets, and then gives it back to the console. */
 async function showHere(wanted) {
+  if (state.isCovered) return; // A second press, while the window was still growing.
+  update({ isCovered: true, answer: null, outcome: null });
   const wasFullScreen = Boolean(document.fullscreenElement);
   try {
     await document.documentElement.requestFullscreen();
   } catch {
+    update({ isCovered: false });
     return tell("warn", "The browser did not go full screen. Press the button again.");
   }
-  update({ isCovered: true, answer: null, outcome: null });
   const { failure, cause, warnings } = await present(tracker, wanted);
   if (document.fullscreenElement && !wasFullScreen) await document.exitFullscreen();
   await refresh();
