@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
-from gazed.daemon.arrivals import BURST, PER_SECOND, MarkerQueue, RateLimit
+from gazed.daemon.arrivals import BURST, PER_SECOND, Agenda, MarkerQueue, RateLimit
 from gazed.daemon.core import Core
 from gazed.daemon.hub import Hub
 from gazed.daemon.problems import log
@@ -25,7 +25,18 @@ from gazed.session.review import LATE_S
 MAX_WAITING = BURST
 SOON_S = 0.25
 """An interval that ends later than this is waited for aside, so that it holds nothing up."""
+CLOCKS_AGREE_S = 0.05
+"""A command that is dated less far ahead than this is meant for now."""
 
+_CHANGES_AT_ONCE = (
+    commands.Participant,
+    commands.Recalibrated,
+    commands.Use,
+    commands.Undo,
+    commands.Freeze,
+    commands.SetRecording,
+)
+"""The others say when something is shown or looked at, and so may be taken early."""
 _MEANT_AS_COMMAND = re.compile(rb"""\s*\{.*?["']cmd["']\s*:""", re.DOTALL)
 
 
@@ -61,7 +72,8 @@ class Dispatcher:
         self._collector = core.collector
         self._limit = RateLimit()
         self._waiting: dict[asyncio.Task[None], Command] = {}
-        self._markers = MarkerQueue(core.hub)
+        self._agenda = Agenda(core.collector.wait_until)
+        self._markers = MarkerQueue(core.hub, self._agenda)
         self._closed = False
         self.services: dict[str, Callable[[Reply], None]] = {}
         """What carries out each of `SERVICE_COMMANDS`, and gives its whole reply."""
@@ -136,6 +148,7 @@ class Dispatcher:
         self._closed = True
         for task in self._waiting:
             task.cancel()
+        self._agenda.close()
         self._markers.close()
 
     def _accept(self, keys: Body, t: float, answer: _Responder) -> None:
@@ -147,6 +160,24 @@ class Dispatcher:
         if (reply := self._at_once(command, keys, t)) is not None:
             answer.ok(reply)
             return
+        is_ahead = t > self._hub.sample_now() + CLOCKS_AGREE_S
+        waits = is_ahead and isinstance(command, _CHANGES_AT_ONCE)
+        due = t if waits else self._agenda.last_before(t)
+        if due is None:
+            self._take(command, keys, t, answer)
+            return
+        self._collector.check_time(t)
+        self._agenda.at(due, partial(self._take_when_due, command, keys, t, answer))
+        if is_ahead:  # The sender cannot wait that long.
+            answer.ok({"t": t})
+
+    def _take_when_due(self, command: Command, keys: Body, t: float, answer: _Responder) -> None:
+        try:
+            self._take(command, keys, t, answer)
+        except Exception as error:
+            answer.fail(error)
+
+    def _take(self, command: Command, keys: Body, t: float, answer: _Responder) -> None:
         if isinstance(command, commands.TrialCommand):
             self._collector.check_time(t)
             logged = _logged(without_areas(keys), t)
