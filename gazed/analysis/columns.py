@@ -1,7 +1,7 @@
 """The tables' columns, and how values of the user's own take their place among them."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import polars as pl
@@ -77,18 +77,14 @@ def own_columns(
     return [own_series(name, [keys.get(key) for keys in owners]) for key, name in names.items()]
 
 
-def column_names(
-    keys: Iterable[str], taken: Collection[str], prefix: str, warn: Callable[[str], None]
-) -> dict[str, str]:
+def column_names(keys: Iterable[str], taken: Collection[str], prefix: str) -> dict[str, str]:
     """The column for each of the user's keys: its own name, unless that is taken."""
-    names = {key: key for key in keys}
+    names = {key: key for key in sorted(keys)}
     for key in names:
         name = key
         while not name or name in taken or (name != key and name in names.values()):
             name = prefix + name
-        if name != key:
-            names[key] = name
-            warn(f"Your `{key}` is named like another column, so the tables call it `{name}`.")
+        names[key] = name
     return names
 
 

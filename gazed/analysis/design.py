@@ -51,7 +51,9 @@ class Design:
         self.parts = people_by_task(recording)
         self._unannounced = choices.unannounced or recording.path.stem
         schedule = Schedule(recording)
-        self.whole_trials = schedule.trials
+        self.whole_trials, self.names = schedule.trials, schedule.names
+        if choices.areas:
+            self.names = replace(self.names, area_keys=choices.areas.own_keys)
         if choices.areas and self.whole_trials:
             self.whole_placements = self._place(choices.areas)
         elif choices.areas:

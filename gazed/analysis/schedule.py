@@ -10,6 +10,7 @@ from gazed.geometry.areas import Area
 from gazed.protocol.results import Body
 from gazed.session import facts
 from gazed.session.apply import Moment, display_changes
+from gazed.session.names import OwnNames
 from gazed.session.state import Session
 from gazed.session.timetable import DisplayChange, Showing, showings
 
@@ -85,6 +86,7 @@ class Schedule:
         self.trials = list(self._trials.values())
         if last := self.displays[-1].trial:
             last.end, last.cut = max(recording.last_t, last.start), True
+        self.names = self._own_names() | recording.study_names
         self._add_end_variables()
         for display in self.displays:
             if trial := display.trial:
@@ -123,20 +125,19 @@ class Schedule:
             )
         return self._trials[key]
 
-    def _add_end_variables(self) -> None:
-        """Where a trial has one name at its start and its end, every end's is NAME_end."""
-        names: set[str] = set()
+    def _own_names(self) -> OwnNames:
+        variables: set[str] = set()
         twice: set[str] = set()
         for trial in self.trials:
             at_end = self._end_variables.get(trial, {})
-            names.update(trial.variables, at_end)
+            variables.update(trial.variables, at_end)
             twice.update(name for name in at_end if trial.variables.get(name) is not None)
-        renamed = {}
-        for name in sorted(twice):
-            renamed[name] = name
-            while renamed[name] in names:
-                renamed[name] += "_end"
-            names.add(renamed[name])
+        keys = (key for display in self.displays for area in display.areas for key in area.keys)
+        return OwnNames(frozenset(variables), frozenset(twice), frozenset(keys))
+
+    def _add_end_variables(self) -> None:
+        """Where a trial has one name at its start and its end, every end's is NAME_end."""
+        renamed = self.names.at_end()
         for trial, at_end in self._end_variables.items():
             more = {renamed.get(name, name): value for name, value in at_end.items()}
             trial.variables = trial.variables | more

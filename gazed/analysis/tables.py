@@ -111,16 +111,32 @@ class Tables:
     def _variable_names(self) -> dict[str, str]:
         """A variable `task` has no column of its own: it takes the place of the recorded task."""
         keys = (key for trial in self._design.trials for key in trial.variables if key != "task")
-        return columns.column_names(keys, columns.NOT_FOR_VARIABLES, "my_", self._measures.warn)
+        return self._columns_for(keys, self._variables_of_study)
+
+    @cached_property
+    def _variables_of_study(self) -> dict[str, str]:
+        keys = self._design.names.all_variables() - {"task"}
+        return columns.column_names(keys, columns.NOT_FOR_VARIABLES, "my_")
 
     def _area_keys(self, areas: Sequence[Area | None]) -> list[pl.Series]:
         return columns.own_columns([area.keys if area else {} for area in areas], self._key_names)
 
     @cached_property
     def _key_names(self) -> dict[str, str]:
-        keys = (key for placement in self._design.whole_placements for key in placement.area.keys)
-        taken = columns.NOT_FOR_AREA_KEYS | set(self._variable_names.values())
-        return columns.column_names(keys, taken, "area_", self._measures.warn)
+        keys = [key for placement in self._design.whole_placements for key in placement.area.keys]
+        taken = columns.NOT_FOR_AREA_KEYS | set(self._variables_of_study.values())
+        of_study = columns.column_names(self._design.names.area_keys, taken, "area_")
+        return self._columns_for(keys, of_study)
+
+    def _columns_for(self, keys: Iterable[str], of_study: dict[str, str]) -> dict[str, str]:
+        """The columns of this recording's keys, with a warning for each that has another name."""
+        names = {key: of_study[key] for key in keys}
+        for key, name in names.items():
+            if name != key:
+                self._measures.warn(
+                    f"Your `{key}` is named like another column, so the tables call it `{name}`."
+                )
+        return names
 
     def _trial_of(self, event: TimelineRow) -> ScheduledTrial | None:
         """The trial in which an event began, or that which the other tables give it."""

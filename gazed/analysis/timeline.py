@@ -98,6 +98,7 @@ def _figures(told: Result | Validation) -> str:
     """A result as JSON, less the time and the mapper, which its row has."""
     body = msgspec.structs.asdict(told)
     del body["t"], body["mapper"]
+    body.pop("samples", None)
     return msgspec.json.encode(body).decode()
 
 

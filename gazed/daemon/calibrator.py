@@ -108,10 +108,11 @@ class Calibrator:
             unseen=gathered.unseen,
             flawed=bool(active.flaw),
         )
+        figures = replace(figures, samples=(name := f"{done.id}-validation"))
         self._live.enter(facts.Validated(figures, float(rows.t[0]), done.id, measured.known))
         earlier = self._latest_targets[:1] if is_narrow(figures) else []
         self._latest_targets = [*earlier, (self._live.session.person, rows)]
-        self._mapper_store.keep_samples(f"{done.id}-validation", rows, "validation")
+        self._mapper_store.keep_samples(name, rows, "validation")
         if not active.borrowed and active.id != OWN_GAZE:
             self._mapper_store.store(StoreValidation(figures))
         await self.on_validated(done.collection.windows)

@@ -167,6 +167,8 @@ class Core:
             resumed = replace(
                 resumed, changes=was.changes, trial=was.trial, areas=was.areas, areas_t=was.areas_t
             )
+            if was.run < resumed.run:
+                resumed = replace(resumed, first_run=was.first_run or was.run)
         self.live.enter(facts.Snapshot(resumed))
         if active is None:
             self.pass_own_gaze(self.live.session.shift.t)

@@ -63,7 +63,9 @@ class EventsTable:
             [*self._trials(), *self._areas(), *self._others()], key=attrgetter("t")
         )
         keys = dict.fromkeys(key for event in self._events for key in event.own)
-        self._names = _column_names(keys)
+        study = measures.design.names
+        names = _column_names(study.all_variables().union(study.area_keys, keys))
+        self._names = {key: names[key] for key in keys}
         used = {name for event in self._events for name, v in event.cells.items() if v is not None}
         self.columns = _ALWAYS | {name: about for name, about in _IF_USED.items() if name in used}
         self.columns |= self._own_columns()
@@ -162,11 +164,11 @@ def _shape(area: Area, screen: Screen) -> Row:
     return cells
 
 
-def _column_names(keys: dict[str, None]) -> dict[str, str]:
+def _column_names(keys: frozenset[str]) -> dict[str, str]:
     """A column for each of the experiment's keys, in plain characters and with no other meaning."""
     taken = {*_ALWAYS, *_IF_USED, *_MEANT_BY_BIDS}
     names = {}
-    for key in keys:
+    for key in sorted(keys):
         name = re.sub(r"\W", "_", key)
         while not name or name in taken or (name != key and name in keys):
             name = f"my_{name}"

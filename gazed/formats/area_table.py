@@ -49,6 +49,7 @@ class AreaTable:
         self.name = name
         columns = _named_columns(header, variables)
         self.chosen_by = list(columns.choosing)
+        self.own_keys = frozenset(columns.own)
         self._rows: dict[tuple[str, ...], defaultdict[tuple[AreaValue, ...], list[AreaRow]]] = {}
         self._spellings: defaultdict[str, set[str]] = defaultdict(set)
         """The cells of each column that chooses."""

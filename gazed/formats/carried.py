@@ -55,6 +55,17 @@ class CarriedAnchors(Struct, frozen=True):
     """As it is stored. Only its anchors are of use."""
 
 
+class CarriedValidation(Struct, frozen=True):
+    """The samples of a validation from before the file began."""
+
+    topic: ClassVar[str] = "carried.validation"
+    t: float
+    samples: str
+    rows: StoredRows
+    calibration: dict[str, Any]
+    """That which it measured. Only its anchors are of use."""
+
+
 class CarriedFixation(Struct, frozen=True):
     """Samples for a known fixation, of which an imported tracker told only where gaze was."""
 

@@ -29,7 +29,8 @@ from gazed.mapping.rows import Rows
 from gazed.samples import Sample, eye_labels, glint_labels
 from gazed.session.apply import Moment, from_the_start, moments
 from gazed.session.facts import AnyFact, AreasShown, Fact, TrialBegan
-from gazed.session.review import Review
+from gazed.session.names import OwnNames
+from gazed.session.review import Review, Sequel
 from gazed.session.views import person_warnings
 
 Times = TypeVar("Times", float, Floats)
@@ -41,6 +42,9 @@ _EACH_EYES_LABELS = ("gaze1_x", "gaze1_y", "gaze2_x", "gaze2_y")
 
 class Recording:
     is_refitted = False
+    sequels: Sequence[Sequel] = ()
+    """The study's later recordings in which its last person and calibration go on."""
+    study_names = OwnNames()
 
     def __init__(self, path: "Path | str | Recording", name: str | None = None) -> None:
         """`name` chooses between daemons, where one file has the streams of several.
@@ -49,6 +53,7 @@ class Recording:
         """
         if isinstance(path, Recording):
             streams, name = path._streams, path.name
+            self.sequels, self.study_names = path.sequels, path.study_names
         else:
             streams = RecordedStreams(Path(path), name)
         self._streams: RecordedStreams = streams
@@ -103,6 +108,11 @@ class Recording:
         return self._streams.clock()
 
     @property
+    def first_t(self) -> float:
+        """The time of the file's first sample."""
+        return float(next(self.stream("raw", 1))["t"][0])
+
+    @property
     def last_t(self) -> float:
         """The time of the last sample."""
         return min(self._streams.last_t(), self._end)
@@ -128,7 +138,7 @@ class Recording:
     @cached_property
     def review(self) -> Review:
         """The bound and the doubt at each time, with all that was found out later."""
-        return Review(self.moments, self._ahead if "pose" in self._streams else None)
+        return Review(self.moments, self._ahead if "pose" in self._streams else None, self.sequels)
 
     @property
     def mapper_ids(self) -> dict[int, str]:

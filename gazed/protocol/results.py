@@ -142,6 +142,8 @@ class Validation(Measurement, frozen=True, kw_only=True):
     limit_deg: float
     reasons: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    samples: str | UnsetType = UNSET
+    """The name under which its samples are stored."""
 
 
 class CheckResult(TargetFigures, frozen=True, kw_only=True):

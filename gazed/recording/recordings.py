@@ -35,6 +35,7 @@ from gazed.recording.members import (
     variables_of,
 )
 from gazed.recording.repeats import Repeats, contents_of
+from gazed.recording.study import introduce
 
 if TYPE_CHECKING:
     import mne
@@ -322,7 +323,11 @@ def read(
                 raise
     for path in empty:
         warn(f"{path} has no samples, and was left out.")
-    return Recordings(tuple(members), progress, warn)
+    recordings = Recordings(tuple(members), progress, warn)
+    if len(members) > 1:
+        with recordings.explaining_damage():
+            introduce(members)
+    return recordings
 
 
 def _files_at(path: Path) -> Iterator[Path]:

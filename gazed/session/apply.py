@@ -69,6 +69,7 @@ def apply(session: Session, fact: Fact) -> Session:
             return trust.after_snapshot(session, told)
         case facts.Seated(person=person, task=task):
             fresh = Session(session.run, person, session.shift, session.epoch)
+            fresh = replace(fresh, first_run=session.first_run)
             return replace(fresh, task=task, hazards=session.hazards, mappers=session.mappers)
         case facts.Named(person=person):
             return _named(session, person)

@@ -3,11 +3,12 @@
 Every export takes both from here, whether it has the gaze that was published or a refit's.
 """
 
+import dataclasses
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, pairwise
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,6 +22,8 @@ from gazed.drift.looks import Look
 from gazed.geometry.angles import Floats
 from gazed.session import facts
 from gazed.session.apply import Moment
+from gazed.session.records import Person, Shift
+from gazed.session.state import Session
 from gazed.session.trust import is_too_far
 
 ToMapper: TypeAlias = Callable[[Floats, float, float], Floats]
@@ -31,23 +34,82 @@ LATE_S = 0.25
 """Word of a shift takes less than this on its way, unless it is dated back."""
 
 
+class Sitting(NamedTuple):
+    """One person with one calibration, on one clock."""
+
+    first_run: float
+    person: Person
+    origin: str | None
+    shift: Shift
+
+    @staticmethod
+    def of(session: Session) -> "Sitting | None":
+        """None while there is no gaze."""
+        if session.active is None:
+            return None
+        first_run = session.first_run or session.run
+        return Sitting(first_run, session.person, session.active.origin, session.shift)
+
+    def goes_on_from(self, before: "Sitting | None") -> bool:
+        """Whether a miss may be as old as that. Neither misses nor a crash move a headset."""
+        if before is None or self._replace(shift=before.shift) != before:
+            return False
+        return self.shift.t == before.shift.t or self.shift.cause in ("misses", "restart")
+
+
+class Sequel(NamedTuple):
+    """What a recording found out that may bear on the time before it began."""
+
+    first: Sitting | None
+    last: Sitting | None
+    is_one_stretch: bool
+    """So what the next recording found may bear on that time too."""
+    reports: list[Finding]
+    failures: list[tuple[float, float]]
+    told_late: list[tuple[float, float]]
+    hazards: dict[Hazard, float]
+
+    @staticmethod
+    def of(moments: Sequence[Moment]) -> "Sequel":
+        """Of the moments that a recording has."""
+        opening, *others = _stretches(moments) or [[]]
+        sittings = [Sitting.of(session) for _, session in (*moments[:1], *moments[-1:])]
+        first, last = sittings or (None, None)
+        start = moments[0].fact.t if moments else -math.inf
+        late = [(since, t) for since, t in told_late(moments) if since < start]
+        hazards = {hazard: t for hazard, t in _noticed(moments).items() if hazard.since < start}
+        return Sequel(first, last, not others, _reports(opening), _failures(opening), late, hazards)
+
+
 class Review:
-    def __init__(self, moments: Sequence[Moment], to_mapper: ToMapper | None = None) -> None:
-        """`to_mapper` is for a head that moves."""
+    def __init__(
+        self,
+        moments: Sequence[Moment],
+        to_mapper: ToMapper | None = None,
+        sequels: Sequence[Sequel] = (),
+    ) -> None:
+        """`to_mapper` is for a head that moves. The last stretch goes on in the `sequels`."""
         self._moments, self._to_mapper = list(moments), to_mapper
         self._times = [moment.fact.t for moment in moments]
         self._looking_back: list[LookingBack] = []
         """For each moment, that of its stretch."""
         doubts: list[tuple[float, float]] = []
         changes = set(self._times)
-        for stretch in _stretches(moments):
-            back = _looking_back(stretch)
+        stretches = _stretches(moments)
+        for stretch in stretches:
+            later = sequels if stretch is stretches[-1] else ()
+            back = _looking_back(stretch, later)
             self._looking_back += [back] * len(stretch)
-            doubts += [*back.doubts(), *_before_failures(stretch, back)]
+            doubts += back.doubts()
+            failures = _failures(stretch) + [each for sequel in later for each in sequel.failures]
+            doubts += [(back.last_before(start), end) for start, end in failures]
             changes.update(back.ends)
 
         doubts += told_late(moments)
         noticed = _noticed(moments)
+        for sequel in sequels:
+            doubts += sequel.told_late
+            noticed = sequel.hazards | noticed
         doubts += [(hazard.since, t) for hazard, t in noticed.items() if hazard.deg is None]
         self._hazards = list(noticed)
         self._hazards_since = np.array([hazard.since for hazard in noticed])
@@ -109,48 +171,75 @@ class Review:
         return Bound(live.forecast, evidence, tuple(largest.values()), back.at(t))
 
 
-def _stretches(moments: Sequence[Moment]) -> Iterator[list[Moment]]:
+def _stretches(moments: Sequence[Moment]) -> list[list[Moment]]:
     """The moments of each calibration on each person, between possible shifts of the signal."""
-    mounted_t = -math.inf
+    stretches: list[list[Moment]] = []
+    before = None
+    for moment in moments:
+        sitting = Sitting.of(moment.session)
+        if not stretches or (sitting and not sitting.goes_on_from(before)):
+            stretches.append([])
+        stretches[-1].append(moment)
+        before = sitting or before
+    return stretches
 
-    def stretch(moment: Moment) -> tuple[object, ...]:
-        nonlocal mounted_t
-        session, active = moment.session, moment.session.active
-        if session.shift.cause != "misses":
-            mounted_t = session.shift.t
-        return session.run, session.person, active.origin if active else None, mounted_t
 
-    return (list(group) for _, group in groupby(moments, stretch))
-
-
-def _looking_back(stretch: list[Moment]) -> LookingBack:
+def _start_of(stretch: list[Moment]) -> float:
     start = stretch[0].fact.t
     for fact, session in stretch:
         samples = session.active.samples if session.active else None
         if isinstance(fact, facts.Collected) and fact.id and fact.id == samples:
             start = fact.t  # A refit applies from before its own targets, at which it fitted.
-    findings: dict[Look, Finding] = {}
+    return start
+
+
+def _reports(stretch: list[Moment]) -> list[Finding]:
+    """Each known fixation as it was first told, and again if gaze was then moved to fit it."""
+    reports: dict[tuple[Look, bool], Finding] = {}
     evidence = NO_EVIDENCE
     for fact, session in stretch:
         if not session.active or session.active.evidence is evidence:
             continue
-        evidence = session.active.evidence
-        for fixation in evidence.fixations:
-            if fixation.look not in findings and fixation.look.end > start:
+        evidence, limit_deg = session.active.evidence, session.limit_deg or math.inf
+        for each in evidence.fixations:
+            if (key := (each.look, each.corrected)) not in reports:
+                bare = replace(each, reading=None)
+                reports[key] = Finding(bare, fact.t, limit_deg, each.corrected)
+    return list(reports.values())
+
+
+def _looking_back(stretch: list[Moment], sequels: Sequence[Sequel]) -> LookingBack:
+    start = _start_of(stretch)
+    findings: dict[Look, Finding] = {}
+
+    def note(reports: Iterable[Finding], since: float) -> None:
+        for report in reports:
+            look = report.fixation.look
+            if look in findings:
+                corrected = findings[look].corrected or report.corrected
+                findings[look] = dataclasses.replace(findings[look], corrected=corrected)
+            elif look.end > since:
                 last = next(reversed(findings), None)
-                if last and fixation.look.repeats(last):
+                if last and look.repeats(last):
                     del findings[last]
-                findings[fixation.look] = Finding(fixation, fact.t, session.limit_deg or math.inf)
-            if finding := findings.get(fixation.look):
-                finding.corrected |= fixation.corrected
+                findings[look] = report
+
+    if isinstance(stretch[0].fact, facts.Snapshot):
+        # The last miss before the file began may be the first of two.
+        earlier = [each for each in _reports(stretch[:1]) if not each.fixation.fitted]
+        note(earlier[-1:], stretch[0].session.shift.t)
+    note(_reports(stretch), start)
+    for sequel in sequels:
+        note(sequel.reports, max([start, *(look.end for look in findings)]))
+    actives = [session.active for _, session in stretch if session.active]
+    evidence = actives[-1].evidence if actives else NO_EVIDENCE
     return LookingBack(start, list(findings.values()), evidence)
 
 
-def _before_failures(stretch: list[Moment], back: LookingBack) -> Iterator[tuple[float, float]]:
-    """The time that leads up to each validation whose error was past the limit."""
-    for fact, _ in stretch:
-        if isinstance(fact, facts.Validated) and is_too_far(fact.figures):
-            yield back.last_before(fact.start), fact.t
+def _failures(stretch: list[Moment]) -> list[tuple[float, float]]:
+    """The start and the end of each validation whose error was past the limit."""
+    validated = (fact for fact, _ in stretch if isinstance(fact, facts.Validated))
+    return [(fact.start, fact.t) for fact in validated if is_too_far(fact.figures)]
 
 
 def told_late(moments: Sequence[Moment]) -> Iterator[tuple[float, float]]:

@@ -48,6 +48,8 @@ class Session(Record, frozen=True):
     """The trial and the areas that the latest of them leaves, and its time."""
     person_assumed: bool = False
     """The person is the one from before a crash, and a `participant` may have been missed."""
+    first_run: float | None = None
+    """The `run` in which the session began, if it has gone on after a crash on the same clock."""
 
     @classmethod
     def new(cls, t: float) -> "Session":

@@ -152,3 +152,20 @@ def test_a_mapper_whose_reflections_are_no_longer_given_is_refitted_as_doubtful(
     daemon.ask("use", id=mapper)
     assert refitted_gaze(daemon)[1:] == ("doubtful", "refit-1")
     daemon.stop()
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_a_refit_is_measured_on_the_validation_of_an_earlier_file(daemon, crashes):
+    slip_and_mend(daemon)
+    daemon.gain = 1.05
+    live_deg = daemon.validate()["accuracy_deg"]
+    if crashes:
+        daemon.crash()
+        daemon.start()
+    else:
+        daemon.ask("record", task="search")
+    daemon.look(0.7, 0.4, 0.5)
+    (validation,) = validations(Refitted(daemon.finish(), mapper="linear"))
+    assert validation.mapper == "refit-1"
+    assert validation.accuracy_deg != live_deg
+    assert validation.accuracy_deg == pytest.approx(live_deg, abs=0.1)

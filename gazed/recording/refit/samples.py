@@ -14,7 +14,7 @@ from gazed.calibration.collection import Collection, Gathered, Window, check_win
 from gazed.drift.looks import Look
 from gazed.errors import GazedError
 from gazed.formats.blocks import rows_of
-from gazed.formats.carried import CarriedAnchors, CarriedFixation, CarriedSamples
+from gazed.formats.carried import CarriedAnchors, CarriedFixation, CarriedSamples, CarriedValidation
 from gazed.formats.disk_list import DiskList
 from gazed.formats.recording import Recording
 from gazed.geometry.angles import Floats
@@ -25,7 +25,7 @@ from gazed.session.records import MapperRecord
 from gazed.signal.history import History, packed
 
 Span: TypeAlias = tuple[float, float]
-Carried = TypeVar("Carried", CarriedSamples, CarriedAnchors, CarriedFixation)
+Carried = TypeVar("Carried", CarriedSamples, CarriedAnchors, CarriedFixation, CarriedValidation)
 
 _INFERRED_HZ = 100
 """Inferred anchors can fill a whole recording, so fewer of their samples are kept."""
@@ -45,7 +45,7 @@ class RecordedHistory(History):
         self.poses = recording.poses
 
         happened = [fact for fact, _ in recording.moments]
-        first_t = next(recording.stream("raw", 1))["t"][0]
+        first_t = recording.first_t
         whole = [fact for fact in happened if isinstance(fact, facts.Collected)]
         whole = [fact for fact in whole if _is_whole(fact, first_t)]
         self._carried_samples = {
@@ -55,6 +55,7 @@ class RecordedHistory(History):
         }
         self._carried_anchors = {each.latest: each for each in _carried(recording, CarriedAnchors)}
         self._carried_fixations = {each.t: each for each in _carried(recording, CarriedFixation)}
+        self.carried_validations = {v.samples: v for v in _carried(recording, CarriedValidation)}
         earlier = [_as_collected(each, happened[0].t) for each in self._carried_samples.values()]
         self.collections = earlier + whole
         """Those that the file carries from before it, then those that were finished within it."""

@@ -11,10 +11,12 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from gazed.calibration.calibration import Calibration
 from gazed.calibration.showings import find_fixations
 from gazed.calibration.validation import judged, measure
 from gazed.drift.anchoring import Effect
 from gazed.drift.evidence import Evidence, KnownFixation, UnknownGain
+from gazed.drift.looks import Look
 from gazed.drift.measuring import corrected, known_fixations
 from gazed.errors import GazedError
 from gazed.geometry.screen import Screen
@@ -155,10 +157,32 @@ class RefitTrust:
 
     def _validation(self, live: MapperRecord | None, fit: Refit) -> Validation | None:
         """The refit's latest. A tracker's own gaze keeps its figures, also from before the file."""
-        validation = self._validations.get(fit.record.id)
-        if validation is None and live and fit.replaces(live) and fit.calibration.prior.gives_gaze:
-            return live.validation
-        return validation
+        if fit.record.id not in self._validations and live and fit.replaces(live):
+            if fit.calibration.prior.gives_gaze:
+                return live.validation
+            if live.validation and (figures := self._measured_again(live.validation, fit)):
+                self._validations[fit.record.id] = figures
+        return self._validations.get(fit.record.id)
+
+    def _measured_again(self, live: Validation, fit: Refit) -> Validation | None:
+        """A validation from before the file, measured on the refit with the anchors it had then."""
+        carried = self._history.carried_validations.get(live.samples or "")
+        if carried is None:
+            return None
+        then = fit.calibration.with_anchors_of(Calibration.from_dict(carried.calibration))
+        gaze = then.hindsight([])
+        rows = carried.rows.rows()
+        figures = measure(rows, gaze.each_eye(gaze.prepared(rows)), gaze.weights, self._screen)
+        measured = {(at.x, at.y) for at in figures.targets}
+        unseen = [Look(at.x, at.y, 0, 0) for at in live.targets if (at.x, at.y) not in measured]
+        return judged(
+            figures,
+            live.limit_deg,
+            t=live.t,
+            mapper=fit.record.id,
+            unseen=unseen,
+            flawed=not live.passed,
+        )
 
     def _flaw(self, live: MapperRecord | None, fit: Refit) -> Flaw | None:
         """The verdict of the refit's own validation, and any live one that it cannot revise."""
@@ -166,7 +190,7 @@ class RefitTrust:
         if validation and not validation.passed:
             return "failed"
         flaw = live.flaw if live and fit.replaces(live) else None
-        # A validation from before the file cannot be measured again.
+        # A validation whose samples are not in the file cannot be measured again.
         stands = flaw == "contradicted" or (flaw == "failed" and validation is None)
         return flaw if stands else None
 
