@@ -149,7 +149,7 @@ async def test_a_stalled_reader_gets_the_newest_gaze_and_every_marker(lab, conne
 
 async def test_the_daemon_is_asked_only_for_what_pages_want():
     context = zmq.asyncio.Context.instance()
-    with context.socket(zmq.XPUB) as daemon, context.socket(zmq.SUB) as topics:
+    with context.socket(zmq.XPUB) as daemon, context.socket(zmq.SUB, zmq.Socket) as topics:
         daemon.bind("inproc://publish")
         topics.connect("inproc://publish")
         hub, first, second = Topics(topics), Outbox(), Outbox()
@@ -158,4 +158,5 @@ async def test_the_daemon_is_asked_only_for_what_pages_want():
         hub.subscribe(first, ())
         hub.subscribe(second, ("marker",))
         changes = [await asyncio.wait_for(daemon.recv(), PATIENCE_S) for _ in range(5)]
+        hub.close()
     assert changes == [b"\1gaze.fast", b"\1status", b"\0gaze.fast", b"\1marker", b"\0status"]
