@@ -36,7 +36,6 @@ async def serve(path: Path) -> None:
     """Run the configuration at `path` until it is told to stop."""
     config = load_config(path)
     lsl.configure(config.lsl.scope)
-    system.wake_promptly()  # Before ZeroMQ starts its thread.
     with Sockets(config) as sockets:
         await Daemon(path, config, sockets.publisher).run(sockets)
 

@@ -33,7 +33,7 @@ IDLE = 19
 
 _STINT_S = 0.0001
 _STINTS_A_SHIFT, _REST_S = 400, 0.15
-_SHORTEST_SLICE_NS, _LONGEST_SLICE_NS = 100_000, 100_000_000
+_LONGEST_SLICE_NS = 100_000_000
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 """The system call's number. Python has no function for it, nor has glibc before 2.41."""
 _SCHED_ATTR = struct.Struct("IIQiIQQQ")
@@ -243,12 +243,7 @@ def ignore_terminal() -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
-def wake_promptly() -> None:
-    """Have this thread, and those that it starts, get a busy core sooner, but no more of it."""
-    _ask_for_slice(_SHORTEST_SLICE_NS)
-
-
-def _ask_for_slice(length_ns: int) -> None:
+def _ask_for_long_slices() -> None:
     """From Linux 6.12, a thread that wakes goes before one with a longer time slice.
 
     That holds across scheduling groups, and needs no privilege. Older kernels ignore the wish.
@@ -256,7 +251,7 @@ def _ask_for_slice(length_ns: int) -> None:
     if sys.platform == "linux":
         number = _SCHED_SETATTR.get(os.uname().machine)
         if number and sys.maxsize > 1 << 32:  # A 32-bit Python has other numbers.
-            fields = 0, _SCHED_FLAG_KEEP_POLICY, os.nice(0), 0, length_ns, 0, 0
+            fields = 0, _SCHED_FLAG_KEEP_POLICY, os.nice(0), 0, _LONGEST_SLICE_NS, 0, 0
             wish = _SCHED_ATTR.pack(_SCHED_ATTR.size, *fields)
             ctypes.CDLL(None).syscall(number, 0, wish, 0)
 
@@ -267,7 +262,7 @@ def lower_priority(niceness: int) -> None:
         _kernel.SetPriorityClass(_THIS_PROCESS, priority)
         return
     if sys.platform == "linux":
-        _ask_for_slice(_LONGEST_SLICE_NS)
+        _ask_for_long_slices()
         policy = os.SCHED_IDLE if niceness == IDLE else os.SCHED_BATCH
         os.sched_setscheduler(0, policy, os.sched_param(0))
         if niceness == IDLE:

@@ -57,11 +57,9 @@ def has_own_slices():
 
 
 @pytest.mark.skipif(not has_own_slices(), reason="it takes Linux 6.12")
-async def test_the_fast_path_has_a_shorter_time_slice_than_work_that_can_wait():
-    async with Child("test") as prompt, Child("test", 5) as patient:
-        await prompt.call("gazed.runtime.system:wake_promptly")
-        pids = [await child.call("os:getpid") for child in (prompt, patient)]
-        assert [slice_ns(pid) for pid in pids] == [100_000, 100_000_000]
+async def test_work_that_can_wait_has_the_longest_time_slice():
+    async with Child("test", 5) as child:
+        assert slice_ns(await child.call("os:getpid")) == 100_000_000
 
 
 async def test_a_generator_hears_what_it_is_told():
