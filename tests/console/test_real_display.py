@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from simulation.rig import PATIENCE_S, SCREEN, until
+from simulation.rig import GRID, PATIENCE_S, SCREEN, until
 from tests.console.desktop import Desktop
-from tests.console.pages import FIVE, TOKEN
+from tests.console.pages import TOKEN
 
 CORNER = (0.1, 0.1)
 CHECK_AT = """import("/static/gazed.js")
@@ -63,7 +63,7 @@ def calibrated(study):
     lab, jazz, *_ = study
     lab.client.participant()
     lab.client.calibrate()
-    for x, y in FIVE:
+    for x, y in GRID:
         start, end = lab.fixate(x, y, jazz.look_at, seconds=0.1)
         lab.client.target(x, y, start=start, end=end)
     assert lab.client.finish()["accepted"]
