@@ -40,7 +40,7 @@ BRISK_DEG = 0.7
 SQUARE = 0.1
 """By what share a located tag's sides and diagonals may differ from a square's."""
 _STARTING = "The scene camera has not sent a frame yet."
-_RELOCATE = "Put it back, or give its new place with `locate` or in [screen] tags."
+_RELOCATE = "Put it back, locate it again, or give its new place in [screen] tags."
 _POOR_FIT = Explanation(
     "the tags fit each other less well than they did, as if one had moved", _RELOCATE
 )

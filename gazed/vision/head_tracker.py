@@ -41,7 +41,7 @@ _OUTVOTED = 8.0
 
 UNSEEN = "The scene camera sees none of the screen's tags. Face the screen, and uncover them."
 MISPLACED = (
-    "The tags in view are not where gazed expects them. Check their places, or send `locate` "
+    "The tags in view are not where gazed expects them. Check their places, or locate them "
     "again, and check the lens in [scene]."
 )
 TOO_SMALL = "The tags in view are too few or too small to place the screen. Add more or larger."

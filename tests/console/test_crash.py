@@ -26,7 +26,7 @@ def test_the_operator_confirms_the_person_and_is_told_of_every_file(tmp_path, vi
         assert lab.client.status()["person_problem"] is None
 
         says(console, "#next-step", "Connect the tracker")
-        says(console, "#recording", "Recording nothing")
+        says(console, "#recording", "No samples")
         second = lab.client.status()["recording"]
         button(console, "Stop recording").click()
         files = [

@@ -32,8 +32,9 @@ export function isFinished(now) {
 function tracker({ device, connected, rate_hz, losses, problem }) {
   if (!connected) return ["bad", `No samples from ${device}`];
   const lost = Object.entries(losses).filter(([, count]) => count);
-  const detail = lost.map(([cause, count]) => `, ${count} ${cause.replaceAll("_", " ")} lost`);
-  return [problem ? "warn" : "good", `${device} at ${Math.round(rate_hz)} Hz${detail.join("")}`];
+  const counts = lost.map(([cause, count]) => `${cause.replaceAll("_", " ")} ${count}`);
+  const detail = counts.length ? `. Losses: ${counts.join(", ")}` : "";
+  return [problem ? "warn" : "good", `${device} at ${Math.round(rate_hz)} Hz${detail}`];
 }
 
 function eye({ seen, moves }, name) {

@@ -14,7 +14,7 @@ function whose({ status: { announced, participant: { label, task } } }) {
 function recording({ status: { recording: path, recording_problem: problem, source } }) {
   if (problem) return ["bad", "Recording failed", problem];
   if (!path) return ["idle", "Not recording", "gazed is writing no file"];
-  if (!source.connected) return ["bad", "Recording nothing", "The tracker sends no samples"];
+  if (!source.connected) return ["bad", "No samples", "Nothing is being recorded"];
   return ["live", "Recording", path.split(/[\\/]/).pop()];
 }
 
