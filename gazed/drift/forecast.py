@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from gazed.geometry.angles import Floats
 from gazed.mapping.timing import DRIFT_S
+from gazed.mapping.warp import WARP_S
 
 _SPOTS = np.array([(x, y) for x in (0.1, 0.5, 0.9) for y in (0.1, 0.5, 0.9)])
 _INNER_LINES = 5
@@ -28,12 +29,16 @@ class Knot(Struct, frozen=True, array_like=True):
     jumped: bool = False
     lattice_deg: tuple[float, ...] = ()
     """The forecast itself at each place of the lattice, row by row. Old recordings have none."""
+    warp: float = 0.0
+    """What a warp adds in the end, since the places that have been seen do not stay so."""
 
     def growth(self, t: float) -> float:
-        pause = abs(t - self.t) / DRIFT_S
+        pause_s, (begins_s, whole_s) = abs(t - self.t), WARP_S
+        warped = min(max(pause_s - begins_s, 0) / (whole_s - begins_s), 1)
+        pause = pause_s / DRIFT_S
         if pause > 1:
             pause = 1 + math.log(pause)
-        return pause * (self.walk + pause * self.trend)
+        return pause * (self.walk + pause * self.trend) + warped * self.warp
 
 
 class Lattice(Struct, frozen=True, array_like=True):

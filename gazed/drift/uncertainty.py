@@ -38,14 +38,18 @@ def knot(
 ) -> Knot:
     """One eye's forecast, at the posterior's fixation number `at`.
 
-    It adds up a fixation's noise, the doubt about the response, and how far the map is from that.
+    It adds up a fixation's noise, the doubt about the response, how far the map is from that, and
+    any warp that may have gone unseen.
     """
     spots = lattice.spots
     places = np.vstack([spots, lattice.places])
     signal = track.response.expect(screen, places) * track.scale + track.centre
     misfit_deg = error_deg(screen, mapped.predict(signal), places)
-    squares = RADII**2 * (posterior.variance_deg(at, directions(screen, places)) + misfit_deg**2)
+    sights = directions(screen, places)
+    warp_deg2 = posterior.unseen_warp_deg2(at, sights)
+    squares = RADII**2 * (posterior.variance_deg(at, sights) + misfit_deg**2 + warp_deg2)
     whole, each = np.split(squares, [len(spots)])
+    warp = RADII**2 * float((posterior.warp_deg2 - warp_deg2[: len(spots)]).mean())
 
     # Growth is read off beyond the last fixation, where nothing pins it.
     last, soon, later = (
@@ -54,7 +58,8 @@ def knot(
     )
     trend = max((later - 2 * soon + last) / 2, 0)
     walk = max(soon - last - trend, 0)
-    return Knot(fixation.t, float(whole.mean()), walk, trend, fixation.jumped, _radii_deg(each))
+    square = float(whole.mean())
+    return Knot(fixation.t, square, walk, trend, fixation.jumped, _radii_deg(each), warp)
 
 
 def joined(
@@ -78,7 +83,8 @@ def joined(
     def together(own: Knot) -> Knot:
         square = weight @ [eye.deg(own.t) ** 2 for eye in each]
         squares = weight @ [eye.deg_at(own.t, places) ** 2 for eye in each]
-        return replace(own, square=float(square), lattice_deg=_radii_deg(squares))
+        warp = own.warp * float(weight.sum())
+        return replace(own, square=float(square), lattice_deg=_radii_deg(squares), warp=warp)
 
     leading = each[int(np.argmax(shares))]
     return Forecast(tuple(map(together, leading.knots)), lattice)

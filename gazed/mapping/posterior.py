@@ -38,6 +38,7 @@ from gazed.mapping.response import (
     targets_in,
 )
 from gazed.mapping.timing import DRIFT_S
+from gazed.mapping.warp import WARP, unwatched
 
 _ORDERS = (slice(0, 3), slice(3, 7), slice(7, 12))
 _FIELD_DEG = 12.0
@@ -177,6 +178,21 @@ class Posterior:
         variance = np.maximum(np.einsum("aii->ia", covariance), 0)
         variance += self._usual_noise
         return np.asarray(variance @ (self._to_deg**2).sum(axis=1))
+
+    @property
+    def warp_deg2(self) -> float:
+        """The mean squared error that a warp adds. A raw signal has drift in its place."""
+        noise_deg2 = float(self._usual_noise @ (self._to_deg**2).sum(axis=1))
+        return WARP**2 * noise_deg2 if self._gives_gaze else 0.0
+
+    def unseen_warp_deg2(self, at: int, places: Floats) -> Floats:
+        """As much of that as may be at each of some `directions`, at the time of a fixation."""
+        if not self._gives_gaze:
+            return np.zeros(len(places))
+        looks, known = self._looks, self._looks.era == self._looks.era[at]
+        vague = np.array([each.vague_deg for each in self._fixations]) / self.warp_deg2**0.5
+        ago_s = looks.clock[at] - looks.clock
+        return self.warp_deg2 * unwatched(places, looks.places[known], ago_s[known], vague[known])
 
     @property
     def area_deg2(self) -> float:

@@ -72,6 +72,35 @@ def test_anchors_near_the_centre_leave_room_for_an_error_of_gain():
     assert (errors_deg(central, stretched) < bounds_deg).all()
 
 
+def test_anchors_at_one_edge_keep_the_bound_narrow_only_there():
+    def tilted(targets):
+        return targets + DEGREE * (0, 2.5) * targets[..., :1]
+
+    edge, far = (0.05, 0.5), (0.5, 0.5)
+    validation = [window(n, target, target) for n, target in enumerate(LATTICE[::4])]
+    misses = DEGREE * np.random.default_rng(0).normal(0, 0.3, (len(validation) + 6, 2))
+    crosses = [window(40 * n, tilted(np.array(edge)), edge) for n in range(1, 7)]
+    looks = [
+        (t, gaze + miss, at)
+        for (t, gaze, at), miss in zip(validation + crosses, misses, strict=True)
+    ]
+    live = blank = Calibration.identity(SCREEN)
+    for number, look in enumerate(looks, 1):
+        live = live.anchor(*look)
+        if number == len(validation):
+            fresh_deg = live.bound_deg(10, far)
+            assert 1.5 * fresh_deg < live.bound_deg(240, far) < 3 * fresh_deg
+    refitted = blank.hindsight(looks).forecast()
+    for at_edge_deg, far_deg in (
+        (live.bound_deg(245, edge), live.bound_deg(245, far)),
+        refitted.deg_at(205, np.array([edge, far])),
+    ):
+        assert at_edge_deg < 1.3 * fresh_deg
+        assert far_deg > 1.5 * fresh_deg
+        assert far_deg > error_deg(SCREEN, tilted(np.array(far)), far)
+    assert taught(tilted, LATTICE[::4], live, t=250).bound_deg(270, far) < 1.3 * fresh_deg
+
+
 def test_misses_in_random_directions_teach_next_to_nothing():
     targets = np.random.default_rng(2).uniform(0.05, 0.95, (25, 2))
     assert errors_deg(taught(np.asarray, targets, noise_deg=0.7), np.asarray).mean() < 0.4
