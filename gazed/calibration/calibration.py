@@ -17,7 +17,7 @@ from gazed.calibration.showings import checked
 from gazed.drift.anchoring import Effect, Footing, jumps
 from gazed.drift.anchors import Lesson, Track, eye_weights, pupil_shifts
 from gazed.drift.bound import Bound
-from gazed.drift.evidence import Evidence
+from gazed.drift.evidence import Evidence, KnownFixation
 from gazed.drift.forecast import Forecast
 from gazed.drift.hindsight import AnchorRows, EyeInHindsight, Hindsight, believed
 from gazed.drift.inferred import CANDIDATES, Inference, Place, Unannounced, checked_places, infer
@@ -206,7 +206,11 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if jumps(footing, confirms_slip=_effect(lessons) is Effect.SLIP):
             lessons = self._lessons(rows, jumped=True, remounted=footing is Footing.SHIFTED)
         effect = _effect(lessons)
-        known = known_fixation(rows, self.gaze(rows), self.screen)
+        after = self._following(self._tracks_after(lessons))
+        judged, stepped_t = self._mapper(), _stepped_t(lessons)
+        if stepped_t is not None:  # The pupil's shift could hide a part of the step.
+            judged = replace(judged, pupil_shifts=after._mapper().pupil_shifts)
+        known = self._missed(judged, rows, stepped_t)
         report = AnchorReport(
             *pair(median(rows.target)),
             error_deg=known.found_deg if known else None,
@@ -214,8 +218,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             reason=_REASONS[effect] if effect else _UNSEEN,
             effect=effect or Effect.HELD_BACK,
         )
-        tracks = self._tracks_after(lessons)
-        after = replace(self._following(tracks), anchored=report, inference=self.inference.closed())
+        after = replace(after, anchored=report, inference=self.inference.closed())
         if known is None:
             return after
 
@@ -223,7 +226,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if effect is Effect.JUMP and footing is Footing.SHIFTED:
             evidence = evidence.remounted(known.look.start)
         evidence = corrected(evidence, after.gaze, self.screen)
-        left = known_fixation(rows, after.gaze(rows), self.screen) or known
+        left = self._missed(after._mapper(), rows, stepped_t) or known
         evidence = evidence.adding([replace(left, found_deg=known.found_deg)])
         if effect is Effect.SLIP or (effect is Effect.JUMP and footing is not Footing.SHIFTED):
             evidence = evidence.slipped(after.forecast().deg(known.look.end))
@@ -353,6 +356,13 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             for track, parts in zip(self.tracks, fixations, strict=True)
         ]
 
+    def _missed(self, mapper: Mapper[Any], rows: Rows, since: float | None) -> KnownFixation | None:
+        """How a mapper misses an anchor, or the part of it from some time on."""
+        gaze = mapper.gaze(rows)
+        if since is not None:
+            gaze = np.where(rows.t[:, None] >= since, gaze, np.nan)
+        return known_fixation(rows, gaze, self.screen)
+
     def _tracks_after(self, lessons: Sequence[Lesson | None]) -> tuple[Track | None, ...]:
         pairs = zip(self.tracks, lessons, strict=True)
         return tuple(lesson.track if lesson else track for track, lesson in pairs)
@@ -414,3 +424,9 @@ def _effect(lessons: Sequence[Lesson | None]) -> Effect | None:
     """An anchor's effect on the eyes together. None if neither was seen."""
     effects = {lesson.effect for lesson in lessons if lesson}
     return next((effect for effect in _REASONS if effect in effects), None)
+
+
+def _stepped_t(lessons: Sequence[Lesson | None]) -> float | None:
+    """When the signal of either eye last stepped within an anchor, if it did."""
+    times = [each.stepped_t for each in lessons if each and each.stepped_t is not None]
+    return max(times, default=None)

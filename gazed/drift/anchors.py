@@ -13,6 +13,7 @@ from gazed.drift.anchoring import Effect
 from gazed.drift.eye_shares import Tally, shares
 from gazed.drift.judging import Judge
 from gazed.drift.memory import remembered
+from gazed.drift.steps import before_step
 from gazed.geometry.angles import Floats, error_deg
 from gazed.geometry.screen import Pair, Screen
 from gazed.mapping.auto import Surface, invert, plain_deg
@@ -44,6 +45,8 @@ class Lesson:
     track: "Track"
     effect: Effect
     learnt: tuple[Fixation, ...]
+    stepped_t: float | None = None
+    """When the signal stepped, if it did in the anchor's own time."""
 
 
 class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -94,10 +97,15 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def take(self, parts: Sequence[Fixation], screen: Screen, prior: Prior) -> Lesson:
         """Judge a known anchor, and learn from it or hold it back.
 
-        It has several `parts` if the pupil's size changed in its time. They stand or fall together.
+        It has several `parts` if the pupil's size changed in its time. They stand or fall together,
+        by those after any step among them.
         """
-        by_size = sorted(parts, key=lambda part: part.pupil or 0)
-        anchor = replace(by_size[len(parts) // 2], jumped=parts[0].jumped)
+        stepped_t = None
+        if first := before_step(parts, self.response, screen):
+            stepped_t = (parts[first - 1].t + parts[first].t) / 2
+            parts = [*parts[:first], replace(parts[first], jumped=True), *parts[first + 1 :]]
+        by_size = sorted(parts[first:], key=lambda part: part.pupil or 0)
+        anchor = replace(by_size[len(by_size) // 2], jumped=parts[0].jumped)
         track = self.overruled_by(anchor, screen, prior)
         # A raw signal is about as sure everywhere, until its gain may have changed.
         by_place = prior.gives_gaze or any(each.remounted for each in track.anchors)
@@ -108,9 +116,10 @@ class Track(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             miss = track.response.miss(screen, anchor)
             track = replace(track, tally=track.tally.adding(miss[None]))
         if effect is Effect.HELD_BACK:
-            return Lesson(replace(track, doubted=anchor), effect, ())
+            return Lesson(replace(track, doubted=anchor), effect, (), stepped_t)
         learnt = (borne_out, *parts) if borne_out else tuple(parts)
-        return Lesson(track.learn(track.before(learnt[0]) + learnt, screen, prior), effect, learnt)
+        track = track.learn(track.before(learnt[0]) + learnt, screen, prior)
+        return Lesson(track, effect, learnt, stepped_t)
 
     def learn(self, anchors: Sequence[Fixation], screen: Screen, prior: Prior) -> "Track":
         """The track with these anchors in place of its own, as far as there is room."""

@@ -107,6 +107,42 @@ def test_a_long_look_elsewhere_teaches_nothing():
     assert not after.last_anchor["applied"] and after.report()["pupil"]["shift_deg"] is None
 
 
+@pytest.mark.parametrize("step_s", [2.5, 5.0, 8.0])
+@pytest.mark.parametrize("own_gaze", [False, True])
+def test_a_step_within_a_long_anchor_is_no_shift_and_the_bound_covers_a_return(step_s, own_gaze):
+    def seen(t, places, mm, slipped, seconds=1.0):
+        (t, _, target), size = look(t, places, mm, seconds=seconds)
+        off_deg = np.outer(size - 4, PER_MM) + np.outer(slipped, (1.7, 0))
+        off_deg += np.random.default_rng(0).normal(0, 0.05, target.shape)
+        return (t, target + DEGREE * off_deg, target), size
+
+    if own_gaze:
+        before = Calibration.identity(SCREEN)
+        for number, place in enumerate(PLACES):
+            arrays, size = seen(number, place, 4.0, False)
+            before = before.anchor(*arrays, pupil=size)
+    else:
+        arrays, size = seen(0, PLACES, 4.0, False)
+        before = calibrate(*arrays, screen=SCREEN, pupil=size)
+    t = np.arange(500) / 50
+    arrays, size = seen(20, MIDDLE, 4 + 1.5 * np.sin(t * np.pi / 5), t >= step_s, seconds=10)
+    after = before.anchor(*arrays, pupil=size)
+    for mm in 2.6, 4.0, 5.4:
+        errors_deg = []
+        for slipped in True, False:
+            (_, eye, target), size = seen(31, MIDDLE, mm, slipped)
+            errors_deg.append(error_deg(SCREEN, after.predict(eye, pupil=size), target).mean())
+        assert errors_deg[0] < 0.3
+        assert errors_deg[1] < after.bound_deg(31, (0.5, 0.5), pupil=mm)
+
+
+def test_a_glance_away_at_the_end_of_a_long_anchor_is_no_step():
+    mm = 4.5 + 2 * np.sin(np.linspace(0, 2 * np.pi, 500))
+    (t, eye, target), size = look(20, MIDDLE, mm, seconds=10)
+    eye[-50:] += 1000 * DEGREE * (1.7, 0)
+    assert error_at(calibrated().anchor(t, eye, target, pupil=size), 6.4) < 0.3
+
+
 def test_it_outlasts_many_anchors_at_one_size_and_is_stored(learnt):
     later = learnt
     for number in range(RAW_ROOM.known + 8):
