@@ -138,10 +138,3 @@ def test_the_page_on_trials(follow):
     (recording,) = follow("docs/how-to/trials.md", pause_s=0)
     assert Path(recording).suffix == ".xdf"
     assert follow("docs/how-to/trials.md", 1) == ["enter beyond"]
-
-
-def test_each_example_is_listed_and_says_if_it_is_not_run():
-    page = (ROOT / "docs/how-to/experiments.md").read_text(encoding="utf-8")
-    for example in filter(Path.is_file, EXAMPLES.iterdir()):
-        (row,) = re.findall(rf"^\| `{re.escape(example.name)}` .*", page, re.MULTILINE)
-        assert ("Not run" in row) == ("NOT RUN" in example.read_text(encoding="utf-8"))

@@ -20,6 +20,11 @@ from tests.console.pages import DESK, FIVE, TOKEN, Lab, button, next_is, order, 
 
 RED = re.compile(r"\bbad\b")
 
+LAST_RECT_IS_AS_WIDE = """(share) => {
+    const width = (part) =>
+        [...document.querySelectorAll(part)].at(-1).getBoundingClientRect().width;
+    return Math.abs(width("#areas rect") / width("#screen") - share) < 0.02;
+}"""
 GAZE_IS_NEAR = """([x, y]) => {
     const [dot, screen] = ["gaze", "screen"].map((id) => document.getElementById(id));
     const [at, whole] = [dot.getBoundingClientRect(), screen.getBoundingClientRect()];
@@ -33,7 +38,15 @@ def headline_is(console, figure_deg, verdict):
     says(console, ".headline .verdict", verdict)
 
 
-def test_the_keyboard_alone_follows_the_obvious_buttons(lab, visit):
+@pytest.fixture
+def unhurried_lab(tmp_path):
+    """The eye hears of a target through the page, which a busy machine can hold up."""
+    with Lab(tmp_path, calibration={"window_ms": [450, 600]}) as lab:
+        yield lab
+
+
+def test_the_keyboard_alone_follows_the_obvious_buttons(unhurried_lab, visit):
+    lab = unhurried_lab
     console = visit(lab.url, DESK)
 
     def press(name):
@@ -323,9 +336,8 @@ def test_a_trials_areas_and_bad_fields(lab, visit):
     lab.client.request("trial", id=3, areas=areas, condition="valid", cue={"side": 1})
     says(console, "#stage-hint", 'Trial 3 · condition: valid · cue: {"side":1}')
     expect(console.locator("#areas text")).to_have_text([area["name"] for area in areas])
-    dot, whole = (console.locator(part).last.bounding_box() for part in ("#areas rect", "#screen"))
     across = 2 * 500 * np.tan(np.radians(5)) / 370
-    assert dot["width"] / whole["width"] == pytest.approx(across, abs=0.02)
+    console.wait_for_function(LAST_RECT_IS_AS_WIDE, arg=across)
     lab.client.request("end_trial")
     expect(console.locator("#areas text")).to_have_count(0)
     says(console, "#stage-hint", "No trial is under way")
