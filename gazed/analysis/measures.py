@@ -151,11 +151,12 @@ class Measures:
         """The quality of a trial, or of its period."""
         start, end = trial.counts_from, trial.end
         places = self._places_during(start, end)
+        seen_s = self.states.seen_s(start, end)
         return TrialQuality(
             recorded_s=self.states.recorded_s(trial.start, end),
-            seen_s=self.states.seen_s(start, end),
+            seen_s=seen_s,
             doubtful=self.doubtful(start, end),
-            bound_deg=self.bound_deg(start, end, places) if start < end else None,
+            bound_deg=self.bound_deg(start, end, places) if seen_s > 0 else None,
         )
 
     def has_gaze(self, trial: ScheduledTrial) -> bool:

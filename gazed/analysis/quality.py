@@ -179,12 +179,13 @@ def _joined(pieces: Sequence[TrialPiece]) -> TrialQuality:
     recorded_s = max(max(each.recorded_s for each in own) - earlier_s, 0.0)
     seen_s = sum(each.seen_s for each in own)
     doubtful_s = sum(each.seen_s * (each.doubtful or 0) for each in own)
-    bounds_deg = [each.bound_deg for each in own if each.bound_deg is not None]
+    with_gaze = [each for each in own if each.seen_s > 0]
+    bounds_deg = [each.bound_deg for each in with_gaze if each.bound_deg is not None]
     return TrialQuality(
         recorded_s=recorded_s,
         seen_s=min(seen_s, recorded_s),
         doubtful=doubtful_s / seen_s if seen_s else None,
-        bound_deg=max(bounds_deg) if len(bounds_deg) == len(own) else None,
+        bound_deg=max(bounds_deg, default=None) if len(bounds_deg) == len(with_gaze) else None,
     )
 
 

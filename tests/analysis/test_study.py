@@ -262,6 +262,19 @@ def test_quality_is_that_of_the_data_over_all_of_a_persons_files(tmp_path):
     assert without_gaze.rows() == [(None, None, None)] * 3
 
 
+def test_a_trial_with_the_eye_shut_has_no_bound(tmp_path):
+    daemon = VirtualDaemon(tmp_path)
+    daemon.calibrate()
+    for number, shut in enumerate([(), (0,)]):
+        daemon.shut = shut
+        daemon.look(0.5, 0.5, 1)
+        daemon.ask("trial", id=number)
+        daemon.look(0.5, 0.5, 2)
+        daemon.ask("end_trial")
+    seen, unseen = gazed.read(daemon.finish()).trials()["bound_deg"]
+    assert seen > 0 and unseen is None
+
+
 def test_a_script_without_a_main_guard_gets_the_same_table_from_all_cores(data, folder, tmp_path):
     (script := tmp_path / "script.py").write_text(
         "import gazed, gazed.recording.members\n"
