@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gazed.sources.participant import SimulatedParticipant as SimulatedParticipant
     from gazed.vision.pupil import PupilDetector as PupilDetector
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "AsyncClient": "gazed.client.aio",
