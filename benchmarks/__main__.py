@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 data = sys.argv[1:2]
-runs = [["latency"], ["promptness"], ["crossings"], ["offline", "1", "10"]]
+runs = [["latency"], ["promptness"], ["crossings"], ["offline"]]
 if data:
     runs += [
         ["detector", *data],

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import gmean
 
 from gazed.calibration.data import gather_rows
-from gazed.calibration.fit import calibrate, fit_mapper
+from gazed.calibration.fit import calibrate_rows, fit_mapper
 from gazed.calibration.layouts import PAPER_POINTS
 from gazed.calibration.study import Studied, TargetSet, named_layouts, score_layout
 from gazed.calibration.validation import sample_errors
@@ -118,7 +118,8 @@ def kinds(sets: dict[str, list[Studied]]) -> None:
             for group in sets.values()
         ]
         start = time.process_time()
-        eye = calibrate(*one.calibration, screen=one.screen, mapper=kind, seconds=0).mapper.eyes[0]
+        fitted = calibrate_rows(one.calibration, screen=one.screen, mapper=kind, seconds=0)
+        eye = fitted.mapper.eyes[0]
         fit_ms = 1000 * (time.process_time() - start)
         names = {"point": eye.point, "x": eye.centre[0], "y": eye.centre[1]}
         timer = timeit.Timer("point(x, y)", timer=time.process_time, globals=names)
