@@ -37,6 +37,7 @@ _VALUES = {
     "ResolveScope": "machine|link|site|organization|global",
     "IPv6": "(disable|allow|force)d?|allowed",
 }
+_DRAIN_S = 0.1
 
 _scope = "machine"
 
@@ -98,6 +99,16 @@ def open_outlet(info: Any) -> Any:
     info = pylsl.StreamInfo(handle=from_xml(ElementTree.tostring(document)))
     with system.only_for_this_machine():
         return pylsl.StreamOutlet(info)
+
+
+def drain(*outlets: Any) -> None:
+    """Let outlets finish sending, before they are dropped.
+
+    liblsl loses what a dropped outlet was still sending, and now and then crashes the process.
+    It has no way to ask whether all has been sent.
+    """
+    if any(outlet.have_consumers() for outlet in outlets):
+        time.sleep(_DRAIN_S)
 
 
 def settings_file() -> Path | None:

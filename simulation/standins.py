@@ -175,4 +175,5 @@ class LslTracker(Standin):
         self._outlet.push_sample(row, t + self.clock_s)
 
     def close(self):
+        lsl.drain(self._outlet)
         del self._outlet

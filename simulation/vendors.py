@@ -35,6 +35,7 @@ class LslProgram(GazeStandin):
         self._outlet = pylsl.StreamOutlet(info, chunk)
 
     def close(self):
+        lsl.drain(self._outlet)
         del self._outlet
 
 

@@ -76,8 +76,9 @@ class Outlets:
                 self._outlets["state"].push_sample([sealed(message_json(*message)).decode()], now)
 
     def close(self) -> None:
-        # An outlet has no close(): it ends with its last reference.
         self._consumed.clear()
+        lsl.drain(*self._outlets.values())
+        # An outlet has no close(): it ends with its last reference.
         self._outlets.clear()
 
 

@@ -20,8 +20,8 @@ def outlets(tmp_path_factory):
     opened.close()
 
 
-def subscribe(role):
-    (info,) = lsl.load().resolve_byprop("name", f"booth.{role}", 1, PATIENCE_S)
+def subscribe(role, name="booth"):
+    (info,) = lsl.load().resolve_byprop("name", f"{name}.{role}", 1, PATIENCE_S)
     inlet = lsl.load().StreamInlet(info)
     inlet.open_stream(PATIENCE_S)
     return inlet
@@ -60,3 +60,13 @@ def test_a_late_consumer_is_told_the_state_even_if_it_is_not_the_first(outlets):
         until(lambda: inlets[-1].samples_available() >= 2)
         messages = [json.loads(text) for (text,) in inlets[-1].pull_chunk()[0]]
         assert [message["t"] for message in messages] == [2.0, 3.0]
+
+
+def test_the_last_samples_reach_a_reader_though_the_outlets_close_at_once(tmp_path):
+    outlets = Outlets(make_config(tmp_path).setup(), "closing", list)
+    inlet = subscribe("fast", name="closing")
+    outlets.tick(1.0)
+    last = [Gaze(5 + n / 1000, n, 0.25, 0.75, "ok", 0.9, "m") for n in range(5000)]
+    outlets.data([], last, [])
+    outlets.close()
+    until(lambda: inlet.samples_available() == len(last))
