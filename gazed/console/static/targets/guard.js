@@ -1,9 +1,10 @@
 // What stops a run: anything by which a target may be unseen, or not where the daemon is told.
 
-import { isFullScreen, placement } from "./geometry.js";
+import { fillsDisplay, isFullScreen, placement } from "./geometry.js";
 
 /** No event tells a page that its window has been moved. */
 const LOOK_EVERY_MS = 100;
+const LEFT_FULL_SCREEN = "Escape was pressed, or full screen was left.";
 
 /** An error for people, with a `cause` that programs can go by. */
 export const stopFor = (cause, sentence) => new Error(sentence, { cause });
@@ -33,7 +34,7 @@ export function watchForInterruptions(tracker, stop, signal) {
   const wasFullScreen = Boolean(document.fullscreenElement);
   const hasLeft = () => wasFullScreen && !document.fullscreenElement;
   for (const type of ["fullscreenchange", "resize"]) {
-    stopAt(globalThis, type, "cancelled", "Escape was pressed, or full screen was left.", hasLeft);
+    stopAt(globalThis, type, "cancelled", LEFT_FULL_SCREEN, hasLeft);
   }
   for (const type of ["visibilitychange", "blur"]) {
     stopAt(globalThis, type, "hidden", "The target page was hidden during the run.", isHidden);
@@ -51,9 +52,14 @@ export function watchForInterruptions(tracker, stop, signal) {
 /** Calls `stop(error)` once the page is no longer where it is now. Returns what ends the watch. */
 export function watchPlacement(stop) {
   const before = placement();
+  const corner = `${[screenX, screenY]}`;
+  const wasFullScreen = Boolean(document.fullscreenElement) && fillsDisplay();
+  // The window moves or shrinks before the page is told that it has left full screen.
+  const isLeaving = () => wasFullScreen && (`${[screenX, screenY]}` !== corner || !fillsDisplay());
   const timer = setInterval(() => {
     if (placement() === before) return;
-    stop(stopFor("misfit", "The target page changed size, zoom or place during the run."));
+    if (isLeaving()) stop(stopFor("cancelled", LEFT_FULL_SCREEN));
+    else stop(stopFor("misfit", "The target page changed size, zoom or place during the run."));
   }, LOOK_EVERY_MS);
   return () => clearInterval(timer);
 }
