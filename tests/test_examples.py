@@ -121,6 +121,7 @@ def test_the_page_on_drift(follow):
 
 def test_the_page_on_trackers_that_give_gaze(follow, daemon):
     before = daemon.client.status()["mapper"]
+    daemon.fixate(*daemon.client.from_px(960, 540))
     follow("docs/how-to/gaze-trackers.md")
     assert daemon.client.status()["mapper"] != before
 
