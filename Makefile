@@ -11,7 +11,9 @@ SEED ?= $(shell date +%s)
 demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
 
+# Hundreds of daemons are started. Where Python keeps no bytecode, each would compile gazed anew.
 test: $(VENV)/.dev-installed
+	$(BIN)/python -m compileall -q gazed simulation
 	$(BIN)/pytest -n 5 --dist worksteal $(ARGS)
 
 # New random sessions on each run. `make test-long SEED=N` repeats the run that printed N.
