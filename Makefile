@@ -6,14 +6,15 @@ OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.14
 SEED ?= $(shell date +%s)
 
+# The tests start hundreds of daemons, and each would compile gazed anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-long test-versions test-oldest test-newest lint bench psychopy windows vm-test install-test lock
 
 demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
 
-# Hundreds of daemons are started. Where Python keeps no bytecode, each would compile gazed anew.
 test: $(VENV)/.dev-installed
-	$(BIN)/python -m compileall -q gazed simulation
 	$(BIN)/pytest -n 5 --dist worksteal $(ARGS)
 
 # New random sessions on each run. `make test-long SEED=N` repeats the run that printed N.

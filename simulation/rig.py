@@ -215,10 +215,18 @@ class Daemon:
 
     def children(self):
         """The daemon's child processes, as {name: pid}."""
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        pids = [int(pid) for task in tasks for pid in task.read_text().split()]
-        names = {pid: Path(f"/proc/{pid}/comm").read_text().split() for pid in pids}
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        pids = [int(pid) for task in tasks for pid in _words_of_process(task / "children")]
+        names = {pid: _words_of_process(Path(f"/proc/{pid}/comm")) for pid in pids}
         return {words[1]: pid for pid, words in names.items() if len(words) > 1}
+
+
+def _words_of_process(path):
+    """Returns the words in a file under /proc, or none if its process or thread has just ended."""
+    try:
+        return path.read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return []
 
 
 def jazz_packet(first, second, counter, flags=None):

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from simulation.rig import PATIENCE_S, Jazz
-from tests.console.pages import CHROMIUM, OFFLINE, TOKEN, Lab, require
+from tests.console.pages import HEADLESS, OFFLINE, TOKEN, Lab, require
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "browser.html"
 
@@ -19,9 +19,9 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 @pytest.fixture(scope="module")
 def browser():
-    require(CHROMIUM, "chromium")
+    require(HEADLESS, "chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=HEADLESS, args=OFFLINE)
 
 
 @pytest.fixture

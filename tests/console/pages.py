@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 from simulation.rig import GAZED, GRID, QUICK_PARTICIPANT, Daemon, free_port, is_served, until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+HEADLESS = shutil.which("chromium-headless-shell") or CHROMIUM
+"""The shell builds no browser window around each page, and so takes far less CPU time."""
 DESK = (1280, 800)
 TOKEN = "0123456789abcdef"
 FIVE = GRID[::2]

@@ -410,6 +410,7 @@ def test_a_calibration_over_lsl_a_restart_and_the_token(tmp_path, visit):
             console.get_by_label("Label").fill(label)
             button(console, "New person").click()
             says(console, "#whose", label)
+            says(console, "#recording", label)
             expect(button(console, "Restore it")).to_have_count(offers)
         says(console, "#alerts", f"P01, from {day}")
         button(console, "Restore it").click()
