@@ -15,7 +15,7 @@ demo: $(VENV)/.installed
 	$(BIN)/gazed demo $(ARGS)
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest -n 5 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 # New random sessions on each run. `make test-long SEED=N` repeats the run that printed N.
 test-long: $(VENV)/.dev-installed
@@ -29,12 +29,12 @@ test-oldest:
 	$(UV) pip compile --quiet --python $(VENV)-oldest --resolution lowest-direct --only-binary :all: \
 		--output-file $(VENV)-oldest/lowest.txt pyproject.toml >/dev/null
 	$(UV) pip install --quiet --python $(VENV)-oldest --constraint $(VENV)-oldest/lowest.txt --editable '.[dev]'
-	$(VENV)-oldest/bin/pytest -n 5 --dist worksteal $(ARGS)
+	$(VENV)-oldest/bin/pytest -n 4 --dist worksteal $(ARGS)
 
 test-newest:
 	$(UV) venv --quiet --clear --python $(NEWEST_PYTHON) $(VENV)-newest
 	$(UV) pip install --quiet --python $(VENV)-newest --editable '.[dev]'
-	$(VENV)-newest/bin/pytest -n 5 --dist worksteal $(ARGS)
+	$(VENV)-newest/bin/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 LONG_RUN_SEED = os.environ.get("GAZED_SEED")
-LONG_RUN_FACTOR = 15
+LONG_RUN_FACTOR = 30
 
 
 def explore(machine, sessions, steps, shard=0):

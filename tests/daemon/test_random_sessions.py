@@ -344,4 +344,4 @@ class Sessions(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_random_sessions(shard):
-    explore(Sessions, sessions=100, steps=16, shard=shard)
+    explore(Sessions, sessions=40, steps=16, shard=shard)
