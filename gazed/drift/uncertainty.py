@@ -16,7 +16,7 @@ from gazed.mapping.posterior import Posterior
 from gazed.mapping.response import directions
 from gazed.mapping.timing import DRIFT_S
 
-RADII = 2.1
+RADII = 2.05
 """A normal error would need 1.5 to 1.65 of its root mean square. Real ones have longer tails."""
 _SHARED = 0.3
 """Of the variance of two eyes' errors in a tracker's own gaze."""
