@@ -207,7 +207,7 @@ class Dispatcher:
             case commands.Activity():
                 return {
                     "entries": self._hub.activity.entries(),
-                    "bounds": list(self._hub.activity.bounds),
+                    "bounds": self._hub.activity.bounds(),
                     "files": [as_body(file) for file in core.recording.own_files()],
                     "recordings": [file.path for file in core.recording.finished],
                 }

@@ -62,7 +62,7 @@ class LiveSession:
         if isinstance(fact, facts.Seated):
             hub.activity.clear()
         elif after.active is not before.active or after.hazards != before.hazards:
-            hub.activity.bounds += [(fact.t, views.bound_deg(s, fact.t)) for s in (before, after)]
+            hub.activity.note_bounds(fact.t, before.bound, after.bound)
         for topic, body in views.messages(fact, before, after):
             if topic == "calibration.mapper":
                 why = body["why"]

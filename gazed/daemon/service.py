@@ -129,6 +129,8 @@ class Daemon:
                 await self._lulls.wait()
                 self._core.link.tick(now())
                 self._core.tick()
+                await self._lulls.wait()
+                self._core.hub.activity.size_bounds()
             await self._lulls.wait()
             self._core.note()
             status = self._core.status()

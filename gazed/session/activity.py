@@ -4,6 +4,7 @@ from collections import deque
 
 from msgspec import Struct
 
+from gazed.drift.bound import Bound
 from gazed.protocol.results import Body
 
 MAX_ENTRIES = 100
@@ -40,8 +41,8 @@ class ActivityLog:
         """Grows with each entry, so that a display knows when to ask."""
         self._entries = {topic: deque[Body](maxlen=MAX_ENTRIES) for topic in _KEPT}
         self._recording = False
-        self.bounds = deque[tuple[float, float | None]](maxlen=4 * MAX_ENTRIES)
-        """The bound just before and after each measurement or change of mapper, with its time."""
+        self._bounds = deque[tuple[float, float | None]](maxlen=4 * MAX_ENTRIES)
+        self._unsized = deque[tuple[float, Bound | None]](maxlen=4 * MAX_ENTRIES)
 
     def note(self, topic: str, body: Body) -> None:
         if topic not in _KEPT:
@@ -52,8 +53,22 @@ class ActivityLog:
         about = {"n": self.count, "t": body["t"], "topic": topic, "recorded": self._recording}
         self._entries[topic].append(about | {key: _brief(body.get(key)) for key in _KEPT[topic]})
 
+    def note_bounds(self, t: float, before: Bound | None, after: Bound | None) -> None:
+        """Their sizes are left for later, since a swap holds up gaze for long enough."""
+        self._unsized += [(t, before), (t, after)]
+
+    def size_bounds(self) -> None:
+        self._bounds += [(t, bound.deg(t) if bound else None) for t, bound in self._unsized]
+        self._unsized.clear()
+
+    def bounds(self) -> list[tuple[float, float | None]]:
+        """The bound just before and after each measurement or change of mapper, with its time."""
+        self.size_bounds()
+        return list(self._bounds)
+
     def clear(self) -> None:
-        self.bounds.clear()
+        self._bounds.clear()
+        self._unsized.clear()
         for entries in self._entries.values():
             entries.clear()
 

@@ -1,5 +1,7 @@
 """What a display needs of the session, so that it keeps nothing itself."""
 
+import pytest
+
 from simulation.virtual import CROSS, VirtualDaemon
 
 
@@ -20,6 +22,19 @@ def test_activity_is_the_present_persons_and_markers_push_nothing_out(tmp_path):
     after = daemon.ask("activity")
     assert [entry["why"] for entry in after["entries"]] == ["a new participant"]
     assert after["recordings"] == [path]
+
+
+def test_activity_has_the_bound_on_either_side_of_an_anchor(tmp_path):
+    daemon = VirtualDaemon(tmp_path, record=False)
+    daemon.calibrate(points=CROSS)
+    daemon.t += 120
+    daemon.fixate("anchor")
+    (_, uncalibrated), _, (t, before_deg), (same_t, after_deg) = daemon.ask("activity")["bounds"]
+    assert (uncalibrated, same_t) == (None, t)
+    assert before_deg > after_deg == pytest.approx(daemon.ask("status")["bound_deg"])
+    daemon.fixate("anchor")
+    daemon.ask("participant", label="p02")
+    assert daemon.ask("activity")["bounds"] == []
 
 
 def test_whose_mapper_can_be_restored_and_why_it_is_doubted(tmp_path):
