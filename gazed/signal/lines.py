@@ -7,7 +7,7 @@ for the error that follows from those. The likeliest are kept side by side (Reid
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -90,7 +90,23 @@ class _Hypotheses:
     x_deg: Floats
     """Of the latest fixation that was. NaN before the first."""
     error: Floats
-    covariance: Floats
+
+
+@dataclass(frozen=True)
+class _Forecast:
+    """The Kalman filter's prediction for the next fixation. Each array has a row a hypothesis.
+
+    The covariances are too large to be copied for it, since this holds up gaze.
+    """
+
+    kept: Floats
+    """The share of each part of the error that outlasts the saccade. It is the same for all."""
+    added: Floats
+    """The variance that each part gains."""
+    terms: Floats
+    """How much of each part shows at the fixation. It is the same for all."""
+    shared: Floats
+    """The covariance of each part with the error there."""
 
 
 @dataclass(frozen=True)
@@ -137,17 +153,26 @@ class LineFollower:
 
     def __init__(self, text: Text) -> None:
         self._text, self._field = text, _Field(text)
-        self._hypotheses = _at_first(text, self._field)
+        self._hypotheses, self._covariance = _at_first(text, self._field)
         self._x_deg: float | None = None
 
     def peek(self, x: float, y: float) -> int:
         """The line that a fixation here would be given, with nothing learnt from it."""
-        return self._after(x, y)[1].line
+        place_deg = self._text.in_degrees(x, y)
+        forecast = self._forecast(*place_deg)
+        _, step, _ = _after_fixation(self._hypotheses, self._text, forecast, *place_deg)
+        return step.line
 
     def push(self, x: float, y: float) -> Step:
         """Learn from the next fixation."""
-        self._hypotheses, step = self._after(x, y)
-        self._x_deg, _ = self._text.in_degrees(x, y)
+        place_deg = self._text.in_degrees(x, y)
+        forecast = self._forecast(*place_deg)
+        self._hypotheses, step, gain = _after_fixation(
+            self._hypotheses, self._text, forecast, *place_deg
+        )
+        self._covariance = self._covariance[step.parents]
+        _update_covariance(self._covariance, forecast, step.parents, gain)
+        self._x_deg, _ = place_deg
         return step
 
     def best_in_hindsight(self) -> int:
@@ -155,11 +180,16 @@ class LineFollower:
         parts_read = self._hypotheses.read.sum(axis=(1, 2))
         return int(np.argmax(self._hypotheses.chance * _UNREAD ** (parts_read.max() - parts_read)))
 
-    def _after(self, x: float, y: float) -> tuple[_Hypotheses, Step]:
-        x_deg, y_deg = self._text.in_degrees(x, y)
+    def _forecast(self, x_deg: float, y_deg: float) -> _Forecast:
+        old, terms = self._hypotheses, self._field.terms(x_deg, y_deg)
         moved_deg = 0.0 if self._x_deg is None else abs(x_deg - self._x_deg)
-        before = _drifted(self._hypotheses, moved_deg)
-        return _after_fixation(before, self._text, self._field.terms(x_deg, y_deg), x_deg, y_deg)
+        kept = np.ones(len(terms))
+        kept[_WANDER] = _WANDER_KEPT * math.exp(-moved_deg / _WANDER_REACH_DEG)
+        added = np.zeros_like(old.error)
+        added[:, 0] = (old.factor * _DRIFT_DEG) ** 2
+        added[:, _WANDER] = (old.factor * _WANDER_DEG) ** 2 * (1 - kept[_WANDER] ** 2)
+        shared = kept * (self._covariance @ (kept * terms)) + added * terms
+        return _Forecast(kept, added, terms, shared)
 
 
 def follow_lines(text: Text, places: ArrayLike, live: bool = False) -> NDArray[np.intp]:
@@ -181,13 +211,13 @@ def follow_lines(text: Text, places: ArrayLike, live: bool = False) -> NDArray[n
     return lines
 
 
-def _at_first(text: Text, field: _Field) -> _Hypotheses:
-    """A hypothesis for each kind of reader, with and without a slip."""
+def _at_first(text: Text, field: _Field) -> tuple[_Hypotheses, Floats]:
+    """A hypothesis for each kind of reader, with and without a slip, and its error's covariance."""
     offsets_deg = {_OFFSET_DEG: 1 - _SLIPPED_CHANCE, _SLIPPED_DEG: _SLIPPED_CHANCE}
     kinds = list(product(_READERS, offsets_deg))
     sizes_deg = [np.r_[offset_deg, factor * field.sizes_deg] for factor, offset_deg in kinds]
     count = len(kinds)
-    return _Hypotheses(
+    hypotheses = _Hypotheses(
         chance=np.array([_READERS[factor] * offsets_deg[offset] for factor, offset in kinds]),
         factor=np.array([factor for factor, _ in kinds]),
         line=np.zeros(count, np.intp),
@@ -196,27 +226,30 @@ def _at_first(text: Text, field: _Field) -> _Hypotheses:
         strayed=np.ones(count, bool),
         x_deg=np.full(count, np.nan),
         error=np.zeros(np.shape(sizes_deg)),
-        covariance=np.array([np.diag(sizes**2) for sizes in sizes_deg]),
     )
+    return hypotheses, np.array([np.diag(sizes**2) for sizes in sizes_deg])
 
 
-def _drifted(old: _Hypotheses, moved_deg: float) -> _Hypotheses:
-    """The same, one saccade later: the Kalman filter's prediction."""
-    kept = np.ones(old.error.shape[1])
-    kept[_WANDER] = _WANDER_KEPT * math.exp(-moved_deg / _WANDER_REACH_DEG)
-    covariance = old.covariance * np.outer(kept, kept)
-    covariance[:, 0, 0] += (old.factor * _DRIFT_DEG) ** 2
-    covariance[:, _WANDER, _WANDER] += (old.factor * _WANDER_DEG) ** 2 * (1 - kept[_WANDER] ** 2)
-    return replace(old, error=old.error * kept, covariance=covariance)
+def _update_covariance(
+    covariance: Floats, forecast: _Forecast, parents: NDArray[np.intp], gain: Floats
+) -> None:
+    """Takes the parents' covariances through the saccade and the fixation, in place."""
+    parts = np.arange(len(forecast.kept))
+    covariance *= np.outer(forecast.kept, forecast.kept)
+    covariance[:, parts, parts] += forecast.added[parents]
+    covariance -= gain[:, :, None] * forecast.shared[parents, None, :]
 
 
 def _after_fixation(
-    old: _Hypotheses, text: Text, terms: Floats, x_deg: float, y_deg: float
-) -> tuple[_Hypotheses, Step]:
-    """Go on from each hypothesis with each line, and with a stray look, and keep the likeliest."""
-    shared = old.covariance @ terms
+    old: _Hypotheses, text: Text, forecast: _Forecast, x_deg: float, y_deg: float
+) -> tuple[_Hypotheses, Step, Floats]:
+    """Go on from each hypothesis with each line, and with a stray look, and keep the likeliest.
+
+    The last of the results is their Kalman gain.
+    """
+    terms, shared, expected = forecast.terms, forecast.shared, old.error * forecast.kept
     variance = shared @ terms + (old.factor * _SCATTER_DEG) ** 2
-    corrected_deg = y_deg - old.error @ terms
+    corrected_deg = y_deg - expected @ terms
     miss_deg = corrected_deg[:, None] - text.y_deg
 
     stray_chance = np.where(old.strayed, _STRAY_AGAIN, _STRAY)
@@ -238,7 +271,7 @@ def _after_fixation(
     surprise = miss_deg[parent, line] ** 2 / variance[parent]
     widened = variance[parent] * np.maximum(1, (_TAILS + surprise) / (_TAILS + 1))
     gain = np.where(strayed[:, None], 0, shared[parent] / widened[:, None])
-    error = old.error[parent] + gain * miss_deg[parent, line, None]
+    error = expected[parent] + gain * miss_deg[parent, line, None]
     furthest = np.maximum(old.furthest[parent], line)
 
     lasting_deg = error[:, :_WANDER] @ terms[:_WANDER]
@@ -258,10 +291,10 @@ def _after_fixation(
         strayed=strayed,
         x_deg=np.where(strayed, old.x_deg[parent], x_deg),
         error=error[kept],
-        covariance=old.covariance[parent] - gain[kept, :, None] * shared[parent, None, :],
     )
     numbers = np.where(strayed, text.nearest(x_deg, corrected_deg[parent]), text.numbers[line])
-    return new, Step(int(np.bincount(numbers, new.chance).argmax()), numbers, parent)
+    step = Step(int(np.bincount(numbers, new.chance).argmax()), numbers, parent)
+    return new, step, gain[kept]
 
 
 def _distinct(*traits: NDArray[np.generic]) -> NDArray[np.intp]:
