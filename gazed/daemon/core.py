@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -256,15 +256,21 @@ class Core:
         self.problems.set("configuration", needs)
 
     def tick(self) -> None:
-        self.hub.tick(self.hub.now())
-        self.collector.tick()
-        self.inferred_anchors.tick()
-        self._pupil_watch.tick()
-        self._eye_watch.tick()
-        self.recording.tick()
-        self._head_watch.tick()
+        for chore in self.chores():
+            chore()
+
+    def chores(self) -> Iterator[Callable[[], None]]:
+        """The parts of a tick. Together they may take longer than the time between two reads."""
+        yield lambda: self.hub.tick(self.hub.now())
+        yield self.collector.tick
+        yield self.inferred_anchors.tick
+        yield self._pupil_watch.tick
+        yield self._eye_watch.tick
+        yield self.recording.tick
+        yield self._head_watch.tick
         if self.tags:
-            self.tags.tick()
+            yield self.tags.tick
+        yield self.hub.activity.size_bounds
 
     def status(self) -> Body:
         config, problems = self._config, self.problems

@@ -128,9 +128,9 @@ class Daemon:
                 await asyncio.sleep(TICK_S)
                 await self._lulls.wait()
                 self._core.link.tick(now())
-                self._core.tick()
-                await self._lulls.wait()
-                self._core.hub.activity.size_bounds()
+                for chore in self._core.chores():
+                    await self._lulls.wait()
+                    chore()
             await self._lulls.wait()
             self._core.note()
             status = self._core.status()
