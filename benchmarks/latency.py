@@ -113,13 +113,14 @@ def anchored(daemon, eye, places, least=5):
 def console_page(address):
     from playwright.sync_api import sync_playwright
 
-    quiet = ["background-networking", "component-update", "sync", "quic"]
+    # Without a GPU, Chromium would emulate one, and that takes every core.
+    quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=[f"--disable-{each}" for each in quiet]
         )
         (tab := browser.new_page()).goto(f"http://{address}")
-        tab.wait_for_timeout(3000)
+        tab.wait_for_timeout(15_000)  # Its own start keeps both cores busy.
         yield
         browser.close()
 
