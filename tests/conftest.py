@@ -34,6 +34,11 @@ def _patient_with_the_disk(monkeypatch):
         monkeypatch.setattr(recorder, "SLOW_S", float("inf"))
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, or one process would run them at the end while the others idle."""
+    items.sort(key=lambda item: item.path.name not in ("test_walks.py", "test_truth.py"))
+
+
 def pytest_collection_finish():
     """Or the collector walks all that the tests import, and stalls the stand-in trackers."""
     gc.freeze()

@@ -90,7 +90,9 @@ def test_a_slip_that_came_with_a_new_size_is_covered_at_the_old_one(daemon):
     for _ in range(3):
         daemon.fixate("anchor")
     assert daemon.ask("status")["bound_deg"] < 1.5
-    assert 2 < daemon.miss_deg(0.5) < daemon.ask("status")["bound_deg"]
+    miss_deg = daemon.miss_deg(0.5)
+    assert 2 < miss_deg < daemon.core.hub.bound_at(daemon.t, PLACE)
+    assert "pupil" in daemon.ask("status")["problems"][0]
 
 
 def test_without_a_size_the_bound_allows_for_any_and_anchors_mend_gaze(daemon):
