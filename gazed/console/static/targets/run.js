@@ -164,8 +164,11 @@ export class Run {
     let fading = true;
     const faded = this.#surface.fade(seconds).then(() => (fading = false));
     try {
-      while (fading) {
+      // The fade may end while a reply is awaited, and its last brightness must still be sent.
+      let isLast = false;
+      while (!isLast) {
         await this.#until(Promise.race([faded, pause(BRIGHTNESS_EVERY_MS)]));
+        isLast = !fading;
         const t = this.#tracker.time();
         await this.#ask("show", { x, y, t, brightness: this.#surface.brightness() });
         if (t < start + seconds) this.#hooks.onProgress({ done: (t - start) / seconds });
