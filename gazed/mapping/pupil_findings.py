@@ -24,6 +24,7 @@ _CURVING = 0.3
 """The share by which the slope may differ beyond the sizes that it was learnt from."""
 _UNSIZED_DEG = 1.8
 """The allowance for a usual shift, if the pupil is a third wider or narrower than it was."""
+_USUAL_SLOPE_DEG = 3 * _UNSIZED_DEG
 
 
 class _Eye(NamedTuple):
@@ -109,7 +110,8 @@ def _one_eye_deg(eye: _Eye, signal: Floats, size: float) -> float:
     not_followed = abs(dilation - float(np.clip(dilation, *shift.reach)))
     unseen_deg = beyond * (doubt_deg + _CURVING * slope_deg) + not_followed * slope_deg
     unpinned = max((abs(dilation - pinned) for pinned in shift.pinned), default=0.0)
-    unconfirmed_deg = unpinned * math.hypot(slope_deg, doubt_deg)
+    # All of the slope may have been a slip, and then the true one is still unknown.
+    unconfirmed_deg = unpinned * math.hypot(slope_deg, doubt_deg, _USUAL_SLOPE_DEG)
     return max(unseen_deg * _unlikeness(beyond), unconfirmed_deg * _unlikeness(unpinned))
 
 

@@ -91,7 +91,8 @@ def test_a_slip_that_came_with_a_new_size_is_covered_at_the_old_one(daemon):
         daemon.fixate("anchor")
     assert daemon.ask("status")["bound_deg"] < 1.5
     miss_deg = daemon.miss_deg(0.5)
-    assert 2 < miss_deg < daemon.core.hub.bound_at(daemon.t, PLACE)
+    assert 2 < miss_deg < daemon.ask("status")["bound_deg"]
+    assert miss_deg < daemon.core.hub.bound_at(daemon.t, PLACE)
     assert "pupil" in daemon.ask("status")["problems"][0]
 
 
