@@ -93,7 +93,7 @@ class _Hypotheses:
 
 
 @dataclass(frozen=True)
-class _Forecast:
+class _Prediction:
     """The Kalman filter's prediction for the next fixation. Each array has a row a hypothesis.
 
     The covariances are too large to be copied for it, since this holds up gaze.
@@ -159,19 +159,19 @@ class LineFollower:
     def peek(self, x: float, y: float) -> int:
         """The line that a fixation here would be given, with nothing learnt from it."""
         place_deg = self._text.in_degrees(x, y)
-        forecast = self._forecast(*place_deg)
-        _, step, _ = _after_fixation(self._hypotheses, self._text, forecast, *place_deg)
+        prediction = self._prediction(*place_deg)
+        _, step, _ = _after_fixation(self._hypotheses, self._text, prediction, *place_deg)
         return step.line
 
     def push(self, x: float, y: float) -> Step:
         """Learn from the next fixation."""
         place_deg = self._text.in_degrees(x, y)
-        forecast = self._forecast(*place_deg)
+        prediction = self._prediction(*place_deg)
         self._hypotheses, step, gain = _after_fixation(
-            self._hypotheses, self._text, forecast, *place_deg
+            self._hypotheses, self._text, prediction, *place_deg
         )
         self._covariance = self._covariance[step.parents]
-        _update_covariance(self._covariance, forecast, step.parents, gain)
+        _update_covariance(self._covariance, prediction, step.parents, gain)
         self._x_deg, _ = place_deg
         return step
 
@@ -180,7 +180,7 @@ class LineFollower:
         parts_read = self._hypotheses.read.sum(axis=(1, 2))
         return int(np.argmax(self._hypotheses.chance * _UNREAD ** (parts_read.max() - parts_read)))
 
-    def _forecast(self, x_deg: float, y_deg: float) -> _Forecast:
+    def _prediction(self, x_deg: float, y_deg: float) -> _Prediction:
         old, terms = self._hypotheses, self._field.terms(x_deg, y_deg)
         moved_deg = 0.0 if self._x_deg is None else abs(x_deg - self._x_deg)
         kept = np.ones(len(terms))
@@ -189,7 +189,7 @@ class LineFollower:
         added[:, 0] = (old.factor * _DRIFT_DEG) ** 2
         added[:, _WANDER] = (old.factor * _WANDER_DEG) ** 2 * (1 - kept[_WANDER] ** 2)
         shared = kept * (self._covariance @ (kept * terms)) + added * terms
-        return _Forecast(kept, added, terms, shared)
+        return _Prediction(kept, added, terms, shared)
 
 
 def follow_lines(text: Text, places: ArrayLike, live: bool = False) -> NDArray[np.intp]:
@@ -231,23 +231,23 @@ def _at_first(text: Text, field: _Field) -> tuple[_Hypotheses, Floats]:
 
 
 def _update_covariance(
-    covariance: Floats, forecast: _Forecast, parents: NDArray[np.intp], gain: Floats
+    covariance: Floats, prediction: _Prediction, parents: NDArray[np.intp], gain: Floats
 ) -> None:
     """Takes the parents' covariances through the saccade and the fixation, in place."""
-    parts = np.arange(len(forecast.kept))
-    covariance *= np.outer(forecast.kept, forecast.kept)
-    covariance[:, parts, parts] += forecast.added[parents]
-    covariance -= gain[:, :, None] * forecast.shared[parents, None, :]
+    parts = np.arange(len(prediction.kept))
+    covariance *= np.outer(prediction.kept, prediction.kept)
+    covariance[:, parts, parts] += prediction.added[parents]
+    covariance -= gain[:, :, None] * prediction.shared[parents, None, :]
 
 
 def _after_fixation(
-    old: _Hypotheses, text: Text, forecast: _Forecast, x_deg: float, y_deg: float
+    old: _Hypotheses, text: Text, prediction: _Prediction, x_deg: float, y_deg: float
 ) -> tuple[_Hypotheses, Step, Floats]:
     """Go on from each hypothesis with each line, and with a stray look, and keep the likeliest.
 
     The last of the results is their Kalman gain.
     """
-    terms, shared, expected = forecast.terms, forecast.shared, old.error * forecast.kept
+    terms, shared, expected = prediction.terms, prediction.shared, old.error * prediction.kept
     variance = shared @ terms + (old.factor * _SCATTER_DEG) ** 2
     corrected_deg = y_deg - expected @ terms
     miss_deg = corrected_deg[:, None] - text.y_deg
