@@ -31,7 +31,7 @@ from benchmarks.senders import SPAWN, process, sender
 from gazed.calibration.layouts import layout
 from gazed.formats.calibrations import save_calibration
 from simulation import worn
-from simulation.rig import SCREEN, Daemon, free_port, is_served, until
+from simulation.rig import OFFLINE, SCREEN, Daemon, free_port, is_served, until
 from simulation.standins import free_address
 
 SECONDS = 4
@@ -113,12 +113,8 @@ def anchored(daemon, eye, places, least=5):
 def console_page(address):
     from playwright.sync_api import sync_playwright
 
-    # Without a GPU, Chromium would emulate one, and that takes every core.
-    quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[f"--disable-{each}" for each in quiet]
-        )
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         (tab := browser.new_page()).goto(f"http://{address}")
         tab.wait_for_timeout(15_000)  # Its own start keeps both cores busy.
         yield

@@ -21,6 +21,16 @@ SCREEN = {"size_mm": [370, 295], "size_px": [1280, 1024], "distance_mm": 500}
 GRID = [(x, y) for y in (0.1, 0.5, 0.9) for x in (0.1, 0.5, 0.9)]
 QUICK_PARTICIPANT = {"device": "simulated", "latency_ms": 20, "blinks_per_minute": 0}
 GAZED = str(Path(sys.executable).with_name("gazed"))
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-gpu",  # emulating one costs more than all the rest
+    "--disable-quic",
+    "--no-first-run",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+"""What Chromium is started with."""
 PATIENCE_S = 60
 PORTS = range(20_000, 32_000)
 """Below the ephemeral range, so that no outgoing connection takes one."""

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from simulation.rig import PATIENCE_S, Jazz
-from tests.console.pages import HEADLESS, OFFLINE, TOKEN, Lab, require
+from simulation.rig import OFFLINE, PATIENCE_S, Jazz
+from tests.console.pages import HEADLESS, TOKEN, Lab, require
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "browser.html"
 

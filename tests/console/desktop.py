@@ -14,8 +14,8 @@ import aiohttp
 import cv2
 import numpy as np
 
-from simulation.rig import free_port, is_served, until
-from tests.console.pages import CHROMIUM, OFFLINE, require
+from simulation.rig import OFFLINE, free_port, is_served, until
+from tests.console.pages import CHROMIUM, require
 
 GLANCE_S = 0.04
 TARGET_WIDTHS_PX = range(7, 80)

@@ -18,15 +18,6 @@ HEADLESS = shutil.which("chromium-headless-shell") or CHROMIUM
 DESK = (1280, 800)
 TOKEN = "0123456789abcdef"
 FIVE = GRID[::2]
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-gpu",  # emulating one costs more than all the rest
-    "--disable-quic",
-    "--no-first-run",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 
 class Lab(Daemon):
